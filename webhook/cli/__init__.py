@@ -1,0 +1,1 @@
+"""One file a command. Heavy libraries are imported only by the commands that need them."""

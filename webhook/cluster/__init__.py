@@ -1,0 +1,1 @@
+"""Cluster state from snapshot files or the API server. All API I/O is here."""

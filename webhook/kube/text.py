@@ -1,0 +1,25 @@
+"""Small pieces of English and escaping that every message needs."""
+
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """The text with control characters escaped, so that it stays text in a header or terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def some_of(words: Sequence[str], total: int | None = None, limit: int = 3) -> str:
+    """The first few words and a count of the rest, as in `a, b, c and 4 more`."""
+    shown = words[:limit]
+    hidden = (len(words) if total is None else total) - len(shown)
+    return ", ".join(shown) + (f" and {hidden} more" if hidden > 0 else "")
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."

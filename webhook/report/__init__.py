@@ -1,0 +1,1 @@
+"""Verdicts and placements as admission text, terminal text, JSON, SARIF and HTML."""

@@ -1,0 +1,1 @@
+"""The webhook process: Flask on gunicorn, metrics and background loops."""

@@ -1,0 +1,1 @@
+"""Making, reloading and renewing certificates."""
