@@ -1,0 +1,66 @@
+"""Child processes, free ports and bounded waits."""
+
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+import time
+
+
+def free_ports(count):
+    """Distinct loopback ports that were free a moment ago."""
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
+
+
+def free_port():
+    return free_ports(1)[0]
+
+
+def wait_until(condition, what="the condition", *, timeout=60, interval=0.05):
+    """The first true value that `condition` returns, or TimeoutError naming `what`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what}")
+        time.sleep(interval)
+    return value
+
+
+class Process:
+    """A program that runs in the background and writes to a log file."""
+
+    def __init__(self, command, log):
+        self.command = [str(word) for word in command]
+        self.log = log
+        self._child = None
+
+    def start(self):
+        # With setpriv the child dies with the thread that started it, even if we are killed.
+        tethered = shutil.which("setpriv") and threading.current_thread() is threading.main_thread()
+        tether = ["setpriv", "--pdeathsig", "KILL"] if tethered else []
+        with self.log.open("ab") as log:
+            self._child = subprocess.Popen(
+                [*tether, *self.command], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def kill(self):
+        if self._child is not None:
+            self._child.kill()
+            self._child.wait()
+            self._child = None
+
+    def freeze(self):
+        self._child.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._child.send_signal(signal.SIGCONT)
+
+    def raise_if_exited(self):
+        if self._child is not None and self._child.poll() is not None:
+            tail = self.log.read_text(errors="replace")[-3000:]
+            raise ChildProcessError(f"{self.command[0]} exited with {self._child.poll()}:\n{tail}")
