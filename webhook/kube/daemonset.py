@@ -1,0 +1,53 @@
+"""A DaemonSet, flattened to the fields that we read."""
+
+from pydantic import AliasPath, Field
+
+from webhook.kube.model import KubeModel
+from webhook.kube.pod import PodSpec
+
+CONFIRM_DROP_ANNOTATION = "daemonguard/confirm-drop"
+
+
+class DaemonSetStatus(KubeModel):
+    desired_number_scheduled: int = 0
+    current_number_scheduled: int = 0
+    number_misscheduled: int = 0
+    number_ready: int = 0
+
+
+class DaemonSet(KubeModel):
+    name: str = Field(validation_alias=AliasPath("metadata", "name"))
+    namespace: str = Field("default", validation_alias=AliasPath("metadata", "namespace"))
+    uid: str = Field("", validation_alias=AliasPath("metadata", "uid"))
+    deletion_timestamp: str = Field("", validation_alias=AliasPath("metadata", "deletionTimestamp"))
+    confirm_drop: str = Field(
+        "", validation_alias=AliasPath("metadata", "annotations", CONFIRM_DROP_ANNOTATION)
+    )
+    strategy: str = Field(
+        "RollingUpdate", validation_alias=AliasPath("spec", "updateStrategy", "type")
+    )
+    max_surge: int | str = Field(
+        0, validation_alias=AliasPath("spec", "updateStrategy", "rollingUpdate", "maxSurge")
+    )
+    pod_labels: dict[str, str] = Field(
+        default_factory=dict, validation_alias=AliasPath("spec", "template", "metadata", "labels")
+    )
+    pod: PodSpec = Field(validation_alias=AliasPath("spec", "template", "spec"))
+    status: DaemonSetStatus | None = None
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.namespace, self.name
+
+    @property
+    def rolls(self) -> bool:
+        """Whether a change of template replaces the pods by itself."""
+        return self.strategy != "OnDelete"
+
+    @property
+    def surges(self) -> bool:
+        """Whether a rollout starts a node's new pod before it stops the old one."""
+        return self.rolls and bool(str(self.max_surge).strip("0%"))

@@ -1,0 +1,92 @@
+"""Labels, and the requirements that selectors and affinities place on them."""
+
+import re
+from collections.abc import Mapping
+
+from pydantic import Field
+
+from webhook.kube.model import KubeModel
+from webhook.kube.text import some_of
+
+_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9]+(?:-+[a-z0-9]+)*"
+_VALUE = re.compile(f"(?:{_NAME})?")
+_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
+
+
+def is_label_key(text: str) -> bool:
+    return _KEY.fullmatch(text) is not None
+
+
+def is_label_value(text: str) -> bool:
+    return _VALUE.fullmatch(text) is not None
+
+
+def as_int64(text: str) -> int | None:
+    """The number as Go reads it. Python's `int` also takes `1_000`, spaces and any size."""
+    if not _INTEGER.fullmatch(text):
+        return None
+    number = int(text)
+    return number if -(2**63) <= number < 2**63 else None
+
+
+def shown_value(value: str) -> str:
+    return value or '""'
+
+
+class Requirement(KubeModel):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if not self.values:
+            return f"{self.key} {self.operator}"
+        values = [shown_value(value) for value in self.values[:5]]
+        return f"{self.key} {self.operator} [{some_of(values, len(self.values), limit=5)}]"
+
+    def flaw(self) -> str | None:
+        """Why Kubernetes cannot parse this. A term with such a requirement matches no node."""
+        if not is_label_key(self.key):
+            return f"{self.key!r} is not a legal label key"
+        for value in self.values:
+            if not is_label_value(value):
+                return f"{value!r} is not a legal label value"
+        match self.operator:
+            case "In" | "NotIn":
+                return None if self.values else f"{self.operator} needs at least one value"
+            case "Exists" | "DoesNotExist":
+                return f"{self.operator} takes no values" if self.values else None
+            case "Gt" | "Lt":
+                sound = len(self.values) == 1 and as_int64(self.values[0]) is not None
+                return None if sound else f"{self.operator} needs one whole number"
+        return f"{self.operator!r} is not an operator"
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        """Whether one object's labels satisfy a requirement that has no flaw."""
+        value = labels.get(self.key)
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+        number = as_int64(value or "")
+        if number is None:
+            return False
+        bound = int(self.values[0])
+        return number > bound if self.operator == "Gt" else number < bound
+
+
+class LabelSelector(KubeModel):
+    match_labels: dict[str, str] = Field(default_factory=dict)
+    match_expressions: tuple[Requirement, ...] = ()
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return self.match_labels.items() <= labels.items() and all(
+            requirement.matches(labels) for requirement in self.match_expressions
+        )

@@ -1,0 +1,83 @@
+"""Tolerations, and which taints they match."""
+
+from collections.abc import Sequence
+
+from webhook.kube.labels import as_int64
+from webhook.kube.model import KubeModel
+from webhook.kube.taints import Taint, TaintPattern
+
+
+class Toleration(KubeModel):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+    def __str__(self) -> str:
+        fields = self.model_dump(by_alias=True, exclude_defaults=True)
+        return "{" + ", ".join(f"{name}: {value}" for name, value in fields.items()) + "}"
+
+    def tolerates(self, taint: Taint) -> bool:
+        return self.tolerates_some(TaintPattern(taint.key, taint.value, taint.effect))
+
+    def tolerates_some(self, pattern: TaintPattern) -> bool:
+        """Whether this tolerates any taint that fits the pattern."""
+        if self.key and self.key != pattern.key:
+            return False
+        if self.effect and pattern.effect and self.effect != pattern.effect:
+            return False
+        if self.operator == "Exists" or pattern.value is None:
+            return True
+        if self.operator in ("Gt", "Lt"):
+            return self._compares(pattern.value)
+        return self.operator in ("", "Equal") and self.value == pattern.value
+
+    def _compares(self, value: str) -> bool:
+        # An API server only lets Gt and Lt through when their feature gate is on.
+        number, bound = _canonical_int(value), _canonical_int(self.value)
+        if number is None or bound is None:
+            return False
+        return number > bound if self.operator == "Gt" else number < bound
+
+
+def _canonical_int(text: str) -> int | None:
+    number = as_int64(text)
+    return number if str(number) == text else None
+
+
+class Tolerations:
+    """A pod's tolerations, indexed so that a look-up costs the same for ten or ten thousand."""
+
+    __slots__ = ("_comparisons", "_positions", "items")
+
+    def __init__(self, items: Sequence[Toleration]) -> None:
+        self.items = items
+        # key -> (effect, value or None for any) -> the first position
+        self._positions: dict[str, dict[tuple[str, str | None], int]] = {}
+        self._comparisons: dict[str, list[int]] = {}
+        for position, item in enumerate(items):
+            operator = item.operator
+            if operator in ("Exists", "Equal", ""):
+                shape = (item.effect, None if operator == "Exists" else item.value)
+                self._positions.setdefault(item.key, {}).setdefault(shape, position)
+            else:
+                self._comparisons.setdefault(item.key, []).append(position)
+
+    def first(self, taint: Taint) -> Toleration | None:
+        """The first toleration that matches. Its `tolerationSeconds` decides on eviction."""
+        key = taint.key
+        keyed, keyless = self._positions.get(key), self._positions.get("")
+        if not (keyed or keyless or self._comparisons):
+            return None
+        effect, value = taint.effect, taint.value
+        found = [
+            shapes[shape]
+            for shapes in (keyed, keyless)
+            if shapes
+            for shape in ((effect, None), (effect, value), ("", None), ("", value))
+            if shape in shapes
+        ]
+        if key in self._comparisons:
+            found += [at for at in self._comparisons[key] if self.items[at].tolerates(taint)]
+        return self.items[min(found)] if found else None

@@ -1,0 +1,72 @@
+"""Labels and taints whose meaning Kubernetes or a common platform has fixed."""
+
+OS_LABEL = "kubernetes.io/os"
+ARCH_LABEL = "kubernetes.io/arch"
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+
+CONTROL_PLANE_KEYS = (
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/controlplane",
+)
+VIRTUAL_NODE_SELECTORS = ("eks.amazonaws.com/compute-type=fargate", "type=virtual-kubelet")
+
+DEPRECATED_LABELS = {
+    "beta.kubernetes.io/os": OS_LABEL,
+    "beta.kubernetes.io/arch": ARCH_LABEL,
+    "beta.kubernetes.io/instance-type": "node.kubernetes.io/instance-type",
+    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+}
+
+# A node with one of these has not been given all of its labels yet.
+JOINING_TAINTS = (
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "node.cluster.x-k8s.io/uninitialized",
+    "karpenter.sh/unregistered",
+)
+
+# A node with one of these was in service, and is on its way out.
+LEAVING_TAINTS = (
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "aws-node-termination-handler/*",
+    "cloud.google.com/impending-node-termination",
+    "cloud.google.com/not-target-gke-version",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+)
+
+TEMPORARY_TAINTS = (
+    *JOINING_TAINTS,
+    *LEAVING_TAINTS,
+    # A node's conditions
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/pid-pressure",
+    "node.kubernetes.io/unschedulable",
+    "node.kubernetes.io/network-unavailable",
+    "NodeWithImpairedVolumes",
+    "UpdateInProgress",
+    "status-taint.cluster-autoscaler.kubernetes.io/*",
+    "readiness.k8s.io/*",
+    # Waiting for an agent to start
+    "startup-taint.cluster-autoscaler.kubernetes.io/*",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/*",
+    "node.cilium.io/agent-not-ready",
+    "cni.istio.io/not-ready",
+    "*.csi.aws.com/agent-not-ready",
+    "*.csi.azure.com/agent-not-ready",
+)
+
+# Platforms give these different values, so a toleration should not name one.
+TAINTS_OF_VARYING_VALUE = (
+    "nvidia.com/gpu",
+    "CriticalAddonsOnly",
+    "ToBeDeletedByClusterAutoscaler",
+    *CONTROL_PLANE_KEYS,
+)

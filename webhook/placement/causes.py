@@ -1,0 +1,42 @@
+"""Why some nodes get no pod, or get one that cannot run."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from webhook.kube.labels import Requirement
+from webhook.kube.node import Node
+from webhook.kube.taints import Taint
+from webhook.placement.bitsets import NodeSet
+
+
+class Cause(NamedTuple):
+    code: str
+    # True of all these nodes, and names none of them.
+    message: str
+    nodes: NodeSet
+    # The taint or requirement at fault, for hints and fixes.
+    subject: Taint | Requirement | None = None
+    # The message with one node's own numbers or labels, where they differ between nodes.
+    detail: Callable[[Node], str] | None = None
+
+    def message_for(self, node: Node) -> str:
+        return self.detail(node) if self.detail else self.message
+
+
+def first_causes(causes: Iterable[Cause], nodes: NodeSet) -> list[Cause]:
+    """Splits the nodes by the first cause of each, largest group first."""
+    groups = []
+    for cause in causes:
+        if not nodes:
+            break
+        if group := cause.nodes & nodes:
+            groups.append(Cause(cause.code, cause.message, group, cause.subject, cause.detail))
+            nodes ^= group
+    return sorted(groups, key=lambda group: -group.nodes.bit_count()) if groups[1:] else groups
+
+
+def nodes_of(causes: Iterable[Cause]) -> NodeSet:
+    nodes = 0
+    for cause in causes:
+        nodes |= cause.nodes
+    return nodes

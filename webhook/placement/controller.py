@@ -1,0 +1,85 @@
+"""The DaemonSet controller's decision, for every node of a fleet at once."""
+
+from dataclasses import dataclass
+
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.tolerations import Tolerations
+from webhook.placement.automatic import effective_tolerations
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import Cause
+from webhook.placement.cluster import Cluster
+from webhook.placement.conventions import Conventions
+from webhook.placement.fleet import Fleet
+from webhook.placement.memo import lazy
+from webhook.placement.openshift import openshift_cause
+from webhook.placement.selection import selected_nodes, selection_causes
+from webhook.placement.taint_table import Barrier, taint_table
+
+
+@dataclass(eq=False)
+class Placement:
+    daemon_set: DaemonSet
+    # The cluster's own nodes, or a policy's pools.
+    fleet: Fleet
+    cluster: Cluster
+    conventions: Conventions
+    # The pods' own, with those that the controller adds.
+    tolerations: Tolerations
+    untolerated: list[Barrier]
+    namespace_cause: Cause | None
+    # Passed by the name, the selectors and the affinity.
+    selected: NodeSet
+    # Selected, and with no untolerated taint but temporary ones.
+    covered: NodeSet
+    # The controller creates a pod here now.
+    desired: NodeSet
+    # A pod that is already here may stay: NoSchedule taints do not remove it.
+    kept: NodeSet
+    # The nodes that rules judge: all but those still joining.
+    judged: NodeSet
+
+    @lazy
+    def skips(self) -> list[Cause]:
+        """Every reason why a node is not desired. A node may have several."""
+        causes = list(selection_causes(self.daemon_set.pod, self.fleet))
+        if self.namespace_cause:
+            causes.append(self.namespace_cause)
+        return causes + [barrier.cause for barrier in self.untolerated]
+
+
+def place(
+    daemon_set: DaemonSet, fleet: Fleet, cluster: Cluster, conventions: Conventions
+) -> Placement:
+    pod = daemon_set.pod
+    selected = selected_nodes(pod, fleet)
+    namespace = cluster.namespaces.get(daemon_set.namespace)
+    if namespace_cause := openshift_cause(namespace, fleet, conventions):
+        selected = without(selected, namespace_cause.nodes)
+
+    barriers, judged = taint_table(fleet, conventions)
+    tolerations = Tolerations(effective_tolerations(pod))
+    untolerated = [barrier for barrier in barriers if tolerations.first(barrier.taint) is None]
+    lasting = passing = evicting = 0
+    for _, nodes, temporary, evicts, _ in untolerated:
+        if temporary:
+            passing |= nodes
+        else:
+            lasting |= nodes
+        if evicts:
+            evicting |= nodes
+
+    covered = without(selected, lasting)
+    return Placement(
+        daemon_set=daemon_set,
+        fleet=fleet,
+        cluster=cluster,
+        conventions=conventions,
+        tolerations=tolerations,
+        untolerated=untolerated,
+        namespace_cause=namespace_cause,
+        selected=selected,
+        covered=covered,
+        desired=without(covered, passing),
+        kept=without(selected, evicting),
+        judged=judged,
+    )

@@ -1,0 +1,132 @@
+"""A cluster's nodes, indexed so that a selector is a few ANDs and ORs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+
+from webhook.kube.labels import Requirement, as_int64
+from webhook.kube.node import Node
+from webhook.kube.taints import Taint
+from webhook.placement.bitsets import NodeSet, Ranking, positions_in, set_of, without
+from webhook.placement.memo import Memo
+
+# A set is as wide as the fleet, so one for each hostname would take memory by the square.
+_RARE = 4
+
+
+class Fleet:
+    """Immutable. Of two nodes with one name, the later one counts."""
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        by_name = {node.name: node for node in nodes}
+        self.nodes: tuple[Node, ...] = tuple(by_name[name] for name in sorted(by_name))
+        self.everyone: NodeSet = (1 << len(self.nodes)) - 1
+        self.positions: dict[str, int] = {node.name: at for at, node in enumerate(self.nodes)}
+        self.taints: tuple[tuple[Taint, NodeSet], ...] = self._index_taints()
+        self.memo = Memo()
+        self._labels: dict[str, dict[str, NodeSet | list[int]]] = {}
+        self._keys: dict[str, NodeSet] = {}
+        self._index_labels()
+        self._resources = {name for node in self.nodes for name in node.allocatable}
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def members(self, nodes: NodeSet) -> Iterator[Node]:
+        """In name order."""
+        return map(self.nodes.__getitem__, positions_in(nodes))
+
+    def names(self, nodes: NodeSet, limit: int | None = None) -> list[str]:
+        return [node.name for node in islice(self.members(nodes), limit)]
+
+    def named(self, name: str) -> NodeSet:
+        position = self.positions.get(name)
+        return 0 if position is None else 1 << position
+
+    def label_keys(self) -> Collection[str]:
+        return self._keys.keys()
+
+    def label_values(self, key: str) -> Collection[str]:
+        return self._labels.get(key, {}).keys()
+
+    def with_key(self, key: str) -> NodeSet:
+        return self._keys.get(key, 0)
+
+    def with_label(self, key: str, value: str) -> NodeSet:
+        values = self._labels.get(key)
+        nodes = values.get(value, 0) if values else 0
+        return set_of(nodes) if isinstance(nodes, list) else nodes
+
+    def with_labels(self, labels: dict[str, str]) -> NodeSet:
+        nodes = self.everyone
+        for key, value in labels.items():
+            nodes &= self.with_label(key, value)
+        return nodes
+
+    def satisfying(self, requirement: Requirement) -> NodeSet:
+        """The nodes whose labels meet a requirement that has no flaw."""
+        key, operator = requirement.key, requirement.operator
+        if operator in ("In", "NotIn"):
+            nodes = 0
+            for value in requirement.values:
+                nodes |= self.with_label(key, value)
+            return nodes if operator == "In" else without(self.everyone, nodes)
+        nodes = self.with_key(key)
+        if operator == "DoesNotExist":
+            return without(self.everyone, nodes)
+        if operator == "Exists" or not nodes:
+            return nodes
+        ranking = self.memo.get(("label", key), lambda: self._rank_label(key))
+        bound = int(requirement.values[0])
+        return ranking.above(bound) if operator == "Gt" else ranking.below(bound)
+
+    def matching(self, requirements: Iterable[Requirement]) -> NodeSet:
+        nodes = self.everyone
+        for requirement in requirements:
+            nodes &= self.satisfying(requirement)
+        return nodes
+
+    def allocatable(self, resource: str) -> Ranking:
+        """The nodes that report any allocatable at all, by their thousandths of this one."""
+        known = resource if resource in self._resources else ""
+        return self.memo.get(("allocatable", known), lambda: self._rank_allocatable(known))
+
+    def _index_labels(self) -> None:
+        positions: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for position, node in enumerate(self.nodes):
+            for key, value in node.labels.items():
+                positions[key][value].append(position)
+        for key, groups in positions.items():
+            values = self._labels[key] = {
+                value: group if len(group) < _RARE else set_of(group)
+                for value, group in groups.items()
+            }
+            nodes = set_of([at for group in groups.values() if len(group) < _RARE for at in group])
+            for common in values.values():
+                if isinstance(common, int):
+                    nodes |= common
+            self._keys[key] = nodes
+
+    def _index_taints(self) -> tuple[tuple[Taint, NodeSet], ...]:
+        groups: dict[tuple[str, str, str], tuple[Taint, list[int]]] = {}
+        for position, node in enumerate(self.nodes):
+            for taint in node.taints:
+                group = groups.setdefault((taint.key, taint.value, taint.effect), (taint, []))[1]
+                if position not in group[-1:]:
+                    group.append(position)
+        return tuple((groups[key][0], set_of(groups[key][1])) for key in sorted(groups))
+
+    def _rank_label(self, key: str) -> Ranking:
+        positions = defaultdict(list)
+        for position, node in enumerate(self.nodes):
+            number = as_int64(node.labels.get(key, ""))
+            if number is not None:
+                positions[number].append(position)
+        return Ranking(positions)
+
+    def _rank_allocatable(self, resource: str) -> Ranking:
+        positions = defaultdict(list)
+        for position, node in enumerate(self.nodes):
+            if node.allocatable:
+                positions[node.allocatable.get(resource, 0)].append(position)
+        return Ranking(positions)

@@ -1,0 +1,33 @@
+"""What becomes of the pods that the controller creates."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from webhook.kube.kinds import Kind
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import Cause
+
+
+class Contest(NamedTuple):
+    """Nodes whose pods shut each other out: the order of scheduling decides which of them run."""
+
+    code: str
+    message: str
+    nodes: NodeSet
+    will_run: int
+
+
+class Caveat(NamedTuple):
+    """Something that bears on this template and was not evaluated, or is not modelled."""
+
+    code: str
+    message: str
+    # The kind of object that was lacking, if that is the reason.
+    kind: Kind | None = None
+
+
+class Forecast(NamedTuple):
+    # Over the covered nodes, which include the desired ones. A node may have several causes.
+    causes: Sequence[Cause]
+    contests: Sequence[Contest]
+    caveats: Sequence[Caveat]

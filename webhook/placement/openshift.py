@@ -1,0 +1,41 @@
+"""OpenShift's controller also holds nodes against the namespace's node selector."""
+
+from webhook.kube.objects import Namespace
+from webhook.kube.selectors import parse_selector
+from webhook.placement.bitsets import without
+from webhook.placement.causes import Cause
+from webhook.placement.conventions import Conventions
+from webhook.placement.fleet import Fleet
+
+NAMESPACE_SELECTOR = "namespace-selector"
+
+
+def openshift_cause(
+    namespace: Namespace | None, fleet: Fleet, conventions: Conventions
+) -> Cause | None:
+    text = _selector_in_force(namespace, conventions)
+    if not text:
+        return None
+    return fleet.memo.get((NAMESPACE_SELECTOR, text), lambda: _cause(text, fleet))
+
+
+def _selector_in_force(namespace: Namespace | None, conventions: Conventions) -> str | None:
+    own = namespace and namespace.openshift_node_selector
+    mode = conventions.namespace_selectors
+    if mode != "OpenShift" and (mode != "auto" or own is None):
+        return None
+    if namespace and namespace.node_selector is not None:
+        return namespace.node_selector
+    return conventions.default_node_selector if own is None else own
+
+
+def _cause(text: str, fleet: Fleet) -> Cause | None:
+    try:
+        selector = parse_selector(text)
+    except ValueError:
+        # OpenShift ignores a selector that it cannot parse.
+        return None
+    failing = without(fleet.everyone, fleet.matching(selector))
+    return Cause(
+        NAMESPACE_SELECTOR, f"the namespace's node selector {text} does not match", failing
+    )

@@ -1,0 +1,48 @@
+"""Named sets of nodes, defined by labels so that they hold for any fleet."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from webhook.kube import well_known
+from webhook.kube.selectors import Selector, parse_selector
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.fleet import Fleet
+
+
+class NodeQuery:
+    """The nodes that match any of the selectors and none of the excluded queries."""
+
+    def __init__(
+        self, name: str, selectors: Sequence[Selector], excluded: Sequence["NodeQuery"] = ()
+    ) -> None:
+        self.name = name
+        self.selectors = selectors
+        self.excluded = excluded
+
+    def __str__(self) -> str:
+        return self.name
+
+    def select(self, fleet: Fleet) -> NodeSet:
+        return fleet.memo.get(self, lambda: self._evaluate(fleet))
+
+    def _evaluate(self, fleet: Fleet) -> NodeSet:
+        nodes = 0
+        for selector in self.selectors:
+            nodes |= fleet.matching(selector)
+        for query in self.excluded:
+            nodes = without(nodes, query.select(fleet))
+        return nodes
+
+
+def node_queries(defined: Mapping[str, Sequence[Selector]]) -> dict[str, NodeQuery]:
+    """The built-in sets with a policy's own, which may redefine them."""
+    built_in: dict[str, Iterable[str]] = {
+        "linux": [f"{well_known.OS_LABEL}=linux"],
+        "windows": [f"{well_known.OS_LABEL}=windows"],
+        "control-plane": well_known.CONTROL_PLANE_KEYS,
+        "virtual": well_known.VIRTUAL_NODE_SELECTORS,
+    }
+    selectors = {name: list(map(parse_selector, texts)) for name, texts in built_in.items()}
+    queries = {name: NodeQuery(name, any_of) for name, any_of in {**selectors, **defined}.items()}
+    not_workers = [queries["control-plane"], queries["virtual"]]
+    queries.setdefault("workers", NodeQuery("workers", [()], not_workers))
+    return {**queries, "all": NodeQuery("all", [()])}
