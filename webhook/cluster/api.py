@@ -1,0 +1,236 @@
+"""Requests to the API server, as raw JSON.
+
+The `kubernetes` client supplies credentials and transport. Its typed models are not used: they
+take 25 times the memory, and one missing field fails a whole list.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from pydantic_core import to_json
+
+from webhook import __version__
+from webhook.cluster.credentials import Configuration, find_credentials
+from webhook.kube.deep_json import TooCrowdedError, parse_json
+from webhook.kube.errors import InputError
+from webhook.kube.kinds import Kind
+from webhook.kube.text import shortened
+
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse, PoolManager
+
+Json = dict[str, Any]
+Query = Mapping[str, str | int]
+
+CONNECT_SECONDS = 5
+READ_SECONDS = 30
+# A frozen server never ends a watch, so we end it this long after it should have.
+WATCH_GRACE_SECONDS = 5
+ATTEMPTS = 4
+LONGEST_RETRY_AFTER = 10
+
+
+class ApiError(InputError):
+    """The API server's refusal. The status is 0 when it gave no answer."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+
+
+def connect(kubeconfig: str | None = None, context: str | None = None) -> Api:
+    """The cluster of the given kubeconfig, else $KUBECONFIG, ~/.kube/config or this pod."""
+    return Api(find_credentials(kubeconfig, context))
+
+
+class Api:
+    """One cluster's API server. Threads may share it."""
+
+    def __init__(self, read_credentials: Callable[[], Configuration]) -> None:
+        self._read_credentials = read_credentials
+        self._session = self._new_session()
+
+    @property
+    def host(self) -> str:
+        return str(self._session[0].host)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Query | None = None,
+        content_type: str = "application/json",
+    ) -> Json:
+        payload = None if body is None else to_json(body)
+        with self._response(method, path, query, READ_SECONDS, payload, content_type) as response:
+            return self._parsed(response.read())
+
+    def list(self, kind: Kind) -> Iterator[Json]:
+        """Every object of a kind, once, even if the list expires and has to start again."""
+        seen: set[tuple[str | None, str]] = set()
+        for attempt in range(1, ATTEMPTS + 1):
+            try:
+                for page in self.pages(kind, size=500):
+                    for item in page.get("items") or ():
+                        key = item["metadata"].get("namespace"), item["metadata"]["name"]
+                        if key not in seen:
+                            seen.add(key)
+                            yield item
+                return
+            except ApiError as error:
+                if error.status != HTTPStatus.GONE or attempt == ATTEMPTS:
+                    raise
+
+    def pages(self, kind: Kind, size: int) -> Iterator[Json]:
+        """One consistent list. It names no resourceVersion, since "0" would ignore the limit."""
+        position: dict[str, str] = {}
+        while True:
+            try:
+                page = self.request("GET", kind.path, query={"limit": size, **position})
+            except ApiError as error:
+                if not isinstance(error.__cause__, TooCrowdedError) or size == 1:
+                    raise
+                size = max(1, size // 8)
+                continue
+            token = page.get("metadata", {}).get("continue")
+            yield page
+            if not token:
+                return
+            position = {"continue": token}
+
+    def watch(self, kind: Kind, version: str, seconds: int) -> Iterator[Json]:
+        """The events after a version, until the server ends the watch in about `seconds`."""
+        query: Query = {
+            "watch": "true",
+            "resourceVersion": version,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": seconds,
+        }
+        with self._response("GET", kind.path, query, seconds + WATCH_GRACE_SECONDS) as response:
+            for line in _lines(response.stream(2**16)):
+                event = self._parsed(line)
+                if event.get("type") == "ERROR":
+                    status = event["object"]
+                    raise ApiError(status.get("code", 0), status.get("message", "the watch failed"))
+                yield event
+
+    def _new_session(self) -> tuple[Configuration, PoolManager]:
+        from kubernetes.client.rest import RESTClientObject
+
+        configuration = self._read_credentials()
+        configuration.connection_pool_maxsize = 16  # a watch for each kind, and some to spare
+        return configuration, RESTClientObject(configuration).pool_manager
+
+    @contextmanager
+    def _response(
+        self,
+        method: str,
+        path: str,
+        query: Query | None,
+        read_seconds: float,
+        payload: bytes | None = None,
+        content_type: str = "application/json",
+    ) -> Iterator[BaseHTTPResponse]:
+        from urllib3.exceptions import HTTPError
+
+        target = f"{path}?{urlencode(query)}" if query else path
+        try:
+            for attempt in range(1, ATTEMPTS + 1):
+                response = self._send(method, target, read_seconds, payload, content_type)
+                if response.status < HTTPStatus.MULTIPLE_CHOICES:
+                    break
+                refusal = _refusal(response)
+                if response.status == HTTPStatus.UNAUTHORIZED and attempt == 1:
+                    self._session = self._new_session()  # The token may have been rotated.
+                elif response.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < ATTEMPTS:
+                    time.sleep(_retry_after(response))
+                else:
+                    raise refusal
+            try:
+                yield response
+            finally:
+                # A response that was read to its end has already given its connection back.
+                response.close()
+                response.release_conn()
+        except (HTTPError, OSError) as error:
+            cause = f"cannot reach the API server at {self.host}: {_root_cause(error)}"
+            raise ApiError(0, cause) from error
+
+    def _send(
+        self, method: str, target: str, read_seconds: float, body: bytes | None, content_type: str
+    ) -> BaseHTTPResponse:
+        from kubernetes.config import ConfigException
+        from urllib3 import Timeout
+
+        configuration, pool = self._session
+        headers = {"Accept": "application/json", "User-Agent": f"daemonguard/{__version__}"}
+        if body is not None:
+            headers["Content-Type"] = content_type
+        try:
+            token = configuration.get_api_key_with_prefix("BearerToken")
+        except ConfigException as error:
+            raise ApiError(0, f"cannot renew the token: {error}") from error
+        if token:
+            headers["Authorization"] = token.strip()
+        return pool.urlopen(
+            method,
+            configuration.host + target,
+            body=body,
+            headers=headers,
+            timeout=Timeout(connect=CONNECT_SECONDS, read=read_seconds),
+            retries=False,  # urllib3's own would multiply every timeout by four
+            redirect=False,
+            preload_content=False,
+        )
+
+    def _parsed(self, data: bytes | bytearray) -> Json:
+        try:
+            document = parse_json(data)
+        except ValueError as error:
+            raise ApiError(0, f"cannot read the answer of {self.host}: {error}") from error
+        if not isinstance(document, dict):
+            raise ApiError(0, f"the answer of {self.host} is not a Kubernetes object")
+        return document
+
+
+def _lines(chunks: Iterator[bytes]) -> Iterator[bytearray]:
+    unfinished = bytearray()
+    for chunk in chunks:
+        unfinished += chunk
+        if b"\n" in chunk:
+            *lines, unfinished = unfinished.split(b"\n")
+            yield from filter(None, lines)
+    if unfinished:
+        yield unfinished
+
+
+def _refusal(response: BaseHTTPResponse) -> ApiError:
+    body = response.read()
+    try:
+        message = str(parse_json(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        text = shortened(body.decode(errors="replace").strip(), 200)
+        message = f"the API server answered {response.status}: {text or response.reason}"
+    if response.status == HTTPStatus.UNAUTHORIZED:
+        message = f"the API server does not accept these credentials: {message}"
+    return ApiError(response.status, message)
+
+
+def _retry_after(response: BaseHTTPResponse) -> int:
+    seconds = response.headers.get("Retry-After", "")
+    return min(int(seconds), LONGEST_RETRY_AFTER) if seconds.isdecimal() else 1
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return getattr(error, "strerror", None) or str(error)
