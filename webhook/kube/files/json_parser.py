@@ -1,0 +1,191 @@
+"""JSON through the standard library's C decoder, an item at a time, with lines found on demand."""
+
+import json
+import math
+import re
+from collections.abc import Generator, Iterator
+from json import JSONDecodeError
+from typing import Any, NamedTuple
+
+from webhook.kube.errors import InputError, Location
+from webhook.kube.files.document import Document, FieldPath, Part, Written
+from webhook.kube.files.limits import MAX_DEPTH, TOO_DEEP, depth_of
+from webhook.kube.files.scalars import json_number
+from webhook.kube.text import shortened
+
+_SPACE = re.compile(r"[ \t\r\n]*")
+_STRING_OR_BRACE = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[{}]')
+
+
+class _DuplicateKeyError(Exception):
+    """The decoder's hook cannot see where it is, so the place is looked for afterwards."""
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) != len(pairs):
+        raise _DuplicateKeyError
+    return mapping
+
+
+def _finite(text: str) -> int | float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return json_number(number)
+
+
+_decode = json.JSONDecoder(
+    object_pairs_hook=_mapping, parse_float=_finite, parse_constant=_finite
+).raw_decode
+
+
+def _after_space(text: str, position: int) -> int:
+    match = _SPACE.match(text, position)
+    return match.end() if match else position
+
+
+class _Cursor:
+    """Steps through the members of objects and arrays, and leaves their values to the decoder."""
+
+    def __init__(self, text: str, position: int) -> None:
+        self.text = text
+        self.position = _after_space(text, position)
+
+    def at(self, token: str) -> bool:
+        return self.text.startswith(token, self.position)
+
+    def value(self) -> Any:
+        value, end = _decode(self.text, self.position)
+        self.position = _after_space(self.text, end)
+        return value
+
+    def members(self) -> Iterator[tuple[str | int, int]]:
+        """Each key or index and where it starts. The caller reads its value before the next."""
+        closer = "}" if self.at("{") else "]"
+        self._take(self.text[self.position])
+        index = 0
+        while not self.at(closer):
+            if index:
+                self._take(",")
+            start = self.position
+            yield (self._key() if closer == "}" else index), start
+            index += 1
+        self._take(closer)
+
+    def _key(self) -> str:
+        if not self.at('"'):
+            raise JSONDecodeError("Expecting a key in double quotes", self.text, self.position)
+        key: str = self.value()
+        self._take(":")
+        return key
+
+    def _take(self, token: str) -> None:
+        if not self.at(token):
+            raise JSONDecodeError(f"Expecting '{token}'", self.text, self.position)
+        self.position = _after_space(self.text, self.position + 1)
+
+
+class _Start(NamedTuple):
+    text: str
+    position: int
+    line: int
+
+    def find(self, path: FieldPath) -> Written:
+        cursor, found = _Cursor(self.text, self.position), self.position
+        for step in path:
+            if (start := _seek(cursor, step)) is None:
+                break
+            found = start
+        return Written(self.line + self.text.count("\n", self.position, found))
+
+
+def _seek(cursor: _Cursor, step: str | int) -> int | None:
+    if cursor.at("{") or cursor.at("["):
+        for member, start in cursor.members():
+            if member == step:
+                return start
+            cursor.value()
+    return None
+
+
+def parse_json(text: str, source: str, *, split_lists: bool) -> Iterator[Part]:
+    """The parts of one or more concatenated values. Bad syntax raises JSONDecodeError."""
+    return _Reader(text, source).parts(split_lists)
+
+
+class _Reader:
+    def __init__(self, text: str, source: str) -> None:
+        self._text = text
+        self._source = source
+        self._cursor = _Cursor(text, 0)
+        self._latest = _Start(text, 0, 1)
+
+    def parts(self, split_lists: bool) -> Iterator[Part]:
+        while self._cursor.position < len(self._text):
+            start = self._here()
+            if split_lists and self._cursor.at("{"):
+                last = yield from self._split(start)
+                yield last
+            elif (value := self._value(depth=0)) is not None:
+                yield Part("whole", Document(value, self._source, start))
+
+    def _split(self, start: _Start) -> Generator[Part, None, Part]:
+        fields: dict[str | int, Any] = {}
+        is_list = False
+        for key, _ in self._cursor.members():
+            if key in fields:
+                raise self._duplicate_key(start.position)
+            if key != "items" or not self._cursor.at("["):
+                fields[key] = self._value(depth=1)
+                continue
+            yield Part("head", Document(dict(fields), self._source, start))
+            fields[key], is_list = [], True
+            for _ in self._cursor.members():
+                item_start = self._here()
+                if (item := self._value(depth=2)) is not None:
+                    yield Part("item", Document(item, self._source, item_start))
+        return Part("tail" if is_list else "whole", Document(fields, self._source, start))
+
+    def _here(self) -> _Start:
+        text, before, line = self._latest
+        position = self._cursor.position
+        self._latest = _Start(text, position, line + text.count("\n", before, position))
+        return self._latest
+
+    def _value(self, depth: int) -> Any:
+        text, start = self._text, self._cursor.position
+        try:
+            value = self._cursor.value()
+        except JSONDecodeError:
+            raise
+        except _DuplicateKeyError:
+            raise self._duplicate_key(start) from None
+        except RecursionError:
+            raise InputError(TOO_DEEP, self._location(start)) from None
+        except ValueError:
+            cause = "this value holds a number that Kubernetes cannot represent"
+            raise InputError(cause, self._location(start)) from None
+        end = self._cursor.position
+        brackets = text.count("{", start, end) + text.count("[", start, end)
+        if depth + brackets > MAX_DEPTH and depth + depth_of(value) > MAX_DEPTH:
+            raise InputError(TOO_DEEP, self._location(start))
+        return value
+
+    def _duplicate_key(self, start: int) -> InputError:
+        open_objects: list[dict[str, int]] = []
+        for token in _STRING_OR_BRACE.finditer(self._text, start):
+            if token[0] == "{":
+                open_objects.append({})
+            elif token[0] == "}":
+                open_objects.pop()
+            elif token[2]:
+                key = json.loads(token[1])
+                first = open_objects[-1].setdefault(key, token.start())
+                if first != token.start():
+                    first_line = self._location(first).line
+                    cause = f"duplicate key {shortened(key, 80)}, first on line {first_line}"
+                    return InputError(cause, self._location(token.start()))
+        return InputError("duplicate key", self._location(start))
+
+    def _location(self, position: int) -> Location:
+        return Location(self._source, self._text.count("\n", 0, position) + 1)

@@ -1,0 +1,29 @@
+"""How much input is too much. docs/input.md states the same numbers."""
+
+from typing import Any
+
+MIB = 1024 * 1024
+
+# `kubectl get nodes` for 5,000 nodes is about 55 MB as YAML and 130 MB as JSON.
+MAX_FILE_BYTES = 512 * MIB
+
+# managedFields can nest hundreds deep. Python's JSON decoder gives up a little short of 1,000.
+MAX_DEPTH = 800
+
+# The text that a file's aliases stand for, all together. An object in etcd is at most 1.5 MiB.
+MAX_ALIASED_CHARACTERS = 8 * MIB
+
+TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
+
+
+def depth_of(value: Any) -> int:
+    """How many mappings and lists are nested at the deepest point, found without recursion."""
+    depth, level = 0, [value]
+    while containers := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [
+            child
+            for container in containers
+            for child in (container.values() if isinstance(container, dict) else container)
+        ]
+    return depth

@@ -1,0 +1,81 @@
+"""Names for what people pass in place of YAML: a chart's template, a table, a conflicted merge."""
+
+import re
+from json import JSONDecodeError
+
+import yaml
+
+from webhook.kube.errors import InputError, Location
+
+_UNRENDERED = (
+    "this looks like a template that was not rendered ({{ ... }}); "
+    "for a chart, pipe `helm template` into daemonguard and name the file `-`"
+)
+_PROMPT = r"\s*(?:.*kubectl .*\n\s*)?"
+_TABLE = re.compile(_PROMPT + r"(?P<start>(?:NAMESPACE[ \t]+)?NAME(?:[ \t]+[A-Z][-A-Z()]+){2})")
+_DESCRIPTION = re.compile(_PROMPT + r"(?P<start>Name: +\S+\s+(?:Roles|Selector|Namespace):)")
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+
+
+def refuse_kubectl_prose(text: str, source: str) -> None:
+    """Refuse what kubectl prints for people. Much of it is valid YAML that means nothing."""
+    for pattern, what in (
+        (_TABLE, "a table from `kubectl get`"),
+        (_DESCRIPTION, "the output of `kubectl describe`"),
+    ):
+        if match := pattern.match(text[:1000]):
+            raise InputError(
+                f"this is {what}, not YAML or JSON; use `kubectl get ... -o yaml`",
+                Location(source, text.count("\n", 0, match.start("start")) + 1),
+            )
+
+
+def yaml_error(cause: str, text: str, location: Location) -> InputError:
+    """The error as given, unless a template is the reason for it."""
+    is_template = "{{" in _line(text, location.line or 1) and cause.startswith("a key must")
+    return InputError(_UNRENDERED if is_template else cause, location)
+
+
+def yaml_syntax_error(error: yaml.YAMLError, text: str, source: str) -> InputError:
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        return _control_character(text, source)
+    line = error.problem_mark.line + 1
+    began = error.context_mark.line + 1 if error.context_mark else line
+    for suspect in (line, line - 1, began):
+        written = _line(text, suspect)
+        if re.match(r"(?:[^#\"']*[\s:])?\{[{%]", written[:1000]):
+            return InputError(_UNRENDERED, Location(source, suspect))
+        if written.startswith(("<<<<<<< ", ">>>>>>> ")):
+            return InputError("this is a marker of a merge conflict", Location(source, suspect))
+    if re.match(r" *\t", _line(text, line)):
+        cause = "this line is indented with a tab; YAML needs spaces"
+        return InputError(cause, Location(source, line))
+    context = f" {error.context} that starts on line {began}" if began != line else ""
+    return InputError(f"not valid YAML: {error.problem}{context}", Location(source, line))
+
+
+def json_syntax_error(error: JSONDecodeError, source: str) -> InputError:
+    problem = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+    if error.pos >= len(error.doc) or problem == "unterminated string":
+        problem = "it ends too early; was the file cut short?"
+    return InputError(f"not valid JSON: {problem}", Location(source, error.lineno))
+
+
+def _control_character(text: str, source: str) -> InputError:
+    match = _CONTROL.search(text)
+    if match is None:
+        return InputError("not valid YAML", Location(source))
+    return InputError(
+        f"YAML does not allow the control character U+{ord(match[0]):04X}",
+        Location(source, text.count("\n", 0, match.start()) + 1),
+    )
+
+
+def _line(text: str, number: int) -> str:
+    start = 0
+    for count, line_break in enumerate(_LINE_BREAK.finditer(text), 1):
+        if count == number:
+            return text[start : line_break.start()]
+        start = line_break.end()
+    return text[start:] if number > 0 else ""
