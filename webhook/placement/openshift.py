@@ -20,7 +20,7 @@ def openshift_cause(
 
 
 def _selector_in_force(namespace: Namespace | None, conventions: Conventions) -> str | None:
-    own = namespace and namespace.openshift_node_selector
+    own = namespace.openshift_node_selector if namespace else None
     mode = conventions.namespace_selectors
     if mode != "OpenShift" and (mode != "auto" or own is None):
         return None
