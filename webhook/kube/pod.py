@@ -1,11 +1,30 @@
 """The fields of a pod template that decide where its pods go and whether they start."""
 
-from pydantic import AliasPath, Field
+from typing import Annotated
 
-from webhook.kube.affinity import Affinity, NodeAffinity, NodeSelectorTerm, SpreadConstraint
+from pydantic import AliasPath, BeforeValidator, Field
+
+from webhook.kube.affinity import (
+    Affinity,
+    NodeAffinity,
+    NodeSelectorTerm,
+    PodAffinityTerm,
+    SpreadConstraint,
+)
 from webhook.kube.model import KubeModel
 from webhook.kube.quantity import ResourceList
 from webhook.kube.tolerations import Toleration
+
+# Volumes of these kinds need no storage to be attached, and so have no bearing on scheduling.
+_LOCAL_VOLUME_KEYS = frozenset(
+    ("name", "configMap", "downwardAPI", "emptyDir", "hostPath", "image", "projected", "secret")
+)
+
+
+def _storage_volumes(volumes: object) -> list[object]:
+    if not isinstance(volumes, list) or not all(isinstance(each, dict) for each in volumes):
+        raise ValueError("must be a list of volumes")
+    return [each.get("name", "") for each in volumes if not _LOCAL_VOLUME_KEYS.issuperset(each)]
 
 
 class Resources(KubeModel):
@@ -26,8 +45,17 @@ class Container(KubeModel):
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
 
+    @property
+    def is_sidecar(self) -> bool:
+        """For an init container: whether it keeps running beside the others."""
+        return self.restart_policy == "Always"
+
 
 class SchedulingGate(KubeModel):
+    name: str = ""
+
+
+class ResourceClaim(KubeModel):
     name: str = ""
 
 
@@ -44,10 +72,16 @@ class PodSpec(KubeModel):
     overhead: ResourceList = Field(default_factory=dict)
     os_name: str = Field("", validation_alias=AliasPath("os", "name"))
     priority_class_name: str = ""
+    priority: int | None = None
+    preemption_policy: str = ""
     runtime_class_name: str = ""
     scheduler_name: str = ""
     scheduling_gates: tuple[SchedulingGate, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    storage_volumes: Annotated[tuple[str, ...], BeforeValidator(_storage_volumes)] = Field(
+        (), validation_alias="volumes"
+    )
+    resource_claims: tuple[ResourceClaim, ...] = ()
 
     @property
     def node_affinity(self) -> NodeAffinity | None:
@@ -59,6 +93,16 @@ class PodSpec(KubeModel):
         affinity = self.node_affinity
         required = affinity and affinity.required_during_scheduling_ignored_during_execution
         return required.node_selector_terms if required else None
+
+    @property
+    def required_pod_affinity(self) -> tuple[PodAffinityTerm, ...]:
+        terms = self.affinity and self.affinity.pod_affinity
+        return terms.required_during_scheduling_ignored_during_execution if terms else ()
+
+    @property
+    def required_pod_anti_affinity(self) -> tuple[PodAffinityTerm, ...]:
+        terms = self.affinity and self.affinity.pod_anti_affinity
+        return terms.required_during_scheduling_ignored_during_execution if terms else ()
 
     def placement_fields(self) -> dict[str, object]:
         """What the controller reads, as plain data. Empty fields are left out."""

@@ -1,0 +1,182 @@
+"""A pod that exists, cut down to what it takes from others.
+
+A cluster may have 150,000, most of them replicas. So the parts that replicas have in common are
+parsed once, and shared.
+"""
+
+import json
+import sys
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from pydantic import AliasPath, Field, ValidationError
+
+from webhook.kube.affinity import NODE_NAME_FIELD, PodAffinityTerm
+from webhook.kube.host_ports import HostPort, host_ports
+from webhook.kube.model import KubeModel
+from webhook.kube.pod import PodSpec
+from webhook.kube.quantity import parse_quantity
+from webhook.kube.requests import Amounts, pod_requests
+
+_Raw = dict[str, Any]
+
+_CONTAINER_KEYS = ("resources", "ports", "restartPolicy")
+_SPEC_KEYS = ("hostNetwork", "overhead", "resources")
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_FIRST_FIELD = ("nodeAffinity", _REQUIRED, "nodeSelectorTerms", 0, "matchFields", 0)
+_SHARED_PARTS = 8192
+
+
+class RunningPod(NamedTuple):
+    namespace: str
+    name: str
+    # Where it is bound; for a daemon pod that is not, the node that it was made for. Else empty.
+    node: str
+    bound: bool
+    phase: str
+    terminating: bool
+    # The name of the DaemonSet that owns it, or empty.
+    daemon_set: str
+    labels: Mapping[str, str]
+    priority: int
+    requests: Amounts
+    host_ports: tuple[HostPort, ...]
+    anti_affinity: tuple[PodAffinityTerm, ...]
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @classmethod
+    def from_raw(cls, raw: _Raw) -> "RunningPod":
+        """Raises ValueError."""
+        try:
+            pod = _Pod.model_validate(raw)
+        except ValidationError as error:
+            raise ValueError(_first_problem(error)) from None
+        owner = next((each for each in pod.owners if each.get("kind") == "DaemonSet"), {})
+        target = pod.target if owner and pod.target_field == NODE_NAME_FIELD else ""
+        return cls(
+            sys.intern(pod.namespace),
+            pod.name,
+            sys.intern(pod.node_name or target),
+            bool(pod.node_name),
+            sys.intern(pod.phase),
+            bool(pod.deletion_timestamp),
+            sys.intern(str(owner.get("name", ""))),
+            _shared_labels(tuple(pod.labels.items())) if pod.labels else {},
+            pod.priority or 0,
+            *_footprint(_footprint_json(pod)),
+        )
+
+
+def _at(*path: str | int) -> AliasPath:
+    return AliasPath(str(path[0]), *path[1:])
+
+
+class _Pod(KubeModel):
+    name: str = Field(validation_alias=_at("metadata", "name"))
+    namespace: str = Field("default", validation_alias=_at("metadata", "namespace"))
+    labels: dict[str, str] | None = Field(None, validation_alias=_at("metadata", "labels"))
+    owners: tuple[_Raw, ...] = Field((), validation_alias=_at("metadata", "ownerReferences"))
+    deletion_timestamp: str | None = Field(
+        None, validation_alias=_at("metadata", "deletionTimestamp")
+    )
+
+    spec: _Raw
+    node_name: str = Field("", validation_alias=_at("spec", "nodeName"))
+    priority: int | None = Field(None, validation_alias=_at("spec", "priority"))
+    containers: tuple[_Raw, ...] = Field((), validation_alias=_at("spec", "containers"))
+    init_containers: tuple[_Raw, ...] = Field((), validation_alias=_at("spec", "initContainers"))
+    anti_affinity: object = Field(
+        None, validation_alias=_at("spec", "affinity", "podAntiAffinity", _REQUIRED)
+    )
+    target_field: str = Field("", validation_alias=_at("spec", "affinity", *_FIRST_FIELD, "key"))
+    target: str = Field("", validation_alias=_at("spec", "affinity", *_FIRST_FIELD, "values", 0))
+
+    phase: str = Field("", validation_alias=_at("status", "phase"))
+    conditions: object = Field(None, validation_alias=_at("status", "conditions"))
+    statuses: tuple[_Raw, ...] = Field((), validation_alias=_at("status", "containerStatuses"))
+    init_statuses: tuple[_Raw, ...] = Field(
+        (), validation_alias=_at("status", "initContainerStatuses")
+    )
+
+
+@lru_cache(maxsize=_SHARED_PARTS)
+def _shared_labels(items: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    return {sys.intern(key): sys.intern(value) for key, value in items}
+
+
+@lru_cache(maxsize=_SHARED_PARTS)
+def _footprint(text: str) -> tuple[Amounts, tuple[HostPort, ...], tuple[PodAffinityTerm, ...]]:
+    try:
+        spec = PodSpec.model_validate_json(text)
+    except ValidationError as error:
+        raise ValueError(f"spec.{_first_problem(error)}") from None
+    return pod_requests(spec), host_ports(spec), spec.required_pod_anti_affinity
+
+
+def _footprint_json(pod: _Pod) -> str:
+    """The part of the spec that others feel, which replicas spell alike."""
+    spec = {key: pod.spec[key] for key in _SPEC_KEYS if pod.spec.get(key)}
+    spec["containers"] = [_container(each, pod.statuses, pod) for each in pod.containers]
+    if pod.init_containers:
+        spec["initContainers"] = [
+            _container(each, pod.init_statuses if each.get("restartPolicy") else (), pod)
+            for each in pod.init_containers
+        ]
+    if pod.anti_affinity:
+        spec["affinity"] = {"podAntiAffinity": {_REQUIRED: pod.anti_affinity}}
+    try:
+        return json.dumps(spec)
+    except (TypeError, RecursionError):
+        raise ValueError("spec: not plain data, or nested too deeply") from None
+
+
+def _container(raw: _Raw, statuses: tuple[_Raw, ...], pod: _Pod) -> _Raw:
+    container = {key: raw[key] for key in _CONTAINER_KEYS if raw.get(key)}
+    for status in statuses:
+        if status.get("name") == raw.get("name") and status.get("resources"):
+            wanted = _requests_in(raw)
+            held = [_requests_in(status), _mapping(status, "allocatedResources")]
+            if any(each and each != wanted for each in held):
+                asked = held if _resize_is_infeasible(pod) else [wanted, *held]
+                container["resources"] = {"requests": _largest(asked)}
+    return container
+
+
+def _largest(lists: list[_Raw]) -> dict[str, str]:
+    """While a container is being resized, the scheduler counts the larger of its sizes."""
+    return {
+        name: f"{max(parse_quantity(each[name]) for each in lists if name in each)}m"
+        for name in {name: None for each in lists for name in each}
+    }
+
+
+def _resize_is_infeasible(pod: _Pod) -> bool:
+    return isinstance(pod.conditions, list) and any(
+        isinstance(each, dict)
+        and (each.get("type"), each.get("reason")) == ("PodResizePending", "Infeasible")
+        for each in pod.conditions
+    )
+
+
+def _requests_in(raw: _Raw) -> _Raw:
+    return _mapping(_mapping(raw, "resources"), "requests")
+
+
+def _mapping(raw: _Raw, key: str) -> _Raw:
+    value = raw.get(key) or {}
+    if not isinstance(value, dict):
+        raise ValueError(f"a container's {key} must be a mapping")
+    return value
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors(include_url=False)[0]
+    path = ".".join(map(str, problem["loc"]))
+    return f"{path}: {problem['msg'].removeprefix('Value error, ')}"

@@ -1,0 +1,32 @@
+"""The codes of blocking causes. They appear in JSON output, so they never change."""
+
+# From the template and the nodes alone
+OS_MISMATCH = "os-mismatch"
+EXCEEDS_ALLOCATABLE = "exceeds-allocatable"
+SCHEDULING_GATES = "scheduling-gates"
+TIME_LIMITED_TOLERATION = "time-limited-toleration"
+
+# The API server refuses the pod
+MISSING_RUNTIME_CLASS = "missing-runtime-class"
+MISSING_PRIORITY_CLASS = "missing-priority-class"
+PRIORITY_MISMATCH = "priority-mismatch"
+OVERHEAD_MISMATCH = "overhead-mismatch"
+SELECTOR_CONFLICT = "selector-conflict"
+LIMIT_RANGE = "limit-range"
+
+# The scheduler leaves it Pending
+RUNTIME_CLASS_SELECTOR = "runtime-class-selector"
+NAMESPACE_SELECTOR = "namespace-selector"
+HOST_PORT = "host-port"
+NO_ROOM = "no-room"
+POD_LIMIT = "pod-limit"
+POD_AFFINITY = "pod-affinity"
+POD_ANTI_AFFINITY = "pod-anti-affinity"
+TOPOLOGY_SPREAD = "topology-spread"
+
+# The node refuses it
+VIRTUAL_NODE = "virtual-node"
+NODE_PRESSURE = "node-pressure"
+
+# Only for a contest: several of the above act on each other
+SCHEDULING_ORDER = "scheduling-order"
