@@ -4,17 +4,25 @@ import json
 import math
 import re
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from json import JSONDecodeError
 from typing import Any, NamedTuple
 
 from webhook.kube.errors import InputError, Location
 from webhook.kube.files.document import Document, FieldPath, Part, Written
-from webhook.kube.files.limits import MAX_DEPTH, TOO_DEEP, depth_of
+from webhook.kube.files.limits import (
+    MAX_DEPTH,
+    MAX_UNREAD_DEPTH,
+    TOO_DEEP,
+    UNREAD_FIELD,
+    UNREAD_FIELD_LEVEL,
+    depth_of,
+)
 from webhook.kube.files.scalars import json_number
 from webhook.kube.text import shortened
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-_STRING_OR_BRACE = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?|[{}]')
+_TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<colon>\s*+:)?|[][{}]')
 
 
 class _DuplicateKeyError(Exception):
@@ -59,6 +67,25 @@ class _Cursor:
         self.position = _after_space(self.text, end)
         return value
 
+    def skip(self) -> None:
+        """Pass a value of any depth that the API server allows, without building it."""
+        if not self.at_container():
+            self.value()
+            return
+        depth = 0
+        for token in _TOKEN.finditer(self.text, self.position):
+            if not token["string"]:
+                depth += 1 if token[0] in "[{" else -1
+            if depth > MAX_UNREAD_DEPTH:
+                raise RecursionError
+            if depth == 0:
+                self.position = _after_space(self.text, token.end())
+                return
+        raise JSONDecodeError("Expecting value", self.text, len(self.text))
+
+    def at_container(self) -> bool:
+        return self.text.startswith(("{", "["), self.position)
+
     def members(self) -> Iterator[tuple[str | int, int]]:
         """Each key or index and where it starts. The caller reads its value before the next."""
         closer = "}" if self.at("{") else "]"
@@ -100,11 +127,11 @@ class _Start(NamedTuple):
 
 
 def _seek(cursor: _Cursor, step: str | int) -> int | None:
-    if cursor.at("{") or cursor.at("["):
+    if cursor.at_container():
         for member, start in cursor.members():
             if member == step:
                 return start
-            cursor.value()
+            cursor.skip()
     return None
 
 
@@ -153,9 +180,9 @@ class _Reader:
         return self._latest
 
     def _value(self, depth: int) -> Any:
-        text, start = self._text, self._cursor.position
+        start = self._cursor.position
         try:
-            value = self._cursor.value()
+            return self._value_within_limit(depth)
         except JSONDecodeError:
             raise
         except _DuplicateKeyError:
@@ -165,21 +192,36 @@ class _Reader:
         except ValueError:
             cause = "this value holds a number that Kubernetes cannot represent"
             raise InputError(cause, self._location(start)) from None
-        end = self._cursor.position
-        brackets = text.count("{", start, end) + text.count("[", start, end)
-        if depth + brackets > MAX_DEPTH and depth + depth_of(value) > MAX_DEPTH:
-            raise InputError(TOO_DEEP, self._location(start))
-        return value
+
+    def _value_within_limit(self, depth: int) -> Any:
+        cursor, text, start = self._cursor, self._text, self._cursor.position
+        with suppress(RecursionError):
+            value = cursor.value()
+            end = cursor.position
+            brackets = text.count("{", start, end) + text.count("[", start, end)
+            if depth + brackets <= MAX_DEPTH or depth + depth_of(value) <= MAX_DEPTH:
+                return value
+        if depth >= UNREAD_FIELD_LEVEL:
+            raise RecursionError
+        # Too deep somewhere. Go through it again, to see if that is only in the unread field.
+        cursor.position = start
+        pairs: list[tuple[Any, Any]] = []
+        for key, _ in cursor.members():
+            if key == UNREAD_FIELD:
+                cursor.skip()
+            else:
+                pairs.append((key, self._value_within_limit(depth + 1)))
+        return _mapping(pairs) if text[start] == "{" else [item for _, item in pairs]
 
     def _duplicate_key(self, start: int) -> InputError:
         open_objects: list[dict[str, int]] = []
-        for token in _STRING_OR_BRACE.finditer(self._text, start):
+        for token in _TOKEN.finditer(self._text, start):
             if token[0] == "{":
                 open_objects.append({})
             elif token[0] == "}":
                 open_objects.pop()
-            elif token[2]:
-                key = json.loads(token[1])
+            elif token["colon"]:
+                key = json.loads(token["string"])
                 first = open_objects[-1].setdefault(key, token.start())
                 if first != token.start():
                     first_line = self._location(first).line

@@ -7,8 +7,13 @@ MIB = 1024 * 1024
 # `kubectl get nodes` for 5,000 nodes is about 55 MB as YAML and 130 MB as JSON.
 MAX_FILE_BYTES = 512 * MIB
 
-# managedFields can nest hundreds deep. Python's JSON decoder gives up a little short of 1,000.
-MAX_DEPTH = 800
+MAX_DEPTH = 200
+
+# We never read this field, and the API server lets it nest 10,000 deep. One such object must not
+# make a whole dump unreadable. In a List it is the fifth level: List, items, object, metadata.
+UNREAD_FIELD = "managedFields"
+UNREAD_FIELD_LEVEL = 5
+MAX_UNREAD_DEPTH = 10_000 + UNREAD_FIELD_LEVEL
 
 # The text that a file's aliases stand for, all together. An object in etcd is at most 1.5 MiB.
 MAX_ALIASED_CHARACTERS = 8 * MIB

@@ -62,7 +62,7 @@ def wrong_type(expected: str, document: Document, *path: str | int) -> InputErro
 
 
 def _rank(error: ErrorDetails, first: ErrorDetails, document: Document) -> tuple[bool, int]:
-    """A misspelt key explains a missing one, and a union's best match is the one that got deepest."""
+    """A misspelt key explains a missing one, and a union's best member got the deepest."""
     path, first_path = (_path(each, document.value) for each in (error, first))
     is_within_first = path[: len(first_path)] == first_path and first["type"] != "missing"
     return error["type"] != "extra_forbidden", -len(path) if is_within_first else 0

@@ -20,7 +20,16 @@ from yaml.events import (
 
 from webhook.kube.errors import InputError, Location
 from webhook.kube.files.document import Document, FieldPath, Part, Written, has_step
-from webhook.kube.files.limits import MAX_ALIASED_CHARACTERS, MAX_DEPTH, MIB, TOO_DEEP, depth_of
+from webhook.kube.files.limits import (
+    MAX_ALIASED_CHARACTERS,
+    MAX_DEPTH,
+    MAX_UNREAD_DEPTH,
+    MIB,
+    TOO_DEEP,
+    UNREAD_FIELD,
+    UNREAD_FIELD_LEVEL,
+    depth_of,
+)
 from webhook.kube.files.mistakes import yaml_error, yaml_syntax_error
 from webhook.kube.files.scalars import key_text, plain_value, tagged_value
 from webhook.kube.text import shortened
@@ -133,7 +142,7 @@ class _Builder:
         """Start a mapping or a list, and say whether it is the `items` to be split."""
         stack = self._stack
         stack.append(_Open(event, self._aliased))
-        if len(stack) > MAX_DEPTH:
+        if len(stack) > MAX_DEPTH and not self._may_go_deeper():
             raise InputError(TOO_DEEP, Location(self._source, event.start_mark.line + 1))
         if len(stack) != 2 or not self._split_lists or stack[0].key != "items":
             return False
@@ -141,6 +150,10 @@ class _Builder:
             return False
         self._items = stack[1]
         return True
+
+    def _may_go_deeper(self) -> bool:
+        keys = [parent.key for parent in self._stack[:UNREAD_FIELD_LEVEL]]
+        return UNREAD_FIELD in keys and len(self._stack) <= MAX_UNREAD_DEPTH
 
     def _head(self) -> Part:
         root = self._stack[0]
