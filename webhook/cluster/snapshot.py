@@ -1,0 +1,80 @@
+"""A cluster's state from files: our own snapshots, or whatever `kubectl get` prints."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from webhook.cluster.snapshot_format import kinds_listed_by
+from webhook.cluster.snapshot_state import State, StateBuilder
+from webhook.kube import kinds
+from webhook.kube.errors import InputError, Location
+from webhook.kube.files.documents import Document, objects_in, read_objects
+from webhook.kube.files.encoding import source_name
+from webhook.kube.files.identity import kind_of
+from webhook.kube.files.validation import described
+
+__all__ = ["State", "read_snapshots", "state_from"]
+
+_HOW_TO_MAKE_ONE = "a snapshot comes from `daemonguard snapshot` or `kubectl get nodes -o yaml`"
+
+
+def read_snapshots(paths: Sequence[str], companions: Sequence[Document] = ()) -> State:
+    """A kind counts as listed if a file has an object of it, or says that there are none."""
+    builder = StateBuilder()
+    for path in paths:
+        _read_file(builder, path)
+    return builder.build(companions)
+
+
+def state_from(documents: Iterable[Document]) -> State:
+    """The same for objects, or Lists of them, that are already parsed."""
+    builder = StateBuilder()
+    for document in documents:
+        for each in objects_in(document, partial(_note_list, builder)):
+            _add(builder, each)
+    return builder.build()
+
+
+def _read_file(builder: StateBuilder, path: str) -> None:
+    is_empty = True
+
+    def on_list(fields: Document) -> None:
+        nonlocal is_empty
+        is_empty = False
+        _note_list(builder, fields)
+
+    for document in read_objects(path, on_list):
+        is_empty = False
+        _add(builder, document)
+    if is_empty:
+        raise InputError(f"this file is empty; {_HOW_TO_MAKE_ONE}", Location(source_name(path)))
+
+
+def _note_list(builder: StateBuilder, fields: Document) -> None:
+    metadata = fields.value.get("metadata")
+    if isinstance(metadata, dict) and metadata.get("continue"):
+        cause = "this is one page of a longer list; `kubectl get ... -o yaml` fetches all of it"
+        raise InputError(cause, fields.locate("metadata", "continue"))
+    builder.listed.update(kinds_listed_by(fields))
+
+
+def _add(builder: StateBuilder, document: Document) -> None:
+    value = document.value
+    if not isinstance(value, dict):
+        found = described(value)
+        raise document.error(f"expected a Kubernetes object, found {found}; {_HOW_TO_MAKE_ONE}")
+    if value.get("kind"):
+        kind = kind_of(document)
+    elif _looks_like_a_node(value):
+        kind = kinds.NODE
+    else:
+        raise document.error(f"this object has no kind; {_HOW_TO_MAKE_ONE}")
+    if kind:
+        builder.listed.add(kind)
+        builder.add(kind, document)
+
+
+def _looks_like_a_node(value: dict[str, Any]) -> bool:
+    """Go programs that print a NodeList leave out every kind."""
+    status = value.get("status")
+    return isinstance(status, dict) and ("nodeInfo" in status or "allocatable" in status)
