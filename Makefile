@@ -19,3 +19,17 @@ lint: .venv/.installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@
+
+.PHONY: manifests requirements
+
+manifests:
+	cp policies/default.yaml manifests/chart/files/default.yaml
+	objects=$$(helm template daemonguard manifests/chart --namespace daemonguard) && \
+	printf '%s\n' '# Generated from chart/ by `make manifests`. Change it with an overlay.' \
+		"$$objects" > manifests/daemonguard.yaml
+
+requirements:
+	pins=$$(uv pip compile pyproject.toml --quiet --no-header --no-annotate \
+		--python-version 3.11 --python-platform linux) && \
+	printf '%s\n' '# The exact dependencies of the image, from `make requirements`.' \
+		"$$pins" > requirements.txt
