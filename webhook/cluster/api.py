@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlencode
 
 from pydantic_core import to_json
@@ -45,6 +45,15 @@ class ApiError(InputError):
         self.message = message
 
 
+class _Call(NamedTuple):
+    method: str
+    path: str
+    query: Query | None
+    read_seconds: float
+    body: bytes | None = None
+    content_type: str = "application/json"
+
+
 def connect(kubeconfig: str | None = None, context: str | None = None) -> Api:
     """The cluster of the given kubeconfig, else $KUBECONFIG, ~/.kube/config or this pod."""
     return Api(find_credentials(kubeconfig, context))
@@ -69,9 +78,12 @@ class Api:
         *,
         query: Query | None = None,
         content_type: str = "application/json",
+        on_warning: Callable[[str], None] | None = None,
     ) -> Json:
+        """`on_warning` gets each Warning header, those of a refusal too."""
         payload = None if body is None else to_json(body)
-        with self._response(method, path, query, READ_SECONDS, payload, content_type) as response:
+        call = _Call(method, path, query, READ_SECONDS, payload, content_type)
+        with self._response(call, on_warning) as response:
             return self._parsed(response.read())
 
     def list(self, kind: Kind) -> Iterator[Json]:
@@ -115,7 +127,8 @@ class Api:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": seconds,
         }
-        with self._response("GET", kind.path, query, seconds + WATCH_GRACE_SECONDS) as response:
+        call = _Call("GET", kind.path, query, seconds + WATCH_GRACE_SECONDS)
+        with self._response(call) as response:
             for line in _lines(response.stream(2**16)):
                 event = self._parsed(line)
                 if event.get("type") == "ERROR":
@@ -132,20 +145,16 @@ class Api:
 
     @contextmanager
     def _response(
-        self,
-        method: str,
-        path: str,
-        query: Query | None,
-        read_seconds: float,
-        payload: bytes | None = None,
-        content_type: str = "application/json",
+        self, call: _Call, on_warning: Callable[[str], None] | None = None
     ) -> Iterator[BaseHTTPResponse]:
         from urllib3.exceptions import HTTPError
 
-        target = f"{path}?{urlencode(query)}" if query else path
         try:
             for attempt in range(1, ATTEMPTS + 1):
-                response = self._send(method, target, read_seconds, payload, content_type)
+                response = self._send(call)
+                if on_warning:
+                    for warning in response.headers.getlist("Warning"):
+                        on_warning(warning)
                 if response.status < HTTPStatus.MULTIPLE_CHOICES:
                     break
                 refusal = _refusal(response)
@@ -165,16 +174,14 @@ class Api:
             cause = f"cannot reach the API server at {self.host}: {_root_cause(error)}"
             raise ApiError(0, cause) from error
 
-    def _send(
-        self, method: str, target: str, read_seconds: float, body: bytes | None, content_type: str
-    ) -> BaseHTTPResponse:
+    def _send(self, call: _Call) -> BaseHTTPResponse:
         from kubernetes.config import ConfigException
         from urllib3 import Timeout
 
         configuration, pool = self._session
         headers = {"Accept": "application/json", "User-Agent": f"daemonguard/{__version__}"}
-        if body is not None:
-            headers["Content-Type"] = content_type
+        if call.body is not None:
+            headers["Content-Type"] = call.content_type
         try:
             token = configuration.get_api_key_with_prefix("BearerToken")
         except ConfigException as error:
@@ -182,11 +189,11 @@ class Api:
         if token:
             headers["Authorization"] = token.strip()
         return pool.urlopen(
-            method,
-            configuration.host + target,
-            body=body,
+            call.method,
+            configuration.host + call.path + (f"?{urlencode(call.query)}" if call.query else ""),
+            body=call.body,
             headers=headers,
-            timeout=Timeout(connect=CONNECT_SECONDS, read=read_seconds),
+            timeout=Timeout(connect=CONNECT_SECONDS, read=call.read_seconds),
             retries=False,  # urllib3's own would multiply every timeout by four
             redirect=False,
             preload_content=False,

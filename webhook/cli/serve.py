@@ -1,0 +1,152 @@
+"""`daemonguard serve`: the admission webhook."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from webhook.server.settings import Address, ManagedCertificates, Settings
+
+if TYPE_CHECKING:
+    from webhook.server.runner import Site
+
+_ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[\w.-]*)):(?P<port>\d{1,5})", re.ASCII)
+_DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?)([hms])", re.ASCII)
+_SECONDS_BY_UNIT = {"h": 3600, "m": 60, "s": 1}
+# A watch is confirmed at most once a second, so anything shorter would flap.
+_LEAST_STALENESS = 2
+
+
+def _address(_context: click.Context, _option: click.Parameter, text: str | None) -> Address | None:
+    if text is None:
+        return None
+    match = _ADDRESS.fullmatch(text)
+    if not match or int(match["port"]) > 65535:
+        raise click.BadParameter(f"{text!r} is not like 127.0.0.1:8443, [::1]:8443 or :8443")
+    return Address(match["ipv6"] or match["host"], int(match["port"]))
+
+
+def _staleness(_context: click.Context, _option: click.Parameter, text: str) -> float:
+    if not text or _DURATION_PART.sub("", text):
+        raise click.BadParameter(f"{text!r} is not a duration like 90s, 10m or 1h30m")
+    parts = _DURATION_PART.findall(text)
+    seconds = sum(float(number) * _SECONDS_BY_UNIT[unit] for number, unit in parts)
+    if seconds < _LEAST_STALENESS:
+        raise click.BadParameter(f"it must be at least {_LEAST_STALENESS}s")
+    return seconds
+
+
+def _managed_certificates(
+    secret: str | None, service: str | None, configuration: str | None
+) -> ManagedCertificates | None:
+    if secret and service and configuration:
+        return ManagedCertificates(secret, service, configuration)
+    if secret or service or configuration:
+        raise click.UsageError("--cert-secret, --service and --webhook-configuration go together")
+    return None
+
+
+@click.command("serve")
+@click.option(
+    "--policy",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A policy file or folder. Changes are picked up.",
+)
+@click.option(
+    "--listen",
+    default="127.0.0.1:8443",
+    show_default=True,
+    metavar="HOST:PORT",
+    callback=_address,
+    help="Where to serve reviews and probes, over TLS. No host means every address.",
+)
+@click.option(
+    "--metrics-listen",
+    metavar="HOST:PORT",
+    callback=_address,
+    help="Where to serve /metrics, over plain HTTP. Off by default.",
+)
+@click.option(
+    "--cert-dir",
+    default="certs",
+    show_default=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Holds tls.crt and tls.key. Outside a cluster, an empty one gets a pair for localhost.",
+)
+@click.option(
+    "--snapshot",
+    "snapshots",
+    multiple=True,
+    metavar="FILE",
+    help="Judge against this file, not a live cluster. Repeatable.",
+)
+@click.option("--kubeconfig", metavar="FILE", help="The cluster to watch.")
+@click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+@click.option(
+    "--max-staleness",
+    default="10m",
+    show_default=True,
+    metavar="DURATION",
+    callback=_staleness,
+    help="How long to trust what is known while the API server is silent.",
+)
+@click.option(
+    "--client-ca",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Answer /validate only to clients with a certificate from this authority.",
+)
+@click.option("--hide-node-names", is_flag=True, help="Leave node names out of messages.")
+@click.option(
+    "--cert-secret",
+    metavar="NAMESPACE/NAME",
+    help="Make and renew the certificates, and share them with other replicas in this Secret.",
+)
+@click.option("--service", metavar="NAME", help="With --cert-secret: the Service to certify.")
+@click.option(
+    "--webhook-configuration",
+    metavar="NAME",
+    help="With --cert-secret: the registration whose caBundle to keep current.",
+)
+def command(
+    policy: Path,
+    listen: Address,
+    metrics_listen: Address | None,
+    cert_dir: Path,
+    snapshots: tuple[str, ...],
+    kubeconfig: str | None,
+    context: str | None,
+    max_staleness: float,
+    client_ca: Path | None,
+    hide_node_names: bool,
+    cert_secret: str | None,
+    service: str | None,
+    webhook_configuration: str | None,
+) -> None:
+    """Run the admission webhook.
+
+    Each decision is one JSON line on stdout. The rest of the log goes to stderr.
+    """
+    from webhook.server.runner import run
+
+    settings = Settings(
+        policy=policy,
+        cert_dir=cert_dir,
+        snapshots=snapshots,
+        kubeconfig=kubeconfig,
+        context=context,
+        max_staleness=max_staleness,
+        client_ca=client_ca,
+        name_nodes=not hide_node_names,
+        managed_certificates=_managed_certificates(cert_secret, service, webhook_configuration),
+    )
+
+    def load() -> "Site":
+        # Imported after the fork, so that gunicorn's master stays small.
+        from webhook.server.assembly import assemble
+
+        return assemble(settings)
+
+    run(load, listen, metrics_listen)

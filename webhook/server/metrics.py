@@ -1,0 +1,81 @@
+"""Prometheus metrics. Reviews are counted as they happen; all else is read when it is scraped."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from webhook.kube.kinds import WATCHED
+from webhook.server.review import Decision
+from webhook.server.sources import ClusterSource
+
+_SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 3)
+
+
+class Metrics:
+    def __init__(self, source: ClusterSource) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.registry.register(_CacheCollector(source))
+        reviews = self._counter("reviews", "Reviews answered.", "verdict")
+        self._reviews = {verdict: reviews.labels(verdict) for verdict in ("admit", "warn", "deny")}
+        self._findings = cache(self._counter("findings", "Findings.", "rule", "action").labels)
+        self._unchecked = self._counter("unchecked_reviews", "Reviews not checked in full.")
+        self._refused = self._counter("refused_requests", "Requests that got no review.", "code")
+        self._duration = Histogram(
+            "daemonguard_review_duration_seconds",
+            "From a request's headers to its answer.",
+            buckets=_SECONDS,
+            registry=self.registry,
+        )
+
+    def count_review(self, decision: Decision, seconds: float) -> None:
+        self._reviews[decision.verdict].inc()
+        self._duration.observe(seconds)
+        for finding in decision.findings:
+            self._findings(finding.rule, finding.action).inc()
+        if decision.unchecked:
+            self._unchecked.inc()
+
+    def count_refusal(self, code: int) -> None:
+        self._refused.labels(code).inc()
+
+    def gauge(self, name: str, meaning: str, read: Callable[[], float]) -> None:
+        Gauge(name, meaning, registry=self.registry).set_function(read)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"daemonguard_{name}_total", meaning, labels, registry=self.registry)
+
+
+class _CacheCollector(Collector):
+    def __init__(self, source: ClusterSource) -> None:
+        self._source = source
+
+    def collect(self) -> Iterator[Metric]:
+        cluster, mirrors = self._source.cluster, self._source.mirrors
+        yield _by_kind(
+            "daemonguard_cache_readable",
+            "1 while the objects of a kind are known and fresh.",
+            {kind.name: kind in cluster.listed for kind in WATCHED},
+        )
+        yield _by_kind(
+            "daemonguard_cache_age_seconds",
+            "Time since the API server last confirmed the objects of a kind.",
+            {kind.name: mirror.age for kind, mirror in mirrors.items()},
+        )
+        yield _by_kind(
+            "daemonguard_cache_unparsable_objects",
+            "Objects that could not be read, and are left out.",
+            {kind.name: len(mirror.unparsable) for kind, mirror in mirrors.items()},
+        )
+        if cluster.fleet is not None:  # Unknown is not 0.
+            yield GaugeMetricFamily("daemonguard_nodes", "Nodes known.", len(cluster.fleet))
+
+
+def _by_kind(name: str, meaning: str, values: dict[str, float]) -> Metric:
+    family = GaugeMetricFamily(name, meaning, labels=["kind"])
+    for kind, value in values.items():
+        family.add_metric([kind], value)
+    return family

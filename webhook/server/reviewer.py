@@ -1,0 +1,89 @@
+"""A review's whole path: bytes in, a decision, its log line and metrics, bytes out."""
+
+import time
+from datetime import UTC, datetime
+
+from pydantic_core import to_json
+
+from webhook import __version__
+from webhook.kube.bulk import field_at
+from webhook.kube.kinds import NODE
+from webhook.kube.text import counted, some_of
+from webhook.server.decision import PLAIN_VALUES, Grounds, decide, warning, with_warning
+from webhook.server.log import write_decision
+from webhook.server.metrics import Metrics
+from webhook.server.reloading import PolicyFiles
+from webhook.server.review import Decision, Review, answer, parse_review
+from webhook.server.sources import ClusterSource
+
+# `daemonguard doctor` sets this on a dry run, and looks for its value in a warning.
+PROBE_ANNOTATION = "daemonguard/probe"
+
+DEFAULT_TIMEOUT_SECONDS = 3
+# The rest of the caller's time is for the network, for parsing, and for its rounding up.
+JUDGING_SHARE = 0.6
+
+
+class Reviewer:
+    def __init__(
+        self, policy: PolicyFiles, source: ClusterSource, metrics: Metrics, *, name_nodes: bool
+    ) -> None:
+        self._policy = policy
+        self._source = source
+        self._metrics = metrics
+        self._name_nodes = name_nodes
+        self._nodes = source.mirrors.get(NODE)
+
+    def respond(self, body: bytes | bytearray, query: str, arrived: float) -> bytes:
+        """The answer to a body whose request `arrived` at that reading of `perf_counter`."""
+        review = parse_review(body)
+        may_be_slow = body.count(b",") > PLAIN_VALUES
+        deadline = arrived + JUDGING_SHARE * _timeout_in(query) if may_be_slow else None
+        grounds = Grounds(self._policy.policy, self._source.cluster, self._name_nodes)
+        decision = decide(review, grounds, deadline)
+        if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
+            decision = with_warning(decision, review, self._left_out(unparsable))
+        probe = review.dry_run and field_at(review.new, "metadata", "annotations", PROBE_ANNOTATION)
+        if probe:
+            echo = f"probe {str(probe)[:64]} answered by daemonguard {__version__}"
+            decision = decision._replace(warnings=[warning(review, echo), *decision.warnings])
+        response = answer(review, decision)
+        seconds = time.perf_counter() - arrived
+        if not probe:
+            self._metrics.count_review(decision, seconds)
+        write_decision(_log_line(review, decision, seconds))
+        return response
+
+    def _left_out(self, nodes: list[tuple[str, str]]) -> str:
+        names = f" ({some_of(sorted(name for _, name in nodes))})" if self._name_nodes else ""
+        return f"judged without {counted(len(nodes), 'node')} that could not be read{names}"
+
+
+def _timeout_in(query: str) -> int:
+    """The API server says how long it will wait, in whole seconds: `timeout=3s`."""
+    seconds = query.partition("timeout=")[2].partition("s")[0]
+    return int(seconds) if seconds.isdecimal() and len(seconds) < 3 else DEFAULT_TIMEOUT_SECONDS
+
+
+def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
+    line = {
+        "time": datetime.now(UTC),
+        "level": "info",
+        "message": "decision",
+        "uid": review.uid,
+        "operation": review.operation,
+        "namespace": review.namespace,
+        "name": review.name,
+        "user": review.user,
+        "dryRun": review.dry_run,
+        "verdict": decision.verdict,
+        "findings": [
+            {"rule": rule, "action": action, "because": because}
+            for rule, action, because in decision.findings
+        ],
+        "unchecked": decision.unchecked,
+        "microseconds": int(seconds * 1e6),
+    }
+    if decision.note:
+        line["note"] = decision.note
+    return to_json(line, ensure_ascii=True)

@@ -1,0 +1,32 @@
+"""What `daemonguard serve` was asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class ManagedCertificates(NamedTuple):
+    secret: str  # NAMESPACE/NAME
+    service: str
+    configuration: str
+
+
+@dataclass(frozen=True)
+class Settings:
+    policy: Path
+    cert_dir: Path
+    snapshots: tuple[str, ...]
+    kubeconfig: str | None
+    context: str | None
+    max_staleness: float
+    client_ca: Path | None
+    name_nodes: bool
+    managed_certificates: ManagedCertificates | None

@@ -1,0 +1,28 @@
+"""Where the server's knowledge of the cluster comes from: the API server, or a snapshot."""
+
+from collections.abc import Callable
+from threading import Event
+from typing import Any
+
+from webhook.cluster.live import LiveCluster
+from webhook.cluster.watch import Mirror
+from webhook.kube.kinds import Kind
+from webhook.placement.cluster import Cluster
+
+
+class FixedCluster:
+    """A snapshot, in the shape of a LiveCluster that never changes."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.mirrors: dict[Kind, Mirror[Any]] = {}
+        self.ready = Event()
+
+    def subscribe(self, on_change: Callable[[], None]) -> None:
+        """There is never a change to tell of."""
+
+    def start(self) -> None:
+        self.ready.set()
+
+
+ClusterSource = LiveCluster | FixedCluster

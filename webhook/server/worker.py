@@ -1,0 +1,109 @@
+"""gunicorn's threaded worker, made proof against peers that stall.
+
+As shipped it lets a peer hold a thread for ever, and it waits on its main loop for a peer to
+close. Here threads are many and made on demand, each turn on one has a deadline, and when threads
+or connections run short the oldest gives way.
+"""
+
+import logging
+import socket
+import ssl
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from gunicorn.util import close_graceful
+from gunicorn.workers.gthread import TConn, ThreadWorker
+
+log = logging.getLogger(__name__)
+
+Connection = Any  # gunicorn.workers.gthread.TConn
+
+# For a handshake, or for a request and its answer. The API server allows a handshake as long.
+TURN_SECONDS = 10
+# What a stopping worker still allows: enough for a review, and little for a stalled peer.
+LAST_TURN_SECONDS = 3
+SPARE = 16  # threads and connections kept free for newcomers
+
+
+class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
+    nr_conns: int
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._turns: dict[Connection, float] = {}  # when each began, the oldest first
+        self._last_refusal = ""
+
+    # On the main thread
+
+    def enqueue_req(self, conn: Connection) -> None:
+        self._turns[conn] = time.monotonic()
+        super().enqueue_req(conn)
+
+    def finish_request(self, conn: Connection, fs: Future[bool]) -> None:
+        was_cut = self._turns.pop(conn, None) is None
+        if not was_cut and not fs.cancelled() and not fs.exception() and fs.result():
+            super().finish_request(conn, fs)
+        else:
+            self.nr_conns -= 1
+            conn.close()
+
+    def murder_pending(self) -> None:
+        """Runs after every round of the main loop, so at least once a second."""
+        overdue = time.monotonic() - (TURN_SECONDS if self.alive else LAST_TURN_SECONDS)
+        while self._turns:
+            conn, began = next(iter(self._turns.items()))
+            if began > overdue and len(self._turns) <= self.cfg.threads - SPARE:
+                break
+            del self._turns[conn]
+            with suppress(OSError):
+                # Wakes the thread. SSLSocket's own shutdown would pull the TLS state from under it.
+                socket.socket.shutdown(conn.sock, socket.SHUT_RDWR)
+        if self.keepalived_conns and self.nr_conns > self.worker_connections - SPARE:
+            self.keepalived_conns[0].timeout = 0
+            self.murder_keepalived()
+
+    def accept(self, listener: Any) -> None:
+        """Wraps the socket here, so that a thread never swaps it while its deadline passes."""
+        try:
+            sock, peer = listener.accept()
+        except OSError:
+            return
+        address = listener.getsockname()
+        try:
+            if context := self.app.tls_context_for(address):
+                sock = context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+        except OSError:
+            sock.close()
+            return
+        self.nr_conns += 1
+        conn = TConn(self.cfg, sock, peer, address)
+        self.enqueue_req(conn)
+
+    # On a thread of the pool
+
+    def handle(self, conn: Connection) -> bool:
+        """One turn. True sends the connection back to the main loop, to wait without a thread."""
+        if not conn.initialized:
+            return self._shake_hands(conn)
+        if super().handle(conn):
+            return True
+        # Closing over unread bytes sends a reset, which could overtake an answer such as a 413.
+        close_graceful(conn.sock, timeout=TURN_SECONDS, max_drain=2**28)
+        return False
+
+    def _shake_hands(self, conn: Connection) -> bool:
+        try:
+            conn.init()
+            if isinstance(conn.sock, ssl.SSLSocket):
+                conn.sock.do_handshake()
+        except ssl.SSLError as error:
+            # A wrong caBundle shows only here, and under failurePolicy Ignore nowhere else.
+            if not isinstance(error, ssl.SSLEOFError) and error.reason != self._last_refusal:
+                self._last_refusal = error.reason
+                log.warning("the TLS handshake with %s failed: %s", conn.client[0], error.reason)
+            return False
+        except OSError:
+            return False
+        return True
