@@ -1,0 +1,78 @@
+"""The two objects that carry the webhook's trust: its Secret and its registration."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import NamedTuple
+from urllib.parse import quote
+
+from webhook.cluster.api import Api, ApiError, Json
+
+REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+
+
+class Secret(NamedTuple):
+    version: str
+    files: dict[str, bytes]
+
+
+class Registration(NamedTuple):
+    """A ValidatingWebhookConfiguration."""
+
+    name: str
+    version: str
+    webhooks: list[Json]
+
+    def carries(self, bundle: bytes) -> bool:
+        return all(ca_bundle_of(webhook) == bundle for webhook in self.webhooks)
+
+
+def ca_bundle_of(webhook: Json) -> bytes:
+    return b64decode(webhook["clientConfig"].get("caBundle", ""))
+
+
+def read_secret(api: Api, namespace: str, name: str) -> Secret:
+    secret = api.request("GET", _secret_path(namespace, name))
+    files = {key: b64decode(value) for key, value in (secret.get("data") or {}).items()}
+    return Secret(secret["metadata"]["resourceVersion"], files)
+
+
+def write_secret(
+    api: Api, namespace: str, name: str, files: Mapping[str, bytes], version: str
+) -> None:
+    data = {key: b64encode(content).decode() for key, content in files.items()}
+    _patch_if_unchanged(api, _secret_path(namespace, name), version, {"data": data})
+
+
+def read_registration(api: Api, name: str) -> Registration | None:
+    try:
+        found = api.request("GET", _registration_path(name))
+    except ApiError as error:
+        if error.status == HTTPStatus.NOT_FOUND:
+            return None
+        raise
+    return Registration(name, found["metadata"]["resourceVersion"], found.get("webhooks") or [])
+
+
+def write_ca_bundle(api: Api, registration: Registration, bundle: bytes) -> None:
+    trust = {"clientConfig": {"caBundle": b64encode(bundle).decode()}}
+    patch = {"webhooks": [{"name": webhook["name"]} | trust for webhook in registration.webhooks]}
+    _patch_if_unchanged(api, _registration_path(registration.name), registration.version, patch)
+
+
+def _patch_if_unchanged(api: Api, path: str, version: str, patch: Json) -> None:
+    """Fails with 409 if anyone has written since `version` was read."""
+    api.request(
+        "PATCH",
+        path,
+        patch | {"metadata": {"resourceVersion": version}},
+        content_type="application/strategic-merge-patch+json",
+    )
+
+
+def _secret_path(namespace: str, name: str) -> str:
+    return f"/api/v1/namespaces/{quote(namespace, safe='')}/secrets/{quote(name, safe='')}"
+
+
+def _registration_path(name: str) -> str:
+    return f"{REGISTRATIONS}/{quote(name, safe='')}"
