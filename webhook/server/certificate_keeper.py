@@ -42,7 +42,8 @@ class CertificateKeeper:
         """Does whatever is due. If the Secret has a pair, the folder gets it even on an error."""
         for attempt in range(1, ATTEMPTS + 1):
             try:
-                return self._reconcile()
+                self._reconcile()
+                return
             except ApiError as error:
                 if error.status != HTTPStatus.CONFLICT or attempt == ATTEMPTS:
                     raise
