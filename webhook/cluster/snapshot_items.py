@@ -58,15 +58,15 @@ def raw_pod(pod: RunningPod) -> Json:
         # Only whether it is set counts, and a real time would make the file unstable.
         "deletionTimestamp": pod.terminating and "1970-01-01T00:00:00Z",
     }
-    container = {
+    container: Json = {
         "resources": pod.requests and {"requests": _quantities(pod.requests)},
         "ports": [_port(port) for port in pod.host_ports],
     }
-    affinity = {
+    affinity: Json = {
         "nodeAffinity": pod.node and not pod.bound and _pinned_to(pod.node),
         "podAntiAffinity": pod.anti_affinity and {_REQUIRED: _plain(pod.anti_affinity)},
     }
-    spec = {
+    spec: Json = {
         "nodeName": pod.bound and pod.node,
         "priority": pod.priority,
         "affinity": _filled(affinity),

@@ -70,14 +70,14 @@ _DEEPEST = 40
 
 
 def stored_spec(spec: object) -> Json:
-    """Never fails: a misshapen part passes through, for the caller's checks to name."""
+    """Never fails: what is misshapen is for the caller's checks to name."""
     stored: Json = {"revisionHistoryLimit": 10} | _mapping(_stored(without_nulls(spec), "spec"))
     strategy = {"type": "RollingUpdate"} | _mapping(stored.get("updateStrategy"))
-    if strategy["type"] == "RollingUpdate":
-        rolling = _mapping(strategy.get("rollingUpdate"))
-        stored["updateStrategy"] = strategy | {
-            "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1} | rolling
-        }
+    rolls = strategy["type"] == "RollingUpdate"
+    if rolls or "rollingUpdate" in strategy:
+        amounts = {"maxSurge": 0, "maxUnavailable": 1 if rolls else 0}
+        strategy["rollingUpdate"] = amounts | _mapping(strategy.get("rollingUpdate"))
+    stored["updateStrategy"] = strategy
     template = _mapping(stored.get("template"))
     if isinstance(pod := template.get("spec"), dict):
         template["spec"] = _POD | pod
@@ -140,8 +140,9 @@ def _defaulted(struct: Json, name: str) -> Json:
 
 def _pull_policy(image: object) -> str:
     name, _, digest = str(image).partition("@")
-    *_, last = name.split("/")
-    repository, _, tag = last.partition(":")
+    *folders, last = name.split("/")
+    base, _, tag = last.partition(":")
+    repository = "/".join([*folders[1:], base])
     # A name that cannot be parsed, such as a placeholder in capitals, has no tag at all.
     is_parsed = repository == repository.lower() and not set(name) & set("${}<> ")
     is_latest = tag == "latest" or not (tag or digest)

@@ -6,6 +6,7 @@ from json import JSONDecodeError
 import yaml
 
 from webhook.kube.errors import InputError, Location
+from webhook.kube.files.limits import TOO_DEEP
 
 _UNRENDERED = (
     "this looks like a template that was not rendered ({{ ... }}); "
@@ -41,6 +42,8 @@ def yaml_syntax_error(error: yaml.YAMLError, text: str, source: str) -> InputErr
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return _control_character(text, source)
     line = error.problem_mark.line + 1
+    if "nesting depth" in str(error.problem):  # Newer versions of the parser have their own limit.
+        return InputError(TOO_DEEP, Location(source, line))
     began = error.context_mark.line + 1 if error.context_mark else line
     for suspect in (line, line - 1, began):
         written = _line(text, suspect)

@@ -59,7 +59,7 @@ def tagged_value(text: str, tag: str) -> Scalar:
 
 def json_number(number: float) -> int | float:
     """JSON has one kind of number, so `1.0` and `1e3` reach the API server as integers."""
-    return int(number) if number.is_integer() and abs(number) < 2**63 else number
+    return int(number) if number.is_integer() and abs(number) <= 2**53 else number
 
 
 def key_text(value: Scalar) -> str:

@@ -77,12 +77,11 @@ def _why_unknown(key: str, struct: str, path: FieldPath) -> str | None:
     unknown = f"unknown field {shortened(key, 80)} {_inside(path)}"
     if key in schema.FOREIGN_FIELDS:
         return f"{unknown}: {schema.FOREIGN_FIELDS[key]}"
-    if misplaced := _misplaced(key, path):
+    if near := [name for name in fields if _likeness(key, name) >= _NEAR_MISS]:
+        return unknown + did_you_mean(key, near)
+    if (misplaced := _misplaced(key, path)) or struct in schema.GROWING:
         return misplaced
-    if struct not in schema.GROWING:
-        return unknown + (did_you_mean(key, fields) or f"; the fields here are {', '.join(fields)}")
-    near = [name for name in fields if _likeness(key, name) >= _NEAR_MISS]
-    return unknown + did_you_mean(key, near) if near else None
+    return unknown + (did_you_mean(key, fields) or f"; the fields here are {', '.join(fields)}")
 
 
 def _likeness(key: str, name: str) -> float:
