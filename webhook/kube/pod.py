@@ -104,8 +104,13 @@ class PodSpec(KubeModel):
         terms = self.affinity and self.affinity.pod_anti_affinity
         return terms.required_during_scheduling_ignored_during_execution if terms else ()
 
+    @property
+    def foreign_scheduler(self) -> bool:
+        """Whether the pods wait for a scheduler whose rules we do not know."""
+        return self.scheduler_name not in ("", "default-scheduler") and not self.node_name
+
     def placement_fields(self) -> dict[str, object]:
-        """What the controller reads, as plain data. Empty fields are left out."""
+        """The fields that choose nodes, as plain data. Empty ones are left out."""
         terms = self.required_terms
         fields = {
             "nodeName": self.node_name,
@@ -113,5 +118,9 @@ class PodSpec(KubeModel):
             "terms": terms and [term.model_dump(exclude_defaults=True) for term in terms],
             "tolerations": [item.model_dump(exclude_defaults=True) for item in self.tolerations],
             "hostNetwork": self.host_network,
+            "os": self.os_name,
+            "schedulingGates": [gate.name for gate in self.scheduling_gates],
+            "runtimeClassName": self.runtime_class_name,
+            "schedulerName": self.foreign_scheduler and self.scheduler_name,
         }
         return {name: value for name, value in fields.items() if value}

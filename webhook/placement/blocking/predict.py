@@ -1,0 +1,41 @@
+"""Will the pods that the controller creates really run?"""
+
+from webhook.kube.host_ports import host_ports
+from webhook.kube.kinds import POD
+from webhook.kube.text import counted, some_of
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.blocking.admission import admit
+from webhook.placement.blocking.applicant import Applicant
+from webhook.placement.blocking.caveats import PREEMPTION, not_evaluated, not_modelled
+from webhook.placement.blocking.kubelet import kubelet_causes
+from webhook.placement.blocking.rivals import rival_causes
+from webhook.placement.blocking.scheduling import schedule
+from webhook.placement.blocking.topology import unlabelled_causes
+from webhook.placement.causes import nodes_of
+from webhook.placement.controller import Placement
+from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Caveat, Forecast
+
+
+def forecast(placement: Placement) -> Forecast:
+    """Without pods, as in the webhook, the cost does not grow with the fleet."""
+    admitted = admit(placement)
+    causes = [*admitted.causes, *kubelet_causes(placement, admitted.priority)]
+    if ports := host_ports(placement.daemon_set.pod):
+        causes += rival_causes(placement, ports, admitted.priority)
+    causes += unlabelled_causes(placement)
+    caveats = [*not_evaluated(placement, admitted), *not_modelled(placement)]
+    if POD not in placement.cluster.listed:
+        return Forecast(causes, (), caveats)
+
+    candidates = without(placement.desired, nodes_of(causes))
+    crowding, contests, preempting = schedule(Applicant(placement, admitted), candidates)
+    if preempting:
+        caveats.append(_preemption(preempting, placement.fleet))
+    return Forecast(causes + crowding, contests, caveats)
+
+
+def _preemption(nodes: NodeSet, fleet: Fleet) -> Caveat:
+    count = nodes.bit_count()
+    where = f"{counted(count, 'node')} ({some_of(fleet.names(nodes, 3), count)})"
+    return Caveat(PREEMPTION, f"it preempts pods of lower priority on {where}")
