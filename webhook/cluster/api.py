@@ -238,6 +238,10 @@ def _retry_after(response: BaseHTTPResponse) -> int:
 
 
 def _root_cause(error: BaseException) -> str:
+    from urllib3.exceptions import ProtocolError
+
+    if isinstance(error, ProtocolError):
+        return "the connection broke"
     while cause := error.__cause__ or error.__context__:
         error = cause
     return getattr(error, "strerror", None) or str(error)

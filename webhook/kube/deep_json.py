@@ -13,11 +13,11 @@ from pydantic_core import from_json
 
 KEPT_DEPTH = 100
 
-# The most crowded review of an object that etcd can store needs about 130 MB once parsed.
+# The most crowded review of an object that etcd can store comes to about 160 MB by this measure.
 MAX_PARSED_BYTES = 192 * 2**20
 
-# What CPython spends, at most, on the thing that each mark begins. A string has two quotes.
-_BYTES_BY_MARK = {b"{": 64, b"[": 88, b":": 120, b",": 8}
+# About what CPython spends on the thing that each mark begins. A string has two quotes.
+_BYTES_BY_MARK = {b"{": 64, b"[": 88, b":": 120, b",": 24}
 _BYTES_BY_QUOTE = 28
 _ALWAYS_AFFORDABLE = MAX_PARSED_BYTES // 64
 _SLICE = 2**18

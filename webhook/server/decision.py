@@ -24,7 +24,17 @@ log = logging.getLogger(__name__)
 # With fewer values than this to judge, a DaemonSet cannot be the reason that a review is slow.
 PLAIN_VALUES = 1000
 
-_PLACEMENT_KEYS = ("nodeName", "nodeSelector", "affinity", "tolerations", "hostNetwork")
+_PLACEMENT_KEYS = (
+    "nodeName",
+    "nodeSelector",
+    "affinity",
+    "tolerations",
+    "hostNetwork",
+    "os",
+    "schedulingGates",
+    "runtimeClassName",
+    "schedulerName",
+)
 
 
 class Grounds(NamedTuple):
@@ -77,9 +87,9 @@ def _out_of_scope(review: Review) -> str:
 
 def _judged(review: Review, grounds: Grounds) -> Decision:
     verdict = judge(grounds.policy, grounds.cluster, _change(review), datetime.now(UTC))
-    findings = []
+    findings: dict[Finding, None] = {}  # once each: a rule may find thousands of things
     for ruling in verdict.rulings:
-        findings.append(Finding(ruling.rule.name, ruling.action, ruling.because))
+        findings[Finding(ruling.rule.name, ruling.action, ruling.because)] = None
         if ruling.error is not None:
             log.error("rule %s failed on %s", ruling.rule.name, review, exc_info=ruling.error)
     denied = verdict.outcome == "deny"
@@ -87,7 +97,7 @@ def _judged(review: Review, grounds: Grounds) -> Decision:
         verdict.outcome,
         denial_message(verdict, name_nodes=grounds.name_nodes) if denied else "",
         warning_lines(verdict, name_nodes=grounds.name_nodes),
-        findings,
+        list(findings),
         verdict.unchecked,
     )
 

@@ -1,0 +1,71 @@
+"""A proxy before a real API server, for the faults that one cannot be made to show at will."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import urllib3
+
+
+class FaultyProxy:
+    """`refuse(path)` may return a status to answer with; `rewrite(bytes)` alters what passes."""
+
+    def __init__(self, plane, folder):
+        self.paths = []
+        self.refuse = lambda path: None
+        self.rewrite = lambda data: data
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.proxy = self
+        self._server.upstream = urllib3.HTTPSConnectionPool(
+            "127.0.0.1",
+            plane.port,
+            ca_certs=str(plane.ca_file),
+            headers={"Authorization": f"Bearer {plane.tokens['admin']}"},
+            maxsize=16,
+            timeout=60,
+            retries=False,
+        )
+        config = json.loads(plane.kubeconfig.read_text())
+        config["clusters"][0]["cluster"] = {
+            "server": f"http://127.0.0.1:{self._server.server_port}"
+        }
+        self.kubeconfig = folder / "proxy-kubeconfig"
+        self.kubeconfig.write_text(json.dumps(config))
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        proxy = self.server.proxy
+        proxy.paths.append(self.path)
+        try:
+            if status := proxy.refuse(self.path):
+                self._send(status, [json.dumps({"code": status, "message": "injected"}).encode()])
+            else:
+                response = self.server.upstream.urlopen("GET", self.path, preload_content=False)
+                pieces = response.stream() if "watch=" in self.path else [response.data]
+                self._send(response.status, map(proxy.rewrite, pieces))
+        except (OSError, urllib3.exceptions.HTTPError):
+            self.close_connection = True
+
+    def _send(self, status, pieces):
+        self.send_response(status)
+        self.send_header("Transfer-Encoding", "chunked")
+        if status == 429:
+            self.send_header("Retry-After", "1")
+        self.end_headers()
+        for piece in pieces:
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def log_message(self, *_):
+        pass
