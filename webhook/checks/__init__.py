@@ -1,1 +1,1 @@
-"""One file a check."""
+"""One file a check, named after it. `toolkit` holds what they share."""

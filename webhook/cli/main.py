@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from webhook import __version__
+from webhook.cli.options import tell_error
 from webhook.kube.errors import InputError
-from webhook.kube.text import printable
 
 COMMANDS = (
     "check",
@@ -41,8 +41,7 @@ class LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            place = f"{error.location}: " if error.location else ""
-            click.echo(printable(f"{place}error: {error.cause}"), err=True)
+            tell_error(error)
             ctx.exit(2)
 
 

@@ -1,11 +1,19 @@
 """A DaemonSet, flattened to the fields that we read."""
 
-from pydantic import AliasPath, Field
+from typing import Annotated
+
+from pydantic import AfterValidator, AliasPath, Field
 
 from webhook.kube.model import KubeModel
 from webhook.kube.pod import PodSpec
+from webhook.kube.well_known import INJECTOR_KEYS
 
 CONFIRM_DROP_ANNOTATION = "daemonguard/confirm-drop"
+
+
+def _asking_for_sidecars(annotations: dict[str, str]) -> dict[str, str]:
+    """The others may hold secrets, and must not reach a snapshot."""
+    return {key: value for key, value in annotations.items() if key in INJECTOR_KEYS}
 
 
 class DaemonSetStatus(KubeModel):
@@ -31,6 +39,10 @@ class DaemonSet(KubeModel):
     )
     pod_labels: dict[str, str] = Field(
         default_factory=dict, validation_alias=AliasPath("spec", "template", "metadata", "labels")
+    )
+    pod_annotations: Annotated[dict[str, str], AfterValidator(_asking_for_sidecars)] = Field(
+        default_factory=dict,
+        validation_alias=AliasPath("spec", "template", "metadata", "annotations"),
     )
     pod: PodSpec = Field(validation_alias=AliasPath("spec", "template", "spec"))
     status: DaemonSetStatus | None = None

@@ -18,7 +18,7 @@ class Taint(KubeModel):
     effect: str
 
     def __str__(self) -> str:
-        return str(TaintPattern(self.key, self.value or None, self.effect))
+        return f"{self.key}{self.value and '='}{self.value}:{self.effect}"
 
 
 class TaintPattern(NamedTuple):
@@ -32,6 +32,13 @@ class TaintPattern(NamedTuple):
         value = "" if self.value is None else f"={self.value}"
         effect = "" if self.effect is None else f":{self.effect}"
         return self.key + value + effect
+
+    def fits(self, taint: Taint) -> bool:
+        return (
+            self.key == taint.key
+            and self.value in (None, taint.value)
+            and self.effect in (None, taint.effect)
+        )
 
 
 def parse_taint_pattern(text: str) -> TaintPattern:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from webhook.kube.flow_yaml import flow_yaml
 from webhook.kube.labels import as_int64
 from webhook.kube.model import KubeModel
 from webhook.kube.taints import Taint, TaintPattern
@@ -15,8 +16,14 @@ class Toleration(KubeModel):
     toleration_seconds: int | None = None
 
     def __str__(self) -> str:
-        fields = self.model_dump(by_alias=True, exclude_defaults=True)
-        return "{" + ", ".join(f"{name}: {value}" for name, value in fields.items()) + "}"
+        return flow_yaml(self.written())
+
+    def written(self) -> dict[str, object]:
+        """As a manifest has it."""
+        return self.model_dump(by_alias=True, exclude_defaults=True)
+
+    def unlimited(self) -> "Toleration":
+        return self.model_copy(update={"toleration_seconds": None})
 
     def tolerates(self, taint: Taint) -> bool:
         return self.tolerates_some(TaintPattern(taint.key, taint.value, taint.effect))

@@ -63,10 +63,37 @@ TEMPORARY_TAINTS = (
     "*.csi.azure.com/agent-not-ready",
 )
 
+# These mark nodes for ordinary work, not a pool that is kept for one kind of it.
+GENERAL_PURPOSE_TAINTS = (
+    *CONTROL_PLANE_KEYS,
+    ARCH_LABEL,
+    "node-role.kubernetes.io/etcd",
+    "node-role.kubernetes.io/infra",
+    "node.kubernetes.io/os",
+    "os",
+    "cattle.io/os",
+    "cloud.google.com/gke-spot",
+    "cloud.google.com/gke-preemptible",
+    "kubernetes.azure.com/scalesetpriority",
+)
+
 # Platforms give these different values, so a toleration should not name one.
 TAINTS_OF_VARYING_VALUE = (
     "nvidia.com/gpu",
     "CriticalAddonsOnly",
     "ToBeDeletedByClusterAutoscaler",
     *CONTROL_PLANE_KEYS,
+)
+
+# Labels and annotations with which a pod or its namespace asks for a sidecar.
+INJECTOR_KEYS = (
+    "consul.hashicorp.com/connect-inject",
+    "dapr.io/enabled",
+    "istio-injection",
+    "istio.io/rev",
+    "kuma.io/sidecar-injection",
+    "linkerd.io/inject",
+    "sidecar.istio.io/inject",
+    "sidecar.opentelemetry.io/inject",
+    "vault.hashicorp.com/agent-inject",
 )

@@ -24,18 +24,14 @@ _WITH_HOST_NETWORK = (*_ALWAYS, _tolerate("network-unavailable", NO_SCHEDULE))
 
 def loses_its_seconds(toleration: Toleration) -> bool:
     """Whether the controller writes its own unlimited toleration over this one."""
-    return toleration.toleration_seconds is not None and _unlimited(toleration) in _ALWAYS
+    return toleration.toleration_seconds is not None and toleration.unlimited() in _ALWAYS
 
 
 def effective_tolerations(pod: PodSpec) -> Sequence[Toleration]:
     """The tolerations that the pods will have, in order."""
     own = [
-        item if item.toleration_seconds is None or not loses_its_seconds(item) else _unlimited(item)
+        item if item.toleration_seconds is None or not loses_its_seconds(item) else item.unlimited()
         for item in pod.tolerations
     ]
     own += _WITH_HOST_NETWORK if pod.host_network else _ALWAYS
     return own
-
-
-def _unlimited(toleration: Toleration) -> Toleration:
-    return toleration.model_copy(update={"toleration_seconds": None})

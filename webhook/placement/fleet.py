@@ -1,12 +1,13 @@
 """A cluster's nodes, indexed so that a selector is a few ANDs and ORs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node import Node
 from webhook.kube.taints import Taint
+from webhook.kube.well_known import HOSTNAME_LABEL
 from webhook.placement.bitsets import NodeSet, Ranking, positions_in, set_of, without
 from webhook.placement.memo import Memo
 
@@ -22,7 +23,11 @@ class Fleet:
         self.nodes: tuple[Node, ...] = tuple(by_name[name] for name in sorted(by_name))
         self.everyone: NodeSet = (1 << len(self.nodes)) - 1
         self.positions: dict[str, int] = {node.name: at for at, node in enumerate(self.nodes)}
-        self.taints: tuple[tuple[Taint, NodeSet], ...] = self._index_taints()
+        self._taints = self._index_taints()
+        self.taints: tuple[tuple[Taint, NodeSet], ...] = tuple(self._taints.values())
+        self._taints_by_key: dict[str, list[Taint]] = {}
+        for taint, _ in self.taints:
+            self._taints_by_key.setdefault(taint.key, []).append(taint)
         self.memo = Memo()
         self._labels: dict[str, dict[str, NodeSet | list[int]]] = {}
         self._keys: dict[str, NodeSet] = {}
@@ -43,6 +48,10 @@ class Fleet:
         position = self.positions.get(name)
         return 0 if position is None else 1 << position
 
+    def is_name(self, text: str) -> bool:
+        """Whether this is a node's name or its hostname, which may differ."""
+        return text in self.positions or text in self.label_values(HOSTNAME_LABEL)
+
     def label_keys(self) -> Collection[str]:
         return self._keys.keys()
 
@@ -56,6 +65,12 @@ class Fleet:
         values = self._labels.get(key)
         nodes = values.get(value, 0) if values else 0
         return set_of(nodes) if isinstance(nodes, list) else nodes
+
+    def with_taint(self, taint: Taint) -> NodeSet:
+        return self._taints.get((taint.key, taint.value, taint.effect), (taint, 0))[1]
+
+    def taints_with_key(self, key: str) -> Sequence[Taint]:
+        return self._taints_by_key.get(key, ())
 
     def with_labels(self, labels: dict[str, str]) -> NodeSet:
         nodes = self.everyone
@@ -107,14 +122,14 @@ class Fleet:
                     nodes |= common
             self._keys[key] = nodes
 
-    def _index_taints(self) -> tuple[tuple[Taint, NodeSet], ...]:
+    def _index_taints(self) -> dict[tuple[str, str, str], tuple[Taint, NodeSet]]:
         groups: dict[tuple[str, str, str], tuple[Taint, list[int]]] = {}
         for position, node in enumerate(self.nodes):
             for taint in node.taints:
                 group = groups.setdefault((taint.key, taint.value, taint.effect), (taint, []))[1]
                 if position not in group[-1:]:
                     group.append(position)
-        return tuple((groups[key][0], set_of(groups[key][1])) for key in sorted(groups))
+        return {key: (groups[key][0], set_of(groups[key][1])) for key in sorted(groups)}
 
     def _rank_label(self, key: str) -> Ranking:
         positions = defaultdict(list)

@@ -14,7 +14,9 @@ class Contest(NamedTuple):
     code: str
     message: str
     nodes: NodeSet
+    # The least and the most that run. They differ where the order decides the count too.
     will_run: int
+    at_most: int
 
 
 class Caveat(NamedTuple):

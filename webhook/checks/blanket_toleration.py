@@ -1,0 +1,67 @@
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from webhook.checks.toolkit.base import Check
+from webhook.checks.toolkit.case import Case
+from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
+from webhook.checks.toolkit.parameters import NonEmpty
+from webhook.checks.toolkit.remedies import without_tolerations
+from webhook.kube.tolerations import Toleration
+
+Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+
+class BlanketToleration(Check):
+    """A toleration must name a key.
+
+    One without a key opens every node, also those that someone taints later to keep pods out. One
+    that has no effect either has them all. The fix names the taints that the pods get past today,
+    so that they lose no node.
+
+    Example:
+        rule: {}
+        nodes:
+          batch-1: {taints: ["dedicated=batch:NoSchedule"]}
+        fires:
+          tolerations: [{operator: Exists}]
+        passes:
+          tolerations: [{key: dedicated, value: batch, effect: NoSchedule}]
+    """
+
+    effects: Annotated[tuple[Effect, ...], NonEmpty] = Field(
+        ("NoSchedule", "PreferNoSchedule", "NoExecute"),
+        description="The effects for which a toleration needs a key.",
+    )
+
+    def findings(self, case: Case) -> Iterator[Finding]:
+        blankets = {
+            position: toleration
+            for position, toleration in enumerate(case.daemon_set.pod.tolerations)
+            if not toleration.key and (not toleration.effect or toleration.effect in self.effects)
+        }
+        if not blankets:
+            return
+        written = {toleration.effect for toleration in blankets.values()}
+        effects = [effect for effect in self.effects if "" in written or effect in written]
+        which = "" if "" in written else f"{' and '.join(effects)} "
+        offending = list(blankets.values())
+        yield Finding(
+            "blanket-toleration",
+            f"{case.daemon_set} tolerates every {which}taint",
+            items=frozenset(effects),
+            details=partial(_details, case, offending[0]),
+            remedies=partial(without_tolerations, case, offending, lambda _: True),
+            path=(*POD_SPEC, "tolerations", min(blankets)),
+        )
+
+
+def _details(case: Case, blanket: Toleration) -> Iterator[Detail]:
+    yield Detail(f"{blanket} has no key, so no taint can keep these pods off a node")
+    if case.daemon_set.pod.host_network:
+        yield Detail(
+            "if nodes need it to become ready, as they need a network plugin, "
+            "also tolerate node.kubernetes.io/not-ready:NoSchedule by name"
+        )

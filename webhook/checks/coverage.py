@@ -1,0 +1,146 @@
+from collections.abc import Iterator
+from functools import cached_property, partial
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from webhook.checks.toolkit import edits
+from webhook.checks.toolkit.base import Check
+from webhook.checks.toolkit.case import Case, Reach
+from webhook.checks.toolkit.details import (
+    by_cause,
+    label_requirements,
+    pool_names,
+    pools_by_cause,
+    waiting,
+)
+from webhook.checks.toolkit.finding import Detail, Finding
+from webhook.checks.toolkit.lower_bounds import unless_foreign_scheduler
+from webhook.checks.toolkit.parameters import Bound, NodeSetName, WrittenBound, parse_bound
+from webhook.checks.toolkit.remedies import corrected, reaching, targets_of
+from webhook.kube.pod import PodSpec
+from webhook.kube.text import counted
+from webhook.placement.bitsets import NodeSet, without
+
+
+class Coverage(Check):
+    """The pods must cover so much of a set of nodes.
+
+    Bounds are counts or percentages. They are inclusive and never rounded: 99 of 100 nodes is
+    short of 99.5%. With no bound, `min` is 100%, which also holds for the policy's pools. Virtual
+    nodes are left out of the set. A node whose only obstacle is a temporary taint counts as
+    covered; one that the template alone blocks counts for `max`, but not for `min`. A percentage
+    of an empty set only warns that it is empty.
+
+    Example:
+        rule: {nodes: linux, min: 100%}
+        nodes:
+          web-1: {labels: {kubernetes.io/os: linux}}
+          gpu-1: {labels: {kubernetes.io/os: linux}, taints: ["nvidia.com/gpu=present:NoSchedule"]}
+        fires: {}
+        passes:
+          tolerations: [{key: nvidia.com/gpu, operator: Exists}]
+    """
+
+    nodes: NodeSetName = "all"
+    min: WrittenBound | None = Field(None, description="The fewest nodes, or a percentage.")
+    max: WrittenBound | None = Field(None, description="The most nodes, or a percentage.")
+    exactly: WrittenBound | None = Field(None, description="Both bounds at once.")
+
+    @model_validator(mode="after")
+    def _bounds_can_be_met(self) -> Self:
+        if self.exactly and (self.min or self.max):
+            raise ValueError("give exactly, or min and max, but not both")
+        many = 10**8
+        if (
+            self.min
+            and self.max
+            and self.min.is_percentage == self.max.is_percentage
+            and self.min.as_minimum(many) > self.max.as_maximum(many)
+        ):
+            raise ValueError(f"min {self.min} is above max {self.max}")
+        return self
+
+    @cached_property
+    def _bounds(self) -> tuple[Bound | None, Bound | None]:
+        lower, upper = self.exactly or self.min, self.exactly or self.max
+        return (lower, upper) if lower or upper else (parse_bound("100%"), None)
+
+    def expected_nodes(self) -> str | None:
+        lower, _ = self._bounds
+        return self.nodes if lower and lower.numerator else None
+
+    def findings(self, case: Case) -> Iterator[Finding]:
+        members = self._members(case.nodes)
+        lower, upper = self._bounds
+        if not members and any(bound and bound.is_percentage for bound in (lower, upper)):
+            headline = (
+                f"{case.daemon_set} was held against the node set {self.nodes}, which is empty"
+            )
+            yield Finding("empty-set", headline, advisory=True)
+        if lower and lower.numerator:
+            yield from self._too_few(case, members, lower)
+        if upper:
+            yield from self._too_many(case, members, upper)
+
+    def _members(self, reach: Reach) -> NodeSet:
+        return reach.in_set(self.nodes) & reach.real
+
+    def _too_few(self, case: Case, members: NodeSet, bound: Bound) -> Iterator[Finding]:
+        missed = without(members, case.nodes.running)
+        pools = 0
+        if case.pools and bound.is_everything:
+            pools = without(self._members(case.pools), case.pools.running)
+        total = members.bit_count()
+        count, needed = total - missed.bit_count(), bound.as_minimum(total)
+        if count >= needed and not pools:
+            yield from unless_foreign_scheduler(case)
+            return
+        if case.pools and count >= needed:
+            headline = f"would miss {pool_names(case.pools, pools)}, which it must cover"
+        elif bound.is_everything:
+            headline = f"would run on {count} of the {self._counted(total)} it must cover"
+        else:
+            headline = f"would run on {count} of {self._counted(total)}, short of {bound}"
+        yield Finding(
+            "too-few",
+            f"{case.daemon_set} {headline}",
+            nodes=missed,
+            pools=pools,
+            details=partial(_missed_details, case, members, missed, pools),
+            remedies=partial(_remedies, case, missed, pools, total - needed),
+        )
+
+    def _too_many(self, case: Case, members: NodeSet, bound: Bound) -> Iterator[Finding]:
+        covered, total = members & case.nodes.covered, members.bit_count()
+        count = covered.bit_count()
+        if count > bound.as_maximum(total):
+            yield Finding(
+                "too-many",
+                f"{case.daemon_set} would run on {count} of {self._counted(total)}, over {bound}",
+                nodes=covered,
+                details=lambda: [Detail(f"{count} covered", covered)],
+            )
+
+    def _counted(self, total: int) -> str:
+        return counted(total, "node" if self.nodes == "all" else f"{self.nodes} node")
+
+
+def _missed_details(
+    case: Case, members: NodeSet, missed: NodeSet, pools: NodeSet
+) -> Iterator[Detail]:
+    yield from by_cause(case.nodes, missed, "missed")
+    yield from pools_by_cause(case.pools, pools, "missed")
+    yield from waiting(case.nodes, members ^ missed)
+
+
+def _remedies(case: Case, missed: NodeSet, pools: NodeSet, spare: int) -> Iterator[PodSpec]:
+    pod = case.daemon_set.pod
+    targets = targets_of(case, missed, pools)
+    yield from reaching(pod, targets, spare=spare)
+    # The policy wants nodes that the author left out on purpose: the selector has to give.
+    pod = corrected(pod, case.nodes.fleet)
+    for _, requirement in label_requirements(pod):
+        if any(without(nodes, reach.fleet.satisfying(requirement)) for reach, nodes in targets):
+            pod = edits.replacing(pod, requirement, None)
+    yield from reaching(pod, targets, spare=spare)

@@ -1,0 +1,93 @@
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from webhook.checks.toolkit import edits
+from webhook.checks.toolkit.base import Action, Check
+from webhook.checks.toolkit.case import Case
+from webhook.checks.toolkit.details import MOST_CAUSES, may_hold_names
+from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
+from webhook.checks.toolkit.parameters import LabelKey, NonEmpty
+from webhook.kube.pod import PodSpec
+from webhook.kube.text import counted
+from webhook.kube.well_known import DEPRECATED_LABELS, OS_LABEL
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.selection import matching_term
+
+
+class MixedPlatforms(Check):
+    """The pods must not land on several platforms by accident.
+
+    It fires when the covered nodes have several values of a label that the template does not
+    constrain, in its nodeSelector or in each affinity term. `spec.os` is no constraint: the
+    controller ignores it. To run on several on purpose, list them in a required affinity.
+
+    Example:
+        rule: {}
+        nodes:
+          web-1: {labels: {kubernetes.io/os: linux}}
+          web-2: {labels: {kubernetes.io/os: linux}}
+          win-1: {labels: {kubernetes.io/os: windows}}
+        fires: {}
+        passes:
+          nodeSelector: {kubernetes.io/os: linux}
+    """
+
+    default_action: ClassVar[Action] = "warn"
+
+    keys: Annotated[tuple[LabelKey, ...], NonEmpty] = Field(
+        (OS_LABEL,), description="The labels that tell platforms apart."
+    )
+
+    def findings(self, case: Case) -> Iterator[Finding]:
+        fleet, covered = case.nodes.fleet, case.nodes.covered
+        for key in self.keys:
+            if len(fleet.label_values(key)) < 2 or _constrains(case, key):
+                continue
+            groups = {
+                value: nodes
+                for value in sorted(fleet.label_values(key))
+                if (nodes := fleet.with_label(key, value) & covered)
+            }
+            if len(groups) < 2:
+                continue
+            pod = case.daemon_set.pod
+            likeliest = max(groups, key=lambda value: groups[value].bit_count())
+            if key == OS_LABEL and pod.os_name in groups:
+                likeliest = pod.os_name
+            yield Finding(
+                key,
+                f"{case.daemon_set} would run on {len(groups)} values of {key}, and selects none",
+                nodes=covered & fleet.with_key(key) ^ groups[likeliest],
+                items=frozenset(groups),
+                details=partial(_details, case, key, groups),
+                remedies=partial(_remedies, pod, key, likeliest),
+                path=(*POD_SPEC, "nodeSelector"),
+            )
+
+
+def _constrains(case: Case, key: str) -> bool:
+    pod = case.daemon_set.pod
+    names = {key, *(old for old, new in DEPRECATED_LABELS.items() if new == key)}
+    if not names.isdisjoint(pod.node_selector):
+        return True
+    return pod.required_terms is not None and all(
+        any(each.key in names for each in term.match_expressions)
+        or not matching_term(term, case.nodes.fleet)
+        for term in pod.required_terms
+    )
+
+
+def _details(case: Case, key: str, groups: dict[str, NodeSet]) -> Iterator[Detail]:
+    private = may_hold_names(key, case.nodes.fleet)
+    for value in sorted(groups, key=lambda value: groups[value].bit_count())[:MOST_CAUSES]:
+        nodes = groups[value]
+        yield Detail(counted(nodes.bit_count(), f"{value} node"), nodes, reveals_names=private)
+    if key == OS_LABEL and case.daemon_set.pod.os_name:
+        yield Detail("spec.os does not select nodes: the kubelet refuses the pods on the others")
+
+
+def _remedies(pod: PodSpec, key: str, value: str) -> list[PodSpec]:
+    return [edits.selecting(pod, key, value)]

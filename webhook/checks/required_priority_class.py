@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from webhook.checks.toolkit import edits
+from webhook.checks.toolkit.base import Check
+from webhook.checks.toolkit.case import Case
+from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
+from webhook.checks.toolkit.parameters import NonEmpty
+from webhook.kube.pod import PodSpec
+from webhook.kube.text import some_of
+
+
+class RequiredPriorityClass(Check):
+    """The pods must have a priority class.
+
+    Without one, a daemon pod cannot preempt its way onto a full node, and one Pending pod stalls a
+    whole rollout. The fix is the first class of `oneOf` that breaks no other rule.
+
+    Example:
+        rule: {oneOf: [system-node-critical]}
+        nodes:
+          web-1: {}
+        fires: {}
+        passes:
+          priorityClassName: system-node-critical
+    """
+
+    one_of: Annotated[tuple[Annotated[str, NonEmpty], ...], NonEmpty] = Field(
+        (), description="The classes to choose from. Without it, any class will do."
+    )
+
+    def findings(self, case: Case) -> Iterator[Finding]:
+        name = case.daemon_set.pod.priority_class_name
+        if name in self.one_of or (name and not self.one_of):
+            return
+        has = f"has the priority class {name}" if name else "has no priority class"
+        wanted = f"; it needs one of {some_of(self.one_of, limit=5)}" if self.one_of else ""
+        why = "a pod of low priority stays Pending on a full node, and stalls the rollout"
+        yield Finding(
+            "priority-class",
+            f"{case.daemon_set} {has}{wanted}",
+            items=frozenset([name]),
+            details=lambda: [] if name else [Detail(why)],
+            remedies=partial(self._remedies, case),
+            path=(*POD_SPEC, "priorityClassName"),
+        )
+
+    def _remedies(self, case: Case) -> Iterator[PodSpec]:
+        # With no list to go by, the choice of a priority is not ours to make.
+        return (edits.changed(case.daemon_set.pod, priority_class_name=n) for n in self.one_of)

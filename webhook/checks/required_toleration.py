@@ -1,0 +1,77 @@
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from webhook.checks.toolkit import edits
+from webhook.checks.toolkit.base import Check
+from webhook.checks.toolkit.case import Case
+from webhook.checks.toolkit.details import taint_hints
+from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
+from webhook.checks.toolkit.parameters import NonEmpty, WrittenTaint
+from webhook.kube.taints import Taint
+from webhook.kube.text import counted, some_of
+
+
+class RequiredToleration(Check):
+    """The pods must tolerate these taints.
+
+    It fires whether or not a node has the taint now, so it also protects nodes that have yet to
+    join. The controller's automatic tolerations count, and so do keyless ones. A time-limited one
+    does not: if the first toleration that matches has `tolerationSeconds`, the pod is evicted.
+
+    Example:
+        rule: {taints: ["node-role.kubernetes.io/control-plane:NoSchedule"]}
+        nodes:
+          cp-1: {taints: ["node-role.kubernetes.io/control-plane:NoSchedule"]}
+        fires:
+          tolerations: [{key: node-role.kubernetes.io/master, operator: Exists}]
+        passes:
+          tolerations: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
+    """
+
+    taints: Annotated[tuple[WrittenTaint, ...], NonEmpty] = Field(
+        description="Each as key[=value]:effect. No value means an empty one."
+    )
+
+    def expected_tolerations(self) -> tuple[Taint, ...]:
+        return self.taints
+
+    def findings(self, case: Case) -> Iterator[Finding]:
+        missing = []
+        for taint in self.taints:
+            first = case.tolerations.first(taint)
+            if first is None or first.toleration_seconds is not None:
+                missing.append(taint)
+        if not missing:
+            return
+        names = [str(taint) for taint in missing]
+        nodes = 0
+        for taint in missing:
+            nodes |= _tainted(case, taint)
+        yield Finding(
+            "missing-toleration",
+            f"{case.daemon_set} must tolerate {some_of(names)}",
+            nodes=nodes,
+            items=frozenset(names),
+            details=partial(_details, case, missing),
+            remedies=partial(edits.tolerating, case.daemon_set.pod, missing),
+            path=(*POD_SPEC, "tolerations"),
+        )
+
+
+def _tainted(case: Case, taint: Taint) -> int:
+    return case.cluster.fleet.with_taint(taint) if case.cluster.fleet else 0
+
+
+def _details(case: Case, missing: list[Taint]) -> Iterator[Detail]:
+    for taint in missing:
+        if nodes := _tainted(case, taint):
+            yield Detail(f"{taint} is on {counted(nodes.bit_count(), 'node')}", nodes)
+        elif case.cluster.fleet:
+            yield Detail(f"no node has {taint} now; one that gets it would be missed")
+        if limited := case.tolerations.first(taint):
+            yield Detail(f"{limited} evicts the pod when its time is up, so it does not count")
+        else:
+            yield from taint_hints(case.daemon_set.pod, taint)

@@ -1,0 +1,1 @@
+"""What checks are made of: the base class, the case they judge, findings, hints and edits."""

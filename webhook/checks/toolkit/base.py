@@ -1,0 +1,74 @@
+"""The base of every check. A rule in a policy is a check with its fields filled in."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from webhook.checks.toolkit.finding import Finding
+from webhook.checks.toolkit.parameters import NonEmpty, PolicyModel, RuleName, ScopePattern
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.globs import Globs
+from webhook.kube.taints import Taint
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.forecast import Caveat
+
+if TYPE_CHECKING:
+    from webhook.checks.toolkit.case import Case
+
+Action = Literal["deny", "warn", "audit"]
+
+
+class Check(PolicyModel):
+    """A subclass's docstring is its manual, and ends with an example that runs as a test."""
+
+    default_action: ClassVar[Action] = "deny"
+
+    name: RuleName = Field(description="Unique in the policy. Shown in messages and metrics.")
+    check: str = Field(description="The check that this rule applies.")
+    for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
+        ("*",),
+        alias="for",
+        description="The DaemonSets it applies to, as namespace/name. `*` is the only wildcard.",
+    )
+    except_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
+        (), alias="except", description="The DaemonSets it leaves alone."
+    )
+    action: Action | None = Field(
+        None, description="deny, warn, or audit: recorded, but not shown on apply."
+    )
+    existing: Literal["warn", "deny"] = Field(
+        "warn", description="What an update gets for offences that the old version had too."
+    )
+    message: Annotated[str, NonEmpty] = Field("", description="Your team's own advice.")
+
+    @abstractmethod
+    def findings(self, case: "Case") -> Iterator[Finding]:
+        """Pure. Reading `case.nodes` when they are unknown makes the rule unchecked."""
+
+    def caveats(self, case: "Case") -> Iterable[Caveat]:
+        """What this check could not take into account."""
+        return ()
+
+    def expected_nodes(self) -> str | None:
+        """The node set that this rule wants covered, if any."""
+        return None
+
+    def expected_tolerations(self) -> Sequence[Taint]:
+        """The taints that this rule wants tolerated."""
+        return ()
+
+    def unwanted_nodes(self, case: "Case") -> NodeSet:
+        """The nodes that this rule wants left alone."""
+        return 0
+
+    def applies_to(self, daemon_set: DaemonSet) -> bool:
+        included, excluded = self._scope
+        name = str(daemon_set)
+        return name in included and name not in excluded
+
+    @cached_property
+    def _scope(self) -> tuple[Globs, Globs]:
+        return Globs(self.for_), Globs(self.except_)

@@ -1,0 +1,152 @@
+"""Small changes to a pod spec, from which checks build their remedies."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from webhook.kube.affinity import Affinity, NodeAffinity, NodeSelector, NodeSelectorTerm
+from webhook.kube.labels import Requirement
+from webhook.kube.pod import PodSpec
+from webhook.kube.selectors import Selector
+from webhook.kube.taints import NO_EXECUTE, Taint
+from webhook.kube.tolerations import Toleration
+from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
+
+# Past this many values of one key, a fix tolerates the key instead of listing them.
+_MOST_VALUES = 4
+_OPPOSITES = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
+
+
+def changed(pod: PodSpec, **fields: Any) -> PodSpec:
+    return pod.model_copy(update=fields)
+
+
+def tolerating(pod: PodSpec, taints: Sequence[Taint]) -> Iterator[PodSpec]:
+    """The pod tolerating these for good: first as people write it, then value by value."""
+    values: dict[str, set[str]] = {}
+    for taint in taints:
+        values.setdefault(taint.key, set()).add(taint.value)
+    any_value = {
+        key
+        for key, of_key in values.items()
+        if key in TAINTS_OF_VARYING_VALUE or of_key == {""} or len(of_key) > _MOST_VALUES
+    }
+    yield _tolerating(pod, taints, any_value)
+    if any_value:
+        yield _tolerating(pod, taints, set())
+
+
+def _tolerating(pod: PodSpec, taints: Sequence[Taint], any_value: set[str]) -> PodSpec:
+    tolerations = list(pod.tolerations)
+    shapes = {(t.key, None if t.key in any_value else t.value, t.effect): t for t in taints}
+    for (key, value, effect), taint in shapes.items():
+        operator = "Exists" if value is None else "Equal"
+        new = Toleration(key=key, operator=operator, value=value or "", effect=effect)
+        limited = _limited_match(pod, taint) if effect == NO_EXECUTE else None
+        if limited is None or limited not in tolerations:
+            tolerations.append(new)
+        elif limited.key:
+            tolerations[tolerations.index(limited)] = limited.unlimited()
+        else:
+            # Eviction goes by the first toleration that matches.
+            tolerations.insert(tolerations.index(limited), new)
+    return changed(pod, tolerations=tuple(tolerations))
+
+
+def _limited_match(pod: PodSpec, taint: Taint) -> Toleration | None:
+    first = next((item for item in pod.tolerations if item.tolerates(taint)), None)
+    return first if first and first.toleration_seconds is not None else None
+
+
+def selecting(pod: PodSpec, key: str, value: str) -> PodSpec:
+    return changed(pod, node_selector={**pod.node_selector, key: value})
+
+
+def with_terms(pod: PodSpec, terms: Iterable[NodeSelectorTerm]) -> PodSpec:
+    """The pod with these required terms, or with no required affinity if there are none."""
+    kept = tuple(terms)
+    required = NodeSelector(node_selector_terms=kept) if kept else None
+    node_affinity = (pod.node_affinity or NodeAffinity()).model_copy(
+        update={"required_during_scheduling_ignored_during_execution": required}
+    )
+    affinity = (pod.affinity or Affinity()).model_copy(update={"node_affinity": node_affinity})
+    return changed(pod, affinity=affinity)
+
+
+def requiring(pod: PodSpec, alternatives: Sequence[Selector]) -> PodSpec:
+    """The pod kept to nodes that match one of these. Terms are ORed, so each gets the addition."""
+    if len(alternatives) == 1 and _fit_node_selector(pod, alternatives[0]):
+        pairs = {requirement.key: requirement.values[0] for requirement in alternatives[0]}
+        return changed(pod, node_selector={**pod.node_selector, **pairs})
+    if pod.required_terms is None:
+        return with_terms(pod, [NodeSelectorTerm(match_expressions=each) for each in alternatives])
+    additions = [NodeSelectorTerm(match_expressions=selector) for selector in alternatives]
+    terms = (joined(term, addition) for term in pod.required_terms for addition in additions)
+    return with_terms(pod, dict.fromkeys(terms))
+
+
+def joined(term: NodeSelectorTerm, addition: NodeSelectorTerm) -> NodeSelectorTerm:
+    """The term that matches where both do."""
+    if not term.requirements:
+        # It matches no node, and would start to if it were given a requirement.
+        return term
+    return NodeSelectorTerm(
+        match_expressions=tuple(dict.fromkeys(term.match_expressions + addition.match_expressions)),
+        match_fields=tuple(dict.fromkeys(term.match_fields + addition.match_fields)),
+    )
+
+
+def _fit_node_selector(pod: PodSpec, selector: Selector) -> bool:
+    return all(
+        each.operator == "In" and len(each.values) == 1 and each.key not in pod.node_selector
+        for each in selector
+    )
+
+
+def avoiding(pod: PodSpec, selectors: Iterable[Selector]) -> PodSpec:
+    """The pod kept off the nodes that match any of these."""
+    for selector in selectors:
+        pod = requiring(pod, [(opposite,) for each in selector for opposite in _opposites(each)])
+        if len(pod.required_terms or ()) > 64:
+            # The terms multiply. What is left fails verification, rather than filling memory.
+            break
+    return pod
+
+
+def _opposites(requirement: Requirement) -> list[Requirement]:
+    key, operator, values = requirement.key, requirement.operator, requirement.values
+    if operator in ("Gt", "Lt"):
+        other, bound = (
+            ("Lt", int(values[0]) + 1) if operator == "Gt" else ("Gt", int(values[0]) - 1)
+        )
+        absent = Requirement(key=key, operator="DoesNotExist")
+        if bound < 0:
+            # A negative bound is no legal label value.
+            return [Requirement(key=key, operator="Exists"), absent]
+        return [Requirement(key=key, operator=other, values=(str(bound),)), absent]
+    return [Requirement(key=key, operator=_OPPOSITES[operator], values=values)]
+
+
+def replacing(pod: PodSpec, written: Requirement, meant: Requirement | None) -> PodSpec:
+    """The pod with a requirement corrected, or dropped, in its nodeSelector and in every term."""
+    terms = pod.required_terms or ()
+    if any(written in term.match_expressions for term in terms):
+        edited = [_replaced_in(term, written, meant) for term in terms]
+        # A term that has lost its last requirement should match every node, not none.
+        emptied = any(
+            old.requirements and not new.requirements
+            for old, new in zip(terms, edited, strict=True)
+        )
+        pod = with_terms(pod, () if emptied else edited)
+    if written.operator == "In" and written.values == (pod.node_selector.get(written.key),):
+        others = {key: value for key, value in pod.node_selector.items() if key != written.key}
+        pod = changed(pod, node_selector=others)
+        if meant:
+            pod = requiring(pod, [(meant,)])
+    return pod
+
+
+def _replaced_in(
+    term: NodeSelectorTerm, written: Requirement, meant: Requirement | None
+) -> NodeSelectorTerm:
+    expressions = (meant if each == written else each for each in term.match_expressions)
+    return term.model_copy(update={"match_expressions": tuple(filter(None, expressions))})

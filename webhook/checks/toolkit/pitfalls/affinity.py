@@ -1,0 +1,177 @@
+"""Pitfalls of nodeSelector and node affinity."""
+
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+
+from webhook.checks.toolkit import edits
+from webhook.checks.toolkit.case import Case
+from webhook.checks.toolkit.details import label_requirements, may_hold_names
+from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
+from webhook.checks.toolkit.near_misses import MOST_ENTRIES, label_miss
+from webhook.kube.affinity import NodeSelectorTerm
+from webhook.kube.labels import Requirement, shown_value
+from webhook.kube.text import some_of
+from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.selection import matching_term, selected_nodes
+
+NODE_AFFINITY = (*POD_SPEC, "affinity", "nodeAffinity")
+TERMS = (*NODE_AFFINITY, "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+
+
+def preferred_affinity(case: Case) -> Iterator[Finding]:
+    affinity = case.daemon_set.pod.node_affinity
+    if affinity and affinity.preferred_during_scheduling_ignored_during_execution:
+        advice = "each pod is made for one node; to choose nodes, make the terms required"
+        yield Finding(
+            "preferred-affinity",
+            f"{case.daemon_set} has preferred node affinity, which does nothing in a DaemonSet",
+            details=lambda: [Detail(advice)],
+            path=(*NODE_AFFINITY, "preferredDuringSchedulingIgnoredDuringExecution"),
+        )
+
+
+def empty_term(case: Case) -> Iterator[Finding]:
+    pod = case.daemon_set.pod
+    terms = pod.required_terms or ()
+    empty = [position for position, term in enumerate(terms) if not term.requirements]
+    if empty:
+        yield Finding(
+            "empty-term",
+            f"{case.daemon_set} has an empty node affinity term, which matches no node, not all",
+            remedies=lambda: [edits.with_terms(pod, [term for term in terms if term.requirements])],
+            path=(*TERMS, empty[0]),
+        )
+
+
+def void_term(case: Case) -> Iterator[Finding]:
+    terms = case.daemon_set.pod.required_terms or ()
+    void = {
+        position: reason
+        for position, term in enumerate(terms)
+        if (reason := term.flaw() or _contradiction(term))
+    }
+    if void:
+        first = min(void)
+        yield Finding(
+            "void-term",
+            f"{case.daemon_set} has a node affinity term that no node can ever match",
+            items=frozenset(void.values()),
+            details=lambda: [Detail(f"term {first + 1}: {void[first]}")],
+            path=(*TERMS, first),
+        )
+
+
+def _contradiction(term: NodeSelectorTerm) -> str | None:
+    expressions = term.match_expressions[:MOST_ENTRIES]
+    if len({each.key for each in expressions}) == len(expressions):
+        return None
+    for one, other in permutations(expressions, 2):
+        if one.key == other.key and _exclude_each_other(one, other):
+            return f"{one} and {other} must both hold; for either, write a term each"
+    return None
+
+
+def _exclude_each_other(one: Requirement, other: Requirement) -> bool:
+    if one.operator == "In":
+        values = one.values
+        return len(values) <= MOST_ENTRIES and not any(other.matches({one.key: v}) for v in values)
+    if one.operator == "Gt" and other.operator == "Lt":
+        return int(one.values[0]) + 1 >= int(other.values[0])
+    return one.operator == "DoesNotExist" and other.operator in ("Exists", "Gt", "Lt")
+
+
+def pointless_term(case: Case) -> Iterator[Finding]:
+    pod = case.daemon_set.pod
+    terms = pod.required_terms or ()
+    if not 1 < len(terms) <= MOST_ENTRIES or case.why_no_nodes:
+        return
+    matches = [
+        matching_term(term, case.nodes.fleet) & case.nodes.placement.judged for term in terms
+    ]
+    for wide, narrow in permutations(range(len(terms)), 2):
+        let_in = without(matches[wide], matches[narrow])
+        if let_in and _undoes(terms[wide], terms[narrow], matches[wide], matches[narrow]):
+            yield _pointless(case, terms, wide, narrow, let_in)
+            return
+
+
+def _undoes(
+    wide: NodeSelectorTerm, narrow: NodeSelectorTerm, wide_nodes: NodeSet, narrow_nodes: NodeSet
+) -> bool:
+    """Whether the two look meant to hold together. One that merely matches more today does not."""
+    if not narrow.requirements or len(wide.requirements) + len(narrow.requirements) > MOST_ENTRIES:
+        return False
+    if all(each in narrow.requirements for each in wide.requirements):
+        return True
+    only_excludes = all(
+        each.operator in ("NotIn", "DoesNotExist") or _modern(each.key) in (OS_LABEL, ARCH_LABEL)
+        for each in wide.requirements
+    )
+    narrow_keys = {_modern(each.key) for each in narrow.requirements}
+    restated = any(_modern(each.key) in narrow_keys for each in wide.requirements)
+    return only_excludes and not restated and bool(wide_nodes & narrow_nodes)
+
+
+def _modern(key: str) -> str:
+    return DEPRECATED_LABELS.get(key, key)
+
+
+def _pointless(
+    case: Case, terms: Sequence[NodeSelectorTerm], wide: int, narrow: int, let_in: NodeSet
+) -> Finding:
+    merged = [edits.joined(term, terms[wide]) for at, term in enumerate(terms) if at != wide]
+    return Finding(
+        "pointless-term",
+        f"{case.daemon_set} has node affinity terms that are ORed, not ANDed: "
+        f"term {wide + 1} lets in nodes that term {narrow + 1} keeps out",
+        nodes=let_in,
+        items=frozenset([str(terms[wide])]),
+        details=lambda: [
+            Detail(f"{let_in.bit_count()} match {terms[wide]} without {terms[narrow]}", let_in),
+            Detail("to demand both, put them in one term"),
+        ],
+        remedies=lambda: [edits.with_terms(case.daemon_set.pod, merged)],
+        path=(*TERMS, wide),
+    )
+
+
+def near_miss_selector(case: Case) -> Iterator[Finding]:
+    if case.why_no_nodes:
+        return
+    pod, fleet = case.daemon_set.pod, case.nodes.fleet
+    pools = case.vocabulary.pools
+    lines, mended = {}, pod
+    for origin, requirement in label_requirements(pod):
+        miss = label_miss(requirement, fleet)
+        # What a pool has is no mistake, though no node has it today.
+        if not (miss and miss.sure) or (pools.everyone and _known(requirement, case)):
+            continue
+        candidate = edits.replacing(pod, miss.written, miss.meant)
+        # Manifests often list an old label beside the new one, on purpose.
+        if selected_nodes(candidate, fleet) != selected_nodes(pod, fleet):
+            private = may_hold_names(miss.meant.key, fleet)
+            lines[requirement] = Detail(f"{origin}: {miss.advice}", reveals_names=private)
+            mended = edits.replacing(mended, miss.written, miss.meant)
+    if lines:
+        words = [
+            f"{each.key}={','.join(map(shown_value, each.values[:3]))}" if each.values else each.key
+            for each in lines
+        ]
+        in_selector = next(iter(lines)).key in pod.node_selector
+        yield Finding(
+            "near-miss-selector",
+            f"{case.daemon_set} selects by {some_of(words)}, which the nodes spell another way",
+            items=frozenset(words),
+            details=lines.values,
+            remedies=lambda: [mended],
+            path=(*POD_SPEC, "nodeSelector", next(iter(lines)).key) if in_selector else TERMS,
+        )
+
+
+def _known(requirement: Requirement, case: Case) -> bool:
+    fleets = [reach.fleet for reach in case.reaches]
+    if requirement.operator not in ("In", "NotIn"):
+        return any(fleet.with_key(requirement.key) for fleet in fleets)
+    values = requirement.values[:MOST_ENTRIES]
+    return all(any(fleet.with_label(requirement.key, v) for fleet in fleets) for v in values)

@@ -1,0 +1,88 @@
+"""The belief that a toleration draws pods to the tainted nodes."""
+
+from collections.abc import Iterator
+
+from webhook.checks.toolkit import edits
+from webhook.checks.toolkit.case import Case
+from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
+from webhook.kube import well_known
+from webhook.kube.pod import PodSpec
+from webhook.kube.text import counted
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.taint_table import Barrier, taint_table
+
+
+def unselected_pool(case: Case) -> Iterator[Finding]:
+    """Fires only for one pool's toleration: an agent for every node tolerates more than one."""
+    pod = case.daemon_set.pod
+    keys = {item.key for item in pod.tolerations}
+    if not keys or "" in keys or case.why_no_nodes or _selects(pod):
+        return
+    if not keys.isdisjoint(well_known.CONTROL_PLANE_KEYS):
+        return
+    covered = case.nodes.covered
+    table = taint_table(case.nodes.fleet, case.vocabulary.conventions)
+    passed = [each for each in table.barriers if not each.temporary and each.nodes & covered]
+    # Add-ons tolerate CriticalAddonsOnly by habit, whatever else they are for.
+    passed = [each for each in passed if each.taint.key != "CriticalAddonsOnly"]
+    pool = 0
+    for barrier in passed:
+        pool |= barrier.nodes & covered
+    dedicated = [
+        each
+        for each in passed
+        if each.nodes & covered == pool and each.taint.key not in well_known.GENERAL_PURPOSE_TAINTS
+    ]
+    plain = without(covered, pool)
+    if not dedicated or not plain or _is_demanded(case, plain, dedicated[0]):
+        return
+    taint = dedicated[0].taint
+    yield Finding(
+        "unselected-pool",
+        f"{case.daemon_set} tolerates {taint} but does not select those nodes, "
+        f"so it also runs on {counted(plain.bit_count(), 'other')}",
+        nodes=plain,
+        items=frozenset([str(taint)]),
+        details=lambda: [
+            Detail(f"{plain.bit_count()} without the taint", plain),
+            Detail(
+                "a toleration does not attract: add a nodeSelector if it is for that pool alone"
+            ),
+        ],
+        remedies=lambda: _selecting_pool(case, dedicated[0], pool, plain),
+        path=(*POD_SPEC, "tolerations"),
+    )
+
+
+def _selects(pod: PodSpec) -> bool:
+    """Whether the template asks anything of a node beyond its platform."""
+    keys = [*pod.node_selector]
+    for term in pod.required_terms or ():
+        keys += [each.key for each in term.requirements if each.operator != "NotIn"]
+    platform = (well_known.OS_LABEL, well_known.ARCH_LABEL)
+    return any(well_known.DEPRECATED_LABELS.get(key, key) not in platform for key in keys)
+
+
+def _is_demanded(case: Case, plain: NodeSet, barrier: Barrier) -> bool:
+    """Whether the policy itself wants the other nodes covered, or the taint tolerated."""
+    for check in case.checks:
+        expected = check.expected_nodes()
+        if expected and case.nodes.in_set(expected) & plain:
+            return True
+        if barrier.taint in check.expected_tolerations():
+            return True
+    return False
+
+
+def _selecting_pool(
+    case: Case, barrier: Barrier, pool: NodeSet, plain: NodeSet
+) -> Iterator[PodSpec]:
+    """A selector on a label that all of the pool has, and none of the others."""
+    fleet, taint = case.nodes.fleet, barrier.taint
+    telling = [
+        (key, value)
+        for key, value in next(fleet.members(pool)).labels.items()
+        if not fleet.is_name(value) and fleet.with_label(key, value) & (pool | plain) == pool
+    ]
+    telling.sort(key=lambda pair: (not pair[0].startswith(taint.key), pair[1] != taint.value, pair))
+    return (edits.selecting(case.daemon_set.pod, key, value) for key, value in telling[:2])

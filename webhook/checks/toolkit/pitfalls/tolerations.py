@@ -1,0 +1,126 @@
+"""Pitfalls of tolerations."""
+
+from collections.abc import Iterator
+
+from webhook.checks.toolkit import edits
+from webhook.checks.toolkit.case import Case
+from webhook.checks.toolkit.details import MOST_CAUSES
+from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
+from webhook.checks.toolkit.near_misses import MOST_ENTRIES, toleration_miss
+from webhook.kube.pod import PodSpec
+from webhook.kube.taints import Taint
+from webhook.kube.text import counted, some_of
+from webhook.kube.tolerations import Toleration
+from webhook.placement.automatic import loses_its_seconds
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.fleet import Fleet
+from webhook.placement.taint_table import taint_table
+
+TOLERATIONS = (*POD_SPEC, "tolerations")
+
+
+def overridden_seconds(case: Case) -> Iterator[Finding]:
+    pod = case.daemon_set.pod
+    overridden = {at: item for at, item in enumerate(pod.tolerations) if loses_its_seconds(item)}
+    if overridden:
+        keys = sorted({item.key for item in overridden.values()})
+        yield Finding(
+            "overridden-seconds",
+            f"{case.daemon_set} sets tolerationSeconds on {some_of(keys)}, "
+            "which the controller overrides: its pods stay for as long as the node does",
+            items=frozenset(keys),
+            remedies=lambda: [_unlimited(pod, overridden)],
+            path=(*TOLERATIONS, min(overridden), "tolerationSeconds"),
+        )
+
+
+def looping_seconds(case: Case) -> Iterator[Finding]:
+    pod = case.daemon_set.pod
+    limited = {
+        position: item
+        for position, item in enumerate(pod.tolerations)
+        if item.toleration_seconds is not None
+    }
+    if not limited:
+        return
+    fleet, temporary = case.cluster.fleet, case.vocabulary.conventions.temporary_taints
+    # The taints that it names and no node has yet, then those on the nodes that it covers.
+    taints = {
+        Taint(key=item.key, value=item.value, effect=item.effect): 0
+        for item in list(limited.values())[:MOST_ENTRIES]
+        if item.key
+        and item.key not in temporary
+        and not (fleet and fleet.taints_with_key(item.key))
+    }
+    if not case.why_no_nodes:
+        for barrier in taint_table(case.nodes.fleet, case.vocabulary.conventions).barriers:
+            if barrier.evicts and not barrier.temporary and barrier.nodes & case.nodes.covered:
+                taints[barrier.taint] = barrier.nodes & case.nodes.covered
+    loops = {
+        taint: first
+        for taint in taints
+        if (first := case.tolerations.first(taint)) and first.toleration_seconds is not None
+    }
+    if not loops:
+        return
+    nodes = 0
+    for taint in loops:
+        nodes |= taints[taint]
+    culprit = next(iter(loops.values()))
+    yield Finding(
+        "looping-seconds",
+        f"{case.daemon_set} tolerates the lasting taint {some_of(list(map(str, loops)))} "
+        f"for {culprit.toleration_seconds} s: there its pods are evicted and recreated for ever",
+        nodes=nodes,
+        items=frozenset(map(str, loops)),
+        details=lambda: (
+            [Detail(f"on {counted(nodes.bit_count(), 'node')}", nodes)] if nodes else []
+        ),
+        remedies=lambda: edits.tolerating(pod, list(loops)),
+        path=(*TOLERATIONS, pod.tolerations.index(culprit), "tolerationSeconds"),
+    )
+
+
+def _unlimited(pod: PodSpec, limited: dict[int, Toleration]) -> PodSpec:
+    items = [item.unlimited() if at in limited else item for at, item in enumerate(pod.tolerations)]
+    return edits.changed(pod, tolerations=tuple(items))
+
+
+def near_miss_toleration(case: Case) -> Iterator[Finding]:
+    pod = case.daemon_set.pod
+    if not pod.tolerations or case.why_no_nodes:
+        return
+    placement = case.nodes.placement
+    wanted = placement.selected & case.nodes.real
+    fleets = [reach.fleet for reach in case.reaches]
+    # Only a toleration that does nothing where it stands can be a slip for another.
+    idle = [
+        (position, item)
+        for position, item in enumerate(pod.tolerations[:MOST_ENTRIES])
+        if item.key and not _is_used(item, fleets)
+    ]
+    misses: dict[Taint, tuple[int, str, NodeSet]] = {}
+    for barrier in placement.untolerated[:MOST_ENTRIES] if idle else ():
+        if not barrier.temporary and (nodes := barrier.nodes & wanted):
+            for position, item in idle:
+                if miss := toleration_miss(item, barrier.taint):
+                    misses.setdefault(barrier.taint, (position, miss, nodes))
+    if not misses:
+        return
+    concerned = 0
+    for _, _, nodes in misses.values():
+        concerned |= nodes
+    yield Finding(
+        "near-miss-toleration",
+        f"{case.daemon_set} just misses tolerating {some_of(list(map(str, misses)))}",
+        nodes=concerned,
+        items=frozenset(map(str, misses)),
+        details=lambda: [Detail(miss, nodes) for _, miss, nodes in misses.values()][:MOST_CAUSES],
+        remedies=lambda: edits.tolerating(pod, list(misses)),
+        path=(*TOLERATIONS, min(position for position, _, _ in misses.values())),
+    )
+
+
+def _is_used(toleration: Toleration, fleets: list[Fleet]) -> bool:
+    taints = (taint for fleet in fleets for taint in fleet.taints_with_key(toleration.key))
+    return any(map(toleration.tolerates, taints))

@@ -1,0 +1,124 @@
+"""Remedies that several checks share: reaching more nodes, and tolerating less."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from webhook.checks.toolkit import edits
+from webhook.checks.toolkit.case import Case, Reach
+from webhook.checks.toolkit.details import label_requirements
+from webhook.checks.toolkit.near_misses import label_miss
+from webhook.kube.pod import PodSpec
+from webhook.kube.selectors import Selector
+from webhook.kube.taints import NO_SCHEDULE, Taint
+from webhook.kube.tolerations import Toleration, Tolerations
+from webhook.kube.well_known import CONTROL_PLANE_KEYS
+from webhook.placement.automatic import effective_tolerations
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.fleet import Fleet
+from webhook.placement.selection import selected_nodes
+from webhook.placement.taint_table import Barrier, taint_table
+
+# Some nodes, or some pools.
+Target = tuple[Reach, NodeSet]
+
+_MOST_TO_PRUNE = 32
+
+
+def reaching(
+    pod: PodSpec, targets: Sequence[Target], *, spare: int = 0, despite_temporary: NodeSet = 0
+) -> Iterator[PodSpec]:
+    """The pod changed to run on the targets, but for `spare` nodes of the first.
+
+    Mends a sure typo before it adds tolerations. It never drops a selector that was meant.
+    Temporary taints are tolerated only for the nodes in `despite_temporary`.
+    """
+    if any(without(nodes, reach.placement.selected) for reach, nodes in targets):
+        pod = corrected(pod, targets[0][0].fleet)
+    taints: list[Taint] = []
+    for reach, nodes in targets:
+        unchanged = pod is reach.placement.daemon_set.pod
+        selected = reach.placement.selected if unchanged else selected_nodes(pod, reach.fleet)
+        in_the_way = _barriers_on(reach, nodes & selected, despite_temporary)
+        if spare:
+            spare -= without(nodes, selected).bit_count()
+            in_the_way = _fewest(in_the_way, nodes & selected, spare)
+        spare = despite_temporary = 0
+        taints += [barrier.taint for barrier in in_the_way]
+    yield from edits.tolerating(pod, taints)
+
+
+def corrected(pod: PodSpec, fleet: Fleet) -> PodSpec:
+    """The pod with every sure near miss in its selectors mended."""
+    for _, requirement in label_requirements(pod):
+        miss = label_miss(requirement, fleet)
+        if miss and miss.sure:
+            pod = edits.replacing(pod, miss.written, miss.meant)
+    return pod
+
+
+def _barriers_on(reach: Reach, nodes: NodeSet, despite_temporary: NodeSet) -> list[Barrier]:
+    """What keeps a pod off these nodes, or evicts it when its time is up; most nodes first."""
+    placement = reach.placement
+    barriers = [
+        each
+        for each in placement.untolerated
+        if not each.temporary or each.nodes & despite_temporary
+    ]
+    if any(item.toleration_seconds is not None for item in placement.daemon_set.pod.tolerations):
+        for barrier in taint_table(reach.fleet, placement.conventions).barriers:
+            first = placement.tolerations.first(barrier.taint)
+            if first and first.toleration_seconds is not None and not barrier.temporary:
+                barriers.append(barrier)
+    found = [(common.bit_count(), each) for each in barriers if (common := each.nodes & nodes)]
+    found.sort(key=lambda pair: -pair[0])
+    return [barrier for _, barrier in found]
+
+
+def _fewest(barriers: list[Barrier], nodes: NodeSet, spare: int) -> list[Barrier]:
+    """Leaves the smallest barriers standing for as long as no more than `spare` nodes are lost."""
+    needed, lost = barriers[:-_MOST_TO_PRUNE], 0
+    for barrier in reversed(barriers[-_MOST_TO_PRUNE:]):
+        if (lost | barrier.nodes & nodes).bit_count() <= spare:
+            lost |= barrier.nodes & nodes
+        else:
+            needed.append(barrier)
+    return needed
+
+
+def without_tolerations(
+    case: Case, unwanted: Sequence[Toleration], allowed: Callable[[Taint], bool]
+) -> Iterator[PodSpec]:
+    """The pod with tolerations replaced by the allowed taints that they let it past today."""
+    pod = case.daemon_set.pod
+    keyless = any(not item.key for item in unwanted)
+    if keyless and case.why_no_nodes:
+        # Without the nodes there is no telling which of them the pods would lose.
+        return
+    pod = edits.changed(pod, tolerations=tuple(t for t in pod.tolerations if t not in unwanted))
+    left = Tolerations(effective_tolerations(pod))
+    needed = [
+        barrier.taint
+        for reach in case.reaches
+        for barrier in taint_table(reach.fleet, reach.placement.conventions).barriers
+        if not barrier.temporary
+        and left.first(barrier.taint) is None
+        and barrier.nodes & reach.covered & reach.real
+        and allowed(barrier.taint)
+    ]
+    yield from edits.tolerating(pod, needed)
+    if keyless:
+        # With one pool's taint alone, an agent for every node would read as that pool's own.
+        control_plane = Taint(key=CONTROL_PLANE_KEYS[0], effect=NO_SCHEDULE)
+        yield from edits.tolerating(pod, [*needed, control_plane])
+
+
+def matched_selectors(selectors: Sequence[Selector], targets: Sequence[Target]) -> list[Selector]:
+    """Of a node set's selectors, those that match some of the targets."""
+    return [
+        selector
+        for selector in selectors
+        if any(reach.fleet.matching(selector) & nodes for reach, nodes in targets)
+    ]
+
+
+def targets_of(case: Case, nodes: NodeSet, pools: NodeSet) -> list[Target]:
+    return [(case.nodes, nodes), *([(case.pools, pools)] if case.pools and pools else [])]

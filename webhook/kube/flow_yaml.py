@@ -1,0 +1,19 @@
+"""Values as one line of YAML that kubectl reads back unchanged, for people to paste."""
+
+import json
+import re
+
+_PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
+_NOT_TEXT = frozenset(["y", "n", "yes", "no", "on", "off", "true", "false", "null"])
+
+
+def flow_yaml(value: object) -> str:
+    if isinstance(value, str):
+        plain = _PLAIN.fullmatch(value) and value.lower() not in _NOT_TEXT
+        return value if plain else json.dumps(value)
+    if isinstance(value, dict):
+        pairs = [f"{flow_yaml(key)}: {flow_yaml(item)}" for key, item in value.items()]
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(flow_yaml, value)) + "]"
+    return json.dumps(value)

@@ -1,0 +1,113 @@
+"""A policy file as its author writes it. The rules' own fields belong to their checks."""
+
+import re
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from webhook.checks.toolkit.parameters import (
+    LabelKey,
+    LabelValue,
+    NonEmpty,
+    PolicyModel,
+    RuleName,
+    ScopePattern,
+    WrittenTaint,
+    from_text,
+)
+from webhook.kube.labels import is_label_key
+from webhook.kube.selectors import Selector, parse_selector
+from webhook.placement.conventions import NamespaceSelectors
+
+FORMAT_VERSION = 1
+
+
+def _parse_day(text: str) -> date:
+    if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+        raise ValueError(f"expected a date such as 2027-03-31, found {text!r}")
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text} is not a day of the calendar") from None
+
+
+def _taint_key_pattern(text: str) -> str:
+    if not is_label_key(text.replace("*", "x")):
+        raise ValueError(f"{text!r} is not a taint's key; give it with no value or effect")
+    return text
+
+
+def _readable_selector(text: str) -> str:
+    parse_selector(text)
+    return text
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+_Text = Annotated[str, AfterValidator(_not_blank)]
+_Selectors = Annotated[
+    tuple[Annotated[Selector, from_text(parse_selector)], ...],
+    NonEmpty,
+    BeforeValidator(lambda written: written if isinstance(written, list) else [written]),
+    WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}, "minItems": 1}),
+]
+
+
+class Pool(PolicyModel):
+    """What a node of this pool looks like."""
+
+    labels: Annotated[dict[LabelKey, LabelValue], NonEmpty] = Field(default_factory=dict)
+    taints: Annotated[tuple[WrittenTaint, ...], NonEmpty] = ()
+
+
+class ExemptionDocument(PolicyModel):
+    """Waives rules for some DaemonSets. Every field that is given must match."""
+
+    for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
+        alias="for", description="The DaemonSets, as namespace/name. `*` is the only wildcard."
+    )
+    reason: _Text = Field(description="Why, for whoever reads the policy next.")
+    rules: Annotated[tuple[str, ...], NonEmpty] = Field((), description="Default: every rule.")
+    users: Annotated[tuple[_Text, ...], NonEmpty] = Field(
+        (), description="Only when one of these applies the change. On admission only."
+    )
+    groups: Annotated[tuple[_Text, ...], NonEmpty] = Field(
+        (), description="Only when a member of one of these applies it. On admission only."
+    )
+    expires: Annotated[date, from_text(_parse_day)] | None = Field(
+        None, description="The last day on which it holds, in UTC, as 2027-03-31."
+    )
+
+
+class PolicyDocument(PolicyModel):
+    """A daemonguard policy, or one file of it."""
+
+    version: Literal[1] = Field(1, description="The version of this format.")
+    node_sets: Annotated[dict[RuleName, _Selectors], NonEmpty] = Field(
+        default_factory=dict,
+        description="Named sets of nodes, in `kubectl -l` syntax. A list means any of them.",
+    )
+    pools: Annotated[dict[RuleName, Pool], NonEmpty] = Field(
+        default_factory=dict, description="Node pools to judge even while they are scaled to zero."
+    )
+    temporary_taints: Annotated[
+        tuple[Annotated[str, AfterValidator(_taint_key_pattern)], ...], NonEmpty
+    ] = Field((), description="Keys or globs of taints that come and go, beyond the known ones.")
+    when_unchecked: Literal["warn", "deny"] = Field(
+        "warn", description="What happens when a rule needs data that is missing or stale."
+    )
+    namespace_selectors: NamespaceSelectors = Field(
+        "auto",
+        description="What applies a namespace's node selector. `auto` means OpenShift for a "
+        "namespace with OpenShift's annotation, and otherwise none.",
+    )
+    default_node_selector: Annotated[str, AfterValidator(_readable_selector)] = Field(
+        "", description="The cluster's selector for namespaces that have none of their own."
+    )
+    rules: Annotated[tuple[dict[str, Any], ...], NonEmpty] = ()
+    exemptions: Annotated[tuple[ExemptionDocument, ...], NonEmpty] = ()

@@ -1,0 +1,84 @@
+"""Verified fixes. A remedy is offered only if the DaemonSet, judged again, is better for it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from webhook.kube.pod import PodSpec
+from webhook.policy.judge import judge_instead
+from webhook.policy.verdict import Ruling, Verdict
+
+# Each trial judges the whole template again. These keep a review quick whatever it holds.
+MOST_ENTRIES = 1000
+_MOST_REMEDIES = 4
+_MOST_FOLLOW_UPS = 2
+
+
+class Fix(NamedTuple):
+    before: PodSpec
+    after: PodSpec
+    # Of the rulings that were asked about, those that it does not clear.
+    left: Sequence[Ruling] = ()
+
+
+def fix_for(verdict: Verdict, rulings: Sequence[Ruling]) -> Fix | None:
+    """One change that clears as many of these rulings as it can, and brings no new finding."""
+    before = verdict.change.daemon_set.pod
+    if not rulings or _entries(before) > MOST_ENTRIES:
+        return None
+    current = verdict
+    for asked in rulings:
+        if ruling := _same(asked, current):
+            current = _cleared(current, ruling) or current
+    if current is verdict:
+        return None
+    left = [ruling for ruling in rulings if _same(ruling, current)]
+    return Fix(before, current.change.daemon_set.pod, left)
+
+
+def _cleared(verdict: Verdict, ruling: Ruling) -> Verdict | None:
+    for trial in _trials(verdict, ruling):
+        # Dropping a blanket toleration, say, may call for one that another rule requires.
+        for _ in range(_MOST_FOLLOW_UPS):
+            gained = _gained(trial, verdict)
+            if not gained or gained[0].finding.advisory:
+                break
+            trial = next(_trials(trial, gained[0]), trial)
+        if not _same(ruling, trial) and not _gained(trial, verdict):
+            return trial
+    return None
+
+
+def _trials(verdict: Verdict, ruling: Ruling) -> Iterator[Verdict]:
+    """The verdicts on those remedies that do away with the ruling."""
+    for pod in islice(ruling.finding.remedies(), _MOST_REMEDIES):
+        if _entries(pod) <= MOST_ENTRIES:
+            trial = judge_instead(verdict, pod)
+            if not _same(ruling, trial):
+                yield trial
+
+
+def _same(ruling: Ruling, verdict: Verdict) -> Ruling | None:
+    for other in verdict.rulings:
+        if other.rule is ruling.rule and other.finding.code == ruling.finding.code:
+            return other
+    return None
+
+
+def _gained(trial: Verdict, verdict: Verdict) -> list[Ruling]:
+    """The findings that are new, have new offences, or now deny."""
+    return [
+        ruling
+        for ruling in trial.rulings
+        if (earlier := _same(ruling, verdict)) is None
+        or not ruling.finding.adds_nothing_to(earlier.finding)
+        or (ruling.action == "deny" and earlier.action != "deny")
+    ]
+
+
+def _entries(pod: PodSpec) -> int:
+    count = len(pod.tolerations) + len(pod.node_selector)
+    count += len(pod.containers) + len(pod.init_containers)
+    for term in pod.required_terms or ():
+        count += 1 + sum(1 + len(each.values) for each in term.requirements)
+    return count

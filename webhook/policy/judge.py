@@ -1,0 +1,110 @@
+"""The one function behind the webhook, `check`, `audit` and `test`. It does no I/O."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from webhook.checks.toolkit.case import Case, NodesUnknownError
+from webhook.checks.toolkit.finding import Finding
+from webhook.kube.pod import PodSpec
+from webhook.placement.cluster import Cluster
+from webhook.policy.change import Change
+from webhook.policy.policy import Exemption, Policy, Rule
+from webhook.policy.verdict import INTERNAL_ERROR, NO_NODES, AppliedAction, Ruling, Verdict
+
+
+def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Verdict:
+    daemon_set = change.daemon_set
+    # Denying the garbage collector's updates would leave the object Terminating for ever.
+    deleting = bool(daemon_set.deletion_timestamp)
+    rules = [] if deleting else [rule for rule in policy.rules if rule.check.applies_to(daemon_set)]
+    checks = [rule.check for rule in rules]
+    case = Case(daemon_set, cluster, policy.vocabulary, checks)
+    case.on_admission = change.requester is not None
+    if change.old:
+        case.old = Case(change.old, cluster, policy.vocabulary, checks)
+        case.old.on_admission = case.on_admission
+        case.template_changed = change.spec_changed and change.template_changed
+    return _heard(Verdict(policy, change, now, case, rules, ()))
+
+
+def judge_instead(verdict: Verdict, pod: PodSpec) -> Verdict:
+    """The verdict that the same change would have got with another pod spec."""
+    policy, change, now, case, rules, _ = verdict
+    daemon_set = change.daemon_set.model_copy(update={"pod": pod})
+    change = Change(daemon_set, change.old, True, True, change.requester)
+    case = Case(
+        daemon_set,
+        case.cluster,
+        case.vocabulary,
+        case.checks,
+        case.old,
+        template_changed=case.old is not None,
+        on_admission=case.on_admission,
+    )
+    return _heard(Verdict(policy, change, now, case, rules, ()))
+
+
+def _heard(pending: Verdict) -> Verdict:
+    rulings = [ruling for rule in pending.rules for ruling in _rulings(rule, pending)]
+    return Verdict(*pending[:-1], rulings)
+
+
+def _rulings(rule: Rule, pending: Verdict) -> Iterator[Ruling]:
+    case = pending.case
+    try:
+        for finding in rule.check.findings(case):
+            yield _ruling(rule, finding, pending)
+    except NodesUnknownError as reason:
+        headline = f"{case.daemon_set} was not checked: {reason}"
+        yield _ruling(rule, Finding(NO_NODES, headline, unchecked=True), pending)
+    except Exception as error:  # noqa: BLE001 (one broken check must not take the others with it)
+        headline = f"{case.daemon_set} was not checked: internal error ({type(error).__name__})"
+        finding = Finding(INTERNAL_ERROR, headline, unchecked=True)
+        yield _ruling(rule, finding, pending)._replace(error=error)
+
+
+def _ruling(rule: Rule, finding: Finding, pending: Verdict) -> Ruling:
+    if pending.policy.exemptions and (exemption := _exemption(rule, pending)):
+        return Ruling(rule, finding, "none", "exempt", exemption)
+    if rule.action != "deny" or finding.advisory:
+        action: AppliedAction = "audit" if rule.action == "audit" else "warn"
+        return Ruling(rule, finding, action, "unchecked" if finding.unchecked else None)
+    if finding.unchecked:
+        return Ruling(rule, finding, "deny" if _must_be_checked(pending) else "warn", "unchecked")
+    given = pending.change.daemon_set.confirm_drop
+    if given and finding.confirmation and given == finding.confirmation():
+        return Ruling(rule, finding, "warn", "confirmed")
+    if _is_existing(rule, finding, pending):
+        return Ruling(rule, finding, "warn", "existing")
+    return Ruling(rule, finding, "deny")
+
+
+def _exemption(rule: Rule, pending: Verdict) -> Exemption | None:
+    for exemption in pending.policy.exemptions:
+        if (
+            exemption.is_about(rule, pending.change.daemon_set)
+            and exemption.is_for(pending.change.requester)
+            and not exemption.has_expired(pending.now)
+        ):
+            return exemption
+    return None
+
+
+def _must_be_checked(pending: Verdict) -> bool:
+    if pending.policy.when_unchecked != "deny":
+        return False
+    # A new cluster needs its network plugin before any node can be judged.
+    is_new_cluster = pending.case.cluster.fleet is not None and pending.case.why_no_nodes
+    return not is_new_cluster and pending.change.spec_changed and pending.change.moves_pods
+
+
+def _is_existing(rule: Rule, finding: Finding, pending: Verdict) -> bool:
+    old = pending.case.old
+    if old is None:
+        return False
+    if not pending.change.spec_changed:
+        return True
+    return rule.check.existing == "warn" and any(
+        finding.adds_nothing_to(earlier) and not earlier.unchecked
+        for earlier in rule.check.findings(old)
+    )

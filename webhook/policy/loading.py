@@ -1,0 +1,181 @@
+"""Policy files in, a Policy out. Every error names its file and line."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from webhook.checks.toolkit.case import Vocabulary
+from webhook.checks.toolkit.registry import check_named, check_names
+from webhook.kube.errors import InputError, Location, did_you_mean
+from webhook.kube.files.documents import (
+    Document,
+    parse_documents,
+    read_bytes,
+    read_documents,
+    validated,
+)
+from webhook.kube.globs import Globs
+from webhook.kube.node import Node
+from webhook.placement.conventions import Conventions
+from webhook.placement.fleet import Fleet
+from webhook.placement.queries import node_queries
+from webhook.policy.document import FORMAT_VERSION, PolicyDocument
+from webhook.policy.policy import Exemption, Policy, Rule
+
+_SCALARS = ("whenUnchecked", "namespaceSelectors", "defaultNodeSelector")
+
+
+class _Part(NamedTuple):
+    document: Document
+    written: PolicyDocument
+
+
+def policy_files(path: str | Path) -> list[Path]:
+    """The file itself, or a folder's YAML files in name order."""
+    path = Path(path)
+    if not path.is_dir():
+        return [path]
+    try:
+        files = sorted(path.iterdir())
+    except OSError as error:
+        raise InputError(f"cannot read the folder: {error.strerror}", Location(str(path))) from None
+    return [
+        file
+        for file in files
+        if file.suffix in (".yaml", ".yml") and not file.name.startswith(".") and not file.is_dir()
+    ]
+
+
+def load_policy(path: str | Path) -> Policy:
+    return policy_from(list(_documents(Path(path))), Location(str(path)))
+
+
+def _documents(path: Path) -> Iterator[Document]:
+    if not path.is_dir():
+        yield from read_documents(str(path))
+        return
+    # A mounted ConfigMap changes by swapping this link. Following it once reads one version.
+    mounted = path / "..data"
+    files = policy_files(mounted.resolve() if mounted.is_dir() else path)
+    if not files:
+        raise InputError("the folder has no *.yaml or *.yml file", Location(str(path)))
+    for file in files:
+        yield from parse_documents(read_bytes(str(file)), str(path / file.name))
+
+
+def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
+    """The policy that these documents make together."""
+    parts = [_part(document) for document in documents]
+    if not any(part.written.rules for part in parts):
+        raise InputError("the policy has no rules", parts[0].document.locate() if parts else origin)
+    if not any("version" in part.document.value for part in parts):
+        raise parts[0].document.error(f"version is required; write `version: {FORMAT_VERSION}`")
+    _refuse_repeats("setting", _places(parts, None))
+    _refuse_repeats("node set", _places(parts, "nodeSets"))
+    _refuse_repeats("pool", _places(parts, "pools"))
+
+    def setting(key: str) -> PolicyDocument:
+        return next((part for part in parts if key in part.document.value), parts[0]).written
+
+    node_sets = node_queries({k: v for part in parts for k, v in part.written.node_sets.items()})
+    conventions = Conventions(
+        temporary_taints=[key for part in parts for key in part.written.temporary_taints],
+        virtual=node_sets["virtual"],
+        namespace_selectors=setting("namespaceSelectors").namespace_selectors,
+        default_node_selector=setting("defaultNodeSelector").default_node_selector,
+    )
+    pools = Fleet(
+        Node(name=name, labels=pool.labels, taints=pool.taints)
+        for part in parts
+        for name, pool in part.written.pools.items()
+    )
+    rules = [
+        _rule(part.document.child("rules", index), node_sets)
+        for part in parts
+        for index in range(len(part.written.rules))
+    ]
+    _refuse_repeats("rule", [(rule.name, rule.location) for rule in rules])
+    names = [rule.name for rule in rules]
+    return Policy(
+        rules=rules,
+        exemptions=[exemption for part in parts for exemption in _exemptions(part, names)],
+        vocabulary=Vocabulary(conventions, node_sets, pools),
+        when_unchecked=setting("whenUnchecked").when_unchecked,
+    )
+
+
+def _part(document: Document) -> _Part:
+    value = document.value
+    if isinstance(value, dict):
+        if "apiVersion" in value and "kind" in value:
+            raise document.error(f"this is a Kubernetes {value['kind']}, not a daemonguard policy")
+        version = value.get("version", FORMAT_VERSION)
+        if type(version) is not int or version != FORMAT_VERSION:
+            cause = f"this daemonguard reads version {FORMAT_VERSION}, not {version!r}"
+            raise document.error(cause, "version")
+    written = validated(PolicyDocument, document)
+    if "all" in written.node_sets:
+        raise document.error("the set `all` cannot be redefined", "nodeSets", "all")
+    return _Part(document, written)
+
+
+def _places(parts: Iterable[_Part], section: str | None) -> Iterator[tuple[str, Location]]:
+    """Where each name of a section is defined or, with no section, each setting."""
+    for document, _ in parts:
+        if section is None:
+            yield from ((key, document.locate(key)) for key in _SCALARS if key in document.value)
+        else:
+            names = document.value.get(section, ())
+            yield from ((name, document.locate(section, name)) for name in names)
+
+
+def _refuse_repeats(what: str, places: Iterable[tuple[str, Location]]) -> None:
+    seen: dict[str, Location] = {}
+    for name, location in places:
+        if name in seen:
+            raise InputError(f"the {what} {name} is given twice; first at {seen[name]}", location)
+        seen[name] = location
+
+
+def _rule(document: Document, node_sets: Collection[str]) -> Rule:
+    names = check_names()
+    if "check" not in document.value:
+        for key in document.value:
+            if did_you_mean(key, ["check"]):
+                raise InputError(f"unknown key {key}; did you mean check?", document.locate(key))
+        raise document.error(f"a rule needs a check: one of {', '.join(names)}")
+    _require_known("check", document.child("check"), names)
+    check = validated(check_named(document.value["check"]), document)
+    if "nodes" in document.value:
+        _require_known("node set", document.child("nodes"), node_sets)
+    location = document.locate()
+    return Rule(
+        name=check.name,
+        check=check,
+        action=check.action or check.default_action,
+        location=location,
+        citation=str(Location(Path(location.file).name, location.line)),
+    )
+
+
+def _require_known(what: str, document: Document, known: Collection[str]) -> None:
+    name = document.value
+    if not isinstance(name, str) or name not in known:
+        hint = did_you_mean(str(name), known) or f"; the {what}s are {', '.join(sorted(known))}"
+        raise document.error(f"there is no {what} called {name}{hint}")
+
+
+def _exemptions(part: _Part, rule_names: Collection[str]) -> Iterator[Exemption]:
+    for index, written in enumerate(part.written.exemptions):
+        document = part.document.child("exemptions", index)
+        for position in range(len(written.rules)):
+            _require_known("rule", document.child("rules", position), rule_names)
+        yield Exemption(
+            scope=Globs(written.for_),
+            reason=written.reason,
+            rules=frozenset(written.rules),
+            users=frozenset(written.users),
+            groups=frozenset(written.groups),
+            expires=written.expires,
+            location=document.locate(),
+        )
