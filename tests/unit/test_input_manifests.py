@@ -123,17 +123,35 @@ def test_the_given_namespace_is_for_objects_that_name_none(monkeypatch):
 )
 def test_a_daemon_set_with_a_misspelt_kind_is_not_passed_over(tmp_path, kind, cause):
     (tmp_path / "a.yaml").write_text(MINIMAL.replace("kind: DaemonSet", kind))
-    with pytest.raises(InputError, match=cause):
-        read_manifests([str(tmp_path)], None)
+    (error,) = read_manifests([str(tmp_path)], None).errors
+    assert cause in error.cause
+
+
+def test_one_bad_file_or_object_does_not_hide_the_others(tmp_path):
+    (tmp_path / "a.yaml").write_text("a: {{ b }}")
+    (tmp_path / "b.yaml").write_text(f"{in_spec('replicas: 1')}---\n{MINIMAL}")
+    (tmp_path / "c.yaml").write_text("apiVersion: v1\nkind: Namespace\nmetadata: {name: 1}")
+
+    found = read_manifests([str(tmp_path / "absent"), str(tmp_path)], None)
+
+    assert (names(found), found.companions) == (["default/agent"], [])
+    places = [str(error.location).removeprefix(f"{tmp_path}/") for error in found.errors]
+    assert places == ["absent", "a.yaml:1", "b.yaml:15", "c.yaml:3"]
+
+
+def test_a_status_is_kept_unless_it_is_a_generators_empty_one():
+    def status(text):
+        return manifest(f"{MINIMAL}status: {text}").daemon_set.status
+
+    assert status("{numberMisscheduled: 2}").number_misscheduled == 2
+    assert status("{}") is status("{numberReady: 0}") is None
 
 
 def test_exactly_the_published_files_that_a_server_took_are_read(corpus):
     readable = {}
     for file in (corpus / "daemonsets").iterdir():
-        try:
-            found = read_manifests([str(file)], None)
-        except InputError:
-            continue
-        readable[file.name] = {each.daemon_set.name for each in found.daemon_sets}
+        found = read_manifests([str(file)], None)
+        if not found.errors:
+            readable[file.name] = {each.daemon_set.name for each in found.daemon_sets}
     expected = json.loads((corpus / "expected.json").read_text())
     assert readable == {file: set(daemon_sets) for file, daemon_sets in expected.items()}

@@ -59,6 +59,7 @@ _DEFAULTS: dict[str, Json] = {
 }
 _POD = {
     "dnsPolicy": "ClusterFirst",
+    "hostUsers": True,  # what its absence means, and older servers drop it
     "restartPolicy": "Always",
     "schedulerName": "default-scheduler",
     "securityContext": {},

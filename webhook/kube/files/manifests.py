@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
@@ -17,10 +18,16 @@ from webhook.kube.files.field import Field
 from webhook.kube.files.identity import kind_of
 from webhook.kube.files.shape import check_shape
 from webhook.kube.files.validation import described, wrong_type
+from webhook.kube.objects import LimitRange, NamedObject, Namespace, PriorityClass, RuntimeClass
 from webhook.kube.revision import Revision
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_COMPANIONS = (kinds.NAMESPACE, kinds.RUNTIME_CLASS, kinds.PRIORITY_CLASS, kinds.LIMIT_RANGE)
+_COMPANIONS: dict[kinds.Kind, type[NamedObject]] = {
+    kinds.NAMESPACE: Namespace,
+    kinds.RUNTIME_CLASS: RuntimeClass,
+    kinds.PRIORITY_CLASS: PriorityClass,
+    kinds.LIMIT_RANGE: LimitRange,
+}
 _REMOVED_VERSIONS = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
 
 
@@ -37,22 +44,19 @@ class ManifestSet:
     daemon_sets: list[Manifest] = field(default_factory=list)
     # The objects beside them that change where their pods can run.
     companions: list[Document] = field(default_factory=list)
+    # One bad file or DaemonSet does not hide the others. A caller must report these.
+    errors: list[InputError] = field(default_factory=list)
 
 
 def read_manifests(paths: Sequence[str], namespace: str | None) -> ManifestSet:
     """Files, folders or `-`. The namespace is for the objects that name none."""
-    namespace = namespace or "default"
     found = ManifestSet()
     for path in paths:
-        for file in _files(path):
-            for document in read_objects(file):
-                kind = kind_of(document)
-                if kind is kinds.DAEMON_SET or _lacks_only_its_kind(document.value):
-                    found.daemon_sets.append(manifest_from(document, namespace))
-                elif kind is kinds.LIMIT_RANGE:
-                    found.companions.append(_in_namespace(document, namespace))
-                elif kind in _COMPANIONS:
-                    found.companions.append(document)
+        for file in _files(path, found.errors):
+            with _collecting(found.errors):
+                for document in read_objects(file):
+                    with _collecting(found.errors):
+                        _sort(document, namespace or "default", found)
     return found
 
 
@@ -68,9 +72,31 @@ def manifest_from(document: Document, namespace: str = "default") -> Manifest:
             metadata["generateName"] + "xxxxx" if metadata.get("generateName") else None
         )
     stored = {"metadata": metadata, "spec": stored_spec(document.value.get("spec"))}
+    # `kubectl get` prints a status, and generators print an empty one that means nothing.
+    if metadata.get("uid") or any(_status(document).values()):
+        stored["status"] = _status(document)
     check_rules(Field(stored, document))
     daemon_set = validated(DaemonSet, document.with_value(stored))
     return Manifest(daemon_set, document, Revision.of(stored["spec"]))
+
+
+@contextmanager
+def _collecting(errors: list[InputError]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        errors.append(error)
+
+
+def _sort(document: Document, namespace: str, found: ManifestSet) -> None:
+    kind = kind_of(document)
+    if kind is kinds.DAEMON_SET or _lacks_only_its_kind(document.value):
+        found.daemon_sets.append(manifest_from(document, namespace))
+    elif kind is not None and kind in _COMPANIONS:
+        if kind is kinds.LIMIT_RANGE:
+            document = _in_namespace(document, namespace)
+        validated(_COMPANIONS[kind], document.with_value(without_nulls(document.value)))
+        found.companions.append(document)
 
 
 def _check_type(document: Document) -> None:
@@ -91,6 +117,11 @@ def _check_type(document: Document) -> None:
             raise document.error(f"expected {expected}, found {found}", name)
 
 
+def _status(document: Document) -> dict[str, Any]:
+    status = without_nulls(document.value.get("status"))
+    return status if isinstance(status, dict) else {}
+
+
 def _lacks_only_its_kind(value: Any) -> bool:
     return (
         isinstance(value, dict) and value.get("apiVersion") == "apps/v1" and not value.get("kind")
@@ -104,12 +135,15 @@ def _in_namespace(document: Document, namespace: str) -> Document:
     return document.with_value(document.value | {"metadata": metadata | {"namespace": namespace}})
 
 
-def _files(path: str) -> Iterator[str]:
+def _files(path: str, errors: list[InputError]) -> Iterator[str]:
+    def note(error: OSError) -> None:
+        errors.append(InputError(f"cannot be read: {error.strerror}", Location(error.filename)))
+
     if path == STDIN or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for some names)
         yield path
         return
     found = []
-    for folder, subfolders, names in os.walk(path, onerror=_refuse_folder):
+    for folder, subfolders, names in os.walk(path, onerror=note):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         found += [
             Path(folder, name)
@@ -117,7 +151,3 @@ def _files(path: str) -> Iterator[str]:
             if name.lower().endswith(_SUFFIXES) and not name.startswith(".")
         ]
     yield from map(str, sorted(found))
-
-
-def _refuse_folder(error: OSError) -> NoReturn:
-    raise InputError(f"cannot be read: {error.strerror}", Location(error.filename))

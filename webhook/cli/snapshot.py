@@ -1,0 +1,79 @@
+"""`daemonguard snapshot`: a cluster's state in a small file, for checks that need no cluster."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from webhook.cli import options
+from webhook.kube import kinds
+from webhook.kube.errors import InputError, Location
+from webhook.kube.text import counted
+
+if TYPE_CHECKING:
+    from webhook.placement.cluster import Cluster
+
+
+@click.command("snapshot")
+@click.option(
+    "--output-file",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="Replace this file once the snapshot is complete, instead of writing to stdout.",
+)
+@options.source_options
+def command(output_file: Path | None, source: options.Source) -> None:
+    """Save what daemonguard reads of a cluster, to commit and to check against.
+
+    The file is sorted and holds no env values, images or secrets. Given --snapshot, this shrinks
+    the output of `kubectl get -o yaml` instead of asking a cluster.
+    """
+    from webhook.cluster.snapshot_format import snapshot_text
+
+    options.refuse_stdin_twice(*source.snapshots)
+    state = options.load_state(source)
+    text = snapshot_text(state.cluster, state.revisions)
+    if output_file is None or str(output_file) == "-":
+        sys.stdout.writelines(text)
+    else:
+        _replace(output_file, text)
+    for kind, reason in state.cluster.unreadable.items():
+        options.tell(f"warning: {kind.plural} are left out: {reason}")
+    options.tell(f"saved {_contents(state.cluster)}")
+
+
+def _contents(cluster: "Cluster") -> str:
+    counts = {
+        kinds.NODE: len(cluster.fleet or ()),
+        kinds.DAEMON_SET: len(cluster.daemon_sets),
+        kinds.POD: len(cluster.pods),
+    }
+    saved = [counted(count, kind.name) for kind, count in counts.items() if kind in cluster.listed]
+    unread = [kind.plural for kind in (*kinds.WATCHED, kinds.POD) if kind not in cluster.listed]
+    return (", ".join(saved) or "no nodes") + (f"; not read: {', '.join(unread)}" if unread else "")
+
+
+def _replace(file: Path, text: Iterable[str]) -> None:
+    try:
+        if file.exists() and not file.is_file():  # a pipe or a device must stay what it is
+            _write(file, "w", text)
+            return
+        target = Path(os.path.realpath(file))
+        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+        try:
+            _write(draft, "x", text)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", Location(str(file))) from None
+
+
+def _write(file: Path, mode: str, text: Iterable[str]) -> None:
+    with file.open(mode, encoding="ascii", newline="\n") as stream:
+        stream.writelines(text)
