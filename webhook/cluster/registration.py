@@ -1,14 +1,16 @@
 """The two objects that carry the webhook's trust: its Secret and its registration."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from webhook.cluster.api import Api, ApiError, Json
 
 REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+
+T = TypeVar("T")
 
 
 class Secret(NamedTuple):
@@ -25,6 +27,15 @@ class Registration(NamedTuple):
 
     def carries(self, bundle: bytes) -> bool:
         return all(ca_bundle_of(webhook) == bundle for webhook in self.webhooks)
+
+
+def if_found(read: Callable[[], T]) -> T | None:
+    try:
+        return read()
+    except ApiError as error:
+        if error.status == HTTPStatus.NOT_FOUND:
+            return None
+        raise
 
 
 def ca_bundle_of(webhook: Json) -> bytes:
@@ -45,12 +56,9 @@ def write_secret(
 
 
 def read_registration(api: Api, name: str) -> Registration | None:
-    try:
-        found = api.request("GET", _registration_path(name))
-    except ApiError as error:
-        if error.status == HTTPStatus.NOT_FOUND:
-            return None
-        raise
+    found = if_found(lambda: api.request("GET", _registration_path(name)))
+    if found is None:
+        return None
     return Registration(name, found["metadata"]["resourceVersion"], found.get("webhooks") or [])
 
 

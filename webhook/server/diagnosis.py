@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
-from http import HTTPStatus
 from typing import Literal, NamedTuple
 
 from webhook.cluster import installation
 from webhook.cluster.api import Api, ApiError, Json
 from webhook.cluster.installation import Permission, Workload
-from webhook.cluster.registration import ca_bundle_of, read_registration, read_secret
+from webhook.cluster.registration import ca_bundle_of, if_found, read_registration, read_secret
 from webhook.kube.kinds import WATCHED
 from webhook.kube.text import counted, some_of
 from webhook.tls.certificates import service_host
@@ -69,6 +68,8 @@ def _dry_run(api: Api, webhook: Json, namespace: str, *, cause_found: bool) -> O
     answered, refusal = installation.send_probe(api, namespace)
     if answered:
         return Outcome("ok", "the API server called the webhook, and it answered")
+    if refusal and not refusal.status:
+        raise refusal
     if refusal and f'failed calling webhook "{webhook["name"]}"' not in refusal.message:
         advice = (
             f"the dry run needs the right to create daemonsets in {namespace}; -n picks another"
@@ -113,10 +114,7 @@ class _Backend:
             try:
                 yield subject, check()
             except ApiError as error:
-                if error.status == HTTPStatus.NOT_FOUND:
-                    yield subject, Outcome("failed", f"{error} in {self._namespace}", REINSTALL)
-                else:
-                    yield subject, Outcome("unknown", error.message)
+                yield subject, Outcome("unknown", error.message)
 
     @cached_property
     def _workload(self) -> Workload:
@@ -124,7 +122,10 @@ class _Backend:
 
     def _endpoints(self) -> Outcome:
         service = f"Service {self._namespace}/{self._name}"
-        if self._port not in installation.service_ports(self._api, self._namespace, self._name):
+        ports = if_found(lambda: installation.service_ports(self._api, self._namespace, self._name))
+        if ports is None:
+            return Outcome("failed", f"no endpoints: there is no {service}", REINSTALL)
+        if self._port not in ports:
             return Outcome("failed", f"{service} has no port {self._port}", REINSTALL)
         if ready := installation.count_ready_endpoints(self._api, self._namespace, self._name):
             return Outcome("ok", f"{service} has {counted(ready, 'ready pod')}")
@@ -135,7 +136,11 @@ class _Backend:
         _, secret, self_managed = self._workload
         if secret is None:
             return Outcome("unknown", "the Deployment does not take it from a Secret")
-        chain = read_secret(self._api, self._namespace, secret).files.get(CERTIFICATE, b"")
+        stored = if_found(lambda: read_secret(self._api, self._namespace, secret))
+        if stored is None:
+            advice = REINSTALL if self_managed else "create it, or see what cert-manager says"
+            return Outcome("failed", f"there is no Secret {self._namespace}/{secret}", advice)
+        chain = stored.files.get(CERTIFICATE, b"")
         host = service_host(self._namespace, self._name)
         fault = why_untrusted(chain, self._bundle, host, datetime.now(UTC))
         if fault is None:

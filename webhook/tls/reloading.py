@@ -1,6 +1,7 @@
 """A TLS context that follows a folder, and never trades a good pair for a bad one."""
 
 import ssl
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -10,7 +11,8 @@ from cryptography import x509
 from webhook.kube.errors import InputError, Location
 from webhook.tls.folder import CERTIFICATE, KEY, read_file
 
-ATTEMPTS = 5  # a swap of the folder spoils at most one
+ATTEMPTS = 5
+SETTLING_SECONDS = 0.02  # for a writer that is between the key and the certificate
 
 
 class _Loaded(NamedTuple):
@@ -56,6 +58,7 @@ class ServingContext:
                     return loaded
             except InputError as error:
                 failure = error
+                time.sleep(SETTLING_SECONDS)
         raise failure
 
     def _read(self) -> dict[Path, bytes]:
