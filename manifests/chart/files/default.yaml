@@ -1,0 +1,57 @@
+# yaml-language-server: $schema=schema/policy.json
+#
+# Safe on a cluster that you have never seen. It denies two things, and neither in kube-system:
+# an update that takes pods off nodes unconfirmed, and a node exporter that misses Linux nodes.
+# All else is a warning. See docs/policy.md for the fields and docs/checks.md for the checks.
+version: 1
+
+# When the nodes cannot be read, say so and admit.
+whenUnchecked: warn
+
+rules:
+  # A typo in a selector deletes every pod within a second, and the rollout reports success.
+  - name: no-surprise-drops
+    check: dropped-nodes
+    except: [kube-system/*]
+
+  # Cloud providers and installers update kube-system, and cannot read a denial.
+  - name: system-drops
+    check: dropped-nodes
+    for: [kube-system/*]
+    action: warn
+
+  # An expected coverage. Add the agents that must be everywhere: logs, security, storage.
+  - name: exporter-everywhere
+    check: coverage
+    for: [monitoring/node-exporter]
+    nodes: linux
+    min: 100%
+
+  # A required toleration. It holds even where no node has the taint yet.
+  - name: agents-reach-control-plane
+    check: required-toleration
+    for: [monitoring/*, logging/*]
+    except: ["*/*windows*", "*/*gpu*", "*/*dcgm*"]
+    taints: ["node-role.kubernetes.io/control-plane:NoSchedule"]
+    action: warn
+    message: without it, the control plane's nodes go unwatched
+
+  # Forbidden blanket tolerations. Network and storage plugins need theirs, and live in kube-system.
+  - name: no-blanket-tolerations
+    check: blanket-toleration
+    except: [kube-system/*]
+    action: warn
+
+  - name: runs-somewhere
+    check: empty-coverage
+
+  - name: one-operating-system
+    check: mixed-platforms
+
+  # Pending pods count as scheduled, and one of them stalls a whole rollout.
+  - name: pods-can-start
+    check: blocked-nodes
+    action: warn
+
+  - name: fields-take-effect
+    check: ineffective-placement

@@ -1,0 +1,39 @@
+{{/* A cluster needs one guard, so names are fixed and do not follow the release's. */}}
+
+{{- define "daemonguard.selector" -}}
+app.kubernetes.io/name: daemonguard
+{{- end }}
+
+{{- define "daemonguard.labels" -}}
+{{ include "daemonguard.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "daemonguard.namespaced" -}}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "daemonguard.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Values that are each valid alone, but of which one would be ignored or break the other. */}}
+{{- define "daemonguard.checkValues" -}}
+{{- $tls := .Values.tls }}
+{{- if and .Values.policy.text .Values.policy.existingConfigMap }}
+  {{- fail "set policy.text or policy.existingConfigMap, not both" }}
+{{- end }}
+{{- if and (eq $tls.source "secret") (not (and $tls.secretName $tls.caBundle)) }}
+  {{- fail "tls.source=secret needs tls.secretName and tls.caBundle" }}
+{{- end }}
+{{- if and (ne $tls.source "secret") (or $tls.secretName $tls.caBundle) }}
+  {{- fail "tls.secretName and tls.caBundle need tls.source=secret" }}
+{{- end }}
+{{- if and (ne $tls.source "cert-manager") $tls.issuerRef }}
+  {{- fail "tls.issuerRef needs tls.source=cert-manager" }}
+{{- end }}
+{{- if contains "PRIVATE KEY" (print $tls.caBundle $tls.clientCA) }}
+  {{- fail "tls.caBundle and tls.clientCA are public, and must hold no private key" }}
+{{- end }}
+{{- if eq (int .Values.ports.webhook) (int .Values.ports.metrics) }}
+  {{- fail "ports.webhook and ports.metrics must differ" }}
+{{- end }}
+{{- end }}

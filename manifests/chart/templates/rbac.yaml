@@ -1,0 +1,69 @@
+{{- $selfManaged := eq .Values.tls.source "self-managed" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: daemonguard
+  {{- include "daemonguard.namespaced" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: daemonguard
+  labels:
+    {{- include "daemonguard.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes, namespaces, limitranges]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  # The background audit reports on the DaemonSet concerned.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- if $selfManaged }}
+  # To set caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [daemonguard]
+    verbs: [get, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: daemonguard
+  labels:
+    {{- include "daemonguard.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: daemonguard}
+subjects:
+  - {kind: ServiceAccount, name: daemonguard, namespace: {{ .Release.Namespace | quote }}}
+{{- if $selfManaged }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: daemonguard
+  {{- include "daemonguard.namespaced" . | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [daemonguard-certificates]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: daemonguard
+  {{- include "daemonguard.namespaced" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: daemonguard}
+subjects:
+  - {kind: ServiceAccount, name: daemonguard, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,48 @@
+{{- $annotations := dict }}
+{{- if .Values.aks }}
+  {{- $_ := set $annotations "admissions.enforcer/disabled" "true" }}
+{{- end }}
+{{- if eq .Values.tls.source "cert-manager" }}
+  {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (print .Release.Namespace "/daemonguard") }}
+{{- end -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: daemonguard
+  labels:
+    {{- include "daemonguard.labels" . | nindent 4 }}
+  {{- with $annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+webhooks:
+  - name: validate.daemonguard.svc
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: {{ .Values.failurePolicy }}
+    timeoutSeconds: {{ .Values.timeoutSeconds }}
+    clientConfig:
+      service:
+        namespace: {{ .Release.Namespace | quote }}
+        name: daemonguard
+        port: {{ .Values.ports.webhook }}
+        path: /validate
+      {{- with .Values.tls.caBundle }}
+      caBundle: {{ b64enc . }}
+      {{- end }}
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [daemonsets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    {{- with .Values.namespaceSelector }}
+    namespaceSelector:
+      {{- toYaml . | nindent 6 }}
+    {{- end }}
+    # The API server decides these itself, so they pass even while the webhook is down.
+    matchConditions:
+      - name: not-being-deleted
+        expression: "!has(object.metadata.deletionTimestamp)"
+      - name: spec-is-new-or-changed
+        expression: request.operation == 'CREATE' || object.spec != oldObject.spec

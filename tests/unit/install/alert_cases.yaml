@@ -1,0 +1,193 @@
+# Cases for `promtool test rules`. A case without exp_alerts expects silence.
+rule_files: [../../../manifests/chart/files/alerts.yaml]
+tests:
+  - name: the last replica goes
+    interval: 1m
+    input_series:
+      - series: daemonguard_policy_load_success{instance="a"}
+        values: 1 stale
+      - series: daemonguard_policy_load_success{instance="b"}
+        values: 1x10 stale
+    alert_rule_test:
+      - {alertname: DaemonguardDown, eval_time: 10m}
+      - alertname: DaemonguardDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No daemonguard replica is being scraped. Run `daemonguard doctor`.
+
+  - name: the very first failed call
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"}
+        values: _x10 1x50
+      - series: apiserver_admission_webhook_fail_open_count{name="another.example.com"}
+        values: 0+1x60
+    alert_rule_test:
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 5m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 40m}
+      - alertname: DaemonguardAdmittedWithoutReview
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: >-
+                The API server could not reach daemonguard and admitted DaemonSets unseen.
+                Run `daemonguard doctor`, then `daemonguard audit`.
+
+  - name: a later failed call
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"}
+        values: 1x40 2x40
+    alert_rule_test:
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 35m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 70m}
+      - alertname: DaemonguardAdmittedWithoutReview
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: >-
+                The API server could not reach daemonguard and admitted DaemonSets unseen.
+                Run `daemonguard doctor`, then `daemonguard audit`.
+
+  - name: an unchecked review
+    interval: 1m
+    input_series:
+      - series: daemonguard_unchecked_reviews_total
+        values: 0x10 1x40
+    alert_rule_test:
+      - {alertname: DaemonguardUncheckedReviews, eval_time: 9m}
+      - {alertname: DaemonguardUncheckedReviews, eval_time: 40m}
+      - alertname: DaemonguardUncheckedReviews
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Some rules could not be checked in a review. The log says why.
+
+  - name: reviews turn slow
+    interval: 1m
+    input_series:
+      - series: daemonguard_review_duration_seconds_bucket{le="1.0"}
+        values: 0+10x20 200x40
+      - series: daemonguard_review_duration_seconds_bucket{le="2.0"}
+        values: 0+10x60
+      - series: daemonguard_review_duration_seconds_bucket{le="+Inf"}
+        values: 0+10x60
+    alert_rule_test:
+      - {alertname: DaemonguardSlowReviews, eval_time: 20m}
+      - alertname: DaemonguardSlowReviews
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Reviews take over a second, and may run into the API server's timeout.
+
+  - name: the API server falls silent
+    interval: 1m
+    input_series:
+      - series: daemonguard_cache_age_seconds{instance="a", kind="Node"}
+        values: 0+60x20
+    alert_rule_test:
+      - {alertname: DaemonguardCacheStale, eval_time: 9m}
+      - alertname: DaemonguardCacheStale
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, kind: Node}
+            exp_annotations:
+              summary: a has had no word of Node for ten minutes.
+
+  - name: a permission is withdrawn
+    interval: 1m
+    input_series:
+      - series: daemonguard_cache_readable{instance="a", kind="Node"}
+        values: 0 1x9 0x10
+    alert_rule_test:
+      - {alertname: DaemonguardCacheUnreadable, eval_time: 10m}
+      - alertname: DaemonguardCacheUnreadable
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, kind: Node}
+            exp_annotations:
+              summary: a cannot read Node. Run `daemonguard doctor`.
+
+  - name: a bad policy
+    interval: 1m
+    input_series:
+      - series: daemonguard_policy_load_success{instance="a"}
+        values: 1x10 0x10
+    alert_rule_test:
+      - {alertname: DaemonguardPolicyRejected, eval_time: 10m}
+      - alertname: DaemonguardPolicyRejected
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: >-
+                a refused the new policy and keeps the last good one.
+                It will not start again until the policy is fixed.
+
+  - name: a bad certificate
+    interval: 1m
+    input_series:
+      - series: daemonguard_certificate_load_success{instance="a"}
+        values: 1x10 0x10
+    alert_rule_test:
+      - {alertname: DaemonguardCertificateRejected, eval_time: 10m}
+      - alertname: DaemonguardCertificateRejected
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: a refused a new certificate. The log says why.
+
+  - name: a certificate with 14 days and 20 minutes left
+    interval: 1m
+    input_series:
+      - series: daemonguard_certificate_expiry_timestamp_seconds{instance="a"}
+        values: 1210800x60
+    alert_rule_test:
+      - {alertname: DaemonguardCertificateExpiring, eval_time: 20m}
+      - alertname: DaemonguardCertificateExpiring
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: The certificate of a expires within 14 days.
+
+  - name: two replicas report one finding
+    interval: 1m
+    input_series:
+      - series: daemonguard_daemonset_findings{instance="a", namespace="logs", daemonset="shipper", rule="everywhere", action="deny"}
+        values: 1x40
+      - series: daemonguard_daemonset_findings{instance="b", namespace="logs", daemonset="shipper", rule="everywhere", action="deny"}
+        values: 1x40
+      - series: daemonguard_daemonset_findings{instance="a", namespace="logs", daemonset="shipper", rule="advice", action="warn"}
+        values: 1x40
+    alert_rule_test:
+      - {alertname: DaemonSetBreaksPolicy, eval_time: 20m}
+      - alertname: DaemonSetBreaksPolicy
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: logs, daemonset: shipper, rule: everywhere}
+            exp_annotations:
+              summary: logs/shipper breaks the rule everywhere. Run `daemonguard audit`.
+
+  - name: blocked nodes, scraped without honor_labels
+    interval: 1m
+    input_series:
+      - series: daemonguard_daemonset_blocked_nodes{namespace="daemonguard", exported_namespace="logs", daemonset="shipper"}
+        values: 3x40
+      - series: daemonguard_daemonset_blocked_nodes{namespace="daemonguard", exported_namespace="logs", daemonset="healthy"}
+        values: 0x40
+    alert_rule_test:
+      - {alertname: DaemonSetBlockedOnNodes, eval_time: 20m}
+      - alertname: DaemonSetBlockedOnNodes
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: daemonguard, exported_namespace: logs, daemonset: shipper}
+            exp_annotations:
+              summary: logs/shipper cannot run on 3 of its nodes. Run `daemonguard explain`.
