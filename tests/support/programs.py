@@ -19,7 +19,7 @@ import pytest
 DEFAULT_VERSION = "1.34"
 VERSION_VARIABLE = "DAEMONGUARD_KUBERNETES_VERSION"
 KUBERNETES = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
-PACKAGES = {"helm": "kubernetes-helm", "promtool": "prometheus"}  # where the names differ
+PACKAGES = {"helm": "kubernetes-helm"}  # where the names differ
 
 
 class MissingProgramError(Exception):

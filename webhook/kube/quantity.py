@@ -6,6 +6,8 @@ from typing import Annotated
 
 from pydantic import PlainValidator
 
+from webhook.kube.text import shortened
+
 _QUANTITY = re.compile(
     r"(?P<sign>[+-]?)(?P<whole>[0-9]*)(?:\.(?P<fraction>[0-9]*))?"
     r"(?:[eE](?P<exponent>[+-]?[0-9]+)|(?P<suffix>[KMGTPE]i|[numkMGTPE]))?"
@@ -21,20 +23,23 @@ def parse_quantity(quantity: object) -> int:
     """Thousandths of the unit, rounded away from zero. Raises ValueError."""
     if isinstance(quantity, bool) or not isinstance(quantity, str | int | float):
         raise ValueError(f"{quantity!r} is not a quantity")
-    text = str(quantity).strip()
+    text = str(quantity).strip(" ")
     return _parse_cached(text) if len(text) < 32 else _parse(text)
 
 
 def _parse(text: str) -> int:
     match = _QUANTITY.fullmatch(text) if text else None
     if match is None:
-        raise ValueError(f"{text!r} is not a quantity; write it like 500m, 2, 128Mi or 1G")
+        raise _unreadable(text)
     fraction = match["fraction"] or ""
     digits = (match["whole"] + fraction).lstrip("0")
     power = 3 - len(fraction) + _POWERS_OF_TEN.get(match["suffix"], 0)
     if exponent := match["exponent"]:
         size = int(exponent.lstrip("+-").lstrip("0")[:12] or "0")
         power += -size if exponent[0] == "-" else size
+    # Kubernetes reads a suffix with no digits as 0, but only where its int64 fast path applies.
+    if not (match["whole"] or fraction) and (power < -6 or match["suffix"] in ("Pi", "Ei")):
+        raise _unreadable(text)
     if len(digits) > _MOST_DIGITS:
         power += len(digits) - _MOST_DIGITS - 1
         digits = digits[:_MOST_DIGITS] + ("1" if digits[_MOST_DIGITS:].strip("0") else "0")
@@ -44,6 +49,11 @@ def _parse(text: str) -> int:
     if match["suffix"] in _POWERS_OF_TWO:
         milli = min(milli, _LARGEST_BINARY)
     return -milli if match["sign"] == "-" else milli
+
+
+def _unreadable(text: str) -> ValueError:
+    shown = shortened(text, 40)
+    return ValueError(f"{shown!r} is not a quantity; write it like 500m, 2, 128Mi or 1G")
 
 
 _parse_cached = lru_cache(maxsize=4096)(_parse)
