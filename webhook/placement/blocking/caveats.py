@@ -8,6 +8,7 @@ from webhook.kube.host_ports import host_ports
 from webhook.kube.kinds import Kind
 from webhook.kube.objects import NODE_SELECTOR_ANNOTATION
 from webhook.kube.text import some_of
+from webhook.kube.well_known import INJECTOR_KEYS
 from webhook.placement.blocking.admission import Admitted
 from webhook.placement.blocking.spread import hard_constraints
 from webhook.placement.controller import Placement
@@ -22,20 +23,6 @@ MUTATING_WEBHOOK = "mutating-webhook"
 POD_SECURITY = "pod-security"
 PREEMPTION = "preemption"
 
-# Labels and annotations with which a pod or its namespace asks for a sidecar.
-_INJECTORS = frozenset(
-    (
-        "consul.hashicorp.com/connect-inject",
-        "dapr.io/enabled",
-        "istio-injection",
-        "istio.io/rev",
-        "kuma.io/sidecar-injection",
-        "linkerd.io/inject",
-        "sidecar.istio.io/inject",
-        "sidecar.opentelemetry.io/inject",
-        "vault.hashicorp.com/agent-inject",
-    )
-)
 _POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 
 
@@ -96,7 +83,7 @@ def not_modelled(placement: Placement) -> Iterator[Caveat]:
     markers = chain(
         daemon_set.pod_labels.items(), daemon_set.pod_annotations.items(), namespace_labels.items()
     )
-    asked = [key for key, value in markers if key in _INJECTORS and not _is_off(value)]
+    asked = [key for key, value in markers if key in INJECTOR_KEYS and not _is_off(value)]
     if asked:
         message = f"not modelled: what a mutating webhook adds to its pods ({some_of(asked)})"
         yield Caveat(MUTATING_WEBHOOK, message)
