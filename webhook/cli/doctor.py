@@ -2,13 +2,14 @@
 
 import click
 
+from webhook.cli.options import FILE, show
 from webhook.kube.text import printable
 
 COLOURS = {"ok": "green", "failed": "red", "unknown": "yellow"}
 
 
 @click.command("doctor")
-@click.option("--kubeconfig", metavar="FILE", help="The kubeconfig to use.")
+@click.option("--kubeconfig", type=FILE, metavar="FILE", help="The kubeconfig to use.")
 @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
 @click.option(
     "-n",
@@ -44,9 +45,9 @@ def command(
     for subject, outcome in diagnose(connect(kubeconfig, context), configuration, namespace):
         statuses[subject] = outcome.status
         status = click.style(f"{outcome.status:<8}", fg=COLOURS[outcome.status])
-        click.echo(f"{status} {subject:<13} {printable(outcome.text)}")
+        show(f"{status} {subject:<13} {printable(outcome.text)}")
         if outcome.advice:
-            click.echo(f"{'':<22} {printable(outcome.advice)}")
+            show(f"{'':<22} {printable(outcome.advice)}")
     if "failed" in statuses.values():
         ctx.exit(1)
     ctx.exit(0 if statuses["dry run"] == "ok" else 2)

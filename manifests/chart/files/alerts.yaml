@@ -53,6 +53,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot read {{ $labels.kind }}. Run `daemonguard doctor`."
 
+      - alert: DaemonguardObjectsLeftOut
+        expr: max by (kind) (daemonguard_cache_unparsable_objects) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Reviews leave out {{ $value }} {{ $labels.kind }} that cannot be parsed."
+
       - alert: DaemonguardPolicyRejected
         expr: daemonguard_policy_load_success == 0
         for: 2m

@@ -114,6 +114,20 @@ tests:
             exp_annotations:
               summary: a cannot read Node. Run `daemonguard doctor`.
 
+  - name: an odd node joins
+    interval: 1m
+    input_series:
+      - series: daemonguard_cache_unparsable_objects{instance="a", kind="Node"}
+        values: 0x20 1x20
+    alert_rule_test:
+      - {alertname: DaemonguardObjectsLeftOut, eval_time: 20m}
+      - alertname: DaemonguardObjectsLeftOut
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: Node}
+            exp_annotations:
+              summary: Reviews leave out 1 Node that cannot be parsed.
+
   - name: a bad policy
     interval: 1m
     input_series:
