@@ -83,6 +83,7 @@ def test_folders_are_read_in_name_order_without_hidden_files_or_other_documents(
         "a/z.json": json.dumps(document_of(MINIMAL).value),
         "a/values.yaml": "replicas: 1\n---\n- {op: add}\n---\nwords",
         "a/kruise.yaml": MINIMAL.replace("apps/v1", "apps.kruise.io/v1alpha1"),
+        "a/deployment.yaml": MINIMAL.replace("DaemonSet", "Deployment"),
         ".git/c.yaml": MINIMAL,
         ".hidden.yaml": MINIMAL,
         "README.md": "{{",
@@ -119,7 +120,11 @@ def test_the_given_namespace_is_for_objects_that_name_none(monkeypatch):
 
 @pytest.mark.parametrize(
     ("kind", "cause"),
-    [("kind: Daemonset", "did you mean DaemonSet"), ("Kind: DaemonSet", "write `kind: DaemonSet`")],
+    [
+        ("kind: DeamonSet", "did you mean DaemonSet"),
+        ("kind: Daemonset", "did you mean DaemonSet"),
+        ("Kind: DaemonSet", "write `kind: DaemonSet`"),
+    ],
 )
 def test_a_daemon_set_with_a_misspelt_kind_is_not_passed_over(tmp_path, kind, cause):
     (tmp_path / "a.yaml").write_text(MINIMAL.replace("kind: DaemonSet", kind))

@@ -143,6 +143,7 @@ def test_nulls_in_a_node_mean_what_they_mean_to_the_server(read):
         ("name: a", 1, "has no kind"),
         (NODE.replace("Node", "node"), 2, "did you mean Node?"),
         (NODE + "  labels: {gpu: true}", 5, 'write "true"'),
+        (NODE.replace("name: a", "name: ''"), 4, "must not be empty"),
         (NODE + "  taints: []", 5, "did you mean spec.taints?"),
         (NODE + "  label: {a: b}", 5, "did you mean metadata.labels?"),
         (NODE + "spec:\n  taints: [{key: a, effect: NoSchedul}]", 6, "did you mean NoSchedule?"),

@@ -11,7 +11,7 @@ from webhook.kube.files.document import Document, Part
 from webhook.kube.files.encoding import decode, read_bytes, source_name
 from webhook.kube.files.json_parser import parse_json
 from webhook.kube.files.limits import MIB
-from webhook.kube.files.mistakes import json_syntax_error, refuse_kubectl_prose
+from webhook.kube.files.mistakes import json_syntax_error, refuse_wrong_start
 from webhook.kube.files.validation import validated
 from webhook.kube.files.yaml_parser import parse_yaml
 
@@ -68,7 +68,7 @@ def objects_in(document: Document, on_list: ListListener | None = None) -> Itera
 
 
 def _parse(text: str, source: str, *, split_lists: bool) -> Iterator[Part]:
-    refuse_kubectl_prose(text, source)
+    refuse_wrong_start(text, source)
     if not _JSON_START.match(text):
         yield from parse_yaml(text, source, split_lists=split_lists)
         return

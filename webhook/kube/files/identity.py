@@ -1,8 +1,11 @@
 """Which of the kinds that we read a document is, if any."""
 
+from unicodedata import normalize
+
 from webhook.kube.errors import did_you_mean
 from webhook.kube.files.document import Document
-from webhook.kube.kinds import POD, WATCHED, Kind
+from webhook.kube.kinds import DAEMON_SET, POD, WATCHED, Kind
+from webhook.kube.text import shortened
 
 _KINDS = {kind.name: kind for kind in (*WATCHED, POD)}
 _LOWER_CASE = {name.lower() + ending for name in _KINDS for ending in ("", "s", "es")}
@@ -22,7 +25,15 @@ def kind_of(document: Document) -> Kind | None:
     # A custom resource's group always has a dot in it.
     if "." in group and (kind is None or not kind.api_version.startswith(f"{group}/")):
         return None
-    if kind is None and name.lower() in _LOWER_CASE:
-        cause = f"there is no kind {name}{did_you_mean(name, _KINDS)}"
-        raise document.error(cause, "kind")
+    if kind is None and (hint := _misspelling(name, version)):
+        raise document.error(f"there is no kind {shortened(name, 80)}{hint}", "kind")
     return kind
+
+
+def _misspelling(name: str, version: object) -> str:
+    """A misspelt kind must not be passed over as some other kind."""
+    if name.lower() in _LOWER_CASE:
+        return did_you_mean(name, _KINDS)
+    if version == DAEMON_SET.api_version and not name.endswith("List"):
+        return did_you_mean(normalize("NFKC", name), [DAEMON_SET.name])
+    return ""

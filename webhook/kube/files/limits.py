@@ -15,10 +15,13 @@ UNREAD_FIELD = "managedFields"
 UNREAD_FIELD_LEVEL = 5
 MAX_UNREAD_DEPTH = 10_000 + UNREAD_FIELD_LEVEL
 
-# The text that a file's aliases stand for, all together. An object in etcd is at most 1.5 MiB.
-MAX_ALIASED_CHARACTERS = 8 * MIB
-
 TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
+TOO_ALIASED = "aliases expand to more than 1 MiB plus five times the size of the file"
+
+
+def alias_allowance(text: str) -> int:
+    """How many characters a file's aliases may stand for, all together."""
+    return MIB + 5 * len(text)
 
 
 def depth_of(value: Any) -> int:

@@ -12,24 +12,25 @@ _UNRENDERED = (
     "this looks like a template that was not rendered ({{ ... }}); "
     "for a chart, pipe `helm template` into daemonguard and name the file `-`"
 )
-_PROMPT = r"\s*(?:.*kubectl .*\n\s*)?"
-_TABLE = re.compile(_PROMPT + r"(?P<start>(?:NAMESPACE[ \t]+)?NAME(?:[ \t]+[A-Z][-A-Z()]+){2})")
-_DESCRIPTION = re.compile(_PROMPT + r"(?P<start>Name: +\S+\s+(?:Roles|Selector|Namespace):)")
+_NO_BREAK_SPACE = "this line has a no-break space (U+00A0), as text from a web page often does"
+_PREAMBLE = r"(?:[ \t\r]*(?:#.*|[$>] .*|kubectl .*)?\n)*+"
+_USE_YAML = "not YAML or JSON; use `kubectl get ... -o yaml`"
+_WRONG_STARTS = {
+    r"(?:NAMESPACE[ \t]+)?NAME(?:[ \t]+[A-Z][-A-Z()]+){2}": f"this is a table, {_USE_YAML}",
+    r"Name: +\S+\s+(?:Roles|Selector|Namespace):": f"this is `kubectl describe` text, {_USE_YAML}",
+    r"```": "this is a Markdown code fence; remove it and the closing one",
+    r"//": "neither JSON nor YAML has // comments",
+    r"\w+:\xa0": _NO_BREAK_SPACE,
+}
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 
 
-def refuse_kubectl_prose(text: str, source: str) -> None:
-    """Refuse what kubectl prints for people. Much of it is valid YAML that means nothing."""
-    for pattern, what in (
-        (_TABLE, "a table from `kubectl get`"),
-        (_DESCRIPTION, "the output of `kubectl describe`"),
-    ):
-        if match := pattern.match(text[:1000]):
-            raise InputError(
-                f"this is {what}, not YAML or JSON; use `kubectl get ... -o yaml`",
-                Location(source, text.count("\n", 0, match.start("start")) + 1),
-            )
+def refuse_wrong_start(text: str, source: str) -> None:
+    """Refuse what was pasted from a terminal or a page. Much of it is valid, meaningless YAML."""
+    for pattern, cause in _WRONG_STARTS.items():
+        if match := re.match(f"({_PREAMBLE}){pattern}", text[:2000]):
+            raise InputError(cause, Location(source, match[1].count("\n") + 1))
 
 
 def yaml_error(cause: str, text: str, location: Location) -> InputError:
@@ -49,6 +50,8 @@ def yaml_syntax_error(error: yaml.YAMLError, text: str, source: str) -> InputErr
         written = _line(text, suspect)
         if re.match(r"(?:[^#\"']*[\s:])?\{[{%]", written[:1000]):
             return InputError(_UNRENDERED, Location(source, suspect))
+        if "\xa0" in written.partition("#")[0]:
+            return InputError(_NO_BREAK_SPACE, Location(source, suspect))
         if written.startswith(("<<<<<<< ", ">>>>>>> ")):
             return InputError("this is a marker of a merge conflict", Location(source, suspect))
     if re.match(r" *\t", _line(text, line)):

@@ -23,6 +23,8 @@ def node_from(document: Document) -> Node:
         _refuse_strays(document.child(section), section)
         sections[section] = without_nulls({key: fields[key] for key in fields.keys() - _BULKY})
     node = validated(Node, document.with_value(sections))
+    if not node.name:
+        raise document.error("must not be empty", "metadata", "name")
     for taint in Field(sections, document)["spec"]["taints"]:
         taint["effect"].one_of(EFFECTS)
     return node

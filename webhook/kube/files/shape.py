@@ -1,7 +1,8 @@
 """Refuses a DaemonSet with a field that is misspelt, misplaced or of the wrong type."""
 
 from collections.abc import Iterator
-from difflib import SequenceMatcher
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from webhook.kube.defaults import TEXT_MAPS
@@ -77,17 +78,20 @@ def _why_unknown(key: str, struct: str, path: FieldPath) -> str | None:
     unknown = f"unknown field {shortened(key, 80)} {_inside(path)}"
     if key in schema.FOREIGN_FIELDS:
         return f"{unknown}: {schema.FOREIGN_FIELDS[key]}"
-    if near := [name for name in fields if _likeness(key, name) >= _NEAR_MISS]:
-        return unknown + did_you_mean(key, near)
+    if near := _near_miss(key, struct):
+        return f"{unknown}; did you mean {near}?"
     if (misplaced := _misplaced(key, path)) or struct in schema.GROWING:
         return misplaced
     return unknown + (did_you_mean(key, fields) or f"; the fields here are {', '.join(fields)}")
 
 
-def _likeness(key: str, name: str) -> float:
-    if sorted(key.lower()) == sorted(name.lower()):
-        return 1
-    return SequenceMatcher(None, key[:80].lower(), name.lower()).ratio()
+@lru_cache(maxsize=1024)
+def _near_miss(key: str, struct: str) -> str | None:
+    fields = {name.lower(): name for name in schema.STRUCTS[struct]}
+    letters = sorted(key.lower())
+    swapped = [name for name in fields if len(name) == len(key) and sorted(name) == letters]
+    close = swapped or get_close_matches(key[:80].lower(), fields, n=1, cutoff=_NEAR_MISS)
+    return fields[close[0]] if close else None
 
 
 def _refuse_strays(value: Any, document: Document, path: FieldPath) -> None:
@@ -111,7 +115,7 @@ def _refuse_stray(key: str, value: Any, document: Document, path: FieldPath) -> 
 def _misplaced(key: str, path: FieldPath) -> str | None:
     """Says where the field belongs: of several places, the one nearest to where it is."""
     here = tuple(step for step in path if isinstance(step, str))
-    homes = [home for home, struct in _places("DaemonSet", ()) if key in schema.STRUCTS[struct]]
+    homes = [home for home, struct in _PLACES if key in schema.STRUCTS[struct]]
     if not homes:
         return None
     home = min(homes, key=lambda home: _distance(home, here))
@@ -123,6 +127,9 @@ def _places(struct: str, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:
     for name, field_type in schema.STRUCTS[struct].items():
         if (inner := field_type.strip("[]")) in schema.STRUCTS:
             yield from _places(inner, (*path, name))
+
+
+_PLACES = tuple(_places("DaemonSet", ()))
 
 
 def _distance(one: FieldPath, other: FieldPath) -> int:

@@ -21,13 +21,13 @@ from yaml.events import (
 from webhook.kube.errors import InputError, Location
 from webhook.kube.files.document import Document, FieldPath, Part, Written, has_step
 from webhook.kube.files.limits import (
-    MAX_ALIASED_CHARACTERS,
     MAX_DEPTH,
     MAX_UNREAD_DEPTH,
-    MIB,
+    TOO_ALIASED,
     TOO_DEEP,
     UNREAD_FIELD,
     UNREAD_FIELD_LEVEL,
+    alias_allowance,
     depth_of,
 )
 from webhook.kube.files.mistakes import yaml_error, yaml_syntax_error
@@ -179,8 +179,8 @@ class _Builder:
                 "text that starts with * needs quotes"
             )
         self._aliased += anchored.characters
-        if self._aliased > MAX_ALIASED_CHARACTERS:
-            raise ValueError(f"aliases expand to more than {MAX_ALIASED_CHARACTERS // MIB} MiB")
+        if self._aliased > alias_allowance(self._text):
+            raise ValueError(TOO_ALIASED)
         if len(self._stack) + depth_of(anchored.value) > MAX_DEPTH:
             raise ValueError(TOO_DEEP)
         return anchored.value, anchored.detail
