@@ -147,6 +147,7 @@ def test_only_a_strictly_higher_priority_takes_a_port(ours, theirs, blocked):
     outlook = Outlook(subject, *NODES, rival, *(classes if ours != "unread" else ()))
 
     assert outlook.codes == (["host-port"] if blocked else [])
+    assert ("it preempts default/rival for host port 53/TCP on 2 nodes" in outlook.notes) != blocked
 
 
 def test_its_own_old_version_holds_no_port_against_it():

@@ -8,7 +8,7 @@ from webhook.placement.blocking.admission import admit
 from webhook.placement.blocking.applicant import Applicant
 from webhook.placement.blocking.caveats import PREEMPTION, not_evaluated, not_modelled
 from webhook.placement.blocking.kubelet import kubelet_causes
-from webhook.placement.blocking.rivals import rival_causes
+from webhook.placement.blocking.rivals import rivalries
 from webhook.placement.blocking.scheduling import schedule
 from webhook.placement.blocking.topology import unlabelled_causes
 from webhook.placement.causes import nodes_of
@@ -21,10 +21,12 @@ def forecast(placement: Placement) -> Forecast:
     """Without pods, as in the webhook, the cost does not grow with the fleet."""
     admitted = admit(placement)
     causes = [*admitted.causes, *kubelet_causes(placement, admitted.priority)]
-    if ports := host_ports(placement.daemon_set.pod):
-        causes += rival_causes(placement, ports, admitted.priority)
-    causes += unlabelled_causes(placement)
     caveats = [*not_evaluated(placement, admitted), *not_modelled(placement)]
+    if ports := host_ports(placement.daemon_set.pod):
+        held, taken = rivalries(placement, ports, admitted.priority)
+        causes += held
+        caveats += taken
+    causes += unlabelled_causes(placement)
     if POD not in placement.cluster.listed:
         return Forecast(causes, (), caveats)
 

@@ -6,18 +6,22 @@ from functools import partial
 from typing import NamedTuple
 
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.host_ports import HostPort, host_ports
+from webhook.kube.host_ports import ANY_ADDRESS, HostPort, host_ports
 from webhook.kube.kinds import POD
+from webhook.kube.text import counted
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.blocking import codes
 from webhook.placement.blocking.admission import admit
+from webhook.placement.blocking.caveats import PREEMPTION
 from webhook.placement.blocking.priority import Priority
 from webhook.placement.blocking.residents import residents_of
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
+from webhook.placement.forecast import Caveat
 
-_Claims = dict[tuple[int, str], dict[HostPort, list[DaemonSet]]]
+# DaemonSets by port number and protocol, and then by address.
+_Claims = dict[tuple[int, str], dict[str, list[DaemonSet]]]
 
 
 class _Holding(NamedTuple):
@@ -27,19 +31,25 @@ class _Holding(NamedTuple):
     later: NodeSet
 
 
-def rival_causes(
+def rivalries(
     placement: Placement, ports: Sequence[HostPort], priority: Priority
-) -> Iterator[Cause]:
-    """One cause for each DaemonSet that is in the way and cannot be preempted."""
+) -> tuple[list[Cause], list[Caveat]]:
+    """A cause for each DaemonSet that is in the way, and a caveat for each that gets preempted."""
     own, cluster = placement.daemon_set, placement.cluster
+    causes, caveats = [], []
     for rival, port in _rivals(own, ports, cluster):
         key = ("holding", rival.key, placement.fleet, placement.conventions)
         holding = cluster.memo.get(key, partial(_holding, rival, placement))
-        if priority.may_preempt(holding.priority) and not own.pod.node_name:
+        nodes = (holding.nodes | without(holding.later, placement.desired)) & placement.covered
+        if not nodes:
             continue
-        held = holding.nodes | without(holding.later, placement.desired)
-        if nodes := held & placement.covered:
-            yield Cause(codes.HOST_PORT, f"host port {port} is held by {rival}", nodes)
+        if own.pod.node_name or not priority.may_preempt(holding.priority):
+            causes.append(Cause(codes.HOST_PORT, f"host port {port} is held by {rival}", nodes))
+        else:
+            verb = "preempts" if priority.known and holding.priority.known else "must preempt"
+            where = counted(nodes.bit_count(), "node")
+            caveats.append(Caveat(PREEMPTION, f"it {verb} {rival} for host port {port} on {where}"))
+    return causes, caveats
 
 
 def _rivals(
@@ -48,8 +58,10 @@ def _rivals(
     claims = cluster.memo.get("host port claims", lambda: _claims(cluster))
     seen = {own.key}
     for port in ports:
-        for theirs, rivals in claims.get(port.slot, {}).items():
-            for rival in rivals if port.conflicts_with(theirs) else ():
+        by_address = claims.get(port.slot, {})
+        # A look-up, not a scan: a template may list one port for thousands of addresses.
+        for address in by_address if port.address == ANY_ADDRESS else (ANY_ADDRESS, port.address):
+            for rival in by_address.get(address, ()):
                 if rival.key not in seen:
                     seen.add(rival.key)
                     yield rival, port
@@ -60,7 +72,7 @@ def _claims(cluster: Cluster) -> _Claims:
     for _, daemon_set in sorted(cluster.daemon_sets.items()):
         if not daemon_set.deletion_timestamp:
             for port in host_ports(daemon_set.pod):
-                claims[port.slot][port].append(daemon_set)
+                claims[port.slot][port.address].append(daemon_set)
     return claims
 
 

@@ -36,7 +36,8 @@ class Room:
             if free < amount <= size:
                 need = needs(name, amount)
                 numbers = f"{format_quantity(max(free, 0))} free of {format_quantity(size)}"
-                yield self._obstacle(codes.NO_ROOM, f"{need}, less is free", f"{need}, {numbers}")
+                lack = f"{need}, more than is free"
+                yield self._obstacle(codes.NO_ROOM, lack, f"{need}, {numbers}")
         if PODS in allocatable and usage[PODS] >= allocatable[PODS]:
             full = "the node is at its pod limit"
             numbers = f"{usage[PODS] // 1000} of {allocatable[PODS] // 1000}"
