@@ -148,6 +148,20 @@ def test_one_unparsable_node_hides_no_other_and_is_not_passed_in_silence(plane, 
         assert "warnings" not in server.review(ADMITTED)
 
 
+def test_huge_daemon_sets_shrink_the_pages_and_only_a_bulky_one_is_left_out(plane, tmp_path):
+    wordy = {"name": "main", "image": "agent:1", "args": ["<" * 1_000_000]}
+    for number in range(7):
+        plane.api.create(daemon_set(f"wordy-{number}", containers=[wordy]))
+    plane.api.create(daemon_set("bulky", tolerations=[{"key": "k"}] * 6000))
+    try:
+        with watching(tmp_path, plane.kubeconfig) as server:
+            server.wait_for_log("following daemonsets, 7 now")
+            assert "cannot read DaemonSet default/bulky" in server.log()
+            assert server.metric("daemonguard_cache_unparsable_objects", kind="DaemonSet") == 1
+    finally:
+        plane.api.request("DELETE", "/apis/apps/v1/namespaces/default/daemonsets")
+
+
 def test_a_cluster_with_no_nodes_is_ready_and_denies_nothing(plane, tmp_path):
     plane.api.delete("/api/v1/nodes")
     with watching(tmp_path, plane.kubeconfig, f"{POLICY}whenUnchecked: deny\n") as server:

@@ -1,11 +1,13 @@
 """`daemonguard serve` on a snapshot, over real TLS: its routes, records and command line."""
 
 import json
+import re
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 import urllib3
@@ -23,6 +25,7 @@ from tests.support.serving import (
     snapshot_server,
     verdict_of,
 )
+from webhook.cli.serve import command as serve_command
 from webhook.tls.development import ensure_certificates
 
 
@@ -195,3 +198,11 @@ class TestABadStart:
     )
     def test_with_a_bad_flag_says_what_is_expected(self, serve, flag, cause):
         assert cause in serve(flag)
+
+
+def test_the_manual_names_every_flag_and_metric(server):
+    manual = (Path(__file__).parents[2] / "docs" / "webhook.md").read_text()
+    scraped = urllib3.request("GET", f"http://127.0.0.1:{server.metrics_port}/metrics").data
+    metrics = re.findall(r"# TYPE (daemonguard_\w+)", scraped.decode())
+    names = [*metrics, *(option.opts[0] for option in serve_command.params)]
+    assert [name for name in names if f"`{name}" not in manual] == []

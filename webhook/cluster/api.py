@@ -34,6 +34,8 @@ READ_SECONDS = 30
 WATCH_GRACE_SECONDS = 5
 ATTEMPTS = 4
 LONGEST_RETRY_AFTER = 10
+# Above any one object. A page that is larger is asked for again in smaller pieces.
+MAX_ANSWER_BYTES = 32 * 2**20
 
 
 class ApiError(InputError):
@@ -43,6 +45,10 @@ class ApiError(InputError):
         super().__init__(message)
         self.status = status
         self.message = message
+
+
+class _TooLargeError(ApiError):
+    pass
 
 
 class _Call(NamedTuple):
@@ -84,7 +90,7 @@ class Api:
         payload = None if body is None else to_json(body)
         call = _Call(method, path, query, READ_SECONDS, payload, content_type)
         with self._response(call, on_warning) as response:
-            return self._parsed(response.read())
+            return self._parsed(response.read(MAX_ANSWER_BYTES + 1))
 
     def list(self, kind: Kind) -> Iterator[Json]:
         """Every object of a kind, once, even if the list expires and has to start again."""
@@ -108,8 +114,8 @@ class Api:
         while True:
             try:
                 page = self.request("GET", kind.path, query={"limit": size, **position})
-            except ApiError as error:
-                if not isinstance(error.__cause__, TooCrowdedError) or size == 1:
+            except _TooLargeError:
+                if size == 1:
                     raise
                 size = max(1, size // 8)
                 continue
@@ -200,8 +206,12 @@ class Api:
         )
 
     def _parsed(self, data: bytes | bytearray) -> Json:
+        if len(data) > MAX_ANSWER_BYTES:
+            raise _TooLargeError(0, f"the answer of {self.host} is too long")
         try:
             document = parse_json(data)
+        except TooCrowdedError as error:
+            raise _TooLargeError(0, f"cannot read the answer of {self.host}: {error}") from error
         except ValueError as error:
             raise ApiError(0, f"cannot read the answer of {self.host}: {error}") from error
         if not isinstance(document, dict):

@@ -10,8 +10,9 @@ from typing import Any
 from webhook.cluster.api import Api, Json
 from webhook.cluster.watch import Key, Mirror
 from webhook.kube import kinds
-from webhook.kube.bulk import MAX_JUDGED_VALUES, too_bulky
+from webhook.kube.bulk import judged_part
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.deep_json import holds_more_than
 from webhook.kube.kinds import Kind
 from webhook.kube.node import Node
 from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
@@ -26,11 +27,13 @@ LONGEST_REST_SECONDS = 1.0
 STALENESS_POLL_SECONDS = 0.25
 # The other kinds normally arrive with the nodes, which spares the first reviews a warning.
 OTHER_KINDS_GRACE_SECONDS = 1.0
+# A kept DaemonSet costs memory, and time in the reviews of others. Real ones have about a hundred.
+MAX_KEPT_VALUES = 10_000
 
 
 def _daemon_set(raw: Json) -> DaemonSet:
-    if too_bulky(raw):
-        raise ValueError(f"its template has more than {MAX_JUDGED_VALUES:,} values to judge")
+    if holds_more_than(MAX_KEPT_VALUES, judged_part(raw)):
+        raise ValueError(f"its template has more than {MAX_KEPT_VALUES:,} values to keep")
     return DaemonSet.model_validate(raw)
 
 
