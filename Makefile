@@ -33,3 +33,8 @@ requirements:
 		--python-version 3.11 --python-platform linux) && \
 	printf '%s\n' '# The exact dependencies of the image, from `make requirements`.' \
 		"$$pins" > requirements.txt
+
+.PHONY: generate
+
+generate: .venv/.installed
+	$(BIN)/python scripts/generate.py
