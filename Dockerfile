@@ -10,7 +10,7 @@ RUN /opt/daemonguard/bin/pip install --no-deps . \
 
 FROM python:3.13-slim
 COPY --from=build /opt/daemonguard /opt/daemonguard
-ENV PATH=/opt/daemonguard/bin:$PATH PYTHONUNBUFFERED=1
+ENV PATH=/opt/daemonguard/bin:$PATH HOME=/ PYTHONUNBUFFERED=1
 # Numeric, so that the kubelet can tell that it is not root.
 USER 65532:65532
 EXPOSE 8443 9090

@@ -1,0 +1,155 @@
+"""Real Helm releases, each with its own container behind the Service."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+from click.testing import CliRunner
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+
+from tests.support.installation import (
+    CHART,
+    DEPLOYMENT,
+    REGISTRATION,
+    SECRET,
+    Replica,
+    ca_bundle,
+    daemon_set,
+    helm,
+    is_answered,
+)
+from webhook.cli.main import main
+from webhook.tls.certificates import Pair, new_authority, new_leaf
+
+CLIENT_CA = new_authority(datetime.now(UTC))
+NOWHERE = "version: 1\nrules: [{name: ours, check: forbidden-nodes, nodes: all}]\n"
+
+
+def client_certificate():
+    key = new_leaf(CLIENT_CA, ["unused"], datetime.now(UTC)).key
+    issuer = CLIENT_CA.certificate
+    builder = (
+        x509.CertificateBuilder()
+        .subject_name(x509.Name.from_rfc4514_string("CN=kube-apiserver"))
+        .issuer_name(issuer.subject)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(issuer.not_valid_before_utc)
+        .not_valid_after(issuer.not_valid_after_utc)
+    )
+    return Pair(builder.sign(CLIENT_CA.key, hashes.SHA256()), key)
+
+
+@pytest.fixture(scope="module")
+def control_plane_options(tmp_path_factory):
+    """An API server that shows a client certificate to the webhook, set up as the guide says."""
+    folder, client = tmp_path_factory.mktemp("admission"), client_certificate()
+    (folder / "client.crt").write_bytes(client.certificate_pem)
+    (folder / "client.key").write_bytes(client.key_pem)
+    user = {"client-certificate": f"{folder}/client.crt", "client-key": f"{folder}/client.key"}
+    users = [{"name": "daemonguard.daemonguard.svc:8443", "user": user}]
+    kubeconfig = {"apiVersion": "v1", "kind": "Config", "users": users}
+    (folder / "kubeconfig").write_text(json.dumps(kubeconfig))
+    version = {"apiVersion": "apiserver.config.k8s.io/v1"}
+    webhooks = {"kind": "WebhookAdmissionConfiguration", "kubeConfigFile": f"{folder}/kubeconfig"}
+    plugin = {"name": "ValidatingAdmissionWebhook", "configuration": version | webhooks}
+    admission = version | {"kind": "AdmissionConfiguration", "plugins": [plugin]}
+    (folder / "admission.json").write_text(json.dumps(admission))
+    return {"api_server_flags": [f"--admission-control-config-file={folder}/admission.json"]}
+
+
+@pytest.fixture
+def release(control_plane):
+    """Installs or upgrades with the given values, and uninstalls at the end of the test."""
+    target = [f"--kubeconfig={control_plane.kubeconfig}", "--namespace=daemonguard"]
+
+    def install(**values):
+        command = ["upgrade", "--install", "--create-namespace", "daemonguard", CHART]
+        helm(*command, *target, values=values)
+
+    yield install
+    helm("uninstall", "daemonguard", *target)
+    kinds = "validatingwebhookconfigurations,clusterroles,clusterrolebindings,all,cm,secrets,pdb"
+    ours = "--selector=app.kubernetes.io/name=daemonguard"
+    assert control_plane.kubectl("get", kinds, "--all-namespaces", ours).stdout == ""
+
+
+def test_an_upgrade_changes_the_policy_and_keeps_the_certificates(control_plane, release, tmp_path):
+    plane = control_plane
+    plane.api.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "secret-node"}})
+
+    def refusal():
+        apply = ("apply", "--dry-run=server", "-f", "-")
+        return plane.kubectl(*apply, input=daemon_set("agent"), check=False).stderr
+
+    release(hideNodeNames=True)
+    with Replica(plane, tmp_path) as replica:
+        replica.wait_until(lambda: is_answered(plane))
+        certificates, bundle = plane.api.get(SECRET)["data"], ca_bundle(plane)
+        release(hideNodeNames=True, failurePolicy="Fail", policy={"text": NOWHERE})
+        assert (plane.api.get(SECRET)["data"], ca_bundle(plane)) == (certificates, bundle)
+        assert replica.log().count("set the caBundle") == 1
+        assert plane.api.get(REGISTRATION)["webhooks"][0]["failurePolicy"] == "Fail"
+
+        replica.sync_volumes()
+        replica.wait_until(lambda: "rule ours, policy.yaml:2" in refusal())
+        assert "secret-node" not in refusal()
+
+
+def test_with_a_client_ca_only_the_api_server_gets_reviews(control_plane, release, tmp_path):
+    release(tls={"clientCA": CLIENT_CA.certificate_pem.decode()})
+    with Replica(control_plane, tmp_path) as replica:
+        replica.wait_until(lambda: is_answered(control_plane))
+        assert replica.request("POST", "/validate", b"{}").status == 403
+        assert replica.request("GET", "/healthz").status == 200
+
+
+def test_a_secret_of_ones_own_is_served_and_can_be_renewed(control_plane, release, tmp_path):
+    plane, certs = control_plane, tmp_path / "certs"
+
+    def store(verb, *options):
+        assert CliRunner().invoke(main, ["certs", f"--cert-dir={certs}", *options]).exit_code == 0
+        pair = (f"--cert={certs}/tls.crt", f"--key={certs}/tls.key")
+        secret = plane.kubectl(
+            "create", "secret", "tls", "own", *pair, "--dry-run=client", "-oyaml"
+        )
+        plane.kubectl(verb, "-n", "daemonguard", "-f", "-", input=secret.stdout)
+
+    plane.kubectl("create", "namespace", "daemonguard", check=False)
+    store("create")
+    authority = (certs / "ca.crt").read_bytes()
+    release(tls={"source": "secret", "secretName": "own", "caBundle": authority.decode()})
+    with Replica(plane, tmp_path / "replica") as replica:
+        replica.wait_until(lambda: is_answered(plane))
+        store("replace", "--renew")
+        replica.sync_volumes()
+        renewed = (certs / "tls.crt").read_bytes()
+        replica.wait_until(lambda: replica.certificate(trusting=authority) == renewed)
+        doctor = CliRunner().invoke(main, ["doctor", f"--kubeconfig={plane.kubeconfig}"])
+    for subject in ("certificate", "permissions", "dry run"):
+        assert f"ok {subject}" in " ".join(doctor.output.split())
+
+
+def test_the_api_server_accepts_the_platform_options(control_plane, release):
+    peers = [{"ipBlock": {"cidr": "192.0.2.0/24"}}]
+    release(
+        aks=True,
+        hostNetwork=True,
+        ports={"webhook": 10260, "metrics": 10261},
+        networkPolicy={"enabled": True, "webhookFrom": peers},
+        namespaceSelector={"matchLabels": {"guarded": "true"}},
+        priorityClassName="system-cluster-critical",
+        tolerations=[{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}],
+    )
+    registration, deployment = map(control_plane.api.get, (REGISTRATION, DEPLOYMENT))
+    [policy] = control_plane.api.items("/apis/networking.k8s.io/v1/networkpolicies")
+    pod = deployment["spec"]["template"]["spec"]
+    assert registration["metadata"]["annotations"]["admissions.enforcer/disabled"] == "true"
+    assert registration["webhooks"][0]["clientConfig"]["service"]["port"] == 10260
+    assert pod["hostNetwork"]
+    assert "--listen=:10260" in pod["containers"][0]["args"]
+    assert policy["spec"]["ingress"] == [
+        {"ports": [{"port": 10260, "protocol": "TCP"}], "from": peers},
+        {"ports": [{"port": 10261, "protocol": "TCP"}]},
+    ]

@@ -1,0 +1,158 @@
+"""Two replicas behind the Service, under load through the API server."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+from threading import Event
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+
+from tests.support.installation import (
+    HOST,
+    MANIFESTS,
+    REGISTRATION,
+    SECRET,
+    Replica,
+    ServiceProxy,
+    as_secret_data,
+    ca_bundle,
+    files_in,
+    is_answered,
+    service_address,
+)
+from tests.support.processes import wait_until
+from webhook.tls.certificates import Pair, new_leaf
+from webhook.tls.renewal import Keyring
+
+CLIENTS = 4
+
+
+@pytest.fixture(scope="module")
+def plane(control_plane):
+    control_plane.kubectl("apply", "-k", MANIFESTS)
+    # These tests are about calls that break, not about a busy machine's slow ones.
+    patient = {"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 30}
+    control_plane.api.patch(REGISTRATION, [patient])
+    return control_plane
+
+
+@pytest.fixture(scope="module")
+def replicas(plane, tmp_path_factory):
+    """Started at the same moment, on an empty Secret."""
+    pair = [Replica(plane, tmp_path_factory.mktemp("replica"), behind_proxy=True) for _ in range(2)]
+    with ExitStack() as running:
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(running.enter_context, pair))
+        yield pair
+
+
+@pytest.fixture(scope="module")
+def proxy(plane, replicas):
+    with ServiceProxy(service_address(plane), [each.address for each in replicas]) as proxy:
+        wait_until(lambda: is_answered(plane), "the API server's call")
+        yield proxy
+
+
+@contextmanager
+def no_failed_call(plane):
+    done = Event()
+
+    def call():
+        outcomes = Counter()
+        while not done.wait(0.01):
+            outcomes[is_answered(plane)] += 1
+        return outcomes
+
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        clients = [pool.submit(call) for _ in range(CLIENTS)]
+        try:
+            yield
+        finally:
+            done.set()
+    outcomes = sum((client.result() for client in clients), Counter())
+    print(f"{outcomes[True]} calls answered, {outcomes[False]} not")
+    assert outcomes[True] > 0
+    assert outcomes[False] == 0
+
+
+def stored(plane):
+    return Keyring.from_files(files_in(plane.api.get(SECRET)))
+
+
+def shown(plane, replicas):
+    """Pooled connections would hide a bad certificate, so this makes new ones."""
+    return {replica.certificate(trusting=ca_bundle(plane)) for replica in replicas}
+
+
+def test_two_replicas_that_start_at_once_serve_one_certificate(plane, replicas):
+    assert shown(plane, replicas) == {stored(plane).leaf.certificate_pem}
+    assert "".join(replica.log() for replica in replicas).count("made an authority") == 1
+
+
+def test_an_aging_leaf_is_renewed(plane, replicas, proxy):
+    before = stored(plane)
+    aging = new_leaf(before.authority, [HOST], datetime.now(UTC) - timedelta(days=300))
+    with no_failed_call(plane):
+        files = Keyring(before.authority, aging).files()
+        plane.api.patch(SECRET, {"data": as_secret_data(files)})
+        wait_until(lambda: stored(plane).leaf.certificate != aging.certificate, "a new leaf")
+        renewed = stored(plane).leaf.certificate_pem
+        wait_until(lambda: shown(plane, replicas) == {renewed}, "both to serve it")
+    assert ca_bundle(plane) == before.bundle
+
+
+def test_an_aging_authority_is_replaced(plane, replicas, proxy):
+    # The authority that the replicas trust now, as it would be a minute before it expires.
+    now = datetime.now(UTC)
+    old = aged(stored(plane).authority, now - timedelta(days=3650), now + timedelta(seconds=60))
+    aging = Keyring(old, new_leaf(old, [HOST], now))
+    bundle_sizes = []
+
+    def is_finished():
+        size = ca_bundle(plane).count(b"BEGIN CERTIFICATE")
+        if [size] != bundle_sizes[-1:]:
+            bundle_sizes.append(size)
+        shown(plane, replicas)
+        return bundle_sizes[-2:] == [2, 1]
+
+    with no_failed_call(plane):
+        plane.api.patch(SECRET, {"data": as_secret_data(aging.files())})
+        wait_until(is_finished, "the old authority to be dropped", timeout=90, interval=0.2)
+        renewed = stored(plane)
+        assert shown(plane, replicas) == {renewed.leaf.certificate_pem}
+    assert renewed.authority.key_pem != old.key_pem
+    assert ca_bundle(plane) == renewed.authority.certificate_pem
+
+
+def test_a_replica_is_stopped_as_the_kubelet_stops_it(plane, replicas, proxy):
+    def pooled_connection_reaches_it():
+        return len(leaving.decisions()) > served + 20
+
+    staying, leaving = replicas
+    served = len(leaving.decisions())
+    with no_failed_call(plane):
+        leaving.wait_until(pooled_connection_reaches_it)
+        proxy.endpoints = [staying.address]
+        time.sleep(leaving.container["lifecycle"]["preStop"]["sleep"]["seconds"])
+        assert leaving.stop() == 0
+        served = len(staying.decisions())
+        staying.wait_until(lambda: len(staying.decisions()) > served + 100)
+
+
+def aged(authority, not_before, not_after):
+    """The same name and key, with other dates."""
+    original = authority.certificate
+    builder = x509.CertificateBuilder(
+        original.issuer,
+        original.subject,
+        original.public_key(),
+        x509.random_serial_number(),
+        not_before.replace(tzinfo=None),
+        not_after.replace(tzinfo=None),
+        list(original.extensions),
+    )
+    return Pair(builder.sign(authority.key, hashes.SHA256()), authority.key)
