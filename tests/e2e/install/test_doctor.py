@@ -10,9 +10,7 @@ from tests.support.installation import (
     REGISTRATION,
     SECRET,
     SERVICE,
-    Replica,
     as_secret_data,
-    is_answered,
 )
 from tests.support.processes import wait_until
 from webhook.cli.main import main
@@ -87,14 +85,8 @@ def assert_doctor_says(plane, status, *phrases, arguments=(), user="admin"):
         print(*outputs[-1:])
 
 
+@pytest.mark.usefixtures("replica")
 class TestWithAReplica:
-    @pytest.fixture(scope="class", autouse=True)
-    @classmethod
-    def replica(cls, plane, tmp_path_factory):
-        with Replica(plane, tmp_path_factory.mktemp("replica")) as replica:
-            replica.wait_until(lambda: is_answered(plane), "the API server's call")
-            yield replica
-
     def test_a_sound_install_passes_though_the_policy_denies_the_probe(self, plane):
         assert_doctor_says(
             plane,

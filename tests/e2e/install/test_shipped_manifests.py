@@ -11,7 +11,6 @@ from tests.support.installation import (
     REGISTRATION,
     ROOT,
     SECRET,
-    Replica,
     ca_bundle,
     daemon_set,
     is_answered,
@@ -30,7 +29,6 @@ def control_plane_options():
 
 @pytest.fixture(scope="module")
 def plane(control_plane):
-    # Left to itself, the scheduler would put both replicas on the large node.
     for name, cpus in (("large", 64), ("small", 1)):
         room = {"cpu": str(cpus), "memory": f"{2 * cpus}Gi", "pods": "110"}
         labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
@@ -79,14 +77,8 @@ def test_the_service_account_may_do_this_and_no_more(plane):
     }
 
 
+@pytest.mark.usefixtures("replica")
 class TestWithAReplica:
-    @pytest.fixture(scope="class", autouse=True)
-    @classmethod
-    def replica(cls, plane, tmp_path_factory):
-        with Replica(plane, tmp_path_factory.mktemp("replica")) as replica:
-            replica.wait_until(lambda: is_answered(plane), "the API server's call")
-            yield replica
-
     def test_the_default_policy_stops_a_typo_that_would_delete_every_pod(self, plane):
         assert apply(plane, daemon_set("shipper")).returncode == 0
         refused = apply(plane, daemon_set("shipper", **TYPO))
