@@ -12,7 +12,7 @@ from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
 from webhook.checks.toolkit.parameters import LabelKey, NonEmpty
 from webhook.kube.pod import PodSpec
 from webhook.kube.text import counted
-from webhook.kube.well_known import DEPRECATED_LABELS, OS_LABEL
+from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.selection import matching_term
 
@@ -57,9 +57,12 @@ class MixedPlatforms(Check):
             likeliest = max(groups, key=lambda value: groups[value].bit_count())
             if key == OS_LABEL and pod.os_name in groups:
                 likeliest = pod.os_name
+            # Another key's values might be the names of nodes.
+            named = key in (OS_LABEL, ARCH_LABEL) and len(groups) == 2
+            kinds = f"{' and '.join(groups)} nodes" if named else f"{len(groups)} kinds of node"
             yield Finding(
                 key,
-                f"{case.daemon_set} would run on {len(groups)} values of {key}, and selects none",
+                f"{case.daemon_set} does not select by {key}, so it would run on {kinds}",
                 nodes=covered & fleet.with_key(key) ^ groups[likeliest],
                 items=frozenset(groups),
                 details=partial(_details, case, key, groups),

@@ -102,7 +102,7 @@ def _state(source: Source, companions: Sequence["Document"]) -> "State":
         if source.snapshots or source.kubeconfig or source.context:
             raise
         builder = StateBuilder()
-        builder.unreadable[kinds.NODE] = str(error)
+        builder.unreadable[kinds.NODE] = f"no --snapshot was given, and no cluster read ({error})"
         return builder.build(companions)
 
 

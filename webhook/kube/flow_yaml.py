@@ -3,14 +3,18 @@
 import json
 import re
 
+from webhook.kube.text import printable
+
 _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
 _NOT_TEXT = frozenset(["y", "n", "yes", "no", "on", "off", "true", "false", "null"])
 
 
 def flow_yaml(value: object) -> str:
     if isinstance(value, str):
-        plain = _PLAIN.fullmatch(value) and value.lower() not in _NOT_TEXT
-        return value if plain else json.dumps(value)
+        if _PLAIN.fullmatch(value) and value.lower() not in _NOT_TEXT:
+            return value
+        # Python's escapes are YAML's too; JSON's surrogate pairs are not.
+        return '"' + printable(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
     if isinstance(value, dict):
         pairs = [f"{flow_yaml(key)}: {flow_yaml(item)}" for key, item in value.items()]
         return "{" + ", ".join(pairs) + "}"

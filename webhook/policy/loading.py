@@ -112,7 +112,8 @@ def _part(document: Document) -> _Part:
         version = value.get("version", FORMAT_VERSION)
         if type(version) is not int or version != FORMAT_VERSION:
             cause = f"this daemonguard reads version {FORMAT_VERSION}, not {version!r}"
-            raise document.error(cause, "version")
+            advice = "; remove the quotes" if version == str(FORMAT_VERSION) else ""
+            raise document.error(cause + advice, "version")
     written = validated(PolicyDocument, document)
     if "all" in written.node_sets:
         raise document.error("the set `all` cannot be redefined", "nodeSets", "all")

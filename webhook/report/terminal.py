@@ -10,7 +10,7 @@ from webhook.policy.fixes import fix_for
 from webhook.policy.verdict import Outcome, Ruling, Verdict
 from webhook.report.fixes import fix_lines
 from webhook.report.located import Located
-from webhook.report.rulings import headline, ruling_lines, safe_line
+from webhook.report.rulings import ruling_lines, safe_line
 
 _SEVERITIES = {
     "deny": ("error", "red"),
@@ -38,36 +38,39 @@ def verdicts_text(results: Sequence[Located]) -> str:
 
 
 def finding_lines(result: Located) -> Iterator[str]:
-    """Denials come last and share one fix, so that the output ends with what to paste."""
+    """Denials come last. One fix follows, for them or else for the warnings."""
     verdict = result.verdict
     denials = verdict.with_action("deny")
-    shown_fixes: list[list[str]] = []
     for ruling in [each for each in verdict.rulings if each.action != "deny"] + denials:
-        if ruling.action == "none":
-            yield _opening(result, ruling) + headline(ruling)
-            continue
         first, *rest = ruling_lines(verdict, ruling)
         yield _opening(result, ruling) + first
-        yield from rest
-        if ruling.action != "deny" and not denials:
-            fix = _fix_lines(verdict, [ruling])
-            if fix not in shown_fixes:
-                shown_fixes.append(fix)
-                yield from fix
-    yield from _fix_lines(verdict, denials)
+        if ruling.action != "none":
+            yield from rest
+    to_fix = denials or verdict.with_action("warn") or verdict.with_action("audit")
+    if fix := fix_for(verdict, to_fix):
+        yield from (style(line, fg="green") for line in fix_lines(fix))
 
 
 def caveat_lines(verdicts: Sequence[Verdict]) -> list[str]:
-    """Each once, with the DaemonSets that it concerns unless that is all of them."""
+    """One line for all the kinds that were not read, and one for each other caveat."""
+    unread: dict[str, None] = {}
     concerned: dict[str, list[str]] = {}
     for verdict in verdicts:
         for caveat in verdict.caveats:
-            concerned.setdefault(caveat.message, []).append(str(verdict.change.daemon_set))
-    lines = []
-    for message, names in concerned.items():
-        about = "" if len(names) == len(verdicts) else f" ({some_of(names)})"
-        lines.append(style(safe_line(f"note: {message}{about}"), dim=True))
-    return lines
+            if caveat.kind:
+                unread[caveat.kind.plural] = None
+            else:
+                concerned.setdefault(caveat.message, []).append(str(verdict.change.daemon_set))
+    notes = [
+        message if len(names) == len(verdicts) else f"{some_of(names)}: {message}"
+        for message, names in concerned.items()
+    ]
+    if unread:
+        notes.append(
+            f"not evaluated: what depends on {', '.join(unread)}, which were not read; "
+            "`daemonguard explain` says what"
+        )
+    return [style(safe_line(f"note: {note}"), dim=True) for note in notes]
 
 
 def tally(verdicts: Sequence[Verdict]) -> str:
@@ -81,11 +84,6 @@ def _opening(result: Located, ruling: Ruling) -> str:
     location = result.location_of(ruling)
     place = style(printable(f"{location}: "), bold=True) if location else ""
     return place + style(f"{word}: ", fg=colour, bold=True)
-
-
-def _fix_lines(verdict: Verdict, rulings: Sequence[Ruling]) -> list[str]:
-    fix = fix_for(verdict, rulings)
-    return [style(line, fg="green") for line in fix_lines(fix)] if fix else []
 
 
 def _outcome_line(verdict: Verdict) -> str:

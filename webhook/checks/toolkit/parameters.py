@@ -11,6 +11,7 @@ from pydantic import (
     Field,
     PlainValidator,
     WithJsonSchema,
+    field_validator,
 )
 from pydantic.alias_generators import to_camel
 
@@ -26,6 +27,14 @@ class PolicyModel(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_given(cls, value: Any) -> Any:
+        # A forgotten `expires:` must not read as "never".
+        if value is None:
+            raise ValueError("has no value; give one, or remove the key")
+        return value
 
 
 class Bound(NamedTuple):

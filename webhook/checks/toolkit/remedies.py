@@ -21,6 +21,7 @@ from webhook.placement.taint_table import Barrier, taint_table
 Target = tuple[Reach, NodeSet]
 
 _MOST_TO_PRUNE = 32
+_NOT_READY = Taint(key="node.kubernetes.io/not-ready", effect=NO_SCHEDULE)
 
 
 def reaching(
@@ -104,11 +105,18 @@ def without_tolerations(
         and barrier.nodes & reach.covered & reach.real
         and allowed(barrier.taint)
     ]
+    if readies_nodes(pod) and left.first(_NOT_READY) is None and allowed(_NOT_READY):
+        needed += [_NOT_READY] if any(item.tolerates(_NOT_READY) for item in unwanted) else []
     yield from edits.tolerating(pod, needed)
     if keyless:
         # With one pool's taint alone, an agent for every node would read as that pool's own.
         control_plane = Taint(key=CONTROL_PLANE_KEYS[0], effect=NO_SCHEDULE)
         yield from edits.tolerating(pod, [*needed, control_plane])
+
+
+def readies_nodes(pod: PodSpec) -> bool:
+    """Whether it looks like a network plugin, without which a new node never becomes ready."""
+    return pod.host_network and pod.priority_class_name == "system-node-critical"
 
 
 def matched_selectors(selectors: Sequence[Selector], targets: Sequence[Target]) -> list[Selector]:

@@ -1,0 +1,138 @@
+import pytest
+
+from tests.support.judging import (
+    CONTROL_PLANE,
+    concerned,
+    exists,
+    fargate_node,
+    fixed_pod,
+    manifest,
+    node,
+    policy,
+    rule,
+    text,
+    verdict,
+)
+
+NOT_READY = "node.kubernetes.io/not-ready"
+FLEET = [
+    node("web-1"),
+    node("batch-1", {}, "dedicated=batch:NoSchedule"),
+    node("pay-1", {}, "dedicated=payments:NoSchedule"),
+    fargate_node(),
+]
+
+
+@pytest.mark.parametrize(
+    ("taint", "pod", "outcome"),
+    [
+        ("a:NoSchedule", {}, "deny"),
+        ("a:NoSchedule", {"tolerations": [{"key": "a"}]}, "admit"),
+        ("a=b:NoSchedule", {"tolerations": [{"key": "a"}]}, "deny"),
+        ("a:NoSchedule", {"tolerations": [exists("a", "NoExecute")]}, "deny"),
+        ("a:NoSchedule", {"tolerations": [exists(None)]}, "admit"),
+        ("a:NoExecute", {"tolerations": [exists("a", "NoExecute", 60)]}, "deny"),
+        ("a:NoExecute", {"tolerations": [exists("a"), exists("a", "NoExecute", 60)]}, "admit"),
+        ("a:NoExecute", {"tolerations": [exists("a", "NoExecute", 60), exists("a")]}, "deny"),
+        (f"{NOT_READY}:NoExecute", {}, "admit"),
+        (f"{NOT_READY}:NoExecute", {"tolerations": [exists(NOT_READY, "NoExecute", 9)]}, "admit"),
+        (f"{NOT_READY}:NoSchedule", {}, "deny"),
+        ("node.kubernetes.io/network-unavailable:NoSchedule", {}, "deny"),
+        ("node.kubernetes.io/network-unavailable:NoSchedule", {"hostNetwork": True}, "admit"),
+    ],
+)
+@pytest.mark.parametrize("fleet", [FLEET, None])
+def test_what_counts_as_a_required_toleration(taint, pod, outcome, fleet):
+    required = rule("required-toleration", taints=[taint])
+    assert verdict(required, fleet, manifest(**pod)).outcome == outcome
+
+
+def test_a_time_limit_is_lifted_rather_than_followed_by_a_toleration_that_would_not_count():
+    required = rule("required-toleration", taints=["a:NoExecute"])
+    raw = manifest(tolerations=[exists("a", "NoExecute", 60)])
+    assert fixed_pod(verdict(required, FLEET, raw), raw) == {
+        "tolerations": [exists("a", "NoExecute")]
+    }
+    raw = manifest(tolerations=[exists(None, "NoExecute", 60)])
+    assert fixed_pod(verdict(required, FLEET, raw), raw) == {
+        "tolerations": [exists("a", "NoExecute"), exists(None, "NoExecute", 60)]
+    }
+
+
+@pytest.mark.parametrize(
+    ("pattern", "toleration", "outcome"),
+    [
+        ("dedicated", {"key": "dedicated", "value": "batch"}, "deny"),
+        ("dedicated=payments", {"key": "dedicated", "value": "batch"}, "admit"),
+        ("dedicated=payments", exists("dedicated"), "deny"),
+        ("dedicated=", {"key": "dedicated", "value": "batch"}, "admit"),
+        ("dedicated:NoExecute", exists("dedicated", "NoSchedule"), "admit"),
+        ("dedicated:NoExecute", exists(None), "deny"),
+        ("node.kubernetes.io/unschedulable", exists("other"), "admit"),
+    ],
+)
+def test_what_counts_as_a_forbidden_toleration(pattern, toleration, outcome):
+    forbidden = rule("forbidden-toleration", taints=[pattern])
+    assert verdict(forbidden, FLEET, manifest(tolerations=[toleration])).outcome == outcome
+
+
+def test_a_wide_toleration_is_narrowed_to_the_allowed_taints():
+    raw = manifest(tolerations=[exists("dedicated")])
+    result = verdict(rule("forbidden-toleration", taints=["dedicated=payments"]), FLEET, raw)
+    assert concerned(result) == ["pay-1"]
+    assert fixed_pod(result, raw)["tolerations"] == [
+        {"key": "dedicated", "operator": "Equal", "value": "batch", "effect": "NoSchedule"}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        (exists("dedicated"), {"key": "dedicated", "value": "a"}, "warn"),
+        ({"key": "dedicated", "value": "a"}, exists("dedicated"), "deny"),
+        ({"key": "dedicated", "value": "a"}, {"key": "dedicated", "value": "b"}, "deny"),
+        (exists("dedicated", "NoSchedule"), exists("dedicated"), "deny"),
+    ],
+)
+def test_a_forbidden_toleration_may_narrow_but_not_widen(old, new, outcome):
+    forbidden = rule("forbidden-toleration", taints=["dedicated"])
+    result = verdict(forbidden, FLEET, manifest(tolerations=[new]), manifest(tolerations=[old]))
+    assert result.outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("effect", "outcome"), [(None, "deny"), ("NoExecute", "deny"), ("NoSchedule", "admit")]
+)
+def test_a_blanket_toleration_with_no_effect_has_them_all(effect, outcome):
+    blanket = rule("blanket-toleration", effects=["NoExecute"])
+    assert verdict(blanket, FLEET, manifest(tolerations=[exists(None, effect)])).outcome == outcome
+
+
+def test_a_blanket_toleration_gives_way_to_the_real_taints_and_those_that_rules_require():
+    rules = policy(
+        rule("blanket-toleration"),
+        rule("required-toleration", taints=[f"{CONTROL_PLANE}:NoSchedule"]),
+    )
+    raw = manifest(tolerations=[exists(None)])
+    tolerations = fixed_pod(verdict(rules, FLEET, raw), raw)["tolerations"]
+    assert [(item["key"], item.get("value")) for item in tolerations] == [
+        ("dedicated", "batch"),
+        ("dedicated", "payments"),
+        (CONTROL_PLANE, None),
+    ]
+
+
+def test_the_fix_for_a_network_plugin_still_lets_it_onto_new_nodes():
+    raw = manifest(
+        tolerations=[exists(None)], hostNetwork=True, priorityClassName="system-node-critical"
+    )
+    fixed = fixed_pod(verdict(rule("blanket-toleration"), FLEET, raw), raw)
+    assert exists(NOT_READY, "NoSchedule") in fixed["tolerations"]
+
+
+def test_without_nodes_a_blanket_toleration_is_denied_but_not_replaced_by_a_guess():
+    raw = manifest(tolerations=[exists(None)], hostNetwork=True)
+    result = verdict(rule("blanket-toleration"), None, raw)
+    assert result.outcome == "deny"
+    assert f"{NOT_READY}:NoSchedule" in text(result)
+    assert fixed_pod(result, raw) is None

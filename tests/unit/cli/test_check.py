@@ -1,0 +1,170 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.judging import ROOT, containers, exists, manifest, node, rule, run, write
+
+FLEET = [node("web"), node("batch", {}, "batch:NoSchedule")]
+GOOD = manifest("team/good", tolerations=[exists("batch")])
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(Path("fleet.yaml"), *FLEET)
+    write(Path("good.yaml"), GOOD)
+    write(Path("bad.yaml"), manifest("team/bad"))
+    Path("broken.yaml").write_text("a: [")
+    Path("other.yaml").write_text("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n")
+    with_rules(rule("coverage"), rule("dropped-nodes"))
+
+
+def with_rules(*rules, **sections):
+    write(Path("policy.yaml"), {"version": 1, "rules": list(rules), **sections})
+
+
+def check(*arguments, stdin=None):
+    return run("check", *arguments, "--policy=policy.yaml", "--snapshot=fleet.yaml", stdin=stdin)
+
+
+def entries(*arguments):
+    return json.loads(check(*arguments, "-ojson").stdout)["daemonSets"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (["good.yaml"], 0),
+        (["good.yaml", "bad.yaml"], 1),
+        (["broken.yaml", "bad.yaml"], 1),
+        (["broken.yaml", "good.yaml"], 2),
+        (["missing.yaml"], 2),
+        (["other.yaml"], 2),
+        (["other.yaml", "--allow-empty"], 0),
+        (["broken.yaml", "--allow-empty"], 2),
+        (["good.yaml", "--old=broken.yaml"], 2),
+        (["-", "--old=-"], 2),
+    ],
+)
+def test_a_denial_outranks_bad_input(arguments, status):
+    result = check(*arguments)
+    assert result.exit_code == status
+    assert ("error" in result.stderr) == (status == 2 or "broken.yaml" in arguments)
+
+
+def test_with_no_cluster_only_the_rules_that_need_nodes_are_an_error():
+    result = run("check", "good.yaml", "--policy=policy.yaml")
+    assert result.exit_code == 2
+    assert "was not checked" in result.stdout
+    assert "--snapshot" in result.stderr
+    with_rules(rule("blanket-toleration"))
+    assert run("check", "good.yaml", "--policy=policy.yaml").exit_code == 0
+
+
+def test_a_snapshot_with_no_nodes_is_not_all_fine():
+    write(Path("fleet.yaml"), {"apiVersion": "v1", "kind": "List", "items": []})
+    assert check("good.yaml").exit_code == 2
+
+
+def test_json_has_the_promised_keys():
+    document = json.loads(check("bad.yaml", "-ojson").stdout)
+    (entry,) = document["daemonSets"]
+    (finding,) = entry["findings"]
+    assert document["version"] == 1
+    assert (entry["namespace"], entry["name"], entry["verdict"]) == ("team", "bad", "deny")
+    assert finding.pop("message").startswith("team/bad would run on 1 of the 2 nodes")
+    patch = {
+        "op": "add",
+        "path": "/spec/template/spec/tolerations",
+        "value": [exists("batch", "NoSchedule")],
+    }
+    assert finding == {
+        "rule": "coverage",
+        "check": "coverage",
+        "code": "too-few",
+        "action": "deny",
+        "because": None,
+        "nodes": ["batch"],
+        "pools": [],
+        "fix": [patch],
+        "confirmDrop": None,
+    }
+
+
+def test_a_finding_points_at_its_field():
+    with_rules(rule("blanket-toleration"))
+    write(Path("bad.yaml"), manifest(tolerations=[exists("a"), exists(None)]))
+    line = Path("bad.yaml").read_text().splitlines().index("      - operator: Exists") + 1
+    assert check("bad.yaml").stdout.startswith(f"bad.yaml:{line}: error: team/agent tolerates")
+    (result,) = json.loads(check("bad.yaml", "-osarif").stdout)["runs"][0]["results"]
+    assert (result["ruleId"], result["level"]) == ("blanket-toleration", "error")
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "bad.yaml"},
+        "region": {"startLine": line},
+    }
+
+
+def test_standard_input_and_a_namespace_for_manifests_that_name_none():
+    raw = manifest(tolerations=[exists("batch")])
+    del raw["metadata"]["namespace"]
+    result = check("-", "-n", "logs", stdin=json.dumps(raw))
+    assert result.stdout == "logs/agent: admitted; 2 of 2 nodes would get a pod\n"
+
+
+def test_the_old_version_comes_from_the_option_and_else_from_the_cluster():
+    write(Path("new.yaml"), manifest("team/good"))
+    write(Path("old.yaml"), manifest("team/good", containers=containers("agent:0")))
+
+    def applied(*arguments):
+        (entry,) = entries("new.yaml", *arguments)
+        return [(finding["rule"], finding["action"]) for finding in entry["findings"]]
+
+    assert applied() == [("coverage", "deny")]
+    assert applied("--snapshot=good.yaml") == [("coverage", "deny"), ("dropped-nodes", "deny")]
+    assert applied("--snapshot=good.yaml", "--old=old.yaml") == [("coverage", "warn")]
+
+
+def test_a_confirmation_on_the_live_object_counts_as_it_would_on_apply():
+    with_rules(rule("dropped-nodes"))
+    write(Path("new.yaml"), manifest("team/good"))
+    value = entries("new.yaml", "--snapshot=good.yaml")[0]["findings"][0]["confirmDrop"]
+    annotations = {"daemonguard/confirm-drop": value}
+    write(Path("good.yaml"), GOOD | {"metadata": GOOD["metadata"] | {"annotations": annotations}})
+    assert entries("new.yaml", "--snapshot=good.yaml")[0]["findings"][0]["because"] == "confirmed"
+
+
+def on_a_terminal(environment):
+    reader, writer = pty.openpty()
+    command = [
+        "-m",
+        "webhook",
+        "check",
+        "bad.yaml",
+        "--policy=policy.yaml",
+        "--snapshot=fleet.yaml",
+    ]
+    subprocess.run([sys.executable, *command], stdout=writer, env=environment, timeout=60)
+    os.close(writer)
+    with os.fdopen(reader, "rb", buffering=0) as terminal:
+        return terminal.read(4096)
+
+
+def test_colour_is_for_terminals_only_and_no_color_turns_it_off():
+    environment = {key: value for key, value in os.environ.items() if key != "NO_COLOR"}
+    assert b"\x1b[" in on_a_terminal(environment)
+    assert b"\x1b[" not in on_a_terminal(environment | {"NO_COLOR": "1"})
+    assert "\x1b[" not in check("bad.yaml").stdout
+
+
+def test_an_offline_check_imports_no_heavy_library():
+    command = ["check", "good.yaml", f"--policy={ROOT / 'policies'}", "--snapshot=fleet.yaml"]
+    timed = [sys.executable, "-X", "importtime", "-m", "webhook", *command]
+    result = subprocess.run(timed, capture_output=True, text=True, check=True, timeout=60)
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "yaml" in imported
+    assert imported.isdisjoint(["kubernetes", "flask", "rich", "cryptography", "jinja2"])
