@@ -16,7 +16,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from webhook.kube.labels import is_label_key, is_label_value
-from webhook.kube.taints import Taint, TaintPattern, parse_taint, parse_taint_pattern
+from webhook.kube.taints import EFFECTS, Taint, TaintPattern, parse_taint, parse_taint_pattern
 
 T = TypeVar("T")
 
@@ -120,23 +120,28 @@ WrittenBound = Annotated[
         {"anyOf": [{"type": "integer", "minimum": 0}, {"type": "string", "pattern": _PERCENTAGE}]}
     ),
 ]
-WrittenTaint = Annotated[Taint, from_text(parse_taint)]
+WrittenTaint = Annotated[
+    Taint,
+    from_text(parse_taint),
+    WithJsonSchema({"type": "string", "pattern": f":({'|'.join(EFFECTS)})$"}),
+]
 WrittenTaintPattern = Annotated[TaintPattern, from_text(parse_taint_pattern)]
 LabelKey = Annotated[str, _legal(is_label_key, "label key")]
 LabelValue = Annotated[str, _legal(is_label_value, "label value")]
+_NAME = "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
 RuleName = Annotated[
     str,
-    _matching(
-        r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}",
-        "is not a name: use up to 63 letters, digits, dots, dashes and underscores",
-    ),
+    _matching(_NAME, "is not a name: use up to 63 letters, digits, dots, dashes and underscores"),
+    WithJsonSchema({"type": "string", "pattern": _NAME}),
 ]
+_SCOPE = r"^(?:\*|[a-z0-9*-]+/[a-z0-9.*-]+)$"
 ScopePattern = Annotated[
     str,
     _matching(
-        r"\*|[a-z0-9*-]+/[a-z0-9.*-]+",
+        _SCOPE,
         "is not namespace/name in lower case, with * as the only wildcard, as in monitoring/*",
     ),
+    WithJsonSchema({"type": "string", "pattern": _SCOPE}),
 ]
 # The loader checks that a field called `nodes` names a set of the policy.
 NodeSetName = Annotated[str, Field(description="The name of a node set.")]
