@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support.faulty_proxy import FaultyProxy
+from tests.support.processes import free_port
 from tests.support.server import Server
 from tests.support.serving import (
     ADMITTED,
@@ -22,8 +23,6 @@ from webhook.cluster.api import ApiError, connect
 from webhook.cluster.live import LiveCluster
 from webhook.kube import kinds
 
-STALENESS = "--max-staleness=5s"
-
 
 @pytest.fixture
 def plane(control_plane):
@@ -39,8 +38,8 @@ def proxy(plane, tmp_path):
         yield running
 
 
-def watching(folder, kubeconfig, policy=POLICY):
-    return Server(folder, policy, f"--kubeconfig={kubeconfig}", STALENESS)
+def watching(folder, kubeconfig, policy=POLICY, staleness="5s"):
+    return Server(folder, policy, f"--kubeconfig={kubeconfig}", f"--max-staleness={staleness}")
 
 
 def wait_until_unchecked(server):
@@ -96,6 +95,14 @@ def test_a_frozen_api_server_is_noticed(plane, tmp_path):
         assert_follows_the_cluster(server, plane)
 
 
+def test_a_local_cluster_is_reached_past_the_proxy_of_the_environment(plane, monkeypatch):
+    for name in ("HTTPS_PROXY", "https_proxy"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    assert len(list(connect(str(plane.kubeconfig)).list(kinds.NODE))) == len(FLEET)
+
+
 def test_a_watch_that_is_too_old_is_a_410(plane):
     with pytest.raises(ApiError) as raised:
         list(connect(str(plane.kubeconfig)).watch(kinds.NODE, "1", 5))
@@ -135,7 +142,7 @@ def test_a_429_is_waited_out_without_a_storm(plane, proxy, tmp_path):
 def test_one_unparsable_node_hides_no_other_and_is_not_passed_in_silence(plane, proxy, tmp_path):
     plane.api.create(node("odd", labels={"spoil": "me"}))
     proxy.rewrite = lambda data: data.replace(b'"spoil":"me"', b'"spoil":["me"]')
-    with watching(tmp_path, proxy.kubeconfig) as server:
+    with watching(tmp_path, proxy.kubeconfig, staleness="10m") as server:
         assert verdict_of(server.review(DENIED)) == "deny"
         assert server.review(ADMITTED)["warnings"] == [
             "default/agent: judged without 1 node that could not be read (odd)"
@@ -154,7 +161,7 @@ def test_huge_daemon_sets_shrink_the_pages_and_only_a_bulky_one_is_left_out(plan
         plane.api.create(daemon_set(f"wordy-{number}", containers=[wordy]))
     plane.api.create(daemon_set("bulky", tolerations=[{"key": "k"}] * 6000))
     try:
-        with watching(tmp_path, plane.kubeconfig) as server:
+        with watching(tmp_path, plane.kubeconfig, staleness="10m") as server:
             server.wait_for_log("following daemonsets, 7 now")
             assert "cannot read DaemonSet default/bulky" in server.log()
             assert server.metric("daemonguard_cache_unparsable_objects", kind="DaemonSet") == 1

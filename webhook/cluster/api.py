@@ -248,10 +248,12 @@ def _retry_after(response: BaseHTTPResponse) -> int:
 
 
 def _root_cause(error: BaseException) -> str:
-    from urllib3.exceptions import ProtocolError
+    from urllib3.exceptions import ProtocolError, ProxyError
 
     if isinstance(error, ProtocolError):
         return "the connection broke"
+    if isinstance(error, ProxyError):
+        return f"the proxy failed: {_root_cause(error.original_error)}"
     while cause := error.__cause__ or error.__context__:
         error = cause
     return getattr(error, "strerror", None) or str(error)

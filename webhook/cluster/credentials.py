@@ -65,6 +65,8 @@ def _contexts_in(file: Path) -> tuple[str, list[str]]:
 
 
 def _from_kubeconfig(files: list[Path], context: str) -> Configuration:
+    from urllib.request import getproxies
+
     from kubernetes import client, config
 
     configuration = client.Configuration()
@@ -76,6 +78,9 @@ def _from_kubeconfig(files: list[Path], context: str) -> Configuration:
         raise InputError(
             f"cannot use context {context}: {error}", Location(str(files[0]))
         ) from error
+    if configuration.proxy in getproxies().values():
+        # Like kubectl, reach a local cluster directly whatever $HTTPS_PROXY says.
+        configuration.no_proxy = f"{configuration.no_proxy or ''},localhost,127.0.0.0/8,::1"
     return configuration
 
 

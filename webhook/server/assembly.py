@@ -13,7 +13,7 @@ from webhook.kube.errors import InputError, Location
 from webhook.kube.text import counted
 from webhook.server.app import metrics_app, webhook_app
 from webhook.server.metrics import Metrics
-from webhook.server.reloading import Chore, PolicyFiles
+from webhook.server.reloading import Chore, PolicyFiles, repeat
 from webhook.server.reviewer import Reviewer
 from webhook.server.runner import Site
 from webhook.server.settings import Settings
@@ -41,8 +41,8 @@ def assemble(settings: Settings) -> Site:
     tls = ServingContext(settings.cert_dir, settings.client_ca)
     DaemonSet.model_rebuild()  # or the first review would pay for it
 
-    policy_reload = Chore("reload the policy", policy.reload, RELOAD_SECONDS)
-    tls_reload = Chore("reload the certificate", lambda: _reload(tls), RELOAD_SECONDS)
+    policy_reload = Chore("reload the policy", policy.reload)
+    tls_reload = Chore("reload the certificate", lambda: _reload(tls))
     metrics = Metrics(source)
     metrics.gauge(
         "daemonguard_policy_load_success",
@@ -65,9 +65,13 @@ def assemble(settings: Settings) -> Site:
     )
 
     log.info("daemonguard %s has %s", __version__, counted(len(policy.policy.rules), "rule"))
-    for background in (source, policy_reload, tls_reload, keeper):
-        if background:
-            background.start()
+    source.start()
+    repeat(RELOAD_SECONDS, policy_reload)
+    if keeper:
+        # On one thread, so that a reload never meets a pair that is half written.
+        repeat(KEEPER_SECONDS, keeper, tls_reload)
+    else:
+        repeat(RELOAD_SECONDS, tls_reload)
     Thread(target=_settle, args=[source.ready], name="settle", daemon=True).start()
     return Site(app, lambda: tls.context, metrics_app(metrics))
 
@@ -92,7 +96,7 @@ def _certificate_keeper(settings: Settings, api: Api | None) -> Chore | None:
     from webhook.server.certificate_keeper import CertificateKeeper
 
     keeper = CertificateKeeper(api, *settings.managed_certificates, settings.cert_dir)
-    chore = Chore("keep the certificates", keeper.step, KEEPER_SECONDS)
+    chore = Chore("keep the certificates", keeper.step)
     for _ in range(FIRST_CERTIFICATE_ATTEMPTS):
         chore.run_once()
         if (settings.cert_dir / CERTIFICATE).exists():

@@ -14,16 +14,12 @@ log = logging.getLogger(__name__)
 
 
 class Chore:
-    """Runs a step again and again on a thread, and logs each new way in which it fails."""
+    """A step that is run again and again. Each new way in which it fails is logged once."""
 
-    def __init__(self, goal: str, step: Callable[[], object], seconds: float) -> None:
+    def __init__(self, goal: str, step: Callable[[], object]) -> None:
         self.last_error = ""
         self._goal = goal
         self._step = step
-        self._seconds = seconds
-
-    def start(self) -> None:
-        Thread(target=self._repeat, name=self._goal, daemon=True).start()
 
     def run_once(self) -> None:
         try:
@@ -39,10 +35,17 @@ class Chore:
                 log.info("can %s again", self._goal)
             self.last_error = ""
 
-    def _repeat(self) -> None:
+
+def repeat(seconds: float, *chores: Chore) -> None:
+    """Runs the chores in turn on a new thread, for as long as the process lives."""
+
+    def for_ever() -> None:
         while True:
-            time.sleep(self._seconds)
-            self.run_once()
+            time.sleep(seconds)
+            for chore in chores:
+                chore.run_once()
+
+    Thread(target=for_ever, name="chores", daemon=True).start()
 
 
 class PolicyFiles:
