@@ -91,10 +91,10 @@ data:
         action: warn
         message: without it, the control plane's nodes go unwatched
 
-      # Forbidden blanket tolerations. Network and storage plugins need theirs, and live in kube-system.
+      # Forbidden blanket tolerations. Network and storage plugins must reach every node, so may have one.
       - name: no-blanket-tolerations
         check: blanket-toleration
-        except: [kube-system/*]
+        except: [kube-system/*, kube-flannel/*, calico-system/*, cilium*/*, openshift-*/*, "*/*csi*"]
         action: warn
 
       - name: runs-somewhere
