@@ -99,6 +99,8 @@ def _managed_certificates(
     help="Answer /validate only to clients with a certificate from this authority.",
 )
 @click.option("--hide-node-names", is_flag=True, help="Leave node names out of messages.")
+@click.option("--no-audit", is_flag=True, help="Do not audit the DaemonSets in the background.")
+@click.option("--no-events", is_flag=True, help="Audit for the metrics alone, and write no Events.")
 @click.option(
     "--cert-secret",
     metavar="NAMESPACE/NAME",
@@ -121,6 +123,8 @@ def command(
     max_staleness: float,
     client_ca: Path | None,
     hide_node_names: bool,
+    no_audit: bool,
+    no_events: bool,
     cert_secret: str | None,
     service: str | None,
     webhook_configuration: str | None,
@@ -140,6 +144,8 @@ def command(
         max_staleness=max_staleness,
         client_ca=client_ca,
         name_nodes=not hide_node_names,
+        audit=not no_audit,
+        events=not (no_events or snapshots),
         managed_certificates=_managed_certificates(cert_secret, service, webhook_configuration),
     )
 

@@ -12,6 +12,9 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.errors import InputError, Location
 from webhook.kube.text import counted
 from webhook.server.app import metrics_app, webhook_app
+from webhook.server.audit import Auditor
+from webhook.server.audit_events import Announcer
+from webhook.server.audit_metrics import AuditCollector
 from webhook.server.metrics import Metrics
 from webhook.server.reloading import Chore, PolicyFiles, repeat
 from webhook.server.reviewer import Reviewer
@@ -26,6 +29,7 @@ log = logging.getLogger(__name__)
 
 RELOAD_SECONDS = 1
 KEEPER_SECONDS = 3
+AUDIT_SECONDS = 0.5
 # In a fresh install the pod can start before its role is bound.
 FIRST_CERTIFICATE_ATTEMPTS = 20
 
@@ -65,6 +69,8 @@ def assemble(settings: Settings) -> Site:
     )
 
     log.info("daemonguard %s has %s", __version__, counted(len(policy.policy.rules), "rule"))
+    if settings.audit:
+        _start_audit(settings, Auditor(policy, source), metrics, api)
     source.start()
     repeat(RELOAD_SECONDS, policy_reload)
     if keeper:
@@ -103,6 +109,16 @@ def _certificate_keeper(settings: Settings, api: Api | None) -> Chore | None:
             return chore
         time.sleep(0.5)
     raise InputError(f"cannot get a certificate: {chore.last_error}")
+
+
+def _start_audit(settings: Settings, auditor: Auditor, metrics: Metrics, api: Api | None) -> None:
+    metrics.registry.register(AuditCollector(auditor))
+    repeat(AUDIT_SECONDS, Chore("audit the DaemonSets", auditor.step))
+    if api and settings.events:
+        # On another thread, so that a slow API server does not hold the metrics back.
+        announce = Announcer(api, name_nodes=settings.name_nodes).announce
+        events = Chore("write Events", lambda: announce(auditor.latest, time.monotonic()))
+        repeat(AUDIT_SECONDS, events)
 
 
 def _reload(tls: ServingContext) -> None:

@@ -29,4 +29,6 @@ class Settings:
     max_staleness: float
     client_ca: Path | None
     name_nodes: bool
+    audit: bool
+    events: bool
     managed_certificates: ManagedCertificates | None

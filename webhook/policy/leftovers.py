@@ -1,0 +1,72 @@
+"""The parts of a policy that have outlived their reason."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from webhook.checks.dropped_nodes import DroppedNodes
+from webhook.kube.errors import Location, did_you_mean
+from webhook.kube.globs import Globs
+from webhook.kube.text import some_of
+from webhook.policy.policy import Exemption, Policy
+from webhook.policy.verdict import Verdict
+
+
+class Leftover(NamedTuple):
+    # These appear in JSON output and in metrics, so they never change.
+    code: str
+    message: str
+    location: Location
+    # The patterns of the DaemonSets that it is about.
+    scope: Sequence[str]
+
+    def concerns(self, namespace: str) -> bool:
+        return namespace in Globs(pattern.partition("/")[0] for pattern in self.scope)
+
+
+UNMATCHED_NAME = "unmatched-name"
+EXEMPTION_EXPIRED = "exemption-expired"
+EXEMPTION_UNNEEDED = "exemption-unneeded"
+CODES = (UNMATCHED_NAME, EXEMPTION_EXPIRED, EXEMPTION_UNNEEDED)
+
+
+def leftovers_in(policy: Policy, verdicts: Sequence[Verdict], now: datetime) -> Iterator[Leftover]:
+    """The verdicts must be those of every DaemonSet in the cluster."""
+    names = {str(verdict.change.daemon_set) for verdict in verdicts}
+
+    def unmatched(owner: str, scope: Globs, location: Location) -> Iterator[Leftover]:
+        for name in sorted(scope.literals - names):
+            message = f"{owner} is for {name}, which does not exist{did_you_mean(name, names)}"
+            yield Leftover(UNMATCHED_NAME, message, location, [name])
+
+    for rule in policy.rules:
+        yield from unmatched(f"rule {rule.name}", Globs(rule.check.for_), rule.location)
+    for exemption in policy.exemptions:
+        scope, location = exemption.scope, exemption.location
+        title = f"the exemption for {some_of(scope.patterns)}"
+        if exemption.has_expired(now):
+            message = f"{title} expired on {exemption.expires} ({exemption.reason})"
+            yield Leftover(EXEMPTION_EXPIRED, message, location, scope.patterns)
+        elif why := _why_unneeded(exemption, verdicts):
+            message = f"{title} is no longer needed: {why} ({exemption.reason})"
+            yield Leftover(EXEMPTION_UNNEEDED, message, location, scope.patterns)
+        else:
+            yield from unmatched("an exemption", scope, location)
+
+
+def _why_unneeded(exemption: Exemption, verdicts: Sequence[Verdict]) -> str | None:
+    # These wait for a change that someone may yet make, and an audit sees no changes.
+    if exemption.users or exemption.groups:
+        return None
+    within = [each for each in verdicts if str(each.change.daemon_set) in exemption.scope]
+    for verdict in within:
+        if any(
+            exemption.is_about(each.rule, verdict.change.daemon_set) for each in verdict.rulings
+        ):
+            return None
+        if any(
+            isinstance(rule.check, DroppedNodes) and rule.name in exemption.rules
+            for rule in verdict.rules
+        ):
+            return None
+    return "it waives no finding" if within else "it matches no DaemonSet"

@@ -1,0 +1,155 @@
+"""What an audit notices about a DaemonSet besides its findings. None of it changes a verdict."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from webhook.kube import kinds
+from webhook.kube.running_pod import RunningPod
+from webhook.kube.text import counted
+from webhook.placement.bitsets import NodeSet, set_of, without
+from webhook.placement.causes import Cause, first_causes
+from webhook.placement.cluster import Cluster
+from webhook.placement.controller import Placement
+from webhook.placement.stranded import Stranded, stranded_pods
+from webhook.policy.presence import Presence
+from webhook.policy.verdict import Verdict
+
+MISSED = "missed"
+STRANDED = "stranded"
+WAITING = "waiting"
+
+
+class Observation(NamedTuple):
+    # These appear in JSON output, so they never change.
+    code: str
+    # Follows the DaemonSet's name, and names no node.
+    message: str
+    nodes: NodeSet = 0
+    causes: Sequence[Cause] = ()
+
+
+def observations_of(verdict: Verdict, presence: Presence) -> list[Observation]:
+    placement = presence.reach.placement
+    has_pods = kinds.POD in placement.cluster.listed
+    return [
+        *_gaps_without_a_finding(verdict, presence),
+        *_waiting(presence),
+        *_stranded(placement, has_pods),
+        *_against_status(placement),
+        *(_against_pods(presence) if has_pods else _pods_by_status(placement)),
+    ]
+
+
+def _nodes(nodes: NodeSet) -> str:
+    return counted(nodes.bit_count(), "node")
+
+
+def _gaps_without_a_finding(verdict: Verdict, presence: Presence) -> Iterator[Observation]:
+    missed, blocked = presence.states["missed"], presence.states["blocked"]
+    for ruling in verdict.rulings:
+        missed = without(missed, ruling.finding.nodes)
+        if ruling.finding.code in ("blocked", "too-few"):
+            blocked = without(blocked, ruling.finding.nodes)
+    if missed:
+        message = f"is kept off {_nodes(missed)} that it selects; no rule requires it there"
+        yield Observation(MISSED, message, missed, presence.reach.why_not_running(missed))
+    if blocked:
+        causes = first_causes(presence.obstacles, blocked)
+        yield Observation("blocked", f"cannot run on {_nodes(blocked)}", blocked, causes)
+
+
+def _waiting(presence: Presence) -> Iterator[Observation]:
+    if nodes := presence.states["waiting"]:
+        message = f"gets no new pod on {_nodes(nodes)} while a temporary taint lasts"
+        yield Observation(WAITING, message, nodes, presence.causes("waiting"))
+
+
+def left_behind(placement: Placement) -> Stranded:
+    """Where only a count of stranded pods is known, virtual nodes are the last suspects."""
+    nodes, pods = stranded_pods(placement)
+    real = without(nodes, placement.conventions.virtual.select(placement.fleet))
+    return Stranded(real if pods <= real.bit_count() else nodes, pods)
+
+
+def _stranded(placement: Placement, has_pods: bool) -> Iterator[Observation]:
+    nodes, pods = left_behind(placement)
+    for_good = without(nodes, placement.covered)
+    if has_pods:
+        pods = for_good.bit_count()
+    else:
+        # The status has only a count. Nodes behind a temporary taint are its likeliest reason.
+        pods -= (nodes & placement.covered & placement.judged).bit_count()
+        pods = min(pods, for_good.bit_count())
+    if pods <= 0:
+        return
+    when = "at its next rollout" if placement.daemon_set.rolls else "once deleted"
+    message = f"will lose {counted(pods, 'pod')} for good {when}: a taint came later"
+    if pods < for_good.bit_count():
+        message += f" (among these {_nodes(for_good)}; --pods tells which)"
+    yield Observation(STRANDED, message, for_good, first_causes(placement.skips, for_good))
+
+
+def _against_status(placement: Placement) -> Iterator[Observation]:
+    status, predicted = placement.daemon_set.status, placement.desired.bit_count()
+    if status and status.desired_number_scheduled != predicted:
+        yield Observation(
+            "status-differs",
+            f"should have {counted(predicted, 'pod')}, but its status says "
+            f"{status.desired_number_scheduled}: the controller lags, or the nodes and the "
+            "DaemonSet were read at different times",
+        )
+
+
+def _pods_by_status(placement: Placement) -> Iterator[Observation]:
+    status = placement.daemon_set.status
+    if not status:
+        return
+    desired, current = status.desired_number_scheduled, status.current_number_scheduled
+    if current < desired:
+        message = f"has no pod on {desired - current} of {counted(desired, 'node')}, by its status"
+        yield Observation("pods-missing", message)
+    if status.number_ready < current:
+        message = f"has {status.number_ready} of {counted(current, 'pod')} ready, by its status"
+        yield Observation("pods-not-ready", message)
+    doomed = status.number_misscheduled - without(placement.kept, placement.desired).bit_count()
+    if doomed > 0:
+        message = f"has {counted(doomed, 'pod')} where none may stay, by its status"
+        yield Observation("pods-misscheduled", message)
+
+
+def _against_pods(presence: Presence) -> Iterator[Observation]:
+    placement = presence.reach.placement
+    pods = _daemon_pods(placement.cluster).get(placement.daemon_set.key, [])
+    positions = placement.fleet.positions
+
+    def nodes_with(some: Sequence[RunningPod]) -> NodeSet:
+        return set_of([positions[name] for name in {pod.node for pod in some} if name in positions])
+
+    present = nodes_with(pods)
+    started = nodes_with([pod for pod in pods if pod.phase != "Pending"])
+    if missing := without(placement.desired, present):
+        message = f"has no pod on {_nodes(missing)} that should have one"
+        yield Observation("pods-missing", message, missing, _explained(presence, missing))
+    if pending := without(present & placement.desired, started):
+        message = f"has a Pending pod on {_nodes(pending)}"
+        yield Observation("pods-pending", message, pending, _explained(presence, pending))
+    if astray := without(present, placement.desired):
+        message = f"has a pod on {_nodes(astray)} that would get none today"
+        causes = first_causes(placement.skips, astray)
+        yield Observation("pods-misscheduled", message, astray, causes)
+
+
+def _explained(presence: Presence, nodes: NodeSet) -> list[Cause]:
+    rest = Cause("unexplained", "placement does not explain it; see the Events", nodes)
+    return first_causes([*presence.obstacles, rest], nodes)
+
+
+def _daemon_pods(cluster: Cluster) -> dict[tuple[str, str], list[RunningPod]]:
+    def index() -> dict[tuple[str, str], list[RunningPod]]:
+        pods: dict[tuple[str, str], list[RunningPod]] = {}
+        for pod in cluster.pods:
+            if pod.daemon_set and not (pod.terminating or pod.finished):
+                pods.setdefault((pod.namespace, pod.daemon_set), []).append(pod)
+        return pods
+
+    return cluster.memo.get(_daemon_pods, index)

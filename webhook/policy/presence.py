@@ -1,0 +1,120 @@
+"""Where a DaemonSet is, held against where it is expected. Every node is in one state."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from webhook.checks.one_per_node import OnePerNode
+from webhook.checks.toolkit.case import Reach
+from webhook.checks.toolkit.remedies import reaching
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.blocking.predict import forecast
+from webhook.placement.causes import Cause, first_causes, nodes_of
+from webhook.placement.forecast import Caveat, Forecast
+from webhook.policy.fixes import MOST_ENTRIES, Fix
+from webhook.policy.judge import judge_instead
+from webhook.policy.verdict import Verdict
+
+State = Literal["missed", "blocked", "unwanted", "waiting", "covered", "not-expected"]
+
+FAULTS: tuple[State, ...] = ("missed", "blocked", "unwanted")
+
+
+class Presence(NamedTuple):
+    reach: Reach
+    # Worst first.
+    states: Mapping[State, NodeSet]
+    obstacles: Sequence[Cause]
+    objections: Sequence[Cause]
+    caveats: Sequence[Caveat]
+
+    @property
+    def expected(self) -> NodeSet:
+        return self.reach.covered | self.states["missed"]
+
+    def causes(self, state: State) -> list[Cause]:
+        """The nodes in a state, split by their first cause. Being covered needs none."""
+        nodes = self.states[state]
+        if state == "blocked":
+            return first_causes(self.obstacles, nodes)
+        if state == "unwanted":
+            return first_causes(self.objections, nodes)
+        if state == "waiting":
+            return first_causes(self.reach.placement.skips, nodes)
+        return [] if state == "covered" else self.reach.why_not_running(nodes)
+
+
+def presence_of(verdict: Verdict) -> Presence:
+    """The nodes must be known."""
+    reach = verdict.case.nodes
+    placement = reach.placement
+    predicted = forecast(placement)
+    obstacles = obstacles_in(predicted)
+    objections = [
+        Cause("unwanted", f"rule {rule.name} wants it kept off", nodes)
+        for rule in verdict.rules
+        if (nodes := rule.check.unwanted_nodes(verdict.case))
+    ]
+    blocked = nodes_of(obstacles) & reach.covered
+    unwanted = without(nodes_of(objections) & reach.covered, blocked)
+    sound = without(placement.covered, blocked | unwanted)
+    missed = without(_wanted(verdict) & reach.real, placement.covered | nodes_of(objections))
+    states: dict[State, NodeSet] = {
+        "missed": missed,
+        "blocked": blocked,
+        "unwanted": unwanted,
+        "waiting": without(sound, placement.desired),
+        "covered": sound & placement.desired,
+        "not-expected": without(placement.fleet.everyone, placement.covered | missed),
+    }
+    caveats = predicted.caveats if reach.covered else ()
+    return Presence(reach, states, obstacles, objections, caveats)
+
+
+def obstacles_in(predicted: Forecast) -> list[Cause]:
+    """A contest with sure losers counts whole, since any of its nodes may be among them."""
+    return [*predicted.causes] + [
+        Cause(each.code, f"at most {each.at_most} of {count} can run: {each.message}", each.nodes)
+        for each in predicted.contests
+        if each.at_most < (count := each.nodes.bit_count())
+    ]
+
+
+def _wanted(verdict: Verdict) -> NodeSet:
+    """What the rules ask for. Where they name no nodes, the template's own selectors speak."""
+    reach = verdict.case.nodes
+    if not any(
+        rule.check.expected_nodes() or isinstance(rule.check, OnePerNode) for rule in verdict.rules
+    ):
+        return reach.placement.selected
+    wanted = 0
+    for nodes in _shortfalls(verdict):
+        wanted |= nodes
+    return wanted
+
+
+def _shortfalls(verdict: Verdict) -> Iterator[NodeSet]:
+    """A rule that is content with part of its set asks for no more."""
+    selected = verdict.case.nodes.placement.selected
+    for rule, finding, *_ in verdict.rulings:
+        if finding.code in ("too-few", "gap") and not finding.unchecked:
+            yield finding.nodes
+        elif rule.check.expected_tolerations():
+            yield finding.nodes & selected
+
+
+def fix_reaching(verdict: Verdict, nodes: NodeSet) -> Fix | None:
+    """For nodes that no rule asks for. Like any fix it is tried first, and brings no finding."""
+    before = verdict.change.daemon_set.pod
+    for pod in reaching(before, [(verdict.case.nodes, nodes)]):
+        if len(pod.tolerations) > MOST_ENTRIES:
+            continue
+        trial = judge_instead(verdict, pod)
+        if not without(nodes, trial.case.nodes.running) and all(
+            any(
+                old.rule is new.rule and new.finding.adds_nothing_to(old.finding)
+                for old in verdict.rulings
+            )
+            for new in trial.rulings
+        ):
+            return Fix(before, pod)
+    return None

@@ -1,0 +1,167 @@
+"""An audit for a terminal, and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from click import style
+
+from webhook.checks.toolkit.details import counts
+from webhook.kube import kinds
+from webhook.kube.text import counted, printable, some_of
+from webhook.placement.causes import Cause
+from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Caveat
+from webhook.policy.audit import Audit, Audited
+from webhook.policy.fixes import Fix
+from webhook.policy.observations import MISSED, STRANDED, WAITING, Observation
+from webhook.policy.presence import FAULTS, Presence, fix_reaching
+from webhook.report.fixes import fix_lines, json_patch
+from webhook.report.located import Located
+from webhook.report.matrix import matrix_lines, matrix_of, worst_first
+from webhook.report.results import Entry, caveat_entries, json_text, verdict_entry
+from webhook.report.rulings import detail_line, safe_line
+from webhook.report.terminal import finding_lines
+
+_NOTE = style("note: ", fg="cyan", bold=True)
+
+
+def audit_text(audit: Audit) -> str:
+    """The details come first, so that the matrix and the tally are what stays on the screen."""
+    matrix = matrix_of(audit)
+    sections = [
+        *(list(_daemon_set_lines(each)) for each in worst_first(audit)),
+        list(_waiting_lines(audit)),
+        [
+            style(printable(f"{each.location}: "), bold=True) + _NOTE + safe_line(each.message)
+            for each in audit.leftovers
+        ],
+        [style(f"note: {line}", dim=True) for line in limits(audit)],
+        list(matrix_lines(matrix)) if matrix.rows else [],
+        [summary(audit)],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _daemon_set_lines(audited: Audited) -> Iterator[str]:
+    yield from finding_lines(Located(audited.verdict))
+    for observation in audited.observations:
+        if observation.code != WAITING:
+            yield _NOTE + safe_line(f"{audited.daemon_set} {observation.message}")
+            yield from (f"  {line}" for line in observation_details(audited, observation))
+            if fix := observation_fix(audited, observation):
+                yield from (style(line, fg="green") for line in fix_lines(fix))
+
+
+def _waiting_lines(audit: Audit) -> Iterator[str]:
+    """One draining node concerns most DaemonSets, so those that wait alike are told together."""
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for audited in audit.daemon_sets:
+        for observation in audited.observations:
+            if observation.code == WAITING:
+                lines = (observation.message, *observation_details(audited, observation))
+                alike.setdefault(lines, []).append(str(audited.daemon_set))
+    for (message, *details), names in alike.items():
+        subject = f"each of {some_of(names)}" if names[1:] else names[0]
+        yield _NOTE + safe_line(f"{subject} {message}")
+        yield from (f"  {line}" for line in details)
+
+
+def observation_details(audited: Audited, observation: Observation) -> list[str]:
+    fleet = audited.verdict.case.cluster.fleet
+    word = "kept off" if observation.code == STRANDED else observation.code.removeprefix("pods-")
+    return [detail_line(detail, fleet) for detail in counts(observation.causes, word)]
+
+
+def observation_fix(audited: Audited, observation: Observation) -> Fix | None:
+    if observation.code != MISSED:
+        return None
+    return fix_reaching(audited.verdict, observation.nodes)
+
+
+def limits(audit: Audit) -> list[str]:
+    """What the audit could not take into account."""
+    lines = caveat_texts({str(each.daemon_set): each.caveats for each in audit.daemon_sets})
+    return lines + [safe_line(caveat.message) for caveat in _uncompared(audit)]
+
+
+def caveat_texts(caveats: Mapping[str, Iterable[Caveat]]) -> list[str]:
+    """Each once, with the DaemonSets that it concerns unless that is all of them."""
+    concerned: dict[str, list[str]] = {}
+    for name, theirs in caveats.items():
+        for caveat in theirs:
+            concerned.setdefault(caveat.message, []).append(name)
+    return [
+        safe_line(message if len(names) == len(caveats) else f"{message} ({some_of(names)})")
+        for message, names in concerned.items()
+    ]
+
+
+def _uncompared(audit: Audit) -> Iterator[Caveat]:
+    cluster = audit.cluster
+    if kinds.POD not in cluster.listed:
+        reason = cluster.unreadable.get(kinds.POD, "give --pods, or a snapshot that has them")
+        yield Caveat("no-pods", f"not compared with the pods that really run: {reason}")
+    if names := [str(one.daemon_set) for one in audit.daemon_sets if not one.daemon_set.status]:
+        yield Caveat("no-status", f"not compared with a status, having none: {some_of(names)}")
+
+
+def summary(audit: Audit) -> str:
+    outcomes = Counter[str](each.verdict.outcome for each in audit.daemon_sets)
+    words = {"deny": "denied", "warn": "with warnings", "admit": "within the policy"}
+    parts = [f"{outcomes[key]} {text}" for key, text in words.items() if key in outcomes]
+    where = f" on {counted(len(audit.cluster.fleet), 'node')}" if audit.cluster.fleet else ""
+    return f"{counted(len(audit.daemon_sets), 'DaemonSet')}{where}: {', '.join(parts)}"
+
+
+def audit_json(audit: Audit) -> str:
+    leftovers = [
+        {"code": code, "message": message, "file": location.file, "line": location.line}
+        for code, message, location, _ in audit.leftovers
+    ]
+    extra = {"observations": leftovers, "notEvaluated": caveat_entries(_uncompared(audit))}
+    return json_text(map(_entry, audit.daemon_sets), extra)
+
+
+def _entry(audited: Audited) -> Entry:
+    presence, status = audited.presence, audited.daemon_set.status
+    return verdict_entry(audited.verdict) | {
+        "notEvaluated": caveat_entries(audited.caveats),
+        "counts": presence and _counts(presence),
+        "status": status and status.model_dump(by_alias=True),
+        "gaps": presence and _gaps(presence),
+        "observations": [_observation_entry(audited, each) for each in audited.observations],
+    }
+
+
+def _counts(presence: Presence) -> dict[str, int]:
+    sets = {
+        "expected": presence.expected,
+        "covered": presence.reach.covered,
+        "desired": presence.reach.placement.desired,
+        "missed": presence.states["missed"],
+        "blocked": presence.states["blocked"],
+    }
+    return {name: nodes.bit_count() for name, nodes in sets.items()}
+
+
+def _gaps(presence: Presence) -> list[Entry]:
+    return [
+        {"state": state} | cause_entry(cause, presence.reach.fleet)
+        for state in FAULTS
+        for cause in presence.causes(state)
+    ]
+
+
+def cause_entry(cause: Cause, fleet: Fleet) -> Entry:
+    return {"code": cause.code, "message": cause.message, "nodes": fleet.names(cause.nodes)}
+
+
+def _observation_entry(audited: Audited, observation: Observation) -> Entry:
+    headline = f"{audited.daemon_set} {observation.message}"
+    fix = observation_fix(audited, observation)
+    return {
+        "code": observation.code,
+        "message": "\n  ".join([headline, *observation_details(audited, observation)]),
+        "nodes": audited.verdict.case.nodes.fleet.names(observation.nodes),
+        "fix": fix and json_patch(fix),
+    }

@@ -1,0 +1,152 @@
+"""Groups of nodes that behave alike, with names that their owners would recognise."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from webhook.kube import well_known
+from webhook.kube.text import some_of
+from webhook.placement.bitsets import NodeSet, set_of, without
+from webhook.placement.fleet import Fleet
+from webhook.policy.presence import Presence
+
+# More columns than this cannot be read at a glance.
+MOST_GROUPS = 24
+
+_POOL_LABELS = (
+    "karpenter.sh/nodepool",
+    "cloud.google.com/gke-nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "kops.k8s.io/instancegroup",
+    "doks.digitalocean.com/node-pool",
+    "worker.gardener.cloud/pool",
+    "nodepool",
+    "node-pool",
+    "pool",
+)
+_ROLE_PREFIX = "node-role.kubernetes.io/"
+_MOST_TRAITS = 2
+
+
+class Group(NamedTuple):
+    name: str
+    # What tells it from the rest of its pools, if it is only a part of them.
+    qualifier: str
+    nodes: NodeSet
+    # Every pool that has a node in it, the one with the most first.
+    pools: Sequence[str]
+
+    def __str__(self) -> str:
+        return f"{self.name} [{self.qualifier}]" if self.qualifier else self.name
+
+
+def groups_of(fleet: Fleet, presences: Sequence[Presence]) -> list[Group]:
+    """Largest first. Where exact groups would be too many, they are made coarser."""
+    pools = _pools(fleet, presences[0].reach.placement.conventions.virtual.select(fleet))
+    exact = [nodes for each in presences for nodes in each.states.values()]
+    lasting = [
+        nodes
+        for each in presences
+        for state, nodes in each.states.items()
+        if state not in ("waiting", "covered")
+    ]
+    parts = _split(fleet, exact) or _split(fleet, lasting) or _by_pool(fleet, pools, lasting)
+    parts.sort(key=lambda nodes: (-nodes.bit_count(), nodes))
+    rest = parts[MOST_GROUPS - 1 :] if len(parts) > MOST_GROUPS else []
+    groups = [_named(nodes, fleet, pools) for nodes in parts[: len(parts) - len(rest)]]
+    if rest:
+        groups.append(Group("all other nodes", "", sum(rest), _pools_in(sum(rest), pools)))
+    return groups
+
+
+def _split(fleet: Fleet, sets: Iterable[NodeSet]) -> list[NodeSet]:
+    """The fleet cut so that each part is inside or outside each set; none if that takes many."""
+    parts = [fleet.everyone]
+    for nodes in set(sets):
+        parts = [half for part in parts for half in (part & nodes, without(part, nodes)) if half]
+        if len(parts) > MOST_GROUPS:
+            return []
+    return parts
+
+
+def _by_pool(fleet: Fleet, pools: dict[str, NodeSet], sets: Sequence[NodeSet]) -> list[NodeSet]:
+    """Whole pools, joined where they look the same. Nodes of no pool go by platform and taints."""
+    unpooled = defaultdict(list)
+    for node in fleet.members(without(fleet.everyone, sum(pools.values()))):
+        platform = node.labels.get(well_known.OS_LABEL), node.labels.get(well_known.ARCH_LABEL)
+        taints = frozenset(taint.key for taint in node.taints)
+        unpooled[platform, taints].append(fleet.positions[node.name])
+    alike: dict[tuple[bool, ...], NodeSet] = defaultdict(int)
+    for part in (*pools.values(), *map(set_of, unpooled.values())):
+        alike[tuple(bool(part & nodes) for nodes in sets)] |= part
+    return list(alike.values())
+
+
+def _pools(fleet: Fleet, virtual: NodeSet) -> dict[str, NodeSet]:
+    """Each node is in one pool at most: the first that claims it."""
+    claims = [("control-plane", fleet.with_key(key)) for key in well_known.CONTROL_PLANE_KEYS]
+    for key in _POOL_LABELS:
+        claims += [(value, fleet.with_label(key, value)) for value in fleet.label_values(key)]
+    claims.append(("virtual", virtual))
+    roles = [key for key in fleet.label_keys() if key.startswith(_ROLE_PREFIX)]
+    # Nodes with a special role are often workers as well.
+    roles.sort(key=lambda key: (fleet.with_key(key).bit_count(), key))
+    claims += [(key.removeprefix(_ROLE_PREFIX), fleet.with_key(key)) for key in roles]
+
+    pools: dict[str, NodeSet] = defaultdict(int)
+    free = fleet.everyone
+    for name, nodes in claims:
+        if name and (taken := nodes & free):
+            pools[name] |= taken
+            free ^= taken
+    return pools
+
+
+def _pools_in(nodes: NodeSet, pools: dict[str, NodeSet]) -> list[str]:
+    names = [name for name, members in pools.items() if members & nodes]
+    return sorted(names, key=lambda name: (-(pools[name] & nodes).bit_count(), name))
+
+
+def _named(nodes: NodeSet, fleet: Fleet, pools: dict[str, NodeSet]) -> Group:
+    names = _pools_in(nodes, pools)
+    whole = sum(pools[name] for name in names)
+    if nodes == fleet.everyone:
+        return Group("all nodes", "", nodes, names)
+    if not without(nodes, whole):
+        return Group(some_of(names, limit=2), _telling(nodes, whole ^ nodes, fleet), nodes, names)
+    traits = _telling(nodes, fleet.everyone ^ nodes, fleet)
+    return Group(traits or some_of(fleet.names(nodes, 1), nodes.bit_count()), "", nodes, names)
+
+
+def _telling(nodes: NodeSet, others: NodeSet, fleet: Fleet) -> str:
+    """The few things that all of these nodes have, and the fewest of the others."""
+    shared = [(text, having) for text, having in _traits(nodes, fleet) if nodes & having == nodes]
+    chosen: list[str] = []
+    while shared and others and len(chosen) < _MOST_TRAITS:
+        text, having = min(shared, key=lambda trait: (trait[1] & others).bit_count())
+        if having & others == others:
+            break
+        chosen.append(text)
+        others &= having
+    return ", ".join(chosen)
+
+
+def _traits(nodes: NodeSet, fleet: Fleet) -> Iterator[tuple[str, NodeSet]]:
+    """Those of the first node. Of two that tell as much, the earlier is the likelier reason."""
+    node = next(fleet.members(nodes))
+    for taint in node.taints:
+        tainted = reduce(or_, map(fleet.with_taint, fleet.taints_with_key(taint.key)))
+        yield f"taint {_short(taint.key)}", tainted
+    for key, value in sorted(node.labels.items(), key=lambda label: (len(label[0]), label)):
+        if key not in well_known.DEPRECATED_LABELS and not fleet.is_name(value):
+            yield f"{_short(key)}={value}".removesuffix("="), fleet.with_label(key, value)
+    yield node.name, fleet.named(node.name)
+
+
+def _short(key: str) -> str:
+    return key.rpartition("/")[2]

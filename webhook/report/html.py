@@ -1,0 +1,176 @@
+"""An audit as one page that needs nothing else. Its template, style and script are in page/."""
+
+import base64
+import hashlib
+import string
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, StrictUndefined
+
+from webhook import __version__
+from webhook.kube.text import counted, printable, shortened
+from webhook.placement.bitsets import NodeSet, positions_in
+from webhook.placement.causes import nodes_of
+from webhook.policy.audit import Audit, Audited
+from webhook.policy.fixes import Fix, fix_for
+from webhook.policy.presence import FAULTS, Presence, State
+from webhook.report.audit import limits, observation_details, observation_fix, summary
+from webhook.report.fixes import fix_lines
+from webhook.report.groups import Group
+from webhook.report.matrix import Matrix, has_gap, matrix_of, state_words, worst_first
+from webhook.report.rulings import citation, detail_lines, safe_line
+
+# These bound the page's size, whatever the cluster holds.
+_MOST_CAUSES = 6
+_LONGEST_CAUSE = 240
+_MOST_FIX_LINES = 30
+# One for each group, and for each of a DaemonSet's reasons.
+_LETTERS = string.ascii_letters
+
+_MEANINGS: dict[State, str] = {
+    "covered": "it gets a pod, and nothing known stops that pod",
+    "missed": "it is expected here, and gets no pod",
+    "blocked": "it gets a pod that cannot run",
+    "unwanted": "it gets a pod where a rule wants none",
+    "waiting": "it gets a pod once a temporary taint is gone",
+    "not-expected": "it gets no pod, and needs none",
+}
+_SEVERITIES = {"deny": "deny", "warn": "warn", "audit": "audit", "none": "exempt"}
+
+
+class _Note(NamedTuple):
+    """A finding or an observation."""
+
+    severity: str
+    headline: str
+    citation: str
+    details: Sequence[str]
+    fix: str
+    # The letters of the groups that it concerns.
+    groups: str
+
+
+class _Subject(NamedTuple):
+    audited: Audited
+    notes: Sequence[_Note]
+    needs_attention: bool
+
+
+def audit_html(audit: Audit) -> str:
+    matrix = matrix_of(audit)
+    subjects = []
+    for audited in worst_first(audit):
+        notes = list(_notes(audited, matrix.groups))
+        troubled = audited.verdict.outcome != "admit" or has_gap(audited)
+        subjects.append(_Subject(audited, notes, troubled))
+    style, script = _resource("style.css"), _resource("script.js")
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters |= {"printable": printable, "words": state_words, "counted": counted}
+    return environment.from_string(_resource("audit.html")).render(
+        audit=audit,
+        summary=summary(audit),
+        totals=_totals(matrix),
+        matrix=matrix,
+        meanings=_MEANINGS,
+        subjects=subjects,
+        limits=limits(audit),
+        data=_data(matrix),
+        style=style,
+        script=script,
+        digests={"style": _digest(style), "script": _digest(script)},
+        version=__version__,
+    )
+
+
+def _resource(name: str) -> str:
+    return (files(__package__) / "page" / name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _totals(matrix: Matrix) -> Iterator[tuple[State, int, int]]:
+    """For each fault that occurs: how many DaemonSets have it, and on how many nodes in all."""
+    for state in FAULTS:
+        daemon_sets = nodes = 0
+        for row in matrix.rows:
+            daemon_sets += bool(row.presence.states[state])
+            nodes |= row.presence.states[state]
+        if nodes:
+            yield state, daemon_sets, nodes.bit_count()
+
+
+def _notes(audited: Audited, groups: Sequence[Group]) -> Iterator[_Note]:
+    def letters(nodes: NodeSet) -> str:
+        return "".join(_LETTERS[at] for at, group in enumerate(groups) if group.nodes & nodes)
+
+    verdict = audited.verdict
+    for ruling in verdict.rulings:
+        yield _Note(
+            _SEVERITIES[ruling.action],
+            safe_line(ruling.finding.headline),
+            safe_line(citation(ruling)[1:-1]),
+            detail_lines(verdict, ruling),
+            _fix_text(fix_for(verdict, [ruling])),
+            letters(ruling.finding.nodes),
+        )
+    for observation in audited.observations:
+        yield _Note(
+            "note",
+            safe_line(f"{audited.daemon_set} {observation.message}"),
+            "",
+            observation_details(audited, observation),
+            _fix_text(observation_fix(audited, observation)),
+            letters(observation.nodes),
+        )
+
+
+def _fix_text(fix: Fix | None) -> str:
+    lines = fix_lines(fix) if fix else []
+    if hidden := len(lines[_MOST_FIX_LINES:]):
+        lines[_MOST_FIX_LINES:] = [f"  # and {counted(hidden, 'more line')}: see `-o json`"]
+    return "\n".join(map(safe_line, lines))
+
+
+def _data(matrix: Matrix) -> dict[str, Any]:
+    """What the script needs. A node's name is here once; all else takes one letter for a node."""
+    if not matrix.rows:
+        return {}
+    fleet = matrix.rows[0].presence.reach.fleet
+    rows = []
+    for row in matrix.rows:
+        reasons = dict(_reasons(row.presence))
+        rows.append({"reasons": [*reasons.values()], "nodes": _spelled([*reasons], len(fleet))})
+    return {
+        "names": [printable(node.name) for node in fleet.nodes],
+        "groups": _spelled([group.nodes for group in matrix.groups], len(fleet)),
+        "rows": rows,
+        "meanings": _MEANINGS,
+    }
+
+
+def _reasons(presence: Presence) -> Iterator[tuple[NodeSet, Mapping[str, str]]]:
+    """The fleet split by state and first cause, worst first."""
+    for state, nodes in presence.states.items():
+        causes = presence.causes(state)
+        for cause in causes[:_MOST_CAUSES]:
+            why = printable(shortened(cause.message, _LONGEST_CAUSE))
+            yield cause.nodes, {"state": state, "why": why}
+        if rest := nodes ^ nodes_of(causes[:_MOST_CAUSES]):
+            why = "other causes; `daemonguard explain` gives each" if causes else ""
+            yield rest, {"state": state, "why": why}
+
+
+def _spelled(parts: Sequence[NodeSet], size: int) -> str:
+    """For each node, the letter of the part that holds it."""
+    letters = [""] * size
+    for letter, nodes in zip(_LETTERS, parts, strict=False):
+        for position in positions_in(nodes):
+            letters[position] = letter
+    return "".join(letters)
