@@ -38,3 +38,9 @@ requirements:
 
 generate: .venv/.installed
 	$(BIN)/python scripts/generate.py
+
+.PHONY: bench
+
+bench: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks $(BENCH_ARGS)

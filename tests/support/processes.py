@@ -48,6 +48,10 @@ class Process:
                 [*tether, *self.command], stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
 
+    @property
+    def pid(self):
+        return self._child.pid
+
     def kill(self):
         if self._child is not None:
             self._child.kill()

@@ -60,9 +60,9 @@ def _warning(verdict: Verdict, ruling: Ruling, name_nodes: bool) -> str:
     text = shortened(printable(ruling.finding.headline), room)
     details = detail_lines(verdict, ruling, name_nodes=name_nodes)
     # A correction says more than the counts that come before it.
-    details.sort(key=lambda line: "did you mean" not in line)
-    for position, detail in enumerate(details):
-        longer = f"{text}{'; ' if position else ': '}{detail}"
+    corrections = [line for line in details if "did you mean" in line]
+    for position, detail in enumerate(corrections[:1] or details):
+        longer = f"{text}; {detail}"
         if len(longer) > room and (position or room - len(text) < _SHORTEST_DETAIL):
             break
         text = shortened(longer, room)

@@ -1,0 +1,56 @@
+"""Runs the benchmark, and prints each figure beside its goal."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from benchmarks.command_line import command_line
+from benchmarks.contenders import HERE, Contenders
+from benchmarks.live import live
+from benchmarks.reviews import by_fleet_size, many_clients
+from benchmarks.summary import plot, tables
+
+PARTS = ("reviews", "clients", "commands", "live")
+
+
+@click.command()
+@click.argument("parts", type=click.Choice(PARTS), nargs=-1)
+@click.option("--churn-seconds", default=600, help="How long the nodes keep changing.")
+@click.option(
+    "--rego",
+    type=click.Path(exists=True, path_type=Path),
+    default=HERE / "three_rules.rego",
+    help="Your own Rego for OPA, with a `review` rule in the package `admission`.",
+)
+@click.option(
+    "--into",
+    type=click.Path(path_type=Path),
+    default="bench-results",
+    help="The folder for the figures and the plot. Parts that are not run keep their figures.",
+)
+def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> None:
+    """Measure daemonguard beside an empty Flask endpoint and OPA. Linux only."""
+    into.mkdir(exist_ok=True)
+    saved = into / "figures.json"
+    figures = json.loads(saved.read_text()) if saved.exists() else {}
+    with TemporaryDirectory(prefix="daemonguard-bench-") as folder:
+        contenders = Contenders(Path(folder), rego)
+        measurements = {
+            "reviews": lambda: by_fleet_size(contenders),
+            "clients": lambda: many_clients(contenders),
+            "commands": lambda: command_line(contenders),
+            "live": lambda: live(contenders, churn_seconds),
+        }
+        for part in parts or PARTS:
+            click.echo(f"measuring: {part}", err=True)
+            figures[part] = measurements[part]()
+            saved.write_text(json.dumps(figures, indent=1))
+    click.echo(tables(figures))
+    if figures.keys() >= {"reviews", "live"}:
+        plot(figures, into / "performance.png")
+
+
+if __name__ == "__main__":
+    main()

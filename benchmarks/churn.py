@@ -1,0 +1,93 @@
+"""A server that watches 5,000 real nodes while they change, and answers reviews meanwhile."""
+
+import multiprocessing
+import statistics
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import count
+
+from benchmarks.contenders import THREE_RULES, Contenders, Running
+from benchmarks.fleets import Raw
+from benchmarks.timing import Client, Target, denied_bodies, p99
+from tests.support.control_plane import ControlPlane
+from tests.support.faulty_proxy import FaultyProxy
+
+CHANGES_A_SECOND = 100
+REVIEWS_A_SECOND = 50
+RELIST_EVERY_SECONDS = 30
+_GONE = b'{"type":"ERROR","object":{"kind":"Status","code":410,"message":"too old"}}\n'
+
+
+def under_churn(
+    contenders: Contenders, plane: ControlPlane, names: list[str], seconds: float
+) -> Raw:
+    expire = threading.Event()
+
+    def with_410_on_request(data: bytes) -> bytes:
+        # A real API server cannot be made to expire one watch at will.
+        if expire.is_set() and data.startswith(b'{"type":"MODIFIED"') and data.endswith(b"\n"):
+            expire.clear()
+            return data + _GONE
+        return data
+
+    # The client gets a process of its own, so that it never waits for our interpreter.
+    client = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with client, FaultyProxy(plane, contenders.scratch()) as proxy:
+        proxy.rewrite = with_410_on_request
+        with contenders.daemonguard(THREE_RULES, f"--kubeconfig={proxy.kubeconfig}") as running:
+            proxy.paths.clear()
+            reviews = client.submit(_review_steadily, running.target, seconds)
+            with ThreadPoolExecutor(8) as pool:
+                changes = _relabel_steadily(plane, names, seconds, pool, expire, running)
+            times = reviews.result()
+    first_pages = [
+        p for p in proxy.paths if "/nodes?" in p and "watch" not in p and "continue" not in p
+    ]
+    return {
+        "seconds": seconds,
+        "reviews": len(times),
+        "median": statistics.median(times),
+        "p99": p99(times),
+        "worst": max(times),
+        "relists": len(first_pages),
+        **changes,
+    }
+
+
+def _relabel_steadily(
+    plane: ControlPlane,
+    names: list[str],
+    seconds: float,
+    pool: ThreadPoolExecutor,
+    expire: threading.Event,
+    running: Running,
+) -> Raw:
+    """Each change is to a label, so none can be dropped as a heartbeat."""
+    started, pending, megabytes = time.monotonic(), [], []
+    for number in range(int(seconds * CHANGES_A_SECOND)):
+        time.sleep(max(0, started + number / CHANGES_A_SECOND - time.monotonic()))
+        patch = {"metadata": {"labels": {"example.com/image": f"next-{number // len(names)}"}}}
+        pending.append(pool.submit(_patch, plane, names[number % len(names)], patch))
+        second, rest = divmod(number, CHANGES_A_SECOND)
+        if not rest:
+            megabytes.append(running.megabytes())
+            if second % RELIST_EVERY_SECONDS == 5:
+                expire.set()
+    for future in pending:
+        future.result()
+    return {"changes a second": len(pending) / (time.monotonic() - started), "megabytes": megabytes}
+
+
+def _patch(plane: ControlPlane, name: str, patch: Raw) -> None:
+    plane.api.patch(f"/api/v1/nodes/{name}", patch)
+
+
+def _review_steadily(target: Target, seconds: float) -> list[float]:
+    client, started, times = Client(target), time.monotonic(), []
+    for number, body in zip(count(), denied_bodies()):
+        if time.monotonic() > started + seconds:
+            break
+        time.sleep(max(0, started + number / REVIEWS_A_SECOND - time.monotonic()))
+        times.append(client.milliseconds(body))
+    return times

@@ -1,0 +1,96 @@
+"""Whole commands, from launch to exit."""
+
+import json
+import subprocess
+import sys
+import time
+from itertools import chain
+from pathlib import Path
+
+import yaml
+
+from benchmarks import daemonsets, fleets
+from benchmarks.contenders import HERE, Contenders
+from benchmarks.fleets import Raw
+from benchmarks.timing import medians_in_turns
+
+_DAEMONGUARD = str(Path(sys.executable).with_name("daemonguard"))
+
+
+def command_line(contenders: Contenders) -> Raw:
+    return {"check": _check(contenders), "explain": _explain(contenders)}
+
+
+def _check(contenders: Contenders) -> dict[str, float]:
+    fleet = contenders.scratch() / "fleet.yaml"
+    fleet.write_text(yaml.safe_dump_all(fleets.nodes(25, whole=False)))
+    manifest = HERE.parent / "examples/daemonsets/node-exporter-gaps.yaml"
+    check = [
+        _DAEMONGUARD,
+        "check",
+        manifest,
+        "--policy",
+        HERE.parent / "policies",
+        "--snapshot",
+        fleet,
+    ]
+    imports = [sys.executable, "-c", "import pydantic, yaml, click; pydantic.BaseModel"]
+
+    def run(command: list[object], status: int) -> None:
+        result = subprocess.run(list(map(str, command)), capture_output=True, timeout=60)
+        if result.returncode != status:
+            raise RuntimeError(f"exit status {result.returncode}: {result.stderr!r}")
+
+    return medians_in_turns(
+        {"imports": lambda: run(imports, 0), "check": lambda: run(check, 1)}, 40
+    )
+
+
+def _explain(contenders: Contenders) -> Raw:
+    """Of a DaemonSet that needs every pod looked at: room, a host port and anti-affinity."""
+    nodes = list(fleets.nodes(5000, whole=False))
+    snapshot = contenders.scratch() / "snapshot.json"
+    dump = contenders.dump(chain(nodes, fleets.pods(nodes, 30)))
+    shrink = [_DAEMONGUARD, "snapshot", f"--snapshot={dump}", "--pods", f"--output-file={snapshot}"]
+    subprocess.run(shrink, check=True, capture_output=True, timeout=600)
+
+    daemon_set = next(daemonsets.admitted())
+    apart = {"topologyKey": "kubernetes.io/hostname", "namespaceSelector": {}}
+    apart["labelSelector"] = {"matchLabels": {"app": "app-7"}}
+    pod = daemon_set["spec"]["template"]["spec"]
+    del pod["priorityClassName"]
+    pod["hostNetwork"] = True
+    pod["affinity"] = {
+        "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}
+    }
+    command = [
+        _DAEMONGUARD,
+        "explain",
+        str(contenders.dump([daemon_set])),
+        f"--snapshot={snapshot}",
+    ]
+
+    output = contenders.scratch() / "explained.json"
+    started = time.perf_counter()
+    with output.open("w") as stdout:
+        process = subprocess.Popen([*command, "-ojson"], stdout=stdout)
+        peak = _peak_megabytes(process)
+    (entry,) = json.loads(output.read_text())["daemonSets"]
+    return {
+        "seconds": time.perf_counter() - started,
+        "megabytes": peak,
+        "blocked nodes": len(entry["blocked"]),
+        "snapshot megabytes": snapshot.stat().st_size / 1e6,
+    }
+
+
+def _peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+    """Read from /proc while it runs: `wait4` would report this process's own peak as well."""
+    peak, deadline = 0, time.monotonic() + 600
+    while process.poll() is None and time.monotonic() < deadline:
+        for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
+            if line.startswith("VmHWM:"):
+                peak = int(line.split()[1])
+        time.sleep(0.02)
+    process.kill()
+    return peak * 1024 / 1e6

@@ -1,0 +1,132 @@
+"""The figures as Markdown, each held against its goal, and as a plot."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import mean
+
+from benchmarks.fleets import Raw
+from benchmarks.reviews import SIZES
+
+Goal = tuple[str, str, str, bool]
+
+
+def tables(figures: Raw) -> str:
+    goals = [(*words, "met" if met else "**missed**") for *words, met in _goals(figures)]
+    parts = [_table(("What", "Measured", "Goal", ""), goals)]
+    if ms := figures.get("reviews"):
+        rows = [
+            (
+                f"{size:,}",
+                *(f"{ms[key]:.2f}" for key in ("floor", f"daemonguard {size}", f"opa {size}")),
+            )
+            for size in SIZES
+        ]
+        parts.append(_table(("Nodes", "Floor, ms", "daemonguard, ms", "OPA, ms"), rows))
+    if clients := figures.get("clients"):
+        rows = [
+            (name, f"{each['per second']:,.0f}", f"{each['p99']:,.0f}", str(each["errors"]))
+            for name, each in clients.items()
+        ]
+        parts.append(_table(("100 clients", "Reviews a second", "p99, ms", "Errors"), rows))
+    for key, heading in (("apply", ("kubectl apply", "ms")), ("memory", ("Memory", "MB"))):
+        if section := figures.get("live", {}).get(key):
+            parts.append(_table(heading, [(name, f"{n:,.0f}") for name, n in section.items()]))
+    return "\n\n".join(parts)
+
+
+def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [heading, ["---"] * len(heading), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _at_most(what: str, ms: float, base: float, base_name: str, times: float) -> Goal:
+    measured = f"{ms:.4g} ms, {ms / base:.2f} times {base_name} ({base:.4g} ms)"
+    return what, measured, f"at most {times} times", ms / base <= times
+
+
+def _goals(figures: Raw) -> Iterator[Goal]:
+    if ms := figures.get("reviews"):
+        ours = ms["daemonguard 5000"]
+        yield _at_most("Median review, 5,000 nodes", ours, ms["floor"], "the floor", 2)
+        for what, key in (
+            ("tuned OPA", "opa 5000"),
+            ("OPA's default store", "opa 5000, default store"),
+        ):
+            measured = f"{ms[key] / ours:.0f} times faster than {ms[key]:.4g} ms"
+            yield f"The same, against {what}", measured, "at least 100 times", ms[key] / ours >= 100
+        yield _at_most("50,000 nodes", ms["daemonguard 50000"], ours, "that of 5,000", 2)
+        yield _at_most(
+            "Strict policy, 100 DaemonSets", ms["strict 5000"], ms["floor"], "the floor", 4
+        )
+    if ms and "live" in figures:
+        yield _at_most(
+            "p99 under churn",
+            figures["live"]["churn"]["p99"],
+            ms["opa 5000"],
+            "OPA's idle median",
+            0.25,
+        )
+    if "live" in figures:
+        yield from _live_goals(figures["live"])
+    if commands := figures.get("commands"):
+        check, explain = commands["check"], commands["explain"]
+        yield _at_most(
+            "Offline `check`, 25 nodes", check["check"], check["imports"], "the imports", 2
+        )
+        yield (
+            "`explain`, 5,000 nodes and 150,000 pods",
+            f"{explain['seconds']:.1f} s, {explain['megabytes']:.0f} MB",
+            "under 30 s and 1 GB",
+            explain["seconds"] < 30 and explain["megabytes"] < 1000,
+        )
+    if clients := figures.get("clients"):
+        errors = clients["daemonguard"]["errors"]
+        yield "100 clients at once", f"{errors} errors", "no error", not errors
+
+
+def _live_goals(live: Raw) -> Iterator[Goal]:
+    start, samples = live["start"], live["churn"]["megabytes"]
+    opa = min(live["memory"]["opa"], live["memory"]["opa, default store"])
+    peak = max(samples)
+    measured = f"{live['memory']['daemonguard']:.0f} MB idle, {peak:.0f} MB at most under churn"
+    yield "Memory, 5,000 live nodes", measured, "under 150 MB and OPA's", peak < min(150, opa)
+    fifth = len(samples) // 5
+    early, late = mean(samples[fifth : 2 * fifth]), mean(samples[-fifth:])
+    measured = f"{early:.1f} MB in the second fifth, {late:.1f} MB in the last"
+    yield (
+        f"Memory over {len(samples) / 60:.0f} minutes",
+        measured,
+        "flat, within 3%",
+        late < early * 1.03,
+    )
+    ready = start["launch to ready"] - start["imports"]
+    yield _at_most(
+        "Ready, imports aside", ready, start["kubectl get --raw"], "`kubectl get --raw`", 3
+    )
+
+
+def plot(figures: Raw, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 3.6), dpi=110, layout="constrained")
+    latency, memory = figure.subplots(1, 2)
+    ms = figures["reviews"]
+    latency.loglog(
+        SIZES, [ms[f"opa {size}"] for size in SIZES], "s-", color="C1", label="OPA, tuned"
+    )
+    latency.loglog(
+        SIZES, [ms[f"daemonguard {size}"] for size in SIZES], "o-", color="C0", label="daemonguard"
+    )
+    latency.axhline(ms["floor"], color="grey", linestyle=":", label="empty Flask endpoint")
+    latency.set(title="Median denied review", xlabel="nodes", ylabel="milliseconds")
+    latency.set_xticks(SIZES, [f"{size:,}" for size in SIZES])
+    latency.yaxis.set_major_formatter("{x:g}")
+    latency.legend(frameon=False)
+    samples = figures["live"]["churn"]["megabytes"]
+    memory.plot([second / 60 for second in range(len(samples))], samples)
+    memory.set(
+        title="Memory, 5,000 nodes under churn", xlabel="minutes", ylabel="MB", ylim=(0, 150)
+    )
+    for axes in (latency, memory):
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, metadata={"Software": None})
