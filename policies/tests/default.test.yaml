@@ -1,0 +1,49 @@
+# yaml-language-server: $schema=../schema/policy-test.json
+version: 1
+policy: ../default.yaml
+snapshots: [../../examples/fleet.yaml]
+
+cases:
+  - name: an exporter on every Linux node is admitted
+    daemonSet: {file: ../../examples/daemonsets/node-exporter.yaml}
+    expect: {verdict: admit, rules: []}
+
+  - name: an exporter that misses tainted pools is denied
+    daemonSet: {file: ../../examples/daemonsets/node-exporter-gaps.yaml}
+    expect:
+      verdict: deny
+      rules: [{name: exporter-everywhere, nodes: [arm-1, arm-2, gpu-1, gpu-2, gpu-3]}]
+
+  - name: a blanket toleration warns, and so do the pods that it puts on Fargate
+    daemonSet: {file: ../../examples/daemonsets/log-collector-blanket.yaml}
+    expect: {verdict: warn, rules: [no-blanket-tolerations, pods-can-start]}
+
+  - name: an agent that cannot reach the control plane warns
+    daemonSet:
+      name: logging/shipper
+      pod: &linux {nodeSelector: {kubernetes.io/os: linux}}
+    expect: {verdict: warn, rules: [agents-reach-control-plane]}
+
+  - name: a typo in a selector is stopped
+    old: {pod: *linux}
+    daemonSet:
+      name: tools/agent
+      pod: &typo {nodeSelector: {kubernetes.io/os: Linux}}
+    expect: {verdict: deny, rules: [no-surprise-drops, runs-somewhere, fields-take-effect]}
+
+  - name: kube-system is never denied
+    old: {pod: *linux}
+    daemonSet: {name: kube-system/proxy, pod: *typo}
+    expect: {verdict: warn, rules: [system-drops, runs-somewhere, fields-take-effect]}
+
+  - name: pods that Windows nodes would refuse warn
+    nodes:
+      web: {count: 2, labels: {kubernetes.io/os: linux}}
+      win-1: {labels: {kubernetes.io/os: windows}}
+    daemonSet: {name: tools/agent, pod: {os: {name: linux}}}
+    expect: {verdict: warn, rules: [one-operating-system, pods-can-start]}
+
+  - name: while the nodes are unknown, it says so and admits
+    nodes: {}
+    daemonSet: {file: ../../examples/daemonsets/node-exporter-gaps.yaml}
+    expect: {verdict: warn}

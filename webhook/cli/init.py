@@ -1,0 +1,56 @@
+"""`daemonguard init`: a starter policy that today's cluster passes."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from webhook.cli import options
+from webhook.kube import kinds
+from webhook.kube.errors import InputError, Location
+from webhook.kube.text import counted
+
+
+@click.command("init")
+@click.option(
+    "--output-file",
+    type=options.FILE,
+    metavar="FILE",
+    default="-",
+    help="Create this file instead of writing to stdout. It is never overwritten.",
+)
+@options.source_options
+def command(output_file: str, source: options.Source) -> None:
+    """Write a starter policy that today's cluster passes.
+
+    It names the pools, holds the agents that are everywhere to that, and exempts today's
+    offenders. Every DaemonSet is judged by it before it is written.
+    """
+    from webhook.policy.starter.writing import starter_for
+
+    options.refuse_stdin_twice(*source.snapshots)
+    cluster = options.load_state(source).cluster
+    text, policy = starter_for(cluster, options.require_fleet(cluster), datetime.now(UTC))
+    if output_file == "-":
+        options.show(text.removesuffix("\n"))
+    else:
+        _create(output_file, text)
+    for kind, reason in cluster.unreadable.items():
+        options.tell(f"warning: {kind.plural} were not read: {reason}")
+    written = f"wrote {counted(len(policy.rules), 'rule')}"
+    if kinds.DAEMON_SET in cluster.listed:
+        exemptions = counted(len(policy.exemptions), "exemption")
+        judged = counted(len(cluster.daemon_sets), "DaemonSet")
+        options.tell(f"{written} and {exemptions}; no denial or warning for {judged}")
+    else:
+        options.tell(f"{written}; no DaemonSets were read, so none was judged or exempted")
+
+
+def _create(path: str, text: str) -> None:
+    try:
+        with Path(path).open("x", encoding="utf-8", newline="\n") as stream:
+            stream.write(text)
+    except FileExistsError:
+        raise InputError("already exists, and init overwrites nothing", Location(path)) from None
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", Location(path)) from None

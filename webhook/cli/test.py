@@ -1,0 +1,77 @@
+"""`daemonguard test`: a policy's unit tests, with no cluster."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from webhook.cli import options
+from webhook.kube.errors import InputError, Location
+
+if TYPE_CHECKING:
+    from webhook.kube.files.documents import Document
+    from webhook.placement.cluster import Cluster
+    from webhook.policy.policy import Policy
+    from webhook.policy.testing.running import Result
+
+
+@click.command("test")
+@click.argument("paths", metavar="PATH...", type=options.FILE, nargs=-1, required=True)
+@options.policy_option(required=False, help="Test this policy instead of the one each file names.")
+@click.option("-v", "--verbose", is_flag=True, help="List every case.")
+def command(paths: Sequence[str], policy_path: str | None, verbose: bool) -> None:
+    """Run a policy's unit tests.
+
+    A PATH is a test file, or a folder to search for *.test.yaml and other YAML files with `cases`.
+    Exits with 1 if a case fails; else with 2 for bad input or a PATH with no tests; else with 0.
+    """
+    from webhook.policy.loading import load_policy
+    from webhook.report.policy_tests import file_lines, tally
+
+    options.refuse_stdin_twice(*paths, policy_path)
+    policy = load_policy(policy_path) if policy_path else None
+    files, errors = _files(paths)
+    results: list[Result] = []
+    for file in files:
+        try:
+            found = _run(file, policy)
+        except InputError as error:
+            errors.append(error)
+        else:
+            results += found
+            options.show("\n".join(file_lines(file, found, verbose=verbose)))
+    # A fault in a policy would otherwise be told once for each of its test files.
+    for fault in {str(each): each for each in errors}.values():
+        options.tell_error(fault)
+    if results:
+        options.show(tally(results, len(errors)))
+    raise SystemExit(1 if any(each.differences for each in results) else 2 if errors else 0)
+
+
+def _files(paths: Sequence[str]) -> tuple[list[str], list[InputError]]:
+    from webhook.policy.testing.discovery import find_tests
+
+    files, errors = [], []
+    for path in paths:
+        found = find_tests(path)
+        files += found
+        if not found:
+            errors.append(InputError("no tests found; name them *.test.yaml", Location(path)))
+    return list(dict.fromkeys(files)), errors
+
+
+def _run(file: str, policy: "Policy | None") -> list["Result"]:
+    from webhook.kube.files.documents import read_documents
+    from webhook.policy.testing.loading import suite_from
+    from webhook.policy.testing.running import run
+
+    suites = [suite_from(document, _read_cluster, policy) for document in read_documents(file)]
+    if not suites:
+        raise InputError("no tests found: the file is empty", Location(file))
+    return [run(suite.policy, trial) for suite in suites for trial in suite.trials]
+
+
+def _read_cluster(snapshots: Sequence[str], companions: Sequence["Document"]) -> "Cluster":
+    from webhook.cluster.snapshot import read_snapshots
+
+    return read_snapshots(snapshots, companions).cluster

@@ -1,0 +1,1 @@
+"""A first policy, drawn from a cluster as it is today."""

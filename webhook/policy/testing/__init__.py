@@ -1,0 +1,1 @@
+"""Policy tests: their format, and running them through the one `judge`."""
