@@ -16,22 +16,23 @@ rules:
     for: [kube-system/*]
     action: warn
 
-  # A toleration with no key opens every node, also those that are tainted later. If your network
-  # or storage plugin has a namespace of its own, add that here.
+  # A toleration with no key opens every node, also those that are tainted later. Network and
+  # storage plugins must reach every node, and a cluster cannot start without them: add yours here.
   - name: no-blanket-tolerations
     check: blanket-toleration
-    except: [kube-system/*]
+    except: &plugins
+      [kube-system/*, kube-flannel/*, calico-system/*, cilium*/*, openshift-*/*, "*/*csi*"]
     effects: [NoSchedule, NoExecute]
     message: name the taints that it needs to get past
 
   # Pending pods count as scheduled, and one of them stalls a whole rollout.
   - name: pods-can-start
     check: blocked-nodes
-    except: [kube-system/*]
+    except: *plugins
 
   - name: system-pods-can-start
     check: blocked-nodes
-    for: [kube-system/*]
+    for: *plugins
     action: warn
 
   # The rest can be meant, so they warn.

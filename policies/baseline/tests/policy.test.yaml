@@ -38,7 +38,7 @@ cases:
       rules: [{name: no-blanket-tolerations, because: existing}]
 
   - name: a network plugin may tolerate everything
-    daemonSet: {name: kube-system/cni, pod: {tolerations: [{operator: Exists}]}}
+    daemonSet: {name: calico-system/calico-node, pod: {tolerations: [{operator: Exists}]}}
     expect: {verdict: admit, rules: []}
 
   - name: requests that small nodes cannot meet are denied

@@ -4,6 +4,12 @@ import pytest
 
 from tests.support.workbench import ROOT, daemonguard
 from webhook.checks.coverage import Coverage
+from webhook.kube.errors import InputError
+from webhook.kube.files.documents import read_documents
+from webhook.placement.cluster import Cluster
+from webhook.policy.loading import load_policy
+from webhook.policy.testing.loading import suite_from
+from webhook.policy.testing.running import run
 
 POLICY = """\
 version: 1
@@ -199,3 +205,28 @@ def test_a_check_that_breaks_fails_the_case_whatever_the_verdict(monkeypatch):
 def test_a_case_name_cannot_control_the_terminal():
     file = write(*PASSING, head=HEAD.replace("the case", r'"a\e[2Jb"'))
     assert r"a\x1b[2Jb" in daemonguard("test", "-v", file).stdout
+
+
+def mutations(value):
+    """The value, with one part at a time replaced by something of another type."""
+    yield from (None, 3, "a/b", [], {})
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from (value | {key: each} for each in mutations(part))
+    elif isinstance(value, list):
+        for at, part in enumerate(value):
+            yield from ([*value[:at], each, *value[at + 1 :]] for each in mutations(part))
+
+
+def test_no_wrong_type_anywhere_in_a_test_file_causes_a_traceback():
+    frozen = ROOT / "tests/fixtures/policy-test-v1.yaml"
+    [document] = read_documents(str(frozen))
+    policy, refused = load_policy(frozen.with_name("policy-v1.yaml")), 0
+    for value in mutations(document.value):
+        try:
+            suite = suite_from(document.with_value(value), lambda *_: Cluster(), policy)
+        except InputError:
+            refused += 1
+        else:
+            assert not any(r.error for t in suite.trials for r in run(policy, t).verdict.rulings)
+    assert refused > 100
