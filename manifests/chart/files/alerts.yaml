@@ -102,3 +102,21 @@ groups:
           summary: >-
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             cannot run on {{ $value }} of its nodes. Run `daemonguard explain`.
+
+      # Without an audit the series of the two alerts above vanish, and they would resolve.
+      - alert: DaemonguardAuditFailing
+        expr: max(daemonguard_audit_success) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: No replica has a current audit. The log says why.
+
+      # Only a rise counts: a policy may well name an agent that this cluster never had.
+      - alert: GuardedDaemonSetMissing
+        expr: |
+          max(daemonguard_policy_observations{code="unmatched-name"})
+            > min(min_over_time(daemonguard_policy_observations{code="unmatched-name"}[1d]))
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The policy names a DaemonSet that is not there. Run `daemonguard audit`.

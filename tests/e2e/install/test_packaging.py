@@ -11,6 +11,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 from packaging.requirements import Requirement
 
 from tests.support.installation import ROOT, daemon_set
@@ -19,7 +20,7 @@ from webhook import __version__
 from webhook.cli.main import COMMANDS
 
 PREFIX = "/opt/daemonguard"
-FLEET = "apiVersion: v1\nkind: Node\nmetadata: {name: only}\n"
+NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "only"}}
 NOWHERE = "version: 1\nrules: [{name: ours, check: forbidden-nodes, nodes: all}]\n"
 
 
@@ -77,6 +78,12 @@ def assert_runs_outside_the_checkout(prefix, folder):
     assert set(COMMANDS) <= set(daemonguard("--help").split())
     assert "dropped-nodes" in daemonguard("list-checks")
 
+    # The HTML report needs files of the package that are not Python.
+    (folder / "cluster.yaml").write_text(yaml.safe_dump_all([NODE, daemon_set("agent")]))
+    (folder / "lenient.yaml").write_text(NOWHERE.replace("ours,", "ours, action: warn,"))
+    page = daemonguard("audit", "--policy=lenient.yaml", "--snapshot=cluster.yaml", "-ohtml")
+    assert "agent" in page
+
 
 def test_the_pins_satisfy_the_package():
     lines = (ROOT / "requirements.txt").read_text().splitlines()
@@ -88,8 +95,7 @@ def test_the_pins_satisfy_the_package():
 
 def test_what_the_dockerfile_installs_serves_a_review(image, tmp_path):
     assert_runs_outside_the_checkout(image, tmp_path)
-    (tmp_path / "nodes.yaml").write_text(FLEET)
-    snapshot = f"--snapshot={tmp_path}/nodes.yaml"
+    snapshot = f"--snapshot={tmp_path}/cluster.yaml"
     with InstalledServer(image, tmp_path, NOWHERE, snapshot) as server:
         assert "rule ours" in server.review(daemon_set("agent"))["status"]["message"]
 

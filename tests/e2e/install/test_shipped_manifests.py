@@ -106,6 +106,11 @@ class TestWithAReplica:
             assert replica.request("GET", replica.container[probe]["httpGet"]["path"]).status == 200
         assert "forbidden" not in replica.log()
 
+    def test_the_audit_may_write_its_events(self, plane, replica):
+        plane.api.create(daemon_set("nowhere", **TYPO))
+        about_it = {"fieldSelector": "involvedObject.name=nowhere"}
+        replica.wait_until(lambda: plane.api.items("/api/v1/events", **about_it), "an Event")
+
     def test_every_metric_that_an_alert_reads_is_exported(self, plane, replica):
         alerts = (MANIFESTS / "chart/files/alerts.yaml").read_text()
         wanted = set(re.findall(r"\bdaemonguard_\w+", alerts))

@@ -205,3 +205,33 @@ tests:
           - exp_labels: {severity: warning, namespace: daemonguard, exported_namespace: logs, daemonset: shipper}
             exp_annotations:
               summary: logs/shipper cannot run on 3 of its nodes. Run `daemonguard explain`.
+
+  - name: one replica loses its audit, and then the other
+    interval: 1m
+    input_series:
+      - series: daemonguard_audit_success{instance="a"}
+        values: 0x40
+      - series: daemonguard_audit_success{instance="b"}
+        values: 1x20 0x20
+    alert_rule_test:
+      - {alertname: DaemonguardAuditFailing, eval_time: 20m}
+      - alertname: DaemonguardAuditFailing
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No replica has a current audit. The log says why.
+
+  - name: one name never matched, and then a guarded DaemonSet is deleted
+    interval: 1m
+    input_series:
+      - series: daemonguard_policy_observations{code="unmatched-name"}
+        values: 1x90 2x90
+    alert_rule_test:
+      - {alertname: GuardedDaemonSetMissing, eval_time: 90m}
+      - alertname: GuardedDaemonSetMissing
+        eval_time: 160m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The policy names a DaemonSet that is not there. Run `daemonguard audit`.
