@@ -7,6 +7,7 @@ contest instead of nodes, the number of pods that get bound must be the one that
 """
 
 import json
+import time
 from collections import Counter
 from dataclasses import replace
 from random import Random
@@ -27,6 +28,7 @@ from webhook.placement.controller import place
 from webhook.placement.conventions import Conventions
 
 BATCH = 50
+STALE_NOMINATION = 5  # seconds
 CONVENTIONS = Conventions(namespace_selectors="PodNodeSelector")
 
 ALL_CODES = {code for name, code in vars(codes).items() if name.isupper()}
@@ -132,6 +134,7 @@ class Stage:
 
     def __init__(self, plane):
         self.plane, self.api = plane, plane.api
+        self.nominated_at = {}
         self.version = self.api.get("/version")
         self.priority_classes = [self.api.create(each) for each in generated.priority_classes()]
 
@@ -228,11 +231,21 @@ class Stage:
     def _all_tried(self, expected):
         pods = {key: list(by_node.values()) for key, by_node in daemon_pods(self.api).items()}
         pods = {key: [] for key in expected} | pods
+        self._replace_forgotten(pod for key in expected for pod in pods[key])
         done = all(
             len(pods[key]) == count and all(map(has_been_tried, pods[key]))
             for key, count in expected.items()
         )
         return pods if done else None
+
+    def _replace_forgotten(self, pods):
+        """The scheduler can miss that a pod's victims are gone, and retry only in five minutes."""
+        now = time.monotonic()
+        for pod in pods:
+            if "nominatedNodeName" in pod["status"] and "nodeName" not in pod["spec"]:
+                since = self.nominated_at.setdefault(pod["metadata"]["uid"], now)
+                if now - since > STALE_NOMINATION:
+                    self.api.request("DELETE", pod)
 
     def clear(self, cases):
         for namespace in ("default", *(name for case in cases for name in case.namespaces())):

@@ -157,8 +157,8 @@ class Case:
         containers.append(container(f"init-{len(containers)}", **fields))
 
     def open_port(self, spec):
-        number = self.pick(9100, 9100, 9100, 53)
-        port = {"containerPort": number, "protocol": self.pick("TCP", "TCP", "TCP", "UDP")}
+        number = self.pick(*[9100] * 7, 53)
+        port = {"containerPort": number, "protocol": self.pick(*["TCP"] * 7, "UDP")}
         if self.chance(0.35):
             spec["hostNetwork"] = True
         elif self.chance(0.9):
@@ -221,7 +221,10 @@ class Case:
         self.add_pods(3, 7)
 
     def ports_of_pods(self):
-        for spec in (self.spec, *self.add_pods(3, 6)):
+        # One holder a node. A kubelet would refuse a second pod with the same port, and the
+        # scheduler, which never expects one, frees the port when it preempts either.
+        holders = {spec["nodeName"]: spec for spec in self.add_pods(3, 6)}
+        for spec in (self.spec, *holders.values()):
             self.open_port(spec)
 
     def ports_of_a_daemon_set(self):
@@ -345,7 +348,7 @@ BLANKET_THEMES = [
     Case.conflicting_selector,
 ]
 # Cases take their main theme from here in turn, so that even a short run meets every one.
-ROTATION = [*THEMES, *BLANKET_THEMES, *THEMES, Case.spread, Case.crowded_nodes, *THEMES]
+ROTATION = [*THEMES, *BLANKET_THEMES, *THEMES * 2, Case.spread, *[Case.ports_of_a_daemon_set] * 2]
 
 
 def container(name, **fields):
