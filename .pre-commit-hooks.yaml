@@ -5,8 +5,8 @@
   entry: python -P -m webhook.cli.pre_commit
   language: python
   types: [yaml]
-  # A chart's templates are not YAML until they are rendered, and its values may have a `kind`.
-  exclude: (^|/)(templates/|values[^/]*$)
+  # A chart's templates are not YAML until they are rendered.
+  exclude: (^|/)templates/
   # DaemonSets that are applied together are judged together.
   require_serial: true
 

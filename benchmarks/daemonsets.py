@@ -9,14 +9,15 @@ from benchmarks.fleets import MASTERS, POOLS, Pool, Raw, taint_of
 from tests.support.server import admission_review
 
 _TAINTED = [MASTERS, *(pool for pool in POOLS if pool.taint and pool.name != "windows")]
+_NO_SCHEDULE = [pool for pool in _TAINTED if pool.taint.endswith("NoSchedule")]
 
 
 def denied(seed: int = 0) -> Iterator[Raw]:
     """Each misses one to three pools. One in seven has a blanket toleration as well."""
     chance = random.Random(seed)
     for number in count():
-        tolerated = chance.sample(_TAINTED, len(_TAINTED) - chance.randint(1, 3))
-        tolerations = [_toleration(pool, chance) for pool in tolerated]
+        missed = chance.sample(_NO_SCHEDULE, chance.randint(1, 3))
+        tolerations = [_toleration(pool, chance) for pool in _TAINTED if pool not in missed]
         if number % 7 == 0:
             tolerations.append({"operator": "Exists", "effect": "NoExecute"})
         yield _daemon_set(f"agent-{seed}-{number}", tolerations, 20_000 + number % 9000, chance)

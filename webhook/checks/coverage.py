@@ -30,7 +30,7 @@ class Coverage(Check):
     short of 99.5%. With no bound, `min` is 100%, which also holds for the policy's pools. Virtual
     nodes are left out of the set. A node whose only obstacle is a temporary taint counts as
     covered; one that the template alone blocks counts for `max`, but not for `min`. A percentage
-    of an empty set only warns that it is empty.
+    of an empty set only warns that it is empty, unless it has a pool to judge.
 
     Example:
         rule: {nodes: linux, min: 100%}
@@ -73,15 +73,20 @@ class Coverage(Check):
     def findings(self, case: Case) -> Iterator[Finding]:
         members = self._members(case.nodes)
         lower, upper = self._bounds
-        if not members and any(bound and bound.is_percentage for bound in (lower, upper)):
-            headline = (
-                f"{case.daemon_set} was held against the node set {self.nodes}, which is empty"
-            )
+        if not members and self._is_vacuous(case):
+            headline = f"{case.daemon_set} was held against the set {self.nodes}, which is empty"
             yield Finding("empty-set", headline, advisory=True)
         if lower and lower.numerator:
             yield from self._too_few(case, members, lower)
         if upper:
             yield from self._too_many(case, members, upper)
+
+    def _is_vacuous(self, case: Case) -> bool:
+        """Of a set with no nodes: whether the bounds then say nothing."""
+        lower, upper = self._bounds
+        if lower and lower.is_everything and case.pools and self._members(case.pools):
+            return False
+        return any(bound and bound.is_percentage for bound in (lower, upper))
 
     def _members(self, reach: Reach) -> NodeSet:
         return reach.in_set(self.nodes) & reach.real

@@ -9,7 +9,6 @@ from webhook.checks.toolkit.finding import Detail, Finding
 from webhook.checks.toolkit.lower_bounds import unless_foreign_scheduler
 from webhook.checks.toolkit.remedies import corrected, reaching
 from webhook.kube.pod import PodSpec
-from webhook.kube.text import counted
 from webhook.placement.selection import selected_nodes
 
 
@@ -36,9 +35,10 @@ class EmptyCoverage(Check):
             yield from unless_foreign_scheduler(case)
             return
         total = case.nodes.placement.judged.bit_count()
+        where = f"run on none of the {total} nodes" if total > 1 else "not run on the only node"
         yield Finding(
-            "no-nodes",
-            f"{case.daemon_set} would run on none of the {counted(total, 'node')}",
+            "covers-nothing",
+            f"{case.daemon_set} would {where}",
             details=partial(_details, case),
             remedies=partial(_remedies, case),
         )

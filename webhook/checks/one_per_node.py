@@ -68,7 +68,7 @@ class OnePerNode(Check):
 
 def _overlaps(others: Variants, shared: NodeSet) -> list[Detail]:
     common = [(daemon_set, reach.covered & shared) for daemon_set, reach in others]
-    details = [Detail(f"{nodes.bit_count()} also get {name}", nodes) for name, nodes in common]
+    details = [Detail(f"{nodes.bit_count()} shared with {name}", nodes) for name, nodes in common]
     return [detail for detail in details if detail.nodes][:MOST_CAUSES]
 
 

@@ -11,6 +11,22 @@ CONTROL_PLANE_KEYS = (
 )
 VIRTUAL_NODE_SELECTORS = ("eks.amazonaws.com/compute-type=fargate", "type=virtual-kubelet")
 
+# Labels whose value names a node's pool, the most telling first.
+POOL_LABELS = (
+    "karpenter.sh/nodepool",
+    "cloud.google.com/gke-nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "kubernetes.azure.com/agentpool",
+    "agentpool",
+    "kops.k8s.io/instancegroup",
+    "doks.digitalocean.com/node-pool",
+    "worker.gardener.cloud/pool",
+    "nodepool",
+    "node-pool",
+    "pool",
+)
+
 DEPRECATED_LABELS = {
     "beta.kubernetes.io/os": OS_LABEL,
     "beta.kubernetes.io/arch": ARCH_LABEL,

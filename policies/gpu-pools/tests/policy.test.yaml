@@ -18,12 +18,10 @@ cases:
         tolerations: &gpu [{key: nvidia.com/gpu, operator: Exists}]
     expect: {verdict: admit, rules: []}
 
-  - name: while the pool is scaled to zero, it is only told that the set is empty
+  - name: while the pool is scaled to zero, covering the pool is enough
     nodes: {web: *web}
     daemonSet: *plugin
-    expect:
-      verdict: warn
-      rules: [{name: gpu-software-on-every-gpu-node, pools: []}]
+    expect: {verdict: admit, rules: []}
 
   - name: without the toleration it misses every GPU node
     daemonSet:

@@ -100,7 +100,7 @@ CASES = {
         DEFAULT,
         [WEB],
         {"nodeSelector": {"fpga": "true"}},
-        ["would run on none of the 1 node", "none has that label"],
+        ["would not run on the only node", "none has that label"],
     ),
     "no OS selector": (
         DEFAULT,

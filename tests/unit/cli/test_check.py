@@ -71,6 +71,11 @@ def test_a_snapshot_with_no_nodes_is_not_all_fine():
     assert check("good.yaml").exit_code == 2
 
 
+def test_a_charts_values_are_no_manifest():
+    Path("values.yaml").write_text("kind: DaemonSet\nreplicaCount: 1\n")
+    assert check("values.yaml", "good.yaml").exit_code == 0
+
+
 def test_json_has_the_promised_keys():
     document = json.loads(check("bad.yaml", "-ojson").stdout)
     (entry,) = document["daemonSets"]

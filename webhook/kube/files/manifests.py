@@ -89,6 +89,8 @@ def _collecting(errors: list[InputError]) -> Iterator[None]:
 
 
 def _sort(document: Document, namespace: str, found: ManifestSet) -> None:
+    if _is_chart_values(document.value):
+        return
     kind = kind_of(document)
     if kind is kinds.DAEMON_SET or _lacks_only_its_kind(document.value):
         found.daemon_sets.append(manifest_from(document, namespace))
@@ -120,6 +122,11 @@ def _check_type(document: Document) -> None:
 def _status(document: Document) -> dict[str, Any]:
     status = without_nulls(document.value.get("status"))
     return status if isinstance(status, dict) else {}
+
+
+def _is_chart_values(value: Any) -> bool:
+    """Some charts take `kind: DaemonSet` as a value. An object has more of its outline."""
+    return isinstance(value, dict) and value.keys().isdisjoint(("apiVersion", "metadata", "spec"))
 
 
 def _lacks_only_its_kind(value: Any) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from webhook.checks.toolkit.case import Case, Vocabulary
+from webhook.checks.toolkit.pitfalls.dedicated_pool import is_choosy
 from webhook.kube import well_known
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.errors import InputError
@@ -15,18 +16,6 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 from webhook.placement.taint_table import taint_table
 
-_POOL_LABELS = (
-    "karpenter.sh/nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "alpha.eksctl.io/nodegroup-name",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-    "kops.k8s.io/instancegroup",
-    "pool",
-    "nodepool",
-    "node-pool",
-)
-_PLATFORM_LABELS = (well_known.OS_LABEL, well_known.ARCH_LABEL)
 # Beyond this many, a starter is no longer read.
 _MOST_GROUPS = 20
 
@@ -68,7 +57,7 @@ class Survey:
             if daemon_set.pod.foreign_scheduler or daemon_set.pod.node_name:
                 continue
             running = Case(daemon_set, self.cluster, self._vocabulary).nodes.running & self._real
-            if _is_choosy(daemon_set):
+            if is_choosy(daemon_set.pod):
                 groups = [pool for pool in self.pools if pool.nodes == running]
             else:
                 groups = [group for group in self._wide if not without(group.nodes, running)]
@@ -108,7 +97,9 @@ class Survey:
 
     def _pools(self) -> list[Group]:
         """By the labels that platforms name pools with, then by what tainted nodes share."""
-        labels = [(key, v) for key in _POOL_LABELS for v in sorted(self.fleet.label_values(key))]
+        labels = [
+            (key, v) for key in well_known.POOL_LABELS for v in sorted(self.fleet.label_values(key))
+        ]
         labels += filter(None, (self._telling_label(*each) for each in self._dedicated_taints()))
         taken = [*self._vocabulary.node_sets, *(group.name for group in self._wide)]
         pools: dict[NodeSet, Group] = {}
@@ -139,15 +130,6 @@ class Survey:
             if echoes and lasts and self.fleet.with_label(key, value) & self._real == nodes:
                 return key, value
         return None
-
-
-def _is_choosy(daemon_set: DaemonSet) -> bool:
-    """One that asks for disk=ssd is not meant for every node, even if all have an SSD today."""
-    pod = daemon_set.pod
-    keys = [*pod.node_selector]
-    for term in pod.required_terms or ():
-        keys += [r.key for r in term.requirements if r.operator not in ("NotIn", "DoesNotExist")]
-    return any(well_known.DEPRECATED_LABELS.get(key, key) not in _PLATFORM_LABELS for key in keys)
 
 
 def _word_for(key: str, value: str | None) -> str:

@@ -11,12 +11,14 @@ from webhook.kube.text import counted
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.taint_table import Barrier, taint_table
 
+_EXCLUDING = ("NotIn", "DoesNotExist")
+
 
 def unselected_pool(case: Case) -> Iterator[Finding]:
     """Fires only for one pool's toleration: an agent for every node tolerates more than one."""
     pod = case.daemon_set.pod
     keys = {item.key for item in pod.tolerations}
-    if not keys or "" in keys or case.why_no_nodes or _selects(pod):
+    if not keys or "" in keys or case.why_no_nodes or is_choosy(pod):
         return
     if not keys.isdisjoint(well_known.CONTROL_PLANE_KEYS):
         return
@@ -54,11 +56,11 @@ def unselected_pool(case: Case) -> Iterator[Finding]:
     )
 
 
-def _selects(pod: PodSpec) -> bool:
+def is_choosy(pod: PodSpec) -> bool:
     """Whether the template asks anything of a node beyond its platform."""
     keys = [*pod.node_selector]
     for term in pod.required_terms or ():
-        keys += [each.key for each in term.requirements if each.operator != "NotIn"]
+        keys += [each.key for each in term.requirements if each.operator not in _EXCLUDING]
     platform = (well_known.OS_LABEL, well_known.ARCH_LABEL)
     return any(well_known.DEPRECATED_LABELS.get(key, key) not in platform for key in keys)
 
