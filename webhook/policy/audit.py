@@ -33,7 +33,7 @@ class Audited(NamedTuple):
             return [
                 Caveat("no-nodes", f"not evaluated: placement ({self.verdict.case.why_no_nodes})")
             ]
-        return list(self.presence.caveats)
+        return list(dict.fromkeys([*self.presence.caveats, *self.verdict.caveats]))
 
 
 class Audit(NamedTuple):

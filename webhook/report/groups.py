@@ -7,13 +7,14 @@ from operator import or_
 from typing import NamedTuple
 
 from webhook.kube import well_known
+from webhook.kube.globs import Globs
 from webhook.kube.text import some_of
 from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.fleet import Fleet
 from webhook.policy.presence import Presence
 
 # More columns than this cannot be read at a glance.
-MOST_GROUPS = 24
+MOST_GROUPS = 20
 
 _POOL_LABELS = (
     "karpenter.sh/nodepool",
@@ -30,6 +31,7 @@ _POOL_LABELS = (
     "pool",
 )
 _ROLE_PREFIX = "node-role.kubernetes.io/"
+_LEAVING = Globs(well_known.LEAVING_TAINTS)
 _MOST_TRAITS = 2
 
 
@@ -46,8 +48,9 @@ class Group(NamedTuple):
 
 
 def groups_of(fleet: Fleet, presences: Sequence[Presence]) -> list[Group]:
-    """Largest first. Where exact groups would be too many, they are made coarser."""
-    pools = _pools(fleet, presences[0].reach.placement.conventions.virtual.select(fleet))
+    """In name order. Where exact groups would be too many, they are made coarser."""
+    conventions = presences[0].reach.placement.conventions
+    pools = _pools(fleet, conventions.virtual.select(fleet))
     exact = [nodes for each in presences for nodes in each.states.values()]
     lasting = [
         nodes
@@ -59,6 +62,7 @@ def groups_of(fleet: Fleet, presences: Sequence[Presence]) -> list[Group]:
     parts.sort(key=lambda nodes: (-nodes.bit_count(), nodes))
     rest = parts[MOST_GROUPS - 1 :] if len(parts) > MOST_GROUPS else []
     groups = [_named(nodes, fleet, pools) for nodes in parts[: len(parts) - len(rest)]]
+    groups.sort(key=lambda group: group.name)
     if rest:
         groups.append(Group("all other nodes", "", sum(rest), _pools_in(sum(rest), pools)))
     return groups
@@ -141,11 +145,17 @@ def _traits(nodes: NodeSet, fleet: Fleet) -> Iterator[tuple[str, NodeSet]]:
     node = next(fleet.members(nodes))
     for taint in node.taints:
         tainted = reduce(or_, map(fleet.with_taint, fleet.taints_with_key(taint.key)))
-        yield f"taint {_short(taint.key)}", tainted
+        yield _taint_words(taint.key), tainted
     for key, value in sorted(node.labels.items(), key=lambda label: (len(label[0]), label)):
         if key not in well_known.DEPRECATED_LABELS and not fleet.is_name(value):
             yield f"{_short(key)}={value}".removesuffix("="), fleet.with_label(key, value)
     yield node.name, fleet.named(node.name)
+
+
+def _taint_words(key: str) -> str:
+    if key in well_known.JOINING_TAINTS:
+        return "joining"
+    return "leaving" if key in _LEAVING else f"taint {_short(key)}"
 
 
 def _short(key: str) -> str:

@@ -20,7 +20,7 @@ from webhook.report.audit import limits, observation_details, observation_fix, s
 from webhook.report.fixes import fix_lines
 from webhook.report.groups import Group
 from webhook.report.matrix import Matrix, has_gap, matrix_of, state_words, worst_first
-from webhook.report.rulings import citation, detail_lines, safe_line
+from webhook.report.rulings import citation, detail_line, detail_lines, safe_line
 
 # These bound the page's size, whatever the cluster holds.
 _MOST_CAUSES = 6
@@ -47,6 +47,8 @@ class _Note(NamedTuple):
     headline: str
     citation: str
     details: Sequence[str]
+    # The details that only count nodes by cause, which a chosen cell shows by itself.
+    counts: Sequence[str]
     fix: str
     # The letters of the groups that it concerns.
     groups: str
@@ -76,6 +78,7 @@ def audit_html(audit: Audit) -> str:
         summary=summary(audit),
         totals=_totals(matrix),
         matrix=matrix,
+        sizes=[group.nodes.bit_count() for group in matrix.groups],
         meanings=_MEANINGS,
         subjects=subjects,
         limits=limits(audit),
@@ -110,22 +113,25 @@ def _notes(audited: Audited, groups: Sequence[Group]) -> Iterator[_Note]:
     def letters(nodes: NodeSet) -> str:
         return "".join(_LETTERS[at] for at, group in enumerate(groups) if group.nodes & nodes)
 
-    verdict = audited.verdict
+    verdict, fleet = audited.verdict, audited.verdict.case.cluster.fleet
     for ruling in verdict.rulings:
         yield _Note(
             _SEVERITIES[ruling.action],
             safe_line(ruling.finding.headline),
             safe_line(citation(ruling)[1:-1]),
             detail_lines(verdict, ruling),
+            [detail_line(each, fleet) for each in ruling.finding.details() if each.nodes],
             _fix_text(fix_for(verdict, [ruling])),
             letters(ruling.finding.nodes),
         )
     for observation in audited.observations:
+        details = observation_details(audited, observation)
         yield _Note(
             "note",
             safe_line(f"{audited.daemon_set} {observation.message}"),
             "",
-            observation_details(audited, observation),
+            details,
+            details,
             _fix_text(observation_fix(audited, observation)),
             letters(observation.nodes),
         )

@@ -18,12 +18,14 @@ _MARKS: dict[State, tuple[str, str]] = {
     "waiting": ("~", "blue"),
     "not-expected": (".", "bright_black"),
 }
+# One node that waits must not hide a hundred that are covered; one that is missed must.
+_MOST_TELLING_FIRST: tuple[State, ...] = (*FAULTS, "covered", "waiting", "not-expected")
 _LONGEST_NAME = 48
 _LONGEST_HEADING = 60
 
 
 class Cell(NamedTuple):
-    # The worst state among the group's nodes, and how many are in it.
+    # The most telling state among the group's nodes, and how many are in it.
     state: State
     nodes: int
 
@@ -44,6 +46,12 @@ class Matrix(NamedTuple):
     groups: Sequence[Group]
     # Worst first. There are none if the nodes are unknown.
     rows: Sequence[Row]
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether a cell holds for only some of its group's nodes."""
+        sizes = [group.nodes.bit_count() for group in self.groups]
+        return any([cell.nodes for cell in row.cells] != sizes for row in self.rows)
 
     @property
     def states(self) -> list[State]:
@@ -82,8 +90,8 @@ def state_words(state: State) -> str:
 def _cell(presence: Presence, group: Group) -> Cell:
     return next(
         Cell(state, common.bit_count())
-        for state, nodes in presence.states.items()
-        if (common := nodes & group.nodes)
+        for state in _MOST_TELLING_FIRST
+        if (common := presence.states[state] & group.nodes)
     )
 
 
@@ -100,6 +108,8 @@ def matrix_lines(matrix: Matrix) -> Iterator[str]:
         marks = " ".join(_mark(cell.state) for cell in row.cells)
         yield f"{name:<{width}}{marks}  {row.share}"
     yield " " * width + "  ".join(f"{_mark(each)} {state_words(each)}" for each in matrix.states)
+    if matrix.is_coarse:
+        yield " " * width + "where a group's nodes differ, any gap among them is shown"
 
 
 def _mark(state: State) -> str:

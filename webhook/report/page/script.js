@@ -1,7 +1,8 @@
 // Text from the cluster reaches the page only as text nodes, never as markup.
 
 const LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-const NAMES_AT_FIRST = 12;
+// A few lines of names, however long they are, so that the fix stays in view.
+const CHARACTERS_AT_FIRST = 160;
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -35,9 +36,10 @@ function nameList(names) {
   const isSought = (name) => nodeWords.some((word) => has(name, word));
   const sorted = names.toSorted((a, b) => isSought(b) - isSought(a));
   const chips = (some) => some.map((name) => element("code", "", name));
-  const list = element("div", "names", ...chips(sorted.slice(0, NAMES_AT_FIRST)));
-  if (sorted.length > NAMES_AT_FIRST) {
-    const more = element("button", "", `and ${sorted.length - NAMES_AT_FIRST} more`);
+  const few = Math.ceil(CHARACTERS_AT_FIRST / (sorted[0].length + 4));
+  const list = element("div", "names", ...chips(sorted.slice(0, few)));
+  if (sorted.length > few) {
+    const more = element("button", "", `and ${sorted.length - few} more`);
     more.addEventListener("click", () => {
       list.replaceChildren(...chips(sorted));
       list.tabIndex = -1;
@@ -138,7 +140,8 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// The filter. A word that is part of a DaemonSet's name narrows the rows; any other, the columns.
+// The filter. A word narrows the rows if it names DaemonSets, and the columns if it names nodes.
+// One that names both, as "gpu" may, keeps the DaemonSets that have it or are expected there.
 
 function columnsWith(word) {
   const letters = new Set([...data.groups].filter((_, node) => has(data.names[node], word)));
@@ -157,6 +160,9 @@ function applyFilter() {
   const ofNodes = searches.filter((search) => !search.rows.includes(true));
   const ofRows = searches.filter((search) => !ofNodes.includes(search));
   nodeWords = ofNodes.map(({ word }) => word);
+  const keeps = (search, row) =>
+    search.rows[row] ||
+    cells[row].some((cell, column) => search.columns[column] && !cell.matches(".not-expected"));
 
   headings.forEach((heading, column) => {
     heading.hidden = !ofNodes.every((search) => search.columns[column]);
@@ -165,7 +171,7 @@ function applyFilter() {
   const columns = visible(headings);
   rows.forEach((row, at) => {
     const wanted = !troubled.checked || "troubled" in row.dataset;
-    row.hidden = !(wanted && columns.length && ofRows.every((search) => search.rows[at]));
+    row.hidden = !(wanted && columns.length && ofRows.every((search) => keeps(search, at)));
     byId(`about-${at}`).hidden = row.hidden;
   });
 

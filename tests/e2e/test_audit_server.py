@@ -1,0 +1,219 @@
+"""The server's own audit, as metrics and Events, on a real control plane."""
+
+import json
+from datetime import UTC, datetime
+from itertools import count
+
+import pytest
+
+from tests.support.audited import EVERYWHERE, daemon_set, node, policy, run
+from tests.support.server import Server
+from webhook.cluster.api import connect
+from webhook.cluster.events import EPISODES
+from webhook.cluster.snapshot_live import read_live
+from webhook.kube import kinds
+from webhook.policy.audit import audit
+from webhook.policy.loading import load_policy
+from webhook.server.audit_events import MOST_STANDING, RENEWAL_SECONDS, Announcer
+
+AGENT = {"namespace": "default", "daemonset": "agent"}
+DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
+REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+EVENTS = "/api/v1/namespaces/default/events"
+
+
+@pytest.fixture(scope="module")
+def control_plane_options():
+    users = {"guard": ["readers"], "reader": ["readers"]}
+    return {"controller_manager": True, "controllers": ["daemonset"], "users": users}
+
+
+@pytest.fixture(scope="module")
+def kubeconfigs(control_plane):
+    """The guard has the chart's rights. The reader may not write Events."""
+    kubectl = control_plane.kubectl
+    watched = ",".join(kind.plural for kind in kinds.WATCHED)
+    kubectl("create", "clusterrole", "read", "--verb=list,watch", f"--resource={watched}")
+    kubectl("create", "clusterrole", "tell", "--verb=create", "--resource=events")
+    kubectl("create", "clusterrolebinding", "read", "--clusterrole=read", "--group=readers")
+    kubectl("create", "clusterrolebinding", "tell", "--clusterrole=tell", "--user=guard")
+    return {
+        user: control_plane.kubeconfig_for(token) for user, token in control_plane.tokens.items()
+    }
+
+
+@pytest.fixture
+def api(control_plane):
+    api = control_plane.api
+    api.create(node("web-1"))
+    api.create(daemon_set())
+    yield api
+    for path in (REGISTRATIONS, DAEMON_SETS, kinds.NODE.path, EVENTS):
+        api.delete(path)
+
+
+def events(api, severity=None):
+    return [
+        each
+        for each in api.items(EVENTS, fieldSelector="source=daemonguard")
+        if severity in (None, each["type"])
+    ]
+
+
+def test_a_tainted_pool_shows_within_ten_seconds_and_the_fix_clears_it(
+    control_plane, api, kubeconfigs, tmp_path
+):
+    def gauges(server):
+        words = ("expected", "covered", "blocked")
+        nodes = [server.metric(f"daemonguard_daemonset_{each}_nodes", **AGENT) for each in words]
+        labels = AGENT | {"rule": "everywhere", "action": "deny"}
+        return [*nodes, server.metric("daemonguard_daemonset_findings", **labels)]
+
+    def both_show(*values):
+        return gauges(one) == gauges(other) == list(values)
+
+    flag, text = f"--kubeconfig={kubeconfigs['guard']}", policy(EVERYWHERE)
+    with Server(tmp_path / "1", text, flag) as one, Server(tmp_path / "2", text, flag) as other:
+        one.register(control_plane)
+        one.wait_until(lambda: both_show(1, 1, 0, None))
+        assert events(api) == []
+
+        for number in (1, 2, 3):
+            api.create(node(f"gpu-{number}", "gpu=true:NoSchedule"))
+        one.wait_until(lambda: both_show(4, 1, 0, 1) and events(api), "the gap", timeout=10)
+        described = control_plane.kubectl("describe", "daemonset", "agent").stdout
+        assert "PolicyViolation" in described
+        assert "missed: untolerated taint gpu=true:NoSchedule (gpu-1" in described
+
+        [entry] = json.loads(run("audit", f"--policy={one.policy}", flag, "-ojson").stdout)[
+            "daemonSets"
+        ]
+        control_plane.kubectl("patch", "ds/agent", "--type=json", "-p", json.dumps(entry["fix"]))
+        one.wait_until(lambda: both_show(4, 4, 0, None) and events(api, "Normal"), timeout=10)
+        one.wait_until(lambda: api.get(daemon_set())["status"]["desiredNumberScheduled"] == 4)
+
+        api.delete(daemon_set())
+        one.wait_until(lambda: both_show(None, None, None, None))
+        assert [each["reason"] for each in events(api)] == [
+            "PolicyViolation",
+            "PolicyViolationCleared",
+        ]
+
+
+def test_servers_that_may_not_or_should_not_write_events_still_have_metrics(
+    control_plane, api, kubeconfigs, tmp_path
+):
+    api.create(node("gpu-1", "gpu:NoSchedule"))
+    api.create(daemon_set(namespace="kube-public"))
+    text, guard = policy(EVERYWHERE), f"--kubeconfig={kubeconfigs['guard']}"
+    with (
+        Server(tmp_path / "off", text, guard, "--no-events") as off,
+        Server(tmp_path / "denied", text, f"--kubeconfig={kubeconfigs['reader']}") as denied,
+    ):
+        denied.wait_for_log("cannot write Events")
+        api.create(node("db-1", "db:NoSchedule"))
+        api.delete(daemon_set(namespace="kube-public"))
+        for server in (off, denied):
+            server.wait_until(
+                lambda s=server: s.metric("daemonguard_daemonset_expected_nodes", **AGENT) == 3
+            )
+        assert denied.log().count("cannot write Events") == 1
+        assert events(api) == []
+
+
+class TestEvents:
+    """With replicas that audit when told to, by a clock that the test sets."""
+
+    @pytest.fixture
+    def replica(self, api, kubeconfigs, tmp_path):
+        (tmp_path / "policy.yaml").write_text(policy(EVERYWHERE))
+        rules, client = load_policy(tmp_path / "policy.yaml"), connect(str(kubeconfigs["guard"]))
+        clock = count(step=RENEWAL_SECONDS)
+
+        def started(name_nodes=True):
+            announcer = Announcer(client, name_nodes=name_nodes)
+
+            def announce(known=True):
+                result = audit(rules, read_live(client, pods=False).cluster, datetime.now(UTC))
+                announcer.announce(result if known else None, next(clock))
+
+            return announce
+
+        api.create(node("gpu-1", "gpu=1:NoSchedule"))
+        return started
+
+    def test_replicas_restarts_and_autoscaling_add_none(self, api, replica):
+        running = replica()
+        for number in range(2, 6):
+            running()
+            replica()()
+            api.create(node(f"gpu-{number}", f"gpu={number}:NoSchedule"))
+            api.create(node(f"web-{number}", "karpenter.sh/disrupted:NoSchedule"))
+            api.delete(node(f"gpu-{number - 1}"))
+        assert len(events(api)) == 1
+
+    def test_a_new_cause_is_news_and_does_not_end_the_old_warning(self, api, replica):
+        announce = replica()
+        announce()
+        api.create(node("db-1", "db:NoSchedule"))
+        announce()
+        assert [each["type"] for each in events(api)] == ["Warning", "Warning"]
+
+    def test_a_gap_that_returns_is_shown_again_even_by_a_new_replica(self, api, replica):
+        announce = replica()
+        announce()
+        api.delete(node("gpu-1"))
+        announce()
+        api.create(node("gpu-2", "gpu:NoSchedule"))
+        replica()()
+        announce()
+        assert [each["type"] for each in events(api)] == ["Warning", "Normal", "Warning"]
+
+        for expired in events(api)[:2]:
+            api.delete(expired)
+            announce()
+            replica()()
+        assert len(events(api)) == 1
+
+    def test_a_standing_warning_comes_back_when_its_event_has_expired(self, api, replica):
+        announce = replica()
+        announce()
+        api.delete(EVENTS)
+        announce()
+        assert len(events(api, "Warning")) == 1
+
+    def test_flapping_is_bounded_and_leaves_a_warning_standing(self, api, replica):
+        announce = replica()
+        for _ in range(EPISODES + 3):
+            announce()
+            api.delete(node("gpu-1"))
+            announce()
+            api.create(node("gpu-1", "gpu:NoSchedule"))
+        assert (len(events(api, "Warning")), len(events(api, "Normal"))) == (EPISODES, EPISODES - 1)
+
+    def test_causes_that_multiply_are_bounded(self, api, replica):
+        announce = replica()
+        for number in range(MOST_STANDING + 3):
+            api.create(node(f"odd-{number}", f"odd-{number}:NoSchedule"))
+            announce()
+        assert len(events(api)) == MOST_STANDING
+
+    def test_not_knowing_ends_no_warning(self, api, replica):
+        announce = replica()
+        announce()
+        announce(known=False)
+        assert events(api, "Normal") == []
+
+    def test_node_names_can_be_hidden(self, api, replica):
+        replica(name_nodes=False)()
+        [event] = events(api)
+        assert "1 missed: untolerated taint gpu=1:NoSchedule" in event["message"]
+        assert "gpu-1" not in json.dumps(event)
+
+    def test_the_longest_name_and_a_recreated_daemon_set_get_their_own(self, api, replica):
+        announce, longest = replica(), daemon_set("a" * 199 + "." + "b" * 53)
+        for _ in range(2):
+            api.create(longest)
+            announce()
+            api.delete(longest)
+        assert len({each["involvedObject"]["uid"] for each in events(api)}) == 3
