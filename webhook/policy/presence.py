@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from webhook.checks.one_per_node import OnePerNode
 from webhook.checks.toolkit.case import Reach
+from webhook.checks.toolkit.details import label_requirements
 from webhook.checks.toolkit.remedies import reaching
+from webhook.kube.well_known import OS_LABEL
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.blocking.predict import forecast
 from webhook.placement.causes import Cause, first_causes, nodes_of
@@ -85,11 +87,20 @@ def _wanted(verdict: Verdict) -> NodeSet:
     if not any(
         rule.check.expected_nodes() or isinstance(rule.check, OnePerNode) for rule in verdict.rules
     ):
-        return reach.placement.selected
+        return without(reach.placement.selected, _unmeant(reach))
     wanted = 0
     for nodes in _shortfalls(verdict):
         wanted |= nodes
     return wanted
+
+
+def _unmeant(reach: Reach) -> NodeSet:
+    """Windows nodes are tainted to stop the Linux pods that name no OS, and that is no gap."""
+    pod, fleet = reach.placement.daemon_set.pod, reach.fleet
+    names_os = any(each.key == OS_LABEL for _, each in label_requirements(pod))
+    if names_os or not reach.placement.selected & fleet.with_label(OS_LABEL, "linux"):
+        return 0
+    return fleet.with_label(OS_LABEL, "windows")
 
 
 def _shortfalls(verdict: Verdict) -> Iterator[NodeSet]:

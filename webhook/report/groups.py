@@ -16,20 +16,6 @@ from webhook.policy.presence import Presence
 # More columns than this cannot be read at a glance.
 MOST_GROUPS = 20
 
-_POOL_LABELS = (
-    "karpenter.sh/nodepool",
-    "cloud.google.com/gke-nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "alpha.eksctl.io/nodegroup-name",
-    "kubernetes.azure.com/agentpool",
-    "agentpool",
-    "kops.k8s.io/instancegroup",
-    "doks.digitalocean.com/node-pool",
-    "worker.gardener.cloud/pool",
-    "nodepool",
-    "node-pool",
-    "pool",
-)
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 _LEAVING = Globs(well_known.LEAVING_TAINTS)
 _MOST_TRAITS = 2
@@ -94,7 +80,7 @@ def _by_pool(fleet: Fleet, pools: dict[str, NodeSet], sets: Sequence[NodeSet]) -
 def _pools(fleet: Fleet, virtual: NodeSet) -> dict[str, NodeSet]:
     """Each node is in one pool at most: the first that claims it."""
     claims = [("control-plane", fleet.with_key(key)) for key in well_known.CONTROL_PLANE_KEYS]
-    for key in _POOL_LABELS:
+    for key in well_known.POOL_LABELS:
         claims += [(value, fleet.with_label(key, value)) for value in fleet.label_values(key)]
     claims.append(("virtual", virtual))
     roles = [key for key in fleet.label_keys() if key.startswith(_ROLE_PREFIX)]

@@ -20,7 +20,7 @@ _MARKS: dict[State, tuple[str, str]] = {
 }
 # One node that waits must not hide a hundred that are covered; one that is missed must.
 _MOST_TELLING_FIRST: tuple[State, ...] = (*FAULTS, "covered", "waiting", "not-expected")
-_LONGEST_NAME = 48
+_LONGEST_NAME = 72
 _LONGEST_HEADING = 60
 
 

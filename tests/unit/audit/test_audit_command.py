@@ -81,6 +81,13 @@ class TestExpectedNodes:
         fixed = jsonpatch.apply_patch(agent, report["observations"][0]["fix"])
         assert gaps(audit([WEB, GPU, FARGATE, windows, fixed], SILENT)) == []
 
+    @pytest.mark.parametrize(
+        ("selector", "missed"), [({}, []), ({"kubernetes.io/os": "windows"}, [("missed", "win")])]
+    )
+    def test_are_windows_ones_only_if_it_means_them(self, audit, selector, missed):
+        windows = node("win", "os=windows:NoSchedule", **{"kubernetes.io/os": "windows"})
+        assert gaps(audit([WEB, windows, daemon_set(nodeSelector=selector)], SILENT)) == missed
+
     def test_get_no_fix_that_breaks_a_rule(self, audit):
         rule = {"name": "no-gpu", "check": "forbidden-toleration", "taints": ["gpu"]}
         [missed] = audit([WEB, GPU, daemon_set()], rule)["observations"]
