@@ -8,7 +8,8 @@ import pytest
 
 from tests.support import generated_selection as generated
 from tests.support.api_client import ApiError
-from tests.support.audited import SILENT, daemon_set, node, policy, run
+from tests.support.audited import SILENT, daemon_set, node, policy
+from tests.support.command_line import daemonguard
 from tests.support.differential import case_count, clear_namespace, daemon_pods
 from webhook.kube import kinds
 from webhook.kube.taints import Taint
@@ -30,7 +31,7 @@ def plane(control_plane):
 
 
 def ask(plane, *arguments):
-    result = run(*arguments, f"--kubeconfig={plane.kubeconfig}", "-o", "json")
+    result = daemonguard(*arguments, f"--kubeconfig={plane.kubeconfig}", "-o", "json")
     assert result.exit_code == 0, result.stderr
     return {each["name"]: each for each in json.loads(result.stdout)["daemonSets"]}
 

@@ -6,13 +6,14 @@ from itertools import count
 
 import pytest
 
-from tests.support.audited import EVERYWHERE, daemon_set, node, policy, run
+from tests.support.audited import EVERYWHERE, daemon_set, node, policy
+from tests.support.command_line import daemonguard
 from tests.support.server import Server
 from webhook.cluster.api import connect
 from webhook.cluster.events import EPISODES
-from webhook.cluster.snapshot_live import read_live
+from webhook.cluster.snapshot.live import read_live
 from webhook.kube import kinds
-from webhook.policy.audit import audit
+from webhook.policy.auditing.audit import audit
 from webhook.policy.loading import load_policy
 from webhook.server.audit_events import MOST_STANDING, RENEWAL_SECONDS, Announcer
 
@@ -85,7 +86,7 @@ def test_a_tainted_pool_shows_within_ten_seconds_and_the_fix_clears_it(
         assert "PolicyViolation" in described
         assert "missed: untolerated taint gpu=true:NoSchedule (gpu-1" in described
 
-        [entry] = json.loads(run("audit", f"--policy={one.policy}", flag, "-ojson").stdout)[
+        [entry] = json.loads(daemonguard("audit", f"--policy={one.policy}", flag, "-ojson").stdout)[
             "daemonSets"
         ]
         control_plane.kubectl("patch", "ds/agent", "--type=json", "-p", json.dumps(entry["fix"]))

@@ -13,8 +13,8 @@ from tests.support.audited import (
     large_cluster,
     node,
     policy,
-    run,
 )
+from tests.support.command_line import daemonguard
 from webhook.report.groups import MOST_GROUPS
 
 QUIET = [
@@ -41,7 +41,7 @@ def show(browser, tmp_path):
     file, requests, complaints, pages = tmp_path / "audit.html", [], [], []
 
     def opened(options=EXAMPLE, width=1280, **settings):
-        file.write_bytes(run("audit", *options, "-o", "html").stdout_bytes)
+        file.write_bytes(daemonguard("audit", *options, "-o", "html").stdout_bytes)
         page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **settings)
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: complaints.append(message.text))

@@ -1,6 +1,7 @@
 import json
 
-from tests.support.workbench import ROOT, daemonguard
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
 
 
 def test_a_live_cluster_passes_the_policy_that_init_draws_from_it(control_plane, tmp_path):

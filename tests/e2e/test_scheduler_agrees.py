@@ -17,7 +17,7 @@ import pytest
 from tests.support import generated_scheduling as generated
 from tests.support.api_client import ApiError, object_path
 from tests.support.differential import case_count, clear_namespace, daemon_pods
-from webhook.cluster.snapshot import state_from
+from webhook.cluster.snapshot.files import state_from
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.files.documents import parse_documents

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.input_cases import document_of, in_container
-from webhook.cluster.snapshot import read_snapshots
+from webhook.cluster.snapshot.files import read_snapshots
 from webhook.kube import kinds
 from webhook.kube.files.manifests import manifest_from
 

@@ -2,19 +2,15 @@
 
 import json
 from datetime import UTC, datetime
-from pathlib import Path
 from random import Random
 
-from click.testing import CliRunner
-
-from webhook.cli.main import main
-from webhook.cluster.snapshot import state_from
+from tests.support import ROOT
+from webhook.cluster.snapshot.files import state_from
 from webhook.kube.files.documents import Document
 from webhook.kube.taints import parse_taint
-from webhook.policy.audit import audit
+from webhook.policy.auditing.audit import audit
 from webhook.policy.loading import load_policy
 
-ROOT = Path(__file__).parents[2]
 EXAMPLE = [
     f"--policy={ROOT / 'policies/default.yaml'}",
     f"--snapshot={ROOT / 'examples/fleet.yaml'}",
@@ -72,10 +68,6 @@ def tolerating(*keys):
 
 def policy(*rules, **fields):
     return json.dumps({"version": 1, "rules": list(rules), **fields})
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def files(folder, objects, policy_text=None):

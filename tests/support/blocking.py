@@ -2,7 +2,7 @@
 
 import json
 
-from webhook.cluster.snapshot import state_from
+from webhook.cluster.snapshot.files import state_from
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.files.documents import parse_documents
 from webhook.placement.blocking.predict import forecast

@@ -11,15 +11,13 @@ import sys
 import threading
 import uuid
 from contextlib import suppress
-from pathlib import Path
 
 import urllib3
 import yaml
 
-from tests.support import programs
+from tests.support import ROOT, programs
 from tests.support.server import Server, publish_like_a_config_map
 
-ROOT = Path(__file__).parents[2]
 MANIFESTS = ROOT / "manifests"
 CHART = MANIFESTS / "chart"
 

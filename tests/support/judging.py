@@ -3,13 +3,10 @@
 import copy
 import json
 from datetime import UTC, datetime
-from pathlib import Path
 
 import jsonpatch
 import yaml
-from click.testing import CliRunner
 
-from webhook.cli.main import main
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.errors import Location
@@ -25,7 +22,6 @@ from webhook.policy.loading import policy_from
 from webhook.report.fixes import json_patch
 from webhook.report.rulings import ruling_lines
 
-ROOT = Path(__file__).parents[2]
 NOW = datetime(2027, 1, 15, 12, tzinfo=UTC)
 OS = "kubernetes.io/os"
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
@@ -154,8 +150,3 @@ def fixed_pod(result, raw):
 def write(path, *documents):
     path.write_text(yaml.safe_dump_all(documents, sort_keys=False))
     return str(path)
-
-
-def run(*arguments, stdin=None):
-    """The command line, in this process. An exception fails the test."""
-    return CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)

@@ -11,9 +11,9 @@ from webhook.cli.options import Source
 from webhook.kube.errors import InputError, Location, did_you_mean
 
 if TYPE_CHECKING:
-    from webhook.cluster.snapshot import State
+    from webhook.cluster.snapshot.state import State
     from webhook.placement.cluster import Cluster
-    from webhook.policy.audit import Audit
+    from webhook.policy.auditing.audit import Audit
     from webhook.policy.verdict import Verdict
     from webhook.report.located import Located
 
@@ -29,7 +29,7 @@ def command(policy_path: str, namespace: str | None, output: str, source: Source
     Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes to
     read, or no DaemonSet; else with 0.
     """
-    from webhook.policy.audit import audit
+    from webhook.policy.auditing.audit import audit
     from webhook.policy.loading import load_policy
 
     options.refuse_stdin_twice(policy_path, *source.snapshots)
@@ -60,7 +60,7 @@ def command(policy_path: str, namespace: str | None, output: str, source: Source
 
 def require_daemon_sets(cluster: "Cluster") -> None:
     from webhook.kube.kinds import DAEMON_SET
-    from webhook.policy.audit import standing_daemon_sets
+    from webhook.policy.auditing.audit import standing_daemon_sets
 
     if reason := cluster.unreadable.get(DAEMON_SET):
         raise InputError(f"cannot read the DaemonSets: {reason}")

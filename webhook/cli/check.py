@@ -12,7 +12,7 @@ from webhook.cli.options import Source
 from webhook.kube.errors import InputError
 
 if TYPE_CHECKING:
-    from webhook.cluster.snapshot import State
+    from webhook.cluster.snapshot.state import State
     from webhook.kube.files.documents import Document
     from webhook.kube.files.manifests import Manifest
     from webhook.policy.change import Change
@@ -93,7 +93,7 @@ def command(
 
 def _state(source: Source, companions: Sequence["Document"]) -> "State":
     """With no cluster named and none to be found, the rules that need no nodes still run."""
-    from webhook.cluster.snapshot_state import StateBuilder
+    from webhook.cluster.snapshot.state import StateBuilder
     from webhook.kube import kinds
 
     try:

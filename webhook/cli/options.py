@@ -13,7 +13,7 @@ from webhook.kube.text import printable
 
 if TYPE_CHECKING:
     from webhook.checks.toolkit.case import Vocabulary
-    from webhook.cluster.snapshot import State
+    from webhook.cluster.snapshot.state import State
     from webhook.kube.files.documents import Document
     from webhook.placement.cluster import Cluster
     from webhook.placement.fleet import Fleet
@@ -30,6 +30,12 @@ class Source(NamedTuple):
     kubeconfig: str | None
     context: str | None
     pods: bool
+
+
+class _Format(click.Choice[str]):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        # kubectl takes `-o=json`, which reaches us as "=json".
+        return super().convert(str(value).removeprefix("="), param, ctx)
 
 
 def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -74,7 +80,7 @@ def policy_option(*, required: bool = True, help: str = "") -> Callable[[Command
 
 
 def output_option(*formats: str) -> Callable[[Command], Command]:
-    choice = click.Choice(["text", *formats])
+    choice = _Format(["text", *formats])
     return click.option("-o", "--output", type=choice, default="text", help="Default: text.")
 
 
@@ -85,13 +91,13 @@ namespace_option = click.option(
 
 def load_state(source: Source, companions: Sequence["Document"] = ()) -> "State":
     if source.snapshots:
-        from webhook.cluster.snapshot import read_snapshots
+        from webhook.cluster.snapshot.files import read_snapshots
 
         return read_snapshots(source.snapshots, companions)
 
     from webhook.cli.progress import listing_progress
     from webhook.cluster.api import connect
-    from webhook.cluster.snapshot_live import read_live
+    from webhook.cluster.snapshot.live import read_live
 
     api = connect(source.kubeconfig, source.context)
     with listing_progress() as progress:

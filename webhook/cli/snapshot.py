@@ -31,7 +31,7 @@ def command(output_file: Path | None, source: options.Source) -> None:
     The file is sorted and holds no env values, images or secrets. Given --snapshot, this shrinks
     the output of `kubectl get -o yaml` instead of asking a cluster.
     """
-    from webhook.cluster.snapshot_format import snapshot_text
+    from webhook.cluster.snapshot.format import snapshot_text
 
     options.refuse_stdin_twice(*source.snapshots)
     state = options.load_state(source)

@@ -72,6 +72,6 @@ def _run(file: str, policy: "Policy | None") -> list["Result"]:
 
 
 def _read_cluster(snapshots: Sequence[str], companions: Sequence["Document"]) -> "Cluster":
-    from webhook.cluster.snapshot import read_snapshots
+    from webhook.cluster.snapshot.files import read_snapshots
 
     return read_snapshots(snapshots, companions).cluster

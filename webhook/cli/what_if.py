@@ -57,8 +57,8 @@ def command(
     """
     from webhook.checks.toolkit.case import Vocabulary
     from webhook.kube.node_edits import parse_node_edit
+    from webhook.policy.auditing.what_if import Scenario
     from webhook.policy.loading import load_policy
-    from webhook.policy.what_if import Scenario
     from webhook.report.what_if import what_if_json, what_if_text
 
     if sum(each is not None for each in (names or None, selector, like, pool)) > 1:

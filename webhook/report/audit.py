@@ -1,7 +1,7 @@
 """An audit for a terminal, and as JSON."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 
 from click import style
 
@@ -11,15 +11,15 @@ from webhook.kube.text import counted, printable, some_of
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
-from webhook.policy.audit import Audit, Audited
+from webhook.policy.auditing.audit import Audit, Audited
+from webhook.policy.auditing.observations import MISSED, STRANDED, WAITING, Observation
+from webhook.policy.auditing.presence import FAULTS, Presence, fix_reaching
 from webhook.policy.fixes import Fix
-from webhook.policy.observations import MISSED, STRANDED, WAITING, Observation
-from webhook.policy.presence import FAULTS, Presence, fix_reaching
 from webhook.report.fixes import fix_lines, json_patch
 from webhook.report.located import Located
 from webhook.report.matrix import matrix_lines, matrix_of, worst_first
 from webhook.report.results import Entry, caveat_entries, json_text, verdict_entry
-from webhook.report.rulings import detail_line, safe_line
+from webhook.report.rulings import caveat_texts, detail_line, safe_line
 from webhook.report.terminal import finding_lines
 
 _NOTE = style("note: ", fg="cyan", bold=True)
@@ -82,18 +82,6 @@ def limits(audit: Audit) -> list[str]:
     """What the audit could not take into account."""
     lines = caveat_texts({str(each.daemon_set): each.caveats for each in audit.daemon_sets})
     return lines + [safe_line(caveat.message) for caveat in _uncompared(audit)]
-
-
-def caveat_texts(caveats: Mapping[str, Iterable[Caveat]]) -> list[str]:
-    """Each once, with the DaemonSets that it concerns unless that is all of them."""
-    concerned: dict[str, list[str]] = {}
-    for name, theirs in caveats.items():
-        for caveat in theirs:
-            concerned.setdefault(caveat.message, []).append(name)
-    return [
-        safe_line(message if len(names) == len(caveats) else f"{message} ({some_of(names)})")
-        for message, names in concerned.items()
-    ]
 
 
 def _uncompared(audit: Audit) -> Iterator[Caveat]:

@@ -11,7 +11,7 @@ from webhook.kube.globs import Globs
 from webhook.kube.text import some_of
 from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.fleet import Fleet
-from webhook.policy.presence import Presence
+from webhook.policy.auditing.presence import Presence
 
 # More columns than this cannot be read at a glance.
 MOST_GROUPS = 20

@@ -13,9 +13,9 @@ from webhook import __version__
 from webhook.kube.text import counted, printable, shortened
 from webhook.placement.bitsets import NodeSet, positions_in
 from webhook.placement.causes import nodes_of
-from webhook.policy.audit import Audit, Audited
+from webhook.policy.auditing.audit import Audit, Audited
+from webhook.policy.auditing.presence import FAULTS, Presence, State
 from webhook.policy.fixes import Fix, fix_for
-from webhook.policy.presence import FAULTS, Presence, State
 from webhook.report.audit import limits, observation_details, observation_fix, summary
 from webhook.report.fixes import fix_lines
 from webhook.report.groups import Group

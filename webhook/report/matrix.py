@@ -6,8 +6,8 @@ from typing import NamedTuple
 from click import style
 
 from webhook.kube.text import printable, shortened
-from webhook.policy.audit import Audit, Audited
-from webhook.policy.presence import FAULTS, Presence, State
+from webhook.policy.auditing.audit import Audit, Audited
+from webhook.policy.auditing.presence import FAULTS, Presence, State
 from webhook.report.groups import Group, groups_of
 
 _MARKS: dict[State, tuple[str, str]] = {

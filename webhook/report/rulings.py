@@ -1,12 +1,14 @@
 """One ruling as lines of text. Admission, the terminal and JSON all say it the same way."""
 
 import shlex
+from collections.abc import Iterable, Mapping
 
 from webhook.checks.toolkit.finding import Detail
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, DaemonSet
 from webhook.kube.text import printable, shortened, some_of
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Caveat
 from webhook.policy.verdict import Ruling, Verdict
 
 NAMES_SHOWN = 3
@@ -69,3 +71,15 @@ def ruling_lines(verdict: Verdict, ruling: Ruling, *, name_nodes: bool = True) -
 def _annotate_command(daemon_set: DaemonSet, value: str) -> str:
     words = ["kubectl", "-n", daemon_set.namespace, "annotate", "--overwrite", "daemonset"]
     return printable(shlex.join([*words, daemon_set.name, f"{CONFIRM_DROP_ANNOTATION}={value}"]))
+
+
+def caveat_texts(caveats: Mapping[str, Iterable[Caveat]]) -> list[str]:
+    """Each once, with the DaemonSets that it concerns unless that is all of them."""
+    concerned: dict[str, list[str]] = {}
+    for name, theirs in caveats.items():
+        for caveat in theirs:
+            concerned.setdefault(caveat.message, []).append(name)
+    return [
+        safe_line(message if len(names) == len(caveats) else f"{message} ({some_of(names)})")
+        for message, names in concerned.items()
+    ]

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from webhook.kube.text import counted, printable, some_of
+from webhook.kube.text import counted, printable
 from webhook.policy.fixes import fix_for
 from webhook.policy.verdict import Outcome, Ruling, Verdict
 from webhook.report.fixes import fix_lines
 from webhook.report.located import Located
-from webhook.report.rulings import ruling_lines, safe_line
+from webhook.report.rulings import caveat_texts, ruling_lines
 
 _SEVERITIES = {
     "deny": ("error", "red"),
@@ -32,8 +32,8 @@ def verdicts_text(results: Sequence[Located]) -> str:
         if found and lines and lines[-1]:
             lines.append("")
         lines += [*found, _outcome_line(result.verdict), *([""] if found else [])]
-    caveats = caveat_lines([result.verdict for result in results])
-    closing = [*caveats, tally([result.verdict for result in results])] if results[1:] else caveats
+    caveats = _caveat_lines([result.verdict for result in results])
+    closing = [*caveats, _tally([result.verdict for result in results])] if results[1:] else caveats
     return "\n".join([*lines, *closing]).rstrip("\n")
 
 
@@ -51,29 +51,19 @@ def finding_lines(result: Located) -> Iterator[str]:
         yield from (style(line, fg="green") for line in fix_lines(fix))
 
 
-def caveat_lines(verdicts: Sequence[Verdict]) -> list[str]:
-    """One line for all the kinds that were not read, and one for each other caveat."""
-    unread: dict[str, None] = {}
-    concerned: dict[str, list[str]] = {}
-    for verdict in verdicts:
-        for caveat in verdict.caveats:
-            if caveat.kind:
-                unread[caveat.kind.plural] = None
-            else:
-                concerned.setdefault(caveat.message, []).append(str(verdict.change.daemon_set))
-    notes = [
-        message if len(names) == len(verdicts) else f"{some_of(names)}: {message}"
-        for message, names in concerned.items()
-    ]
-    if unread:
+def _caveat_lines(verdicts: Sequence[Verdict]) -> list[str]:
+    """A nodes-only snapshot is the usual case in CI, so all the kinds it lacks share one line."""
+    caveats = {str(verdict.change.daemon_set): verdict.caveats for verdict in verdicts}
+    notes = caveat_texts({name: [c for c in own if not c.kind] for name, own in caveats.items()})
+    if unread := sorted({c.kind.plural for own in caveats.values() for c in own if c.kind}):
         notes.append(
-            f"not evaluated: what depends on {', '.join(unread)}, which were not read; "
-            "`daemonguard explain` says what"
+            f"not evaluated: whatever depends on {', '.join(unread)}, which were not read; "
+            "see `daemonguard explain`"
         )
-    return [style(safe_line(f"note: {note}"), dim=True) for note in notes]
+    return [style(f"note: {note}", dim=True) for note in notes]
 
 
-def tally(verdicts: Sequence[Verdict]) -> str:
+def _tally(verdicts: Sequence[Verdict]) -> str:
     outcomes = Counter(verdict.outcome for verdict in verdicts)
     parts = [f"{outcomes[key]} {words}" for key, (words, _) in _OUTCOMES.items() if outcomes[key]]
     return f"{counted(len(verdicts), 'DaemonSet')}: {', '.join(parts)}"

@@ -9,11 +9,10 @@ from webhook.checks.toolkit.finding import Detail
 from webhook.kube.text import counted, printable
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import first_causes, nodes_of
-from webhook.policy.what_if import Effect, Scenario
-from webhook.report.audit import caveat_texts
+from webhook.policy.auditing.what_if import Effect, Scenario
 from webhook.report.located import Located
 from webhook.report.results import Entry, caveat_entries, finding_entry, json_text
-from webhook.report.rulings import detail_line, safe_line
+from webhook.report.rulings import caveat_texts, detail_line, safe_line
 from webhook.report.terminal import finding_lines
 
 
@@ -57,7 +56,7 @@ def what_if_text(title: str, scenario: Scenario, effects: Sequence[Effect]) -> s
     if lines[-1]:
         lines.append("")
     lines += [style(f"note: {text}", dim=True) for text in caveat_texts(caveats)]
-    return "\n".join([*lines, *_tally(effects)])
+    return "\n".join([*lines, *_tally(effects, scenario)])
 
 
 def _rows(effect: Effect, scenario: Scenario) -> Iterator[str]:
@@ -91,12 +90,13 @@ def _evictions(effect: Effect) -> Iterator[Detail]:
     return counts(first_causes(causes, effect.lost_at_once), "lost at once")
 
 
-def _tally(effects: Sequence[Effect]) -> Iterator[str]:
+def _tally(effects: Sequence[Effect], scenario: Scenario) -> Iterator[str]:
+    unmoved = "missing the new node" if scenario.adds_nodes else "as before"
     totals = {
         "losing pods at once": sum(bool(each.lost_at_once) for each in effects),
         "losing pods later": sum(bool(each.lost_at_rollout) for each in effects),
         "gaining": sum(bool(each.gained) for each in effects),
-        "as before": sum(not (each.lost or each.gained) for each in effects),
+        unmoved: sum(not (each.lost or each.gained) for each in effects),
     }
     parts = [f"{count} {words}" for words, count in totals.items() if count]
     yield f"{counted(len(effects), 'DaemonSet')}: {', '.join(parts)}"

@@ -86,7 +86,7 @@ def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:
     if api and not settings.snapshots:
         return LiveCluster(api, settings.max_staleness)
 
-    from webhook.cluster.snapshot import read_snapshots
+    from webhook.cluster.snapshot.files import read_snapshots
 
     cluster = read_snapshots(settings.snapshots).cluster
     if cluster.fleet is None:

@@ -6,7 +6,7 @@ from threading import Event
 
 from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.cluster import Cluster
-from webhook.policy.audit import Audit, audit
+from webhook.policy.auditing.audit import Audit, audit
 from webhook.server.reloading import PolicyFiles
 from webhook.server.sources import ClusterSource
 

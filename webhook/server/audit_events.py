@@ -12,7 +12,7 @@ from webhook.kube.taints import Taint
 from webhook.kube.text import some_of
 from webhook.placement.causes import Cause
 from webhook.placement.taint_table import TEMPORARY_TAINT
-from webhook.policy.audit import Audit, Audited
+from webhook.policy.auditing.audit import Audit, Audited
 from webhook.policy.verdict import Ruling, Verdict
 from webhook.report.rulings import detail_lines, headline
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from webhook.policy import leftovers
-from webhook.policy.audit import Audit
+from webhook.policy.auditing import leftovers
+from webhook.policy.auditing.audit import Audit
 from webhook.server.audit import Auditor
 
 _DAEMON_SET = ("namespace", "daemonset")

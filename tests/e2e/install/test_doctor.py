@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 
 import pytest
-from click.testing import CliRunner
 
+from tests.support.command_line import daemonguard
 from tests.support.installation import (
     MANIFESTS,
     REGISTRATION,
@@ -13,7 +13,6 @@ from tests.support.installation import (
     as_secret_data,
 )
 from tests.support.processes import wait_until
-from webhook.cli.main import main
 from webhook.tls.certificates import new_authority
 
 CLUSTER_ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/daemonguard"
@@ -74,7 +73,7 @@ def assert_doctor_says(plane, status, *phrases, arguments=(), user="admin"):
 
     def says_it():
         command = ["doctor", f"--kubeconfig={kubeconfig}", *arguments]
-        result = CliRunner().invoke(main, command, catch_exceptions=False)
+        result = daemonguard(*command)
         outputs.append(result.output)
         text = " ".join(result.output.split())
         return result.exit_code == status and all(phrase in text for phrase in phrases)

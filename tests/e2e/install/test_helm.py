@@ -4,10 +4,10 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-from click.testing import CliRunner
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 
+from tests.support.command_line import daemonguard
 from tests.support.installation import (
     CHART,
     DEPLOYMENT,
@@ -19,7 +19,6 @@ from tests.support.installation import (
     helm,
     is_answered,
 )
-from webhook.cli.main import main
 from webhook.tls.certificates import Pair, new_authority, new_leaf
 
 CLIENT_CA = new_authority(datetime.now(UTC))
@@ -109,7 +108,7 @@ def test_a_secret_of_ones_own_is_served_and_can_be_renewed(control_plane, releas
     plane, certs = control_plane, tmp_path / "certs"
 
     def store(verb, *options):
-        assert CliRunner().invoke(main, ["certs", f"--cert-dir={certs}", *options]).exit_code == 0
+        assert daemonguard("certs", f"--cert-dir={certs}", *options).exit_code == 0
         pair = (f"--cert={certs}/tls.crt", f"--key={certs}/tls.key")
         secret = plane.kubectl(
             "create", "secret", "tls", "own", *pair, "--dry-run=client", "-oyaml"
@@ -126,7 +125,7 @@ def test_a_secret_of_ones_own_is_served_and_can_be_renewed(control_plane, releas
         replica.sync_volumes()
         renewed = (certs / "tls.crt").read_bytes()
         replica.wait_until(lambda: replica.certificate(trusting=authority) == renewed)
-        doctor = CliRunner().invoke(main, ["doctor", f"--kubeconfig={plane.kubeconfig}"])
+        doctor = daemonguard("doctor", f"--kubeconfig={plane.kubeconfig}")
     for subject in ("certificate", "permissions", "dry run"):
         assert f"ok {subject}" in " ".join(doctor.output.split())
 

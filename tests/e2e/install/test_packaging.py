@@ -14,7 +14,8 @@ import pytest
 import yaml
 from packaging.requirements import Requirement
 
-from tests.support.installation import ROOT, daemon_set
+from tests.support import ROOT
+from tests.support.installation import daemon_set
 from tests.support.server import Server
 from webhook import __version__
 from webhook.cli.main import COMMANDS

@@ -6,10 +6,10 @@ import shutil
 import pytest
 import yaml
 
+from tests.support import ROOT
 from tests.support.installation import (
     MANIFESTS,
     REGISTRATION,
-    ROOT,
     SECRET,
     ca_bundle,
     daemon_set,

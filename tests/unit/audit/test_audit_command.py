@@ -14,9 +14,9 @@ from tests.support.audited import (
     node,
     pod,
     policy,
-    run,
     tolerating,
 )
+from tests.support.command_line import daemonguard
 
 WEB, GPU = node("web", pool="web"), node("gpu", "gpu:NoSchedule", pool="gpu")
 DRAINING = node("old", "karpenter.sh/disrupted:NoSchedule", pool="web")
@@ -29,7 +29,9 @@ def audit(tmp_path):
 
     def audited(objects, *rules, flags=(), **fields):
         arguments = ["audit", *files(tmp_path, objects, policy(*rules, **fields)), *flags]
-        result, text, page = (run(*arguments, "-o", form) for form in ("json", "text", "html"))
+        result, text, page = (
+            daemonguard(*arguments, "-o", form) for form in ("json", "text", "html")
+        )
         assert result.exit_code == text.exit_code == page.exit_code
         report = json.loads(result.stdout)
         for entry in [report, *report["daemonSets"]]:
@@ -212,7 +214,7 @@ class TestOnePerNode:
 
 class TestMissingData:
     def test_no_daemon_sets_is_an_error(self, tmp_path):
-        result = run("audit", *files(tmp_path, [WEB], policy(EVERYWHERE)))
+        result = daemonguard("audit", *files(tmp_path, [WEB], policy(EVERYWHERE)))
         assert (result.exit_code, result.stdout) == (2, "")
         assert "kubectl get daemonsets -A" in result.stderr
 
@@ -223,7 +225,7 @@ class TestMissingData:
         assert (len(report["daemonSets"]), report["leftovers"][0][0]) == (1, "unmatched-name")
 
     def test_an_unknown_namespace_is_an_error(self):
-        result = run("audit", *EXAMPLE, "-n", "monitorin")
+        result = daemonguard("audit", *EXAMPLE, "-n", "monitorin")
         assert result.exit_code == 2
         assert "did you mean monitoring?" in result.stderr
 
@@ -239,7 +241,7 @@ class TestMissingData:
 
 class TestTheExample:
     def test_ends_with_the_matrix(self):
-        assert run("audit", *EXAMPLE).stdout.endswith("""
+        assert daemonguard("audit", *EXAMPLE).stdout.endswith("""
                                 arm (2)
                                 | db (3)
                                 | | gpu (3)
@@ -260,11 +262,11 @@ storage/ssd-cache               . + . . . . .  3/3
 """)
 
     def test_has_statuses_that_agree_with_its_fleet(self):
-        for each in json.loads(run("audit", *EXAMPLE, "-o", "json").stdout)["daemonSets"]:
+        for each in json.loads(daemonguard("audit", *EXAMPLE, "-o", "json").stdout)["daemonSets"]:
             assert each["status"]["desiredNumberScheduled"] == each["counts"]["desired"]
 
     def test_as_sarif_points_into_the_snapshot(self):
-        [only] = json.loads(run("audit", *EXAMPLE, "-o", "sarif").stdout)["runs"]
+        [only] = json.loads(daemonguard("audit", *EXAMPLE, "-o", "sarif").stdout)["runs"]
         denial = only["results"][0]
         assert (denial["ruleId"], denial["level"]) == ("exporter-everywhere", "error")
         place = denial["locations"][0]["physicalLocation"]

@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 
-from tests.support.audited import EXAMPLE, ROOT
+from tests.support import ROOT
+from tests.support.audited import EXAMPLE
 from tests.support.server import Server
-from webhook.cluster.snapshot import read_snapshots
+from webhook.cluster.snapshot.files import read_snapshots
 from webhook.kube import kinds
 from webhook.server import audit as server_audit
 from webhook.server.audit_metrics import AuditCollector

@@ -2,16 +2,8 @@ import json
 
 import pytest
 
-from tests.support.audited import (
-    EVERYWHERE,
-    EXAMPLE,
-    daemon_set,
-    files,
-    node,
-    policy,
-    run,
-    tolerating,
-)
+from tests.support.audited import EVERYWHERE, EXAMPLE, daemon_set, files, node, policy, tolerating
+from tests.support.command_line import daemonguard
 
 # A new node's name sorts between these two, and so shifts the second.
 NODES = [node("gpu", "gpu=a100:NoSchedule", pool="gpu"), node("web", pool="web", cpu="1")]
@@ -23,7 +15,7 @@ OUTCOMES = ("gained", "lostAtOnce", "lostAtRollout", "missing", "blocked")
 def what_if(tmp_path):
     def asked(flags, agent=AGENT, policy_text=None, nodes=NODES):
         options = files(tmp_path, [*nodes, agent], policy_text)
-        result = run("what-if", *options, *flags.split(), "-o", "json")
+        result = daemonguard("what-if", *options, *flags.split(), "-o", "json")
         [entry] = json.loads(result.stdout)["daemonSets"]
         assert entry["lost"] == sorted(entry["lostAtOnce"] + entry["lostAtRollout"])
         outcomes = {key: entry[key] for key in OUTCOMES if entry[key]}
@@ -133,14 +125,14 @@ class TestWithAPolicy:
     ],
 )
 def test_bad_input_is_refused_with_its_cause(flags, cause):
-    result = run("what-if", *EXAMPLE, *flags.split())
+    result = daemonguard("what-if", *EXAMPLE, *flags.split())
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
 
 
 def test_the_text_puts_losses_first_and_names_what_removes_the_pod():
     flags = ["-l", "pool=db", "--label", "disk-", "--taint", "db:NoSchedule"]
-    lines = run("what-if", *EXAMPLE, *flags).stdout.splitlines()
+    lines = daemonguard("what-if", *EXAMPLE, *flags).stdout.splitlines()
     assert lines[:6] == [
         "3 nodes (db-1, db-2, db-3) with no label disk, taint db:NoSchedule",
         "",

@@ -4,7 +4,6 @@ import json
 
 import jsonpatch
 import pytest
-from click.testing import CliRunner
 
 from tests.support.blocking import (
     REQUIRED,
@@ -19,7 +18,7 @@ from tests.support.blocking import (
     runtime_class,
     selecting_namespace,
 )
-from webhook.cli.main import main
+from tests.support.command_line import daemonguard
 from webhook.kube import kinds
 
 POLICY = {
@@ -40,7 +39,7 @@ class Desk:
             (self.folder / f"{name}.yaml").write_text(json.dumps(content))
         arguments = [command, str(self.folder / "manifest.yaml"), *options]
         arguments += [f"--{name}={self.folder / name}.yaml" for name in ("snapshot", "policy")]
-        return CliRunner().invoke(main, arguments, catch_exceptions=False)
+        return daemonguard(*arguments)
 
     def entry(self, command, manifests, objects):
         return json.loads(self.run(command, manifests, objects, "-ojson").stdout)["daemonSets"][0]

@@ -2,11 +2,12 @@
 
 import pytest
 
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
 from tests.support.judging import (
     CONTROL_PLANE,
     FARGATE,
     OS,
-    ROOT,
     affinity,
     containers,
     exists,
@@ -18,7 +19,6 @@ from tests.support.judging import (
     nodes,
     policy,
     rule,
-    run,
     text,
     verdict,
     write,
@@ -171,7 +171,7 @@ def test_virtual_nodes_are_excluded_by_affinity():
 def test_an_upgrade_taint_hides_behind_a_full_status(tmp_path):
     upgrading = nodes("old", 13, {}, "cloud.google.com/not-target-gke-version=true:NoSchedule")
     fleet = write(tmp_path / "fleet.yaml", *nodes("new", 48), *upgrading)
-    result = run("explain", write(tmp_path / "ds.yaml", manifest()), "--snapshot", fleet)
+    result = daemonguard("explain", write(tmp_path / "ds.yaml", manifest()), "--snapshot", fleet)
     assert "48/48, though 13 more get no pod while a temporary taint lasts" in result.stdout
 
 
@@ -201,7 +201,7 @@ def test_an_update_drops_a_toleration():
 def test_an_unquoted_true_is_refused_with_its_line(tmp_path):
     path = write(tmp_path / "ds.yaml", manifest(nodeSelector={"master": True}))
     line = (tmp_path / "ds.yaml").read_text().splitlines().index("        master: true") + 1
-    result = run("check", path, "--policy", ROOT / "policies")
+    result = daemonguard("check", path, "--policy", ROOT / "policies")
     assert result.exit_code == 2
     assert result.stderr.startswith(f"{path}:{line}: error: ")
     assert 'write "true"' in result.stderr

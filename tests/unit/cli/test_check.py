@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.judging import ROOT, containers, exists, manifest, node, rule, run, write
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
+from tests.support.judging import containers, exists, manifest, node, rule, write
 
 FLEET = [node("web"), node("batch", {}, "batch:NoSchedule")]
 GOOD = manifest("team/good", tolerations=[exists("batch")])
@@ -29,7 +31,9 @@ def with_rules(*rules, **sections):
 
 
 def check(*arguments, stdin=None):
-    return run("check", *arguments, "--policy=policy.yaml", "--snapshot=fleet.yaml", stdin=stdin)
+    return daemonguard(
+        "check", *arguments, "--policy=policy.yaml", "--snapshot=fleet.yaml", stdin=stdin
+    )
 
 
 def entries(*arguments):
@@ -58,12 +62,12 @@ def test_a_denial_outranks_bad_input(arguments, status):
 
 
 def test_with_no_cluster_only_the_rules_that_need_nodes_are_an_error():
-    result = run("check", "good.yaml", "--policy=policy.yaml")
+    result = daemonguard("check", "good.yaml", "--policy=policy.yaml")
     assert result.exit_code == 2
     assert "was not checked" in result.stdout
     assert "--snapshot" in result.stderr
     with_rules(rule("blanket-toleration"))
-    assert run("check", "good.yaml", "--policy=policy.yaml").exit_code == 0
+    assert daemonguard("check", "good.yaml", "--policy=policy.yaml").exit_code == 0
 
 
 def test_a_snapshot_with_no_nodes_is_not_all_fine():
@@ -77,7 +81,7 @@ def test_a_charts_values_are_no_manifest():
 
 
 def test_json_has_the_promised_keys():
-    document = json.loads(check("bad.yaml", "-ojson").stdout)
+    document = json.loads(check("bad.yaml", "-o=json").stdout)
     (entry,) = document["daemonSets"]
     (finding,) = entry["findings"]
     assert document["version"] == 1

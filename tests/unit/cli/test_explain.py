@@ -2,14 +2,16 @@ import json
 
 import pytest
 
-from tests.support.judging import ROOT, manifest, run, write
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
+from tests.support.judging import manifest, write
 
 FLEET = f"--snapshot={ROOT / 'examples/fleet.yaml'}"
 EXAMPLES = ROOT / "examples/daemonsets"
 
 
 def test_the_fleet_is_grouped_by_cause_and_each_node_counted_once():
-    lines = run("explain", EXAMPLES / "node-exporter-gaps.yaml", FLEET).stdout.splitlines()
+    lines = daemonguard("explain", EXAMPLES / "node-exporter-gaps.yaml", FLEET).stdout.splitlines()
     assert lines[0] == "monitoring/node-exporter: 12 of 22 nodes get a pod"
     rows = [line.split(maxsplit=2) for line in lines if line.startswith(" ")]
     assert sum(int(count) for count, _, _ in rows) == 22
@@ -18,7 +20,7 @@ def test_the_fleet_is_grouped_by_cause_and_each_node_counted_once():
 
 
 def test_one_node_gets_every_cause():
-    result = run("explain", EXAMPLES / "ssd-cache.yaml", FLEET, "--node=gpu-1")
+    result = daemonguard("explain", EXAMPLES / "ssd-cache.yaml", FLEET, "--node=gpu-1")
     assert result.stdout.splitlines() == [
         "storage/ssd-cache gets no pod on gpu-1",
         "  nodeSelector disk=ssd does not match: the node has no such label",
@@ -27,7 +29,7 @@ def test_one_node_gets_every_cause():
 
 
 def test_json_parts_the_fleet_into_desired_and_skipped():
-    result = run("explain", EXAMPLES / "log-collector-blanket.yaml", FLEET, "-ojson")
+    result = daemonguard("explain", EXAMPLES / "log-collector-blanket.yaml", FLEET, "-ojson")
     (entry,) = json.loads(result.stdout)["daemonSets"]
     assert entry["desired"] == sorted(entry["desired"])
     assert (len(entry["desired"]), list(entry["skipped"])) == (20, ["win-1", "win-2"])
@@ -37,10 +39,11 @@ def test_json_parts_the_fleet_into_desired_and_skipped():
 
 def test_a_daemon_set_of_the_cluster_is_named(tmp_path):
     live = write(tmp_path / "live.yaml", manifest("team/agent", nodeSelector={"disk": "ssd"}))
-    result = run("explain", "team/agent", FLEET, "--snapshot", live)
+    result = daemonguard("explain", "team/agent", FLEET, "--snapshot", live)
     assert result.stdout.startswith("team/agent: 3 of 22 nodes")
     assert (
-        "did you mean team/agent?" in run("explain", "team/agnt", FLEET, "--snapshot", live).stderr
+        "did you mean team/agent?"
+        in daemonguard("explain", "team/agnt", FLEET, "--snapshot", live).stderr
     )
 
 
@@ -54,7 +57,7 @@ def test_a_daemon_set_of_the_cluster_is_named(tmp_path):
     ],
 )
 def test_what_cannot_be_explained_is_an_error(arguments, words):
-    result = run("explain", *arguments)
+    result = daemonguard("explain", *arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert words in result.stderr
 
@@ -63,5 +66,5 @@ def test_what_cannot_be_explained_is_an_error(arguments, words):
 def test_each_example_gets_the_verdict_that_its_comment_states(path):
     stated = {"Admitted": "admit", "Warned": "warn", "Denied": "deny"}
     word = path.read_text().split()[1].rstrip(":")
-    result = run("check", path, FLEET, "--policy", ROOT / "policies", "-ojson")
+    result = daemonguard("check", path, FLEET, "--policy", ROOT / "policies", "-ojson")
     assert json.loads(result.stdout)["daemonSets"][0]["verdict"] == stated[word]

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.installation import CHART, ROOT
+from tests.support import ROOT
+from tests.support.installation import CHART
 
 RULES = CHART / "files/alerts.yaml"
 CASES = Path(__file__).with_name("alert_cases.yaml")

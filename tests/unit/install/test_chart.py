@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from tests.support.installation import CHART, HOST, MANIFESTS, ROOT, helm
+from tests.support import ROOT
+from tests.support.installation import CHART, HOST, MANIFESTS, helm
 from webhook import __version__
 from webhook.tls.certificates import new_authority
 

@@ -1,14 +1,13 @@
 from datetime import UTC, datetime
 
 import pytest
-from click.testing import CliRunner
 
-from webhook.cli.main import main
+from tests.support.command_line import daemonguard
 from webhook.tls.trust import why_untrusted
 
 
 def certs(folder, *arguments):
-    return CliRunner().invoke(main, ["certs", "--cert-dir", str(folder), *arguments])
+    return daemonguard("certs", "--cert-dir", str(folder), *arguments)
 
 
 def contents(folder):

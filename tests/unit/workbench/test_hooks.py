@@ -8,7 +8,7 @@ import sys
 import pytest
 from click.shell_completion import ShellComplete
 
-from tests.support.workbench import ROOT
+from tests.support import ROOT
 from webhook.cli.main import main
 from webhook.kube.files.documents import read_documents
 

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.support.workbench import ROOT, daemonguard
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
 from webhook.kube.files.documents import parse_documents
 from webhook.kube.files.manifests import read_manifests
 

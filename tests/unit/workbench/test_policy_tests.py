@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.workbench import ROOT, daemonguard
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
 from webhook.checks.coverage import Coverage
 from webhook.kube.errors import InputError
 from webhook.kube.files.documents import read_documents

@@ -5,7 +5,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from scripts.generate import generated
-from tests.support.workbench import POLICIES, ROOT, daemonguard
+from tests.support import ROOT, SHIPPED_POLICIES
+from tests.support.command_line import daemonguard
 from webhook.checks.toolkit.base import Check
 from webhook.checks.toolkit.registry import check_names
 from webhook.kube.errors import InputError, Location
@@ -66,7 +67,7 @@ def test_an_unknown_check_gets_a_suggestion():
 def test_the_schemas_accept_every_shipped_and_frozen_file():
     fixtures = ROOT / "tests/fixtures"
     for name, files in {
-        "policy": [*POLICIES, fixtures / "policy-v1.yaml"],
+        "policy": [*SHIPPED_POLICIES, fixtures / "policy-v1.yaml"],
         "policy-test": [*ROOT.glob("policies/**/*.test.yaml"), fixtures / "policy-test-v1.yaml"],
     }.items():
         validator = schema(name)

@@ -1,11 +1,12 @@
 import pytest
 
-from tests.support.workbench import POLICIES, ROOT, daemonguard
+from tests.support import ROOT, SHIPPED_POLICIES
+from tests.support.command_line import daemonguard
 from webhook.kube.files.documents import read_documents
 from webhook.policy.loading import load_policy
 
 
-@pytest.mark.parametrize("policy", POLICIES, ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("policy", SHIPPED_POLICIES, ids=lambda path: path.parent.name)
 def test_a_shipped_policy_passes_tests_in_which_each_of_its_rules_fires(policy):
     result = daemonguard("test", policy.parent / "tests")
     assert result.exit_code == 0, result.output
@@ -20,7 +21,7 @@ def test_a_shipped_policy_passes_tests_in_which_each_of_its_rules_fires(policy):
 
 
 def test_one_command_finds_the_tests_of_every_shipped_policy():
-    assert daemonguard("test", ROOT / "policies").stdout.count("ok   ") == len(POLICIES)
+    assert daemonguard("test", ROOT / "policies").stdout.count("ok   ") == len(SHIPPED_POLICIES)
 
 
 def test_the_frozen_files_of_version_1_still_load_and_mean_the_same():

@@ -11,7 +11,7 @@ from webhook.placement.causes import Cause, first_causes
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement
 from webhook.placement.stranded import Stranded, stranded_pods
-from webhook.policy.presence import Presence
+from webhook.policy.auditing.presence import Presence
 from webhook.policy.verdict import Verdict
 
 MISSED = "missed"

@@ -16,12 +16,12 @@ from webhook.placement.controller import Placement, place
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
-from webhook.policy.audit import standing_daemon_sets
+from webhook.policy.auditing.audit import standing_daemon_sets
+from webhook.policy.auditing.observations import left_behind
+from webhook.policy.auditing.presence import obstacles_in
 from webhook.policy.change import Change
 from webhook.policy.judge import judge
-from webhook.policy.observations import left_behind
 from webhook.policy.policy import Policy
-from webhook.policy.presence import obstacles_in
 from webhook.policy.verdict import Ruling, Verdict
 
 

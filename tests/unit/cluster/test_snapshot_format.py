@@ -1,17 +1,17 @@
 import json
-from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.support import ROOT
 from tests.support.input_cases import ACCEPTED, document_of
-from webhook.cluster.snapshot import read_snapshots, state_from
-from webhook.cluster.snapshot_format import snapshot_text
+from webhook.cluster.snapshot.files import read_snapshots, state_from
+from webhook.cluster.snapshot.format import snapshot_text
 from webhook.kube import kinds
 from webhook.kube.errors import InputError, Location
 from webhook.kube.files.manifests import read_manifests
 
-SOURCE = Path(__file__).parents[1] / "fixtures/snapshot-source.yaml"
+SOURCE = ROOT / "tests/fixtures/snapshot-source.yaml"
 # Users have committed files like this one. Never write it again; add another for a new version.
 VERSION_1 = SOURCE.with_name("snapshot-v1.json")
 NODE = "apiVersion: v1\nkind: Node\nmetadata:\n  name: a\n"

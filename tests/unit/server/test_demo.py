@@ -2,11 +2,12 @@ import re
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
+from tests.support import ROOT
+
+DEMO = ROOT / "examples" / "demo.py"
 
 
 def test_the_demo_shows_each_verdict_and_leaves_nothing_behind(tmp_path):

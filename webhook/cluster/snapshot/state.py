@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from webhook.cluster.snapshot_format import recorded_revision
+from webhook.cluster.snapshot.format import recorded_revision
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls

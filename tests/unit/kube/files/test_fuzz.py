@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.input_cases import ACCEPTED, document_of
-from webhook.cluster.snapshot import state_from
-from webhook.cluster.snapshot_format import snapshot_text
+from webhook.cluster.snapshot.files import state_from
+from webhook.cluster.snapshot.format import snapshot_text
 from webhook.kube.errors import InputError
 from webhook.kube.files.documents import Document, parse_documents, read_objects
 from webhook.kube.files.manifests import manifest_from

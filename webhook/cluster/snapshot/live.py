@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from http import HTTPStatus
 
 from webhook.cluster.api import Api, ApiError
-from webhook.cluster.snapshot_state import State, StateBuilder
+from webhook.cluster.snapshot.state import State, StateBuilder
 from webhook.kube import kinds
 from webhook.kube.files.documents import Document
 from webhook.kube.kinds import Kind

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 import urllib3
@@ -15,6 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.support import ROOT
 from tests.support.server import admission_review
 from tests.support.serving import (
     ADMITTED,
@@ -201,7 +201,7 @@ class TestABadStart:
 
 
 def test_the_manual_names_every_flag_and_metric(server):
-    manual = (Path(__file__).parents[2] / "docs" / "webhook.md").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("webhook.md", "audit.md"))
     scraped = urllib3.request("GET", f"http://127.0.0.1:{server.metrics_port}/metrics").data
     metrics = re.findall(r"# TYPE (daemonguard_\w+)", scraped.decode())
     names = [*metrics, *(option.opts[0] for option in serve_command.params)]

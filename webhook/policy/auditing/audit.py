@@ -8,12 +8,12 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.cluster import Cluster
 from webhook.placement.forecast import Caveat
+from webhook.policy.auditing.leftovers import Leftover, leftovers_in
+from webhook.policy.auditing.observations import Observation, observations_of
+from webhook.policy.auditing.presence import Presence, presence_of
 from webhook.policy.change import Change
 from webhook.policy.judge import judge
-from webhook.policy.leftovers import Leftover, leftovers_in
-from webhook.policy.observations import Observation, observations_of
 from webhook.policy.policy import Policy
-from webhook.policy.presence import Presence, presence_of
 from webhook.policy.verdict import Verdict
 
 

@@ -4,16 +4,14 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from webhook.cluster.snapshot_format import kinds_listed_by
-from webhook.cluster.snapshot_state import State, StateBuilder
+from webhook.cluster.snapshot.format import kinds_listed_by
+from webhook.cluster.snapshot.state import State, StateBuilder
 from webhook.kube import kinds
 from webhook.kube.errors import InputError, Location
 from webhook.kube.files.documents import Document, objects_in, read_objects
 from webhook.kube.files.encoding import source_name
 from webhook.kube.files.identity import kind_of
 from webhook.kube.files.validation import described
-
-__all__ = ["State", "read_snapshots", "state_from"]
 
 _HOW_TO_MAKE_ONE = "a snapshot comes from `daemonguard snapshot` or `kubectl get nodes -o yaml`"
 

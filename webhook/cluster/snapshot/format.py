@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from webhook.cluster.snapshot_items import raw_object, raw_pod
+from webhook.cluster.snapshot.items import raw_object, raw_pod
 from webhook.kube import kinds
 from webhook.kube.files.documents import Document, validated
 from webhook.kube.kinds import Kind

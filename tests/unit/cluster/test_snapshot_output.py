@@ -1,15 +1,13 @@
 import json
-from pathlib import Path
 
-from click.testing import CliRunner
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
 
-from webhook.cli.main import main
-
-SOURCE = Path(__file__).parents[1] / "fixtures/snapshot-source.yaml"
+SOURCE = ROOT / "tests/fixtures/snapshot-source.yaml"
 
 
 def snapshot(*arguments):
-    return CliRunner().invoke(main, ["snapshot", *map(str, arguments)])
+    return daemonguard("snapshot", *map(str, arguments))
 
 
 def test_a_dump_can_be_shrunk_in_place_through_a_link_and_keeps_its_mode(tmp_path):

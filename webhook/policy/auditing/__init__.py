@@ -1,0 +1,1 @@
+"""A whole cluster against a policy: as it is, and as it would be after a change to its nodes."""
