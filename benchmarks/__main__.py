@@ -1,5 +1,6 @@
 """Runs the benchmark, and prints each figure beside its goal."""
 
+import compileall
 import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,6 +33,8 @@ PARTS = ("reviews", "clients", "commands", "live")
 )
 def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> None:
     """Measure daemonguard beside an empty Flask endpoint and OPA. Linux only."""
+    # An install does this. Without it, PYTHONDONTWRITEBYTECODE would have us time the compiler.
+    compileall.compile_dir(HERE.parent / "webhook", quiet=1)
     into.mkdir(exist_ok=True)
     saved = into / "figures.json"
     figures = json.loads(saved.read_text()) if saved.exists() else {}

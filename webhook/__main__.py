@@ -1,3 +1,21 @@
-from webhook.cli.main import main
+"""The process's entry point."""
 
-main(prog_name="daemonguard")
+import gc
+import os
+
+
+def run() -> None:
+    # Together these save a fifth of a short command's time: collections among freshly imported
+    # modules, a search of every installed package for plugins, and a last collection at exit.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    from webhook.cli.main import main
+
+    try:
+        main(prog_name="daemonguard")
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    run()

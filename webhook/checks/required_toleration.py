@@ -12,6 +12,8 @@ from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
 from webhook.checks.toolkit.parameters import NonEmpty, WrittenTaint
 from webhook.kube.taints import Taint
 from webhook.kube.text import counted, some_of
+from webhook.kube.tolerations import first_match
+from webhook.placement.automatic import effective_tolerations
 
 
 class RequiredToleration(Check):
@@ -39,9 +41,9 @@ class RequiredToleration(Check):
         return self.taints
 
     def findings(self, case: Case) -> Iterator[Finding]:
-        missing = []
+        missing, tolerations = [], effective_tolerations(case.daemon_set.pod)
         for taint in self.taints:
-            first = case.tolerations.first(taint)
+            first = first_match(tolerations, taint)
             if first is None or first.toleration_seconds is not None:
                 missing.append(taint)
         if not missing:
@@ -71,7 +73,7 @@ def _details(case: Case, missing: list[Taint]) -> Iterator[Detail]:
             yield Detail(f"{taint} is on {counted(nodes.bit_count(), 'node')}", nodes)
         elif case.cluster.fleet:
             yield Detail(f"no node has {taint} now; one that gets it would be missed")
-        if limited := case.tolerations.first(taint):
+        if limited := first_match(effective_tolerations(case.daemon_set.pod), taint):
             yield Detail(f"{limited} evicts the pod when its time is up, so it does not count")
         else:
             yield from taint_hints(case.daemon_set.pod, taint)

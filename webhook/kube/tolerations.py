@@ -1,6 +1,6 @@
 """Tolerations, and which taints they match."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from webhook.kube.flow_yaml import flow_yaml
 from webhook.kube.labels import as_int64
@@ -53,6 +53,15 @@ def _canonical_int(text: str) -> int | None:
     return number if str(number) == text else None
 
 
+def first_match(tolerations: Iterable[Toleration], taint: Taint) -> Toleration | None:
+    """The one whose `tolerationSeconds` decides on eviction. For many taints, see `Tolerations`."""
+    keys = (taint.key, "")
+    for item in tolerations:
+        if item.key in keys and item.tolerates(taint):
+            return item
+    return None
+
+
 class Tolerations:
     """A pod's tolerations, indexed so that a look-up costs the same for ten or ten thousand."""
 
@@ -72,7 +81,7 @@ class Tolerations:
                 self._comparisons.setdefault(item.key, []).append(position)
 
     def first(self, taint: Taint) -> Toleration | None:
-        """The first toleration that matches. Its `tolerationSeconds` decides on eviction."""
+        """As `first_match`."""
         key = taint.key
         keyed, keyless = self._positions.get(key), self._positions.get("")
         if not (keyed or keyless or self._comparisons):

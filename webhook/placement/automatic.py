@@ -22,6 +22,10 @@ _ALWAYS = (
 _WITH_HOST_NETWORK = (*_ALWAYS, _tolerate("network-unavailable", NO_SCHEDULE))
 
 
+def automatic_tolerations(host_network: bool) -> Sequence[Toleration]:
+    return _WITH_HOST_NETWORK if host_network else _ALWAYS
+
+
 def loses_its_seconds(toleration: Toleration) -> bool:
     """Whether the controller writes its own unlimited toleration over this one."""
     return toleration.toleration_seconds is not None and toleration.unlimited() in _ALWAYS
@@ -33,5 +37,5 @@ def effective_tolerations(pod: PodSpec) -> Sequence[Toleration]:
         item if item.toleration_seconds is None or not loses_its_seconds(item) else item.unlimited()
         for item in pod.tolerations
     ]
-    own += _WITH_HOST_NETWORK if pod.host_network else _ALWAYS
+    own += automatic_tolerations(pod.host_network)
     return own

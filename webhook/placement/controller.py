@@ -23,8 +23,6 @@ class Placement:
     fleet: Fleet
     cluster: Cluster
     conventions: Conventions
-    # The pods' own, with those that the controller adds.
-    tolerations: Tolerations
     untolerated: list[Barrier]
     namespace_cause: Cause | None
     # Passed by the name, the selectors and the affinity.
@@ -37,6 +35,11 @@ class Placement:
     kept: NodeSet
     # The nodes that rules judge: all but those still joining.
     judged: NodeSet
+
+    @lazy
+    def tolerations(self) -> Tolerations:
+        """The pods' own, with those that the controller adds."""
+        return Tolerations(effective_tolerations(self.daemon_set.pod))
 
     @lazy
     def skips(self) -> list[Cause]:
@@ -56,9 +59,8 @@ def place(
     if namespace_cause := openshift_cause(namespace, fleet, conventions):
         selected = without(selected, namespace_cause.nodes)
 
-    barriers, judged = taint_table(fleet, conventions)
-    tolerations = Tolerations(effective_tolerations(pod))
-    untolerated = [barrier for barrier in barriers if tolerations.first(barrier.taint) is None]
+    table = taint_table(fleet, conventions)
+    untolerated = table.in_the_way_of(pod)
     lasting = passing = evicting = 0
     for _, nodes, temporary, evicts, _ in untolerated:
         if temporary:
@@ -74,12 +76,11 @@ def place(
         fleet=fleet,
         cluster=cluster,
         conventions=conventions,
-        tolerations=tolerations,
         untolerated=untolerated,
         namespace_cause=namespace_cause,
         selected=selected,
         covered=covered,
         desired=without(covered, passing),
         kept=without(selected, evicting),
-        judged=judged,
+        judged=table.judged,
     )

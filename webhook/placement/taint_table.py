@@ -1,9 +1,14 @@
 """A fleet's taints, sorted by what they do to daemon pods."""
 
+from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from webhook.kube import well_known
+from webhook.kube.pod import PodSpec
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, Taint
+from webhook.kube.tolerations import Toleration
+from webhook.placement.automatic import automatic_tolerations
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.conventions import Conventions
@@ -23,11 +28,41 @@ class Barrier(NamedTuple):
     cause: Cause
 
 
-class TaintTable(NamedTuple):
-    # Lasting ones first: they are the better reason to give for a node that has both.
-    barriers: tuple[Barrier, ...]
-    # All but the nodes that are still joining, whose labels are incomplete.
-    judged: NodeSet
+class TaintTable:
+    def __init__(self, barriers: Sequence[Barrier], judged: NodeSet) -> None:
+        # Lasting ones first: they are the better reason to give for a node that has both.
+        self.barriers = sorted(barriers, key=lambda each: (each.temporary, not each.evicts))
+        # All but the nodes that are still joining, whose labels are incomplete.
+        self.judged = judged
+        # The barriers that each possible toleration lifts. A value of None stands for Exists.
+        self._lifted_by: dict[tuple[str, str | None, str], list[int]] = {}
+        for position, barrier in enumerate(self.barriers):
+            taint = barrier.taint
+            for shape in product((taint.key, ""), (taint.value, None), (taint.effect, "")):
+                self._lifted_by.setdefault(shape, []).append(position)
+        self._automatic = [self._lifted(automatic_tolerations(each)) for each in (False, True)]
+
+    def in_the_way_of(self, pod: PodSpec) -> list[Barrier]:
+        """The barriers that neither the template's tolerations nor the controller's lift."""
+        lifted = self._lifted(pod.tolerations) | self._automatic[pod.host_network]
+        return [each for position, each in enumerate(self.barriers) if position not in lifted]
+
+    def _lifted(self, tolerations: Iterable[Toleration]) -> set[int]:
+        lifted: set[int] = set()
+        # Each shape is looked up once, however often a template repeats it.
+        shapes: set[tuple[str, str | None, str]] = set()
+        for item in tolerations:
+            operator = item.operator
+            if operator == "Exists":
+                shapes.add((item.key, None, item.effect))
+            elif operator == "Equal" or not operator:
+                shapes.add((item.key, item.value, item.effect))
+            else:
+                of_key = self._lifted_by.get((item.key, None, item.effect), ())
+                lifted.update(at for at in of_key if item.tolerates(self.barriers[at].taint))
+        for shape in shapes:
+            lifted.update(self._lifted_by.get(shape, ()))
+        return lifted
 
 
 def taint_table(fleet: Fleet, conventions: Conventions) -> TaintTable:
@@ -48,5 +83,4 @@ def _build(fleet: Fleet, conventions: Conventions) -> TaintTable:
         else:
             cause = Cause(UNTOLERATED_TAINT, f"untolerated taint {taint}", nodes, taint)
         barriers.append(Barrier(taint, nodes, temporary, taint.effect == NO_EXECUTE, cause))
-    barriers.sort(key=lambda barrier: (barrier.temporary, not barrier.evicts))
-    return TaintTable(tuple(barriers), judged)
+    return TaintTable(barriers, judged)

@@ -27,7 +27,8 @@ def fix_for(verdict: Verdict, rulings: Sequence[Ruling]) -> Fix | None:
     if not rulings or _entries(before) > MOST_ENTRIES:
         return None
     current = verdict
-    for asked in rulings:
+    # The fix for the most nodes often clears the others too, which spares changes and trials.
+    for asked in sorted(rulings, key=lambda ruling: -ruling.finding.nodes.bit_count()):
         if ruling := _same(asked, current):
             current = _cleared(current, ruling) or current
     if current is verdict:

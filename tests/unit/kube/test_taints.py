@@ -4,8 +4,13 @@ from hypothesis import strategies as st
 
 from webhook.kube.files.documents import parse_documents
 from webhook.kube.flow_yaml import flow_yaml
+from webhook.kube.node import Node
+from webhook.kube.pod import PodSpec
 from webhook.kube.taints import EFFECTS, Taint, parse_taint, parse_taint_pattern
-from webhook.kube.tolerations import Toleration, Tolerations
+from webhook.kube.tolerations import Toleration, Tolerations, first_match
+from webhook.placement.conventions import Conventions
+from webhook.placement.fleet import Fleet
+from webhook.placement.taint_table import taint_table
 
 
 @pytest.mark.parametrize(
@@ -59,6 +64,18 @@ TOLERATIONS = st.builds(
 def test_the_index_finds_the_first_match_of_a_scan(tolerations, taint):
     expected = next((item for item in tolerations if item.tolerates(taint)), None)
     assert Tolerations(tolerations).first(taint) is expected
+    assert first_match(tolerations, taint) is expected
+
+
+@given(st.lists(TOLERATIONS, max_size=4), st.lists(TAINTS, max_size=4))
+def test_the_taint_table_stops_a_pod_where_a_scan_would(tolerations, taints):
+    fleet = Fleet(Node(name=f"n{at}", taints=[taint]) for at, taint in enumerate(taints))
+    barriers = taint_table(fleet, Conventions()).in_the_way_of(PodSpec(tolerations=tolerations))
+    assert {barrier.taint for barrier in barriers} == {
+        taint
+        for taint in taints
+        if taint.effect != "PreferNoSchedule" and not first_match(tolerations, taint)
+    }
 
 
 @pytest.mark.parametrize(("value", "tolerated"), [("7", True), ("5", False), ("07", False)])

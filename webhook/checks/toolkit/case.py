@@ -7,8 +7,6 @@ from typing import NamedTuple
 from webhook.checks.toolkit.base import Check
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.tolerations import Tolerations
-from webhook.placement.automatic import effective_tolerations
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.blocking.intrinsic import intrinsic_causes
 from webhook.placement.causes import Cause, first_causes, nodes_of
@@ -96,13 +94,6 @@ class Case:
         if not taint_table(fleet, self.vocabulary.conventions).judged:
             return "every node is still joining" if len(fleet) else "the cluster has no nodes"
         return None
-
-    @lazy
-    def tolerations(self) -> Tolerations:
-        """The pods' own and the controller's. Known even when the nodes are not."""
-        if self.why_no_nodes:
-            return Tolerations(effective_tolerations(self.daemon_set.pod))
-        return self.nodes.placement.tolerations
 
     @lazy
     def nodes(self) -> Reach:

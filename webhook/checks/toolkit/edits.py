@@ -8,7 +8,7 @@ from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.selectors import Selector
 from webhook.kube.taints import NO_EXECUTE, Taint
-from webhook.kube.tolerations import Toleration
+from webhook.kube.tolerations import Toleration, first_match
 from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
 
 # Past this many values of one key, a fix tolerates the key instead of listing them.
@@ -53,7 +53,7 @@ def _tolerating(pod: PodSpec, taints: Sequence[Taint], any_value: set[str]) -> P
 
 
 def _limited_match(pod: PodSpec, taint: Taint) -> Toleration | None:
-    first = next((item for item in pod.tolerations if item.tolerates(taint)), None)
+    first = first_match(pod.tolerations, taint)
     return first if first and first.toleration_seconds is not None else None
 
 

@@ -81,13 +81,13 @@ def _value_miss(written: Requirement, fleet: Fleet) -> LabelMiss | None:
 def toleration_miss(toleration: Toleration, taint: Taint) -> str | None:
     """How a toleration just fails to match a taint, or None if it is about something else."""
     key = toleration.key
-    if not key or toleration.tolerates(taint):
-        return None
     if key != taint.key:
         if key in CONTROL_PLANE_KEYS and taint.key in CONTROL_PLANE_KEYS:
             return f"the taint was renamed: it tolerates {key}, and the key here is {taint.key}"
         if is_typo_of(key, taint.key):
             return f"it tolerates {key}; did you mean {taint.key}?"
+        return None
+    if toleration.tolerates(taint):
         return None
     if toleration.operator == "Exists" or toleration.value == taint.value:
         return f"the effect differs: it tolerates {toleration.effect}, the taint is {taint.effect}"

@@ -9,9 +9,8 @@ from webhook.checks.toolkit.near_misses import label_miss
 from webhook.kube.pod import PodSpec
 from webhook.kube.selectors import Selector
 from webhook.kube.taints import NO_SCHEDULE, Taint
-from webhook.kube.tolerations import Toleration, Tolerations
+from webhook.kube.tolerations import Toleration, first_match
 from webhook.kube.well_known import CONTROL_PLANE_KEYS
-from webhook.placement.automatic import effective_tolerations
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
 from webhook.placement.selection import selected_nodes
@@ -95,18 +94,16 @@ def without_tolerations(
         # Without the nodes there is no telling which of them the pods would lose.
         return
     pod = edits.changed(pod, tolerations=tuple(t for t in pod.tolerations if t not in unwanted))
-    left = Tolerations(effective_tolerations(pod))
     needed = [
         barrier.taint
         for reach in case.reaches
-        for barrier in taint_table(reach.fleet, reach.placement.conventions).barriers
-        if not barrier.temporary
-        and left.first(barrier.taint) is None
-        and barrier.nodes & reach.covered & reach.real
-        and allowed(barrier.taint)
+        for barrier in taint_table(reach.fleet, reach.placement.conventions).in_the_way_of(pod)
+        if not barrier.temporary and barrier.nodes & reach.covered & reach.real
     ]
-    if readies_nodes(pod) and left.first(_NOT_READY) is None and allowed(_NOT_READY):
-        needed += [_NOT_READY] if any(item.tolerates(_NOT_READY) for item in unwanted) else []
+    left = first_match(pod.tolerations, _NOT_READY)
+    if readies_nodes(pod) and first_match(unwanted, _NOT_READY) and not left:
+        needed.append(_NOT_READY)
+    needed = [taint for taint in needed if allowed(taint)]
     yield from edits.tolerating(pod, needed)
     if keyless:
         # With one pool's taint alone, an agent for every node would read as that pool's own.

@@ -10,8 +10,8 @@ from webhook.checks.toolkit.near_misses import MOST_ENTRIES, toleration_miss
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
 from webhook.kube.text import counted, some_of
-from webhook.kube.tolerations import Toleration
-from webhook.placement.automatic import loses_its_seconds
+from webhook.kube.tolerations import Toleration, Tolerations
+from webhook.placement.automatic import effective_tolerations, loses_its_seconds
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
 from webhook.placement.taint_table import taint_table
@@ -56,10 +56,11 @@ def looping_seconds(case: Case) -> Iterator[Finding]:
         for barrier in taint_table(case.nodes.fleet, case.vocabulary.conventions).barriers:
             if barrier.evicts and not barrier.temporary and barrier.nodes & case.nodes.covered:
                 taints[barrier.taint] = barrier.nodes & case.nodes.covered
+    tolerations = Tolerations(effective_tolerations(pod))
     loops = {
         taint: first
         for taint in taints
-        if (first := case.tolerations.first(taint)) and first.toleration_seconds is not None
+        if (first := tolerations.first(taint)) and first.toleration_seconds is not None
     }
     if not loops:
         return
