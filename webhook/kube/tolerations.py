@@ -16,7 +16,19 @@ class Toleration(KubeModel):
     toleration_seconds: int | None = None
 
     def __str__(self) -> str:
-        return flow_yaml(self.written())
+        """`written` as a line of YAML. Each fix prints several, and this way is much quicker."""
+        parts = [
+            f"{name}: {flow_yaml(value)}"
+            for name, value in (
+                ("key", self.key),
+                ("operator", self.operator),
+                ("value", self.value),
+                ("effect", self.effect),
+                ("tolerationSeconds", self.toleration_seconds),
+            )
+            if value or value == 0
+        ]
+        return "{" + ", ".join(parts) + "}"
 
     def written(self) -> dict[str, object]:
         """As a manifest has it."""

@@ -42,12 +42,15 @@ class Placement:
         return Tolerations(effective_tolerations(self.daemon_set.pod))
 
     @lazy
+    def selection_skips(self) -> list[Cause]:
+        """Every reason why a node is not selected."""
+        causes = list(selection_causes(self.daemon_set.pod, self.fleet))
+        return [*causes, self.namespace_cause] if self.namespace_cause else causes
+
+    @lazy
     def skips(self) -> list[Cause]:
         """Every reason why a node is not desired. A node may have several."""
-        causes = list(selection_causes(self.daemon_set.pod, self.fleet))
-        if self.namespace_cause:
-            causes.append(self.namespace_cause)
-        return causes + [barrier.cause for barrier in self.untolerated]
+        return self.selection_skips + [barrier.cause for barrier in self.untolerated]
 
 
 def place(

@@ -42,7 +42,7 @@ class Fleet:
         return map(self.nodes.__getitem__, positions_in(nodes))
 
     def names(self, nodes: NodeSet, limit: int | None = None) -> list[str]:
-        return [node.name for node in islice(self.members(nodes), limit)]
+        return [self.nodes[at].name for at in islice(positions_in(nodes), limit)]
 
     def named(self, name: str) -> NodeSet:
         position = self.positions.get(name)

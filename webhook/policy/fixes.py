@@ -40,12 +40,13 @@ def fix_for(verdict: Verdict, rulings: Sequence[Ruling]) -> Fix | None:
 def _cleared(verdict: Verdict, ruling: Ruling) -> Verdict | None:
     for trial in _trials(verdict, ruling):
         # Dropping a blanket toleration, say, may call for one that another rule requires.
+        gained = _gained(trial, verdict)
         for _ in range(_MOST_FOLLOW_UPS):
-            gained = _gained(trial, verdict)
             if not gained or gained[0].finding.advisory:
                 break
             trial = next(_trials(trial, gained[0]), trial)
-        if not _same(ruling, trial) and not _gained(trial, verdict):
+            gained = _gained(trial, verdict)
+        if not gained and not _same(ruling, trial):
             return trial
     return None
 

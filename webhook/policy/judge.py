@@ -1,6 +1,5 @@
 """The one function behind the webhook, `check`, `audit` and `test`. It does no I/O."""
 
-from collections.abc import Iterator
 from datetime import datetime
 
 from webhook.checks.toolkit.case import Case, NodesUnknownError
@@ -24,7 +23,7 @@ def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Ve
         case.old = Case(change.old, cluster, policy.vocabulary, checks)
         case.old.on_admission = case.on_admission
         case.template_changed = change.spec_changed and change.template_changed
-    return _heard(Verdict(policy, change, now, case, rules, ()))
+    return _heard(Verdict(policy, change, now, case, rules, []))
 
 
 def judge_instead(verdict: Verdict, pod: PodSpec) -> Verdict:
@@ -41,68 +40,66 @@ def judge_instead(verdict: Verdict, pod: PodSpec) -> Verdict:
         template_changed=case.old is not None,
         on_admission=case.on_admission,
     )
-    return _heard(Verdict(policy, change, now, case, rules, ()))
+    return _heard(Verdict(policy, change, now, case, rules, []))
 
 
-def _heard(pending: Verdict) -> Verdict:
-    rulings = [ruling for rule in pending.rules for ruling in _rulings(rule, pending)]
-    return Verdict(*pending[:-1], rulings)
+def _heard(verdict: Verdict) -> Verdict:
+    """Fills in the rulings of a verdict that has none yet."""
+    case, rulings = verdict.case, verdict.rulings
+    for rule in verdict.rules:
+        try:
+            for finding in rule.check.findings(case):
+                rulings.append(_ruling(rule, finding, verdict))
+        except NodesUnknownError as reason:
+            headline = f"{case.daemon_set} was not checked: {reason}"
+            rulings.append(_ruling(rule, Finding(NO_NODES, headline, unchecked=True), verdict))
+        except Exception as error:  # noqa: BLE001 (one broken check must not stop the others)
+            headline = f"{case.daemon_set} was not checked: internal error ({type(error).__name__})"
+            finding = Finding(INTERNAL_ERROR, headline, unchecked=True)
+            rulings.append(_ruling(rule, finding, verdict)._replace(error=error))
+    return verdict
 
 
-def _rulings(rule: Rule, pending: Verdict) -> Iterator[Ruling]:
-    case = pending.case
-    try:
-        for finding in rule.check.findings(case):
-            yield _ruling(rule, finding, pending)
-    except NodesUnknownError as reason:
-        headline = f"{case.daemon_set} was not checked: {reason}"
-        yield _ruling(rule, Finding(NO_NODES, headline, unchecked=True), pending)
-    except Exception as error:  # noqa: BLE001 (one broken check must not take the others with it)
-        headline = f"{case.daemon_set} was not checked: internal error ({type(error).__name__})"
-        finding = Finding(INTERNAL_ERROR, headline, unchecked=True)
-        yield _ruling(rule, finding, pending)._replace(error=error)
-
-
-def _ruling(rule: Rule, finding: Finding, pending: Verdict) -> Ruling:
-    if pending.policy.exemptions and (exemption := _exemption(rule, pending)):
+def _ruling(rule: Rule, finding: Finding, verdict: Verdict) -> Ruling:
+    if verdict.policy.exemptions and (exemption := _exemption(rule, verdict)):
         return Ruling(rule, finding, "none", "exempt", exemption)
     if rule.action != "deny" or finding.advisory:
         action: AppliedAction = "audit" if rule.action == "audit" else "warn"
         return Ruling(rule, finding, action, "unchecked" if finding.unchecked else None)
     if finding.unchecked:
-        return Ruling(rule, finding, "deny" if _must_be_checked(pending) else "warn", "unchecked")
-    given = pending.change.daemon_set.confirm_drop
+        return Ruling(rule, finding, "deny" if _must_be_checked(verdict) else "warn", "unchecked")
+    given = verdict.change.daemon_set.confirm_drop
     if given and finding.confirmation and given == finding.confirmation():
         return Ruling(rule, finding, "warn", "confirmed")
-    if _is_existing(rule, finding, pending):
+    if _is_existing(rule, finding, verdict):
         return Ruling(rule, finding, "warn", "existing")
     return Ruling(rule, finding, "deny")
 
 
-def _exemption(rule: Rule, pending: Verdict) -> Exemption | None:
-    for exemption in pending.policy.exemptions:
+def _exemption(rule: Rule, verdict: Verdict) -> Exemption | None:
+    for exemption in verdict.policy.exemptions:
         if (
-            exemption.is_about(rule, pending.change.daemon_set)
-            and exemption.is_for(pending.change.requester)
-            and not exemption.has_expired(pending.now)
+            exemption.is_about(rule, verdict.change.daemon_set)
+            and exemption.is_for(verdict.change.requester)
+            and not exemption.has_expired(verdict.now)
         ):
             return exemption
     return None
 
 
-def _must_be_checked(pending: Verdict) -> bool:
-    if pending.policy.when_unchecked != "deny":
+def _must_be_checked(verdict: Verdict) -> bool:
+    if verdict.policy.when_unchecked != "deny":
         return False
     # A new cluster needs its network plugin before any node can be judged.
-    is_new_cluster = pending.case.cluster.fleet is not None and pending.case.why_no_nodes
-    return not is_new_cluster and pending.change.spec_changed and pending.change.moves_pods
+    is_new_cluster = verdict.case.cluster.fleet is not None and verdict.case.why_no_nodes
+    return not is_new_cluster and verdict.change.spec_changed and verdict.change.moves_pods
 
 
-def _is_existing(rule: Rule, finding: Finding, pending: Verdict) -> bool:
-    old = pending.case.old
+def _is_existing(rule: Rule, finding: Finding, verdict: Verdict) -> bool:
+    old = verdict.case.old
     if old is None:
         return False
-    if not pending.change.spec_changed:
+    if not verdict.change.spec_changed:
         return True
     return rule.check.existing == "warn" and any(
         finding.adds_nothing_to(earlier) and not earlier.unchecked

@@ -38,7 +38,7 @@ class Verdict(NamedTuple):
     case: Case
     # Those that apply to this DaemonSet, and their rulings, in policy order.
     rules: Sequence[Rule]
-    rulings: Sequence[Ruling]
+    rulings: list[Ruling]
 
     @property
     def outcome(self) -> Outcome:

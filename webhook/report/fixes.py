@@ -1,6 +1,6 @@
 """A fix as YAML to paste, and as a JSON Patch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from webhook.kube.affinity import NodeSelectorTerm
@@ -19,7 +19,8 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 class _Step(NamedTuple):
     instruction: str
     yaml: list[str]
-    operations: list[Operation]
+    # Lazy, since a denial needs only the text.
+    operations: Callable[[], list[Operation]]
 
 
 def fix_lines(fix: Fix) -> list[str]:
@@ -36,7 +37,7 @@ def fix_lines(fix: Fix) -> list[str]:
 
 def json_patch(fix: Fix) -> list[Operation]:
     """For the DaemonSet as it was written: missing parents are created."""
-    return [operation for step in _steps(fix) for operation in step.operations]
+    return [operation for step in _steps(fix) for operation in step.operations()]
 
 
 def _steps(fix: Fix) -> Iterator[_Step]:
@@ -48,7 +49,7 @@ def _steps(fix: Fix) -> Iterator[_Step]:
     if before.priority_class_name != after.priority_class_name:
         name = after.priority_class_name
         line = f"priorityClassName: {flow_yaml(name)}"
-        yield _Step(f"set in {_FIELD}:", [line], [_add("priorityClassName", name)])
+        yield _Step(f"set in {_FIELD}:", [line], lambda: [_add("priorityClassName", name)])
     if before.tolerations is not after.tolerations and before.tolerations != after.tolerations:
         yield _tolerations_step(before.tolerations, after.tolerations)
 
@@ -64,7 +65,7 @@ def _remove(path: str) -> Operation:
 def _selector_step(before: dict[str, str], after: dict[str, str]) -> _Step:
     field = f"{_FIELD}.nodeSelector"
     if not after:
-        return _Step(f"remove {field}", [], [_remove("nodeSelector")])
+        return _Step(f"remove {field}", [], lambda: [_remove("nodeSelector")])
     added = {key: value for key, value in after.items() if before.get(key) != value}
     removed = [key for key in before if key not in after]
     operations = [_remove(f"nodeSelector/{_escaped(key)}") for key in removed]
@@ -73,7 +74,7 @@ def _selector_step(before: dict[str, str], after: dict[str, str]) -> _Step:
     return _Step(
         f"add to {field}:" if only_adds else f"replace {field} with:",
         [f"{flow_yaml(k)}: {flow_yaml(v)}" for k, v in (added if only_adds else after).items()],
-        operations if before else [_add("nodeSelector", after)],
+        lambda: operations if before else [_add("nodeSelector", after)],
     )
 
 
@@ -84,24 +85,24 @@ def _escaped(key: str) -> str:
 def _tolerations_step(before: tuple[Toleration, ...], after: tuple[Toleration, ...]) -> _Step:
     field = f"{_FIELD}.tolerations"
     if not after:
-        return _Step(f"remove {field}", [], [_remove("tolerations")])
+        return _Step(f"remove {field}", [], lambda: [_remove("tolerations")])
     only_adds = after[: len(before)] == before
-    written = [item.written() for item in (after[len(before) :] if only_adds else after)]
-    if only_adds and before:
-        operations = [_add("tolerations/-", item) for item in written]
-    else:
-        operations = [_add("tolerations", written)]
-    return _Step(
-        f"add to {field}:" if only_adds else f"replace {field} with:",
-        [f"- {flow_yaml(item)}" for item in written],
-        operations,
-    )
+    shown = after[len(before) :] if only_adds else after
+
+    def operations() -> list[Operation]:
+        written = [item.written() for item in shown]
+        if only_adds and before:
+            return [_add("tolerations/-", item) for item in written]
+        return [_add("tolerations", written)]
+
+    instruction = f"add to {field}:" if only_adds else f"replace {field} with:"
+    return _Step(instruction, [f"- {item}" for item in shown], operations)
 
 
 def _affinity_step(before: PodSpec, after: PodSpec) -> _Step:
     field = f"{_FIELD}.affinity.nodeAffinity.{_REQUIRED}"
     if after.required_terms is None:
-        return _Step(f"remove {field}", [], [_remove(f"affinity/nodeAffinity/{_REQUIRED}")])
+        return _Step(f"remove {field}", [], lambda: [_remove(f"affinity/nodeAffinity/{_REQUIRED}")])
     terms = [
         term.model_dump(by_alias=True, exclude_defaults=True, mode="json")
         for term in after.required_terms
@@ -110,7 +111,9 @@ def _affinity_step(before: PodSpec, after: PodSpec) -> _Step:
     yaml = ["nodeSelectorTerms:", *_indented(_terms_yaml(after.required_terms))]
     if before.required_terms is not None:
         return _Step(
-            f"replace {field} with:", yaml, [_add(f"affinity/nodeAffinity/{_REQUIRED}", value)]
+            f"replace {field} with:",
+            yaml,
+            lambda: [_add(f"affinity/nodeAffinity/{_REQUIRED}", value)],
         )
     # Wrap it in the parents that the manifest lacks.
     path = ["affinity", "nodeAffinity", _REQUIRED]
@@ -120,7 +123,7 @@ def _affinity_step(before: PodSpec, after: PodSpec) -> _Step:
     for key in reversed(path[present:]):
         yaml = [f"{key}:", *_indented(yaml)]
     parent = ".".join([_FIELD, *path[:present]])
-    return _Step(f"add to {parent}:", yaml, [_add("/".join(path[: present + 1]), value)])
+    return _Step(f"add to {parent}:", yaml, lambda: [_add("/".join(path[: present + 1]), value)])
 
 
 def _terms_yaml(terms: tuple[NodeSelectorTerm, ...]) -> list[str]:

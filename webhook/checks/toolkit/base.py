@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Action = Literal["deny", "warn", "audit"]
 
+_EVERYTHING = ("*",)
+
 
 class Check(PolicyModel):
     """A subclass's docstring is its manual, and ends with an example that runs as a test."""
@@ -29,7 +31,7 @@ class Check(PolicyModel):
     name: RuleName = Field(description="Unique in the policy. Shown in messages and metrics.")
     check: str = Field(description="The check that this rule applies.")
     for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
-        ("*",),
+        _EVERYTHING,
         alias="for",
         description="The DaemonSets it applies to, as namespace/name. `*` is the only wildcard.",
     )
@@ -65,6 +67,8 @@ class Check(PolicyModel):
         return 0
 
     def applies_to(self, daemon_set: DaemonSet) -> bool:
+        if self.for_ is _EVERYTHING and not self.except_:
+            return True
         included, excluded = self._scope
         name = str(daemon_set)
         return name in included and name not in excluded

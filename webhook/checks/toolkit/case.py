@@ -16,7 +16,7 @@ from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 from webhook.placement.memo import lazy
 from webhook.placement.queries import NodeQuery, node_queries
-from webhook.placement.taint_table import TEMPORARY_TAINT, taint_table
+from webhook.placement.taint_table import taint_table
 
 
 class NodesUnknownError(Exception):
@@ -66,9 +66,10 @@ class Reach:
 
     def why_not_running(self, nodes: NodeSet) -> list[Cause]:
         """The nodes grouped by their first cause. A temporary taint is given only if it is all."""
-        skips = self.placement.skips
-        lasting = [cause for cause in skips if cause.code != TEMPORARY_TAINT]
-        passing = [cause for cause in skips if cause.code == TEMPORARY_TAINT]
+        placement = self.placement
+        lasting = placement.selection_skips if without(nodes, placement.selected) else []
+        lasting = lasting + [each.cause for each in placement.untolerated if not each.temporary]
+        passing = [each.cause for each in placement.untolerated if each.temporary]
         # An obstacle only holds on covered nodes, so it never hides a lasting cause.
         return first_causes([*lasting, *self.obstacles, *passing], nodes)
 

@@ -1,6 +1,7 @@
 """What an author most likely meant, judged against the labels and taints that nodes really have."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from webhook.checks.toolkit.spelling import closest, is_typo_of
@@ -81,14 +82,12 @@ def _value_miss(written: Requirement, fleet: Fleet) -> LabelMiss | None:
 def toleration_miss(toleration: Toleration, taint: Taint) -> str | None:
     """How a toleration just fails to match a taint, or None if it is about something else."""
     key = toleration.key
+    if not _are_related(key, taint.key) or toleration.tolerates(taint):
+        return None
     if key != taint.key:
-        if key in CONTROL_PLANE_KEYS and taint.key in CONTROL_PLANE_KEYS:
+        if key in CONTROL_PLANE_KEYS:
             return f"the taint was renamed: it tolerates {key}, and the key here is {taint.key}"
-        if is_typo_of(key, taint.key):
-            return f"it tolerates {key}; did you mean {taint.key}?"
-        return None
-    if toleration.tolerates(taint):
-        return None
+        return f"it tolerates {key}; did you mean {taint.key}?"
     if toleration.operator == "Exists" or toleration.value == taint.value:
         return f"the effect differs: it tolerates {toleration.effect}, the taint is {taint.effect}"
     if not toleration.value:
@@ -106,6 +105,11 @@ def toleration_miss(toleration: Toleration, taint: Taint) -> str | None:
 
 def first_toleration_miss(tolerations: Iterable[Toleration], taint: Taint) -> str | None:
     for toleration in tolerations:
-        if miss := toleration_miss(toleration, taint):
+        if _are_related(toleration.key, taint.key) and (miss := toleration_miss(toleration, taint)):
             return miss
     return None
+
+
+@lru_cache(maxsize=4096)
+def _are_related(key: str, other: str) -> bool:
+    return (key in CONTROL_PLANE_KEYS and other in CONTROL_PLANE_KEYS) or is_typo_of(key, other)

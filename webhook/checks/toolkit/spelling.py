@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Collection
-from functools import lru_cache
 
 _SEGMENT = re.compile(r"[a-z0-9]+")
 
 
-@lru_cache(maxsize=4096)
 def is_typo_of(written: str, meant: str) -> bool:
     """Sure enough to warn about unasked, and to correct in a fix."""
     written, meant = written.lower(), meant.lower()
