@@ -23,8 +23,18 @@ def without(nodes: NodeSet, others: NodeSet) -> NodeSet:
     return nodes ^ (nodes & others) if others else nodes
 
 
+def lowest_positions(nodes: NodeSet, limit: int) -> list[int]:
+    """For the few names in a message, this is quicker than `positions_in`."""
+    positions = []
+    while nodes and len(positions) < limit:
+        rest = nodes & (nodes - 1)
+        positions.append((nodes ^ rest).bit_length() - 1)
+        nodes = rest
+    return positions
+
+
 def positions_in(nodes: NodeSet) -> Iterator[int]:
-    """Lowest first. Taking only the first few is cheap."""
+    """Lowest first."""
     octets = nodes.to_bytes((nodes.bit_length() + 7) // 8, "little")
     occupied = octets.translate(_ZERO_OR_ONE)
     index = occupied.find(1)

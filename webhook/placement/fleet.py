@@ -2,13 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
 
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node import Node
 from webhook.kube.taints import Taint
 from webhook.kube.well_known import HOSTNAME_LABEL
-from webhook.placement.bitsets import NodeSet, Ranking, positions_in, set_of, without
+from webhook.placement.bitsets import (
+    NodeSet,
+    Ranking,
+    lowest_positions,
+    positions_in,
+    set_of,
+    without,
+)
 from webhook.placement.memo import Memo
 
 # A set is as wide as the fleet, so one for each hostname would take memory by the square.
@@ -42,7 +48,8 @@ class Fleet:
         return map(self.nodes.__getitem__, positions_in(nodes))
 
     def names(self, nodes: NodeSet, limit: int | None = None) -> list[str]:
-        return [self.nodes[at].name for at in islice(positions_in(nodes), limit)]
+        positions = positions_in(nodes) if limit is None else lowest_positions(nodes, limit)
+        return [self.nodes[position].name for position in positions]
 
     def named(self, name: str) -> NodeSet:
         position = self.positions.get(name)

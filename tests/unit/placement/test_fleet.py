@@ -7,7 +7,7 @@ from tests.support import generated_selection
 from tests.support.judging import cluster, exists, manifest, node
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import Requirement
-from webhook.placement.bitsets import Ranking, positions_in, set_of
+from webhook.placement.bitsets import Ranking, lowest_positions, positions_in, set_of
 from webhook.placement.causes import nodes_of
 from webhook.placement.controller import place
 from webhook.placement.conventions import Conventions
@@ -21,6 +21,7 @@ def placed(raw, fleet, conventions=None):
 @given(st.sets(st.integers(0, 5000), max_size=40))
 def test_a_set_gives_back_its_positions_in_order(positions):
     assert list(positions_in(set_of(list(positions)))) == sorted(positions)
+    assert lowest_positions(set_of(list(positions)), 3) == sorted(positions)[:3]
 
 
 @given(st.integers(-1, 1001))
