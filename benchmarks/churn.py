@@ -5,7 +5,6 @@ import statistics
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from itertools import count
 
 from benchmarks.contenders import THREE_RULES, Contenders, Running
 from benchmarks.fleets import Raw
@@ -33,14 +32,14 @@ def under_churn(
 
     # The client gets a process of its own, so that it never waits for our interpreter.
     client = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-    with client, FaultyProxy(plane, contenders.scratch()) as proxy:
+    with client, contenders.floor() as floor, FaultyProxy(plane, contenders.scratch()) as proxy:
         proxy.rewrite = with_410_on_request
         with contenders.daemonguard(THREE_RULES, f"--kubeconfig={proxy.kubeconfig}") as running:
             proxy.paths.clear()
-            reviews = client.submit(_review_steadily, running.target, seconds)
+            reviews = client.submit(_review_steadily, [running.target, floor.target], seconds)
             with ThreadPoolExecutor(8) as pool:
                 changes = _relabel_steadily(plane, names, seconds, pool, expire, running)
-            times = reviews.result()
+            times, floor_times = reviews.result()
     first_pages = [
         p for p in proxy.paths if "/nodes?" in p and "watch" not in p and "continue" not in p
     ]
@@ -49,6 +48,7 @@ def under_churn(
         "reviews": len(times),
         "median": statistics.median(times),
         "p99": p99(times),
+        "floor p99": p99(floor_times),
         "worst": max(times),
         "relists": len(first_pages),
         **changes,
@@ -83,11 +83,15 @@ def _patch(plane: ControlPlane, name: str, patch: Raw) -> None:
     plane.api.patch(f"/api/v1/nodes/{name}", patch)
 
 
-def _review_steadily(target: Target, seconds: float) -> list[float]:
-    client, started, times = Client(target), time.monotonic(), []
-    for number, body in zip(count(), denied_bodies()):
-        if time.monotonic() > started + seconds:
+def _review_steadily(targets: list[Target], seconds: float) -> list[list[float]]:
+    """In turns, so that the floor shows what the busy machine alone does to a request."""
+    clients, started = list(map(Client, targets)), time.monotonic()
+    times: list[list[float]] = [[] for _ in targets]
+    for number, body in enumerate(denied_bodies()):
+        due = started + number / REVIEWS_A_SECOND / len(targets)
+        if max(due, time.monotonic()) > started + seconds:
             break
-        time.sleep(max(0, started + number / REVIEWS_A_SECOND - time.monotonic()))
-        times.append(client.milliseconds(body))
+        time.sleep(max(0, due - time.monotonic()))
+        turn = number % len(targets)
+        times[turn].append(clients[turn].milliseconds(body))
     return times

@@ -26,15 +26,15 @@ class Running(NamedTuple):
     target: Target
     pid: int
 
-    def megabytes(self, measure: str = "Pss") -> float:
-        """Of the process and its children. Pss counts the pages that they share once."""
+    def megabytes(self) -> float:
+        """Resident, of the process and its children. Pages that they share count twice."""
         children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
         lines = [
             line.split()
             for pid in (self.pid, *children)
-            for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+            for line in Path(f"/proc/{pid}/status").read_text().splitlines()
         ]
-        return sum(int(words[1]) for words in lines if words[0] == f"{measure}:") * 1024 / 1e6
+        return sum(int(words[1]) for words in lines if words[0] == "VmRSS:") * 1024 / 1e6
 
 
 @dataclass

@@ -76,8 +76,6 @@ def _memory(contenders: Contenders, plane: ControlPlane) -> Raw:
             for body in islice(denied_bodies(), 30):
                 client.post(body)
             figures[name] = running.megabytes()
-            if name == "daemonguard":
-                figures["daemonguard, RSS"] = running.megabytes("Rss")
     return figures
 
 

@@ -20,7 +20,7 @@ Model = TypeVar("Model")
 Key = tuple[str, str]
 
 # A page is parsed in one piece, during which no review runs.
-PAGE_SIZE = 200
+PAGE_SIZE = 100
 # Below the minute after which load balancers commonly drop a quiet connection.
 LONGEST_WATCH_SECONDS = 45
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
