@@ -31,6 +31,11 @@ OTHER_KINDS_GRACE_SECONDS = 1.0
 MAX_KEPT_VALUES = 10_000
 
 
+def _give_way() -> None:
+    """Indexing in short bursts leaves the interpreter free for any review that arrives."""
+    time.sleep(0.002)
+
+
 def _daemon_set(raw: Json) -> DaemonSet:
     if holds_more_than(MAX_KEPT_VALUES, judged_part(raw)):
         raise ValueError(f"its template has more than {MAX_KEPT_VALUES:,} values to keep")
@@ -50,7 +55,7 @@ def _by_namespace(objects: Mapping[Key, Any]) -> dict[str, list[Any]]:
 
 # For each kind: its parser, its field of Cluster, and how that field is made.
 _PARTS: dict[Kind, tuple[Callable[[Json], Any], str, Callable[[dict[Key, Any]], Any]]] = {
-    kinds.NODE: (Node.model_validate, "fleet", lambda nodes: Fleet(nodes.values())),
+    kinds.NODE: (Node.model_validate, "fleet", lambda nodes: Fleet(nodes.values(), _give_way)),
     kinds.DAEMON_SET: (_daemon_set, "daemon_sets", dict),
     kinds.NAMESPACE: (Namespace.model_validate, "namespaces", _by_name),
     kinds.RUNTIME_CLASS: (RuntimeClass.model_validate, "runtime_classes", _by_name),

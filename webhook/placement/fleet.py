@@ -1,7 +1,7 @@
 """A cluster's nodes, indexed so that a selector is a few ANDs and ORs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node import Node
@@ -19,26 +19,66 @@ from webhook.placement.memo import Memo
 
 # A set is as wide as the fleet, so one for each hostname would take memory by the square.
 _RARE = 4
+_PAUSES = 64
+
+
+class _Census:
+    """The positions of the nodes that have each name, label and taint."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, int] = {}
+        self.labels: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self.taints: dict[tuple[str, str, str], tuple[Taint, list[int]]] = {}
+        self.resources: set[str] = set()
+
+    def add(self, position: int, node: Node) -> None:
+        self.names[node.name] = position
+        labels = self.labels
+        for key, value in node.labels.items():
+            labels[key][value].append(position)
+        for taint in node.taints:
+            group = self.taints.setdefault((taint.key, taint.value, taint.effect), (taint, []))[1]
+            if position not in group[-1:]:
+                group.append(position)
+        self.resources.update(node.allocatable)
 
 
 class Fleet:
     """Immutable. Of two nodes with one name, the later one counts."""
 
-    def __init__(self, nodes: Iterable[Node]) -> None:
+    def __init__(self, nodes: Iterable[Node], pause: Callable[[], None] = lambda: None) -> None:
+        """`pause` is called about a hundred times, to let more urgent work run."""
         by_name = {node.name: node for node in nodes}
-        self.nodes: tuple[Node, ...] = tuple(by_name[name] for name in sorted(by_name))
+        self.nodes: tuple[Node, ...] = tuple(map(by_name.__getitem__, sorted(by_name)))
         self.everyone: NodeSet = (1 << len(self.nodes)) - 1
-        self.positions: dict[str, int] = {node.name: at for at, node in enumerate(self.nodes)}
-        self._taints = self._index_taints()
+        self.memo = Memo()
+
+        census = _Census()
+        for position, node in enumerate(self.nodes):
+            if position % (len(self.nodes) // _PAUSES + 1) == 0:
+                pause()
+            census.add(position, node)
+        self.positions: dict[str, int] = census.names
+        self._resources = census.resources
+
+        self._labels: dict[str, dict[str, NodeSet | list[int]]] = {}
+        self._keys: dict[str, NodeSet] = {}
+        for number, (key, groups) in enumerate(census.labels.items()):
+            if number < _PAUSES:
+                pause()
+            self._index_label(key, groups)
+
+        self._taints = {
+            key: (taint, set_of(at)) for key, (taint, at) in sorted(census.taints.items())
+        }
         self.taints: tuple[tuple[Taint, NodeSet], ...] = tuple(self._taints.values())
         self._taints_by_key: dict[str, list[Taint]] = {}
         for taint, _ in self.taints:
             self._taints_by_key.setdefault(taint.key, []).append(taint)
-        self.memo = Memo()
-        self._labels: dict[str, dict[str, NodeSet | list[int]]] = {}
-        self._keys: dict[str, NodeSet] = {}
-        self._index_labels()
-        self._resources = {name for node in self.nodes for name in node.allocatable}
+        # Nearly every review needs these, and the first should not have to wait for them.
+        for resource in ("cpu", "memory"):
+            pause()
+            self.allocatable(resource)
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -113,30 +153,13 @@ class Fleet:
         known = resource if resource in self._resources else ""
         return self.memo.get(("allocatable", known), lambda: self._rank_allocatable(known))
 
-    def _index_labels(self) -> None:
-        positions: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for position, node in enumerate(self.nodes):
-            for key, value in node.labels.items():
-                positions[key][value].append(position)
-        for key, groups in positions.items():
-            values = self._labels[key] = {
-                value: group if len(group) < _RARE else set_of(group)
-                for value, group in groups.items()
-            }
-            nodes = set_of([at for group in groups.values() if len(group) < _RARE for at in group])
-            for common in values.values():
-                if isinstance(common, int):
-                    nodes |= common
-            self._keys[key] = nodes
-
-    def _index_taints(self) -> dict[tuple[str, str, str], tuple[Taint, NodeSet]]:
-        groups: dict[tuple[str, str, str], tuple[Taint, list[int]]] = {}
-        for position, node in enumerate(self.nodes):
-            for taint in node.taints:
-                group = groups.setdefault((taint.key, taint.value, taint.effect), (taint, []))[1]
-                if position not in group[-1:]:
-                    group.append(position)
-        return {key: (groups[key][0], set_of(groups[key][1])) for key in sorted(groups)}
+    def _index_label(self, key: str, groups: dict[str, list[int]]) -> None:
+        common = {value: set_of(group) for value, group in groups.items() if len(group) >= _RARE}
+        nodes = set_of([at for group in groups.values() if len(group) < _RARE for at in group])
+        for of_value in common.values():
+            nodes |= of_value
+        self._labels[key] = {**groups, **common}
+        self._keys[key] = nodes
 
     def _rank_label(self, key: str) -> Ranking:
         positions = defaultdict(list)
