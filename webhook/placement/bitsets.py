@@ -25,7 +25,7 @@ def without(nodes: NodeSet, others: NodeSet) -> NodeSet:
 
 def lowest_positions(nodes: NodeSet, limit: int) -> list[int]:
     """For the few names in a message, this is quicker than `positions_in`."""
-    positions = []
+    positions: list[int] = []
     while nodes and len(positions) < limit:
         rest = nodes & (nodes - 1)
         positions.append((nodes ^ rest).bit_length() - 1)

@@ -60,7 +60,7 @@ def test_coverage_leaves_out_virtual_and_joining_nodes_and_looks_past_temporary_
     result = verdict(rule("coverage"), fleet, manifest(nodeSelector={OS: "linux"}))
     assert concerned(result) == ["gpu-1"]
     assert "would run on 3 of the 4 nodes" in text(result)
-    assert "1 counted as covered, with no pod for now" in text(result)
+    assert "1 covered but waiting" in text(result)
 
 
 def test_a_percentage_of_an_empty_set_only_warns():

@@ -49,7 +49,7 @@ def pool_names(pools: Reach, among: NodeSet) -> str:
 def waiting(reach: Reach, nodes: NodeSet) -> Iterator[Detail]:
     """Of these covered nodes, those that get no pod today."""
     if held := without(nodes, reach.placement.desired):
-        yield from counts(reach.why_not_running(held), "counted as covered, with no pod for now")
+        yield from counts(reach.why_not_running(held), "covered but waiting")
 
 
 def hints(placement: Placement, groups: Sequence[Cause]) -> Iterator[Detail]:

@@ -1,0 +1,50 @@
+import re
+import sys
+import types
+
+import pytest
+
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
+from tests.support.judging import fixed_pod, manifest, node, rule, verdict
+from webhook.policy import loading
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "certs/README.md"])
+
+
+def blocks(page, language):
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [text for kind, text in fenced if kind == language]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readmes_denial_is_real():
+    result = daemonguard(
+        "check",
+        ROOT / "examples/daemonsets/node-exporter-gaps.yaml",
+        f"--policy={ROOT / 'policies'}",
+        f"--snapshot={ROOT / 'examples/fleet.yaml'}",
+    )
+    assert blocks(ROOT / "README.md", "")[0] in result.stdout
+
+
+def test_the_contributors_example_is_a_working_check(monkeypatch):
+    module = types.ModuleType("webhook.checks.required_label")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setattr(loading, "check_names", lambda: ["required-label"])
+    exec(blocks(ROOT / "CONTRIBUTING.md", "python")[0], module.__dict__)
+    fleet = [node("old-1"), node("new-1", {"certified": "true"})]
+    result = verdict(rule("required-label", label="certified"), fleet, manifest())
+    assert fixed_pod(result, manifest()) == {"nodeSelector": {"certified": "true"}}
