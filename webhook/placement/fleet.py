@@ -95,6 +95,10 @@ class Fleet:
         position = self.positions.get(name)
         return 0 if position is None else 1 << position
 
+    def all_named(self, names: Iterable[str]) -> NodeSet:
+        """Names that no node has are passed over."""
+        return set_of([self.positions[name] for name in set(names) if name in self.positions])
+
     def is_name(self, text: str) -> bool:
         """Whether this is a node's name or its hostname, which may differ."""
         return text in self.positions or text in self.label_values(HOSTNAME_LABEL)

@@ -1,11 +1,13 @@
 """Pods that outlived a NoSchedule taint. Any rollout removes them, and nothing replaces them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from webhook.kube import kinds
 from webhook.kube.globs import Globs
+from webhook.kube.running_pod import RunningPod
 from webhook.kube.well_known import LEAVING_TAINTS
-from webhook.placement.bitsets import NodeSet, set_of, without
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.controller import Placement
 
 _LEAVING = Globs(LEAVING_TAINTS)
@@ -22,11 +24,14 @@ def stranded_pods(placement: Placement) -> Stranded:
     candidates = without(placement.kept, placement.desired)
     daemon_set = placement.daemon_set
     if candidates and kinds.POD in placement.cluster.listed:
-        nodes = candidates & nodes_with_pods(placement)
+        nodes = candidates & placement.fleet.all_named(pod.node for pod in own_pods(placement))
         return Stranded(nodes, nodes.bit_count())
     if daemon_set.status:
         count = min(daemon_set.status.number_misscheduled, candidates.bit_count())
-        return Stranded(candidates if count else 0, count)
+        # Virtual nodes are the last suspects.
+        real = without(candidates, placement.conventions.virtual.select(placement.fleet))
+        suspects = real if count <= real.bit_count() else candidates
+        return Stranded(suspects if count else 0, count)
     leaving = 0
     for barrier in placement.untolerated:
         if barrier.taint.key in _LEAVING:
@@ -35,16 +40,15 @@ def stranded_pods(placement: Placement) -> Stranded:
     return Stranded(nodes, nodes.bit_count())
 
 
-def nodes_with_pods(placement: Placement) -> NodeSet:
-    """The nodes to which a pod of this DaemonSet is bound. Needs the pods to be listed."""
-    cluster, positions = placement.cluster, placement.fleet.positions
+def own_pods(placement: Placement) -> Sequence[RunningPod]:
+    """The DaemonSet's pods that are neither finished nor on their way out."""
+    cluster = placement.cluster
 
-    def index() -> dict[tuple[str, str], set[str]]:
-        nodes: dict[tuple[str, str], set[str]] = {}
+    def index() -> dict[tuple[str, str], list[RunningPod]]:
+        pods: dict[tuple[str, str], list[RunningPod]] = {}
         for pod in cluster.pods:
-            if pod.daemon_set and pod.bound and not pod.terminating:
-                nodes.setdefault((pod.namespace, pod.daemon_set), set()).add(pod.node)
-        return nodes
+            if pod.daemon_set and not (pod.terminating or pod.finished):
+                pods.setdefault((pod.namespace, pod.daemon_set), []).append(pod)
+        return pods
 
-    names = cluster.memo.get(nodes_with_pods, index).get(placement.daemon_set.key, ())
-    return set_of([positions[name] for name in names if name in positions])
+    return cluster.memo.get(own_pods, index).get(placement.daemon_set.key, ())

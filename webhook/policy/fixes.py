@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from webhook.checks.toolkit.remedies import reaching
 from webhook.kube.pod import PodSpec
+from webhook.placement.bitsets import NodeSet, without
 from webhook.policy.judge import judge_instead
 from webhook.policy.verdict import Ruling, Verdict
 
@@ -35,6 +37,17 @@ def fix_for(verdict: Verdict, rulings: Sequence[Ruling]) -> Fix | None:
         return None
     left = [ruling for ruling in rulings if _same(ruling, current)]
     return Fix(before, current.change.daemon_set.pod, left)
+
+
+def fix_reaching(verdict: Verdict, nodes: NodeSet) -> Fix | None:
+    """The same for missed nodes that no rule asks for, which an audit shows."""
+    before = verdict.change.daemon_set.pod
+    for pod in reaching(before, [(verdict.case.nodes, nodes)]):
+        if _entries(pod) <= MOST_ENTRIES:
+            trial = judge_instead(verdict, pod)
+            if not without(nodes, trial.case.nodes.running) and not _gained(trial, verdict):
+                return Fix(before, pod)
+    return None
 
 
 def _cleared(verdict: Verdict, ruling: Ruling) -> Verdict | None:

@@ -13,8 +13,8 @@ from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
 from webhook.policy.auditing.audit import Audit, Audited
 from webhook.policy.auditing.observations import MISSED, STRANDED, WAITING, Observation
-from webhook.policy.auditing.presence import FAULTS, Presence, fix_reaching
-from webhook.policy.fixes import Fix
+from webhook.policy.auditing.presence import FAULTS, Presence
+from webhook.policy.fixes import Fix, fix_reaching
 from webhook.report.fixes import fix_lines, json_patch
 from webhook.report.located import Located
 from webhook.report.matrix import matrix_lines, matrix_of, worst_first

@@ -5,7 +5,7 @@ from heapq import nsmallest
 
 from webhook.checks.toolkit.case import Reach
 from webhook.checks.toolkit.finding import Detail
-from webhook.checks.toolkit.near_misses import MOST_ENTRIES, first_toleration_miss, label_miss
+from webhook.checks.toolkit.near_misses import MOST_HINTED, first_toleration_miss, label_miss
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
@@ -67,7 +67,7 @@ def hints(placement: Placement, groups: Sequence[Cause]) -> Iterator[Detail]:
 
 
 def taint_hints(pod: PodSpec, taint: Taint) -> Iterator[Detail]:
-    if miss := first_toleration_miss(pod.tolerations[:MOST_ENTRIES], taint):
+    if miss := first_toleration_miss(pod.tolerations[:MOST_HINTED], taint):
         yield Detail(f"near miss for {taint}: {miss}")
     elif taint.key == "CriticalAddonsOnly" and pod.priority_class_name.startswith("system-"):
         yield Detail(f"the priority class {pod.priority_class_name} tolerates nothing by itself")
@@ -82,13 +82,13 @@ def label_requirements(pod: PodSpec) -> list[tuple[str, Requirement]]:
             f"nodeSelector {key}={shown_value(value)}",
             Requirement(key=key, operator="In", values=(value,)),
         )
-        for key, value in list(pod.node_selector.items())[:MOST_ENTRIES]
+        for key, value in list(pod.node_selector.items())[:MOST_HINTED]
     ]
-    for term in (pod.required_terms or ())[:MOST_ENTRIES]:
-        if len(written) < MOST_ENTRIES:
-            sound = [each for each in term.match_expressions[:MOST_ENTRIES] if not each.flaw()]
+    for term in (pod.required_terms or ())[:MOST_HINTED]:
+        if len(written) < MOST_HINTED:
+            sound = [each for each in term.match_expressions[:MOST_HINTED] if not each.flaw()]
             written += [(f"node affinity {each}", each) for each in sound]
-    return list(dict.fromkeys(written))[:MOST_ENTRIES]
+    return list(dict.fromkeys(written))[:MOST_HINTED]
 
 
 def _unmatched(origin: str, requirement: Requirement, fleet: Fleet) -> Detail:

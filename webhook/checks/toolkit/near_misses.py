@@ -12,7 +12,7 @@ from webhook.kube.well_known import CONTROL_PLANE_KEYS, DEPRECATED_LABELS
 from webhook.placement.fleet import Fleet
 
 # Near misses are a courtesy. A template with thousands of entries gets them for its first ones.
-MOST_ENTRIES = 32
+MOST_HINTED = 32
 
 _FLAG_VALUES = {"", "true"}
 _OLD_LABELS = {new: old for old, new in DEPRECATED_LABELS.items()}
@@ -62,7 +62,7 @@ def _value_miss(written: Requirement, fleet: Fleet) -> LabelMiss | None:
     if written.operator not in ("In", "NotIn"):
         return None
     present = fleet.label_values(written.key)
-    absent = [value for value in written.values[:MOST_ENTRIES] if value not in present]
+    absent = [value for value in written.values[:MOST_HINTED] if value not in present]
     for value in absent:
         if value in _FLAG_VALUES and len(present) == 1 and _FLAG_VALUES.issuperset(present):
             (actual,) = present

@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.kube import kinds
-from webhook.kube.running_pod import RunningPod
 from webhook.kube.text import counted
-from webhook.placement.bitsets import NodeSet, set_of, without
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes
-from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement
-from webhook.placement.stranded import Stranded, stranded_pods
+from webhook.placement.stranded import own_pods, stranded_pods
 from webhook.policy.auditing.presence import Presence
 from webhook.policy.verdict import Verdict
 
@@ -64,15 +62,8 @@ def _waiting(presence: Presence) -> Iterator[Observation]:
         yield Observation(WAITING, message, nodes, presence.causes("waiting"))
 
 
-def left_behind(placement: Placement) -> Stranded:
-    """Where only a count of stranded pods is known, virtual nodes are the last suspects."""
-    nodes, pods = stranded_pods(placement)
-    real = without(nodes, placement.conventions.virtual.select(placement.fleet))
-    return Stranded(real if pods <= real.bit_count() else nodes, pods)
-
-
 def _stranded(placement: Placement, has_pods: bool) -> Iterator[Observation]:
-    nodes, pods = left_behind(placement)
+    nodes, pods = stranded_pods(placement)
     for_good = without(nodes, placement.covered)
     if has_pods:
         pods = for_good.bit_count()
@@ -119,14 +110,9 @@ def _pods_by_status(placement: Placement) -> Iterator[Observation]:
 
 def _against_pods(presence: Presence) -> Iterator[Observation]:
     placement = presence.reach.placement
-    pods = _daemon_pods(placement.cluster).get(placement.daemon_set.key, [])
-    positions = placement.fleet.positions
-
-    def nodes_with(some: Sequence[RunningPod]) -> NodeSet:
-        return set_of([positions[name] for name in {pod.node for pod in some} if name in positions])
-
-    present = nodes_with(pods)
-    started = nodes_with([pod for pod in pods if pod.phase != "Pending"])
+    pods = own_pods(placement)
+    present = placement.fleet.all_named(pod.node for pod in pods)
+    started = placement.fleet.all_named(pod.node for pod in pods if pod.phase != "Pending")
     if missing := without(placement.desired, present):
         message = f"has no pod on {_nodes(missing)} that should have one"
         yield Observation("pods-missing", message, missing, _explained(presence, missing))
@@ -142,14 +128,3 @@ def _against_pods(presence: Presence) -> Iterator[Observation]:
 def _explained(presence: Presence, nodes: NodeSet) -> list[Cause]:
     rest = Cause("unexplained", "placement does not explain it; see the Events", nodes)
     return first_causes([*presence.obstacles, rest], nodes)
-
-
-def _daemon_pods(cluster: Cluster) -> dict[tuple[str, str], list[RunningPod]]:
-    def index() -> dict[tuple[str, str], list[RunningPod]]:
-        pods: dict[tuple[str, str], list[RunningPod]] = {}
-        for pod in cluster.pods:
-            if pod.daemon_set and not (pod.terminating or pod.finished):
-                pods.setdefault((pod.namespace, pod.daemon_set), []).append(pod)
-        return pods
-
-    return cluster.memo.get(_daemon_pods, index)

@@ -6,14 +6,11 @@ from typing import Literal, NamedTuple
 from webhook.checks.one_per_node import OnePerNode
 from webhook.checks.toolkit.case import Reach
 from webhook.checks.toolkit.details import label_requirements
-from webhook.checks.toolkit.remedies import reaching
 from webhook.kube.well_known import OS_LABEL
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.blocking.predict import forecast
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.forecast import Caveat, Forecast
-from webhook.policy.fixes import MOST_ENTRIES, Fix
-from webhook.policy.judge import judge_instead
 from webhook.policy.verdict import Verdict
 
 State = Literal["missed", "blocked", "unwanted", "waiting", "covered", "not-expected"]
@@ -111,21 +108,3 @@ def _shortfalls(verdict: Verdict) -> Iterator[NodeSet]:
             yield finding.nodes
         elif rule.check.expected_tolerations():
             yield finding.nodes & selected
-
-
-def fix_reaching(verdict: Verdict, nodes: NodeSet) -> Fix | None:
-    """For nodes that no rule asks for. Like any fix it is tried first, and brings no finding."""
-    before = verdict.change.daemon_set.pod
-    for pod in reaching(before, [(verdict.case.nodes, nodes)]):
-        if len(pod.tolerations) > MOST_ENTRIES:
-            continue
-        trial = judge_instead(verdict, pod)
-        if not without(nodes, trial.case.nodes.running) and all(
-            any(
-                old.rule is new.rule and new.finding.adds_nothing_to(old.finding)
-                for old in verdict.rulings
-            )
-            for new in trial.rulings
-        ):
-            return Fix(before, pod)
-    return None

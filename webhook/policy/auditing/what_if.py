@@ -16,8 +16,8 @@ from webhook.placement.controller import Placement, place
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
+from webhook.placement.stranded import stranded_pods
 from webhook.policy.auditing.audit import standing_daemon_sets
-from webhook.policy.auditing.observations import left_behind
 from webhook.policy.auditing.presence import obstacles_in
 from webhook.policy.change import Change
 from webhook.policy.judge import judge
@@ -52,7 +52,7 @@ class Scenario:
 
     def __init__(self, cluster: Cluster, fleet: Fleet, nodes: Sequence[Node]) -> None:
         self.fleet = Fleet([*fleet.nodes, *nodes])
-        self.changed = set_of([self.fleet.positions[node.name] for node in nodes])
+        self.changed = self.fleet.all_named(node.name for node in nodes)
         self.adds_nodes = len(self.fleet) > len(fleet)
         self._old_fleet = fleet
         self._before = cluster
@@ -108,6 +108,6 @@ class Scenario:
 
 def _known_strays(placement: Placement) -> NodeSet:
     """The nodes that are not desired, and are known to have a pod all the same."""
-    nodes, pods = left_behind(placement)
+    nodes, pods = stranded_pods(placement)
     informed = kinds.POD in placement.cluster.listed or placement.daemon_set.status
     return nodes if informed and pods == nodes.bit_count() else 0

@@ -7,7 +7,7 @@ from webhook.checks.toolkit import edits
 from webhook.checks.toolkit.case import Case
 from webhook.checks.toolkit.details import label_requirements, may_hold_names
 from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
-from webhook.checks.toolkit.near_misses import MOST_ENTRIES, label_miss
+from webhook.checks.toolkit.near_misses import MOST_HINTED, label_miss
 from webhook.kube.affinity import NodeSelectorTerm
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.text import some_of
@@ -63,7 +63,7 @@ def void_term(case: Case) -> Iterator[Finding]:
 
 
 def _contradiction(term: NodeSelectorTerm) -> str | None:
-    expressions = term.match_expressions[:MOST_ENTRIES]
+    expressions = term.match_expressions[:MOST_HINTED]
     if len({each.key for each in expressions}) == len(expressions):
         return None
     for one, other in permutations(expressions, 2):
@@ -75,7 +75,7 @@ def _contradiction(term: NodeSelectorTerm) -> str | None:
 def _exclude_each_other(one: Requirement, other: Requirement) -> bool:
     if one.operator == "In":
         values = one.values
-        return len(values) <= MOST_ENTRIES and not any(other.matches({one.key: v}) for v in values)
+        return len(values) <= MOST_HINTED and not any(other.matches({one.key: v}) for v in values)
     if one.operator == "Gt" and other.operator == "Lt":
         return int(one.values[0]) + 1 >= int(other.values[0])
     return one.operator == "DoesNotExist" and other.operator in ("Exists", "Gt", "Lt")
@@ -84,7 +84,7 @@ def _exclude_each_other(one: Requirement, other: Requirement) -> bool:
 def pointless_term(case: Case) -> Iterator[Finding]:
     pod = case.daemon_set.pod
     terms = pod.required_terms or ()
-    if not 1 < len(terms) <= MOST_ENTRIES or case.why_no_nodes:
+    if not 1 < len(terms) <= MOST_HINTED or case.why_no_nodes:
         return
     matches = [
         matching_term(term, case.nodes.fleet) & case.nodes.placement.judged for term in terms
@@ -100,7 +100,7 @@ def _undoes(
     wide: NodeSelectorTerm, narrow: NodeSelectorTerm, wide_nodes: NodeSet, narrow_nodes: NodeSet
 ) -> bool:
     """Whether the two look meant to hold together. One that merely matches more today does not."""
-    if not narrow.requirements or len(wide.requirements) + len(narrow.requirements) > MOST_ENTRIES:
+    if not narrow.requirements or len(wide.requirements) + len(narrow.requirements) > MOST_HINTED:
         return False
     if all(each in narrow.requirements for each in wide.requirements):
         return True
@@ -173,5 +173,5 @@ def _known(requirement: Requirement, case: Case) -> bool:
     fleets = [reach.fleet for reach in case.reaches]
     if requirement.operator not in ("In", "NotIn"):
         return any(fleet.with_key(requirement.key) for fleet in fleets)
-    values = requirement.values[:MOST_ENTRIES]
+    values = requirement.values[:MOST_HINTED]
     return all(any(fleet.with_label(requirement.key, v) for fleet in fleets) for v in values)

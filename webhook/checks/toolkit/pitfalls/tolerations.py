@@ -6,7 +6,7 @@ from webhook.checks.toolkit import edits
 from webhook.checks.toolkit.case import Case
 from webhook.checks.toolkit.details import MOST_CAUSES
 from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
-from webhook.checks.toolkit.near_misses import MOST_ENTRIES, toleration_miss
+from webhook.checks.toolkit.near_misses import MOST_HINTED, toleration_miss
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
 from webhook.kube.text import counted, some_of
@@ -47,7 +47,7 @@ def looping_seconds(case: Case) -> Iterator[Finding]:
     # The taints that it names and no node has yet, then those on the nodes that it covers.
     taints = {
         Taint(key=item.key, value=item.value, effect=item.effect): 0
-        for item in list(limited.values())[:MOST_ENTRIES]
+        for item in list(limited.values())[:MOST_HINTED]
         if item.key
         and item.key not in temporary
         and not (fleet and fleet.taints_with_key(item.key))
@@ -97,11 +97,11 @@ def near_miss_toleration(case: Case) -> Iterator[Finding]:
     # Only a toleration that does nothing where it stands can be a slip for another.
     idle = [
         (position, item)
-        for position, item in enumerate(pod.tolerations[:MOST_ENTRIES])
+        for position, item in enumerate(pod.tolerations[:MOST_HINTED])
         if item.key and not _is_used(item, fleets)
     ]
     misses: dict[Taint, tuple[int, str, NodeSet]] = {}
-    for barrier in placement.untolerated[:MOST_ENTRIES] if idle else ():
+    for barrier in placement.untolerated[:MOST_HINTED] if idle else ():
         if not barrier.temporary and (nodes := barrier.nodes & wanted):
             for position, item in idle:
                 if miss := toleration_miss(item, barrier.taint):
