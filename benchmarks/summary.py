@@ -21,7 +21,14 @@ def tables(figures: Raw) -> str:
             )
             for size in SIZES
         ]
+        rows.append(("5,000, OPA's default store", "", "", f"{ms['opa 5000, default store']:.2f}"))
         parts.append(_table(("Nodes", "Floor, ms", "daemonguard, ms", "OPA, ms"), rows))
+    if churn := figures.get("live", {}).get("churn"):
+        counts = ("changes a second", "relists", "reviews")
+        rows = [(key, f"{churn[key]:,.0f}") for key in counts]
+        rows += [(f"{key}, ms", f"{churn[key]:.1f}") for key in ("median", "p99", "floor p99")]
+        rows.append(("slowest, ms", f"{churn['worst']:.0f}"))
+        parts.append(_table(("Under churn", ""), rows))
     if clients := figures.get("clients"):
         rows = [
             (name, f"{each['per second']:,.0f}", f"{each['p99']:,.0f}", str(each["errors"]))
@@ -48,12 +55,9 @@ def _goals(figures: Raw) -> Iterator[Goal]:
     if ms := figures.get("reviews"):
         ours = ms["daemonguard 5000"]
         yield _at_most("Median review, 5,000 nodes", ours, ms["floor"], "the floor", 2)
-        for what, key in (
-            ("tuned OPA", "opa 5000"),
-            ("OPA's default store", "opa 5000, default store"),
-        ):
-            measured = f"{ms[key] / ours:.0f} times faster than {ms[key]:.4g} ms"
-            yield f"The same, against {what}", measured, "at least 100 times", ms[key] / ours >= 100
+        lead = ms["opa 5000"] / ours
+        measured = f"{lead:.0f} times faster than {ms['opa 5000']:.4g} ms"
+        yield "The same, against OPA", measured, "at least 100 times", lead >= 100
         yield _at_most("50,000 nodes", ms["daemonguard 50000"], ours, "that of 5,000", 2)
         yield _at_most(
             "Strict policy, 100 DaemonSets", ms["strict 5000"], ms["floor"], "the floor", 4

@@ -91,7 +91,7 @@ data:
         action: warn
         message: without it, the control plane's nodes go unwatched
 
-      # Forbidden blanket tolerations. Network and storage plugins must reach every node, so may have one.
+      # Forbidden blanket tolerations. Network and storage plugins need one, to reach every node.
       - name: no-blanket-tolerations
         check: blanket-toleration
         except: [kube-system/*, kube-flannel/*, calico-system/*, cilium*/*, openshift-*/*, "*/*csi*"]
