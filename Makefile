@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint
 
-demo: .venv/.installed
+demo: .venv/.runnable
 	@$(BIN)/python examples/demo.py
 
 test: .venv/.installed
@@ -15,8 +15,12 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/.installed: pyproject.toml
+.venv/.runnable: pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/.installed: .venv/.runnable
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@
 

@@ -10,9 +10,13 @@ def run() -> None:
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from webhook.cli.main import main
+    from webhook.cli.output import tell_fault
 
     try:
         main(prog_name="daemonguard")
+    except Exception as error:  # noqa: BLE001 (Python's own exit status, 1, would mean "denied")
+        tell_fault(error)
+        raise SystemExit(2) from None
     finally:
         gc.freeze()
 

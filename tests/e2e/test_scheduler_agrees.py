@@ -17,10 +17,9 @@ import pytest
 from tests.support import generated_scheduling as generated
 from tests.support.api_client import ApiError, object_path
 from tests.support.differential import case_count, clear_namespace, daemon_pods
-from webhook.cluster.snapshot.files import state_from
+from tests.support.snapshots import state_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.files.documents import parse_documents
 from webhook.placement.blocking import codes
 from webhook.placement.blocking.predict import forecast
 from webhook.placement.causes import nodes_of
@@ -194,7 +193,7 @@ class Stage:
 
     def read_cluster(self):
         lists = [self.api.request("GET", kind.path).data for kind in (*kinds.WATCHED, kinds.POD)]
-        return state_from(each for data in lists for each in parse_documents(data, "list")).cluster
+        return state_of(*map(json.loads, lists)).cluster
 
     def settle(self, daemon_sets):
         """The nodes on which each DaemonSet's pods end up bound.

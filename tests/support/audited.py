@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 from random import Random
 
 from tests.support import ROOT
-from webhook.cluster.snapshot.files import state_from
-from webhook.kube.files.documents import Document
+from tests.support.snapshots import state_of
 from webhook.kube.taints import parse_taint
 from webhook.policy.auditing.audit import audit
 from webhook.policy.loading import load_policy
@@ -82,7 +81,7 @@ def files(folder, objects, policy_text=None):
 
 def audit_of(folder, objects, policy_text):
     (folder / "policy.yaml").write_text(policy_text)
-    cluster = state_from(Document(each, "test") for each in objects).cluster
+    cluster = state_of(*objects).cluster
     return audit(load_policy(folder / "policy.yaml"), cluster, datetime.now(UTC))
 
 

@@ -1,10 +1,7 @@
 """Short spellings of the objects that block pods, and of the forecast for them."""
 
-import json
-
-from webhook.cluster.snapshot.files import state_from
+from tests.support.snapshots import state_of
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.files.documents import parse_documents
 from webhook.placement.blocking.predict import forecast
 from webhook.placement.controller import place
 from webhook.placement.conventions import Conventions
@@ -88,7 +85,7 @@ def pod_terms(kind, key, app, **fields):
 
 
 def cluster_of(*objects):
-    return state_from(parse_documents(json.dumps(objects).encode(), "cluster.json")).cluster
+    return state_of(*objects).cluster
 
 
 class Outlook:

@@ -8,6 +8,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
+from webhook.cli.output import show, tell_broken_rules, tell_error
 from webhook.kube.errors import InputError, Location, did_you_mean
 
 if TYPE_CHECKING:
@@ -47,14 +48,14 @@ def command(policy_path: str, namespace: str | None, output: str, source: Source
     errors = []
     if lacking := next((each for each in verdicts if each.lacked_nodes), None):
         errors.append(InputError(f"some rules need nodes: {lacking.case.why_no_nodes}"))
-        options.tell_error(errors[0])
+        tell_error(errors[0])
     if output == "html":
         from webhook.report.html import audit_html
 
         # As bytes: the page says that it is UTF-8, whatever the terminal's encoding is.
         click.echo(audit_html(result).encode())
     else:
-        options.show(_render(result, state, output, errors))
+        show(_render(result, state, output, errors))
     raise SystemExit(exit_status(verdicts))
 
 
@@ -73,9 +74,9 @@ def require_daemon_sets(cluster: "Cluster") -> None:
 
 
 def exit_status(verdicts: Sequence["Verdict"]) -> int:
+    broken = tell_broken_rules(verdicts)
     if any(each.outcome == "deny" for each in verdicts):
         return 1
-    broken = any(ruling.error for each in verdicts for ruling in each.rulings)
     return 2 if broken or any(each.lacked_nodes for each in verdicts) else 0
 
 

@@ -70,6 +70,7 @@ def command(cert_dir: Path, hosts: tuple[str, ...], days: int, renew: bool) -> N
 
     now = datetime.now(UTC)
     if renew:
+        _require_authority_key(cert_dir)
         authority = _read_pair(cert_dir / AUTHORITIES, cert_dir / AUTHORITY_KEY)
         if authority.certificate.not_valid_after_utc < now:
             cause = "this authority has expired; make a new one in an empty folder"
@@ -100,6 +101,15 @@ def _read_pair(certificate: Path, key: Path) -> "Pair":
     except ValueError as error:
         cause = f"this file and {key.name} are not a pair that `daemonguard certs` made"
         raise InputError(cause, Location(str(certificate))) from error
+
+
+def _require_authority_key(cert_dir: Path) -> None:
+    if os.path.lexists(cert_dir / CERTIFICATE) and not os.path.lexists(cert_dir / AUTHORITY_KEY):
+        raise InputError(
+            f"there is no {AUTHORITY_KEY} to renew with; if these are the development certificates "
+            "of `serve`, remove them and leave out --renew",
+            Location(str(cert_dir)),
+        )
 
 
 def _refuse_to_overwrite(cert_dir: Path) -> None:

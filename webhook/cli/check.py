@@ -9,6 +9,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
+from webhook.cli.output import show, tell, tell_broken_rules, tell_error
 from webhook.kube.errors import InputError
 
 if TYPE_CHECKING:
@@ -77,17 +78,17 @@ def command(
         for manifest in found.daemon_sets:
             change = _change(manifest, olds.get(manifest.daemon_set.key), state)
             if old_paths and change.old is None:
-                options.tell(f"note: {change.daemon_set} is not in --old, so it is judged as new")
+                tell(f"note: {change.daemon_set} is not in --old, so it is judged as new")
             results.append(Located(judge(policy, cluster, change, now), manifest.document.locate))
 
     if lacking := next((each.verdict for each in results if each.verdict.lacked_nodes), None):
         errors.append(InputError(f"some rules need nodes: {lacking.case.why_no_nodes}"))
     for error in errors:
-        options.tell_error(error)
+        tell_error(error)
     if results or output != "text":
-        options.show(_render(results, output, errors))
+        show(_render(results, output, errors))
     denied = any(each.verdict.outcome == "deny" for each in results)
-    broken = any(ruling.error for each in results for ruling in each.verdict.rulings)
+    broken = tell_broken_rules(each.verdict for each in results)
     raise SystemExit(1 if denied else 2 if errors or broken else 0)
 
 

@@ -10,6 +10,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
+from webhook.cli.output import show, tell_error
 from webhook.kube.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def command(
     names = [subject for subject in subjects if _is_name(subject)]
     found = read_manifests([subject for subject in subjects if subject not in names], namespace)
     for error in found.errors:
-        options.tell_error(error)
+        tell_error(error)
     if not (found.daemon_sets or names):
         if found.errors:
             raise SystemExit(2)
@@ -75,11 +76,11 @@ def command(
     placements = [place(each, fleet, cluster, conventions) for each in daemon_sets]
     pairs = [(placement, forecast(placement)) for placement in placements]
     if output == "json":
-        options.show(json_text(explanation.entry(*pair, shown) for pair in pairs))
+        show(json_text(explanation.entry(*pair, shown) for pair in pairs))
     elif node is None:
-        options.show("\n\n".join(explanation.fleet_text(*pair) for pair in pairs))
+        show("\n\n".join(explanation.fleet_text(*pair) for pair in pairs))
     else:
-        options.show("\n\n".join(explanation.node_text(*pair, node) for pair in pairs))
+        show("\n\n".join(explanation.node_text(*pair, node) for pair in pairs))
     raise SystemExit(2 if found.errors else 0)
 
 

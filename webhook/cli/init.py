@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from webhook.cli import options
+from webhook.cli.output import show, tell
 from webhook.kube import kinds
 from webhook.kube.errors import InputError, Location
 from webhook.kube.text import counted
@@ -32,18 +33,18 @@ def command(output_file: str, source: options.Source) -> None:
     cluster = options.load_state(source).cluster
     text, policy = starter_for(cluster, options.require_fleet(cluster), datetime.now(UTC))
     if output_file == "-":
-        options.show(text.removesuffix("\n"))
+        show(text.removesuffix("\n"))
     else:
         _create(output_file, text)
     for kind, reason in cluster.unreadable.items():
-        options.tell(f"warning: {kind.plural} were not read: {reason}")
+        tell(f"warning: {kind.plural} were not read: {reason}")
     written = f"wrote {counted(len(policy.rules), 'rule')}"
     if kinds.DAEMON_SET in cluster.listed:
         exemptions = counted(len(policy.exemptions), "exemption")
         judged = counted(len(cluster.daemon_sets), "DaemonSet")
-        options.tell(f"{written} and {exemptions}; no denial or warning for {judged}")
+        tell(f"{written} and {exemptions}; no denial or warning for {judged}")
     else:
-        options.tell(f"{written}; no DaemonSets were read, so none was judged or exempted")
+        tell(f"{written}; no DaemonSets were read, so none was judged or exempted")
 
 
 def _create(path: str, text: str) -> None:

@@ -3,6 +3,7 @@
 import click
 
 from webhook.cli import options
+from webhook.cli.output import show
 from webhook.kube.errors import InputError, did_you_mean
 
 
@@ -37,4 +38,4 @@ def command(name: str | None, output: str) -> None:
         )
     else:
         text = reference.manual_text(*manuals) if name else reference.index_text(manuals)
-    options.show(text)
+    show(text)

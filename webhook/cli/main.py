@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from webhook import __version__
-from webhook.cli.options import tell_error
+from webhook.cli.output import tell_error
 from webhook.kube.errors import InputError
 
 COMMANDS = (

@@ -1,15 +1,12 @@
 """Options that several commands share, and the cluster state that they describe."""
 
 import functools
-import os
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
 from webhook.kube.errors import InputError
-from webhook.kube.text import printable
 
 if TYPE_CHECKING:
     from webhook.checks.toolkit.case import Vocabulary
@@ -123,17 +120,3 @@ def load_vocabulary(policy_path: str | None) -> "Vocabulary":
 def refuse_stdin_twice(*paths: str | None) -> None:
     if paths.count("-") > 1:
         raise InputError("only one file can be `-`: standard input can be read once")
-
-
-def show(text: str) -> None:
-    """A result. Colour survives only on a terminal, and never with NO_COLOR."""
-    click.echo(text, color=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
-
-
-def tell(text: str) -> None:
-    """Anything that is not a result."""
-    click.echo(printable(text), err=True)
-
-
-def tell_error(error: InputError) -> None:
-    tell(f"{error.location}: error: {error.cause}" if error.location else f"error: {error.cause}")

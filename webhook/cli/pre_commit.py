@@ -10,7 +10,8 @@ from pathlib import Path
 
 import click
 
-from webhook.cli import check, options
+from webhook.cli import check
+from webhook.cli.output import tell_error
 from webhook.kube.errors import InputError
 from webhook.kube.files.encoding import decode, read_bytes
 
@@ -40,5 +41,5 @@ if __name__ == "__main__":
         misuse.show()
         sys.exit(misuse.exit_code)
     except InputError as error:
-        options.tell_error(error)
+        tell_error(error)
         sys.exit(2)

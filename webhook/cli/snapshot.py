@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from webhook.cli import options
+from webhook.cli.output import tell
 from webhook.kube import kinds
 from webhook.kube.errors import InputError, Location
 from webhook.kube.text import counted
@@ -41,8 +42,8 @@ def command(output_file: Path | None, source: options.Source) -> None:
     else:
         _replace(output_file, text)
     for kind, reason in state.cluster.unreadable.items():
-        options.tell(f"warning: {kind.plural} are left out: {reason}")
-    options.tell(f"saved {_contents(state.cluster)}")
+        tell(f"warning: {kind.plural} are left out: {reason}")
+    tell(f"saved {_contents(state.cluster)}")
 
 
 def _contents(cluster: "Cluster") -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from webhook.cli import options
+from webhook.cli.output import show, tell_error
 from webhook.kube.errors import InputError, Location
 
 if TYPE_CHECKING:
@@ -39,12 +40,12 @@ def command(paths: Sequence[str], policy_path: str | None, verbose: bool) -> Non
             errors.append(error)
         else:
             results += found
-            options.show("\n".join(file_lines(file, found, verbose=verbose)))
+            show("\n".join(file_lines(file, found, verbose=verbose)))
     # A fault in a policy would otherwise be told once for each of its test files.
     for fault in {str(each): each for each in errors}.values():
-        options.tell_error(fault)
+        tell_error(fault)
     if results:
-        options.show(tally(results, len(errors)))
+        show(tally(results, len(errors)))
     raise SystemExit(1 if any(each.differences for each in results) else 2 if errors else 0)
 
 

@@ -10,6 +10,7 @@ import click
 from webhook.cli import options
 from webhook.cli.audit import exit_status, require_daemon_sets
 from webhook.cli.options import Source
+from webhook.cli.output import show, tell
 from webhook.kube.errors import InputError, did_you_mean
 from webhook.kube.text import counted, some_of
 from webhook.kube.well_known import HOSTNAME_LABEL, OS_LABEL
@@ -85,17 +86,17 @@ def command(
         subject, node = _new(fleet, vocabulary.pools, like, pool)
         nodes = [node]
         if OS_LABEL not in edit.applied_to(node).labels:
-            options.tell(f"note: every real node has the label {OS_LABEL}; add it, or use --like")
+            tell(f"note: every real node has the label {OS_LABEL}; add it, or use --like")
     for remark in edit.idle_removals(nodes):
-        options.tell(f"note: {remark}")
+        tell(f"note: {remark}")
 
     scenario = Scenario(cluster, fleet, [edit.applied_to(node) for node in nodes])
     effects = list(scenario.effects(vocabulary.conventions, policy, datetime.now(UTC)))
     if output == "json":
-        options.show(what_if_json(scenario, effects))
+        show(what_if_json(scenario, effects))
     else:
         title = f"{subject} with {edit}" if str(edit) else subject
-        options.show(what_if_text(title, scenario, effects))
+        show(what_if_text(title, scenario, effects))
     raise SystemExit(exit_status([each.verdict for each in effects if each.verdict]))
 
 

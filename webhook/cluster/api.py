@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
 from pydantic_core import to_json
@@ -20,12 +20,12 @@ from webhook.cluster.credentials import Configuration, find_credentials
 from webhook.kube.deep_json import TooCrowdedError, parse_json
 from webhook.kube.errors import InputError
 from webhook.kube.kinds import Kind
+from webhook.kube.raw import Json
 from webhook.kube.text import shortened
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse, PoolManager
 
-Json = dict[str, Any]
 Query = Mapping[str, str | int]
 
 CONNECT_SECONDS = 5

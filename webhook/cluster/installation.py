@@ -4,9 +4,9 @@ import secrets
 from typing import NamedTuple
 from urllib.parse import quote
 
-from webhook.cluster.api import Api, ApiError, Json
-
-PROBE_ANNOTATION = "daemonguard/probe"
+from webhook.cluster.api import Api, ApiError
+from webhook.kube.daemonset import PROBE_ANNOTATION
+from webhook.kube.raw import Json
 
 
 class Workload(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from threading import Event, Thread
 from typing import Any
 
-from webhook.cluster.api import Api, Json
+from webhook.cluster.api import Api
 from webhook.cluster.watch import Key, Mirror
 from webhook.kube import kinds
 from webhook.kube.bulk import judged_part
@@ -16,6 +16,7 @@ from webhook.kube.deep_json import holds_more_than
 from webhook.kube.kinds import Kind
 from webhook.kube.node import Node
 from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
+from webhook.kube.raw import Json
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 
@@ -31,8 +32,8 @@ OTHER_KINDS_GRACE_SECONDS = 1.0
 MAX_KEPT_VALUES = 10_000
 
 
-def _give_way() -> None:
-    """Indexing in short bursts leaves the interpreter free for any review that arrives."""
+def give_way() -> None:
+    """Background work calls this between short bursts, so that a review gets the interpreter."""
     time.sleep(0.002)
 
 
@@ -55,7 +56,7 @@ def _by_namespace(objects: Mapping[Key, Any]) -> dict[str, list[Any]]:
 
 # For each kind: its parser, its field of Cluster, and how that field is made.
 _PARTS: dict[Kind, tuple[Callable[[Json], Any], str, Callable[[dict[Key, Any]], Any]]] = {
-    kinds.NODE: (Node.model_validate, "fleet", lambda nodes: Fleet(nodes.values(), _give_way)),
+    kinds.NODE: (Node.model_validate, "fleet", lambda nodes: Fleet(nodes.values(), give_way)),
     kinds.DAEMON_SET: (_daemon_set, "daemon_sets", dict),
     kinds.NAMESPACE: (Namespace.model_validate, "namespaces", _by_name),
     kinds.RUNTIME_CLASS: (RuntimeClass.model_validate, "runtime_classes", _by_name),

@@ -6,7 +6,8 @@ from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
-from webhook.cluster.api import Api, ApiError, Json
+from webhook.cluster.api import Api, ApiError
+from webhook.kube.raw import Json
 
 REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 

@@ -8,10 +8,10 @@ from http import HTTPStatus
 from threading import Event
 from typing import Generic, TypeVar
 
-from webhook.cluster.api import Api, ApiError, Json
-from webhook.kube.bulk import first_fault
+from webhook.cluster.api import Api, ApiError
 from webhook.kube.errors import InputError
 from webhook.kube.kinds import Kind
+from webhook.kube.raw import Json, first_fault
 from webhook.kube.text import shortened
 
 log = logging.getLogger(__name__)

@@ -4,6 +4,8 @@ from webhook.kube.labels import LabelSelector, Requirement
 from webhook.kube.model import KubeModel
 
 NODE_NAME_FIELD = "metadata.name"
+REQUIRED_KEY = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED_KEY = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class NodeSelectorTerm(KubeModel):

@@ -3,22 +3,16 @@
 from functools import cache
 from typing import Any
 
-from pydantic import AliasPath, ValidationError
+from pydantic import AliasPath
 
 from webhook.kube.deep_json import holds_more_than
 from webhook.kube.model import KubeModel
 from webhook.kube.pod import Container, PodSpec
+from webhook.kube.raw import field_at
 
 # About 20,000 affinity terms or 35,000 tolerations. A model takes some 500 bytes, and etcd can
 # store a DaemonSet that needs 750,000 of them.
 MAX_JUDGED_VALUES = 150_000
-
-
-def field_at(raw: object, *path: str) -> Any:
-    """The value at a path of keys, or None where the path ends early."""
-    for key in path:
-        raw = raw.get(key) if isinstance(raw, dict) else None
-    return raw
 
 
 def judged_part(daemon_set: object) -> dict[str, Any]:
@@ -33,14 +27,6 @@ def judged_part(daemon_set: object) -> dict[str, Any]:
 
 def too_bulky(daemon_set: object) -> bool:
     return holds_more_than(MAX_JUDGED_VALUES, judged_part(daemon_set))
-
-
-def first_fault(error: Exception) -> str:
-    """Why a raw object could not be modelled, in one line that quotes none of it."""
-    if not isinstance(error, ValidationError):
-        return f"{type(error).__name__}: {error}"
-    fault = error.errors(include_url=False, include_input=False)[0]
-    return f"{'.'.join(map(str, fault['loc'])) or 'object'}: {fault['msg']}"
 
 
 def _fields_of(model: type[KubeModel], raw: object) -> dict[str, Any]:

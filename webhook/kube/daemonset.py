@@ -9,6 +9,8 @@ from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import INJECTOR_KEYS
 
 CONFIRM_DROP_ANNOTATION = "daemonguard/confirm-drop"
+# `daemonguard doctor` sets this on a dry run, and looks for its value in a warning.
+PROBE_ANNOTATION = "daemonguard/probe"
 
 
 def _asking_for_sidecars(annotations: dict[str, str]) -> dict[str, str]:

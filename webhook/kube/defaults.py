@@ -8,8 +8,7 @@ alike, makes the two comparable.
 from typing import Any
 
 from webhook.kube.quantity import format_quantity, parse_quantity
-
-Json = dict[str, Any]
+from webhook.kube.raw import Json
 
 # Their keys are the user's own, so an empty value is a value.
 TEXT_MAPS = frozenset(("annotations", "labels", "matchLabels", "nodeSelector", "volumeAttributes"))

@@ -1,7 +1,10 @@
 """Errors in what a user gave us, and where they are."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import NamedTuple
+
+from webhook.kube.text import some_of
 
 
 class Location(NamedTuple):
@@ -28,3 +31,19 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     by_lower_case = {name.lower(): name for name in known}
     matches = get_close_matches(word[:300].lower(), by_lower_case, n=1, cutoff=0.7)
     return f"; did you mean {by_lower_case[matches[0]]}?" if matches else ""
+
+
+def unknown_name(what: str, name: str, known: Collection[str]) -> str:
+    listing = f"; the {what}s are {some_of(sorted(known), limit=20)}" if known else ""
+    return f"there is no {what} called {name}{did_you_mean(name, known) or listing}"
+
+
+def internal_fault(error: BaseException) -> str:
+    """A bug of our own in one line, with the last place in this package that it passed."""
+    from traceback import extract_tb
+
+    package, place = Path(__file__).parents[1], ""
+    for frame in extract_tb(error.__traceback__):
+        if (file := Path(frame.filename)).is_relative_to(package):
+            place = f" ({file.relative_to(package.parent)}:{frame.lineno})"
+    return f"{type(error).__name__}: {error}{place}"

@@ -9,9 +9,9 @@ from webhook.kube.model import KubeModel
 from webhook.kube.text import some_of
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
-_DNS_LABEL = r"[a-z0-9]+(?:-+[a-z0-9]+)*"
+DNS_LABEL = r"[a-z0-9]+(?:-+[a-z0-9]+)*"
 _VALUE = re.compile(f"(?:{_NAME})?")
-_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}")
+_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){DNS_LABEL}(?:\.{DNS_LABEL})*/)?{_NAME}")
 _INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AliasPath, BeforeValidator, Field
 
 from webhook.kube.affinity import (
+    REQUIRED_KEY,
     Affinity,
     NodeAffinity,
     NodeSelectorTerm,
@@ -14,6 +15,19 @@ from webhook.kube.affinity import (
 from webhook.kube.model import KubeModel
 from webhook.kube.quantity import ResourceList
 from webhook.kube.tolerations import Toleration
+
+# Where a raw pod spec has what `PodSpec.placement_fields` reads.
+PLACEMENT_PATHS = (
+    ("nodeName",),
+    ("nodeSelector",),
+    ("affinity", "nodeAffinity", REQUIRED_KEY),
+    ("tolerations",),
+    ("hostNetwork",),
+    ("os",),
+    ("schedulingGates",),
+    ("runtimeClassName",),
+    ("schedulerName",),
+)
 
 # Volumes of these kinds need no storage to be attached, and so have no bearing on scheduling.
 _LOCAL_VOLUME_KEYS = frozenset(

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from pydantic import AliasPath, Field, ValidationError
 
-from webhook.kube.affinity import NODE_NAME_FIELD, PodAffinityTerm
+from webhook.kube.affinity import NODE_NAME_FIELD, REQUIRED_KEY, PodAffinityTerm
 from webhook.kube.host_ports import HostPort, host_ports
 from webhook.kube.model import KubeModel
 from webhook.kube.pod import PodSpec
@@ -23,8 +23,7 @@ _Raw = dict[str, Any]
 
 _CONTAINER_KEYS = ("resources", "ports", "restartPolicy")
 _SPEC_KEYS = ("hostNetwork", "overhead", "resources")
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_FIRST_FIELD = ("nodeAffinity", _REQUIRED, "nodeSelectorTerms", 0, "matchFields", 0)
+_FIRST_FIELD = ("nodeAffinity", REQUIRED_KEY, "nodeSelectorTerms", 0, "matchFields", 0)
 _SHARED_PARTS = 8192
 
 
@@ -93,7 +92,7 @@ class _Pod(KubeModel):
     containers: tuple[_Raw, ...] = Field((), validation_alias=_at("spec", "containers"))
     init_containers: tuple[_Raw, ...] = Field((), validation_alias=_at("spec", "initContainers"))
     anti_affinity: object = Field(
-        None, validation_alias=_at("spec", "affinity", "podAntiAffinity", _REQUIRED)
+        None, validation_alias=_at("spec", "affinity", "podAntiAffinity", REQUIRED_KEY)
     )
     target_field: str = Field("", validation_alias=_at("spec", "affinity", *_FIRST_FIELD, "key"))
     target: str = Field("", validation_alias=_at("spec", "affinity", *_FIRST_FIELD, "values", 0))
@@ -130,7 +129,7 @@ def _footprint_json(pod: _Pod) -> str:
             for each in pod.init_containers
         ]
     if pod.anti_affinity:
-        spec["affinity"] = {"podAntiAffinity": {_REQUIRED: pod.anti_affinity}}
+        spec["affinity"] = {"podAntiAffinity": {REQUIRED_KEY: pod.anti_affinity}}
     try:
         return json.dumps(spec)
     except (TypeError, RecursionError):

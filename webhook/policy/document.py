@@ -1,7 +1,5 @@
 """A policy file as its author writes it. The rules' own fields belong to their checks."""
 
-import re
-from datetime import date
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
@@ -13,6 +11,7 @@ from webhook.checks.toolkit.parameters import (
     PolicyModel,
     RuleName,
     ScopePattern,
+    WrittenDay,
     WrittenTaint,
     from_text,
 )
@@ -21,15 +20,6 @@ from webhook.kube.selectors import Selector, parse_selector
 from webhook.placement.conventions import NamespaceSelectors
 
 FORMAT_VERSION = 1
-
-
-def _parse_day(text: str) -> date:
-    if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
-        raise ValueError(f"expected a date such as 2027-03-31, found {text!r}")
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise ValueError(f"{text} is not a day of the calendar") from None
 
 
 def _taint_key_pattern(text: str) -> str:
@@ -79,7 +69,7 @@ class ExemptionDocument(PolicyModel):
     groups: Annotated[tuple[_Text, ...], NonEmpty] = Field(
         (), description="Only when a member of one of these applies it. On admission only."
     )
-    expires: Annotated[date, from_text(_parse_day)] | None = Field(
+    expires: WrittenDay | None = Field(
         None, description="The last day on which it holds, in UTC, as 2027-03-31."
     )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webhook.checks.toolkit.case import Vocabulary
 from webhook.checks.toolkit.registry import check_named, check_names
-from webhook.kube.errors import InputError, Location, did_you_mean
+from webhook.kube.errors import InputError, Location, did_you_mean, unknown_name
 from webhook.kube.files.documents import (
     Document,
     parse_documents,
@@ -14,6 +14,7 @@ from webhook.kube.files.documents import (
     read_documents,
     validated,
 )
+from webhook.kube.files.validation import require_version
 from webhook.kube.globs import Globs
 from webhook.kube.node import Node
 from webhook.placement.conventions import Conventions
@@ -109,11 +110,7 @@ def _part(document: Document) -> _Part:
     if isinstance(value, dict):
         if "apiVersion" in value and "kind" in value:
             raise document.error(f"this is a Kubernetes {value['kind']}, not a daemonguard policy")
-        version = value.get("version", FORMAT_VERSION)
-        if type(version) is not int or version != FORMAT_VERSION:
-            cause = f"this daemonguard reads version {FORMAT_VERSION}, not {version!r}"
-            advice = "; remove the quotes" if version == str(FORMAT_VERSION) else ""
-            raise document.error(cause + advice, "version")
+        require_version(document, FORMAT_VERSION)
     written = validated(PolicyDocument, document)
     if "all" in written.node_sets:
         raise document.error("the set `all` cannot be redefined", "nodeSets", "all")
@@ -146,9 +143,7 @@ def _rule(document: Document, node_sets: Collection[str]) -> Rule:
                 raise InputError(f"unknown key {key}; did you mean check?", document.locate(key))
         raise document.error(f"a rule needs a check: one of {', '.join(names)}")
     _require_known("check", document.child("check"), names)
-    check = validated(check_named(document.value["check"]), document)
-    if "nodes" in document.value:
-        _require_known("node set", document.child("nodes"), node_sets)
+    check = validated(check_named(document.value["check"]), document, context=node_sets)
     location = document.locate()
     return Rule(
         name=check.name,
@@ -162,8 +157,7 @@ def _rule(document: Document, node_sets: Collection[str]) -> Rule:
 def _require_known(what: str, document: Document, known: Collection[str]) -> None:
     name = document.value
     if not isinstance(name, str) or name not in known:
-        hint = did_you_mean(str(name), known) or f"; the {what}s are {', '.join(sorted(known))}"
-        raise document.error(f"there is no {what} called {name}{hint}")
+        raise document.error(unknown_name(what, str(name), known))
 
 
 def _exemptions(part: _Part, rule_names: Collection[str]) -> Iterator[Exemption]:

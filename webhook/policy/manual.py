@@ -123,6 +123,9 @@ def example_of(manual: Manual) -> Example:
         judge(policy, cluster, Change(daemon_set("agent", pod), old), datetime.now(UTC))
         for pod in (written.fires, written.passes)
     )
+    for ruling in (*fires.rulings, *passes.rulings):
+        if ruling.error:
+            raise ruling.error
     return Example(text, _scene(manual.example), fires, passes)
 
 

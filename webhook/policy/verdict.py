@@ -1,6 +1,7 @@
 """What a policy makes of a change."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -66,3 +67,11 @@ class Verdict(NamedTuple):
 
     def with_action(self, action: AppliedAction) -> list[Ruling]:
         return [ruling for ruling in self.rulings if ruling.action == action]
+
+    def headlines_only(self) -> "Verdict":
+        """The same verdict, with no details and no remedies."""
+        rulings = [
+            ruling._replace(finding=replace(ruling.finding, details=tuple, remedies=tuple))
+            for ruling in self.rulings
+        ]
+        return self._replace(rulings=rulings)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from webhook.kube.affinity import NodeSelectorTerm
+from webhook.kube.affinity import REQUIRED_KEY, NodeSelectorTerm
 from webhook.kube.flow_yaml import flow_yaml
 from webhook.kube.pod import PodSpec
 from webhook.kube.tolerations import Toleration
@@ -13,7 +13,6 @@ Operation = dict[str, Any]
 
 _POINTER = "/spec/template/spec"
 _FIELD = "spec.template.spec"
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 class _Step(NamedTuple):
@@ -100,9 +99,11 @@ def _tolerations_step(before: tuple[Toleration, ...], after: tuple[Toleration, .
 
 
 def _affinity_step(before: PodSpec, after: PodSpec) -> _Step:
-    field = f"{_FIELD}.affinity.nodeAffinity.{_REQUIRED}"
+    field = f"{_FIELD}.affinity.nodeAffinity.{REQUIRED_KEY}"
     if after.required_terms is None:
-        return _Step(f"remove {field}", [], lambda: [_remove(f"affinity/nodeAffinity/{_REQUIRED}")])
+        return _Step(
+            f"remove {field}", [], lambda: [_remove(f"affinity/nodeAffinity/{REQUIRED_KEY}")]
+        )
     terms = [
         term.model_dump(by_alias=True, exclude_defaults=True, mode="json")
         for term in after.required_terms
@@ -113,10 +114,10 @@ def _affinity_step(before: PodSpec, after: PodSpec) -> _Step:
         return _Step(
             f"replace {field} with:",
             yaml,
-            lambda: [_add(f"affinity/nodeAffinity/{_REQUIRED}", value)],
+            lambda: [_add(f"affinity/nodeAffinity/{REQUIRED_KEY}", value)],
         )
     # Wrap it in the parents that the manifest lacks.
-    path = ["affinity", "nodeAffinity", _REQUIRED]
+    path = ["affinity", "nodeAffinity", REQUIRED_KEY]
     present = 2 if before.node_affinity else 1 if before.affinity else 0
     for key in reversed(path[present + 1 :]):
         value = {key: value}

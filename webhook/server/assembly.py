@@ -15,8 +15,9 @@ from webhook.server.app import metrics_app, webhook_app
 from webhook.server.audit import Auditor
 from webhook.server.audit_events import Announcer
 from webhook.server.audit_metrics import AuditCollector
+from webhook.server.chores import Chore, repeat
 from webhook.server.metrics import Metrics
-from webhook.server.reloading import Chore, PolicyFiles, repeat
+from webhook.server.reloading import PolicyFiles
 from webhook.server.reviewer import Reviewer
 from webhook.server.runner import Site
 from webhook.server.settings import Settings

@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime
 from threading import Event
 
+from webhook.cluster.live import give_way
 from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.cluster import Cluster
 from webhook.policy.auditing.audit import Audit, audit
@@ -41,14 +42,9 @@ class Auditor:
             time.sleep(QUIET_SECONDS)
         result = None
         try:
-            result = audit(self._policy.policy, self._source.cluster, datetime.now(UTC), _give_way)
+            result = audit(self._policy.policy, self._source.cluster, datetime.now(UTC), give_way)
         finally:
             self._result = result if result and _is_whole(result) else None
-
-
-def _give_way() -> None:
-    """Sleeping hands the interpreter to any review that waits for it."""
-    time.sleep(0.002)
 
 
 def _is_known(cluster: Cluster) -> bool:

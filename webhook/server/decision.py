@@ -7,34 +7,25 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from webhook.kube.bulk import MAX_JUDGED_VALUES, field_at, first_fault, judged_part, too_bulky
+from webhook.kube.bulk import MAX_JUDGED_VALUES, judged_part, too_bulky
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.deep_json import holds_more_than
+from webhook.kube.pod import PLACEMENT_PATHS
+from webhook.kube.raw import field_at, first_fault
 from webhook.kube.text import printable, shortened
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change, Requester
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
+from webhook.policy.verdict import Verdict
 from webhook.report.admission import denial_message, warning_lines
-from webhook.server.review import Decision, Finding, Review
+from webhook.server.review import Decision, Review, RuleResult
 from webhook.server.time_limit import OutOfTime, within
 
 log = logging.getLogger(__name__)
 
 # With fewer values than this to judge, a DaemonSet cannot be the reason that a review is slow.
 PLAIN_VALUES = 1000
-
-_PLACEMENT_KEYS = (
-    "nodeName",
-    "nodeSelector",
-    "affinity",
-    "tolerations",
-    "hostNetwork",
-    "os",
-    "schedulingGates",
-    "runtimeClassName",
-    "schedulerName",
-)
 
 
 class Grounds(NamedTuple):
@@ -87,19 +78,24 @@ def _out_of_scope(review: Review) -> str:
 
 def _judged(review: Review, grounds: Grounds) -> Decision:
     verdict = judge(grounds.policy, grounds.cluster, _change(review), datetime.now(UTC))
-    findings: dict[Finding, None] = {}  # once each: a rule may find thousands of things
+    findings: dict[RuleResult, None] = {}  # once each: a rule may find thousands of things
     for ruling in verdict.rulings:
-        findings[Finding(ruling.rule.name, ruling.action, ruling.because)] = None
+        findings[RuleResult(ruling.rule.name, ruling.action, ruling.because)] = None
         if ruling.error is not None:
             log.error("rule %s failed on %s", ruling.rule.name, review, exc_info=ruling.error)
+    try:
+        denial, warnings = _worded(verdict, grounds)
+    except Exception:
+        # Causes and fixes are worked out last. A fault in one must not undo the verdict.
+        log.exception("cannot explain the verdict on %s", review)
+        denial, warnings = _worded(verdict.headlines_only(), grounds)
+    return Decision(verdict.outcome, denial, warnings, list(findings), verdict.unchecked)
+
+
+def _worded(verdict: Verdict, grounds: Grounds) -> tuple[str, list[str]]:
     denied = verdict.outcome == "deny"
-    return Decision(
-        verdict.outcome,
-        denial_message(verdict, name_nodes=grounds.name_nodes) if denied else "",
-        warning_lines(verdict, name_nodes=grounds.name_nodes),
-        list(findings),
-        verdict.unchecked,
-    )
+    denial = denial_message(verdict, name_nodes=grounds.name_nodes) if denied else ""
+    return denial, warning_lines(verdict, name_nodes=grounds.name_nodes)
 
 
 def _change(review: Review) -> Change:
@@ -151,7 +147,7 @@ def _must_pass(review: Review, cluster: Cluster) -> bool:
         return True
     new, old = (field_at(raw, "spec", "template", "spec") for raw in (review.new, review.old))
     return old is not None and all(
-        field_at(new, key) == field_at(old, key) for key in _PLACEMENT_KEYS
+        field_at(new, *path) == field_at(old, *path) for path in PLACEMENT_PATHS
     )
 
 

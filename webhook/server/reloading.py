@@ -1,51 +1,14 @@
-"""Things that are read again while the server runs. A bad new version keeps the last good one."""
+"""The policy, read again while the server runs. A bad new version keeps the last good one."""
 
 import logging
-import time
 from collections.abc import Callable
 from pathlib import Path
-from threading import Thread
 
 from webhook.kube.errors import InputError
 from webhook.kube.text import counted
 from webhook.policy.loading import load_policy, policy_files
 
 log = logging.getLogger(__name__)
-
-
-class Chore:
-    """A step that is run again and again. Each new way in which it fails is logged once."""
-
-    def __init__(self, goal: str, step: Callable[[], object]) -> None:
-        self.last_error = ""
-        self._goal = goal
-        self._step = step
-
-    def run_once(self) -> None:
-        try:
-            self._step()
-        except Exception as error:
-            expected = isinstance(error, InputError)
-            cause = str(error) if expected else repr(error)
-            if cause != self.last_error:
-                log.error("cannot %s: %s", self._goal, cause, exc_info=not expected)
-            self.last_error = cause
-        else:
-            if self.last_error:
-                log.info("can %s again", self._goal)
-            self.last_error = ""
-
-
-def repeat(seconds: float, *chores: Chore) -> None:
-    """Runs the chores in turn on a new thread, for as long as the process lives."""
-
-    def for_ever() -> None:
-        while True:
-            time.sleep(seconds)
-            for chore in chores:
-                chore.run_once()
-
-    Thread(target=for_ever, name="chores", daemon=True).start()
 
 
 class PolicyFiles:

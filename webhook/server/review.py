@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
-from webhook.kube.bulk import field_at
 from webhook.kube.deep_json import TooCrowdedError, parse_json
+from webhook.kube.raw import field_at
 
 API_VERSION = "admission.k8s.io/v1"
 _LONGEST_TEXT = 512  # above any name that Kubernetes allows; keeps the log's lines short
@@ -32,7 +32,9 @@ class Review(NamedTuple):
         return f"{self.namespace}/{self.name}"
 
 
-class Finding(NamedTuple):
+class RuleResult(NamedTuple):
+    """What the log, the metrics and the audit annotation keep of a ruling."""
+
     rule: str
     action: str
     because: str | None
@@ -45,7 +47,7 @@ class Decision(NamedTuple):
     verdict: str  # admit, warn or deny
     denial: str = ""
     warnings: Sequence[str] = ()
-    findings: Sequence[Finding] = ()
+    findings: Sequence[RuleResult] = ()
     unchecked: bool = False
     note: str = ""  # why the policy was not applied, when it was not
 

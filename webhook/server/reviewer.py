@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from pydantic_core import to_json
 
 from webhook import __version__
-from webhook.kube.bulk import field_at
+from webhook.kube.daemonset import PROBE_ANNOTATION
 from webhook.kube.kinds import NODE
+from webhook.kube.raw import field_at
 from webhook.kube.text import counted, some_of
 from webhook.server.decision import PLAIN_VALUES, Grounds, decide, warning, with_warning
 from webhook.server.log import write_decision
@@ -15,9 +16,6 @@ from webhook.server.metrics import Metrics
 from webhook.server.reloading import PolicyFiles
 from webhook.server.review import Decision, Review, answer, parse_review
 from webhook.server.sources import ClusterSource
-
-# `daemonguard doctor` sets this on a dry run, and looks for its value in a warning.
-PROBE_ANNOTATION = "daemonguard/probe"
 
 DEFAULT_TIMEOUT_SECONDS = 3
 # The rest of the caller's time is for the network, for parsing, and for its rounding up.

@@ -5,7 +5,7 @@ import yaml
 
 from tests.support import ROOT
 from tests.support.input_cases import ACCEPTED, document_of
-from webhook.cluster.snapshot.files import read_snapshots, state_from
+from webhook.cluster.snapshot.files import read_snapshots
 from webhook.cluster.snapshot.format import snapshot_text
 from webhook.kube import kinds
 from webhook.kube.errors import InputError, Location
@@ -106,9 +106,29 @@ def test_a_later_version_is_refused_before_its_items_are_read(read):
     ],
 )
 def test_only_the_kinds_that_a_file_speaks_of_are_listed(read, text, listed):
-    for cluster in (read(text).cluster, state_from([document_of(text)]).cluster):
-        assert cluster.listed == listed
-        assert (cluster.fleet is not None) == (kinds.NODE in listed)
+    cluster = read(text).cluster
+    assert cluster.listed == listed
+    assert (cluster.fleet is not None) == (kinds.NODE in listed)
+
+
+@pytest.mark.parametrize("kind", ["Nod", "Node.", " Node ", "Ndoe", "nodes", "\uff2eode"])
+def test_a_node_with_a_misspelt_kind_is_not_dropped_in_silence(read, kind):
+    with pytest.raises(InputError, match="did you mean Node"):
+        read(f'{{apiVersion: v1, kind: "{kind}", metadata: {{name: a}}}}')
+
+
+@pytest.mark.parametrize(
+    ("version", "names"),
+    [
+        ("v1", "Binding ComponentStatus ConfigMap Endpoints Event PersistentVolume PodTemplate"),
+        ("v1", "PersistentVolumeClaim ReplicationController ResourceQuota Secret Service Status"),
+        ("v1", "ServiceAccount Role Route Template ImageStream Project Config"),
+        ("apps/v1", "ControllerRevision Deployment ReplicaSet StatefulSet"),
+    ],
+)
+def test_other_real_kinds_are_not_taken_for_misspellings(read, version, names):
+    for name in names.split():
+        assert not read(f"{{apiVersion: {version}, kind: {name}}}").cluster.listed
 
 
 def test_of_two_objects_with_one_name_the_later_counts(read):

@@ -21,7 +21,6 @@ from tests.support.judging import (
     rule,
     verdict,
 )
-from webhook.checks.toolkit.registry import check_names
 from webhook.kube.files.documents import Document
 from webhook.kube.files.manifests import manifest_from
 from webhook.policy.fixes import MOST_ENTRIES, fix_for
@@ -152,7 +151,7 @@ def test_every_offered_fix_clears_its_finding_and_adds_none():
             assert all(item in keyless(raw) for item in keyless(fixed))
             assert pasted(raw, fix) == fixed
             offered.update(ruling.rule.check.check for ruling in asked[:1])
-    assert {name for name in check_names() if offered[name] < 10} == {"one-per-node"}
+    assert [each["check"] for each in RULES if offered[each["check"]] < 10] == []
 
 
 def test_one_snippet_answers_several_denials():

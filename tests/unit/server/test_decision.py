@@ -11,6 +11,7 @@ from werkzeug.exceptions import BadRequest
 
 from tests.support.server import admission_review
 from tests.support.serving import ADMITTED, DENIED, FLEET, POLICY, daemon_set
+from webhook.kube.affinity import PREFERRED_KEY
 from webhook.kube.node import Node
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
@@ -82,9 +83,22 @@ class TestAnInternalError:
         assert decided(grounds["deny"], being_deleted(ADMITTED), DENIED).verdict == "warn"
         assert decided(grounds["deny"], with_new_image(DENIED), DENIED).verdict == "warn"
 
+    def test_a_change_of_preferred_affinity_leaves_the_placement(self, grounds):
+        preferring = daemon_set(affinity={"nodeAffinity": {PREFERRED_KEY: []}})
+        assert decided(grounds["deny"], preferring, DENIED).verdict == "warn"
+
     def test_never_stops_anything_in_a_cluster_with_no_nodes(self, grounds):
         empty = grounds["deny"]._replace(cluster=Cluster(Fleet([])))
         assert decided(empty, ADMITTED).verdict == "warn"
+
+
+@pytest.mark.parametrize("part", ["_missed_details", "_remedies"])
+def test_a_fault_in_a_cause_or_a_fix_does_not_undo_the_denial(grounds, monkeypatch, caplog, part):
+    monkeypatch.setattr(f"webhook.checks.coverage.{part}", lambda *_: 1 / 0)
+    decision = decided(grounds["warn"], DENIED)
+    assert (decision.verdict, decision.unchecked) == ("deny", False)
+    assert decision.denial.startswith("default/agent would run on 2 of the 3")
+    assert "ZeroDivisionError" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,8 @@ def test_renewing_names_a_missing_or_foreign_authority(tmp_path):
     certs(tmp_path)
     (tmp_path / "ca.key").write_bytes((tmp_path / "tls.key").read_bytes())
     assert "and ca.key are not a pair" in certs(tmp_path, "--renew").stderr
+    (tmp_path / "ca.key").unlink()
+    assert "development certificates" in certs(tmp_path, "--renew").stderr
 
 
 @pytest.mark.parametrize("host", ["", "https://guard", "guard:443", "gärd.svc", "a..b", "a\n"])

@@ -107,7 +107,7 @@ def test_each_expectation_of_a_rule_can_fail(name, rule, difference):
         ([*PASSING, "old: {pod: {containers: 3}}"], 10, "expected a list"),
         ([*PASSING, "old: {name: agents/b}"], 10, "not a version of agents/a"),
         ([*PASSING, "others:", "  - {name: agents/a}"], 11, "twice"),
-        ([*PASSING, "now: tomorrow"], 10, "expected a day"),
+        ([*PASSING, "now: tomorrow"], 10, "expected a date"),
         ([*PASSING, "nodes: {a: {taints: [gpu]}}"], 10, "needs an effect"),
         ([*PASSING, "nodes: {a: {allocatable: {memory: 1GB}}}"], 10, "1GB"),
         ([*PASSING, "nodes: {a: {allocatable: {cpu: true}}}"], 10, "cpu"),

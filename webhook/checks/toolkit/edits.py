@@ -11,12 +11,16 @@ from webhook.kube.taints import NO_EXECUTE, Taint
 from webhook.kube.tolerations import Toleration, first_match
 from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
 
+# The fields whose changes report/fixes.py can write as YAML and as a patch.
+_FIXABLE = frozenset(("affinity", "node_selector", "priority_class_name", "tolerations"))
 # Past this many values of one key, a fix tolerates the key instead of listing them.
 _MOST_VALUES = 4
 _OPPOSITES = {"In": "NotIn", "NotIn": "In", "Exists": "DoesNotExist", "DoesNotExist": "Exists"}
 
 
 def changed(pod: PodSpec, **fields: Any) -> PodSpec:
+    if not fields.keys() <= _FIXABLE:
+        raise TypeError(f"a fix can only change {', '.join(sorted(_FIXABLE))}")
     return pod.model_copy(update=fields)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import date
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import (
@@ -10,11 +11,13 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    ValidationInfo,
     WithJsonSchema,
     field_validator,
 )
 from pydantic.alias_generators import to_camel
 
+from webhook.kube.errors import unknown_name
 from webhook.kube.labels import is_label_key, is_label_value
 from webhook.kube.taints import EFFECTS, Taint, TaintPattern, parse_taint, parse_taint_pattern
 
@@ -83,6 +86,15 @@ def parse_bound(written: object) -> Bound:
     raise ValueError(f"expected a count such as 3, or a percentage up to 100%, found {written!r}")
 
 
+def _parse_day(text: str) -> date:
+    if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+        raise ValueError(f"expected a date such as 2027-03-31, found {text!r}")
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text} is not a day of the calendar") from None
+
+
 def from_text(parse: Callable[[str], T]) -> PlainValidator:
     """Validates a field that is written as text and held as what `parse` makes of it."""
 
@@ -113,6 +125,13 @@ def _legal(is_legal: Callable[[str], bool], what: str) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def _defined_set(name: str, info: ValidationInfo) -> str:
+    """The policy's loader gives the names of its sets as the context."""
+    if info.context is not None and name not in info.context:
+        raise ValueError(unknown_name("node set", name, info.context))
+    return name
+
+
 WrittenBound = Annotated[
     Bound,
     PlainValidator(parse_bound),
@@ -120,6 +139,7 @@ WrittenBound = Annotated[
         {"anyOf": [{"type": "integer", "minimum": 0}, {"type": "string", "pattern": _PERCENTAGE}]}
     ),
 ]
+WrittenDay = Annotated[date, from_text(_parse_day)]
 WrittenTaint = Annotated[
     Taint,
     from_text(parse_taint),
@@ -143,5 +163,6 @@ ScopePattern = Annotated[
     ),
     WithJsonSchema({"type": "string", "pattern": _SCOPE}),
 ]
-# The loader checks that a field called `nodes` names a set of the policy.
-NodeSetName = Annotated[str, Field(description="The name of a node set.")]
+NodeSetName = Annotated[
+    str, AfterValidator(_defined_set), Field(description="The name of a node set.")
+]

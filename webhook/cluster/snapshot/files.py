@@ -1,14 +1,13 @@
 """A cluster's state from files: our own snapshots, or whatever `kubectl get` prints."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 from webhook.cluster.snapshot.format import kinds_listed_by
 from webhook.cluster.snapshot.state import State, StateBuilder
 from webhook.kube import kinds
 from webhook.kube.errors import InputError, Location
-from webhook.kube.files.documents import Document, objects_in, read_objects
+from webhook.kube.files.documents import Document, read_objects
 from webhook.kube.files.encoding import source_name
 from webhook.kube.files.identity import kind_of
 from webhook.kube.files.validation import described
@@ -22,15 +21,6 @@ def read_snapshots(paths: Sequence[str], companions: Sequence[Document] = ()) ->
     for path in paths:
         _read_file(builder, path)
     return builder.build(companions)
-
-
-def state_from(documents: Iterable[Document]) -> State:
-    """The same for objects, or Lists of them, that are already parsed."""
-    builder = StateBuilder()
-    for document in documents:
-        for each in objects_in(document, partial(_note_list, builder)):
-            _add(builder, each)
-    return builder.build()
 
 
 def _read_file(builder: StateBuilder, path: str) -> None:

@@ -9,15 +9,12 @@ from typing import Any, NamedTuple
 
 from pydantic import AliasPath
 
-from webhook.kube.affinity import NODE_NAME_FIELD
+from webhook.kube.affinity import NODE_NAME_FIELD, REQUIRED_KEY
 from webhook.kube.host_ports import ANY_ADDRESS, HostPort
 from webhook.kube.model import KubeModel
 from webhook.kube.quantity import ResourceList, format_quantity
+from webhook.kube.raw import Json
 from webhook.kube.running_pod import RunningPod
-
-Json = dict[str, Any]
-
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 # The fields that a model keeps in another form than it reads.
 _RESHAPED: dict[str, Callable[[Any], object]] = {
@@ -64,7 +61,7 @@ def raw_pod(pod: RunningPod) -> Json:
     }
     affinity: Json = {
         "nodeAffinity": pod.node and not pod.bound and _pinned_to(pod.node),
-        "podAntiAffinity": pod.anti_affinity and {_REQUIRED: _plain(pod.anti_affinity)},
+        "podAntiAffinity": pod.anti_affinity and {REQUIRED_KEY: _plain(pod.anti_affinity)},
     }
     spec: Json = {
         "nodeName": pod.bound and pod.node,
@@ -103,7 +100,7 @@ def _port(port: HostPort) -> Json:
 
 def _pinned_to(node: str) -> Json:
     field = {"key": NODE_NAME_FIELD, "operator": "In", "values": [node]}
-    return {_REQUIRED: {"nodeSelectorTerms": [{"matchFields": [field]}]}}
+    return {REQUIRED_KEY: {"nodeSelectorTerms": [{"matchFields": [field]}]}}
 
 
 def _filled(fields: Mapping[str, object]) -> Json:

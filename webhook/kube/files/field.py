@@ -7,9 +7,8 @@ from typing import Any
 from webhook.kube.errors import InputError, did_you_mean
 from webhook.kube.files.document import Document, FieldPath
 from webhook.kube.files.validation import described
-from webhook.kube.labels import is_label_key, is_label_value
+from webhook.kube.labels import DNS_LABEL, is_label_key, is_label_value
 
-_DNS_LABEL = r"[a-z0-9]+(?:-+[a-z0-9]+)*"
 _LABEL_RULE = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 
 
@@ -51,10 +50,10 @@ class Field:
             raise self.error(f"{self.value} is not between {least} and {most}")
 
     def dns_label(self) -> None:
-        self._name(_DNS_LABEL, 63, "lower-case letters, digits and '-'")
+        self._name(DNS_LABEL, 63, "lower-case letters, digits and '-'")
 
     def dns_subdomain(self) -> None:
-        self._name(rf"{_DNS_LABEL}(?:\.{_DNS_LABEL})*", 253, "lower-case letters, digits, '-', '.'")
+        self._name(rf"{DNS_LABEL}(?:\.{DNS_LABEL})*", 253, "lower-case letters, digits, '-', '.'")
 
     def label_key(self) -> None:
         if self.value is not None:

@@ -4,7 +4,7 @@ from unicodedata import normalize
 
 from webhook.kube.errors import did_you_mean
 from webhook.kube.files.document import Document
-from webhook.kube.kinds import DAEMON_SET, POD, WATCHED, Kind
+from webhook.kube.kinds import POD, WATCHED, Kind
 from webhook.kube.text import shortened
 
 _KINDS = {kind.name: kind for kind in (*WATCHED, POD)}
@@ -34,6 +34,7 @@ def _misspelling(name: str, version: object) -> str:
     """A misspelt kind must not be passed over as some other kind."""
     if name.lower() in _LOWER_CASE:
         return did_you_mean(name, _KINDS)
-    if version == DAEMON_SET.api_version and not name.endswith("List"):
-        return did_you_mean(normalize("NFKC", name), [DAEMON_SET.name])
-    return ""
+    if name.endswith("List"):
+        return ""
+    siblings = [kind.name for kind in _KINDS.values() if kind.api_version == version]
+    return did_you_mean(normalize("NFKC", name).strip(), siblings)

@@ -4,13 +4,11 @@ Only what every supported version refuses is refused. So an empty term, `Gt` wit
 illegal label value in node affinity all pass, and are reported later as matching no node.
 """
 
-from webhook.kube.affinity import NODE_NAME_FIELD
+from webhook.kube.affinity import NODE_NAME_FIELD, PREFERRED_KEY, REQUIRED_KEY
 from webhook.kube.files.field import Field
 from webhook.kube.labels import as_int64
 from webhook.kube.taints import EFFECTS, NO_EXECUTE
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 
 
@@ -47,10 +45,10 @@ def _check_requirement(requirement: Field, operators: tuple[str, ...]) -> None:
 
 
 def _check_node_affinity(affinity: Field) -> None:
-    if affinity[_REQUIRED].value is not None:
-        for term in affinity[_REQUIRED]["nodeSelectorTerms"].required():
+    if affinity[REQUIRED_KEY].value is not None:
+        for term in affinity[REQUIRED_KEY]["nodeSelectorTerms"].required():
             _check_term(term)
-    for preferred in affinity[_PREFERRED]:
+    for preferred in affinity[PREFERRED_KEY]:
         preferred["weight"].required().between(1, 100)
         _check_term(preferred["preference"])
 
@@ -68,8 +66,8 @@ def _check_term(term: Field) -> None:
 
 
 def _check_pod_affinity(affinity: Field) -> None:
-    terms = list(affinity[_REQUIRED])
-    for preferred in affinity[_PREFERRED]:
+    terms = list(affinity[REQUIRED_KEY])
+    for preferred in affinity[PREFERRED_KEY]:
         preferred["weight"].required().between(1, 100)
         terms.append(preferred["podAffinityTerm"])
     for term in terms:

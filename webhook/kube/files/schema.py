@@ -3,6 +3,8 @@
 A type is the name of a struct, `[type]` for a list, `{type}` for a map, or one of the words below.
 """
 
+from webhook.kube.affinity import PREFERRED_KEY, REQUIRED_KEY
+
 TEXT = "text"
 BOOL = "true or false"
 INT = "a whole number"
@@ -14,9 +16,6 @@ UNREAD = "unread"
 def _each(field_type: str, names: str) -> dict[str, str]:
     return dict.fromkeys(names.split(), field_type)
 
-
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 STRUCTS: dict[str, dict[str, str]] = {
     "DaemonSet": {
@@ -81,12 +80,12 @@ STRUCTS: dict[str, dict[str, str]] = {
         "nodeAffinity": "NodeAffinity",
         **_each("PodAffinity", "podAffinity podAntiAffinity"),
     },
-    "NodeAffinity": {_REQUIRED: "NodeSelector", _PREFERRED: "[PreferredTerm]"},
+    "NodeAffinity": {REQUIRED_KEY: "NodeSelector", PREFERRED_KEY: "[PreferredTerm]"},
     "NodeSelector": {"nodeSelectorTerms": "[Term]"},
     "PreferredTerm": {"weight": INT, "preference": "Term"},
     "Term": _each("[Requirement]", "matchExpressions matchFields"),
     "Requirement": {**_each(TEXT, "key operator"), "values": "[text]"},
-    "PodAffinity": {_REQUIRED: "[PodTerm]", _PREFERRED: "[PreferredPodTerm]"},
+    "PodAffinity": {REQUIRED_KEY: "[PodTerm]", PREFERRED_KEY: "[PreferredPodTerm]"},
     "PreferredPodTerm": {"weight": INT, "podAffinityTerm": "PodTerm"},
     "PodTerm": {
         "topologyKey": TEXT,

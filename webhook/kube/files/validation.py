@@ -32,9 +32,18 @@ _EXPECTED = {
 _WRONG_TYPE = re.compile(r"([a-z]+)_(?:\w+_)?(?:type|parsing|float|inexact)")
 
 
-def validated(model: type[M], document: Document) -> M:
+def require_version(document: Document, expected: int) -> None:
+    """Before anything else of a mapping: a later format's keys must not be called unknown."""
+    version = document.value.get("version", expected)
+    if type(version) is not int or version != expected:
+        advice = "; remove the quotes" if version == str(expected) else ""
+        cause = f"this daemonguard reads version {expected}, not {version!r}{advice}"
+        raise document.error(cause, "version")
+
+
+def validated(model: type[M], document: Document, context: object = None) -> M:
     try:
-        return model.model_validate(document.value)
+        return model.model_validate(document.value, context=context)
     except ValidationError as failure:
         errors = failure.errors(include_url=False)
         error = min(errors, key=lambda error: _rank(error, errors[0], document))

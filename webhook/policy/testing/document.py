@@ -1,6 +1,5 @@
 """A policy test file as its author writes it."""
 
-from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
@@ -10,8 +9,8 @@ from webhook.checks.toolkit.parameters import (
     LabelValue,
     NonEmpty,
     PolicyModel,
+    WrittenDay,
     WrittenTaint,
-    from_text,
 )
 from webhook.kube.files.validation import described
 from webhook.kube.quantity import parse_quantity
@@ -19,13 +18,6 @@ from webhook.policy.verdict import AppliedAction, Because, Outcome
 
 FORMAT_VERSION = 1
 MOST_NODES = 50_000
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise ValueError(f"expected a day such as 2027-03-31, found {text!r}") from None
 
 
 def _quantity(written: Any) -> Any:
@@ -116,7 +108,7 @@ class Surroundings(PolicyModel):
     snapshots: tuple[_Text, ...] = Field(
         (), description="Files as for --snapshot, relative to this one. `nodes` are added to them."
     )
-    now: Annotated[date, from_text(_day)] | None = Field(
+    now: WrittenDay | None = Field(
         None, description="The day on which exemptions are judged, as 2027-03-31. Default: today."
     )
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webhook.kube import kinds
-from webhook.kube.errors import InputError, did_you_mean
+from webhook.kube.errors import InputError, unknown_name
 from webhook.kube.files.documents import Document, validated
 from webhook.kube.files.manifests import Manifest, manifest_from, read_manifests
+from webhook.kube.files.validation import require_version
 from webhook.kube.text import some_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
@@ -72,10 +73,7 @@ def _check_version(document: Document) -> None:
     if "cases" not in value and ("rules" in value or "kind" in value):
         what = "a policy" if "rules" in value else "a Kubernetes object"
         raise document.error(f"this is {what}, not a policy test, which has `cases`")
-    version = value.get("version", FORMAT_VERSION)
-    if type(version) is not int or version != FORMAT_VERSION:
-        cause = f"this daemonguard reads version {FORMAT_VERSION}, not {version!r}"
-        raise document.error(cause, "version")
+    require_version(document, FORMAT_VERSION)
 
 
 class _TrialLoader:
@@ -199,9 +197,7 @@ def _check_names(trial: Trial, policy: Policy) -> None:
 
 def _require(what: str, name: str, known: Collection[str], document: Document) -> None:
     if name not in known:
-        listing = f"; the {what}s are {some_of(list(known), limit=12)}" if known else ""
-        hint = did_you_mean(name, known) or listing
-        raise document.error(f"there is no {what} called {name}{hint}")
+        raise document.error(unknown_name(what, name, known))
 
 
 def _refuse_repeats(what: str, items: Document, names: Sequence[str], first: int = 0) -> None:

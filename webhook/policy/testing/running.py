@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from webhook.kube.errors import Location
+from webhook.kube.errors import Location, internal_fault
 from webhook.kube.files.document import Document
 from webhook.kube.text import some_of
 from webhook.policy.judge import judge
@@ -41,7 +41,9 @@ def _differences(trial: Trial, verdict: Verdict) -> Iterator[Difference]:
     for ruling in sorted(verdict.rulings, key=lambda each: _SEVEREST_FIRST.index(each.action)):
         fired.setdefault(ruling.rule.name, []).append(ruling)
         if ruling.error:
-            yield Difference(document.locate(), f"{ruling.rule.name} broke: {ruling.error!r}")
+            yield Difference(
+                document.locate(), f"{ruling.rule.name} broke: {internal_fault(ruling.error)}"
+            )
     if expectation.rules is None:
         return
     for index, expected in enumerate(expectation.rules):

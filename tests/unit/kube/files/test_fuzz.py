@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.input_cases import ACCEPTED, document_of
-from webhook.cluster.snapshot.files import state_from
+from tests.support.snapshots import state_of
 from webhook.cluster.snapshot.format import snapshot_text
 from webhook.kube.errors import InputError
 from webhook.kube.files.documents import Document, parse_documents, read_objects
@@ -95,7 +95,7 @@ def test_a_snapshot_with_a_value_of_any_type_anywhere_is_read_or_refused(pytestc
     for _ in range(2000):
         small = original.value | {"items": [chance.choice(original.value["items"])]}
         with suppress(InputError):
-            state = state_from([Document(with_an_odd_value(small, chance), "odd")])
+            state = state_of(with_an_odd_value(small, chance))
             json.loads("".join(snapshot_text(state.cluster, state.revisions)))
             read += 1
     assert 0 < read < 2000

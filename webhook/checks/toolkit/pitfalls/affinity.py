@@ -8,7 +8,7 @@ from webhook.checks.toolkit.case import Case
 from webhook.checks.toolkit.details import label_requirements, may_hold_names
 from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
 from webhook.checks.toolkit.near_misses import MOST_HINTED, label_miss
-from webhook.kube.affinity import NodeSelectorTerm
+from webhook.kube.affinity import PREFERRED_KEY, REQUIRED_KEY, NodeSelectorTerm
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.text import some_of
 from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL
@@ -16,7 +16,7 @@ from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.selection import matching_term, selected_nodes
 
 NODE_AFFINITY = (*POD_SPEC, "affinity", "nodeAffinity")
-TERMS = (*NODE_AFFINITY, "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+TERMS = (*NODE_AFFINITY, REQUIRED_KEY, "nodeSelectorTerms")
 
 
 def preferred_affinity(case: Case) -> Iterator[Finding]:
@@ -27,7 +27,7 @@ def preferred_affinity(case: Case) -> Iterator[Finding]:
             "preferred-affinity",
             f"{case.daemon_set} has preferred node affinity, which does nothing in a DaemonSet",
             details=lambda: [Detail(advice)],
-            path=(*NODE_AFFINITY, "preferredDuringSchedulingIgnoredDuringExecution"),
+            path=(*NODE_AFFINITY, PREFERRED_KEY),
         )
 
 

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from webhook.cluster import installation
-from webhook.cluster.api import Api, ApiError, Json
+from webhook.cluster.api import Api, ApiError
 from webhook.cluster.installation import Permission, Workload
 from webhook.cluster.registration import ca_bundle_of, if_found, read_registration, read_secret
 from webhook.kube.kinds import WATCHED
+from webhook.kube.raw import Json
 from webhook.kube.text import counted, some_of
 from webhook.tls.certificates import service_host
 from webhook.tls.folder import CERTIFICATE

@@ -1,0 +1,14 @@
+"""A cluster's state from objects, by way of the file that a user would give."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from webhook.cluster.snapshot.files import read_snapshots
+
+
+def state_of(*objects):
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "cluster.json"
+        path.write_text("\n".join(map(json.dumps, objects)) or '{"kind": "List", "items": []}')
+        return read_snapshots([str(path)])

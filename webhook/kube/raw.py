@@ -1,0 +1,22 @@
+"""Objects as JSON gives them, before any model."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+Json = dict[str, Any]
+
+
+def field_at(raw: object, *path: str) -> Any:
+    """The value at a path of keys, or None where the path ends early."""
+    for key in path:
+        raw = raw.get(key) if isinstance(raw, dict) else None
+    return raw
+
+
+def first_fault(error: Exception) -> str:
+    """Why a raw object could not be modelled, in one line that quotes none of it."""
+    if not isinstance(error, ValidationError):
+        return f"{type(error).__name__}: {error}"
+    fault = error.errors(include_url=False, include_input=False)[0]
+    return f"{'.'.join(map(str, fault['loc'])) or 'object'}: {fault['msg']}"
