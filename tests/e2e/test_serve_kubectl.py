@@ -148,6 +148,27 @@ def test_an_old_offender_can_get_a_new_image_and_be_restarted(plane):
         assert "Warning: default/agent-old" in plane.kubectl(*command).stderr
 
 
+def test_a_restart_warns_of_the_pod_that_it_loses_on_a_node_tainted_since(plane):
+    name = "stranded"
+    assert apply(plane, daemon_set(name, tolerations=[GPU_TOLERATION])).returncode == 0
+
+    def counted():
+        return plane.api.get(daemon_set(name)).get("status", {}).get("currentNumberScheduled") == 3
+
+    def warned():
+        patch = {"spec": {"template": {"metadata": {"annotations": {"restarted": "now"}}}}}
+        command = ["patch", "daemonset", name, "--dry-run=server", "-p", json.dumps(patch)]
+        return "worker-2" in plane.kubectl(*command).stderr
+
+    plane.wait_until(counted, "the status")
+    assert not warned()
+    plane.kubectl("taint", "node", "worker-2", "team=b:NoSchedule")
+    try:
+        plane.wait_until(warned, "the warning", timeout=PROMISED_SECONDS)
+    finally:
+        plane.kubectl("taint", "node", "worker-2", "team-")
+
+
 @pytest.mark.parametrize("cascade", ["foreground", "orphan"])
 def test_a_delete_that_needs_the_garbage_collector_finishes(plane, server, cascade):
     name = f"agent-{cascade}"

@@ -8,7 +8,7 @@ from webhook.checks.toolkit.base import Check
 from webhook.checks.toolkit.case import Case
 from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
 from webhook.checks.toolkit.parameters import NonEmpty
-from webhook.checks.toolkit.remedies import readies_nodes, without_tolerations
+from webhook.checks.toolkit.remedies import without_tolerations
 from webhook.kube.tolerations import Toleration
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
@@ -19,7 +19,8 @@ class BlanketToleration(Check):
 
     One without a key opens every node, also those that someone taints later to keep pods out. One
     that has no effect either has them all. The fix names the taints that the pods get past today,
-    so that they lose no node.
+    so that they lose no node. With `hostNetwork` it also keeps `not-ready`, which a network plugin
+    needs.
 
     Example:
         rule: {}
@@ -61,8 +62,8 @@ class BlanketToleration(Check):
 def _details(case: Case, blanket: Toleration) -> Iterator[Detail]:
     taint = f"{blanket.effect} taint".lstrip()
     yield Detail(f"{blanket} has no key, so no {taint} can keep these pods off a node")
-    if case.daemon_set.pod.host_network and not readies_nodes(case.daemon_set.pod):
+    if case.daemon_set.pod.host_network:
         yield Detail(
             "if nodes need it to become ready, as they need a network plugin, "
-            "also tolerate node.kubernetes.io/not-ready:NoSchedule by name"
+            "it must still tolerate node.kubernetes.io/not-ready:NoSchedule by name"
         )

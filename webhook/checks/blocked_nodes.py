@@ -20,7 +20,6 @@ from webhook.placement.blocking import codes
 from webhook.placement.blocking.predict import forecast
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.forecast import Caveat, Contest
-from webhook.placement.selection import selected_nodes
 
 # A chart often creates these a moment after the DaemonSet that names them.
 _MAY_FOLLOW = {
@@ -147,6 +146,5 @@ def _remedies(case: Case, blocked: NodeSet, causes: Sequence[Cause]) -> Iterator
             pod = edits.avoiding(pod, matched_selectors(virtual, [(case.nodes, blocked)]))
     if taints:
         yield from edits.tolerating(pod, taints)
-    elif pod is not original and selected_nodes(pod, case.nodes.fleet) & case.nodes.covered:
-        # A selector that leaves no node would clear the finding, and help nobody.
+    elif pod is not original:
         yield pod

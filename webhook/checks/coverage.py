@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Self
 
@@ -17,10 +17,12 @@ from webhook.checks.toolkit.details import (
 from webhook.checks.toolkit.finding import Detail, Finding
 from webhook.checks.toolkit.lower_bounds import unless_foreign_scheduler
 from webhook.checks.toolkit.parameters import Bound, NodeSetName, WrittenBound, parse_bound
-from webhook.checks.toolkit.remedies import corrected, reaching, targets_of
+from webhook.checks.toolkit.remedies import Target, confined, corrected, reaching, targets_of
 from webhook.kube.pod import PodSpec
 from webhook.kube.text import counted
+from webhook.kube.well_known import PLATFORM_LABELS
 from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.selection import selected_nodes
 
 
 class Coverage(Check):
@@ -106,23 +108,26 @@ class Coverage(Check):
         elif bound.is_everything:
             headline = f"would run on {count} of the {self._counted(total)} it must cover"
         else:
-            headline = f"would run on {count} of {self._counted(total)}, short of {bound}"
+            headline = (
+                f"would run on {count} of {self._counted(total)}, under the minimum of {bound}"
+            )
         yield Finding(
             "too-few",
             f"{case.daemon_set} {headline}",
             nodes=missed,
             pools=pools,
             details=partial(_missed_details, case, members, missed, pools),
-            remedies=partial(_remedies, case, missed, pools, total - needed),
+            remedies=partial(_remedies, case, self.nodes, missed, pools, total - needed),
         )
 
     def _too_many(self, case: Case, members: NodeSet, bound: Bound) -> Iterator[Finding]:
         covered, total = members & case.nodes.covered, members.bit_count()
         count = covered.bit_count()
         if count > bound.as_maximum(total):
+            share = f"{count} of {self._counted(total)}"
             yield Finding(
                 "too-many",
-                f"{case.daemon_set} would run on {count} of {self._counted(total)}, over {bound}",
+                f"{case.daemon_set} would run on {share}, over the maximum of {bound}",
                 nodes=covered,
                 details=lambda: [Detail(f"{count} covered", covered)],
             )
@@ -139,13 +144,28 @@ def _missed_details(
     yield from waiting(case.nodes, members ^ missed)
 
 
-def _remedies(case: Case, missed: NodeSet, pools: NodeSet, spare: int) -> Iterator[PodSpec]:
-    pod = case.daemon_set.pod
+def _remedies(
+    case: Case, set_name: str, missed: NodeSet, pools: NodeSet, spare: int
+) -> Iterator[PodSpec]:
+    pod, reach = case.daemon_set.pod, case.nodes
     targets = targets_of(case, missed, pools)
     yield from reaching(pod, targets, spare=spare)
     # The policy wants nodes that the author left out on purpose: the selector has to give.
-    pod = corrected(pod, case.nodes.fleet)
-    for _, requirement in label_requirements(pod):
-        if any(without(nodes, reach.fleet.satisfying(requirement)) for reach, nodes in targets):
-            pod = edits.replacing(pod, requirement, None)
+    pod = corrected(pod, reach.fleet)
+    allowed = reach.in_set(set_name) | selected_nodes(pod, reach.fleet)
+    pod = _loosened(pod, targets)
+    if strays := without(selected_nodes(pod, reach.fleet) & reach.real, allowed):
+        pod = confined(case, pod, case.vocabulary.node_sets[set_name], [(reach, strays)])
+        if without(reach.covered, selected_nodes(pod, reach.fleet)):
+            return
     yield from reaching(pod, targets, spare=spare)
+
+
+def _loosened(pod: PodSpec, targets: Sequence[Target]) -> PodSpec:
+    """Without what keeps it from the targets, but for its platform: the image needs that."""
+    for _, requirement in label_requirements(pod):
+        if requirement.key not in PLATFORM_LABELS and any(
+            without(nodes, reach.fleet.satisfying(requirement)) for reach, nodes in targets
+        ):
+            pod = edits.replacing(pod, requirement, None)
+    return pod

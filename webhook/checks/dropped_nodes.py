@@ -12,9 +12,11 @@ from webhook.checks.toolkit.finding import Detail, Finding
 from webhook.checks.toolkit.lower_bounds import unless_foreign_scheduler
 from webhook.checks.toolkit.parameters import Bound, WrittenBound
 from webhook.checks.toolkit.remedies import reaching, targets_of
+from webhook.kube import kinds
 from webhook.kube.pod import PodSpec
 from webhook.kube.text import counted
 from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.forecast import Caveat
 from webhook.placement.stranded import stranded_pods
 
 
@@ -67,6 +69,14 @@ class DroppedNodes(Check):
             yield from unless_foreign_scheduler(case)
         if case.daemon_set.rolls:
             yield from _stranded(case, old)
+
+    def caveats(self, case: Case) -> Iterator[Caveat]:
+        if case.old is None and kinds.DAEMON_SET not in case.cluster.listed:
+            yield Caveat(
+                "no-old-version",
+                "not evaluated: whether an update drops nodes; "
+                "give --old, or a snapshot with the DaemonSets",
+            )
 
 
 def _lost(old: Reach, new: Reach) -> NodeSet:

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from webhook.checks.toolkit.base import Action, Check
 from webhook.checks.toolkit.case import Case
-from webhook.checks.toolkit.details import by_cause
+from webhook.checks.toolkit.details import by_cause, pools_by_cause
 from webhook.checks.toolkit.finding import Detail, Finding
 from webhook.checks.toolkit.lower_bounds import unless_foreign_scheduler
 from webhook.checks.toolkit.remedies import corrected, reaching
@@ -47,7 +47,10 @@ class EmptyCoverage(Check):
 def _details(case: Case) -> Iterator[Detail]:
     placement = case.nodes.placement
     # Where the selectors pass some nodes, the news is what stops the pods there.
-    return by_cause(case.nodes, placement.selected & placement.judged or placement.judged, "missed")
+    nodes = placement.selected & placement.judged or placement.judged
+    if case.pools:
+        yield from pools_by_cause(case.pools, case.pools.placement.selected, "missed")
+    yield from by_cause(case.nodes, nodes, "missed")
 
 
 def _remedies(case: Case) -> Iterator[PodSpec]:

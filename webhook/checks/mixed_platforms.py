@@ -22,7 +22,8 @@ class MixedPlatforms(Check):
 
     It fires when the covered nodes have several values of a label that the template does not
     constrain, in its nodeSelector or in each affinity term. `spec.os` is no constraint: the
-    controller ignores it. To run on several on purpose, list them in a required affinity.
+    controller ignores it. To run on several on purpose, list them in a required affinity. For the
+    OS, the fix selects `spec.os`, or else Linux.
 
     Example:
         rule: {}
@@ -55,8 +56,9 @@ class MixedPlatforms(Check):
                 continue
             pod = case.daemon_set.pod
             likeliest = max(groups, key=lambda value: groups[value].bit_count())
-            if key == OS_LABEL and pod.os_name in groups:
-                likeliest = pod.os_name
+            # Most images are for Linux, however many of the nodes run Windows.
+            if key == OS_LABEL and (system := pod.os_name or "linux") in groups:
+                likeliest = system
             # Another key's values might be the names of nodes.
             named = key in (OS_LABEL, ARCH_LABEL) and len(groups) == 2
             kinds = f"{' and '.join(groups)} nodes" if named else f"{len(groups)} kinds of node"

@@ -73,10 +73,8 @@ def _overlaps(others: Variants, shared: NodeSet) -> list[Detail]:
 
 
 def _gap(case: Case, bare: NodeSet, others: int) -> Finding:
-    headline = (
-        f"{case.daemon_set} and its {counted(others, 'other variant')} "
-        f"leave {counted(bare.bit_count(), 'node')} uncovered"
-    )
+    who = f"and its {counted(others, 'other variant')} leave" if others else "alone leaves"
+    headline = f"{case.daemon_set} {who} {counted(bare.bit_count(), 'node')} uncovered"
     unknown = kinds.DAEMON_SET not in case.cluster.listed
     if unknown:
         reason = case.cluster.unreadable.get(kinds.DAEMON_SET, "they are not in the snapshot")

@@ -8,7 +8,7 @@ from webhook.checks.toolkit import edits
 from webhook.checks.toolkit.base import Check
 from webhook.checks.toolkit.case import Case
 from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
-from webhook.checks.toolkit.parameters import NonEmpty
+from webhook.checks.toolkit.parameters import NonEmpty, ObjectName
 from webhook.kube.pod import PodSpec
 from webhook.kube.text import some_of
 
@@ -28,7 +28,7 @@ class RequiredPriorityClass(Check):
           priorityClassName: system-node-critical
     """
 
-    one_of: Annotated[tuple[Annotated[str, NonEmpty], ...], NonEmpty] = Field(
+    one_of: Annotated[tuple[ObjectName, ...], NonEmpty] = Field(
         (), description="The classes to choose from. Without it, any class will do."
     )
 

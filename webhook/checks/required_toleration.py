@@ -72,7 +72,7 @@ def _details(case: Case, missing: list[Taint]) -> Iterator[Detail]:
         if nodes := _tainted(case, taint):
             yield Detail(f"{taint} is on {counted(nodes.bit_count(), 'node')}", nodes)
         elif case.cluster.fleet:
-            yield Detail(f"no node has {taint} now; one that gets it would be missed")
+            yield Detail(f"no node has {taint} now; the rule is for those that get it later")
         if limited := first_match(effective_tolerations(case.daemon_set.pod), taint):
             yield Detail(f"{limited} evicts the pod when its time is up, so it does not count")
         else:

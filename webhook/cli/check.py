@@ -126,8 +126,8 @@ def _change(manifest: "Manifest", old: "Manifest | None", state: "State") -> "Ch
     return Change(
         new,
         before,
-        spec_changed=revision.spec != manifest.revision.spec,
-        template_changed=revision.template != manifest.revision.template,
+        spec_changed=manifest.revision.changes_spec_of(revision),
+        template_changed=manifest.revision.changes_template_of(revision),
     )
 
 

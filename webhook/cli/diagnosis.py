@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
+from http import HTTPStatus
 from typing import Literal, NamedTuple
 
 from webhook.cluster import installation
@@ -26,8 +27,15 @@ class Outcome(NamedTuple):
 
 
 def diagnose(api: Api, configuration: str, namespace: str | None) -> Iterator[tuple[str, Outcome]]:
-    """Each subject with its outcome. The dry run comes last, and goes to `namespace`."""
-    registration = read_registration(api, configuration)
+    """Each subject with its outcome. The dry run goes to `namespace`."""
+    try:
+        registration = read_registration(api, configuration)
+    except ApiError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        yield "registration", Outcome("unknown", error.message)
+        yield from _probed(api, {}, namespace or "default", cause_found=False)
+        return
     if registration is None:
         cause = f"not registered: there is no ValidatingWebhookConfiguration {configuration}"
         yield "registration", Outcome("failed", cause, REINSTALL)
@@ -45,7 +53,7 @@ def diagnose(api: Api, configuration: str, namespace: str | None) -> Iterator[tu
             cause_found |= outcome.status == "failed"
             yield subject, outcome
     namespace = namespace or (service["namespace"] if service else "default")
-    yield "dry run", _dry_run(api, webhook, namespace, cause_found=cause_found)
+    yield from _probed(api, webhook, namespace, cause_found=cause_found)
 
 
 def _guards_daemon_sets(webhook: Json) -> bool:
@@ -65,16 +73,33 @@ def _settings_of(configuration: str, webhook: Json) -> str:
     return f"{text}, narrowed by its {' and '.join(selectors)}" if selectors else text
 
 
-def _dry_run(api: Api, webhook: Json, namespace: str, *, cause_found: bool) -> Outcome:
-    answered, refusal = installation.send_probe(api, namespace)
-    if answered:
-        return Outcome("ok", "the API server called the webhook, and it answered")
+def _probed(
+    api: Api, webhook: Json, namespace: str, *, cause_found: bool
+) -> Iterator[tuple[str, Outcome]]:
+    """`webhook` is empty if the registration may not be read."""
+    answered, refusal, faults = installation.send_probe(api, namespace)
+    if not answered:
+        yield "dry run", _unanswered(refusal, webhook, namespace, cause_found=cause_found)
+        return
+    yield "dry run", Outcome("ok", "the API server called the webhook, and it answered")
+    for fault in faults:
+        yield "replica", Outcome("failed", fault, "its log has the cause")
+    if not faults:
+        yield (
+            "replica",
+            Outcome("ok", "the one that answered has its policy and the cluster's data"),
+        )
+
+
+def _unanswered(
+    refusal: ApiError | None, webhook: Json, namespace: str, *, cause_found: bool
+) -> Outcome:
     if refusal and not refusal.status:
         raise refusal
-    if refusal and f'failed calling webhook "{webhook["name"]}"' not in refusal.message:
-        advice = (
-            f"the dry run needs the right to create daemonsets in {namespace}; -n picks another"
-        )
+    if refusal and f'failed calling webhook "{webhook.get("name", "")}' not in refusal.message:
+        missing = refusal.status == HTTPStatus.NOT_FOUND
+        need = "the namespace" if missing else "the right to create daemonsets in"
+        advice = f"the dry run needs {need} {namespace}; -n picks another"
         return Outcome("unknown", f"it was stopped before the webhook: {refusal.message}", advice)
 
     if refusal:
@@ -83,7 +108,9 @@ def _dry_run(api: Api, webhook: Json, namespace: str, *, cause_found: bool) -> O
         text = f"no answer, so DaemonSets in {namespace} are admitted unseen"
     if cause_found:
         return Outcome("failed", text)
-    if not refusal and (webhook.get("namespaceSelector") or webhook.get("objectSelector")):
+    if not webhook:
+        advice = "someone who may read the registration can find out why"
+    elif not refusal and (webhook.get("namespaceSelector") or webhook.get("objectSelector")):
         advice = f"the registration's selectors may leave out {namespace}; -n picks another"
     else:
         advice = (
@@ -147,7 +174,7 @@ class _Backend:
         if fault is None:
             return Outcome("ok", f"trusted for {host} until {expiry_of(chain):%Y-%m-%d}")
         if self_managed:
-            advice = f"a running replica mends this within seconds; {self._see_log}"
+            advice = f"a replica mends this within seconds, once one runs; {self._see_log}"
         else:
             advice = f"the Secret needs a valid certificate for {host}, and caBundle its CA"
         return Outcome("failed", f"{fault} (Secret {self._namespace}/{secret})", advice)

@@ -42,7 +42,7 @@ def command(
     """Show which nodes a DaemonSet runs on, and why not the others.
 
     Give manifests (files, folders, or - for standard input), or the namespace/name of a DaemonSet
-    in the cluster.
+    in the cluster. With -n, its name alone will do.
     """
     from webhook.kube.files.manifests import read_manifests
     from webhook.placement.blocking.predict import forecast
@@ -52,6 +52,8 @@ def command(
 
     options.refuse_stdin_twice(*subjects, policy_path, *source.snapshots)
     conventions = options.load_vocabulary(policy_path).conventions
+    if namespace:
+        subjects = [f"{namespace}/{each}" if _is_bare_name(each) else each for each in subjects]
     names = [subject for subject in subjects if _is_name(subject)]
     found = read_manifests([subject for subject in subjects if subject not in names], namespace)
     for error in found.errors:
@@ -87,6 +89,10 @@ def command(
 def _is_name(subject: str) -> bool:
     looks_like_a_file = subject.endswith((".yaml", ".yml", ".json"))
     return bool(_NAME.fullmatch(subject)) and not looks_like_a_file and not Path(subject).exists()
+
+
+def _is_bare_name(subject: str) -> bool:
+    return subject != "-" and _is_name(f"default/{subject}") and not Path(subject).exists()
 
 
 def _named(name: str, cluster: "Cluster") -> "DaemonSet":

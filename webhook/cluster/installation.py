@@ -31,6 +31,8 @@ class Permission(NamedTuple):
 class ProbeResult(NamedTuple):
     answered: bool
     refusal: ApiError | None
+    # What the replica that answered says is wrong with it.
+    faults: list[str]
 
 
 def send_probe(api: Api, namespace: str) -> ProbeResult:
@@ -51,7 +53,9 @@ def send_probe(api: Api, namespace: str) -> ProbeResult:
         )
     except ApiError as error:
         refusal = error
-    return ProbeResult(any(f"probe {token} answered" in each for each in warnings), refusal)
+    answered = any(f"probe {token} answered" in each for each in warnings)
+    faults = [each.partition(f"probe {token} fault: ")[2].removesuffix('"') for each in warnings]
+    return ProbeResult(answered, refusal, list(filter(None, faults)))
 
 
 def service_ports(api: Api, namespace: str, service: str) -> list[int]:

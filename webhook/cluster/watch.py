@@ -65,7 +65,8 @@ class Mirror(Generic[Model]):
         if since is not None and time.monotonic() - since > FORBIDDEN_GRACE_SECONDS:
             return self.last_error
         if self.age > self._max_staleness:
-            return f"stale: not heard of for more than {self._max_staleness:g}s"
+            silence = f"{self._max_staleness:g}s"
+            return f"stale data: no word of {self.kind.plural} from the API server for {silence}"
         return None
 
     def follow(self, stopping: Event) -> None:

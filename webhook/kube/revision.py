@@ -2,7 +2,12 @@
 
 import hashlib
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from webhook.kube.raw import Json, field_at
+
+# `kubectl rollout restart` sets it, and applying a manifest that lacks it leaves it there.
+_RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 
 
 class Revision(NamedTuple):
@@ -10,11 +15,28 @@ class Revision(NamedTuple):
 
     spec: str
     template: str
+    restart: str = ""
 
     @classmethod
-    def of(cls, stored_spec: dict[str, Any]) -> "Revision":
+    def of(cls, stored_spec: Json) -> "Revision":
         """Takes the result of `defaults.stored_spec`."""
-        return cls(_digest(stored_spec), _digest(stored_spec.get("template")))
+        restart = field_at(stored_spec, "template", "metadata", "annotations", _RESTARTED_AT)
+        spec = stored_spec if restart is None else _never_restarted(stored_spec)
+        return cls(_digest(spec), _digest(spec.get("template")), str(restart or ""))
+
+    def changes_spec_of(self, old: "Revision") -> bool:
+        return self.spec != old.spec or self.changes_template_of(old)
+
+    def changes_template_of(self, old: "Revision") -> bool:
+        return self.template != old.template or self.restart not in ("", old.restart)
+
+
+def _never_restarted(spec: Json) -> Json:
+    metadata = dict(spec["template"]["metadata"])
+    annotations = metadata.pop("annotations")
+    if others := {key: value for key, value in annotations.items() if key != _RESTARTED_AT}:
+        metadata["annotations"] = others
+    return spec | {"template": spec["template"] | {"metadata": metadata}}
 
 
 def _digest(value: object) -> str:

@@ -35,6 +35,9 @@ DEPRECATED_LABELS = {
     "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
 }
 
+# They say what an image can run on.
+PLATFORM_LABELS = (OS_LABEL, ARCH_LABEL, "beta.kubernetes.io/os", "beta.kubernetes.io/arch")
+
 # A node with one of these has not been given all of its labels yet.
 JOINING_TAINTS = (
     "node.cloudprovider.kubernetes.io/uninitialized",

@@ -26,8 +26,10 @@ def stranded_pods(placement: Placement) -> Stranded:
     if candidates and kinds.POD in placement.cluster.listed:
         nodes = candidates & placement.fleet.all_named(pod.node for pod in own_pods(placement))
         return Stranded(nodes, nodes.bit_count())
-    if daemon_set.status:
-        count = min(daemon_set.status.number_misscheduled, candidates.bit_count())
+    if status := daemon_set.status:
+        # After a NoSchedule taint the controller may leave the status alone until its next sync.
+        unnoticed = max(status.current_number_scheduled - placement.desired.bit_count(), 0)
+        count = min(status.number_misscheduled + unnoticed, candidates.bit_count())
         # Virtual nodes are the last suspects.
         real = without(candidates, placement.conventions.virtual.select(placement.fleet))
         suspects = real if count <= real.bit_count() else candidates

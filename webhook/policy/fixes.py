@@ -59,9 +59,14 @@ def _cleared(verdict: Verdict, ruling: Ruling) -> Verdict | None:
                 break
             trial = next(_trials(trial, gained[0]), trial)
             gained = _gained(trial, verdict)
-        if not gained and not _same(ruling, trial):
+        if not gained and not _same(ruling, trial) and _runs(trial) >= _runs(verdict):
             return trial
     return None
+
+
+def _runs(verdict: Verdict) -> bool:
+    """A change that leaves the pods nowhere to go clears most findings, and helps nobody."""
+    return any(reach.covered for reach in verdict.case.reaches)
 
 
 def _trials(verdict: Verdict, ruling: Ruling) -> Iterator[Verdict]:

@@ -102,6 +102,8 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
         exemptions=[exemption for part in parts for exemption in _exemptions(part, names)],
         vocabulary=Vocabulary(conventions, node_sets, pools),
         when_unchecked=setting("whenUnchecked").when_unchecked,
+        node_set_locations=dict(_places(parts, "nodeSets")),
+        pool_locations=dict(_places(parts, "pools")),
     )
 
 

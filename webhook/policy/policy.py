@@ -1,6 +1,6 @@
 """A loaded policy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Literal
@@ -54,3 +54,5 @@ class Policy:
     exemptions: Sequence[Exemption]
     vocabulary: Vocabulary
     when_unchecked: Literal["warn", "deny"]
+    node_set_locations: Mapping[str, Location]
+    pool_locations: Mapping[str, Location]

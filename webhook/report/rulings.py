@@ -53,6 +53,14 @@ def detail_lines(verdict: Verdict, ruling: Ruling, *, name_nodes: bool = True) -
         for detail in ruling.finding.details()
         if name_nodes or not detail.reveals_names
     ]
+    if ruling.action == "deny":
+        lines += [
+            f"its exemption expired on {each.expires}"
+            for each in verdict.policy.exemptions
+            if each.has_expired(verdict.now)
+            and each.is_about(ruling.rule, verdict.change.daemon_set)
+            and each.is_for(verdict.change.requester)
+        ]
     if advice := ruling.rule.check.message:
         lines += [safe_line(line) for line in advice.splitlines() if line.strip()]
     return lines

@@ -6,10 +6,10 @@ from click import style
 
 from webhook.checks.toolkit.details import counts
 from webhook.checks.toolkit.finding import Detail
-from webhook.kube.text import counted, printable
+from webhook.kube.text import counted, printable, some_of
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import first_causes, nodes_of
-from webhook.policy.auditing.what_if import Effect, Scenario
+from webhook.policy.auditing.what_if import STRAYS, Effect, Scenario
 from webhook.report.located import Located
 from webhook.report.results import Entry, caveat_entries, finding_entry, json_text
 from webhook.report.rulings import caveat_texts, detail_line, safe_line
@@ -53,9 +53,12 @@ def what_if_text(title: str, scenario: Scenario, effects: Sequence[Effect]) -> s
         if effect.verdict and effect.verdict.rulings:
             lines += [*([""] if lines[-1] else []), *finding_lines(Located(effect.verdict))]
     caveats = {str(each.placement.daemon_set): each.caveats for each in effects if each.gained}
+    doubtful = [str(each.placement.daemon_set) for each in effects if STRAYS in each.caveats]
     if lines[-1]:
         lines.append("")
-    lines += [style(f"note: {text}", dim=True) for text in caveat_texts(caveats)]
+    notes = [text for text in caveat_texts(caveats) if not text.startswith(STRAYS.message)]
+    notes += [safe_line(f"{STRAYS.message} ({some_of(doubtful)})")] if doubtful else []
+    lines += [style(f"note: {text}", dim=True) for text in notes]
     return "\n".join([*lines, *_tally(effects, scenario)])
 
 

@@ -1,6 +1,8 @@
 """The routes."""
 
+import logging
 import time
+from functools import cache
 from threading import Event
 
 from flask import Flask, Response, request
@@ -10,6 +12,8 @@ from werkzeug.exceptions import Forbidden, HTTPException
 from webhook.server.bodies import BodyReader
 from webhook.server.metrics import Metrics
 from webhook.server.reviewer import Reviewer
+
+log = logging.getLogger(__name__)
 
 
 def webhook_app(
@@ -24,6 +28,7 @@ def webhook_app(
         environ = request.environ
         # The handshake has verified any certificate; it cannot demand one, as probes have none.
         if demand_client_certificate and not environ["gunicorn.socket"].getpeercert(True):
+            _log_missing_certificate()
             raise Forbidden("/validate needs a client certificate")
         query = environ["QUERY_STRING"]
         answer = bodies.with_body(environ, lambda body: reviewer.respond(body, query, arrived))
@@ -56,6 +61,12 @@ def metrics_app(metrics: Metrics) -> Flask:
         return Response(generate_latest(metrics.registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return app
+
+
+@cache
+def _log_missing_certificate() -> None:
+    """Once: under failurePolicy Ignore nothing else tells of it, but anyone can cause it."""
+    log.warning("refused a review that came with no client certificate; metrics count any more")
 
 
 def _plain(text: str, status: int = 200) -> Response:

@@ -18,7 +18,7 @@ class PolicyFiles:
         self._path = path
         self._tried = self._seen = self._contents()
         self.policy = load_policy(path)
-        self._failure: InputError | None = None
+        self.failure: InputError | None = None
         self._subscribers: list[Callable[[], None]] = []
 
     def subscribe(self, on_change: Callable[[], None]) -> None:
@@ -32,18 +32,18 @@ class PolicyFiles:
         # Half of a file can be a valid policy, so a change must hold still for one round.
         if contents == seen_before and contents != self._tried:
             self._load(contents)
-        if self._failure:
-            raise self._failure.with_traceback(None)
+        if self.failure:
+            raise self.failure.with_traceback(None)
 
     def _load(self, contents: dict[Path, bytes]) -> None:
         try:
             policy = load_policy(self._path)
         except InputError as error:
-            self._tried, self._failure = contents, error
+            self._tried, self.failure = contents, error
             return
         if self._contents() != contents:
             return  # swapped again while we read: this may be a mix of two versions
-        self.policy, self._tried, self._failure = policy, contents, None
+        self.policy, self._tried, self.failure = policy, contents, None
         log.info("reloaded the policy: %s", counted(len(policy.rules), "rule"))
         for on_change in self._subscribers:
             on_change()

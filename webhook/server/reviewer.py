@@ -1,6 +1,7 @@
 """A review's whole path: bytes in, a decision, its log line and metrics, bytes out."""
 
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from pydantic_core import to_json
@@ -43,14 +44,23 @@ class Reviewer:
             decision = with_warning(decision, review, self._left_out(unparsable))
         probe = review.dry_run and field_at(review.new, "metadata", "annotations", PROBE_ANNOTATION)
         if probe:
-            echo = f"probe {str(probe)[:64]} answered by daemonguard {__version__}"
-            decision = decision._replace(warnings=[warning(review, echo), *decision.warnings])
+            echoes = [warning(review, f"probe {str(probe)[:64]} {text}") for text in self._health()]
+            decision = decision._replace(warnings=[*echoes, *decision.warnings])
         response = answer(review, decision)
         seconds = time.perf_counter() - arrived
         if not probe:
             self._metrics.count_review(decision, seconds)
         write_decision(_log_line(review, decision, seconds))
         return response
+
+    def _health(self) -> Iterator[str]:
+        """What `daemonguard doctor` reads: that we answered, then what we lack."""
+        yield f"answered by daemonguard {__version__}"
+        if self._policy.failure:
+            yield "fault: its policy files are bad, so it goes by the last good ones"
+        if unreadable := self._source.cluster.unreadable:
+            lacking = ", ".join(kind.plural for kind in unreadable)
+            yield f"fault: it cannot read {lacking}, so the rules that need them are unchecked"
 
     def _left_out(self, nodes: list[tuple[str, str]]) -> str:
         names = f" ({some_of(sorted(name for _, name in nodes))})" if self._name_nodes else ""

@@ -95,7 +95,19 @@ class TestWithAReplica:
             "ok certificate trusted for daemonguard.daemonguard.svc",
             "ok permissions",
             "ok dry run",
+            "ok replica",
         )
+
+    def test_a_rejected_policy(self, plane, replica, change):
+        change(POLICY, "/data/default.yaml", "rules: [")
+        replica.sync_volumes()
+        assert_doctor_says(plane, 1, "ok dry run", "failed replica its policy files are bad")
+        change(POLICY, "/data/default.yaml", DENY_ALL)
+        replica.sync_volumes()
+        assert_doctor_says(plane, 0, "ok replica")
+
+    def test_a_missing_namespace(self, plane):
+        assert_doctor_says(plane, 2, "needs the namespace nowhere", arguments=["-nnowhere"])
 
     def test_an_admitted_probe_leaves_nothing_behind(self, plane, replica, change):
         lenient = DENY_ALL.replace("ours,", "ours, action: warn,")
@@ -129,7 +141,7 @@ class TestWithAReplica:
         )
 
     def test_a_user_who_may_not_make_the_dry_run_gets_no_clean_bill(self, plane):
-        assert_doctor_says(plane, 2, "error: validatingwebhookconfigurations", user="viewer")
+        assert_doctor_says(plane, 2, "unknown registration", user="viewer")
         right = ["--verb=get", "--resource=validatingwebhookconfigurations"]
         plane.kubectl("create", "clusterrole", "viewer", *right)
         plane.kubectl("create", "clusterrolebinding", "v", "--clusterrole=viewer", "--user=viewer")

@@ -160,6 +160,19 @@ class TestLeftovers:
         assert message.endswith("default/agents, which does not exist; did you mean default/agent?")
 
     @pytest.mark.parametrize(
+        ("sections", "codes"),
+        [
+            ({"nodeSets": {"ours": "pool=web"}}, []),
+            ({"nodeSets": {"ours": "pool=wbe"}}, ["empty-node-set"]),
+            ({"pools": {"big": {"labels": {"kubernetes.io/os": "linux"}}}}, []),
+            ({"pools": {"big": {"labels": {"pool": "big"}}}}, ["unlabelled-pool"]),
+        ],
+    )
+    def test_sets_and_pools_that_do_not_fit_the_cluster(self, audit, sections, codes):
+        report = audit([WEB, daemon_set()], EVERYWHERE, **sections)
+        assert [code for code, _ in report["leftovers"]] == codes
+
+    @pytest.mark.parametrize(
         ("nodes", "exemption", "codes"),
         [
             ([GPU], {}, []),

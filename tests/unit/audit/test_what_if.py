@@ -57,6 +57,13 @@ def test_a_pod_that_outlived_a_taint_can_be_lost_too(what_if):
     assert what_if(flags, daemon_set(status=(1, 1, 1, 0)))["lostAtOnce"] == []
 
 
+def test_it_says_when_it_cannot_tell_which_node_has_such_a_pod(what_if):
+    nodes = [*NODES, node("batch", "batch:NoSchedule")]
+    entry = what_if("--node gpu --taint a:NoExecute", daemon_set(status=(1, 1, 1, 1)), nodes=nodes)
+    assert entry["lostAtOnce"] == []
+    assert [each["code"] for each in entry["notEvaluated"]] == ["stranded"]
+
+
 def test_a_gained_node_may_be_too_small(what_if):
     assert what_if("--like web", daemon_set(cpu="2"))["blocked"] == ["new-node"]
 

@@ -15,6 +15,7 @@ from tests.support.blocking import (
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.policy.change import Change, Requester
+from webhook.policy.fixes import fix_for
 from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
 
@@ -41,10 +42,12 @@ def test_max_is_inclusive(rule_on, most, outcome):
     assert verdict.outcome == outcome
 
 
-def test_no_remedy_empties_the_daemon_set(rule_on):
-    [ruling] = rule_on(daemon_set(os={"name": "linux"}), cluster_of(*WINDOWS)).rulings
+@pytest.mark.parametrize(("others", "offered"), [([], False), (["linux"], True)])
+def test_no_fix_empties_the_daemon_set(rule_on, others, offered):
+    fleet = [*WINDOWS, *(node(name, {"kubernetes.io/os": name}) for name in others)]
+    verdict = rule_on(daemon_set(os={"name": "linux"}), cluster_of(*fleet))
 
-    assert list(ruling.finding.remedies()) == []
+    assert (fix_for(verdict, verdict.rulings) is not None) == offered
 
 
 @pytest.mark.parametrize("field", ["runtimeClassName", "priorityClassName"])

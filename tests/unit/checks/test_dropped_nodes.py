@@ -123,3 +123,11 @@ def test_a_rollout_warns_only_if_it_will_remove_misscheduled_pods(misscheduled, 
     result = verdict(DROPS, FLEET, manifest(containers=containers("a:2"), strategy=strategy), old)
     assert codes(result) == expected
     assert result.outcome != "deny"
+
+
+def test_a_stranded_pod_is_seen_before_the_controller_counts_it_as_misscheduled():
+    status = {"desiredNumberScheduled": 3, "currentNumberScheduled": 3, "numberMisscheduled": 0}
+    result = verdict(
+        DROPS, FLEET, manifest(containers=containers("agent:2")), manifest(status=status)
+    )
+    assert (result.outcome, concerned(result)) == ("warn", ["batch"])

@@ -50,6 +50,10 @@ def terms(*written):
         ("void-term", terms([expression("n", "Gt", "4"), expression("n", "Lt", "5")])),
         ("pointless-term", terms([WEB], [expression(OS, "NotIn", "windows")])),
         ("pointless-term", terms([WEB], [LINUX])),
+        (
+            "pointless-term",
+            terms(*([expression("role", "NotIn", each)] for each in ("web", "gpu"))),
+        ),
         ("pointless-term", terms([WEB, LINUX], [WEB])),
         (
             "pointless-term",
@@ -62,6 +66,7 @@ def terms(*written):
         ("near-miss-selector", {"nodeSelector": {"beta.kubernetes.io/os": "linux"}}),
         ("near-miss-selector", {"nodeSelector": {"kubernets.io/os": "linux"}}),
         ("near-miss-selector", {"nodeSelector": {CONTROL_PLANE: ""}}),
+        ("near-miss-selector", {"nodeSelector": {"zone": "zone_a"}}),
         ("near-miss-selector", {"nodeSelector": {"node-role.kubernetes.io/master": ""}}),
         ("near-miss-toleration", {"tolerations": [{"key": GPU}]}),
         ("near-miss-toleration", {"tolerations": [{"key": GPU, "value": "Present"}]}),
@@ -142,3 +147,9 @@ def test_without_nodes_it_judges_the_template_and_says_what_it_left_out():
     result = verdict(CHECK, None, manifest(**terms([])))
     assert codes(result) == ["empty-term"]
     assert [caveat.code for caveat in result.caveats] == ["no-nodes"]
+
+
+def test_a_toleration_of_one_effect_is_a_near_miss_where_the_nodes_have_both():
+    fleet = [node("web"), node("db", {}, "db:NoSchedule", "db:NoExecute")]
+    raw = manifest(tolerations=[exists("db", "NoSchedule")])
+    assert codes(verdict(CHECK, fleet, raw)) == ["near-miss-toleration"]

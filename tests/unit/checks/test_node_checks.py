@@ -204,3 +204,38 @@ def test_variants_must_share_out_the_nodes_and_only_warn_on_admission():
         ("gap", ["medium"], "deny"),
     ]
     assert verdict(variants, fleet, raw, others=others, requester=Requester("a")).outcome == "warn"
+
+
+def test_a_coverage_fix_never_gives_up_the_platform():
+    raw = manifest(nodeSelector={OS: "linux"})
+    result = verdict(
+        rule("coverage", nodes="all"), [node("web"), node("win", {OS: "windows"})], raw
+    )
+    assert (result.outcome, fixed_pod(result, raw)) == ("deny", None)
+
+
+def test_a_coverage_fix_that_loosens_a_selector_stays_in_the_set():
+    fleet = [node("a", {"gpu": "true", "zone": "a"}), node("b", {"gpu": "true"}), node("web")]
+    rules = policy(rule("coverage", nodes="gpu"), nodeSets={"gpu": "gpu=true"})
+    raw = manifest(nodeSelector={"zone": "a"})
+    assert fixed_pod(verdict(rules, fleet, raw), raw)["nodeSelector"] == {"gpu": "true"}
+
+
+def test_the_fix_for_mixed_platforms_picks_linux_even_if_most_nodes_run_windows():
+    fleet = [node("web"), *nodes("win", 3, {OS: "windows"})]
+    result = verdict(rule("mixed-platforms"), fleet, manifest())
+    assert fixed_pod(result, manifest()) == {"nodeSelector": {OS: "linux"}}
+
+
+def test_empty_coverage_names_what_keeps_the_pods_off_a_selected_pool():
+    pools = {"big": {"labels": {"size": "big"}, "taints": ["big:NoSchedule"]}}
+    raw = manifest(nodeSelector={"size": "big"})
+    result = verdict(policy(rule("empty-coverage"), pools=pools), FLEET, raw)
+    assert "untolerated taint big:NoSchedule" in text(result)
+
+
+@pytest.mark.parametrize(("scope", "told"), [("team/agent", True), ("team/other", False)])
+def test_a_denial_says_when_its_exemption_has_expired(scope, told):
+    exemption = {"for": [scope], "reason": "for now", "expires": "2027-01-01"}
+    result = verdict(policy(rule("coverage"), exemptions=[exemption]), FLEET, manifest())
+    assert ("its exemption expired on 2027-01-01" in text(result)) == told

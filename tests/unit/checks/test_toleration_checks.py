@@ -136,3 +136,10 @@ def test_without_nodes_a_blanket_toleration_is_denied_but_not_replaced_by_a_gues
     assert result.outcome == "deny"
     assert f"{NOT_READY}:NoSchedule" in text(result)
     assert fixed_pod(result, raw) is None
+
+
+@pytest.mark.parametrize("host_network", [True, False])
+def test_a_possible_network_plugin_keeps_its_way_onto_nodes_that_are_not_ready(host_network):
+    raw = manifest(tolerations=[exists(None)], hostNetwork=host_network)
+    pod = fixed_pod(verdict(rule("blanket-toleration"), FLEET, raw), raw)
+    assert (exists(NOT_READY, "NoSchedule") in pod["tolerations"]) == host_network

@@ -1,3 +1,4 @@
+import copy
 import json
 import os
 import pty
@@ -122,7 +123,29 @@ def test_standard_input_and_a_namespace_for_manifests_that_name_none():
     raw = manifest(tolerations=[exists("batch")])
     del raw["metadata"]["namespace"]
     result = check("-", "-n", "logs", stdin=json.dumps(raw))
-    assert result.stdout == "logs/agent: admitted; 2 of 2 nodes would get a pod\n"
+    assert result.stdout.startswith("logs/agent: admitted; 2 of 2 nodes would get a pod\n")
+
+
+def test_it_says_when_it_cannot_know_an_old_version():
+    note = "not evaluated: whether an update drops nodes"
+    assert note in check("good.yaml").stdout
+    assert note not in check("good.yaml", "--old=good.yaml").stdout
+    assert note not in check("good.yaml", "--snapshot=bad.yaml").stdout
+
+
+def restarted(raw, when):
+    raw = copy.deepcopy(raw)
+    raw["spec"]["template"]["metadata"]["annotations"] = {"kubectl.kubernetes.io/restartedAt": when}
+    return raw
+
+
+@pytest.mark.parametrize(("when", "status"), [(None, 0), ("monday", 0), ("tuesday", 1)])
+def test_an_earlier_rollout_restart_does_not_make_an_apply_a_change(when, status):
+    with_rules(rule("coverage", existing="deny"))
+    offender = manifest("team/bad")
+    write(Path("live.yaml"), restarted(offender, "monday"))
+    write(Path("new.yaml"), restarted(offender, when) if when else offender)
+    assert check("new.yaml", "--snapshot=live.yaml").exit_code == status
 
 
 def test_the_old_version_comes_from_the_option_and_else_from_the_cluster():

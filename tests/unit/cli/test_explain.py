@@ -42,6 +42,9 @@ def test_a_daemon_set_of_the_cluster_is_named(tmp_path):
     result = daemonguard("explain", "team/agent", FLEET, "--snapshot", live)
     assert result.stdout.startswith("team/agent: 3 of 22 nodes")
     assert (
+        daemonguard("explain", "agent", "-nteam", FLEET, "--snapshot", live).stdout == result.stdout
+    )
+    assert (
         "did you mean team/agent?"
         in daemonguard("explain", "team/agnt", FLEET, "--snapshot", live).stderr
     )

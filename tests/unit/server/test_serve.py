@@ -147,7 +147,8 @@ def test_a_client_certificate_is_demanded_for_reviews_but_not_for_probes(tmp_pat
             )
 
         assert server.request("GET", "/healthz").status == 200
-        assert server.request("POST", "/validate", b"{}").status == 403
+        assert [server.request("POST", "/validate", b"{}").status for _ in range(2)] == [403, 403]
+        assert server.log().count("came with no client certificate") == 1
         assert post_as("client").json()["response"]["allowed"] is False
         with pytest.raises(urllib3.exceptions.HTTPError):
             post_as("stranger")

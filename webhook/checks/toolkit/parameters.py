@@ -154,6 +154,13 @@ RuleName = Annotated[
     _matching(_NAME, "is not a name: use up to 63 letters, digits, dots, dashes and underscores"),
     WithJsonSchema({"type": "string", "pattern": _NAME}),
 ]
+ObjectName = Annotated[
+    str,
+    _matching(
+        r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?",
+        "is not the name of an object: use lower-case letters, digits, dots and dashes",
+    ),
+]
 _SCOPE = r"^(?:\*|[a-z0-9*-]+/[a-z0-9.*-]+)$"
 ScopePattern = Annotated[
     str,

@@ -13,6 +13,7 @@ from webhook.kube.tolerations import Toleration, first_match
 from webhook.kube.well_known import CONTROL_PLANE_KEYS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
+from webhook.placement.queries import NodeQuery
 from webhook.placement.selection import selected_nodes
 from webhook.placement.taint_table import Barrier, taint_table
 
@@ -101,7 +102,8 @@ def without_tolerations(
         if not barrier.temporary and barrier.nodes & reach.covered & reach.real
     ]
     left = first_match(pod.tolerations, _NOT_READY)
-    if readies_nodes(pod) and first_match(unwanted, _NOT_READY) and not left:
+    # It may be a network plugin, without which a new node never becomes ready.
+    if pod.host_network and first_match(unwanted, _NOT_READY) and not left:
         needed.append(_NOT_READY)
     needed = [taint for taint in needed if allowed(taint)]
     yield from edits.tolerating(pod, needed)
@@ -111,9 +113,14 @@ def without_tolerations(
         yield from edits.tolerating(pod, [*needed, control_plane])
 
 
-def readies_nodes(pod: PodSpec) -> bool:
-    """Whether it looks like a network plugin, without which a new node never becomes ready."""
-    return pod.host_network and pod.priority_class_name == "system-node-critical"
+def confined(case: Case, pod: PodSpec, query: NodeQuery, strays: Sequence[Target]) -> PodSpec:
+    """The pod kept within a set, which it leaves for the strays."""
+    for excluded in query.excluded:
+        pod = edits.avoiding(pod, matched_selectors(excluded.selectors, strays))
+    if not all(query.selectors):
+        return pod
+    selected = [(reach, selected_nodes(pod, reach.fleet)) for reach in case.reaches]
+    return edits.requiring(pod, matched_selectors(query.selectors, selected) or query.selectors)
 
 
 def matched_selectors(selectors: Sequence[Selector], targets: Sequence[Target]) -> list[Selector]:

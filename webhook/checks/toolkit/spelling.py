@@ -10,7 +10,7 @@ def is_typo_of(written: str, meant: str) -> bool:
     """Sure enough to warn about unasked, and to correct in a fix."""
     written, meant = written.lower(), meant.lower()
     allowed = 0 if len(meant) < 5 else 1 if len(meant) < 12 else 2
-    if written == meant:
+    if written.replace("_", "-") == meant.replace("_", "-"):
         return True
     if abs(len(written) - len(meant)) > allowed or _skeleton(written) == _skeleton(meant):
         return False

@@ -7,7 +7,7 @@ from webhook.checks.toolkit import edits
 from webhook.checks.toolkit.case import Case
 from webhook.checks.toolkit.details import pool_names
 from webhook.checks.toolkit.finding import Detail, Finding
-from webhook.checks.toolkit.remedies import matched_selectors, targets_of
+from webhook.checks.toolkit.remedies import confined, matched_selectors, targets_of
 from webhook.kube.pod import PodSpec
 from webhook.kube.text import counted
 from webhook.placement.bitsets import NodeSet, without
@@ -55,15 +55,7 @@ def _details(case: Case, nodes: NodeSet, inside: bool) -> Iterator[Detail]:
 
 
 def _keeping_in(case: Case, query: NodeQuery, nodes: NodeSet, pools: NodeSet) -> Iterator[PodSpec]:
-    pod, targets = case.daemon_set.pod, targets_of(case, nodes, pools)
-    for excluded in query.excluded:
-        pod = edits.avoiding(pod, matched_selectors(excluded.selectors, targets))
-    if all(query.selectors):
-        everything = [(reach, reach.covered) for reach in case.reaches]
-        pod = edits.requiring(
-            pod, matched_selectors(query.selectors, everything) or query.selectors
-        )
-    yield pod
+    yield confined(case, case.daemon_set.pod, query, targets_of(case, nodes, pools))
 
 
 def _keeping_out(case: Case, query: NodeQuery, nodes: NodeSet, pools: NodeSet) -> Iterator[PodSpec]:

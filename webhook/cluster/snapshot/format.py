@@ -38,6 +38,7 @@ class _Digests(BaseModel):
 
     spec: str
     template: str
+    restart: str = ""
 
 
 def snapshot_text(cluster: Cluster, revisions: Mapping[tuple[str, str], Revision]) -> Iterator[str]:
@@ -75,7 +76,7 @@ def recorded_revision(daemon_set: Document) -> Revision | None:
     if _OURS not in daemon_set.value:
         return None
     digests = validated(_Digests, daemon_set.child(_OURS, "revision"))
-    return Revision(digests.spec, digests.template)
+    return Revision(digests.spec, digests.template, digests.restart)
 
 
 def _items(
@@ -84,7 +85,8 @@ def _items(
     for node in cluster.fleet.nodes if cluster.fleet else ():
         yield kinds.NODE, raw_object(node)
     for key, daemon_set in sorted(cluster.daemon_sets.items()):
-        ours = {_OURS: {"revision": revisions[key]._asdict()}}
+        revision = {name: text for name, text in revisions[key]._asdict().items() if text}
+        ours = {_OURS: {"revision": revision}}
         yield kinds.DAEMON_SET, raw_object(daemon_set) | ours
     by_kind: dict[Kind, Mapping[str, KubeModel]] = {
         kinds.NAMESPACE: cluster.namespaces,

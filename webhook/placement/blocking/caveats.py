@@ -78,8 +78,8 @@ def not_modelled(placement: Placement) -> Iterator[Caveat]:
     if pod.resource_claims:
         claims = some_of([claim.name for claim in pod.resource_claims])
         yield Caveat(RESOURCE_CLAIMS, f"not modelled: its resource claims ({claims})")
-    if daemon_set.surges and kinds.POD in placement.cluster.listed:
-        yield Caveat(SURGE, "not modelled: room for the second pod that maxSurge starts on a node")
+    if daemon_set.surges:
+        yield Caveat(SURGE, "not modelled: whether maxSurge's second pod can run beside the first")
 
     namespace = placement.cluster.namespaces.get(daemon_set.namespace)
     namespace_labels = namespace.labels if namespace else {}

@@ -8,6 +8,7 @@ from webhook.placement.blocking.admission import admit
 from webhook.placement.blocking.applicant import Applicant
 from webhook.placement.blocking.caveats import PREEMPTION, not_evaluated, not_modelled
 from webhook.placement.blocking.kubelet import kubelet_causes
+from webhook.placement.blocking.priority import Priority
 from webhook.placement.blocking.rivals import rivalries
 from webhook.placement.blocking.scheduling import schedule
 from webhook.placement.blocking.topology import unlabelled_causes
@@ -33,11 +34,14 @@ def forecast(placement: Placement) -> Forecast:
     candidates = without(placement.desired, nodes_of(causes))
     crowding, contests, preempting = schedule(Applicant(placement, admitted), candidates)
     if preempting:
-        caveats.append(_preemption(preempting, placement.fleet))
+        caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
     return Forecast(causes + crowding, contests, caveats)
 
 
-def _preemption(nodes: NodeSet, fleet: Fleet) -> Caveat:
+def _preemption(nodes: NodeSet, fleet: Fleet, priority: Priority) -> Caveat:
     count = nodes.bit_count()
     where = f"{counted(count, 'node')} ({some_of(fleet.names(nodes, 3), count)})"
-    return Caveat(PREEMPTION, f"it preempts pods of lower priority on {where}")
+    if priority.known:
+        return Caveat(PREEMPTION, f"it preempts pods of lower priority on {where}")
+    condition = f"only if PriorityClass {priority.class_name} lets it preempt pods there"
+    return Caveat(PREEMPTION, f"it runs on {where} {condition}")

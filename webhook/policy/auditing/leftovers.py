@@ -1,13 +1,17 @@
-"""The parts of a policy that have outlived their reason."""
+"""The parts of a policy that do not fit the cluster, or have outlived their reason."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from webhook.checks.dropped_nodes import DroppedNodes
+from webhook.checks.toolkit.case import Case
 from webhook.kube.errors import Location, did_you_mean
 from webhook.kube.globs import Globs
 from webhook.kube.text import some_of
+from webhook.kube.well_known import OS_LABEL
+from webhook.placement.fleet import Fleet
+from webhook.placement.queries import node_queries
 from webhook.policy.policy import Exemption, Policy
 from webhook.policy.verdict import Verdict
 
@@ -27,7 +31,9 @@ class Leftover(NamedTuple):
 UNMATCHED_NAME = "unmatched-name"
 EXEMPTION_EXPIRED = "exemption-expired"
 EXEMPTION_UNNEEDED = "exemption-unneeded"
-CODES = (UNMATCHED_NAME, EXEMPTION_EXPIRED, EXEMPTION_UNNEEDED)
+EMPTY_NODE_SET = "empty-node-set"
+UNLABELLED_POOL = "unlabelled-pool"
+CODES = (UNMATCHED_NAME, EMPTY_NODE_SET, UNLABELLED_POOL, EXEMPTION_EXPIRED, EXEMPTION_UNNEEDED)
 
 
 def leftovers_in(policy: Policy, verdicts: Sequence[Verdict], now: datetime) -> Iterator[Leftover]:
@@ -41,6 +47,9 @@ def leftovers_in(policy: Policy, verdicts: Sequence[Verdict], now: datetime) -> 
 
     for rule in policy.rules:
         yield from unmatched(f"rule {rule.name}", Globs(rule.check.for_), rule.location)
+    if verdicts and not verdicts[0].case.why_no_nodes:
+        yield from _empty_sets(policy, verdicts[0].case)
+        yield from _unlabelled_pools(policy, verdicts[0].case.nodes.fleet)
     for exemption in policy.exemptions:
         scope, location = exemption.scope, exemption.location
         title = f"the exemption for {some_of(scope.patterns)}"
@@ -52,6 +61,24 @@ def leftovers_in(policy: Policy, verdicts: Sequence[Verdict], now: datetime) -> 
             yield Leftover(EXEMPTION_UNNEEDED, message, location, scope.patterns)
         else:
             yield from unmatched("an exemption", scope, location)
+
+
+def _empty_sets(policy: Policy, case: Case) -> Iterator[Leftover]:
+    """A built-in set may well be empty. One of the policy's own may hold a typo."""
+    built_in = node_queries({})
+    for name, location in policy.node_set_locations.items():
+        if name not in built_in and not any(reach.in_set(name) for reach in case.reaches):
+            message = f"the node set {name} matches no node and no pool"
+            yield Leftover(EMPTY_NODE_SET, message, location, ["*"])
+
+
+def _unlabelled_pools(policy: Policy, fleet: Fleet) -> Iterator[Leftover]:
+    for pool in policy.vocabulary.pools.nodes:
+        if OS_LABEL not in pool.labels and fleet.with_key(OS_LABEL):
+            message = (
+                f"the pool {pool.name} has no label {OS_LABEL}, so what selects by it skips it"
+            )
+            yield Leftover(UNLABELLED_POOL, message, policy.pool_locations[pool.name], ["*"])
 
 
 def _why_unneeded(exemption: Exemption, verdicts: Sequence[Verdict]) -> str | None:

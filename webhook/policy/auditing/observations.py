@@ -86,8 +86,8 @@ def _against_status(placement: Placement) -> Iterator[Observation]:
         yield Observation(
             "status-differs",
             f"should have {counted(predicted, 'pod')}, but its status says "
-            f"{status.desired_number_scheduled}: the controller lags, or the nodes and the "
-            "DaemonSet were read at different times",
+            f"{status.desired_number_scheduled}: the controller has not counted again since the "
+            "nodes changed, or they were read at different times",
         )
 
 

@@ -24,6 +24,8 @@ from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.policy.verdict import Ruling, Verdict
 
+STRAYS = Caveat("stranded", "a pod that outlived a taint may be lost at once too; --pods tells")
+
 
 class Effect(NamedTuple):
     """On one DaemonSet. Every set is of the changed nodes, in the fleet as it would be."""
@@ -65,16 +67,20 @@ class Scenario:
             old = place(daemon_set, self._old_fleet, self._before, conventions)
             new = place(daemon_set, self.fleet, self._after, conventions)
             desired = self._moved(old.desired) & self.changed
-            evicted = without(desired | (self._moved(_known_strays(old)) & self.changed), new.kept)
+            evicting = without(self.changed, new.kept)
+            known, suspected = map(self._moved, _strays(old))
             predicted, served = forecast(new), new.desired & self.changed
             yield Effect(
                 new,
                 without(served, desired),
-                evicted,
+                (desired | known) & evicting,
                 without(desired & new.kept, new.desired),
                 without(self.changed, new.desired),
                 first_causes(obstacles_in(predicted), served),
-                predicted.caveats if served else (),
+                [
+                    *(predicted.caveats if served else ()),
+                    *([STRAYS] if suspected & evicting else []),
+                ],
                 *(self._breaches(policy, Change(daemon_set), now) if policy else (None, ())),
             )
 
@@ -106,8 +112,8 @@ class Scenario:
         return set_of([self.fleet.positions[name] for name in self._old_fleet.names(nodes)])
 
 
-def _known_strays(placement: Placement) -> NodeSet:
-    """The nodes that are not desired, and are known to have a pod all the same."""
+def _strays(placement: Placement) -> tuple[NodeSet, NodeSet]:
+    """The nodes that are not desired, and have a pod all the same: surely, and perhaps."""
     nodes, pods = stranded_pods(placement)
     informed = kinds.POD in placement.cluster.listed or placement.daemon_set.status
-    return nodes if informed and pods == nodes.bit_count() else 0
+    return (nodes, 0) if informed and pods == nodes.bit_count() else (0, nodes)

@@ -151,8 +151,8 @@ def _change(case: CaseDocument, document: Document, new: Manifest) -> Change:
     return Change(
         new.daemon_set,
         old.daemon_set,
-        spec_changed=old.revision.spec != new.revision.spec,
-        template_changed=old.revision.template != new.revision.template,
+        spec_changed=new.revision.changes_spec_of(old.revision),
+        template_changed=new.revision.changes_template_of(old.revision),
         requester=requester,
     )
 

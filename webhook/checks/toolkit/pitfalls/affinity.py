@@ -1,7 +1,7 @@
 """Pitfalls of nodeSelector and node affinity."""
 
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import permutations, product, starmap
 
 from webhook.checks.toolkit import edits
 from webhook.checks.toolkit.case import Case
@@ -11,7 +11,7 @@ from webhook.checks.toolkit.near_misses import MOST_HINTED, label_miss
 from webhook.kube.affinity import PREFERRED_KEY, REQUIRED_KEY, NodeSelectorTerm
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.text import some_of
-from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL
+from webhook.kube.well_known import DEPRECATED_LABELS, PLATFORM_LABELS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.selection import matching_term, selected_nodes
 
@@ -105,16 +105,18 @@ def _undoes(
     if all(each in narrow.requirements for each in wide.requirements):
         return True
     only_excludes = all(
-        each.operator in ("NotIn", "DoesNotExist") or _modern(each.key) in (OS_LABEL, ARCH_LABEL)
+        each.operator in ("NotIn", "DoesNotExist") or each.key in PLATFORM_LABELS
         for each in wide.requirements
     )
-    narrow_keys = {_modern(each.key) for each in narrow.requirements}
-    restated = any(_modern(each.key) in narrow_keys for each in wide.requirements)
+    restated = any(starmap(_restates, product(wide.requirements, narrow.requirements)))
     return only_excludes and not restated and bool(wide_nodes & narrow_nodes)
 
 
-def _modern(key: str) -> str:
-    return DEPRECATED_LABELS.get(key, key)
+def _restates(one: Requirement, other: Requirement) -> bool:
+    """Whether both choose by one label. Two NotIn do not: each lets in what the other excludes."""
+    if one.operator == other.operator == "NotIn" and one.key == other.key:
+        return one.values == other.values
+    return DEPRECATED_LABELS.get(one.key, one.key) == DEPRECATED_LABELS.get(other.key, other.key)
 
 
 def _pointless(

@@ -61,8 +61,7 @@ def is_choosy(pod: PodSpec) -> bool:
     keys = [*pod.node_selector]
     for term in pod.required_terms or ():
         keys += [each.key for each in term.requirements if each.operator not in _EXCLUDING]
-    platform = (well_known.OS_LABEL, well_known.ARCH_LABEL)
-    return any(well_known.DEPRECATED_LABELS.get(key, key) not in platform for key in keys)
+    return any(key not in well_known.PLATFORM_LABELS for key in keys)
 
 
 def _is_demanded(case: Case, plain: NodeSet, barrier: Barrier) -> bool:

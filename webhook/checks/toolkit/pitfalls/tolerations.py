@@ -8,11 +8,11 @@ from webhook.checks.toolkit.details import MOST_CAUSES
 from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
 from webhook.checks.toolkit.near_misses import MOST_HINTED, toleration_miss
 from webhook.kube.pod import PodSpec
-from webhook.kube.taints import Taint
+from webhook.kube.taints import NO_EXECUTE, Taint
 from webhook.kube.text import counted, some_of
 from webhook.kube.tolerations import Toleration, Tolerations
 from webhook.placement.automatic import effective_tolerations, loses_its_seconds
-from webhook.placement.bitsets import NodeSet
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
 from webhook.placement.taint_table import taint_table
 
@@ -94,7 +94,7 @@ def near_miss_toleration(case: Case) -> Iterator[Finding]:
     placement = case.nodes.placement
     wanted = placement.selected & case.nodes.real
     fleets = [reach.fleet for reach in case.reaches]
-    # Only a toleration that does nothing where it stands can be a slip for another.
+    # Only a toleration that opens no node where it stands can be a slip for another.
     idle = [
         (position, item)
         for position, item in enumerate(pod.tolerations[:MOST_HINTED])
@@ -123,5 +123,13 @@ def near_miss_toleration(case: Case) -> Iterator[Finding]:
 
 
 def _is_used(toleration: Toleration, fleets: list[Fleet]) -> bool:
-    taints = (taint for fleet in fleets for taint in fleet.taints_with_key(toleration.key))
-    return any(map(toleration.tolerates, taints))
+    for fleet in fleets:
+        passed = stopped = 0
+        for taint in fleet.taints_with_key(toleration.key):
+            if toleration.tolerates(taint):
+                passed |= fleet.with_taint(taint)
+            elif taint.effect == NO_EXECUTE:
+                stopped |= fleet.with_taint(taint)
+        if without(passed, stopped):
+            return True
+    return False
