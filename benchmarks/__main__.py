@@ -11,9 +11,10 @@ from benchmarks.command_line import command_line
 from benchmarks.contenders import HERE, Contenders
 from benchmarks.live import live
 from benchmarks.reviews import by_fleet_size, many_clients
+from benchmarks.stages import by_stage
 from benchmarks.summary import plot, tables
 
-PARTS = ("reviews", "clients", "commands", "live")
+PARTS = ("reviews", "stages", "clients", "commands", "live")
 
 
 @click.command()
@@ -42,6 +43,7 @@ def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> 
         contenders = Contenders(Path(folder), rego)
         measurements = {
             "reviews": lambda: by_fleet_size(contenders),
+            "stages": lambda: by_stage(contenders),
             "clients": lambda: many_clients(contenders),
             "commands": lambda: command_line(contenders),
             "live": lambda: live(contenders, churn_seconds),

@@ -23,6 +23,9 @@ def tables(figures: Raw) -> str:
         ]
         rows.append(("5,000, OPA's default store", "", "", f"{ms['opa 5000, default store']:.2f}"))
         parts.append(_table(("Nodes", "Floor, ms", "daemonguard, ms", "OPA, ms"), rows))
+    if stages := figures.get("stages"):
+        rows = [(name, f"{microseconds:.0f}") for name, microseconds in stages.items()]
+        parts.append(_table(("Stage", "Microseconds"), rows))
     if churn := figures.get("live", {}).get("churn"):
         counts = ("changes a second", "relists", "reviews")
         rows = [(key, f"{churn[key]:,.0f}") for key in counts]

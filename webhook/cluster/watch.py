@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 Model = TypeVar("Model")
 Key = tuple[str, str]
 
-# A page is parsed in one piece, during which no review runs.
-PAGE_SIZE = 100
+# A page is parsed in one piece, during which no review runs. The first list holds none up.
+FIRST_PAGE_SIZE, LATER_PAGE_SIZE = 100, 25
 # Below the minute after which load balancers commonly drop a quiet connection.
 LONGEST_WATCH_SECONDS = 45
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
@@ -81,7 +81,8 @@ class Mirror(Generic[Model]):
         objects: dict[Key, Model] = {}
         unparsable: dict[Key, str] = {}
         version = ""
-        for page in self._api.pages(self.kind, PAGE_SIZE):
+        size = LATER_PAGE_SIZE if self.revision else FIRST_PAGE_SIZE
+        for page in self._api.pages(self.kind, size):
             version = page["metadata"]["resourceVersion"]
             for raw in page.pop("items", None) or ():
                 self._store(raw, objects, unparsable)

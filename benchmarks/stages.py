@@ -1,0 +1,56 @@
+"""Where a review's time goes, in a loop with no server around it."""
+
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
+
+from benchmarks import fleets
+from benchmarks.contenders import THREE_RULES, Contenders
+from benchmarks.timing import denied_bodies
+from webhook.cluster.snapshot.files import read_snapshots
+from webhook.kube.daemonset import DaemonSet
+from webhook.placement.cluster import Cluster
+from webhook.policy.change import Change
+from webhook.policy.fixes import fix_for
+from webhook.policy.judge import judge
+from webhook.policy.loading import load_policy
+from webhook.policy.policy import Policy
+from webhook.report.fixes import fix_lines
+from webhook.report.rulings import ruling_lines
+from webhook.server.review import parse_review
+
+
+def by_stage(contenders: Contenders) -> dict[str, float]:
+    """Medians in microseconds, at 5,000 nodes."""
+    policy = load_policy(THREE_RULES)
+    cluster = read_snapshots([str(contenders.dump(fleets.nodes(5000, whole=False)))]).cluster
+    times = defaultdict(list)
+    for body in list(islice(denied_bodies(), 5000)):
+        started = time.perf_counter()
+        for stage in _review(body, policy, cluster):
+            times[stage].append((time.perf_counter() - started) * 1e6)
+            started = time.perf_counter()
+    return {stage: statistics.median(each) for stage, each in times.items()}
+
+
+def _review(body: bytes, policy: Policy, cluster: Cluster) -> Iterator[str]:
+    """Names each stage as it ends."""
+    review = parse_review(body)
+    yield "parse the JSON"
+    change = Change(DaemonSet.model_validate(review.new))
+    yield "build the model"
+    verdict = judge(policy, cluster, change, datetime.now(UTC))
+    yield "place and judge"
+    denials = verdict.with_action("deny")
+    for ruling in denials:
+        list(ruling_lines(verdict, ruling))
+    yield "group and word the causes"
+    fix = fix_for(verdict, denials)
+    yield "find and verify the fix"
+    if fix is None:
+        raise RuntimeError(f"expected a fix for {review}")
+    list(fix_lines(fix))
+    yield "word the fix"
