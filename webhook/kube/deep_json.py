@@ -57,7 +57,6 @@ def holds_more_than(limit: int, value: object) -> bool:
 
 
 def _pruned(data: bytes | bytearray) -> bytearray:
-    whole = memoryview(data)
     kept = bytearray()
     depth = position = copied = 0
     while bracket := _UP_TO_A_BRACKET.match(data, position):
@@ -65,11 +64,11 @@ def _pruned(data: bytes | bytearray) -> bytearray:
         if bracket.lastindex:
             depth += 1
             if depth == KEPT_DEPTH + 1:
-                kept += whole[copied : position - 1]
+                kept += memoryview(data)[copied : position - 1]
                 copied = position - 1
         else:
             if depth == KEPT_DEPTH + 1:
-                digest = hashlib.sha256(whole[copied:position]).hexdigest()
+                digest = hashlib.sha256(memoryview(data)[copied:position]).hexdigest()
                 kept += f'"sha256:{digest}"'.encode()
                 copied = position
             depth -= 1
@@ -77,7 +76,7 @@ def _pruned(data: bytes | bytearray) -> bytearray:
                 break
     if depth > KEPT_DEPTH:
         raise ValueError("a bracket is never closed")
-    kept += whole[copied:]
+    kept += memoryview(data)[copied:]
     return kept
 
 

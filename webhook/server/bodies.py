@@ -6,7 +6,9 @@ from typing import TypeVar
 from wsgiref.types import InputStream, WSGIEnvironment
 
 from gunicorn.http.errors import ParseException
-from werkzeug.exceptions import BadRequest, RequestEntityTooLarge, ServiceUnavailable
+from werkzeug.exceptions import BadRequest, HTTPException, RequestEntityTooLarge, ServiceUnavailable
+
+from webhook.server.heap import return_free_memory
 
 T = TypeVar("T")
 Body = bytes | bytearray
@@ -15,6 +17,7 @@ Body = bytes | bytearray
 # failurePolicy Ignore a 413 admits, so the cap lies above all that an API server can send.
 MAX_BODY_BYTES = 40 * 2**20
 SMALL_BODY_BYTES = 128 * 2**10
+_HUGE_BODY_BYTES = 2**20
 # For all large bodies together. Bytes count as they arrive, so a stalled promise costs nothing.
 BUDGET_BYTES = 2 * MAX_BODY_BYTES
 
@@ -40,9 +43,11 @@ class BodyReader:
         try:
             self._read_the_rest(stream, start, body)
             with self._one_at_a_time:
-                return use(_whole(body, length))
+                return _leaving_nothing(use, _whole(body, length))
         finally:
-            self._account(-len(body))
+            size = len(body)
+            body.clear()  # A refusal's traceback would keep it long after its budget is free.
+            self._account(-size)
 
     def _read_the_rest(self, stream: InputStream, piece: bytes, body: bytearray) -> None:
         while piece:
@@ -59,6 +64,18 @@ class BodyReader:
         with self._accounting:
             self._held += size
             return self._held
+
+
+def _leaving_nothing(use: Callable[[Body], T], body: Body) -> T:
+    try:
+        return use(body)
+    except HTTPException as refusal:
+        # Its frames hold all that was parsed.
+        refusal.__context__ = None
+        raise refusal.with_traceback(None) from None
+    finally:
+        if len(body) > _HUGE_BODY_BYTES:
+            return_free_memory()
 
 
 def _read(stream: InputStream) -> bytes:

@@ -4,7 +4,6 @@ There is one worker because a second would keep a second copy of the cluster; sc
 Nothing is loaded before the fork, which threads do not survive.
 """
 
-import ctypes
 import gc
 import json
 import logging
@@ -24,6 +23,7 @@ from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
 
 from webhook.kube.errors import InputError, Location
+from webhook.server.heap import tune_heap
 from webhook.server.log import log_as_json
 from webhook.server.settings import Address
 from webhook.server.worker import DeadlineWorker
@@ -149,7 +149,4 @@ def _tune_process() -> None:
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    # glibc gives each thread a heap of its own, whose freed memory no other can use.
-    with suppress(AttributeError, OSError):
-        arena_max = -8
-        ctypes.CDLL(None).mallopt(arena_max, 1)
+    tune_heap()

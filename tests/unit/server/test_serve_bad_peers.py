@@ -18,6 +18,7 @@ from webhook.server.bodies import MAX_BODY_BYTES
 from webhook.server.worker import TURN_SECONDS
 
 MEMORY_LIMIT = 512 * 2**20
+ROOM_FOR_NODES = 80 * 2**20  # more than 5,000 of them take
 REVIEW = json.dumps(admission_review(DENIED)).encode()
 POST = b"POST /validate HTTP/1.1\r\nHost: localhost\r\n"
 # The kernel refuses memory past the limit. Unlike a cgroup, it counts untouched stacks too.
@@ -193,4 +194,4 @@ def test_many_of_the_costliest_bodies_at_once_stay_within_the_memory_limit(serve
     master = server.process.pid
     tree = [master, *Path(f"/proc/{master}/task/{master}/children").read_text().split()]
     peaks = [Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0] for pid in tree]
-    assert sum(map(int, peaks)) * 1024 < MEMORY_LIMIT
+    assert sum(map(int, peaks)) * 1024 < MEMORY_LIMIT - ROOM_FOR_NODES
