@@ -57,6 +57,7 @@ def holds_more_than(limit: int, value: object) -> bool:
 
 
 def _pruned(data: bytes | bytearray) -> bytearray:
+    # No view is kept in a variable: in a traceback it would stop the caller clearing `data`.
     kept = bytearray()
     depth = position = copied = 0
     while bracket := _UP_TO_A_BRACKET.match(data, position):

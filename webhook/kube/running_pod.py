@@ -8,7 +8,7 @@ import json
 import sys
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import AliasPath, Field, ValidationError
 
@@ -17,9 +17,8 @@ from webhook.kube.host_ports import HostPort, host_ports
 from webhook.kube.model import KubeModel
 from webhook.kube.pod import PodSpec
 from webhook.kube.quantity import parse_quantity
+from webhook.kube.raw import Json
 from webhook.kube.requests import Amounts, pod_requests
-
-_Raw = dict[str, Any]
 
 _CONTAINER_KEYS = ("resources", "ports", "restartPolicy")
 _SPEC_KEYS = ("hostNetwork", "overhead", "resources")
@@ -51,7 +50,7 @@ class RunningPod(NamedTuple):
         return self.phase in ("Succeeded", "Failed")
 
     @classmethod
-    def from_raw(cls, raw: _Raw) -> "RunningPod":
+    def from_raw(cls, raw: Json) -> "RunningPod":
         """Raises ValueError."""
         try:
             pod = _Pod.model_validate(raw)
@@ -81,16 +80,16 @@ class _Pod(KubeModel):
     name: str = Field(validation_alias=_at("metadata", "name"))
     namespace: str = Field("default", validation_alias=_at("metadata", "namespace"))
     labels: dict[str, str] | None = Field(None, validation_alias=_at("metadata", "labels"))
-    owners: tuple[_Raw, ...] = Field((), validation_alias=_at("metadata", "ownerReferences"))
+    owners: tuple[Json, ...] = Field((), validation_alias=_at("metadata", "ownerReferences"))
     deletion_timestamp: str | None = Field(
         None, validation_alias=_at("metadata", "deletionTimestamp")
     )
 
-    spec: _Raw
+    spec: Json
     node_name: str = Field("", validation_alias=_at("spec", "nodeName"))
     priority: int | None = Field(None, validation_alias=_at("spec", "priority"))
-    containers: tuple[_Raw, ...] = Field((), validation_alias=_at("spec", "containers"))
-    init_containers: tuple[_Raw, ...] = Field((), validation_alias=_at("spec", "initContainers"))
+    containers: tuple[Json, ...] = Field((), validation_alias=_at("spec", "containers"))
+    init_containers: tuple[Json, ...] = Field((), validation_alias=_at("spec", "initContainers"))
     anti_affinity: object = Field(
         None, validation_alias=_at("spec", "affinity", "podAntiAffinity", REQUIRED_KEY)
     )
@@ -99,8 +98,8 @@ class _Pod(KubeModel):
 
     phase: str = Field("", validation_alias=_at("status", "phase"))
     conditions: object = Field(None, validation_alias=_at("status", "conditions"))
-    statuses: tuple[_Raw, ...] = Field((), validation_alias=_at("status", "containerStatuses"))
-    init_statuses: tuple[_Raw, ...] = Field(
+    statuses: tuple[Json, ...] = Field((), validation_alias=_at("status", "containerStatuses"))
+    init_statuses: tuple[Json, ...] = Field(
         (), validation_alias=_at("status", "initContainerStatuses")
     )
 
@@ -136,7 +135,7 @@ def _footprint_json(pod: _Pod) -> str:
         raise ValueError("spec: not plain data, or nested too deeply") from None
 
 
-def _container(raw: _Raw, statuses: tuple[_Raw, ...], pod: _Pod) -> _Raw:
+def _container(raw: Json, statuses: tuple[Json, ...], pod: _Pod) -> Json:
     container = {key: raw[key] for key in _CONTAINER_KEYS if raw.get(key)}
     for status in statuses:
         if status.get("name") == raw.get("name") and status.get("resources"):
@@ -148,7 +147,7 @@ def _container(raw: _Raw, statuses: tuple[_Raw, ...], pod: _Pod) -> _Raw:
     return container
 
 
-def _largest(lists: list[_Raw]) -> dict[str, str]:
+def _largest(lists: list[Json]) -> dict[str, str]:
     """While a container is being resized, the scheduler counts the larger of its sizes."""
     return {
         name: f"{max(parse_quantity(each[name]) for each in lists if name in each)}m"
@@ -164,11 +163,11 @@ def _resize_is_infeasible(pod: _Pod) -> bool:
     )
 
 
-def _requests_in(raw: _Raw) -> _Raw:
+def _requests_in(raw: Json) -> Json:
     return _mapping(_mapping(raw, "resources"), "requests")
 
 
-def _mapping(raw: _Raw, key: str) -> _Raw:
+def _mapping(raw: Json, key: str) -> Json:
     value = raw.get(key) or {}
     if not isinstance(value, dict):
         raise ValueError(f"a container's {key} must be a mapping")

@@ -7,7 +7,7 @@ from webhook.checks.toolkit.finding import Finding
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change
-from webhook.policy.policy import Exemption, Policy, Rule
+from webhook.policy.policy import Policy, Rule
 from webhook.policy.verdict import INTERNAL_ERROR, NO_NODES, AppliedAction, Ruling, Verdict
 
 
@@ -61,8 +61,9 @@ def _heard(verdict: Verdict) -> Verdict:
 
 
 def _ruling(rule: Rule, finding: Finding, verdict: Verdict) -> Ruling:
-    if verdict.policy.exemptions and (exemption := _exemption(rule, verdict)):
-        return Ruling(rule, finding, "none", "exempt", exemption)
+    for exemption in verdict.exemptions_from(rule):
+        if not exemption.has_expired(verdict.now):
+            return Ruling(rule, finding, "none", "exempt", exemption)
     if rule.action != "deny" or finding.advisory:
         action: AppliedAction = "audit" if rule.action == "audit" else "warn"
         return Ruling(rule, finding, action, "unchecked" if finding.unchecked else None)
@@ -74,17 +75,6 @@ def _ruling(rule: Rule, finding: Finding, verdict: Verdict) -> Ruling:
     if _is_existing(rule, finding, verdict):
         return Ruling(rule, finding, "warn", "existing")
     return Ruling(rule, finding, "deny")
-
-
-def _exemption(rule: Rule, verdict: Verdict) -> Exemption | None:
-    for exemption in verdict.policy.exemptions:
-        if (
-            exemption.is_about(rule, verdict.change.daemon_set)
-            and exemption.is_for(verdict.change.requester)
-            and not exemption.has_expired(verdict.now)
-        ):
-            return exemption
-    return None
 
 
 def _must_be_checked(verdict: Verdict) -> bool:

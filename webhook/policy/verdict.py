@@ -68,6 +68,15 @@ class Verdict(NamedTuple):
     def with_action(self, action: AppliedAction) -> list[Ruling]:
         return [ruling for ruling in self.rulings if ruling.action == action]
 
+    def exemptions_from(self, rule: Rule) -> list[Exemption]:
+        """Those for this DaemonSet and this requester, expired ones too."""
+        daemon_set, requester = self.change.daemon_set, self.change.requester
+        return [
+            each
+            for each in self.policy.exemptions
+            if each.is_about(rule, daemon_set) and each.is_for(requester)
+        ]
+
     def headlines_only(self) -> "Verdict":
         """The same verdict, with no details and no remedies."""
         rulings = [

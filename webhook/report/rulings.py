@@ -56,10 +56,8 @@ def detail_lines(verdict: Verdict, ruling: Ruling, *, name_nodes: bool = True) -
     if ruling.action == "deny":
         lines += [
             f"its exemption expired on {each.expires}"
-            for each in verdict.policy.exemptions
+            for each in verdict.exemptions_from(ruling.rule)
             if each.has_expired(verdict.now)
-            and each.is_about(ruling.rule, verdict.change.daemon_set)
-            and each.is_for(verdict.change.requester)
         ]
     if advice := ruling.rule.check.message:
         lines += [safe_line(line) for line in advice.splitlines() if line.strip()]

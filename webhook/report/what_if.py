@@ -9,11 +9,14 @@ from webhook.checks.toolkit.finding import Detail
 from webhook.kube.text import counted, printable, some_of
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import first_causes, nodes_of
-from webhook.policy.auditing.what_if import STRAYS, Effect, Scenario
+from webhook.placement.forecast import Caveat
+from webhook.policy.auditing.what_if import Effect, Scenario
 from webhook.report.located import Located
 from webhook.report.results import Entry, caveat_entries, finding_entry, json_text
 from webhook.report.rulings import caveat_texts, detail_line, safe_line
 from webhook.report.terminal import finding_lines
+
+_STRAYS = Caveat("stranded", "a pod that outlived a taint may be lost at once too; --pods tells")
 
 
 def what_if_json(scenario: Scenario, effects: Sequence[Effect]) -> str:
@@ -22,6 +25,7 @@ def what_if_json(scenario: Scenario, effects: Sequence[Effect]) -> str:
 
 def _entry(effect: Effect) -> Entry:
     daemon_set, names = effect.placement.daemon_set, effect.placement.fleet.names
+    caveats = [*effect.caveats, _STRAYS] if effect.may_lose_strays else effect.caveats
     entry: Entry = {
         "namespace": daemon_set.namespace,
         "name": daemon_set.name,
@@ -31,7 +35,7 @@ def _entry(effect: Effect) -> Entry:
         "lostAtRollout": names(effect.lost_at_rollout),
         "missing": names(effect.missing),
         "blocked": names(nodes_of(effect.blocked)),
-        "notEvaluated": caveat_entries(effect.caveats),
+        "notEvaluated": caveat_entries(caveats),
     }
     if verdict := effect.verdict:
         entry["findings"] = [
@@ -53,11 +57,11 @@ def what_if_text(title: str, scenario: Scenario, effects: Sequence[Effect]) -> s
         if effect.verdict and effect.verdict.rulings:
             lines += [*([""] if lines[-1] else []), *finding_lines(Located(effect.verdict))]
     caveats = {str(each.placement.daemon_set): each.caveats for each in effects if each.gained}
-    doubtful = [str(each.placement.daemon_set) for each in effects if STRAYS in each.caveats]
     if lines[-1]:
         lines.append("")
-    notes = [text for text in caveat_texts(caveats) if not text.startswith(STRAYS.message)]
-    notes += [safe_line(f"{STRAYS.message} ({some_of(doubtful)})")] if doubtful else []
+    notes = caveat_texts(caveats)
+    if doubtful := [str(each.placement.daemon_set) for each in effects if each.may_lose_strays]:
+        notes.append(safe_line(f"{_STRAYS.message} ({some_of(doubtful)})"))
     lines += [style(f"note: {text}", dim=True) for text in notes]
     return "\n".join([*lines, *_tally(effects, scenario)])
 

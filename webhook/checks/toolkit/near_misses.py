@@ -105,7 +105,7 @@ def toleration_miss(toleration: Toleration, taint: Taint) -> str | None:
 
 def first_toleration_miss(tolerations: Iterable[Toleration], taint: Taint) -> str | None:
     for toleration in tolerations:
-        if _are_related(toleration.key, taint.key) and (miss := toleration_miss(toleration, taint)):
+        if miss := toleration_miss(toleration, taint):
             return miss
     return None
 

@@ -33,7 +33,7 @@ class Trial:
                 groups[code, message][fleet.nodes[position].name] = detail
         causes = []
         for (code, message), details in groups.items():
-            nodes = set_of([fleet.positions[name] for name in details])
+            nodes = fleet.all_named(details)
             distinct = set(details.values())
             shown = distinct.pop() if len(distinct) == 1 else message
             causes.append(Cause(code, shown, nodes, None, partial(_detail, details)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from webhook.checks.toolkit.finding import Finding
 from webhook.kube import kinds
 from webhook.kube.node import Node
-from webhook.placement.bitsets import NodeSet, set_of, without
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.blocking.predict import forecast
 from webhook.placement.causes import Cause, first_causes
 from webhook.placement.cluster import Cluster
@@ -24,8 +24,6 @@ from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.policy.verdict import Ruling, Verdict
 
-STRAYS = Caveat("stranded", "a pod that outlived a taint may be lost at once too; --pods tells")
-
 
 class Effect(NamedTuple):
     """On one DaemonSet. Every set is of the changed nodes, in the fleet as it would be."""
@@ -39,6 +37,8 @@ class Effect(NamedTuple):
     missing: NodeSet
     blocked: Sequence[Cause]
     caveats: Sequence[Caveat]
+    # Whether a stranded pod, whose node only the pods would tell, may be lost at once too.
+    may_lose_strays: bool
     # With a policy: the verdict as it would be, cut to the rulings that are new or worse.
     verdict: Verdict | None
     # Of those, the ones whose rule has that finding today too, with fewer offences.
@@ -77,10 +77,8 @@ class Scenario:
                 without(desired & new.kept, new.desired),
                 without(self.changed, new.desired),
                 first_causes(obstacles_in(predicted), served),
-                [
-                    *(predicted.caveats if served else ()),
-                    *([STRAYS] if suspected & evicting else []),
-                ],
+                predicted.caveats if served else (),
+                bool(suspected & evicting),
                 *(self._breaches(policy, Change(daemon_set), now) if policy else (None, ())),
             )
 
@@ -109,7 +107,7 @@ class Scenario:
         """Today's nodes in the new fleet, where an added node has shifted the later ones."""
         if not self.adds_nodes:
             return nodes
-        return set_of([self.fleet.positions[name] for name in self._old_fleet.names(nodes)])
+        return self.fleet.all_named(self._old_fleet.names(nodes))
 
 
 def _strays(placement: Placement) -> tuple[NodeSet, NodeSet]:
