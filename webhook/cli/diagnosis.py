@@ -96,7 +96,8 @@ def _unanswered(
 ) -> Outcome:
     if refusal and not refusal.status:
         raise refusal
-    if refusal and f'failed calling webhook "{webhook.get("name", "")}' not in refusal.message:
+    quoted_name = f'"{webhook["name"]}"' if webhook else '"'
+    if refusal and f"failed calling webhook {quoted_name}" not in refusal.message:
         missing = refusal.status == HTTPStatus.NOT_FOUND
         need = "the namespace" if missing else "the right to create daemonsets in"
         advice = f"the dry run needs {need} {namespace}; -n picks another"

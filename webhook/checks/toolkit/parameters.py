@@ -160,6 +160,7 @@ ObjectName = Annotated[
         r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?",
         "is not the name of an object: use lower-case letters, digits, dots and dashes",
     ),
+    WithJsonSchema({"type": "string", "minLength": 1}),
 ]
 _SCOPE = r"^(?:\*|[a-z0-9*-]+/[a-z0-9.*-]+)$"
 ScopePattern = Annotated[
