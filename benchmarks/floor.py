@@ -5,7 +5,7 @@ from pathlib import Path
 
 from flask import Flask, Response, request
 
-from webhook.server.runner import Site, run
+from webhook.server.http.runner import Site, run
 from webhook.server.settings import Address
 from webhook.tls.reloading import ServingContext
 

@@ -50,7 +50,7 @@ def _start(contenders: Contenders, plane: ControlPlane) -> dict[str, float]:
         subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True, timeout=120)
 
     kubectl = (programs.find("kubectl"), f"--kubeconfig={plane.kubeconfig}")
-    imports = "import webhook.server.assembly, webhook.server.runner"
+    imports = "import webhook.server.assembly, webhook.server.http.runner"
     return medians_in_turns(
         {
             "kubectl get --raw": lambda: run(*kubectl, "get", "--raw", "/api/v1/nodes"),

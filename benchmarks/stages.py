@@ -10,7 +10,7 @@ from itertools import islice
 from benchmarks import fleets
 from benchmarks.contenders import THREE_RULES, Contenders
 from benchmarks.timing import denied_bodies
-from webhook.cluster.snapshot.files import read_snapshots
+from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change
@@ -20,7 +20,7 @@ from webhook.policy.loading import load_policy
 from webhook.policy.policy import Policy
 from webhook.report.fixes import fix_lines
 from webhook.report.rulings import ruling_lines
-from webhook.server.review import parse_review
+from webhook.server.admission.review import parse_review
 
 
 def by_stage(contenders: Contenders) -> dict[str, float]:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from webhook.checks.toolkit.registry import check_named, check_names
+from webhook.analysis.manual import manual_of, written_default
+from webhook.analysis.policy_tests.document import CompactDaemonSet, SuiteDocument
+from webhook.checks.sdk.registry import check_named, check_names
 from webhook.policy.document import PolicyDocument
-from webhook.policy.manual import manual_of, written_default
-from webhook.policy.testing.document import CompactDaemonSet, SuiteDocument
 from webhook.report.reference import reference_markdown
 
 ROOT = Path(__file__).parent.parent

@@ -9,13 +9,13 @@ import pytest
 from tests.support.audited import EVERYWHERE, daemon_set, node, policy
 from tests.support.command_line import daemonguard
 from tests.support.server import Server
+from webhook.analysis.audit.audit import audit
 from webhook.cluster.api import connect
 from webhook.cluster.events import EPISODES
-from webhook.cluster.snapshot.live import read_live
+from webhook.cluster.listing import read_live
 from webhook.kube import kinds
-from webhook.policy.auditing.audit import audit
 from webhook.policy.loading import load_policy
-from webhook.server.audit_events import MOST_STANDING, RENEWAL_SECONDS, Announcer
+from webhook.server.background.audit_events import MOST_STANDING, RENEWAL_SECONDS, EventRecorder
 
 AGENT = {"namespace": "default", "daemonset": "agent"}
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
@@ -132,13 +132,13 @@ class TestEvents:
         clock = count(step=RENEWAL_SECONDS)
 
         def started(name_nodes=True):
-            announcer = Announcer(client, name_nodes=name_nodes)
+            announcer = EventRecorder(client, name_nodes=name_nodes)
 
-            def announce(known=True):
+            def record_audit(known=True):
                 result = audit(rules, read_live(client, pods=False).cluster, datetime.now(UTC))
-                announcer.announce(result if known else None, next(clock))
+                announcer.record_audit(result if known else None, next(clock))
 
-            return announce
+            return record_audit
 
         api.create(node("gpu-1", "gpu=1:NoSchedule"))
         return started
@@ -154,55 +154,55 @@ class TestEvents:
         assert len(events(api)) == 1
 
     def test_a_new_cause_is_news_and_does_not_end_the_old_warning(self, api, replica):
-        announce = replica()
-        announce()
+        record_audit = replica()
+        record_audit()
         api.create(node("db-1", "db:NoSchedule"))
-        announce()
+        record_audit()
         assert [each["type"] for each in events(api)] == ["Warning", "Warning"]
 
     def test_a_gap_that_returns_is_shown_again_even_by_a_new_replica(self, api, replica):
-        announce = replica()
-        announce()
+        record_audit = replica()
+        record_audit()
         api.delete(node("gpu-1"))
-        announce()
+        record_audit()
         api.create(node("gpu-2", "gpu:NoSchedule"))
         replica()()
-        announce()
+        record_audit()
         assert [each["type"] for each in events(api)] == ["Warning", "Normal", "Warning"]
 
         for expired in events(api)[:2]:
             api.delete(expired)
-            announce()
+            record_audit()
             replica()()
         assert len(events(api)) == 1
 
     def test_a_standing_warning_comes_back_when_its_event_has_expired(self, api, replica):
-        announce = replica()
-        announce()
+        record_audit = replica()
+        record_audit()
         api.delete(EVENTS)
-        announce()
+        record_audit()
         assert len(events(api, "Warning")) == 1
 
     def test_flapping_is_bounded_and_leaves_a_warning_standing(self, api, replica):
-        announce = replica()
+        record_audit = replica()
         for _ in range(EPISODES + 3):
-            announce()
+            record_audit()
             api.delete(node("gpu-1"))
-            announce()
+            record_audit()
             api.create(node("gpu-1", "gpu:NoSchedule"))
         assert (len(events(api, "Warning")), len(events(api, "Normal"))) == (EPISODES, EPISODES - 1)
 
     def test_causes_that_multiply_are_bounded(self, api, replica):
-        announce = replica()
+        record_audit = replica()
         for number in range(MOST_STANDING + 3):
             api.create(node(f"odd-{number}", f"odd-{number}:NoSchedule"))
-            announce()
+            record_audit()
         assert len(events(api)) == MOST_STANDING
 
     def test_not_knowing_ends_no_warning(self, api, replica):
-        announce = replica()
-        announce()
-        announce(known=False)
+        record_audit = replica()
+        record_audit()
+        record_audit(known=False)
         assert events(api, "Normal") == []
 
     def test_node_names_can_be_hidden(self, api, replica):
@@ -212,9 +212,9 @@ class TestEvents:
         assert "gpu-1" not in json.dumps(event)
 
     def test_the_longest_name_and_a_recreated_daemon_set_get_their_own(self, api, replica):
-        announce, longest = replica(), daemon_set("a" * 199 + "." + "b" * 53)
+        record_audit, longest = replica(), daemon_set("a" * 199 + "." + "b" * 53)
         for _ in range(2):
             api.create(longest)
-            announce()
+            record_audit()
             api.delete(longest)
         assert len({each["involvedObject"]["uid"] for each in events(api)}) == 3

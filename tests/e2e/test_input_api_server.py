@@ -4,10 +4,10 @@ import pytest
 
 from tests.support.api_client import ApiError
 from tests.support.input_cases import ACCEPTED, MINIMAL, REFUSED, document_of, expression
+from webhook.common.errors import InputError
+from webhook.inputs.files.documents import Document, read_objects
+from webhook.inputs.manifests.reading import manifest_from
 from webhook.kube.defaults import stored_spec
-from webhook.kube.errors import InputError
-from webhook.kube.files.documents import Document, read_objects
-from webhook.kube.files.manifests import manifest_from
 
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import programs
 from tests.support.input_cases import document_of
-from webhook.kube.errors import InputError
+from webhook.common.errors import InputError
 
 WORDS = """
 y Y yes Yes YES yEs n N no on On oN off OFF true True tRue null Null nULL ~ = <<

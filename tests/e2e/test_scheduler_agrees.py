@@ -20,11 +20,11 @@ from tests.support.differential import case_count, clear_namespace, daemon_pods
 from tests.support.snapshots import state_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
-from webhook.placement.blocking import codes
-from webhook.placement.blocking.predict import forecast
 from webhook.placement.causes import nodes_of
 from webhook.placement.controller import place
 from webhook.placement.conventions import Conventions
+from webhook.placement.scheduler import codes
+from webhook.placement.scheduler.predict import forecast
 
 BATCH = 50
 STALE_NOMINATION = 5  # seconds

@@ -10,9 +10,9 @@ from contextlib import suppress
 import pytest
 
 from tests.support.input_cases import document_of, in_container
-from webhook.cluster.snapshot.files import read_snapshots
+from webhook.inputs.manifests.reading import manifest_from
+from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds
-from webhook.kube.files.manifests import manifest_from
 
 AGENT = in_container("env: [{name: TOKEN, value: SECRET}]")
 OBJECTS = """

@@ -6,8 +6,8 @@ from random import Random
 
 from tests.support import ROOT
 from tests.support.snapshots import state_of
+from webhook.analysis.audit.audit import audit
 from webhook.kube.taints import parse_taint
-from webhook.policy.auditing.audit import audit
 from webhook.policy.loading import load_policy
 
 EXAMPLE = [

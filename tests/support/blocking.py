@@ -2,9 +2,9 @@
 
 from tests.support.snapshots import state_of
 from webhook.kube.daemonset import DaemonSet
-from webhook.placement.blocking.predict import forecast
 from webhook.placement.controller import place
 from webhook.placement.conventions import Conventions
+from webhook.placement.scheduler.predict import forecast
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 

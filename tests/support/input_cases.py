@@ -2,7 +2,7 @@
 
 import yaml
 
-from webhook.kube.files.documents import parse_documents
+from webhook.inputs.files.documents import parse_documents
 
 MINIMAL = """\
 apiVersion: apps/v1

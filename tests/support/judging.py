@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import jsonpatch
 import yaml
 
+from webhook.common.errors import Location
+from webhook.inputs.files.documents import parse_documents
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.errors import Location
-from webhook.kube.files.documents import parse_documents
 from webhook.kube.node import Node
 from webhook.kube.taints import parse_taint
 from webhook.placement.cluster import Cluster
@@ -131,7 +131,7 @@ def codes(result):
 
 def concerned(result):
     (ruling,) = result.rulings
-    return result.case.cluster.fleet.names(ruling.finding.nodes)
+    return result.context.cluster.fleet.names(ruling.finding.nodes)
 
 
 def patched(raw, fix):

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from webhook.cluster.snapshot.files import read_snapshots
+from webhook.inputs.snapshots.reading import read_snapshots
 
 
 def state_of(*objects):

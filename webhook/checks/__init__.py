@@ -1,1 +1,1 @@
-"""One file a check, named after it. `toolkit` holds what they share."""
+"""One file or folder a check, named after it. `sdk` and `shared` are not checks."""

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from webhook.checks.toolkit.base import Check
-from webhook.checks.toolkit.case import Case
-from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
-from webhook.checks.toolkit.parameters import NonEmpty
-from webhook.checks.toolkit.remedies import without_tolerations
+from webhook.checks.sdk.check import Check
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk.parameters import NonEmpty
+from webhook.checks.shared.remedies import without_tolerations
 from webhook.kube.tolerations import Toleration
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
@@ -37,10 +37,10 @@ class BlanketToleration(Check):
         description="The effects for which a toleration needs a key.",
     )
 
-    def findings(self, case: Case) -> Iterator[Finding]:
+    def findings(self, context: Context) -> Iterator[Finding]:
         blankets = {
             position: toleration
-            for position, toleration in enumerate(case.daemon_set.pod.tolerations)
+            for position, toleration in enumerate(context.daemon_set.pod.tolerations)
             if not toleration.key and (not toleration.effect or toleration.effect in self.effects)
         }
         if not blankets:
@@ -51,18 +51,18 @@ class BlanketToleration(Check):
         offending = list(blankets.values())
         yield Finding(
             "blanket-toleration",
-            f"{case.daemon_set} tolerates every {which}taint",
+            f"{context.daemon_set} tolerates every {which}taint",
             items=frozenset(effects),
-            details=partial(_details, case, offending[0]),
-            remedies=partial(without_tolerations, case, offending, lambda _: True),
+            details=partial(_details, context, offending[0]),
+            remedies=partial(without_tolerations, context, offending, lambda _: True),
             path=(*POD_SPEC, "tolerations", min(blankets)),
         )
 
 
-def _details(case: Case, blanket: Toleration) -> Iterator[Detail]:
+def _details(context: Context, blanket: Toleration) -> Iterator[Detail]:
     taint = f"{blanket.effect} taint".lstrip()
     yield Detail(f"{blanket} has no key, so no {taint} can keep these pods off a node")
-    if case.daemon_set.pod.host_network:
+    if context.daemon_set.pod.host_network:
         yield Detail(
             "if nodes need it to become ready, as they need a network plugin, "
             "it must still tolerate node.kubernetes.io/not-ready:NoSchedule by name"

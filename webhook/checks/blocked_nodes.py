@@ -3,23 +3,23 @@ from functools import partial
 
 from pydantic import Field
 
-from webhook.checks.toolkit import edits
-from webhook.checks.toolkit.base import Check
-from webhook.checks.toolkit.case import Case
-from webhook.checks.toolkit.details import counts
-from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
-from webhook.checks.toolkit.lower_bounds import unless_foreign_scheduler
-from webhook.checks.toolkit.remedies import matched_selectors
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.check import Check
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.shared.details import counts
+from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.remedies import matched_selectors
+from webhook.common.text import counted
 from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
-from webhook.kube.text import counted
 from webhook.kube.well_known import OS_LABEL
 from webhook.placement.bitsets import NodeSet
-from webhook.placement.blocking import codes
-from webhook.placement.blocking.predict import forecast
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.forecast import Caveat, Contest
+from webhook.placement.scheduler import codes
+from webhook.placement.scheduler.predict import forecast
 
 # A chart often creates these a moment after the DaemonSet that names them.
 _MAY_FOLLOW = {
@@ -51,48 +51,48 @@ class BlockedNodes(Check):
 
     max: int = Field(0, ge=0, strict=True, description="How many nodes may be blocked.")
 
-    def findings(self, case: Case) -> Iterator[Finding]:
-        covered = case.nodes.covered
+    def findings(self, context: Context) -> Iterator[Finding]:
+        covered = context.nodes.covered
         if not covered:
             return
-        causes, contests, caveats = forecast(case.nodes.placement)
-        if case.on_admission:
-            yield from (_missing(case, cause) for cause in causes if cause.code in _MAY_FOLLOW)
+        causes, contests, caveats = forecast(context.nodes.placement)
+        if context.on_admission:
+            yield from (_missing(context, cause) for cause in causes if cause.code in _MAY_FOLLOW)
             causes = [cause for cause in causes if cause.code not in _MAY_FOLLOW]
 
         blocked = nodes_of(causes) & covered
         lost = [contest for contest in contests if _sure_losers(contest)]
         count = blocked.bit_count() + sum(map(_sure_losers, lost))
         if count > self.max:
-            yield self._too_many(case, count, blocked, causes, lost)
+            yield self._too_many(context, count, blocked, causes, lost)
         else:
-            yield from unless_foreign_scheduler(case)
-        yield from _unreadable(case, caveats)
+            yield from unless_foreign_scheduler(context)
+        yield from _unreadable(context, caveats)
 
-    def caveats(self, case: Case) -> Iterable[Caveat]:
-        if case.why_no_nodes or not case.nodes.covered:
+    def caveats(self, context: Context) -> Iterable[Caveat]:
+        if context.why_no_nodes or not context.nodes.covered:
             return ()
-        return forecast(case.nodes.placement).caveats
+        return forecast(context.nodes.placement).caveats
 
     def _too_many(
         self,
-        case: Case,
+        context: Context,
         count: int,
         blocked: NodeSet,
         causes: Sequence[Cause],
         contests: Sequence[Contest],
     ) -> Finding:
-        total = counted(case.nodes.covered.bit_count(), "node")
+        total = counted(context.nodes.covered.bit_count(), "node")
         allowed = f", over the {self.max} allowed" if self.max else ""
         concerned = blocked
         for contest in contests:
             concerned |= contest.nodes
         return Finding(
             "blocked",
-            f"{case.daemon_set} would be blocked on {count} of its {total}{allowed}",
+            f"{context.daemon_set} would be blocked on {count} of its {total}{allowed}",
             nodes=concerned,
             details=partial(_details, blocked, causes, contests),
-            remedies=partial(_remedies, case, blocked, causes),
+            remedies=partial(_remedies, context, blocked, causes),
         )
 
 
@@ -100,20 +100,20 @@ def _sure_losers(contest: Contest) -> int:
     return contest.nodes.bit_count() - contest.at_most
 
 
-def _missing(case: Case, cause: Cause) -> Finding:
+def _missing(context: Context, cause: Cause) -> Finding:
     return Finding(
         cause.code,
-        f"{case.daemon_set} gets no pods for now: {cause.message}",
-        nodes=case.nodes.covered,
+        f"{context.daemon_set} gets no pods for now: {cause.message}",
+        nodes=context.nodes.covered,
         path=(*POD_SPEC, _MAY_FOLLOW[cause.code]),
         advisory=True,
     )
 
 
-def _unreadable(case: Case, caveats: Sequence[Caveat]) -> Iterator[Finding]:
+def _unreadable(context: Context, caveats: Sequence[Caveat]) -> Iterator[Finding]:
     for caveat in caveats:
-        if caveat.kind and caveat.kind in case.cluster.unreadable:
-            headline = f"{case.daemon_set} was checked only in part; {caveat.message}"
+        if caveat.kind and caveat.kind in context.cluster.unreadable:
+            headline = f"{context.daemon_set} was checked only in part; {caveat.message}"
             yield Finding(f"unreadable-{caveat.kind.plural}", headline, unchecked=True)
 
 
@@ -127,9 +127,9 @@ def _details(
         yield Detail(f"{least}{share} blocked: {contest.message}", contest.nodes)
 
 
-def _remedies(case: Case, blocked: NodeSet, causes: Sequence[Cause]) -> Iterator[PodSpec]:
+def _remedies(context: Context, blocked: NodeSet, causes: Sequence[Cause]) -> Iterator[PodSpec]:
     """Keeps the pods off nodes that were never meant. Too little room has no such cure."""
-    pod = original = case.daemon_set.pod
+    pod = original = context.daemon_set.pod
     taints = []
     for cause in causes:
         if not cause.nodes & blocked:
@@ -139,11 +139,11 @@ def _remedies(case: Case, blocked: NodeSet, causes: Sequence[Cause]) -> Iterator
         elif isinstance(cause.subject, Requirement):
             pod = edits.selecting(pod, cause.subject.key, cause.subject.values[0])
         elif cause.code == codes.OS_MISMATCH:
-            system = pod.os_name or case.daemon_set.pod_labels[OS_LABEL]
+            system = pod.os_name or context.daemon_set.pod_labels[OS_LABEL]
             pod = edits.selecting(pod, OS_LABEL, system)
         elif cause.code == codes.VIRTUAL_NODE:
-            virtual = case.vocabulary.conventions.virtual.selectors
-            pod = edits.avoiding(pod, matched_selectors(virtual, [(case.nodes, blocked)]))
+            virtual = context.settings.conventions.virtual.selectors
+            pod = edits.avoiding(pod, matched_selectors(virtual, [(context.nodes, blocked)]))
     if taints:
         yield from edits.tolerating(pod, taints)
     elif pod is not original:

@@ -4,22 +4,22 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from webhook.checks.toolkit import edits
-from webhook.checks.toolkit.base import Check
-from webhook.checks.toolkit.case import Case, Reach
-from webhook.checks.toolkit.details import (
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.check import Check
+from webhook.checks.sdk.context import Context, JudgedPlacement
+from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.sdk.parameters import Bound, NodeSetName, WrittenBound, parse_bound
+from webhook.checks.shared.details import (
     by_cause,
     label_requirements,
     pool_names,
     pools_by_cause,
     waiting,
 )
-from webhook.checks.toolkit.finding import Detail, Finding
-from webhook.checks.toolkit.lower_bounds import unless_foreign_scheduler
-from webhook.checks.toolkit.parameters import Bound, NodeSetName, WrittenBound, parse_bound
-from webhook.checks.toolkit.remedies import Target, confined, corrected, reaching, targets_of
+from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.remedies import Target, confined, corrected, reaching, targets_of
+from webhook.common.text import counted
 from webhook.kube.pod import PodSpec
-from webhook.kube.text import counted
 from webhook.kube.well_known import PLATFORM_LABELS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.selection import selected_nodes
@@ -72,39 +72,39 @@ class Coverage(Check):
         lower, _ = self._bounds
         return self.nodes if lower and lower.numerator else None
 
-    def findings(self, case: Case) -> Iterator[Finding]:
-        members = self._members(case.nodes)
+    def findings(self, context: Context) -> Iterator[Finding]:
+        members = self._members(context.nodes)
         lower, upper = self._bounds
-        if not members and self._is_vacuous(case):
-            headline = f"{case.daemon_set} was held against the set {self.nodes}, which is empty"
+        if not members and self._is_vacuous(context):
+            headline = f"{context.daemon_set} was held against the set {self.nodes}, which is empty"
             yield Finding("empty-set", headline, advisory=True)
         if lower and lower.numerator:
-            yield from self._too_few(case, members, lower)
+            yield from self._too_few(context, members, lower)
         if upper:
-            yield from self._too_many(case, members, upper)
+            yield from self._too_many(context, members, upper)
 
-    def _is_vacuous(self, case: Case) -> bool:
+    def _is_vacuous(self, context: Context) -> bool:
         """Of a set with no nodes: whether the bounds then say nothing."""
         lower, upper = self._bounds
-        if lower and lower.is_everything and case.pools and self._members(case.pools):
+        if lower and lower.is_everything and context.pools and self._members(context.pools):
             return False
         return any(bound and bound.is_percentage for bound in (lower, upper))
 
-    def _members(self, reach: Reach) -> NodeSet:
-        return reach.in_set(self.nodes) & reach.real
+    def _members(self, placed: JudgedPlacement) -> NodeSet:
+        return placed.in_set(self.nodes) & placed.real
 
-    def _too_few(self, case: Case, members: NodeSet, bound: Bound) -> Iterator[Finding]:
-        missed = without(members, case.nodes.running)
+    def _too_few(self, context: Context, members: NodeSet, bound: Bound) -> Iterator[Finding]:
+        missed = without(members, context.nodes.running)
         pools = 0
-        if case.pools and bound.is_everything:
-            pools = without(self._members(case.pools), case.pools.running)
+        if context.pools and bound.is_everything:
+            pools = without(self._members(context.pools), context.pools.running)
         total = members.bit_count()
         count, needed = total - missed.bit_count(), bound.as_minimum(total)
         if count >= needed and not pools:
-            yield from unless_foreign_scheduler(case)
+            yield from unless_foreign_scheduler(context)
             return
-        if case.pools and count >= needed:
-            headline = f"would miss {pool_names(case.pools, pools)}, which it must cover"
+        if context.pools and count >= needed:
+            headline = f"would miss {pool_names(context.pools, pools)}, which it must cover"
         elif bound.is_everything:
             headline = f"would run on {count} of the {self._counted(total)} it must cover"
         else:
@@ -113,21 +113,21 @@ class Coverage(Check):
             )
         yield Finding(
             "too-few",
-            f"{case.daemon_set} {headline}",
+            f"{context.daemon_set} {headline}",
             nodes=missed,
             pools=pools,
-            details=partial(_missed_details, case, members, missed, pools),
-            remedies=partial(_remedies, case, self.nodes, missed, pools, total - needed),
+            details=partial(_missed_details, context, members, missed, pools),
+            remedies=partial(_remedies, context, self.nodes, missed, pools, total - needed),
         )
 
-    def _too_many(self, case: Case, members: NodeSet, bound: Bound) -> Iterator[Finding]:
-        covered, total = members & case.nodes.covered, members.bit_count()
+    def _too_many(self, context: Context, members: NodeSet, bound: Bound) -> Iterator[Finding]:
+        covered, total = members & context.nodes.covered, members.bit_count()
         count = covered.bit_count()
         if count > bound.as_maximum(total):
             share = f"{count} of {self._counted(total)}"
             yield Finding(
                 "too-many",
-                f"{case.daemon_set} would run on {share}, over the maximum of {bound}",
+                f"{context.daemon_set} would run on {share}, over the maximum of {bound}",
                 nodes=covered,
                 details=lambda: [Detail(f"{count} covered", covered)],
             )
@@ -137,26 +137,26 @@ class Coverage(Check):
 
 
 def _missed_details(
-    case: Case, members: NodeSet, missed: NodeSet, pools: NodeSet
+    context: Context, members: NodeSet, missed: NodeSet, pools: NodeSet
 ) -> Iterator[Detail]:
-    yield from by_cause(case.nodes, missed, "missed")
-    yield from pools_by_cause(case.pools, pools, "missed")
-    yield from waiting(case.nodes, members ^ missed)
+    yield from by_cause(context.nodes, missed, "missed")
+    yield from pools_by_cause(context.pools, pools, "missed")
+    yield from waiting(context.nodes, members ^ missed)
 
 
 def _remedies(
-    case: Case, set_name: str, missed: NodeSet, pools: NodeSet, spare: int
+    context: Context, set_name: str, missed: NodeSet, pools: NodeSet, spare: int
 ) -> Iterator[PodSpec]:
-    pod, reach = case.daemon_set.pod, case.nodes
-    targets = targets_of(case, missed, pools)
+    pod, placed = context.daemon_set.pod, context.nodes
+    targets = targets_of(context, missed, pools)
     yield from reaching(pod, targets, spare=spare)
     # The policy wants nodes that the author left out on purpose: the selector has to give.
-    pod = corrected(pod, reach.fleet)
-    allowed = reach.in_set(set_name) | selected_nodes(pod, reach.fleet)
+    pod = corrected(pod, placed.fleet)
+    allowed = placed.in_set(set_name) | selected_nodes(pod, placed.fleet)
     pod = _loosened(pod, targets)
-    if strays := without(selected_nodes(pod, reach.fleet) & reach.real, allowed):
-        pod = confined(case, pod, case.vocabulary.node_sets[set_name], [(reach, strays)])
-        if without(reach.covered, selected_nodes(pod, reach.fleet)):
+    if strays := without(selected_nodes(pod, placed.fleet) & placed.real, allowed):
+        pod = confined(context, pod, context.settings.node_sets[set_name], [(placed, strays)])
+        if without(placed.covered, selected_nodes(pod, placed.fleet)):
             return
     yield from reaching(pod, targets, spare=spare)
 
@@ -165,7 +165,7 @@ def _loosened(pod: PodSpec, targets: Sequence[Target]) -> PodSpec:
     """Without what keeps it from the targets, but for its platform: the image needs that."""
     for _, requirement in label_requirements(pod):
         if requirement.key not in PLATFORM_LABELS and any(
-            without(nodes, reach.fleet.satisfying(requirement)) for reach, nodes in targets
+            without(nodes, placed.fleet.satisfying(requirement)) for placed, nodes in targets
         ):
             pod = edits.replacing(pod, requirement, None)
     return pod

@@ -2,12 +2,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
-from webhook.checks.toolkit.base import Action, Check
-from webhook.checks.toolkit.case import Case
-from webhook.checks.toolkit.details import by_cause, pools_by_cause
-from webhook.checks.toolkit.finding import Detail, Finding
-from webhook.checks.toolkit.lower_bounds import unless_foreign_scheduler
-from webhook.checks.toolkit.remedies import corrected, reaching
+from webhook.checks.sdk.check import Action, Check
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.shared.details import by_cause, pools_by_cause
+from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.remedies import corrected, reaching
 from webhook.kube.pod import PodSpec
 from webhook.placement.selection import selected_nodes
 
@@ -30,30 +30,30 @@ class EmptyCoverage(Check):
 
     default_action: ClassVar[Action] = "warn"
 
-    def findings(self, case: Case) -> Iterator[Finding]:
-        if case.nodes.running or (case.pools and case.pools.running):
-            yield from unless_foreign_scheduler(case)
+    def findings(self, context: Context) -> Iterator[Finding]:
+        if context.nodes.running or (context.pools and context.pools.running):
+            yield from unless_foreign_scheduler(context)
             return
-        total = case.nodes.placement.judged.bit_count()
+        total = context.nodes.placement.judged.bit_count()
         where = f"run on none of the {total} nodes" if total > 1 else "not run on the only node"
         yield Finding(
             "covers-nothing",
-            f"{case.daemon_set} would {where}",
-            details=partial(_details, case),
-            remedies=partial(_remedies, case),
+            f"{context.daemon_set} would {where}",
+            details=partial(_details, context),
+            remedies=partial(_remedies, context),
         )
 
 
-def _details(case: Case) -> Iterator[Detail]:
-    placement = case.nodes.placement
+def _details(context: Context) -> Iterator[Detail]:
+    placement = context.nodes.placement
     # Where the selectors pass some nodes, the news is what stops the pods there.
     nodes = placement.selected & placement.judged or placement.judged
-    if case.pools:
-        yield from pools_by_cause(case.pools, case.pools.placement.selected, "missed")
-    yield from by_cause(case.nodes, nodes, "missed")
+    if context.pools:
+        yield from pools_by_cause(context.pools, context.pools.placement.selected, "missed")
+    yield from by_cause(context.nodes, nodes, "missed")
 
 
-def _remedies(case: Case) -> Iterator[PodSpec]:
-    reach = case.nodes
-    pod = corrected(case.daemon_set.pod, reach.fleet)
-    return reaching(pod, [(reach, selected_nodes(pod, reach.fleet) & reach.real)])
+def _remedies(context: Context) -> Iterator[PodSpec]:
+    placed = context.nodes
+    pod = corrected(context.daemon_set.pod, placed.fleet)
+    return reaching(pod, [(placed, selected_nodes(pod, placed.fleet) & placed.real)])

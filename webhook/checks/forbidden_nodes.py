@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from webhook.checks.toolkit.base import Check
-from webhook.checks.toolkit.case import Case
-from webhook.checks.toolkit.finding import Finding
-from webhook.checks.toolkit.parameters import NodeSetName
-from webhook.checks.toolkit.trespass import trespass
+from webhook.checks.sdk.check import Check
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import Finding
+from webhook.checks.sdk.parameters import NodeSetName
+from webhook.checks.shared.node_limits import forbidden_nodes
 from webhook.placement.bitsets import NodeSet
 
 
@@ -28,8 +28,8 @@ class ForbiddenNodes(Check):
 
     nodes: NodeSetName
 
-    def findings(self, case: Case) -> Iterator[Finding]:
-        return trespass(case, self.nodes, inside=True)
+    def findings(self, context: Context) -> Iterator[Finding]:
+        return forbidden_nodes(context, self.nodes, inside=True)
 
-    def unwanted_nodes(self, case: Case) -> NodeSet:
-        return case.nodes.in_set(self.nodes)
+    def unwanted_nodes(self, context: Context) -> NodeSet:
+        return context.nodes.in_set(self.nodes)

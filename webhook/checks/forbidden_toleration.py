@@ -4,14 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from webhook.checks.toolkit.base import Check
-from webhook.checks.toolkit.case import Case
-from webhook.checks.toolkit.details import MOST_CAUSES
-from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
-from webhook.checks.toolkit.parameters import NonEmpty, WrittenTaintPattern
-from webhook.checks.toolkit.remedies import without_tolerations
+from webhook.checks.sdk.check import Check
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk.parameters import NonEmpty, WrittenTaintPattern
+from webhook.checks.shared.details import MOST_CAUSES
+from webhook.checks.shared.remedies import without_tolerations
+from webhook.common.text import counted, some_of
 from webhook.kube.taints import EFFECTS, Taint, TaintPattern
-from webhook.kube.text import counted, some_of
 from webhook.kube.tolerations import Toleration
 
 
@@ -36,8 +36,8 @@ class ForbiddenToleration(Check):
         description="Each as key[=value][:effect]. A part that is left out means any."
     )
 
-    def findings(self, case: Case) -> Iterator[Finding]:
-        tolerations = case.daemon_set.pod.tolerations
+    def findings(self, context: Context) -> Iterator[Finding]:
+        tolerations = context.daemon_set.pod.tolerations
         keys = {"", *(pattern.key for pattern in self.taints)}
         matches = [
             (position, pattern)
@@ -50,30 +50,30 @@ class ForbiddenToleration(Check):
             return
         offending = [tolerations[position] for position in dict(matches)]
         patterns = list(dict.fromkeys(str(pattern) for _, pattern in matches))
-        nodes = self._opened_nodes(case)
+        nodes = self._opened_nodes(context)
         yield Finding(
             "forbidden-toleration",
-            f"{case.daemon_set} must not tolerate {some_of(patterns)}",
+            f"{context.daemon_set} must not tolerate {some_of(patterns)}",
             nodes=nodes,
             items=frozenset(
                 taint for at, pattern in matches for taint in _tolerated(tolerations[at], pattern)
             ),
             details=partial(_details, offending, nodes),
-            remedies=partial(without_tolerations, case, offending, self._allows),
+            remedies=partial(without_tolerations, context, offending, self._allows),
             path=(*POD_SPEC, "tolerations", matches[0][0]),
         )
 
     def _allows(self, taint: Taint) -> bool:
         return not any(pattern.fits(taint) for pattern in self.taints)
 
-    def _opened_nodes(self, case: Case) -> int:
-        if case.why_no_nodes:
+    def _opened_nodes(self, context: Context) -> int:
+        if context.why_no_nodes:
             return 0
         nodes = 0
-        for taint, tainted in case.nodes.fleet.taints:
+        for taint, tainted in context.nodes.fleet.taints:
             if not self._allows(taint):
                 nodes |= tainted
-        return nodes & case.nodes.covered
+        return nodes & context.nodes.covered
 
 
 def _tolerated(toleration: Toleration, pattern: TaintPattern) -> Iterator[TaintPattern]:

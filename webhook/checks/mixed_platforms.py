@@ -4,14 +4,14 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from webhook.checks.toolkit import edits
-from webhook.checks.toolkit.base import Action, Check
-from webhook.checks.toolkit.case import Case
-from webhook.checks.toolkit.details import MOST_CAUSES, may_hold_names
-from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
-from webhook.checks.toolkit.parameters import LabelKey, NonEmpty
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.check import Action, Check
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk.parameters import LabelKey, NonEmpty
+from webhook.checks.shared.details import MOST_CAUSES, may_hold_names
+from webhook.common.text import counted
 from webhook.kube.pod import PodSpec
-from webhook.kube.text import counted
 from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.selection import matching_term
@@ -42,10 +42,10 @@ class MixedPlatforms(Check):
         (OS_LABEL,), description="The labels that tell platforms apart."
     )
 
-    def findings(self, case: Case) -> Iterator[Finding]:
-        fleet, covered = case.nodes.fleet, case.nodes.covered
+    def findings(self, context: Context) -> Iterator[Finding]:
+        fleet, covered = context.nodes.fleet, context.nodes.covered
         for key in self.keys:
-            if len(fleet.label_values(key)) < 2 or _constrains(case, key):
+            if len(fleet.label_values(key)) < 2 or _constrains(context, key):
                 continue
             groups = {
                 value: nodes
@@ -54,7 +54,7 @@ class MixedPlatforms(Check):
             }
             if len(groups) < 2:
                 continue
-            pod = case.daemon_set.pod
+            pod = context.daemon_set.pod
             likeliest = max(groups, key=lambda value: groups[value].bit_count())
             # Most images are for Linux, however many of the nodes run Windows.
             if key == OS_LABEL and (system := pod.os_name or "linux") in groups:
@@ -64,33 +64,33 @@ class MixedPlatforms(Check):
             kinds = f"{' and '.join(groups)} nodes" if named else f"{len(groups)} kinds of node"
             yield Finding(
                 key,
-                f"{case.daemon_set} does not select by {key}, so it would run on {kinds}",
+                f"{context.daemon_set} does not select by {key}, so it would run on {kinds}",
                 nodes=covered & fleet.with_key(key) ^ groups[likeliest],
                 items=frozenset(groups),
-                details=partial(_details, case, key, groups),
+                details=partial(_details, context, key, groups),
                 remedies=partial(_remedies, pod, key, likeliest),
                 path=(*POD_SPEC, "nodeSelector"),
             )
 
 
-def _constrains(case: Case, key: str) -> bool:
-    pod = case.daemon_set.pod
+def _constrains(context: Context, key: str) -> bool:
+    pod = context.daemon_set.pod
     names = {key, *(old for old, new in DEPRECATED_LABELS.items() if new == key)}
     if not names.isdisjoint(pod.node_selector):
         return True
     return pod.required_terms is not None and all(
         any(each.key in names for each in term.match_expressions)
-        or not matching_term(term, case.nodes.fleet)
+        or not matching_term(term, context.nodes.fleet)
         for term in pod.required_terms
     )
 
 
-def _details(case: Case, key: str, groups: dict[str, NodeSet]) -> Iterator[Detail]:
-    private = may_hold_names(key, case.nodes.fleet)
+def _details(context: Context, key: str, groups: dict[str, NodeSet]) -> Iterator[Detail]:
+    private = may_hold_names(key, context.nodes.fleet)
     for value in sorted(groups, key=lambda value: groups[value].bit_count())[:MOST_CAUSES]:
         nodes = groups[value]
         yield Detail(counted(nodes.bit_count(), f"{value} node"), nodes, reveals_names=private)
-    if key == OS_LABEL and case.daemon_set.pod.os_name:
+    if key == OS_LABEL and context.daemon_set.pod.os_name:
         yield Detail("spec.os does not select nodes: the kubelet refuses the pods on the others")
 
 

@@ -1,17 +1,17 @@
 from collections.abc import Iterator
 from functools import partial
 
-from webhook.checks.toolkit.base import Check
-from webhook.checks.toolkit.case import Case, Reach
-from webhook.checks.toolkit.details import MOST_CAUSES, by_cause
-from webhook.checks.toolkit.finding import Detail, Finding
-from webhook.checks.toolkit.parameters import NodeSetName
+from webhook.checks.sdk.check import Check
+from webhook.checks.sdk.context import Context, JudgedPlacement
+from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.sdk.parameters import NodeSetName
+from webhook.checks.shared.details import MOST_CAUSES, by_cause
+from webhook.common.text import counted
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.text import counted
 from webhook.placement.bitsets import NodeSet, without
 
-Variants = list[tuple[DaemonSet, Reach]]
+Variants = list[tuple[DaemonSet, JudgedPlacement]]
 
 
 class OnePerNode(Check):
@@ -36,54 +36,54 @@ class OnePerNode(Check):
 
     nodes: NodeSetName = "all"
 
-    def findings(self, case: Case) -> Iterator[Finding]:
-        members = case.nodes.in_set(self.nodes) & case.nodes.real
-        variants = case.cluster.memo.get(
-            (self.name, case.vocabulary.conventions), partial(self._variants, case)
+    def findings(self, context: Context) -> Iterator[Finding]:
+        members = context.nodes.in_set(self.nodes) & context.nodes.real
+        variants = context.cluster.memo.get(
+            (self.name, context.settings.conventions), partial(self._variants, context)
         )
-        others = [pair for pair in variants if pair[0].key != case.daemon_set.key]
-        running, covered = case.nodes.running, 0
-        for _, reach in others:
-            running |= reach.running
-            covered |= reach.covered
-        if shared := members & covered & case.nodes.covered:
+        others = [pair for pair in variants if pair[0].key != context.daemon_set.key]
+        running, covered = context.nodes.running, 0
+        for _, placed in others:
+            running |= placed.running
+            covered |= placed.covered
+        if shared := members & covered & context.nodes.covered:
             yield Finding(
                 "overlap",
-                f"{case.daemon_set} shares {counted(shared.bit_count(), 'node')} "
+                f"{context.daemon_set} shares {counted(shared.bit_count(), 'node')} "
                 "with another of its variants",
                 nodes=shared,
                 details=partial(_overlaps, others, shared),
-                advisory=case.on_admission,
+                advisory=context.on_admission,
             )
         if bare := without(members, running):
-            yield _gap(case, bare, len(others))
+            yield _gap(context, bare, len(others))
 
-    def _variants(self, case: Case) -> Variants:
+    def _variants(self, context: Context) -> Variants:
         return [
-            (daemon_set, Case(daemon_set, case.cluster, case.vocabulary).nodes)
-            for _, daemon_set in sorted(case.cluster.daemon_sets.items())
+            (daemon_set, Context(daemon_set, context.cluster, context.settings).nodes)
+            for _, daemon_set in sorted(context.cluster.daemon_sets.items())
             if self.applies_to(daemon_set) and not daemon_set.deletion_timestamp
         ]
 
 
 def _overlaps(others: Variants, shared: NodeSet) -> list[Detail]:
-    common = [(daemon_set, reach.covered & shared) for daemon_set, reach in others]
+    common = [(daemon_set, placed.covered & shared) for daemon_set, placed in others]
     details = [Detail(f"{nodes.bit_count()} shared with {name}", nodes) for name, nodes in common]
     return [detail for detail in details if detail.nodes][:MOST_CAUSES]
 
 
-def _gap(case: Case, bare: NodeSet, others: int) -> Finding:
+def _gap(context: Context, bare: NodeSet, others: int) -> Finding:
     who = f"and its {counted(others, 'other variant')} leave" if others else "alone leaves"
-    headline = f"{case.daemon_set} {who} {counted(bare.bit_count(), 'node')} uncovered"
-    unknown = kinds.DAEMON_SET not in case.cluster.listed
+    headline = f"{context.daemon_set} {who} {counted(bare.bit_count(), 'node')} uncovered"
+    unknown = kinds.DAEMON_SET not in context.cluster.listed
     if unknown:
-        reason = case.cluster.unreadable.get(kinds.DAEMON_SET, "they are not in the snapshot")
+        reason = context.cluster.unreadable.get(kinds.DAEMON_SET, "they are not in the snapshot")
         headline += f", unless the cluster has more: its DaemonSets were not read ({reason})"
     return Finding(
         "gap",
         headline,
         nodes=bare,
-        details=partial(by_cause, case.nodes, bare, "missed by this one"),
-        advisory=case.on_admission,
+        details=partial(by_cause, context.nodes, bare, "missed by this one"),
+        advisory=context.on_admission,
         unchecked=unknown,
     )

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from webhook.checks.toolkit import edits
-from webhook.checks.toolkit.base import Check
-from webhook.checks.toolkit.case import Case
-from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
-from webhook.checks.toolkit.parameters import NonEmpty, ObjectName
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.check import Check
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk.parameters import NonEmpty, ObjectName
+from webhook.common.text import some_of
 from webhook.kube.pod import PodSpec
-from webhook.kube.text import some_of
 
 
 class RequiredPriorityClass(Check):
@@ -32,8 +32,8 @@ class RequiredPriorityClass(Check):
         (), description="The classes to choose from. Without it, any class will do."
     )
 
-    def findings(self, case: Case) -> Iterator[Finding]:
-        name = case.daemon_set.pod.priority_class_name
+    def findings(self, context: Context) -> Iterator[Finding]:
+        name = context.daemon_set.pod.priority_class_name
         if name in self.one_of or (name and not self.one_of):
             return
         has = f"has the priority class {name}" if name else "has no priority class"
@@ -41,13 +41,13 @@ class RequiredPriorityClass(Check):
         why = "a pod of low priority stays Pending on a full node, and stalls the rollout"
         yield Finding(
             "priority-class",
-            f"{case.daemon_set} {has}{wanted}",
+            f"{context.daemon_set} {has}{wanted}",
             items=frozenset([name]),
             details=lambda: [] if name else [Detail(why)],
-            remedies=partial(self._remedies, case),
+            remedies=partial(self._remedies, context),
             path=(*POD_SPEC, "priorityClassName"),
         )
 
-    def _remedies(self, case: Case) -> Iterator[PodSpec]:
+    def _remedies(self, context: Context) -> Iterator[PodSpec]:
         # With no list to go by, the choice of a priority is not ours to make.
-        return (edits.changed(case.daemon_set.pod, priority_class_name=n) for n in self.one_of)
+        return (edits.changed(context.daemon_set.pod, priority_class_name=n) for n in self.one_of)

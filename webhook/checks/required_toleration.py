@@ -4,14 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from webhook.checks.toolkit import edits
-from webhook.checks.toolkit.base import Check
-from webhook.checks.toolkit.case import Case
-from webhook.checks.toolkit.details import taint_hints
-from webhook.checks.toolkit.finding import POD_SPEC, Detail, Finding
-from webhook.checks.toolkit.parameters import NonEmpty, WrittenTaint
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.check import Check
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk.parameters import NonEmpty, WrittenTaint
+from webhook.checks.shared.details import taint_hints
+from webhook.common.text import counted, some_of
 from webhook.kube.taints import Taint
-from webhook.kube.text import counted, some_of
 from webhook.kube.tolerations import first_match
 from webhook.placement.automatic import effective_tolerations
 
@@ -40,8 +40,8 @@ class RequiredToleration(Check):
     def expected_tolerations(self) -> tuple[Taint, ...]:
         return self.taints
 
-    def findings(self, case: Case) -> Iterator[Finding]:
-        missing, tolerations = [], effective_tolerations(case.daemon_set.pod)
+    def findings(self, context: Context) -> Iterator[Finding]:
+        missing, tolerations = [], effective_tolerations(context.daemon_set.pod)
         for taint in self.taints:
             first = first_match(tolerations, taint)
             if first is None or first.toleration_seconds is not None:
@@ -51,29 +51,29 @@ class RequiredToleration(Check):
         names = [str(taint) for taint in missing]
         nodes = 0
         for taint in missing:
-            nodes |= _tainted(case, taint)
+            nodes |= _tainted(context, taint)
         yield Finding(
             "missing-toleration",
-            f"{case.daemon_set} must tolerate {some_of(names)}",
+            f"{context.daemon_set} must tolerate {some_of(names)}",
             nodes=nodes,
             items=frozenset(names),
-            details=partial(_details, case, missing),
-            remedies=partial(edits.tolerating, case.daemon_set.pod, missing),
+            details=partial(_details, context, missing),
+            remedies=partial(edits.tolerating, context.daemon_set.pod, missing),
             path=(*POD_SPEC, "tolerations"),
         )
 
 
-def _tainted(case: Case, taint: Taint) -> int:
-    return case.cluster.fleet.with_taint(taint) if case.cluster.fleet else 0
+def _tainted(context: Context, taint: Taint) -> int:
+    return context.cluster.fleet.with_taint(taint) if context.cluster.fleet else 0
 
 
-def _details(case: Case, missing: list[Taint]) -> Iterator[Detail]:
+def _details(context: Context, missing: list[Taint]) -> Iterator[Detail]:
     for taint in missing:
-        if nodes := _tainted(case, taint):
+        if nodes := _tainted(context, taint):
             yield Detail(f"{taint} is on {counted(nodes.bit_count(), 'node')}", nodes)
-        elif case.cluster.fleet:
+        elif context.cluster.fleet:
             yield Detail(f"no node has {taint} now; the rule is for those that get it later")
-        if limited := first_match(effective_tolerations(case.daemon_set.pod), taint):
+        if limited := first_match(effective_tolerations(context.daemon_set.pod), taint):
             yield Detail(f"{limited} evicts the pod when its time is up, so it does not count")
         else:
-            yield from taint_hints(case.daemon_set.pod, taint)
+            yield from taint_hints(context.daemon_set.pod, taint)

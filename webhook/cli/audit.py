@@ -9,13 +9,13 @@ import click
 from webhook.cli import options
 from webhook.cli.options import Source
 from webhook.cli.output import show, tell_broken_rules, tell_error
-from webhook.kube.errors import InputError, Location, did_you_mean
+from webhook.common.errors import InputError, Location, did_you_mean
 
 if TYPE_CHECKING:
-    from webhook.cluster.snapshot.state import State
+    from webhook.analysis.audit.audit import Audit
+    from webhook.inputs.snapshots.state import State
     from webhook.placement.cluster import Cluster
-    from webhook.policy.auditing.audit import Audit
-    from webhook.policy.verdict import Verdict
+    from webhook.policy.evaluation import Evaluation
     from webhook.report.located import Located
 
 
@@ -30,7 +30,7 @@ def command(policy_path: str, namespace: str | None, output: str, source: Source
     Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes to
     read, or no DaemonSet; else with 0.
     """
-    from webhook.policy.auditing.audit import audit
+    from webhook.analysis.audit.audit import audit
     from webhook.policy.loading import load_policy
 
     options.refuse_stdin_twice(policy_path, *source.snapshots)
@@ -47,7 +47,7 @@ def command(policy_path: str, namespace: str | None, output: str, source: Source
     verdicts = [each.verdict for each in result.daemon_sets]
     errors = []
     if lacking := next((each for each in verdicts if each.lacked_nodes), None):
-        errors.append(InputError(f"some rules need nodes: {lacking.case.why_no_nodes}"))
+        errors.append(InputError(f"some rules need nodes: {lacking.context.why_no_nodes}"))
         tell_error(errors[0])
     if output == "html":
         from webhook.report.html import audit_html
@@ -60,8 +60,8 @@ def command(policy_path: str, namespace: str | None, output: str, source: Source
 
 
 def require_daemon_sets(cluster: "Cluster") -> None:
+    from webhook.analysis.audit.audit import standing_daemon_sets
     from webhook.kube.kinds import DAEMON_SET
-    from webhook.policy.auditing.audit import standing_daemon_sets
 
     if reason := cluster.unreadable.get(DAEMON_SET):
         raise InputError(f"cannot read the DaemonSets: {reason}")
@@ -73,7 +73,7 @@ def require_daemon_sets(cluster: "Cluster") -> None:
         raise InputError("no DaemonSet found in the cluster")
 
 
-def exit_status(verdicts: Sequence["Verdict"]) -> int:
+def exit_status(verdicts: Sequence["Evaluation"]) -> int:
     broken = tell_broken_rules(verdicts)
     if any(each.outcome == "deny" for each in verdicts):
         return 1
@@ -91,7 +91,7 @@ def _render(result: "Audit", state: "State", output: str, errors: Sequence[Input
     return audit_json(result) if output == "json" else audit_text(result)
 
 
-def _located(verdict: "Verdict", location: Location | None) -> "Located":
+def _located(verdict: "Evaluation", location: Location | None) -> "Located":
     from webhook.report.located import Located
 
     return Located(verdict, (lambda *_path: location) if location else None)

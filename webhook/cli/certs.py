@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.kube.errors import InputError, Location
-from webhook.kube.text import printable
+from webhook.common.errors import InputError, Location
+from webhook.common.text import printable
 from webhook.tls.folder import AUTHORITIES, AUTHORITY_KEY, CERTIFICATE, KEY, read_file, write_files
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ import click
 from webhook.cli import options
 from webhook.cli.options import Source
 from webhook.cli.output import show, tell, tell_broken_rules, tell_error
-from webhook.kube.errors import InputError
+from webhook.common.errors import InputError
 
 if TYPE_CHECKING:
-    from webhook.cluster.snapshot.state import State
-    from webhook.kube.files.documents import Document
-    from webhook.kube.files.manifests import Manifest
+    from webhook.inputs.files.documents import Document
+    from webhook.inputs.manifests.reading import Manifest
+    from webhook.inputs.snapshots.state import State
     from webhook.policy.change import Change
     from webhook.report.located import Located
 
@@ -49,7 +49,7 @@ def command(
     A MANIFEST is a file, a folder, or - for standard input. Exits with 1 if anything is denied;
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
     """
-    from webhook.kube.files.manifests import read_manifests
+    from webhook.inputs.manifests.reading import read_manifests
     from webhook.policy.judge import judge
     from webhook.policy.loading import load_policy
     from webhook.report.located import Located
@@ -82,7 +82,7 @@ def command(
             results.append(Located(judge(policy, cluster, change, now), manifest.document.locate))
 
     if lacking := next((each.verdict for each in results if each.verdict.lacked_nodes), None):
-        errors.append(InputError(f"some rules need nodes: {lacking.case.why_no_nodes}"))
+        errors.append(InputError(f"some rules need nodes: {lacking.context.why_no_nodes}"))
     for error in errors:
         tell_error(error)
     if results or output != "text":
@@ -94,7 +94,7 @@ def command(
 
 def _state(source: Source, companions: Sequence["Document"]) -> "State":
     """With no cluster named and none to be found, the rules that need no nodes still run."""
-    from webhook.cluster.snapshot.state import StateBuilder
+    from webhook.inputs.snapshots.state import StateBuilder
     from webhook.kube import kinds
 
     try:

@@ -4,7 +4,7 @@ import click
 
 from webhook.cli.options import FILE
 from webhook.cli.output import show
-from webhook.kube.text import printable
+from webhook.common.text import printable
 
 COLOURS = {"ok": "green", "failed": "red", "unknown": "yellow"}
 
@@ -39,8 +39,8 @@ def command(
     Sends a DaemonSet as a server-side dry run, so nothing in the cluster changes. Exits with 1 if
     it finds a fault, and with 2 if it could not make the dry run.
     """
-    from webhook.cli.diagnosis import diagnose
     from webhook.cluster.api import connect
+    from webhook.install.diagnosis import diagnose
 
     statuses = {}
     for subject, outcome in diagnose(connect(kubeconfig, context), configuration, namespace):

@@ -11,7 +11,7 @@ import click
 from webhook.cli import options
 from webhook.cli.options import Source
 from webhook.cli.output import show, tell_error
-from webhook.kube.errors import InputError, did_you_mean
+from webhook.common.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from webhook.kube.daemonset import DaemonSet
@@ -44,14 +44,14 @@ def command(
     Give manifests (files, folders, or - for standard input), or the namespace/name of a DaemonSet
     in the cluster. With -n, its name alone will do.
     """
-    from webhook.kube.files.manifests import read_manifests
-    from webhook.placement.blocking.predict import forecast
+    from webhook.inputs.manifests.reading import read_manifests
     from webhook.placement.controller import place
+    from webhook.placement.scheduler.predict import forecast
     from webhook.report import explanation
     from webhook.report.results import json_text
 
     options.refuse_stdin_twice(*subjects, policy_path, *source.snapshots)
-    conventions = options.load_vocabulary(policy_path).conventions
+    conventions = options.load_settings(policy_path).conventions
     if namespace:
         subjects = [f"{namespace}/{each}" if _is_bare_name(each) else each for each in subjects]
     names = [subject for subject in subjects if _is_name(subject)]

@@ -7,9 +7,9 @@ import click
 
 from webhook.cli import options
 from webhook.cli.output import show, tell
+from webhook.common.errors import InputError, Location
+from webhook.common.text import counted
 from webhook.kube import kinds
-from webhook.kube.errors import InputError, Location
-from webhook.kube.text import counted
 
 
 @click.command("init")
@@ -27,7 +27,7 @@ def command(output_file: str, source: options.Source) -> None:
     It names the pools, holds the agents that are everywhere to that, and exempts today's
     offenders. Every DaemonSet is judged by it before it is written.
     """
-    from webhook.policy.starter.writing import starter_for
+    from webhook.analysis.starter.writing import starter_for
 
     options.refuse_stdin_twice(*source.snapshots)
     cluster = options.load_state(source).cluster

@@ -4,11 +4,11 @@ import click
 
 from webhook.cli import options
 from webhook.cli.output import show
-from webhook.kube.errors import InputError, did_you_mean
+from webhook.common.errors import InputError, did_you_mean
 
 
 def _complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    from webhook.checks.toolkit.registry import check_names
+    from webhook.checks.sdk.registry import check_names
 
     return [name for name in check_names() if name.startswith(typed)]
 
@@ -21,8 +21,8 @@ def command(name: str | None, output: str) -> None:
 
     Given a NAME, show that check's manual, with its parameters and an example.
     """
-    from webhook.checks.toolkit.registry import check_names
-    from webhook.policy.manual import manual_of
+    from webhook.analysis.manual import manual_of
+    from webhook.checks.sdk.registry import check_names
     from webhook.report import reference
 
     names = check_names()

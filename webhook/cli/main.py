@@ -7,7 +7,7 @@ import click
 
 from webhook import __version__
 from webhook.cli.output import tell_error
-from webhook.kube.errors import InputError
+from webhook.common.errors import InputError
 
 COMMANDS = (
     "check",

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
-from webhook.kube.errors import InputError
+from webhook.common.errors import InputError
 
 if TYPE_CHECKING:
-    from webhook.checks.toolkit.case import Vocabulary
-    from webhook.cluster.snapshot.state import State
-    from webhook.kube.files.documents import Document
+    from webhook.checks.sdk.context import ClusterSettings
+    from webhook.inputs.files.documents import Document
+    from webhook.inputs.snapshots.state import State
     from webhook.placement.cluster import Cluster
     from webhook.placement.fleet import Fleet
 
@@ -88,13 +88,13 @@ namespace_option = click.option(
 
 def load_state(source: Source, companions: Sequence["Document"] = ()) -> "State":
     if source.snapshots:
-        from webhook.cluster.snapshot.files import read_snapshots
+        from webhook.inputs.snapshots.reading import read_snapshots
 
         return read_snapshots(source.snapshots, companions)
 
     from webhook.cli.progress import listing_progress
     from webhook.cluster.api import connect
-    from webhook.cluster.snapshot.live import read_live
+    from webhook.cluster.listing import read_live
 
     api = connect(source.kubeconfig, source.context)
     with listing_progress() as progress:
@@ -109,12 +109,12 @@ def require_fleet(cluster: "Cluster") -> "Fleet":
     return cluster.fleet
 
 
-def load_vocabulary(policy_path: str | None) -> "Vocabulary":
+def load_settings(policy_path: str | None) -> "ClusterSettings":
     """For commands that judge nothing, but take temporary taints and the like from a policy."""
-    from webhook.checks.toolkit.case import Vocabulary
+    from webhook.checks.sdk.context import ClusterSettings
     from webhook.policy.loading import load_policy
 
-    return load_policy(policy_path).vocabulary if policy_path else Vocabulary.built_in()
+    return load_policy(policy_path).settings if policy_path else ClusterSettings.built_in()
 
 
 def refuse_stdin_twice(*paths: str | None) -> None:

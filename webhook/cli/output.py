@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.kube.errors import InputError, internal_fault
-from webhook.kube.text import printable
+from webhook.common.errors import InputError, internal_fault
+from webhook.common.text import printable
 
 if TYPE_CHECKING:
-    from webhook.policy.verdict import Verdict
+    from webhook.policy.evaluation import Evaluation
 
 
 def show(text: str) -> None:
@@ -32,7 +32,7 @@ def tell_fault(error: BaseException, where: str = "") -> None:
     tell(f"internal error{where}: {internal_fault(error)}")
 
 
-def tell_broken_rules(verdicts: Iterable["Verdict"]) -> bool:
+def tell_broken_rules(verdicts: Iterable["Evaluation"]) -> bool:
     """Whether any check raised."""
     broken = {each.rule.name: each.error for one in verdicts for each in one.rulings if each.error}
     for name, error in broken.items():

@@ -12,8 +12,8 @@ import click
 
 from webhook.cli import check
 from webhook.cli.output import tell_error
-from webhook.kube.errors import InputError
-from webhook.kube.files.encoding import decode, read_bytes
+from webhook.common.errors import InputError
+from webhook.inputs.files.encoding import decode, read_bytes
 
 # DaemonSets, and the kinds that change where their pods can run.
 _KIND = re.compile(

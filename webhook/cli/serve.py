@@ -9,7 +9,7 @@ import click
 from webhook.server.settings import Address, ManagedCertificates, Settings
 
 if TYPE_CHECKING:
-    from webhook.server.runner import Site
+    from webhook.server.http.runner import Site
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[\w.-]*)):(?P<port>\d{1,5})", re.ASCII)
 _DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?)([hms])", re.ASCII)
@@ -133,7 +133,7 @@ def command(
 
     Each decision is one JSON line on stdout. The rest of the log goes to stderr.
     """
-    from webhook.server.runner import run
+    from webhook.server.http.runner import run
 
     settings = Settings(
         policy=policy,

@@ -11,9 +11,9 @@ import click
 
 from webhook.cli import options
 from webhook.cli.output import tell
+from webhook.common.errors import InputError, Location
+from webhook.common.text import counted
 from webhook.kube import kinds
-from webhook.kube.errors import InputError, Location
-from webhook.kube.text import counted
 
 if TYPE_CHECKING:
     from webhook.placement.cluster import Cluster
@@ -32,7 +32,7 @@ def command(output_file: Path | None, source: options.Source) -> None:
     The file is sorted and holds no env values, images or secrets. Given --snapshot, this shrinks
     the output of `kubectl get -o yaml` instead of asking a cluster.
     """
-    from webhook.cluster.snapshot.format import snapshot_text
+    from webhook.inputs.snapshots.format import snapshot_text
 
     options.refuse_stdin_twice(*source.snapshots)
     state = options.load_state(source)

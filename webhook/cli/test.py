@@ -7,13 +7,13 @@ import click
 
 from webhook.cli import options
 from webhook.cli.output import show, tell_error
-from webhook.kube.errors import InputError, Location
+from webhook.common.errors import InputError, Location
 
 if TYPE_CHECKING:
-    from webhook.kube.files.documents import Document
+    from webhook.analysis.policy_tests.running import Result
+    from webhook.inputs.files.documents import Document
     from webhook.placement.cluster import Cluster
     from webhook.policy.policy import Policy
-    from webhook.policy.testing.running import Result
 
 
 @click.command("test")
@@ -50,7 +50,7 @@ def command(paths: Sequence[str], policy_path: str | None, verbose: bool) -> Non
 
 
 def _files(paths: Sequence[str]) -> tuple[list[str], list[InputError]]:
-    from webhook.policy.testing.discovery import find_tests
+    from webhook.analysis.policy_tests.discovery import find_tests
 
     files, errors = [], []
     for path in paths:
@@ -62,9 +62,9 @@ def _files(paths: Sequence[str]) -> tuple[list[str], list[InputError]]:
 
 
 def _run(file: str, policy: "Policy | None") -> list["Result"]:
-    from webhook.kube.files.documents import read_documents
-    from webhook.policy.testing.loading import suite_from
-    from webhook.policy.testing.running import run
+    from webhook.analysis.policy_tests.loading import suite_from
+    from webhook.analysis.policy_tests.running import run
+    from webhook.inputs.files.documents import read_documents
 
     suites = [suite_from(document, _read_cluster, policy) for document in read_documents(file)]
     if not suites:
@@ -73,6 +73,6 @@ def _run(file: str, policy: "Policy | None") -> list["Result"]:
 
 
 def _read_cluster(snapshots: Sequence[str], companions: Sequence["Document"]) -> "Cluster":
-    from webhook.cluster.snapshot.files import read_snapshots
+    from webhook.inputs.snapshots.reading import read_snapshots
 
     return read_snapshots(snapshots, companions).cluster

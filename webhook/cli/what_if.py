@@ -11,8 +11,8 @@ from webhook.cli import options
 from webhook.cli.audit import exit_status, require_daemon_sets
 from webhook.cli.options import Source
 from webhook.cli.output import show, tell
-from webhook.kube.errors import InputError, did_you_mean
-from webhook.kube.text import counted, some_of
+from webhook.common.errors import InputError, did_you_mean
+from webhook.common.text import counted, some_of
 from webhook.kube.well_known import HOSTNAME_LABEL, OS_LABEL
 
 if TYPE_CHECKING:
@@ -56,9 +56,9 @@ def command(
     Without --node or -l, it adds a new node. It never writes to the cluster. Exits with 1 if the
     change would break a rule that denies; else with 2 for bad input or no DaemonSet; else with 0.
     """
-    from webhook.checks.toolkit.case import Vocabulary
-    from webhook.kube.node_edits import parse_node_edit
-    from webhook.policy.auditing.what_if import Scenario
+    from webhook.analysis.what_if import Scenario
+    from webhook.checks.sdk.context import ClusterSettings
+    from webhook.inputs.node_edits import parse_node_edit
     from webhook.policy.loading import load_policy
     from webhook.report.what_if import what_if_json, what_if_text
 
@@ -74,7 +74,7 @@ def command(
         raise InputError(str(error)) from None
     options.refuse_stdin_twice(policy_path, *source.snapshots)
     policy = load_policy(policy_path) if policy_path else None
-    vocabulary = policy.vocabulary if policy else Vocabulary.built_in()
+    settings = policy.settings if policy else ClusterSettings.built_in()
     cluster = options.load_state(source).cluster
     fleet = options.require_fleet(cluster)
     require_daemon_sets(cluster)
@@ -83,7 +83,7 @@ def command(
         nodes = _existing(fleet, names, selector)
         subject = f"{counted(len(nodes), 'node')} ({some_of([node.name for node in nodes])})"
     else:
-        subject, node = _new(fleet, vocabulary.pools, like, pool)
+        subject, node = _new(fleet, settings.pools, like, pool)
         nodes = [node]
         if OS_LABEL not in edit.applied_to(node).labels:
             tell(f"note: every real node has the label {OS_LABEL}; add it, or use --like")
@@ -91,7 +91,7 @@ def command(
         tell(f"note: {remark}")
 
     scenario = Scenario(cluster, fleet, [edit.applied_to(node) for node in nodes])
-    effects = list(scenario.effects(vocabulary.conventions, policy, datetime.now(UTC)))
+    effects = list(scenario.effects(settings.conventions, policy, datetime.now(UTC)))
     if output == "json":
         show(what_if_json(scenario, effects))
     else:

@@ -17,11 +17,11 @@ from pydantic_core import to_json
 
 from webhook import __version__
 from webhook.cluster.credentials import Configuration, find_credentials
-from webhook.kube.deep_json import TooCrowdedError, parse_json
-from webhook.kube.errors import InputError
+from webhook.common.deep_json import TooCrowdedError, parse_json
+from webhook.common.errors import InputError
+from webhook.common.text import shortened
 from webhook.kube.kinds import Kind
 from webhook.kube.raw import Json
-from webhook.kube.text import shortened
 
 if TYPE_CHECKING:
     from urllib3 import BaseHTTPResponse, PoolManager

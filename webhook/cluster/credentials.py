@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from webhook.kube.errors import InputError, Location, did_you_mean
+from webhook.common.errors import InputError, Location, did_you_mean
 
 Configuration = Any  # kubernetes.client.Configuration, which is imported only when it is needed
 

@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 
 from webhook.cluster.api import Api, ApiError
+from webhook.common.text import shortened
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.text import shortened
 
 WARNING_REASON = "PolicyViolation"
 CLEARED_REASON = "PolicyViolationCleared"

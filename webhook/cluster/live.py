@@ -8,15 +8,15 @@ from threading import Event, Thread
 from typing import Any
 
 from webhook.cluster.api import Api
-from webhook.cluster.watch import Key, Mirror
+from webhook.cluster.watch import Key, Reflector
+from webhook.common.deep_json import holds_more_than
 from webhook.kube import kinds
-from webhook.kube.bulk import judged_part
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.deep_json import holds_more_than
 from webhook.kube.kinds import Kind
 from webhook.kube.node import Node
 from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
 from webhook.kube.raw import Json
+from webhook.kube.template_size import judged_part
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 
@@ -70,8 +70,8 @@ class LiveCluster:
         self.ready = Event()  # set, for good, when the first nodes are published
         self._changed = Event()
         self._stopping = Event()
-        self.mirrors: dict[Kind, Mirror[Any]] = {
-            kind: Mirror(api, kind, _PARTS[kind][0], max_staleness, self._changed.set)
+        self.reflectors: dict[Kind, Reflector[Any]] = {
+            kind: Reflector(api, kind, _PARTS[kind][0], max_staleness, self._changed.set)
             for kind in kinds.WATCHED
         }
         self.cluster = Cluster(unreadable=self._unreadable())
@@ -83,9 +83,9 @@ class LiveCluster:
         self._subscribers.append(on_change)
 
     def start(self) -> None:
-        for kind, mirror in self.mirrors.items():
+        for kind, reflector in self.reflectors.items():
             Thread(
-                target=mirror.follow, args=[self._stopping], name=kind.plural, daemon=True
+                target=reflector.follow, args=[self._stopping], name=kind.plural, daemon=True
             ).start()
         Thread(target=self._keep_publishing, name="publisher", daemon=True).start()
 
@@ -96,7 +96,7 @@ class LiveCluster:
     def _keep_publishing(self) -> None:
         while not self._stopping.is_set():
             self._changed.wait(STALENESS_POLL_SECONDS)
-            if self.mirrors[kinds.NODE].revision and not self.ready.is_set():
+            if self.reflectors[kinds.NODE].revision and not self.ready.is_set():
                 self._await_other_kinds()
             self._changed.clear()
             started = time.thread_time()
@@ -104,7 +104,7 @@ class LiveCluster:
                 self._publish()
             except Exception as error:
                 log.exception("cannot index the cluster")
-                self.cluster = Cluster(unreadable=dict.fromkeys(self.mirrors, repr(error)))
+                self.cluster = Cluster(unreadable=dict.fromkeys(self.reflectors, repr(error)))
                 self._revisions = {}
                 self._stopping.wait(LONGEST_REST_SECONDS)
             rest = REST_PER_REBUILD_SECOND * (time.thread_time() - started)
@@ -113,13 +113,15 @@ class LiveCluster:
     def _await_other_kinds(self) -> None:
         deadline = time.monotonic() + OTHER_KINDS_GRACE_SECONDS
         while time.monotonic() < deadline and not all(
-            mirror.revision or mirror.last_error for mirror in self.mirrors.values()
+            reflector.revision or reflector.last_error for reflector in self.reflectors.values()
         ):
             time.sleep(0.01)
 
     def _publish(self) -> None:
         previous, unreadable = self.cluster, self._unreadable()
-        revisions = {kind: m.revision for kind, m in self.mirrors.items() if kind not in unreadable}
+        revisions = {
+            kind: m.revision for kind, m in self.reflectors.items() if kind not in unreadable
+        }
         if revisions == self._revisions and unreadable == previous.unreadable:
             return
         fields = {}
@@ -128,7 +130,7 @@ class LiveCluster:
             if revision == self._revisions.get(kind):
                 fields[field] = getattr(previous, field)
             else:
-                fields[field] = build(self.mirrors[kind].objects.copy())
+                fields[field] = build(self.reflectors[kind].objects.copy())
         self.cluster = Cluster(**fields, listed=frozenset(revisions), unreadable=unreadable)
         self._revisions = revisions
         self._log_transitions(previous)
@@ -138,10 +140,10 @@ class LiveCluster:
             on_change()
 
     def _unreadable(self) -> dict[Kind, str]:
-        return {kind: why for kind, m in self.mirrors.items() if (why := m.why_unreadable())}
+        return {kind: why for kind, m in self.reflectors.items() if (why := m.why_unreadable())}
 
     def _log_transitions(self, previous: Cluster) -> None:
         for kind in previous.listed - self.cluster.listed:
             log.error("%s are now unknown: %s", kind.plural, self.cluster.unreadable[kind])
         for kind in self.cluster.listed - previous.listed:
-            log.info("following %s, %d now", kind.plural, len(self.mirrors[kind].objects))
+            log.info("following %s, %d now", kind.plural, len(self.reflectors[kind].objects))

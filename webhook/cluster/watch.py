@@ -9,10 +9,10 @@ from threading import Event
 from typing import Generic, TypeVar
 
 from webhook.cluster.api import Api, ApiError
-from webhook.kube.errors import InputError
+from webhook.common.errors import InputError
+from webhook.common.text import shortened
 from webhook.kube.kinds import Kind
 from webhook.kube.raw import Json, first_fault
-from webhook.kube.text import shortened
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ SHORTEST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
 FORBIDDEN_GRACE_SECONDS = 3
 
 
-class Mirror(Generic[Model]):
+class Reflector(Generic[Model]):
     """One thread runs `follow`; others may read the attributes, and copy the dictionaries."""
 
     def __init__(

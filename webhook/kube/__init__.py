@@ -1,1 +1,1 @@
-"""The fields of Kubernetes objects that we read, and files read as kubectl reads them."""
+"""Models of the fields of Kubernetes objects that we read."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
+from webhook.common.text import some_of
 from webhook.kube.model import KubeModel
-from webhook.kube.text import some_of
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 DNS_LABEL = r"[a-z0-9]+(?:-+[a-z0-9]+)*"

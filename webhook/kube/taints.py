@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from webhook.kube.errors import did_you_mean
+from webhook.common.errors import did_you_mean
 from webhook.kube.labels import is_label_key, is_label_value
 from webhook.kube.model import KubeModel
 

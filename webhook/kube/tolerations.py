@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from webhook.kube.flow_yaml import flow_yaml
+from webhook.common.flow_yaml import flow_yaml
 from webhook.kube.labels import as_int64
 from webhook.kube.model import KubeModel
 from webhook.kube.taints import Taint, TaintPattern

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from webhook.common.memo import Memo
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Kind
 from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
 from webhook.placement.fleet import Fleet
-from webhook.placement.memo import Memo
 
 if TYPE_CHECKING:
     from webhook.kube.running_pod import RunningPod

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from webhook.common.memo import lazy
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.tolerations import Tolerations
 from webhook.placement.automatic import effective_tolerations
@@ -10,10 +11,9 @@ from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
-from webhook.placement.memo import lazy
 from webhook.placement.openshift import openshift_cause
 from webhook.placement.selection import selected_nodes, selection_causes
-from webhook.placement.taint_table import Barrier, taint_table
+from webhook.placement.taint_table import TaintedNodes, taint_table
 
 
 @dataclass(eq=False)
@@ -23,7 +23,7 @@ class Placement:
     fleet: Fleet
     cluster: Cluster
     conventions: Conventions
-    untolerated: list[Barrier]
+    untolerated: list[TaintedNodes]
     namespace_cause: Cause | None
     # Passed by the name, the selectors and the affinity.
     selected: NodeSet
@@ -50,7 +50,7 @@ class Placement:
     @lazy
     def skips(self) -> list[Cause]:
         """Every reason why a node is not desired. A node may have several."""
-        return self.selection_skips + [barrier.cause for barrier in self.untolerated]
+        return self.selection_skips + [tainted.cause for tainted in self.untolerated]
 
 
 def place(

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from webhook.common.globs import Globs
 from webhook.kube import well_known
-from webhook.kube.globs import Globs
 from webhook.placement.queries import NodeQuery, node_queries
 
 # `auto` is OpenShift for a namespace with OpenShift's annotation, and otherwise none.

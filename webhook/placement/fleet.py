@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
+from webhook.common.memo import Memo
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node import Node
 from webhook.kube.taints import Taint
@@ -15,7 +16,6 @@ from webhook.placement.bitsets import (
     set_of,
     without,
 )
-from webhook.placement.memo import Memo
 
 # A set is as wide as the fleet, so one for each hostname would take memory by the square.
 _RARE = 4

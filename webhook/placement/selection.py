@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from webhook.common.text import some_of
 from webhook.kube.affinity import NODE_NAME_FIELD, NodeSelectorTerm
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.node import Node
 from webhook.kube.pod import PodSpec
-from webhook.kube.text import some_of
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from webhook.common.globs import Globs
 from webhook.kube import kinds
-from webhook.kube.globs import Globs
 from webhook.kube.running_pod import RunningPod
 from webhook.kube.well_known import LEAVING_TAINTS
 from webhook.placement.bitsets import NodeSet, without
@@ -35,9 +35,9 @@ def stranded_pods(placement: Placement) -> Stranded:
         suspects = real if count <= real.bit_count() else candidates
         return Stranded(suspects if count else 0, count)
     leaving = 0
-    for barrier in placement.untolerated:
-        if barrier.taint.key in _LEAVING:
-            leaving |= barrier.nodes
+    for tainted in placement.untolerated:
+        if tainted.taint.key in _LEAVING:
+            leaving |= tainted.nodes
     nodes = candidates & placement.covered & leaving
     return Stranded(nodes, nodes.bit_count())
 

@@ -18,7 +18,7 @@ UNTOLERATED_TAINT = "untolerated-taint"
 TEMPORARY_TAINT = "temporary-taint"
 
 
-class Barrier(NamedTuple):
+class TaintedNodes(NamedTuple):
     """A taint that keeps pods off its nodes."""
 
     taint: Taint
@@ -29,23 +29,25 @@ class Barrier(NamedTuple):
 
 
 class TaintTable:
-    def __init__(self, barriers: Sequence[Barrier], judged: NodeSet) -> None:
+    def __init__(self, taints_in_use: Sequence[TaintedNodes], judged: NodeSet) -> None:
         # Lasting ones first: they are the better reason to give for a node that has both.
-        self.barriers = sorted(barriers, key=lambda each: (each.temporary, not each.evicts))
+        self.taints_in_use = sorted(
+            taints_in_use, key=lambda each: (each.temporary, not each.evicts)
+        )
         # All but the nodes that are still joining, whose labels are incomplete.
         self.judged = judged
         # The barriers that each possible toleration lifts. A value of None stands for Exists.
         self._lifted_by: dict[tuple[str, str | None, str], list[int]] = {}
-        for position, barrier in enumerate(self.barriers):
-            taint = barrier.taint
+        for position, tainted in enumerate(self.taints_in_use):
+            taint = tainted.taint
             for shape in product((taint.key, ""), (taint.value, None), (taint.effect, "")):
                 self._lifted_by.setdefault(shape, []).append(position)
         self._automatic = [self._lifted(automatic_tolerations(each)) for each in (False, True)]
 
-    def in_the_way_of(self, pod: PodSpec) -> list[Barrier]:
+    def in_the_way_of(self, pod: PodSpec) -> list[TaintedNodes]:
         """The barriers that neither the template's tolerations nor the controller's lift."""
         lifted = self._lifted(pod.tolerations) | self._automatic[pod.host_network]
-        return [each for position, each in enumerate(self.barriers) if position not in lifted]
+        return [each for position, each in enumerate(self.taints_in_use) if position not in lifted]
 
     def _lifted(self, tolerations: Iterable[Toleration]) -> set[int]:
         lifted: set[int] = set()
@@ -59,7 +61,7 @@ class TaintTable:
                 shapes.add((item.key, item.value, item.effect))
             else:
                 of_key = self._lifted_by.get((item.key, None, item.effect), ())
-                lifted.update(at for at in of_key if item.tolerates(self.barriers[at].taint))
+                lifted.update(at for at in of_key if item.tolerates(self.taints_in_use[at].taint))
         for shape in shapes:
             lifted.update(self._lifted_by.get(shape, ()))
         return lifted
@@ -70,7 +72,7 @@ def taint_table(fleet: Fleet, conventions: Conventions) -> TaintTable:
 
 
 def _build(fleet: Fleet, conventions: Conventions) -> TaintTable:
-    barriers = []
+    taints_in_use = []
     judged = fleet.everyone
     for taint, nodes in fleet.taints:
         if taint.key in well_known.JOINING_TAINTS:
@@ -82,5 +84,7 @@ def _build(fleet: Fleet, conventions: Conventions) -> TaintTable:
             cause = Cause(TEMPORARY_TAINT, f"untolerated temporary taint {taint}", nodes, taint)
         else:
             cause = Cause(UNTOLERATED_TAINT, f"untolerated taint {taint}", nodes, taint)
-        barriers.append(Barrier(taint, nodes, temporary, taint.effect == NO_EXECUTE, cause))
-    return TaintTable(barriers, judged)
+        taints_in_use.append(
+            TaintedNodes(taint, nodes, temporary, taint.effect == NO_EXECUTE, cause)
+        )
+    return TaintTable(taints_in_use, judged)

@@ -1,1 +1,1 @@
-"""Policies: loading them, and judging a change or a whole cluster against one."""
+"""Policies: loading them, and judging a change against one."""

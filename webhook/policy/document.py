@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from webhook.checks.toolkit.parameters import (
+from webhook.checks.sdk.parameters import (
     LabelKey,
     LabelValue,
     NonEmpty,

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from webhook.checks.toolkit.remedies import reaching
+from webhook.checks.shared.remedies import reaching
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet, without
+from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.judge import judge_instead
-from webhook.policy.verdict import Ruling, Verdict
 
 # Each trial judges the whole template again. These keep a review quick whatever it holds.
 MOST_ENTRIES = 1000
@@ -23,7 +23,7 @@ class Fix(NamedTuple):
     left: Sequence[Ruling] = ()
 
 
-def fix_for(verdict: Verdict, rulings: Sequence[Ruling]) -> Fix | None:
+def fix_for(verdict: Evaluation, rulings: Sequence[Ruling]) -> Fix | None:
     """One change that clears as many of these rulings as it can, and brings no new finding."""
     before = verdict.change.daemon_set.pod
     if not rulings or _entries(before) > MOST_ENTRIES:
@@ -39,18 +39,18 @@ def fix_for(verdict: Verdict, rulings: Sequence[Ruling]) -> Fix | None:
     return Fix(before, current.change.daemon_set.pod, left)
 
 
-def fix_reaching(verdict: Verdict, nodes: NodeSet) -> Fix | None:
+def fix_reaching(verdict: Evaluation, nodes: NodeSet) -> Fix | None:
     """The same for missed nodes that no rule asks for, which an audit shows."""
     before = verdict.change.daemon_set.pod
-    for pod in reaching(before, [(verdict.case.nodes, nodes)]):
+    for pod in reaching(before, [(verdict.context.nodes, nodes)]):
         if _entries(pod) <= MOST_ENTRIES:
             trial = judge_instead(verdict, pod)
-            if not without(nodes, trial.case.nodes.running) and not _gained(trial, verdict):
+            if not without(nodes, trial.context.nodes.running) and not _gained(trial, verdict):
                 return Fix(before, pod)
     return None
 
 
-def _cleared(verdict: Verdict, ruling: Ruling) -> Verdict | None:
+def _cleared(verdict: Evaluation, ruling: Ruling) -> Evaluation | None:
     for trial in _trials(verdict, ruling):
         # Dropping a blanket toleration, say, may call for one that another rule requires.
         gained = _gained(trial, verdict)
@@ -64,12 +64,12 @@ def _cleared(verdict: Verdict, ruling: Ruling) -> Verdict | None:
     return None
 
 
-def _runs(verdict: Verdict) -> bool:
+def _runs(verdict: Evaluation) -> bool:
     """A change that leaves the pods nowhere to go clears most findings, and helps nobody."""
-    return any(reach.covered for reach in verdict.case.reaches)
+    return any(placed.covered for placed in verdict.context.placements)
 
 
-def _trials(verdict: Verdict, ruling: Ruling) -> Iterator[Verdict]:
+def _trials(verdict: Evaluation, ruling: Ruling) -> Iterator[Evaluation]:
     """The verdicts on those remedies that do away with the ruling."""
     for pod in islice(ruling.finding.remedies(), _MOST_REMEDIES):
         if _entries(pod) <= MOST_ENTRIES:
@@ -78,14 +78,14 @@ def _trials(verdict: Verdict, ruling: Ruling) -> Iterator[Verdict]:
                 yield trial
 
 
-def _same(ruling: Ruling, verdict: Verdict) -> Ruling | None:
+def _same(ruling: Ruling, verdict: Evaluation) -> Ruling | None:
     for other in verdict.rulings:
         if other.rule is ruling.rule and other.finding.code == ruling.finding.code:
             return other
     return None
 
 
-def _gained(trial: Verdict, verdict: Verdict) -> list[Ruling]:
+def _gained(trial: Evaluation, verdict: Evaluation) -> list[Ruling]:
     """The findings that are new, have new offences, or now deny."""
     return [
         ruling

@@ -2,65 +2,67 @@
 
 from datetime import datetime
 
-from webhook.checks.toolkit.case import Case, NodesUnknownError
-from webhook.checks.toolkit.finding import Finding
+from webhook.checks.sdk.context import Context, NodesUnknownError
+from webhook.checks.sdk.finding import Finding
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change
+from webhook.policy.evaluation import INTERNAL_ERROR, NO_NODES, AppliedAction, Evaluation, Ruling
 from webhook.policy.policy import Policy, Rule
-from webhook.policy.verdict import INTERNAL_ERROR, NO_NODES, AppliedAction, Ruling, Verdict
 
 
-def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Verdict:
+def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Evaluation:
     daemon_set = change.daemon_set
     # Denying the garbage collector's updates would leave the object Terminating for ever.
     deleting = bool(daemon_set.deletion_timestamp)
     rules = [] if deleting else [rule for rule in policy.rules if rule.check.applies_to(daemon_set)]
     checks = [rule.check for rule in rules]
-    case = Case(daemon_set, cluster, policy.vocabulary, checks)
-    case.on_admission = change.requester is not None
+    context = Context(daemon_set, cluster, policy.settings, checks)
+    context.on_admission = change.requester is not None
     if change.old:
-        case.old = Case(change.old, cluster, policy.vocabulary, checks)
-        case.old.on_admission = case.on_admission
-        case.template_changed = change.spec_changed and change.template_changed
-    return _heard(Verdict(policy, change, now, case, rules, []))
+        context.old = Context(change.old, cluster, policy.settings, checks)
+        context.old.on_admission = context.on_admission
+        context.template_changed = change.spec_changed and change.template_changed
+    return _run_rules(Evaluation(policy, change, now, context, rules, []))
 
 
-def judge_instead(verdict: Verdict, pod: PodSpec) -> Verdict:
+def judge_instead(verdict: Evaluation, pod: PodSpec) -> Evaluation:
     """The verdict that the same change would have got with another pod spec."""
-    policy, change, now, case, rules, _ = verdict
+    policy, change, now, context, rules, _ = verdict
     daemon_set = change.daemon_set.model_copy(update={"pod": pod})
     change = Change(daemon_set, change.old, True, True, change.requester)
-    case = Case(
+    context = Context(
         daemon_set,
-        case.cluster,
-        case.vocabulary,
-        case.checks,
-        case.old,
-        template_changed=case.old is not None,
-        on_admission=case.on_admission,
+        context.cluster,
+        context.settings,
+        context.checks,
+        context.old,
+        template_changed=context.old is not None,
+        on_admission=context.on_admission,
     )
-    return _heard(Verdict(policy, change, now, case, rules, []))
+    return _run_rules(Evaluation(policy, change, now, context, rules, []))
 
 
-def _heard(verdict: Verdict) -> Verdict:
+def _run_rules(verdict: Evaluation) -> Evaluation:
     """Fills in the rulings of a verdict that has none yet."""
-    case, rulings = verdict.case, verdict.rulings
+    context, rulings = verdict.context, verdict.rulings
     for rule in verdict.rules:
         try:
-            for finding in rule.check.findings(case):
+            for finding in rule.check.findings(context):
                 rulings.append(_ruling(rule, finding, verdict))
         except NodesUnknownError as reason:
-            headline = f"{case.daemon_set} was not checked: {reason}"
+            headline = f"{context.daemon_set} was not checked: {reason}"
             rulings.append(_ruling(rule, Finding(NO_NODES, headline, unchecked=True), verdict))
         except Exception as error:  # noqa: BLE001 (one broken check must not stop the others)
-            headline = f"{case.daemon_set} was not checked: internal error ({type(error).__name__})"
+            headline = (
+                f"{context.daemon_set} was not checked: internal error ({type(error).__name__})"
+            )
             finding = Finding(INTERNAL_ERROR, headline, unchecked=True)
             rulings.append(_ruling(rule, finding, verdict)._replace(error=error))
     return verdict
 
 
-def _ruling(rule: Rule, finding: Finding, verdict: Verdict) -> Ruling:
+def _ruling(rule: Rule, finding: Finding, verdict: Evaluation) -> Ruling:
     for exemption in verdict.exemptions_from(rule):
         if not exemption.has_expired(verdict.now):
             return Ruling(rule, finding, "none", "exempt", exemption)
@@ -77,16 +79,16 @@ def _ruling(rule: Rule, finding: Finding, verdict: Verdict) -> Ruling:
     return Ruling(rule, finding, "deny")
 
 
-def _must_be_checked(verdict: Verdict) -> bool:
+def _must_be_checked(verdict: Evaluation) -> bool:
     if verdict.policy.when_unchecked != "deny":
         return False
     # A new cluster needs its network plugin before any node can be judged.
-    is_new_cluster = verdict.case.cluster.fleet is not None and verdict.case.why_no_nodes
+    is_new_cluster = verdict.context.cluster.fleet is not None and verdict.context.why_no_nodes
     return not is_new_cluster and verdict.change.spec_changed and verdict.change.moves_pods
 
 
-def _is_existing(rule: Rule, finding: Finding, verdict: Verdict) -> bool:
-    old = verdict.case.old
+def _is_existing(rule: Rule, finding: Finding, verdict: Evaluation) -> bool:
+    old = verdict.context.old
     if old is None:
         return False
     if not verdict.change.spec_changed:

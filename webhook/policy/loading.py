@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from webhook.checks.toolkit.case import Vocabulary
-from webhook.checks.toolkit.registry import check_named, check_names
-from webhook.kube.errors import InputError, Location, did_you_mean, unknown_name
-from webhook.kube.files.documents import (
+from webhook.checks.sdk.context import ClusterSettings
+from webhook.checks.sdk.registry import check_named, check_names
+from webhook.common.errors import InputError, Location, did_you_mean, unknown_name
+from webhook.common.globs import Globs
+from webhook.inputs.files.documents import (
     Document,
     parse_documents,
     read_bytes,
     read_documents,
     validated,
 )
-from webhook.kube.files.validation import require_version
-from webhook.kube.globs import Globs
+from webhook.inputs.files.validation import require_version
 from webhook.kube.node import Node
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
@@ -100,7 +100,7 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
     return Policy(
         rules=rules,
         exemptions=[exemption for part in parts for exemption in _exemptions(part, names)],
-        vocabulary=Vocabulary(conventions, node_sets, pools),
+        settings=ClusterSettings(conventions, node_sets, pools),
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
         pool_locations=dict(_places(parts, "pools")),

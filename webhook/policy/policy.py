@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import Literal
 
-from webhook.checks.toolkit.base import Action, Check
-from webhook.checks.toolkit.case import Vocabulary
+from webhook.checks.sdk.check import Action, Check
+from webhook.checks.sdk.context import ClusterSettings
+from webhook.common.errors import Location
+from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.errors import Location
-from webhook.kube.globs import Globs
 from webhook.policy.change import Requester
 
 
@@ -52,7 +52,7 @@ class Exemption:
 class Policy:
     rules: Sequence[Rule]
     exemptions: Sequence[Exemption]
-    vocabulary: Vocabulary
+    settings: ClusterSettings
     when_unchecked: Literal["warn", "deny"]
     node_set_locations: Mapping[str, Location]
     pool_locations: Mapping[str, Location]

@@ -1,10 +1,10 @@
 """A verdict as the text that `kubectl apply` shows."""
 
-from webhook.checks.toolkit.details import label_requirements
-from webhook.kube.text import printable, shortened
+from webhook.checks.shared.details import label_requirements
+from webhook.common.text import printable, shortened
 from webhook.placement.fleet import Fleet
+from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.fixes import Fix, fix_for
-from webhook.policy.verdict import Ruling, Verdict
 from webhook.report.fixes import fix_lines
 from webhook.report.rulings import citation, detail_lines, ruling_lines
 
@@ -15,14 +15,14 @@ WARNINGS_BUDGET = 4096
 _SHORTEST_DETAIL = 24
 
 
-def denial_message(verdict: Verdict, *, name_nodes: bool) -> str:
+def denial_message(verdict: Evaluation, *, name_nodes: bool) -> str:
     """Every denying rule in policy order, and last one fix for all of them."""
     denials = verdict.with_action("deny")
     lines = [
         line for ruling in denials for line in ruling_lines(verdict, ruling, name_nodes=name_nodes)
     ]
     fix = fix_for(verdict, denials)
-    if fix and (name_nodes or not _names_nodes(fix, verdict.case.cluster.fleet)):
+    if fix and (name_nodes or not _names_nodes(fix, verdict.context.cluster.fleet)):
         lines += fix_lines(fix)
     return "\n".join(lines)
 
@@ -36,7 +36,7 @@ def _names_nodes(fix: Fix, fleet: Fleet | None) -> bool:
     return fleet is not None and any(fleet.is_name(value) for value in after - before)
 
 
-def warning_lines(verdict: Verdict, *, name_nodes: bool) -> list[str]:
+def warning_lines(verdict: Evaluation, *, name_nodes: bool) -> list[str]:
     """One line each, and all within the budget."""
     rulings = verdict.with_action("warn")
     lines: list[str] = []
@@ -53,7 +53,7 @@ def warning_lines(verdict: Verdict, *, name_nodes: bool) -> list[str]:
     return lines
 
 
-def _warning(verdict: Verdict, ruling: Ruling, name_nodes: bool) -> str:
+def _warning(verdict: Evaluation, ruling: Ruling, name_nodes: bool) -> str:
     """The headline and its rule, with as much of the most useful detail as fits between them."""
     cited = " " + shortened(printable(citation(ruling)), LONGEST_WARNING // 2)
     room = LONGEST_WARNING - len(cited)

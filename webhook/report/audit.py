@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 from click import style
 
-from webhook.checks.toolkit.details import counts
+from webhook.analysis.audit.audit import Audit, Audited
+from webhook.analysis.audit.node_states import FAULTS, NodeStates
+from webhook.analysis.audit.observations import MISSED, STRANDED, WAITING, Observation
+from webhook.checks.shared.details import counts
+from webhook.common.text import counted, printable, some_of
 from webhook.kube import kinds
-from webhook.kube.text import counted, printable, some_of
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
-from webhook.policy.auditing.audit import Audit, Audited
-from webhook.policy.auditing.observations import MISSED, STRANDED, WAITING, Observation
-from webhook.policy.auditing.presence import FAULTS, Presence
 from webhook.policy.fixes import Fix, fix_reaching
 from webhook.report.fixes import fix_lines, json_patch
 from webhook.report.located import Located
@@ -67,7 +67,7 @@ def _waiting_lines(audit: Audit) -> Iterator[str]:
 
 
 def observation_details(audited: Audited, observation: Observation) -> list[str]:
-    fleet = audited.verdict.case.cluster.fleet
+    fleet = audited.verdict.context.cluster.fleet
     word = "kept off" if observation.code == STRANDED else observation.code.removeprefix("pods-")
     return [detail_line(detail, fleet) for detail in counts(observation.causes, word)]
 
@@ -111,32 +111,32 @@ def audit_json(audit: Audit) -> str:
 
 
 def _entry(audited: Audited) -> Entry:
-    presence, status = audited.presence, audited.daemon_set.status
+    node_states, status = audited.node_states, audited.daemon_set.status
     return verdict_entry(audited.verdict) | {
         "notEvaluated": caveat_entries(audited.caveats),
-        "counts": presence and _counts(presence),
+        "counts": node_states and _counts(node_states),
         "status": status and status.model_dump(by_alias=True),
-        "gaps": presence and _gaps(presence),
+        "gaps": node_states and _gaps(node_states),
         "observations": [_observation_entry(audited, each) for each in audited.observations],
     }
 
 
-def _counts(presence: Presence) -> dict[str, int]:
+def _counts(node_states: NodeStates) -> dict[str, int]:
     sets = {
-        "expected": presence.expected,
-        "covered": presence.reach.covered,
-        "desired": presence.reach.placement.desired,
-        "missed": presence.states["missed"],
-        "blocked": presence.states["blocked"],
+        "expected": node_states.expected,
+        "covered": node_states.placed.covered,
+        "desired": node_states.placed.placement.desired,
+        "missed": node_states.states["missed"],
+        "blocked": node_states.states["blocked"],
     }
     return {name: nodes.bit_count() for name, nodes in sets.items()}
 
 
-def _gaps(presence: Presence) -> list[Entry]:
+def _gaps(node_states: NodeStates) -> list[Entry]:
     return [
-        {"state": state} | cause_entry(cause, presence.reach.fleet)
+        {"state": state} | cause_entry(cause, node_states.placed.fleet)
         for state in FAULTS
-        for cause in presence.causes(state)
+        for cause in node_states.causes(state)
     ]
 
 
@@ -150,6 +150,6 @@ def _observation_entry(audited: Audited, observation: Observation) -> Entry:
     return {
         "code": observation.code,
         "message": "\n  ".join([headline, *observation_details(audited, observation)]),
-        "nodes": audited.verdict.case.nodes.fleet.names(observation.nodes),
+        "nodes": audited.verdict.context.nodes.fleet.names(observation.nodes),
         "fix": fix and json_patch(fix),
     }

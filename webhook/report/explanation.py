@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from click import style
 
-from webhook.checks.toolkit.details import hints
-from webhook.kube.text import counted, printable
+from webhook.checks.shared.details import hints
+from webhook.common.text import counted, printable
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.controller import Placement

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from webhook.common.flow_yaml import flow_yaml
 from webhook.kube.affinity import REQUIRED_KEY, NodeSelectorTerm
-from webhook.kube.flow_yaml import flow_yaml
 from webhook.kube.pod import PodSpec
 from webhook.kube.tolerations import Toleration
 from webhook.policy.fixes import Fix

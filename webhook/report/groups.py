@@ -6,12 +6,12 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
+from webhook.analysis.audit.node_states import NodeStates
+from webhook.common.globs import Globs
+from webhook.common.text import some_of
 from webhook.kube import well_known
-from webhook.kube.globs import Globs
-from webhook.kube.text import some_of
 from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.fleet import Fleet
-from webhook.policy.auditing.presence import Presence
 
 # More columns than this cannot be read at a glance.
 MOST_GROUPS = 20
@@ -33,9 +33,9 @@ class Group(NamedTuple):
         return f"{self.name} [{self.qualifier}]" if self.qualifier else self.name
 
 
-def groups_of(fleet: Fleet, presences: Sequence[Presence]) -> list[Group]:
+def groups_of(fleet: Fleet, presences: Sequence[NodeStates]) -> list[Group]:
     """In name order. Where exact groups would be too many, they are made coarser."""
-    conventions = presences[0].reach.placement.conventions
+    conventions = presences[0].placed.placement.conventions
     pools = _pools(fleet, conventions.virtual.select(fleet))
     exact = [nodes for each in presences for nodes in each.states.values()]
     lasting = [

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, StrictUndefined
 
 from webhook import __version__
-from webhook.kube.text import counted, printable, shortened
+from webhook.analysis.audit.audit import Audit, Audited
+from webhook.analysis.audit.node_states import FAULTS, NodeStates, State
+from webhook.common.text import counted, printable, shortened
 from webhook.placement.bitsets import NodeSet, positions_in
 from webhook.placement.causes import nodes_of
-from webhook.policy.auditing.audit import Audit, Audited
-from webhook.policy.auditing.presence import FAULTS, Presence, State
 from webhook.policy.fixes import Fix, fix_for
 from webhook.report.audit import limits, observation_details, observation_fix, summary
 from webhook.report.fixes import fix_lines
@@ -103,8 +103,8 @@ def _totals(matrix: Matrix) -> Iterator[tuple[State, int, int]]:
     for state in FAULTS:
         daemon_sets = nodes = 0
         for row in matrix.rows:
-            daemon_sets += bool(row.presence.states[state])
-            nodes |= row.presence.states[state]
+            daemon_sets += bool(row.node_states.states[state])
+            nodes |= row.node_states.states[state]
         if nodes:
             yield state, daemon_sets, nodes.bit_count()
 
@@ -113,7 +113,7 @@ def _notes(audited: Audited, groups: Sequence[Group]) -> Iterator[_Note]:
     def letters(nodes: NodeSet) -> str:
         return "".join(_LETTERS[at] for at, group in enumerate(groups) if group.nodes & nodes)
 
-    verdict, fleet = audited.verdict, audited.verdict.case.cluster.fleet
+    verdict, fleet = audited.verdict, audited.verdict.context.cluster.fleet
     for ruling in verdict.rulings:
         yield _Note(
             _SEVERITIES[ruling.action],
@@ -148,10 +148,10 @@ def _data(matrix: Matrix) -> dict[str, Any]:
     """What the script needs. A node's name is here once; all else takes one letter for a node."""
     if not matrix.rows:
         return {}
-    fleet = matrix.rows[0].presence.reach.fleet
+    fleet = matrix.rows[0].node_states.placed.fleet
     rows = []
     for row in matrix.rows:
-        reasons = dict(_reasons(row.presence))
+        reasons = dict(_reasons(row.node_states))
         rows.append({"reasons": [*reasons.values()], "nodes": _spelled([*reasons], len(fleet))})
     return {
         "names": [printable(node.name) for node in fleet.nodes],
@@ -161,10 +161,10 @@ def _data(matrix: Matrix) -> dict[str, Any]:
     }
 
 
-def _reasons(presence: Presence) -> Iterator[tuple[NodeSet, Mapping[str, str]]]:
+def _reasons(node_states: NodeStates) -> Iterator[tuple[NodeSet, Mapping[str, str]]]:
     """The fleet split by state and first cause, worst first."""
-    for state, nodes in presence.states.items():
-        causes = presence.causes(state)
+    for state, nodes in node_states.states.items():
+        causes = node_states.causes(state)
         for cause in causes[:_MOST_CAUSES]:
             why = printable(shortened(cause.message, _LONGEST_CAUSE))
             yield cause.nodes, {"state": state, "why": why}

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from webhook.kube.errors import Location
-from webhook.policy.verdict import Ruling, Verdict
+from webhook.common.errors import Location
+from webhook.policy.evaluation import Evaluation, Ruling
 
 
 class Located(NamedTuple):
-    verdict: Verdict
+    verdict: Evaluation
     # Takes a field's path. None for an object that was read from a cluster.
     locate: Callable[..., Location] | None = None
 

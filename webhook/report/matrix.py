@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from click import style
 
-from webhook.kube.text import printable, shortened
-from webhook.policy.auditing.audit import Audit, Audited
-from webhook.policy.auditing.presence import FAULTS, Presence, State
+from webhook.analysis.audit.audit import Audit, Audited
+from webhook.analysis.audit.node_states import FAULTS, NodeStates, State
+from webhook.common.text import printable, shortened
 from webhook.report.groups import Group, groups_of
 
 _MARKS: dict[State, tuple[str, str]] = {
@@ -32,14 +32,14 @@ class Cell(NamedTuple):
 
 class Row(NamedTuple):
     audited: Audited
-    presence: Presence
+    node_states: NodeStates
     cells: Sequence[Cell]
 
     @property
     def share(self) -> str:
         """As in `15/17`: of the expected nodes, those that are covered and not blocked."""
-        served = self.presence.reach.covered ^ self.presence.states["blocked"]
-        return f"{served.bit_count()}/{self.presence.expected.bit_count()}"
+        served = self.node_states.placed.covered ^ self.node_states.states["blocked"]
+        return f"{served.bit_count()}/{self.node_states.expected.bit_count()}"
 
 
 class Matrix(NamedTuple):
@@ -61,12 +61,12 @@ class Matrix(NamedTuple):
 
 
 def matrix_of(audit: Audit) -> Matrix:
-    placed = [(each, each.presence) for each in worst_first(audit) if each.presence]
-    presences = [presence for _, presence in placed]
-    groups = groups_of(presences[0].reach.fleet, presences) if presences else []
+    placed = [(each, each.node_states) for each in worst_first(audit) if each.node_states]
+    presences = [node_states for _, node_states in placed]
+    groups = groups_of(presences[0].placed.fleet, presences) if presences else []
     rows = [
-        Row(audited, presence, [_cell(presence, group) for group in groups])
-        for audited, presence in placed
+        Row(audited, node_states, [_cell(node_states, group) for group in groups])
+        for audited, node_states in placed
     ]
     return Matrix(groups, rows)
 
@@ -79,19 +79,19 @@ def worst_first(audit: Audit) -> list[Audited]:
 
 
 def has_gap(audited: Audited) -> bool:
-    presence = audited.presence
-    return presence is not None and any(presence.states[state] for state in FAULTS)
+    node_states = audited.node_states
+    return node_states is not None and any(node_states.states[state] for state in FAULTS)
 
 
 def state_words(state: State) -> str:
     return state.replace("-", " ")
 
 
-def _cell(presence: Presence, group: Group) -> Cell:
+def _cell(node_states: NodeStates, group: Group) -> Cell:
     return next(
         Cell(state, common.bit_count())
         for state in _MOST_TELLING_FIRST
-        if (common := presence.states[state] & group.nodes)
+        if (common := node_states.states[state] & group.nodes)
     )
 
 

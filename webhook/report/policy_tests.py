@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from webhook.kube.text import counted, printable
-from webhook.policy.testing.running import Result
+from webhook.analysis.policy_tests.running import Result
+from webhook.common.text import counted, printable
 from webhook.report.rulings import ruling_lines, safe_line
 
 _PASSED = style("ok  ", fg="green")

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from webhook.kube.flow_yaml import flow_yaml
+from webhook.analysis.manual import Manual, Parameter, example_of
+from webhook.common.flow_yaml import flow_yaml
+from webhook.policy.evaluation import Evaluation
 from webhook.policy.fixes import fix_for
-from webhook.policy.manual import Manual, Parameter, example_of
-from webhook.policy.verdict import Verdict
 from webhook.report.fixes import fix_lines
 from webhook.report.results import JSON_VERSION
 from webhook.report.rulings import ruling_lines
@@ -111,7 +111,7 @@ def _default_note(parameter: Parameter) -> str:
     return "" if parameter.default is None else f" (default: {flow_yaml(parameter.default)})"
 
 
-def _message(verdict: Verdict) -> str:
+def _message(verdict: Evaluation) -> str:
     lines = [line for ruling in verdict.rulings for line in ruling_lines(verdict, ruling)]
     fix = fix_for(verdict, verdict.rulings)
     return "\n".join(lines + (fix_lines(fix) if fix else []))

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from webhook.placement.forecast import Caveat
+from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.fixes import fix_for
-from webhook.policy.verdict import Ruling, Verdict
 from webhook.report.fixes import json_patch
 from webhook.report.rulings import detail_lines
 
@@ -21,7 +21,7 @@ def json_text(entries: Iterable[Entry], extra: Mapping[str, Any] | None = None) 
     return json.dumps(envelope, indent=2)
 
 
-def verdict_entry(verdict: Verdict) -> Entry:
+def verdict_entry(verdict: Evaluation) -> Entry:
     daemon_set = verdict.change.daemon_set
     fix = fix_for(verdict, verdict.with_action("deny"))
     return {
@@ -34,8 +34,8 @@ def verdict_entry(verdict: Verdict) -> Entry:
     }
 
 
-def finding_entry(verdict: Verdict, ruling: Ruling) -> Entry:
-    finding, fleet = ruling.finding, verdict.case.cluster.fleet
+def finding_entry(verdict: Evaluation, ruling: Ruling) -> Entry:
+    finding, fleet = ruling.finding, verdict.context.cluster.fleet
     fix = fix_for(verdict, [ruling])
     return {
         "rule": ruling.rule.name,
@@ -45,7 +45,7 @@ def finding_entry(verdict: Verdict, ruling: Ruling) -> Entry:
         "because": ruling.because,
         "message": "\n  ".join([finding.headline, *detail_lines(verdict, ruling)]),
         "nodes": fleet.names(finding.nodes) if fleet else [],
-        "pools": verdict.case.vocabulary.pools.names(finding.pools),
+        "pools": verdict.context.settings.pools.names(finding.pools),
         "fix": fix and json_patch(fix),
         "confirmDrop": finding.confirmation and finding.confirmation(),
     }

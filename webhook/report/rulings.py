@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Iterable, Mapping
 
-from webhook.checks.toolkit.finding import Detail
+from webhook.checks.sdk.finding import Detail
+from webhook.common.text import printable, shortened, some_of
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, DaemonSet
-from webhook.kube.text import printable, shortened, some_of
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
-from webhook.policy.verdict import Ruling, Verdict
+from webhook.policy.evaluation import Evaluation, Ruling
 
 NAMES_SHOWN = 3
 _LONGEST_LINE = 600
@@ -45,9 +45,9 @@ def detail_line(detail: Detail, fleet: Fleet | None, *, name_nodes: bool = True)
     return safe_line(detail.text)
 
 
-def detail_lines(verdict: Verdict, ruling: Ruling, *, name_nodes: bool = True) -> list[str]:
+def detail_lines(verdict: Evaluation, ruling: Ruling, *, name_nodes: bool = True) -> list[str]:
     """The causes and hints, then the team's own advice."""
-    fleet = verdict.case.cluster.fleet
+    fleet = verdict.context.cluster.fleet
     lines = [
         detail_line(detail, fleet, name_nodes=name_nodes)
         for detail in ruling.finding.details()
@@ -64,7 +64,7 @@ def detail_lines(verdict: Verdict, ruling: Ruling, *, name_nodes: bool = True) -
     return lines
 
 
-def ruling_lines(verdict: Verdict, ruling: Ruling, *, name_nodes: bool = True) -> list[str]:
+def ruling_lines(verdict: Evaluation, ruling: Ruling, *, name_nodes: bool = True) -> list[str]:
     """Everything but the fix."""
     lines = [headline(ruling)]
     lines += [f"  {line}" for line in detail_lines(verdict, ruling, name_nodes=name_nodes)]

@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import quote
 
 from webhook import __version__
-from webhook.kube.errors import InputError, Location
+from webhook.common.errors import InputError, Location
+from webhook.policy.evaluation import Ruling
 from webhook.policy.fixes import fix_for
 from webhook.policy.policy import Rule
-from webhook.policy.verdict import Ruling
 from webhook.report.fixes import fix_lines, json_patch
 from webhook.report.located import Located
 from webhook.report.rulings import ruling_lines

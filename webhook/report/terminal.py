@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from webhook.kube.text import counted, printable
+from webhook.common.text import counted, printable
+from webhook.policy.evaluation import Evaluation, Outcome, Ruling
 from webhook.policy.fixes import fix_for
-from webhook.policy.verdict import Outcome, Ruling, Verdict
 from webhook.report.fixes import fix_lines
 from webhook.report.located import Located
 from webhook.report.rulings import caveat_texts, ruling_lines
@@ -51,7 +51,7 @@ def finding_lines(result: Located) -> Iterator[str]:
         yield from (style(line, fg="green") for line in fix_lines(fix))
 
 
-def _caveat_lines(verdicts: Sequence[Verdict]) -> list[str]:
+def _caveat_lines(verdicts: Sequence[Evaluation]) -> list[str]:
     """A nodes-only snapshot is the usual case in CI, so all the kinds it lacks share one line."""
     caveats = {str(verdict.change.daemon_set): verdict.caveats for verdict in verdicts}
     notes = caveat_texts({name: [c for c in own if not c.kind] for name, own in caveats.items()})
@@ -63,7 +63,7 @@ def _caveat_lines(verdicts: Sequence[Verdict]) -> list[str]:
     return [style(f"note: {note}", dim=True) for note in notes]
 
 
-def _tally(verdicts: Sequence[Verdict]) -> str:
+def _tally(verdicts: Sequence[Evaluation]) -> str:
     outcomes = Counter(verdict.outcome for verdict in verdicts)
     parts = [f"{outcomes[key]} {words}" for key, (words, _) in _OUTCOMES.items() if outcomes[key]]
     return f"{counted(len(verdicts), 'DaemonSet')}: {', '.join(parts)}"
@@ -76,11 +76,11 @@ def _opening(result: Located, ruling: Ruling) -> str:
     return place + style(f"{word}: ", fg=colour, bold=True)
 
 
-def _outcome_line(verdict: Verdict) -> str:
+def _outcome_line(verdict: Evaluation) -> str:
     words, colour = _OUTCOMES[verdict.outcome]
     line = f"{printable(str(verdict.change.daemon_set))}: {style(words, fg=colour, bold=True)}"
-    if verdict.case.why_no_nodes:
+    if verdict.context.why_no_nodes:
         return line
-    placement = verdict.case.nodes.placement
+    placement = verdict.context.nodes.placement
     total = counted(len(placement.fleet), "node")
     return f"{line}; {placement.desired.bit_count()} of {total} would get a pod"

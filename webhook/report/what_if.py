@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
-from webhook.checks.toolkit.details import counts
-from webhook.checks.toolkit.finding import Detail
-from webhook.kube.text import counted, printable, some_of
+from webhook.analysis.what_if import Effect, Scenario
+from webhook.checks.sdk.finding import Detail
+from webhook.checks.shared.details import counts
+from webhook.common.text import counted, printable, some_of
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.forecast import Caveat
-from webhook.policy.auditing.what_if import Effect, Scenario
 from webhook.report.located import Located
 from webhook.report.results import Entry, caveat_entries, finding_entry, json_text
 from webhook.report.rulings import caveat_texts, detail_line, safe_line
@@ -92,7 +92,7 @@ def _rows(effect: Effect, scenario: Scenario) -> Iterator[str]:
 def _evictions(effect: Effect) -> Iterator[Detail]:
     """A NoSchedule taint on the same node is not what removes the pod."""
     placement = effect.placement
-    harmless = {id(barrier.cause) for barrier in placement.untolerated if not barrier.evicts}
+    harmless = {id(tainted.cause) for tainted in placement.untolerated if not tainted.evicts}
     causes = [cause for cause in placement.skips if id(cause) not in harmless]
     return counts(first_causes(causes, effect.lost_at_once), "lost at once")
 

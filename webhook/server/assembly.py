@@ -8,18 +8,18 @@ from threading import Event, Thread
 from webhook import __version__
 from webhook.cluster.api import Api, connect
 from webhook.cluster.live import LiveCluster
+from webhook.common.errors import InputError, Location
+from webhook.common.text import counted
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.errors import InputError, Location
-from webhook.kube.text import counted
-from webhook.server.app import metrics_app, webhook_app
-from webhook.server.audit import Auditor
-from webhook.server.audit_events import Announcer
-from webhook.server.audit_metrics import AuditCollector
-from webhook.server.chores import Chore, repeat
+from webhook.server.admission.reviewer import Reviewer
+from webhook.server.background.audit import Auditor
+from webhook.server.background.audit_events import EventRecorder
+from webhook.server.background.audit_metrics import AuditCollector
+from webhook.server.background.periodic import PeriodicTask, repeat
+from webhook.server.background.reloading import PolicyFiles
+from webhook.server.http.app import metrics_app, webhook_app
+from webhook.server.http.runner import Site
 from webhook.server.metrics import Metrics
-from webhook.server.reloading import PolicyFiles
-from webhook.server.reviewer import Reviewer
-from webhook.server.runner import Site
 from webhook.server.settings import Settings
 from webhook.server.sources import ClusterSource, FixedCluster
 from webhook.tls.development import ensure_certificates
@@ -46,8 +46,8 @@ def assemble(settings: Settings) -> Site:
     tls = ServingContext(settings.cert_dir, settings.client_ca)
     DaemonSet.model_rebuild()  # or the first review would pay for it
 
-    policy_reload = Chore("reload the policy", policy.reload)
-    tls_reload = Chore("reload the certificate", lambda: _reload(tls))
+    policy_reload = PeriodicTask("reload the policy", policy.reload)
+    tls_reload = PeriodicTask("reload the certificate", lambda: _reload(tls))
     metrics = Metrics(source)
     metrics.gauge(
         "daemonguard_policy_load_success",
@@ -87,7 +87,7 @@ def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:
     if api and not settings.snapshots:
         return LiveCluster(api, settings.max_staleness)
 
-    from webhook.cluster.snapshot.files import read_snapshots
+    from webhook.inputs.snapshots.reading import read_snapshots
 
     cluster = read_snapshots(settings.snapshots).cluster
     if cluster.fleet is None:
@@ -95,30 +95,32 @@ def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:
     return FixedCluster(cluster)
 
 
-def _certificate_keeper(settings: Settings, api: Api | None) -> Chore | None:
+def _certificate_keeper(settings: Settings, api: Api | None) -> PeriodicTask | None:
     """The chore that keeps our own certificates, once it has put a pair into the folder."""
     if not api or not settings.managed_certificates:
         return None
 
-    from webhook.server.certificate_keeper import CertificateKeeper
+    from webhook.server.background.certificate_keeper import CertificateKeeper
 
     keeper = CertificateKeeper(api, *settings.managed_certificates, settings.cert_dir)
-    chore = Chore("keep the certificates", keeper.step)
+    task = PeriodicTask("keep the certificates", keeper.step)
     for _ in range(FIRST_CERTIFICATE_ATTEMPTS):
-        chore.run_once()
+        task.run_once()
         if (settings.cert_dir / CERTIFICATE).exists():
-            return chore
+            return task
         time.sleep(0.5)
-    raise InputError(f"cannot get a certificate: {chore.last_error}")
+    raise InputError(f"cannot get a certificate: {task.last_error}")
 
 
 def _start_audit(settings: Settings, auditor: Auditor, metrics: Metrics, api: Api | None) -> None:
     metrics.registry.register(AuditCollector(auditor))
-    repeat(AUDIT_SECONDS, Chore("audit the DaemonSets", auditor.step))
+    repeat(AUDIT_SECONDS, PeriodicTask("audit the DaemonSets", auditor.step))
     if api and settings.events:
         # On another thread, so that a slow API server does not hold the metrics back.
-        announce = Announcer(api, name_nodes=settings.name_nodes).announce
-        events = Chore("write Events", lambda: announce(auditor.latest, time.monotonic()))
+        record_audit = EventRecorder(api, name_nodes=settings.name_nodes).record_audit
+        events = PeriodicTask(
+            "write Events", lambda: record_audit(auditor.latest, time.monotonic())
+        )
         repeat(AUDIT_SECONDS, events)
 
 

@@ -15,7 +15,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from webhook.kube.kinds import WATCHED
-from webhook.server.review import Decision
+from webhook.server.admission.review import Decision
 from webhook.server.sources import ClusterSource
 
 _SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 3)
@@ -62,7 +62,7 @@ class _CacheCollector(Collector):
         self._source = source
 
     def collect(self) -> Iterator[Metric]:
-        cluster, mirrors = self._source.cluster, self._source.mirrors
+        cluster, reflectors = self._source.cluster, self._source.reflectors
         yield _by_kind(
             "daemonguard_cache_readable",
             "1 while the objects of a kind are known and fresh.",
@@ -71,12 +71,12 @@ class _CacheCollector(Collector):
         yield _by_kind(
             "daemonguard_cache_age_seconds",
             "Time since the API server last confirmed the objects of a kind.",
-            {kind.name: mirror.age for kind, mirror in mirrors.items()},
+            {kind.name: reflector.age for kind, reflector in reflectors.items()},
         )
         yield _by_kind(
             "daemonguard_cache_unparsable_objects",
             "Objects that could not be read, and are left out.",
-            {kind.name: len(mirror.unparsable) for kind, mirror in mirrors.items()},
+            {kind.name: len(reflector.unparsable) for kind, reflector in reflectors.items()},
         )
         if cluster.fleet is not None:  # Unknown is not 0.
             yield GaugeMetricFamily("daemonguard_nodes", "Nodes known.", len(cluster.fleet))

@@ -5,7 +5,7 @@ from threading import Event
 from typing import Any
 
 from webhook.cluster.live import LiveCluster
-from webhook.cluster.watch import Mirror
+from webhook.cluster.watch import Reflector
 from webhook.kube.kinds import Kind
 from webhook.placement.cluster import Cluster
 
@@ -15,7 +15,7 @@ class FixedCluster:
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self.mirrors: dict[Kind, Mirror[Any]] = {}
+        self.reflectors: dict[Kind, Reflector[Any]] = {}
         self.ready = Event()
 
     def subscribe(self, on_change: Callable[[], None]) -> None:

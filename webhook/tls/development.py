@@ -4,7 +4,7 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
-from webhook.kube.errors import InputError, Location
+from webhook.common.errors import InputError, Location
 from webhook.tls.certificates import new_authority, new_leaf
 from webhook.tls.folder import AUTHORITIES, CERTIFICATE, KEY, write_files
 

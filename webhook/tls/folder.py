@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from webhook.kube.errors import InputError, Location
+from webhook.common.errors import InputError, Location
 
 CERTIFICATE = "tls.crt"
 KEY = "tls.key"

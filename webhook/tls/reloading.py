@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from cryptography import x509
 
-from webhook.kube.errors import InputError, Location
+from webhook.common.errors import InputError, Location
 from webhook.tls.folder import CERTIFICATE, KEY, read_file
 
 ATTEMPTS = 5

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from cryptography import x509
 
-from webhook.kube.text import some_of
+from webhook.common.text import some_of
 from webhook.tls.certificates import hosts_of, is_issued_by
 
 

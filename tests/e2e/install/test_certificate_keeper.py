@@ -15,7 +15,7 @@ from tests.support.installation import (
     files_in,
 )
 from webhook.cluster.api import ApiError, connect
-from webhook.server.certificate_keeper import CertificateKeeper
+from webhook.server.background.certificate_keeper import CertificateKeeper
 from webhook.tls.certificates import new_authority, new_leaf
 from webhook.tls.renewal import Keyring
 from webhook.tls.trust import why_untrusted

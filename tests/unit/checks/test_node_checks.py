@@ -198,7 +198,7 @@ def test_variants_must_share_out_the_nodes_and_only_warn_on_admission():
     others = [manifest("team/agent-l", nodeSelector={"size": "large"}), manifest("team/unrelated")]
     raw = manifest("team/agent-s", affinity=affinity([expression("size", "NotIn", "medium")]))
     result = verdict(variants, fleet, raw, others=others)
-    names = result.case.cluster.fleet.names
+    names = result.context.cluster.fleet.names
     assert [(r.finding.code, names(r.finding.nodes), r.action) for r in result.rulings] == [
         ("overlap", ["large"], "deny"),
         ("gap", ["medium"], "deny"),

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.command_line import daemonguard
 from webhook.__main__ import run
-from webhook.checks.toolkit import edits
+from webhook.checks.sdk import edits
 from webhook.kube.pod import PodSpec
 
 

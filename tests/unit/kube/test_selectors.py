@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webhook.kube.globs import Globs
+from webhook.common.globs import Globs
 from webhook.kube.labels import Requirement, as_int64, is_label_key, is_label_value
 from webhook.kube.selectors import parse_selector
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webhook.kube.files.documents import parse_documents
-from webhook.kube.flow_yaml import flow_yaml
+from webhook.common.flow_yaml import flow_yaml
+from webhook.inputs.files.documents import parse_documents
 from webhook.kube.node import Node
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import EFFECTS, Taint, parse_taint, parse_taint_pattern
@@ -70,8 +70,10 @@ def test_the_index_finds_the_first_match_of_a_scan(tolerations, taint):
 @given(st.lists(TOLERATIONS, max_size=4), st.lists(TAINTS, max_size=4))
 def test_the_taint_table_stops_a_pod_where_a_scan_would(tolerations, taints):
     fleet = Fleet(Node(name=f"n{at}", taints=[taint]) for at, taint in enumerate(taints))
-    barriers = taint_table(fleet, Conventions()).in_the_way_of(PodSpec(tolerations=tolerations))
-    assert {barrier.taint for barrier in barriers} == {
+    taints_in_use = taint_table(fleet, Conventions()).in_the_way_of(
+        PodSpec(tolerations=tolerations)
+    )
+    assert {tainted.taint for tainted in taints_in_use} == {
         taint
         for taint in taints
         if taint.effect != "PreferNoSchedule" and not first_match(tolerations, taint)

@@ -21,8 +21,8 @@ from tests.support.judging import (
     rule,
     verdict,
 )
-from webhook.kube.files.documents import Document
-from webhook.kube.files.manifests import manifest_from
+from webhook.inputs.files.documents import Document
+from webhook.inputs.manifests.reading import manifest_from
 from webhook.policy.fixes import MOST_ENTRIES, fix_for
 from webhook.report.fixes import fix_lines
 

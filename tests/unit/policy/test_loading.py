@@ -1,6 +1,6 @@
 import pytest
 
-from webhook.kube.errors import InputError
+from webhook.common.errors import InputError
 from webhook.policy.loading import load_policy
 
 RULE = "rules:\n  - name: a\n    check: coverage\n"

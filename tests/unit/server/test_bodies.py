@@ -4,7 +4,7 @@ import weakref
 import pytest
 from werkzeug.exceptions import BadRequest
 
-from webhook.server.bodies import SMALL_BODY_BYTES, BodyReader
+from webhook.server.http.bodies import SMALL_BODY_BYTES, BodyReader
 
 
 class Parsed:

@@ -16,24 +16,24 @@ from webhook.kube.node import Node
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 from webhook.policy.loading import load_policy
-from webhook.server import decision as decision_module
-from webhook.server.decision import Grounds, decide
-from webhook.server.review import answer, parse_review
-from webhook.server.time_limit import OutOfTime, within
+from webhook.server.admission import decision as decision_module
+from webhook.server.admission.decision import ReviewState, decide
+from webhook.server.admission.review import answer, parse_review
+from webhook.server.admission.time_limit import OutOfTime, within
 
 BULKY = daemon_set(tolerations=[{"key": f"k{n}", "operator": "Exists"} for n in range(600)])
 TOO_BULKY = daemon_set(tolerations=[{"key": "k", "operator": "Exists"}] * 60_000)
 
 
 @pytest.fixture(scope="module")
-def grounds(tmp_path_factory):
+def state(tmp_path_factory):
     """By the value of whenUnchecked."""
     path = tmp_path_factory.mktemp("policy") / "policy.yaml"
     cluster = Cluster(Fleet(map(Node.model_validate, FLEET)))
     by_setting = {}
     for setting in ("warn", "deny"):
         path.write_text(f"{POLICY}whenUnchecked: {setting}\n")
-        by_setting[setting] = Grounds(load_policy(path), cluster, name_nodes=True)
+        by_setting[setting] = ReviewState(load_policy(path), cluster, name_nodes=True)
     return by_setting
 
 
@@ -51,9 +51,9 @@ def endless_engine(monkeypatch):
     monkeypatch.setattr(decision_module, "judge", spin)
 
 
-def decided(grounds, new, old=None, seconds=60, **request):
+def decided(state, new, old=None, seconds=60, **request):
     review = parse_review(json.dumps(admission_review(new, old, **request)).encode())
-    return decide(review, grounds, time.perf_counter() + seconds)
+    return decide(review, state, time.perf_counter() + seconds)
 
 
 def with_new_image(raw):
@@ -68,34 +68,34 @@ def being_deleted(raw):
 
 @pytest.mark.usefixtures("broken_engine")
 class TestAnInternalError:
-    def test_is_admitted_with_a_warning_by_default(self, grounds):
-        decision = decided(grounds["warn"], ADMITTED)
+    def test_is_admitted_with_a_warning_by_default(self, state):
+        decision = decided(state["warn"], ADMITTED)
         assert (decision.verdict, decision.unchecked) == ("warn", True)
         assert decision.warnings == [
             "default/agent: not checked: ZeroDivisionError: division by zero"
         ]
 
-    def test_is_denied_where_the_policy_asks(self, grounds):
-        assert decided(grounds["deny"], ADMITTED).verdict == "deny"
-        assert decided(grounds["deny"], ADMITTED, DENIED).verdict == "deny"
+    def test_is_denied_where_the_policy_asks(self, state):
+        assert decided(state["deny"], ADMITTED).verdict == "deny"
+        assert decided(state["deny"], ADMITTED, DENIED).verdict == "deny"
 
-    def test_never_stops_a_deletion_or_an_update_that_leaves_the_placement(self, grounds):
-        assert decided(grounds["deny"], being_deleted(ADMITTED), DENIED).verdict == "warn"
-        assert decided(grounds["deny"], with_new_image(DENIED), DENIED).verdict == "warn"
+    def test_never_stops_a_deletion_or_an_update_that_leaves_the_placement(self, state):
+        assert decided(state["deny"], being_deleted(ADMITTED), DENIED).verdict == "warn"
+        assert decided(state["deny"], with_new_image(DENIED), DENIED).verdict == "warn"
 
-    def test_a_change_of_preferred_affinity_leaves_the_placement(self, grounds):
+    def test_a_change_of_preferred_affinity_leaves_the_placement(self, state):
         preferring = daemon_set(affinity={"nodeAffinity": {PREFERRED_KEY: []}})
-        assert decided(grounds["deny"], preferring, DENIED).verdict == "warn"
+        assert decided(state["deny"], preferring, DENIED).verdict == "warn"
 
-    def test_never_stops_anything_in_a_cluster_with_no_nodes(self, grounds):
-        empty = grounds["deny"]._replace(cluster=Cluster(Fleet([])))
+    def test_never_stops_anything_in_a_cluster_with_no_nodes(self, state):
+        empty = state["deny"]._replace(cluster=Cluster(Fleet([])))
         assert decided(empty, ADMITTED).verdict == "warn"
 
 
 @pytest.mark.parametrize("part", ["_missed_details", "_remedies"])
-def test_a_fault_in_a_cause_or_a_fix_does_not_undo_the_denial(grounds, monkeypatch, caplog, part):
+def test_a_fault_in_a_cause_or_a_fix_does_not_undo_the_denial(state, monkeypatch, caplog, part):
     monkeypatch.setattr(f"webhook.checks.coverage.{part}", lambda *_: 1 / 0)
-    decision = decided(grounds["warn"], DENIED)
+    decision = decided(state["warn"], DENIED)
     assert (decision.verdict, decision.unchecked) == ("deny", False)
     assert decision.denial.startswith("default/agent would run on 2 of the 3")
     assert "ZeroDivisionError" in caplog.text
@@ -110,44 +110,44 @@ def test_a_fault_in_a_cause_or_a_fix_does_not_undo_the_denial(grounds, monkeypat
         {"kind": {"group": "apps.kruise.io", "version": "v1alpha1", "kind": "DaemonSet"}},
     ],
 )
-def test_what_a_wider_registration_sends_is_admitted(grounds, request_fields):
-    decision = decided(grounds["deny"], DENIED, **request_fields)
+def test_what_a_wider_registration_sends_is_admitted(state, request_fields):
+    decision = decided(state["deny"], DENIED, **request_fields)
     assert (decision.verdict, decision.warnings) == ("admit", ())
     assert decision.note.endswith("is not judged")
 
 
-def test_the_namespace_of_the_request_decides_the_scope(grounds):
+def test_the_namespace_of_the_request_decides_the_scope(state):
     nowhere = DENIED | {"metadata": {"name": "agent"}}
-    assert decided(grounds["warn"], nowhere, namespace="other").verdict == "admit"
+    assert decided(state["warn"], nowhere, namespace="other").verdict == "admit"
 
 
-def test_an_object_that_is_no_daemon_set_is_unchecked_and_the_field_is_named(grounds):
-    decision = decided(grounds["warn"], daemon_set(tolerations="all"))
+def test_an_object_that_is_no_daemon_set_is_unchecked_and_the_field_is_named(state):
+    decision = decided(state["warn"], daemon_set(tolerations="all"))
     assert decision.unchecked
     assert "spec.template.spec.tolerations" in decision.warnings[0]
 
 
 class TestABulkyDaemonSet:
     @pytest.mark.usefixtures("endless_engine")
-    def test_that_cannot_be_judged_in_time_is_denied(self, grounds):
-        decision = decided(grounds["warn"], BULKY, seconds=0.1)
+    def test_that_cannot_be_judged_in_time_is_denied(self, state):
+        decision = decided(state["warn"], BULKY, seconds=0.1)
         assert decision.verdict == "deny"
         assert "in time" in decision.denial
 
-    def test_above_the_limit_is_denied(self, grounds):
-        assert "more than 150,000 values" in decided(grounds["warn"], TOO_BULKY).denial
+    def test_above_the_limit_is_denied(self, state):
+        assert "more than 150,000 values" in decided(state["warn"], TOO_BULKY).denial
 
-    def test_that_exists_can_get_a_new_image_be_repaired_and_be_deleted(self, grounds):
+    def test_that_exists_can_get_a_new_image_be_repaired_and_be_deleted(self, state):
         for new in (with_new_image(TOO_BULKY), ADMITTED, being_deleted(TOO_BULKY)):
-            assert decided(grounds["deny"], new, TOO_BULKY).verdict == "warn"
+            assert decided(state["deny"], new, TOO_BULKY).verdict == "warn"
 
-    def test_is_no_stepping_stone_to_a_violation(self, grounds):
-        assert decided(grounds["warn"], DENIED, TOO_BULKY).verdict == "deny"
+    def test_is_no_stepping_stone_to_a_violation(self, state):
+        assert decided(state["warn"], DENIED, TOO_BULKY).verdict == "deny"
 
-    def test_is_judged_as_usual_when_its_bulk_is_in_fields_that_we_do_not_read(self, grounds):
+    def test_is_judged_as_usual_when_its_bulk_is_in_fields_that_we_do_not_read(self, state):
         wordy = copy.deepcopy(ADMITTED)
         wordy["spec"]["template"]["spec"]["containers"][0]["args"] = ["x"] * 200_000
-        assert decided(grounds["deny"], wordy, seconds=0).verdict == "admit"
+        assert decided(state["deny"], wordy, seconds=0).verdict == "admit"
 
 
 def test_a_time_limit_that_just_expires_never_strikes_later():
@@ -175,12 +175,12 @@ junk = st.recursive(
 )
 
 
-def assert_refused_or_answered(body, grounds):
+def assert_refused_or_answered(body, state):
     try:
         review = parse_review(body)
     except BadRequest:
         return
-    response = json.loads(answer(review, decide(review, grounds, None)))["response"]
+    response = json.loads(answer(review, decide(review, state, None)))["response"]
     assert response["uid"] == json.loads(body)["request"]["uid"]
     assert response["allowed"] is ("status" not in response)
     assert all(text.isprintable() and len(text) <= 256 for text in response.get("warnings", ()))
@@ -191,16 +191,16 @@ def assert_refused_or_answered(body, grounds):
 @given(
     st.sampled_from(list(paths_in(json.loads(SEED)))[1:]), junk, st.sampled_from(["warn", "deny"])
 )
-def test_a_review_with_any_field_spoilt_is_refused_or_answered(grounds, path, value, setting):
+def test_a_review_with_any_field_spoilt_is_refused_or_answered(state, path, value, setting):
     document = parent = json.loads(SEED)
     for key in path[:-1]:
         parent = parent[key]
     parent[path[-1]] = value
-    assert_refused_or_answered(json.dumps(document).encode(), grounds[setting])
+    assert_refused_or_answered(json.dumps(document).encode(), state[setting])
 
 
 @settings(max_examples=300)
 @given(st.integers(0, len(SEED)), st.integers(0, 20), st.binary(max_size=4))
-def test_a_review_with_any_bytes_spoilt_is_refused_or_answered(grounds, at, cut, inserted):
+def test_a_review_with_any_bytes_spoilt_is_refused_or_answered(state, at, cut, inserted):
     body = SEED[:at].encode() + inserted + SEED[at + cut :].encode()
-    assert_refused_or_answered(body, grounds["deny"])
+    assert_refused_or_answered(body, state["deny"])

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from webhook.kube.errors import InputError
+from webhook.common.errors import InputError
 from webhook.tls.certificates import new_authority, new_leaf
 from webhook.tls.development import ensure_certificates
 from webhook.tls.folder import write_files

@@ -1,0 +1,1 @@
+"""What each command works out: a function from its inputs to a result."""

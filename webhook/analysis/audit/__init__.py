@@ -1,0 +1,1 @@
+"""A whole cluster against a policy."""

@@ -1,0 +1,149 @@
+"""A check's manual, read from its docstring and its fields, with its example judged."""
+
+import inspect
+import textwrap
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from pydantic import Field
+from pydantic.fields import FieldInfo
+
+from webhook.analysis.policy_tests.compact import expanded_manifest, expanded_nodes
+from webhook.analysis.policy_tests.document import CompactNode
+from webhook.checks.sdk.check import Action, Check
+from webhook.checks.sdk.parameters import Bound, PolicyModel
+from webhook.checks.sdk.registry import check_named
+from webhook.common.errors import InputError, Location
+from webhook.common.flow_yaml import flow_yaml
+from webhook.inputs.files.documents import Document, parse_documents, validated
+from webhook.kube import kinds
+from webhook.kube.daemonset import DaemonSet
+from webhook.placement.cluster import Cluster
+from webhook.placement.fleet import Fleet
+from webhook.policy.change import Change
+from webhook.policy.evaluation import Evaluation
+from webhook.policy.judge import judge
+from webhook.policy.loading import policy_from
+
+_NAMESPACE = "demo"
+
+
+class Parameter(NamedTuple):
+    name: str
+    description: str
+    required: bool
+    # As a policy would write it. None if leaving it out is not the same as any value.
+    default: object
+
+
+class Manual(NamedTuple):
+    name: str
+    summary: str
+    # Markdown.
+    description: str
+    default_action: Action
+    parameters: list[Parameter]
+    # The YAML at the end of the docstring.
+    example: str
+
+
+class Example(NamedTuple):
+    """A docstring's example, judged."""
+
+    # A whole policy file.
+    policy: str
+    # The nodes and pod specs, as the docstring has them.
+    scene: str
+    fires: Evaluation
+    passes: Evaluation
+
+
+class _ExampleDocument(PolicyModel):
+    node_sets: dict[str, Any] = Field(default_factory=dict)
+    rule: dict[str, Any]
+    nodes: dict[str, CompactNode]
+    others: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    old: dict[str, Any] | None = None
+    fires: dict[str, Any]
+    passes: dict[str, Any]
+
+
+def manual_of(name: str) -> Manual:
+    check = check_named(name)
+    prose, found, example = inspect.cleandoc(check.__doc__ or "").partition("\nExample:\n")
+    if not found:
+        raise InputError(f"the docstring of the check {name} must end with an `Example:`")
+    summary, _, description = prose.strip().partition("\n\n")
+    parameters = [
+        Parameter(
+            field.alias or key, field.description or "", field.is_required(), written_default(field)
+        )
+        for key, field in check.model_fields.items()
+        if key not in Check.model_fields
+    ]
+    return Manual(
+        name,
+        " ".join(summary.split()),
+        description,
+        check.default_action,
+        parameters,
+        textwrap.dedent(example),
+    )
+
+
+def written_default(field: FieldInfo) -> object:
+    """A field's default as a policy would write it, or None."""
+    default = None if field.is_required() or field.default_factory else field.default
+    if isinstance(default, Bound):
+        return default.text if default.is_percentage else default.numerator
+    if isinstance(default, tuple):
+        return list(default) or None
+    return None if default == "" else default
+
+
+def example_of(manual: Manual) -> Example:
+    [document] = parse_documents(manual.example.encode(), f"the example of {manual.name}")
+    written = validated(_ExampleDocument, document)
+    text = _policy_text(manual.name, written)
+    origin = Location("policy.yaml")
+    policy = policy_from(list(parse_documents(text.encode(), origin.file)), origin)
+
+    def daemon_set(name: str, pod: dict[str, Any]) -> DaemonSet:
+        compact = Document({"pod": pod}, document.source)
+        return expanded_manifest(compact, f"{_NAMESPACE}/{name}").daemon_set
+
+    others = [daemon_set(name, pod) for name, pod in written.others.items()]
+    cluster = Cluster(
+        fleet=Fleet(expanded_nodes(written.nodes)),
+        daemon_sets={each.key: each for each in others},
+        listed=frozenset([kinds.NODE, kinds.DAEMON_SET]),
+    )
+    old = None if written.old is None else daemon_set("agent", written.old)
+    fires, passes = (
+        judge(policy, cluster, Change(daemon_set("agent", pod), old), datetime.now(UTC))
+        for pod in (written.fires, written.passes)
+    )
+    for ruling in (*fires.rulings, *passes.rulings):
+        if ruling.error:
+            raise ruling.error
+    return Example(text, _scene(manual.example), fires, passes)
+
+
+def _policy_text(check: str, written: _ExampleDocument) -> str:
+    lines = ["version: 1"]
+    if written.node_sets:
+        lines += ["nodeSets:", *(f"  {k}: {flow_yaml(v)}" for k, v in written.node_sets.items())]
+    lines += ["rules:", "  - name: example", f"    check: {check}"]
+    lines += [f"    {key}: {flow_yaml(value)}" for key, value in written.rule.items()]
+    return "\n".join(lines)
+
+
+def _scene(example: str) -> str:
+    """Without the keys that the policy shows."""
+    kept, key = [], ""
+    for line in example.splitlines():
+        if not line.startswith(" "):
+            key = line.partition(":")[0]
+        if key not in ("rule", "nodeSets"):
+            kept.append(line)
+    return "\n".join(kept)

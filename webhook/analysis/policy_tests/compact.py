@@ -1,0 +1,83 @@
+"""Nodes and DaemonSets in few words, expanded into the objects that the engine reads."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from webhook.analysis.policy_tests.document import CompactNode
+from webhook.inputs.files.document import Document, FieldPath, Written
+from webhook.inputs.manifests.reading import Manifest, manifest_from
+from webhook.kube.node import Node
+from webhook.kube.well_known import HOSTNAME_LABEL
+
+# The parts of a manifest, and the keys of the compact form that they come from.
+_SOURCES: dict[FieldPath, str] = {
+    ("metadata", "name"): "name",
+    ("metadata", "namespace"): "name",
+    ("metadata", "annotations"): "annotations",
+    ("spec", "updateStrategy"): "updateStrategy",
+    ("spec", "template", "spec"): "pod",
+}
+
+
+def expanded_nodes(written: Mapping[str, CompactNode]) -> Iterator[Node]:
+    for stem, node in written.items():
+        names = [f"{stem}-{at + 1}" for at in range(node.count)] if node.count else [stem]
+        allocatable = node.allocatable and {"pods": 110, **node.allocatable}
+        for name in names:
+            yield Node.model_validate(
+                {
+                    "name": name,
+                    "labels": {HOSTNAME_LABEL: name, **node.labels},
+                    "taints": node.taints,
+                    "allocatable": allocatable,
+                }
+            )
+
+
+def expanded_manifest(compact: Document, qualified_name: str) -> Manifest:
+    """Validated like any manifest. Errors point at the lines of the compact form."""
+    namespace, _, name = qualified_name.partition("/")
+    written = compact.value
+    # A label of its own, so that one DaemonSet's pod affinity does not match another's pods.
+    labels = {"app": name[:63].rstrip(".-")}
+    manifest = {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {
+            "namespace": namespace,
+            "name": name,
+            "annotations": written.get("annotations"),
+        },
+        "spec": {
+            "selector": {"matchLabels": labels},
+            "updateStrategy": written.get("updateStrategy"),
+            "template": {"metadata": {"labels": labels}, "spec": _whole(written.get("pod", {}))},
+        },
+    }
+    return manifest_from(Document(manifest, compact.source, _CompactOrigin(compact)))
+
+
+def _whole(pod: dict[str, Any]) -> dict[str, Any]:
+    """With the containers, names and images that the API server insists on."""
+    whole = {"containers": [{}], **pod}
+    for key, stem in (("containers", "container"), ("initContainers", "init")):
+        if isinstance(containers := whole.get(key), list):
+            whole[key] = [
+                {"name": f"{stem}-{at}", "image": "image", **each}
+                if isinstance(each, dict)
+                else each
+                for at, each in enumerate(containers, 1)
+            ]
+    return whole
+
+
+class _CompactOrigin:
+    def __init__(self, compact: Document) -> None:
+        self._compact = compact
+
+    def find(self, path: FieldPath) -> Written:
+        for prefix, key in _SOURCES.items():
+            if path[: len(prefix)] == prefix:
+                inner = (key, *path[len(prefix) :])
+                return Written(self._compact.locate(*inner).line, self._compact.spelling(*inner))
+        return Written(self._compact.locate().line)

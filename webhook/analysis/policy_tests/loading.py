@@ -1,0 +1,208 @@
+"""A test file in, cases that are ready to judge out. Every error names its file and line."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, time
+from pathlib import Path
+from typing import NamedTuple
+
+from webhook.analysis.policy_tests.compact import expanded_manifest, expanded_nodes
+from webhook.analysis.policy_tests.document import (
+    FORMAT_VERSION,
+    MOST_NODES,
+    CaseDocument,
+    CompactDaemonSet,
+    Expectation,
+    SuiteDocument,
+    Surroundings,
+)
+from webhook.common.errors import InputError, unknown_name
+from webhook.common.text import some_of
+from webhook.inputs.files.documents import Document, validated
+from webhook.inputs.files.validation import require_version
+from webhook.inputs.manifests.reading import Manifest, manifest_from, read_manifests
+from webhook.kube import kinds
+from webhook.placement.cluster import Cluster
+from webhook.placement.fleet import Fleet
+from webhook.policy.change import Change, Requester
+from webhook.policy.loading import load_policy
+from webhook.policy.policy import Policy
+
+# Takes snapshot files, and the objects that are applied beside a DaemonSet.
+ClusterReader = Callable[[Sequence[str], Sequence[Document]], Cluster]
+
+
+class Trial(NamedTuple):
+    """One case of a test file."""
+
+    name: str
+    document: Document
+    cluster: Cluster
+    change: Change
+    now: datetime
+    expectation: Expectation
+
+
+class Suite(NamedTuple):
+    policy: Policy
+    trials: list[Trial]
+
+
+def suite_from(document: Document, read_cluster: ClusterReader, policy: Policy | None) -> Suite:
+    """A policy that is given replaces the one that the file names."""
+    _check_version(document)
+    written = validated(SuiteDocument, document)
+    if policy is None:
+        if not written.policy:
+            raise document.error("policy is required, unless --policy is given")
+        policy = load_policy(_followed(document.child("policy")))
+    _refuse_repeats("case", document.child("cases"), [case.name for case in written.cases])
+    loader = _TrialLoader(document, written, read_cluster)
+    trials = [loader.trial(index) for index in range(len(written.cases))]
+    for trial in trials:
+        _check_names(trial, policy)
+    return Suite(policy, trials)
+
+
+def _check_version(document: Document) -> None:
+    value = document.value
+    if not isinstance(value, dict):
+        return
+    if "cases" not in value and ("rules" in value or "kind" in value):
+        what = "a policy" if "rules" in value else "a Kubernetes object"
+        raise document.error(f"this is {what}, not a policy test, which has `cases`")
+    require_version(document, FORMAT_VERSION)
+
+
+class _TrialLoader:
+    def __init__(
+        self, document: Document, suite: SuiteDocument, read_cluster: ClusterReader
+    ) -> None:
+        self._document = document
+        self._suite = suite
+        self._read_cluster = read_cluster
+        self._shared: Cluster | None = None
+
+    def trial(self, index: int) -> Trial:
+        case, document = self._suite.cases[index], self._document.child("cases", index)
+        companions: list[Document] = []
+        new = _manifest(document.child("daemonSet"), companions)
+        others = [
+            _manifest(document.child("others", at), companions) for at in range(len(case.others))
+        ]
+        present = [each.daemon_set for each in (new, *others)]
+        _refuse_repeats("DaemonSet", document.child("others"), list(map(str, present)), first=-1)
+        cluster = self._cluster(case, document, companions)
+        cluster = replace(
+            cluster,
+            daemon_sets={**cluster.daemon_sets, **{each.key: each for each in present}},
+            listed=cluster.listed | {kinds.DAEMON_SET},
+        )
+        day = case.now or self._suite.now
+        now = datetime.combine(day, time(), UTC) if day else datetime.now(UTC)
+        return Trial(case.name, document, cluster, _change(case, document, new), now, case.expect)
+
+    def _cluster(self, case: CaseDocument, at: Document, companions: list[Document]) -> Cluster:
+        if case.model_fields_set & {"nodes", "snapshots"}:
+            return self._described(case, at, companions)
+        if companions:
+            return self._described(self._suite, self._document, companions)
+        self._shared = self._shared or self._described(self._suite, self._document, ())
+        return self._shared
+
+    def _described(
+        self, written: Surroundings, document: Document, companions: Sequence[Document]
+    ) -> Cluster:
+        paths = [_followed(document.child("snapshots", at)) for at in range(len(written.snapshots))]
+        cluster = self._read_cluster(paths, companions)
+        if sum(node.count or 1 for node in written.nodes.values()) > MOST_NODES:
+            raise document.error(f"more than {MOST_NODES} nodes", "nodes")
+        nodes = list(expanded_nodes(written.nodes))
+        for name, count in Counter(node.name for node in nodes).items():
+            if count > 1:
+                raise document.error("a `count` makes a node of this name too", "nodes", name)
+        if nodes:
+            fleet = Fleet([*(cluster.fleet.nodes if cluster.fleet else ()), *nodes])
+            return replace(cluster, fleet=fleet, listed=cluster.listed | {kinds.NODE})
+        if cluster.fleet is None:
+            return replace(cluster, unreadable={kinds.NODE: "the test gives no nodes"})
+        return cluster
+
+
+def _followed(reference: Document) -> str:
+    """The path that a test file names. If nothing is there, the fault is the test's."""
+    path = str(Path(reference.source).parent / reference.value)
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for some names)
+        raise reference.error(f"there is no {path}; paths are relative to the test file")
+    # The tidy spelling is for messages. Behind a symbolic link, `..` leads elsewhere.
+    tidy = os.path.normpath(path)
+    return tidy if os.path.realpath(tidy) == os.path.realpath(path) else path
+
+
+def _change(case: CaseDocument, document: Document, new: Manifest) -> Change:
+    requester = Requester(case.user, case.groups) if case.user or case.groups else None
+    if case.old is None:
+        return Change(new.daemon_set, requester=requester)
+    old = _manifest(document.child("old"), [], str(new.daemon_set))
+    if old.daemon_set.key != new.daemon_set.key:
+        raise document.error(f"{old.daemon_set} is not a version of {new.daemon_set}", "old")
+    return Change(
+        new.daemon_set,
+        old.daemon_set,
+        spec_changed=new.revision.changes_spec_of(old.revision),
+        template_changed=new.revision.changes_template_of(old.revision),
+        requester=requester,
+    )
+
+
+def _manifest(document: Document, companions: list[Document], default_name: str = "") -> Manifest:
+    """Any of the three forms. What a file holds beside its DaemonSet joins `companions`."""
+    if document.value.keys() & {"apiVersion", "kind"}:
+        return manifest_from(document)
+    compact = validated(CompactDaemonSet, document)
+    name = compact.name or default_name
+    if not compact.file:
+        if not name:
+            raise document.error("name is required, as namespace/name")
+        return expanded_manifest(document, name)
+    path = _followed(document.child("file"))
+    found = read_manifests([path], name.partition("/")[0])
+    if found.errors:
+        raise found.errors[0]
+    companions += found.companions
+    by_name = {str(each.daemon_set): each for each in found.daemon_sets}
+    if not by_name:
+        raise document.error(f"no DaemonSet found in {path}", "file")
+    if not name and len(by_name) > 1:
+        raise document.error(f"{path} has {some_of(list(by_name))}; pick one with name", "file")
+    if name and name not in by_name:
+        raise document.error(f"{path} has no {name}, but {some_of(list(by_name))}", "file")
+    return by_name[name] if name else found.daemon_sets[0]
+
+
+def _check_names(trial: Trial, policy: Policy) -> None:
+    expected, document = trial.expectation.rules or (), trial.document.child("expect", "rules")
+    _refuse_repeats("rule", document, [rule.name for rule in expected])
+    fleet = trial.cluster.fleet
+    for index, rule in enumerate(expected):
+        entry = document.child(index)
+        _require("rule", rule.name, [each.name for each in policy.rules], entry)
+        for at, node in enumerate(rule.nodes or ()):
+            _require("node", node, fleet.positions if fleet else (), entry.child("nodes", at))
+        for at, pool in enumerate(rule.pools or ()):
+            _require("pool", pool, policy.settings.pools.positions, entry.child("pools", at))
+
+
+def _require(what: str, name: str, known: Collection[str], document: Document) -> None:
+    if name not in known:
+        raise document.error(unknown_name(what, name, known))
+
+
+def _refuse_repeats(what: str, items: Document, names: Sequence[str], first: int = 0) -> None:
+    seen = set()
+    for index, name in enumerate(names, first):
+        if name in seen:
+            raise InputError(f"the {what} {name!r} is given twice", items.locate(index))
+        seen.add(name)

@@ -1,0 +1,150 @@
+"""What a cluster shows of its owners' intentions: its pools, and where its agents run."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from webhook.checks.ineffective_placement.dedicated_pool import is_choosy
+from webhook.checks.sdk.context import ClusterSettings, Context
+from webhook.common.errors import InputError
+from webhook.kube import well_known
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.labels import is_label_key, is_label_value
+from webhook.kube.selectors import parse_selector
+from webhook.kube.taints import Taint, TaintPattern
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.cluster import Cluster
+from webhook.placement.fleet import Fleet
+from webhook.placement.taint_table import taint_table
+
+# Beyond this many, a starter is no longer read.
+_MOST_GROUPS = 20
+
+
+class Group(NamedTuple):
+    """A node set. A built-in one has no selector."""
+
+    name: str
+    nodes: NodeSet
+    selector: str = ""
+
+
+class Reservation(NamedTuple):
+    """A lasting taint that keeps nodes for one kind of work."""
+
+    name: str
+    pattern: TaintPattern
+    nodes: NodeSet
+    tolerated_by: list[DaemonSet]
+
+
+class Survey:
+    def __init__(self, cluster: Cluster, fleet: Fleet) -> None:
+        self.cluster = cluster
+        self.fleet = fleet
+        self.daemon_sets = [d for d in cluster.daemon_sets.values() if not d.deletion_timestamp]
+        self._settings = ClusterSettings.built_in()
+        self._table = taint_table(fleet, self._settings.conventions)
+        if not self._table.judged:
+            raise InputError("every node is still joining, so their labels are incomplete")
+        self._real = without(self._table.judged, self._settings.conventions.virtual.select(fleet))
+        self._wide = self._wide_groups()
+        self.pools = self._pools()
+
+    def agents(self) -> dict[Group, list[DaemonSet]]:
+        """Each DaemonSet under the widest set that it covers in full and by design."""
+        found: dict[Group, list[DaemonSet]] = {group: [] for group in self._wide + self.pools}
+        for daemon_set in self.daemon_sets:
+            if daemon_set.pod.foreign_scheduler or daemon_set.pod.node_name:
+                continue
+            running = Context(daemon_set, self.cluster, self._settings).nodes.running & self._real
+            if is_choosy(daemon_set.pod):
+                groups = [pool for pool in self.pools if pool.nodes == running]
+            else:
+                groups = [group for group in self._wide if not without(group.nodes, running)]
+            if groups:
+                found[groups[0]].append(daemon_set)
+        return {group: daemon_sets for group, daemon_sets in found.items() if daemon_sets}
+
+    def reservations(self) -> list[Reservation]:
+        by_pattern: dict[TaintPattern, NodeSet] = {}
+        for taint, nodes in self._dedicated_taints():
+            varies = taint.key in well_known.TAINTS_OF_VARYING_VALUE or not taint.value
+            pattern = TaintPattern(taint.key, None if varies else taint.value, None)
+            by_pattern[pattern] = by_pattern.get(pattern, 0) | nodes
+        found: list[Reservation] = []
+        for pattern, nodes in list(by_pattern.items())[:_MOST_GROUPS]:
+            name = _unused(_word_for(pattern.key, pattern.value), [each.name for each in found])
+            tolerated_by = [
+                daemon_set
+                for daemon_set in self.daemon_sets
+                if any(each.tolerates_some(pattern) for each in daemon_set.pod.tolerations)
+            ]
+            found.append(Reservation(name, pattern, nodes, tolerated_by))
+        return found
+
+    def _wide_groups(self) -> list[Group]:
+        def built_in(name: str) -> Group:
+            return Group(name, self._settings.node_sets[name].select(self.fleet) & self._real)
+
+        linux, windows, workers = map(built_in, ("linux", "windows", "workers"))
+        if not (linux.nodes or windows.nodes):
+            groups = [built_in("all"), workers]
+        else:
+            roles = [f"!{key}" for key in well_known.CONTROL_PLANE_KEYS]
+            selector = ",".join([f"{well_known.OS_LABEL}=linux", *roles])
+            groups = [linux, Group("linux-workers", linux.nodes & workers.nodes, selector), windows]
+        return [group for group in groups if group.nodes]
+
+    def _pools(self) -> list[Group]:
+        """By the labels that platforms name pools with, then by what tainted nodes share."""
+        labels = [
+            (key, v) for key in well_known.POOL_LABELS for v in sorted(self.fleet.label_values(key))
+        ]
+        labels += filter(None, (self._telling_label(*each) for each in self._dedicated_taints()))
+        taken = [*self._settings.node_sets, *(group.name for group in self._wide)]
+        pools: dict[NodeSet, Group] = {}
+        for key, value in labels:
+            if not (is_label_key(key) and is_label_value(value)) or len(pools) == _MOST_GROUPS:
+                continue
+            selector = f"{key}={value}"
+            nodes = self.fleet.matching(parse_selector(selector)) & self._real
+            if nodes and nodes not in pools:
+                taken.append(_unused(_word_for(key, value), taken))
+                pools[nodes] = Group(taken[-1], nodes, selector)
+        return list(pools.values())
+
+    def _dedicated_taints(self) -> Iterator[tuple[Taint, NodeSet]]:
+        # Add-ons tolerate CriticalAddonsOnly by habit, whatever else they are for.
+        ordinary = (*well_known.GENERAL_PURPOSE_TAINTS, "CriticalAddonsOnly")
+        for taint, nodes, temporary, _, _ in self._table.taints_in_use:
+            is_legal = is_label_key(taint.key) and is_label_value(taint.value)
+            if is_legal and not temporary and taint.key not in ordinary and nodes & self._real:
+                yield taint, nodes & self._real
+
+    def _telling_label(self, taint: Taint, nodes: NodeSet) -> tuple[str, str] | None:
+        """A label that these nodes alone have, and that echoes their taint."""
+        word = _word_for(taint.key, taint.value)
+        for key, value in sorted(next(self.fleet.members(nodes)).labels.items()):
+            echoes = key.startswith(taint.key) or word in (value, _word_for(key, None))
+            lasts = key != well_known.HOSTNAME_LABEL
+            if echoes and lasts and self.fleet.with_label(key, value) & self._real == nodes:
+                return key, value
+        return None
+
+
+def _word_for(key: str, value: str | None) -> str:
+    """`batch` for dedicated=batch, and `gpu` for nvidia.com/gpu.present=true."""
+    stem = key.rpartition("/")[2].partition(".")[0]
+    if not value or value in ("true", "present"):
+        return stem
+    return f"{stem}-{value}" if value.isdigit() else value
+
+
+def _unused(word: str, taken: Collection[str]) -> str:
+    # Rules are named after these, with a prefix, in at most 63 characters.
+    name = stem = word[:40]
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    return name

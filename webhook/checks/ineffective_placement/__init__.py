@@ -1,0 +1,82 @@
+from collections.abc import Callable, Iterator
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from webhook.checks.ineffective_placement import affinity, dedicated_pool, rollout, tolerations
+from webhook.checks.sdk.check import Action, Check
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import Finding
+from webhook.checks.sdk.parameters import NonEmpty
+from webhook.placement.forecast import Caveat
+
+Code = Literal[
+    "preferred-affinity",
+    "empty-term",
+    "void-term",
+    "pointless-term",
+    "near-miss-selector",
+    "near-miss-toleration",
+    "overridden-seconds",
+    "looping-seconds",
+    "unselected-pool",
+    "surge-host-port",
+]
+
+_PITFALLS: dict[Code, Callable[[Context], Iterator[Finding]]] = {
+    "preferred-affinity": affinity.preferred_affinity,
+    "empty-term": affinity.empty_term,
+    "void-term": affinity.void_term,
+    "pointless-term": affinity.pointless_term,
+    "near-miss-selector": affinity.near_miss_selector,
+    "near-miss-toleration": tolerations.near_miss_toleration,
+    "overridden-seconds": tolerations.overridden_seconds,
+    "looping-seconds": tolerations.looping_seconds,
+    "unselected-pool": dedicated_pool.unselected_pool,
+    "surge-host-port": rollout.surge_host_port,
+}
+
+
+class IneffectivePlacement(Check):
+    """A field does not do what its author thinks.
+
+    It never denies. Each kind has a code:
+
+    - `preferred-affinity`: preferred node affinity, which does nothing in a DaemonSet.
+    - `empty-term`: an empty affinity term, which matches no node.
+    - `void-term`: a term that Kubernetes cannot parse, or that contradicts itself.
+    - `pointless-term`: a term that lets in what another keeps out, since terms are ORed.
+    - `near-miss-selector`: a label that the nodes have in another case, spelling or name.
+    - `near-miss-toleration`: a toleration that matches no taint, but nearly matches one.
+    - `overridden-seconds`: `tolerationSeconds` that the controller writes over.
+    - `looping-seconds`: `tolerationSeconds` on a lasting taint, which evicts for ever.
+    - `unselected-pool`: one dedicated pool is tolerated but not selected.
+    - `surge-host-port`: `maxSurge` with a host port, which stalls every rollout.
+
+    Example:
+        rule: {}
+        nodes:
+          etcd-1: {taints: ["node-role.kubernetes.io/etcd=true:NoExecute"]}
+          web-1: {}
+        fires:
+          tolerations: [{key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoSchedule}]
+        passes:
+          tolerations: [{key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoExecute}]
+    """
+
+    default_action: ClassVar[Action] = "warn"
+
+    ignore: Annotated[tuple[Code, ...], NonEmpty] = Field((), description="Codes to leave out.")
+
+    def findings(self, context: Context) -> Iterator[Finding]:
+        for code, pitfall in _PITFALLS.items():
+            if code not in self.ignore:
+                for finding in pitfall(context):
+                    finding.advisory = True
+                    yield finding
+
+    def caveats(self, context: Context) -> Iterator[Caveat]:
+        if reason := context.why_no_nodes:
+            yield Caveat(
+                "no-nodes", f"near misses and pointless terms were not evaluated: {reason}"
+            )

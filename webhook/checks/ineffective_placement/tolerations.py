@@ -1,0 +1,135 @@
+"""Pitfalls of tolerations."""
+
+from collections.abc import Iterator
+
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.shared.details import MOST_CAUSES
+from webhook.checks.shared.near_misses import MOST_HINTED, toleration_miss
+from webhook.common.text import counted, some_of
+from webhook.kube.pod import PodSpec
+from webhook.kube.taints import NO_EXECUTE, Taint
+from webhook.kube.tolerations import Toleration, Tolerations
+from webhook.placement.automatic import effective_tolerations, loses_its_seconds
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.fleet import Fleet
+from webhook.placement.taint_table import taint_table
+
+TOLERATIONS = (*POD_SPEC, "tolerations")
+
+
+def overridden_seconds(context: Context) -> Iterator[Finding]:
+    pod = context.daemon_set.pod
+    overridden = {at: item for at, item in enumerate(pod.tolerations) if loses_its_seconds(item)}
+    if overridden:
+        keys = sorted({item.key for item in overridden.values()})
+        yield Finding(
+            "overridden-seconds",
+            f"{context.daemon_set} sets tolerationSeconds on {some_of(keys)}, "
+            "which the controller overrides: its pods stay for as long as the node does",
+            items=frozenset(keys),
+            remedies=lambda: [_unlimited(pod, overridden)],
+            path=(*TOLERATIONS, min(overridden), "tolerationSeconds"),
+        )
+
+
+def looping_seconds(context: Context) -> Iterator[Finding]:
+    pod = context.daemon_set.pod
+    limited = {
+        position: item
+        for position, item in enumerate(pod.tolerations)
+        if item.toleration_seconds is not None
+    }
+    if not limited:
+        return
+    fleet, temporary = context.cluster.fleet, context.settings.conventions.temporary_taints
+    # The taints that it names and no node has yet, then those on the nodes that it covers.
+    taints = {
+        Taint(key=item.key, value=item.value, effect=item.effect): 0
+        for item in list(limited.values())[:MOST_HINTED]
+        if item.key
+        and item.key not in temporary
+        and not (fleet and fleet.taints_with_key(item.key))
+    }
+    if not context.why_no_nodes:
+        for tainted in taint_table(context.nodes.fleet, context.settings.conventions).taints_in_use:
+            if tainted.evicts and not tainted.temporary and tainted.nodes & context.nodes.covered:
+                taints[tainted.taint] = tainted.nodes & context.nodes.covered
+    tolerations = Tolerations(effective_tolerations(pod))
+    loops = {
+        taint: first
+        for taint in taints
+        if (first := tolerations.first(taint)) and first.toleration_seconds is not None
+    }
+    if not loops:
+        return
+    nodes = 0
+    for taint in loops:
+        nodes |= taints[taint]
+    culprit = next(iter(loops.values()))
+    yield Finding(
+        "looping-seconds",
+        f"{context.daemon_set} tolerates the lasting taint {some_of(list(map(str, loops)))} "
+        f"for {culprit.toleration_seconds} s: there its pods are evicted and recreated for ever",
+        nodes=nodes,
+        items=frozenset(map(str, loops)),
+        details=lambda: (
+            [Detail(f"on {counted(nodes.bit_count(), 'node')}", nodes)] if nodes else []
+        ),
+        remedies=lambda: edits.tolerating(pod, list(loops)),
+        path=(*TOLERATIONS, pod.tolerations.index(culprit), "tolerationSeconds"),
+    )
+
+
+def _unlimited(pod: PodSpec, limited: dict[int, Toleration]) -> PodSpec:
+    items = [item.unlimited() if at in limited else item for at, item in enumerate(pod.tolerations)]
+    return edits.changed(pod, tolerations=tuple(items))
+
+
+def near_miss_toleration(context: Context) -> Iterator[Finding]:
+    pod = context.daemon_set.pod
+    if not pod.tolerations or context.why_no_nodes:
+        return
+    placement = context.nodes.placement
+    wanted = placement.selected & context.nodes.real
+    fleets = [placed.fleet for placed in context.placements]
+    # Only a toleration that opens no node where it stands can be a slip for another.
+    idle = [
+        (position, item)
+        for position, item in enumerate(pod.tolerations[:MOST_HINTED])
+        if item.key and not _is_used(item, fleets)
+    ]
+    misses: dict[Taint, tuple[int, str, NodeSet]] = {}
+    for tainted in placement.untolerated[:MOST_HINTED] if idle else ():
+        if not tainted.temporary and (nodes := tainted.nodes & wanted):
+            for position, item in idle:
+                if miss := toleration_miss(item, tainted.taint):
+                    misses.setdefault(tainted.taint, (position, miss, nodes))
+    if not misses:
+        return
+    concerned = 0
+    for _, _, nodes in misses.values():
+        concerned |= nodes
+    yield Finding(
+        "near-miss-toleration",
+        f"{context.daemon_set} just misses tolerating {some_of(list(map(str, misses)))}",
+        nodes=concerned,
+        items=frozenset(map(str, misses)),
+        details=lambda: [Detail(miss, nodes) for _, miss, nodes in misses.values()][:MOST_CAUSES],
+        remedies=lambda: edits.tolerating(pod, list(misses)),
+        path=(*TOLERATIONS, min(position for position, _, _ in misses.values())),
+    )
+
+
+def _is_used(toleration: Toleration, fleets: list[Fleet]) -> bool:
+    for fleet in fleets:
+        passed = stopped = 0
+        for taint in fleet.taints_with_key(toleration.key):
+            if toleration.tolerates(taint):
+                passed |= fleet.with_taint(taint)
+            elif taint.effect == NO_EXECUTE:
+                stopped |= fleet.with_taint(taint)
+        if without(passed, stopped):
+            return True
+    return False

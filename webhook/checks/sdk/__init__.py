@@ -1,0 +1,1 @@
+"""All that a check's author needs: the base class, its context, findings and edits."""

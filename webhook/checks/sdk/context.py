@@ -1,0 +1,121 @@
+"""One DaemonSet in its surroundings: all that a check may look at."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from webhook.checks.sdk.check import Check
+from webhook.common.memo import lazy
+from webhook.kube import kinds
+from webhook.kube.daemonset import DaemonSet
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import Cause, first_causes, nodes_of
+from webhook.placement.cluster import Cluster
+from webhook.placement.controller import Placement, place
+from webhook.placement.conventions import Conventions
+from webhook.placement.fleet import Fleet
+from webhook.placement.queries import NodeQuery, node_queries
+from webhook.placement.scheduler.template_causes import template_causes
+from webhook.placement.taint_table import taint_table
+
+
+class NodesUnknownError(Exception):
+    """There are no nodes to judge by. The message says why."""
+
+
+class ClusterSettings(NamedTuple):
+    """What a policy says of the cluster, as opposed to what it demands."""
+
+    conventions: Conventions
+    node_sets: Mapping[str, NodeQuery]
+    pools: Fleet
+
+    @classmethod
+    def built_in(cls) -> "ClusterSettings":
+        node_sets = node_queries({})
+        return cls(Conventions(virtual=node_sets["virtual"]), node_sets, Fleet(()))
+
+
+class JudgedPlacement:
+    """A placement as rules see it, on the nodes or on the pools."""
+
+    def __init__(self, placement: Placement, node_sets: Mapping[str, NodeQuery]) -> None:
+        self.placement = placement
+        self.fleet = placement.fleet
+        # What upper bounds count.
+        self.covered: NodeSet = placement.covered & placement.judged
+        self._node_sets = node_sets
+
+    @lazy
+    def obstacles(self) -> list[Cause]:
+        """What the template alone blocks."""
+        return template_causes(self.placement) if self.covered else []
+
+    @lazy
+    def running(self) -> NodeSet:
+        """What lower bounds count."""
+        return without(self.covered, nodes_of(self.obstacles))
+
+    @lazy
+    def real(self) -> NodeSet:
+        """The judged nodes on which a daemon pod could run: all but the virtual ones."""
+        return without(self.placement.judged, self.placement.conventions.virtual.select(self.fleet))
+
+    def in_set(self, name: str) -> NodeSet:
+        return self._node_sets[name].select(self.fleet) & self.placement.judged
+
+    def why_not_running(self, nodes: NodeSet) -> list[Cause]:
+        """The nodes grouped by their first cause. A temporary taint is given only if it is all."""
+        placement = self.placement
+        lasting = placement.selection_skips if without(nodes, placement.selected) else []
+        lasting = lasting + [each.cause for each in placement.untolerated if not each.temporary]
+        passing = [each.cause for each in placement.untolerated if each.temporary]
+        # An obstacle only holds on covered nodes, so it never hides a lasting cause.
+        return first_causes([*lasting, *self.obstacles, *passing], nodes)
+
+
+@dataclass(eq=False)
+class Context:
+    daemon_set: DaemonSet
+    cluster: Cluster
+    settings: ClusterSettings
+    # Every rule that applies to this DaemonSet.
+    checks: Sequence[Check] = ()
+    # The version that this one replaces, on the same cluster.
+    old: "Context | None" = None
+    # Whether this is an update that replaces the pods' template.
+    template_changed: bool = False
+    on_admission: bool = False
+
+    @lazy
+    def why_no_nodes(self) -> str | None:
+        fleet = self.cluster.fleet
+        if fleet is None:
+            return self.cluster.unreadable.get(kinds.NODE, "the nodes are unknown")
+        if not taint_table(fleet, self.settings.conventions).judged:
+            return "every node is still joining" if len(fleet) else "the cluster has no nodes"
+        return None
+
+    @lazy
+    def nodes(self) -> JudgedPlacement:
+        """Raises NodesUnknownError, which makes the rule unchecked."""
+        fleet = self.cluster.fleet
+        if (reason := self.why_no_nodes) or fleet is None:
+            raise NodesUnknownError(reason)
+        return self._place(fleet)
+
+    @lazy
+    def pools(self) -> JudgedPlacement | None:
+        """None if the policy declares none."""
+        pools = self.settings.pools
+        return self._place(pools) if pools.everyone else None
+
+    @property
+    def placements(self) -> list[JudgedPlacement]:
+        """The nodes and the pools, where known: for what can do without them."""
+        nodes = [] if self.why_no_nodes else [self.nodes]
+        return [*nodes, self.pools] if self.pools else nodes
+
+    def _place(self, fleet: Fleet) -> JudgedPlacement:
+        conventions, node_sets, _ = self.settings
+        return JudgedPlacement(place(self.daemon_set, fleet, self.cluster, conventions), node_sets)

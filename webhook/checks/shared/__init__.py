@@ -1,0 +1,1 @@
+"""Causes, hints and remedies that several checks use."""

@@ -1,0 +1,110 @@
+"""The lines under a headline: counts by cause, and hints at what the author meant."""
+
+from collections.abc import Iterator, Sequence
+from heapq import nsmallest
+
+from webhook.checks.sdk.context import JudgedPlacement
+from webhook.checks.sdk.finding import Detail
+from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss, label_miss
+from webhook.common.text import counted, some_of
+from webhook.kube.labels import Requirement, shown_value
+from webhook.kube.pod import PodSpec
+from webhook.kube.taints import Taint
+from webhook.kube.well_known import ARCH_LABEL
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import Cause, nodes_of
+from webhook.placement.controller import Placement
+from webhook.placement.fleet import Fleet
+from webhook.placement.selection import NODE_NAME
+
+MOST_CAUSES = 8
+
+
+def by_cause(placed: JudgedPlacement, nodes: NodeSet, word: str) -> Iterator[Detail]:
+    """Lines like `3 missed: untolerated taint ...`, then hints."""
+    groups = placed.why_not_running(nodes)
+    yield from counts(groups, word)
+    yield from hints(placed.placement, groups[:MOST_CAUSES])
+
+
+def counts(groups: Sequence[Cause], word: str) -> Iterator[Detail]:
+    for group in groups[:MOST_CAUSES]:
+        yield Detail(f"{group.nodes.bit_count()} {word}: {group.message}", group.nodes)
+    if rest := groups[MOST_CAUSES:]:
+        nodes = nodes_of(rest)
+        yield Detail(f"{nodes.bit_count()} {word} for {counted(len(rest), 'other cause')}", nodes)
+
+
+def pools_by_cause(pools: JudgedPlacement | None, among: NodeSet, word: str) -> Iterator[Detail]:
+    if pools and among:
+        for group in pools.why_not_running(among)[:MOST_CAUSES]:
+            yield Detail(f"{pool_names(pools, group.nodes)} {word}: {group.message}")
+
+
+def pool_names(pools: JudgedPlacement, among: NodeSet) -> str:
+    count = among.bit_count()
+    return f"pool{'s' if count > 1 else ''} {some_of(pools.fleet.names(among, 3), count)}"
+
+
+def waiting(placed: JudgedPlacement, nodes: NodeSet) -> Iterator[Detail]:
+    """Of these covered nodes, those that get no pod today."""
+    if held := without(nodes, placed.placement.desired):
+        yield from counts(placed.why_not_running(held), "covered but waiting")
+
+
+def hints(placement: Placement, groups: Sequence[Cause]) -> Iterator[Detail]:
+    """Likely mistakes behind these causes."""
+    pod, fleet = placement.daemon_set.pod, placement.fleet
+    for group in groups:
+        if isinstance(group.subject, Taint):
+            yield from taint_hints(pod, group.subject)
+        elif group.code == NODE_NAME and not fleet.named(pod.node_name):
+            yield Detail(f"no node is called {pod.node_name}")
+    if any(not isinstance(group.subject, Taint) for group in groups):
+        for origin, requirement in label_requirements(pod):
+            if requirement.operator in ("In", "Exists") and not fleet.satisfying(requirement):
+                yield _unmatched(origin, requirement, fleet)
+
+
+def taint_hints(pod: PodSpec, taint: Taint) -> Iterator[Detail]:
+    if miss := first_toleration_miss(pod.tolerations[:MOST_HINTED], taint):
+        yield Detail(f"near miss for {taint}: {miss}")
+    elif taint.key == "CriticalAddonsOnly" and pod.priority_class_name.startswith("system-"):
+        yield Detail(f"the priority class {pod.priority_class_name} tolerates nothing by itself")
+    elif taint.key == ARCH_LABEL:
+        yield Detail(f"tolerate {taint.key}={taint.value} only if the image is built for it")
+
+
+def label_requirements(pod: PodSpec) -> list[tuple[str, Requirement]]:
+    """The first few things that a template asks of labels, each with how its author wrote it."""
+    written = [
+        (
+            f"nodeSelector {key}={shown_value(value)}",
+            Requirement(key=key, operator="In", values=(value,)),
+        )
+        for key, value in list(pod.node_selector.items())[:MOST_HINTED]
+    ]
+    for term in (pod.required_terms or ())[:MOST_HINTED]:
+        if len(written) < MOST_HINTED:
+            sound = [each for each in term.match_expressions[:MOST_HINTED] if not each.flaw()]
+            written += [(f"node affinity {each}", each) for each in sound]
+    return list(dict.fromkeys(written))[:MOST_HINTED]
+
+
+def _unmatched(origin: str, requirement: Requirement, fleet: Fleet) -> Detail:
+    miss = label_miss(requirement, fleet)
+    key = miss.meant.key if miss else requirement.key
+    values = fleet.label_values(key)
+    if miss:
+        advice = miss.advice
+    elif values:
+        few = [shown_value(value) for value in nsmallest(5, values)]
+        advice = f"the nodes have {some_of(few, len(values), limit=5)}"
+    else:
+        advice = "none has that label"
+    return Detail(f"{origin} matches no node; {advice}", reveals_names=may_hold_names(key, fleet))
+
+
+def may_hold_names(key: str, fleet: Fleet) -> bool:
+    """Whether a label's values are names of nodes."""
+    return any(map(fleet.is_name, fleet.label_values(key)))

@@ -1,0 +1,73 @@
+"""What `only-nodes` and `forbidden-nodes` share: covering nodes that should be left alone."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.context import Context
+from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.shared.details import pool_names
+from webhook.checks.shared.remedies import confined, matched_selectors, targets_of
+from webhook.common.text import counted
+from webhook.kube.pod import PodSpec
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.queries import NodeQuery
+
+
+def forbidden_nodes(context: Context, set_name: str, *, inside: bool) -> Iterator[Finding]:
+    """A finding if any covered node or pool is inside the set, or outside it."""
+    found = [
+        placed.covered & placed.in_set(set_name)
+        if inside
+        else without(placed.covered, placed.in_set(set_name))
+        for placed in (context.nodes, context.pools)
+        if placed
+    ]
+    nodes, pools = found[0], found[1] if context.pools else 0
+    if not (nodes or pools):
+        return
+    places = [counted(nodes.bit_count(), "node")] if nodes else []
+    if context.pools and pools:
+        places.append(pool_names(context.pools, pools))
+    where = f"in the forbidden set {set_name}" if inside else f"outside the set {set_name}"
+    query = context.settings.node_sets[set_name]
+    yield Finding(
+        "trespass",
+        f"{context.daemon_set} would run on {' and '.join(places)} {where}",
+        nodes=nodes,
+        pools=pools,
+        details=partial(_details, context, nodes, inside),
+        remedies=partial(_keeping_out if inside else _keeping_in, context, query, nodes, pools),
+    )
+
+
+def _details(context: Context, nodes: NodeSet, inside: bool) -> Iterator[Detail]:
+    if not nodes:
+        return
+    pod = context.daemon_set.pod
+    yield Detail(f"{nodes.bit_count()} covered", nodes)
+    if inside or pod.node_selector or pod.required_terms:
+        return
+    if pod.node_affinity:
+        yield Detail("preferred affinity means nothing to a DaemonSet: only required terms select")
+    elif pod.tolerations:
+        yield Detail("a toleration lets pods onto tainted nodes; it does not keep them to those")
+
+
+def _keeping_in(
+    context: Context, query: NodeQuery, nodes: NodeSet, pools: NodeSet
+) -> Iterator[PodSpec]:
+    yield confined(context, context.daemon_set.pod, query, targets_of(context, nodes, pools))
+
+
+def _keeping_out(
+    context: Context, query: NodeQuery, nodes: NodeSet, pools: NodeSet
+) -> Iterator[PodSpec]:
+    pod = context.daemon_set.pod
+    if all(query.selectors):
+        targets = targets_of(context, nodes, pools)
+        yield edits.avoiding(pod, matched_selectors(query.selectors, targets))
+    elif query.excluded:
+        everything = [(placed, placed.covered) for placed in context.placements]
+        allowed = [selector for excluded in query.excluded for selector in excluded.selectors]
+        yield edits.requiring(pod, matched_selectors(allowed, everything) or allowed)

@@ -1,0 +1,138 @@
+"""Remedies that several checks share: reaching more nodes, and tolerating less."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.context import Context, JudgedPlacement
+from webhook.checks.shared.details import label_requirements
+from webhook.checks.shared.near_misses import label_miss
+from webhook.kube.pod import PodSpec
+from webhook.kube.selectors import Selector
+from webhook.kube.taints import NO_SCHEDULE, Taint
+from webhook.kube.tolerations import Toleration, first_match
+from webhook.kube.well_known import CONTROL_PLANE_KEYS
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.fleet import Fleet
+from webhook.placement.queries import NodeQuery
+from webhook.placement.selection import selected_nodes
+from webhook.placement.taint_table import TaintedNodes, taint_table
+
+# Some nodes, or some pools.
+Target = tuple[JudgedPlacement, NodeSet]
+
+_MOST_TO_PRUNE = 32
+_NOT_READY = Taint(key="node.kubernetes.io/not-ready", effect=NO_SCHEDULE)
+
+
+def reaching(
+    pod: PodSpec, targets: Sequence[Target], *, spare: int = 0, despite_temporary: NodeSet = 0
+) -> Iterator[PodSpec]:
+    """The pod changed to run on the targets, but for `spare` nodes of the first.
+
+    Mends a sure typo before it adds tolerations. It never drops a selector that was meant.
+    Temporary taints are tolerated only for the nodes in `despite_temporary`.
+    """
+    if any(without(nodes, placed.placement.selected) for placed, nodes in targets):
+        pod = corrected(pod, targets[0][0].fleet)
+    taints: list[Taint] = []
+    for placed, nodes in targets:
+        unchanged = pod is placed.placement.daemon_set.pod
+        selected = placed.placement.selected if unchanged else selected_nodes(pod, placed.fleet)
+        in_the_way = _barriers_on(placed, nodes & selected, despite_temporary)
+        if spare:
+            spare -= without(nodes, selected).bit_count()
+            in_the_way = _fewest(in_the_way, nodes & selected, spare)
+        spare = despite_temporary = 0
+        taints += [tainted.taint for tainted in in_the_way]
+    yield from edits.tolerating(pod, taints)
+
+
+def corrected(pod: PodSpec, fleet: Fleet) -> PodSpec:
+    """The pod with every sure near miss in its selectors mended."""
+    for _, requirement in label_requirements(pod):
+        miss = label_miss(requirement, fleet)
+        if miss and miss.sure:
+            pod = edits.replacing(pod, miss.written, miss.meant)
+    return pod
+
+
+def _barriers_on(
+    placed: JudgedPlacement, nodes: NodeSet, despite_temporary: NodeSet
+) -> list[TaintedNodes]:
+    """What keeps a pod off these nodes, or evicts it when its time is up; most nodes first."""
+    placement = placed.placement
+    taints_in_use = [
+        each
+        for each in placement.untolerated
+        if not each.temporary or each.nodes & despite_temporary
+    ]
+    if any(item.toleration_seconds is not None for item in placement.daemon_set.pod.tolerations):
+        for tainted in taint_table(placed.fleet, placement.conventions).taints_in_use:
+            first = placement.tolerations.first(tainted.taint)
+            if first and first.toleration_seconds is not None and not tainted.temporary:
+                taints_in_use.append(tainted)
+    found = [(common.bit_count(), each) for each in taints_in_use if (common := each.nodes & nodes)]
+    found.sort(key=lambda pair: -pair[0])
+    return [tainted for _, tainted in found]
+
+
+def _fewest(taints_in_use: list[TaintedNodes], nodes: NodeSet, spare: int) -> list[TaintedNodes]:
+    """Leaves the smallest barriers standing for as long as no more than `spare` nodes are lost."""
+    needed, lost = taints_in_use[:-_MOST_TO_PRUNE], 0
+    for tainted in reversed(taints_in_use[-_MOST_TO_PRUNE:]):
+        if (lost | tainted.nodes & nodes).bit_count() <= spare:
+            lost |= tainted.nodes & nodes
+        else:
+            needed.append(tainted)
+    return needed
+
+
+def without_tolerations(
+    context: Context, unwanted: Sequence[Toleration], allowed: Callable[[Taint], bool]
+) -> Iterator[PodSpec]:
+    """The pod with tolerations replaced by the allowed taints that they let it past today."""
+    pod = context.daemon_set.pod
+    keyless = any(not item.key for item in unwanted)
+    if keyless and context.why_no_nodes:
+        # Without the nodes there is no telling which of them the pods would lose.
+        return
+    pod = edits.changed(pod, tolerations=tuple(t for t in pod.tolerations if t not in unwanted))
+    needed = [
+        tainted.taint
+        for placed in context.placements
+        for tainted in taint_table(placed.fleet, placed.placement.conventions).in_the_way_of(pod)
+        if not tainted.temporary and tainted.nodes & placed.covered & placed.real
+    ]
+    left = first_match(pod.tolerations, _NOT_READY)
+    # It may be a network plugin, without which a new node never becomes ready.
+    if pod.host_network and first_match(unwanted, _NOT_READY) and not left:
+        needed.append(_NOT_READY)
+    needed = [taint for taint in needed if allowed(taint)]
+    yield from edits.tolerating(pod, needed)
+    if keyless:
+        # With one pool's taint alone, an agent for every node would read as that pool's own.
+        control_plane = Taint(key=CONTROL_PLANE_KEYS[0], effect=NO_SCHEDULE)
+        yield from edits.tolerating(pod, [*needed, control_plane])
+
+
+def confined(context: Context, pod: PodSpec, query: NodeQuery, strays: Sequence[Target]) -> PodSpec:
+    """The pod kept within a set, which it leaves for the strays."""
+    for excluded in query.excluded:
+        pod = edits.avoiding(pod, matched_selectors(excluded.selectors, strays))
+    if not all(query.selectors):
+        return pod
+    selected = [(placed, selected_nodes(pod, placed.fleet)) for placed in context.placements]
+    return edits.requiring(pod, matched_selectors(query.selectors, selected) or query.selectors)
+
+
+def matched_selectors(selectors: Sequence[Selector], targets: Sequence[Target]) -> list[Selector]:
+    """Of a node set's selectors, those that match some of the targets."""
+    return [
+        selector
+        for selector in selectors
+        if any(placed.fleet.matching(selector) & nodes for placed, nodes in targets)
+    ]
+
+
+def targets_of(context: Context, nodes: NodeSet, pools: NodeSet) -> list[Target]:
+    return [(context.nodes, nodes), *([(context.pools, pools)] if context.pools and pools else [])]

@@ -1,1 +1,0 @@
-"""What checks are made of: the base class, the case they judge, findings, hints and edits."""

@@ -1,0 +1,47 @@
+"""A cluster's state, listed once from its API server."""
+
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
+
+from webhook.cluster.api import Api, ApiError
+from webhook.inputs.files.documents import Document
+from webhook.inputs.snapshots.state import State, StateBuilder
+from webhook.kube import kinds
+from webhook.kube.kinds import Kind
+
+# Told of a kind, and how many of it have been read so far.
+Progress = Callable[[Kind, int], None]
+
+_REPORT_EVERY = 100
+
+
+def read_live(
+    api: Api,
+    *,
+    pods: bool,
+    companions: Sequence[Document] = (),
+    progress: Progress | None = None,
+) -> State:
+    """Nodes are needed. Any other kind that we may not list is recorded as unreadable."""
+    builder = StateBuilder()
+    for kind in (*kinds.WATCHED, kinds.POD) if pods else kinds.WATCHED:
+        try:
+            _list(api, kind, builder, progress or (lambda _kind, _count: None))
+        except ApiError as error:
+            if kind is kinds.NODE or error.status != HTTPStatus.FORBIDDEN:
+                raise
+            builder.unreadable[kind] = error.message
+        else:
+            builder.listed.add(kind)
+    return builder.build(companions)
+
+
+def _list(api: Api, kind: Kind, builder: StateBuilder, progress: Progress) -> None:
+    count = 0
+    progress(kind, count)
+    for count, raw in enumerate(api.list(kind), 1):
+        name = "/".join(filter(None, map(raw["metadata"].get, ("namespace", "name"))))
+        builder.add(kind, Document(raw, f"{kind.name} {name}"))
+        if count % _REPORT_EVERY == 0:
+            progress(kind, count)
+    progress(kind, count)

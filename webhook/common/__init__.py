@@ -1,0 +1,1 @@
+"""Text, globs, errors and time: nothing about Kubernetes."""

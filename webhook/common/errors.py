@@ -1,0 +1,49 @@
+"""Errors in what a user gave us, and where they are."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from webhook.common.text import some_of
+
+
+class Location(NamedTuple):
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+class InputError(Exception):
+    """Bad input. The command line prints it without a traceback and exits with 2."""
+
+    def __init__(self, cause: str, location: Location | None = None) -> None:
+        super().__init__(f"{location}: {cause}" if location else cause)
+        self.cause = cause
+        self.location = location
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A suffix for an error message that names the closest known word, or nothing."""
+    from difflib import get_close_matches
+
+    by_lower_case = {name.lower(): name for name in known}
+    matches = get_close_matches(word[:300].lower(), by_lower_case, n=1, cutoff=0.7)
+    return f"; did you mean {by_lower_case[matches[0]]}?" if matches else ""
+
+
+def unknown_name(what: str, name: str, known: Collection[str]) -> str:
+    listing = f"; the {what}s are {some_of(sorted(known), limit=20)}" if known else ""
+    return f"there is no {what} called {name}{did_you_mean(name, known) or listing}"
+
+
+def internal_fault(error: BaseException) -> str:
+    """A bug of our own in one line, with the last place in this package that it passed."""
+    from traceback import extract_tb
+
+    package, place = Path(__file__).parents[1], ""
+    for frame in extract_tb(error.__traceback__):
+        if (file := Path(frame.filename)).is_relative_to(package):
+            place = f" ({file.relative_to(package.parent)}:{frame.lineno})"
+    return f"{type(error).__name__}: {error}{place}"

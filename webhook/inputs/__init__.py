@@ -1,0 +1,1 @@
+"""Files in, objects out: manifests as kubectl reads them, and snapshots."""

@@ -1,0 +1,85 @@
+"""A parsed value that can say where each of its parts was written."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+from webhook.common.errors import InputError, Location
+from webhook.common.text import shortened
+
+FieldPath = tuple[str | int, ...]
+
+
+class Written(NamedTuple):
+    line: int | None
+    spelling: str | None = None
+
+
+class Origin(Protocol):
+    def find(self, path: FieldPath) -> Written:
+        """How the value at the path, or else its nearest parent, was written."""
+
+
+class Document:
+    """Plain dicts, lists and scalars. Aliased parts are shared, so copy before changing any."""
+
+    __slots__ = ("_origin", "_path", "source", "value")
+
+    def __init__(
+        self, value: Any, source: str, origin: Origin | None = None, path: FieldPath = ()
+    ) -> None:
+        self.value = value
+        self.source = source
+        self._origin = origin
+        self._path = path
+
+    def locate(self, *path: str | int) -> Location:
+        """The file and line of a key or item, or of its nearest parent that exists."""
+        return Location(self.source, self._written(path).line)
+
+    def spelling(self, *path: str | int) -> str | None:
+        """The text of an unquoted YAML boolean or number, such as `yes` or `1.10`."""
+        return self._written(path).spelling
+
+    def child(self, *path: str | int) -> "Document":
+        """The part at the path. Its value is None if there is no such part."""
+        value = self.value
+        for step in path:
+            value = value[step] if has_step(value, step) else None
+        return Document(value, self.source, self._origin, self._path + path)
+
+    def with_value(self, value: Any) -> "Document":
+        """The same place in the same file, holding a tidied value."""
+        return Document(value, self.source, self._origin, self._path)
+
+    def error(self, cause: str, *path: str | int) -> InputError:
+        """An error that names the field at the path and points at its line."""
+        return InputError(f"{dotted(path)}: {cause}" if path else cause, self.locate(*path))
+
+    def _written(self, path: FieldPath) -> Written:
+        return self._origin.find(self._path + path) if self._origin else Written(None)
+
+
+class Part(NamedTuple):
+    """What a parser yields. Asked to split lists, it never holds all the `items` of one.
+
+    A list then comes as its `head` (the fields before `items`), each `item`, and its `tail` (all
+    its fields, with `items` empty). Anything else is one `whole`.
+    """
+
+    role: Literal["whole", "head", "item", "tail"]
+    document: Document
+
+
+def has_step(value: Any, step: str | int) -> bool:
+    if isinstance(value, list):
+        return isinstance(step, int) and 0 <= step < len(value)
+    return isinstance(value, dict) and step in value
+
+
+def dotted(path: Sequence[str | int]) -> str:
+    """A path as Kubernetes prints it: `spec.tolerations[0].key`, `labels[example.com/a]`."""
+    steps = (
+        f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{step}]"
+        for step in path
+    )
+    return shortened("".join(steps).removeprefix("."), 300)

@@ -1,0 +1,131 @@
+"""The way in for every file: YAML or JSON in, documents that know their lines out."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from json import JSONDecodeError
+from typing import Any
+
+from webhook.common.errors import InputError
+from webhook.inputs.files.document import Document, Part
+from webhook.inputs.files.encoding import decode, read_bytes, source_name
+from webhook.inputs.files.json_parser import parse_json
+from webhook.inputs.files.limits import MIB
+from webhook.inputs.files.mistakes import json_syntax_error, refuse_wrong_start
+from webhook.inputs.files.validation import validated
+from webhook.inputs.files.yaml_parser import parse_yaml
+
+__all__ = [
+    "Document",
+    "objects_in",
+    "parse_documents",
+    "read_bytes",
+    "read_documents",
+    "read_objects",
+    "validated",
+]
+
+ListListener = Callable[[Document], None]
+
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+
+
+def parse_documents(data: bytes, source: str) -> Iterator[Document]:
+    """Each document that is not empty."""
+    parts = _parse(decode(data, source), source, split_lists=False)
+    return (part.document for part in parts)
+
+
+def read_documents(path: str) -> Iterator[Document]:
+    return parse_documents(read_bytes(path), source_name(path))
+
+
+def read_objects(path: str, on_list: ListListener | None = None) -> Iterator[Document]:
+    """Each document, with Lists replaced by their items, which are parsed one at a time.
+
+    `on_list` is shown a List's own fields: those known before its items, then all of them.
+    """
+    source = source_name(path)
+    parts = _parse(decode(read_bytes(path), source), source, split_lists=True)
+    return _unwrapped(parts, on_list)
+
+
+def objects_in(document: Document, on_list: ListListener | None = None) -> Iterator[Document]:
+    """The document itself or, if it is a List or an array, the objects in it."""
+    pending = [document]
+    while pending:
+        current = pending.pop()
+        value = current.value
+        if isinstance(value, list):
+            pending += (current.child(index) for index in reversed(range(len(value))))
+        elif _is_list(value):
+            if on_list:
+                on_list(current)
+            indexes = reversed(range(len(value["items"] or ())))
+            pending += (_typed(current.child("items", index), value) for index in indexes)
+        elif value is not None:
+            yield current
+
+
+def _parse(text: str, source: str, *, split_lists: bool) -> Iterator[Part]:
+    refuse_wrong_start(text, source)
+    if not _JSON_START.match(text):
+        yield from parse_yaml(text, source, split_lists=split_lists)
+        return
+    done = 0
+    try:
+        for part in parse_json(text, source, split_lists=split_lists):
+            yield part
+            done += 1
+    except JSONDecodeError as error:
+        # YAML can start like JSON, and go on with a comment or `---`. A large dump never does.
+        if len(text) > 8 * MIB:
+            raise json_syntax_error(error, source) from None
+        try:
+            yield from islice(parse_yaml(text, source, split_lists=split_lists), done, None)
+        except InputError:
+            if error.doc.startswith("---", error.pos):
+                raise
+            raise json_syntax_error(error, source) from None
+
+
+def _unwrapped(parts: Iterable[Part], on_list: ListListener | None) -> Iterator[Document]:
+    fields: dict[str, Any] = {}
+    untyped: list[Document] = []
+    for role, document in parts:
+        if role == "whole":
+            yield from objects_in(document, on_list)
+        elif role != "item":
+            fields = document.value
+            if on_list:
+                on_list(document)
+            for item in untyped:
+                yield from objects_in(_typed(item, fields), on_list)
+            untyped = []
+        elif "kind" in fields or (_has_kind(document.value) and not untyped):
+            yield from objects_in(_typed(document, fields), on_list)
+        else:
+            # Sorted keys put a typed list's kind after the items that depend on it.
+            untyped.append(document)
+
+
+def _is_list(value: Any) -> bool:
+    if not isinstance(value, dict) or "items" not in value:
+        return False
+    items = value["items"]
+    return isinstance(items, list) or (items is None and str(value.get("kind")).endswith("List"))
+
+
+def _has_kind(value: Any) -> bool:
+    return isinstance(value, dict) and bool(value.get("kind"))
+
+
+def _typed(item: Document, list_fields: dict[str, Any]) -> Document:
+    """The API leaves kind and apiVersion off the items of a typed list, such as a NodeList."""
+    if _has_kind(item.value) or not isinstance(item.value, dict):
+        return item
+    kind = list_fields.get("kind")
+    if not isinstance(kind, str) or kind == "List" or not kind.endswith("List"):
+        return item
+    inherited = {"apiVersion": list_fields.get("apiVersion"), "kind": kind.removesuffix("List")}
+    return item.with_value(item.value | inherited)

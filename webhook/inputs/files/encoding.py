@@ -1,0 +1,70 @@
+"""Bytes from a file or a pipe, and the text that they hold."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+from webhook.common.errors import InputError, Location
+from webhook.inputs.files.limits import MAX_FILE_BYTES, MIB
+
+STDIN = "-"
+
+
+def source_name(path: str) -> str:
+    """What messages call the file."""
+    return "<stdin>" if path == STDIN else path
+
+
+def read_bytes(path: str) -> bytes:
+    """The content of a file, or of standard input for `-`."""
+    location = Location(source_name(path))
+    try:
+        if path == STDIN:
+            if sys.stdin is None:
+                raise InputError("standard input is closed", location)
+            return _read_within_limit(sys.stdin.buffer, location)
+        with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                raise _too_large(location)
+            return _read_within_limit(file, location)
+    except FileNotFoundError:
+        raise InputError("no such file", location) from None
+    except IsADirectoryError:
+        raise InputError("this is a folder, and a file is needed", location) from None
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror or error}", location) from None
+
+
+def decode(data: bytes, source: str) -> str:
+    """UTF-8, or the UTF-16 that PowerShell's `>` writes, without byte order marks."""
+    if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+        raise InputError("this is a compressed file; unpack it first", Location(source))
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(encoding, errors="replace")
+        raise InputError(
+            f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}; "
+            "save the file as UTF-8",
+            Location(source, before.count("\n") + 1),
+        ) from None
+    # Files that were joined with `cat` have a mark at the start of each.
+    return re.sub("(?m)^\ufeff+", "", text) if "\ufeff" in text else text
+
+
+def _read_within_limit(stream: BinaryIO, location: Location) -> bytes:
+    chunks, size = [], 0
+    while chunk := stream.read(8 * MIB):
+        size += len(chunk)
+        if size > MAX_FILE_BYTES:
+            raise _too_large(location)
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _too_large(location: Location) -> InputError:
+    return InputError(f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB", location)

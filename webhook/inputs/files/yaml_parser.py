@@ -1,0 +1,233 @@
+"""YAML values built from the C parser's events.
+
+PyYAML's own loaders read scalars differently from kubectl, lose line numbers, accept duplicate
+keys, follow aliases without bound, recurse, and are ten times slower.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+from yaml.events import (
+    AliasEvent,
+    DocumentEndEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    SequenceStartEvent,
+)
+
+from webhook.common.errors import InputError, Location
+from webhook.common.text import shortened
+from webhook.inputs.files.document import Document, FieldPath, Part, Written, has_step
+from webhook.inputs.files.limits import (
+    MAX_DEPTH,
+    MAX_UNREAD_DEPTH,
+    TOO_ALIASED,
+    TOO_DEEP,
+    UNREAD_FIELD,
+    UNREAD_FIELD_LEVEL,
+    alias_allowance,
+    depth_of,
+)
+from webhook.inputs.files.mistakes import yaml_error, yaml_syntax_error
+from webhook.inputs.files.scalars import key_text, plain_value, tagged_value
+
+_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_MERGE = object()
+_MERGE_TAG = "tag:yaml.org,2002:merge"
+
+
+class _Lines(NamedTuple):
+    """A value's line, and its detail: the same for each child, or a scalar's spelling."""
+
+    line: int
+    detail: Any
+
+    def find(self, path: FieldPath) -> Written:
+        line, detail = self
+        for step in path:
+            if not has_step(detail, step):
+                return Written(line)
+            line, detail = detail[step]
+        return Written(line, detail if isinstance(detail, str) else None)
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    detail: Any
+    characters: int
+
+
+class _Open:
+    """A mapping or list whose end has not been read yet."""
+
+    __slots__ = ("aliased_before", "detail", "key", "key_line", "merged", "start", "value")
+
+    def __init__(self, start: Any, aliased_before: int) -> None:
+        is_mapping = type(start) is MappingStartEvent
+        self.value: Any = {} if is_mapping else []
+        self.detail: Any = {} if is_mapping else []
+        self.start = start
+        self.aliased_before = aliased_before
+        self.key: Any = None
+        self.key_line = 0
+        self.merged: set[str] = set()
+
+
+def parse_yaml(text: str, source: str, *, split_lists: bool) -> Iterator[Part]:
+    builder = _Builder(text, source, split_lists)
+    try:
+        yield from builder.parts()
+    except yaml.YAMLError as error:
+        raise yaml_syntax_error(error, text, source) from None
+    except ValueError as error:
+        raise yaml_error(str(error), text, Location(source, builder.line)) from None
+
+
+class _Builder:
+    """Keeps its own stack, so that depth is bounded by our limit and not by Python's."""
+
+    def __init__(self, text: str, source: str, split_lists: bool) -> None:
+        self.line = 1
+        self._text = text
+        self._source = source
+        self._split_lists = split_lists
+        self._stack: list[_Open] = []
+        self._anchors: dict[str, _Anchored] = {}
+        self._aliased = 0
+        self._items: _Open | None = None
+
+    def parts(self) -> Iterator[Part]:
+        stack = self._stack
+        event: Any
+        for event in iter(_Parser(self._text).get_event, None):
+            kind = type(event)
+            if kind is ScalarEvent:
+                value, detail = self._scalar(event)
+            elif kind is MappingStartEvent or kind is SequenceStartEvent:
+                if self._open(event):
+                    yield self._head()
+                continue
+            elif kind is MappingEndEvent or kind is SequenceEndEvent:
+                value, detail = self._close(event)
+            elif kind is AliasEvent:
+                value, detail = self._alias(event)
+            else:
+                if kind is DocumentEndEvent:
+                    self._anchors.clear()
+                    self._items = None
+                continue
+
+            if stack and stack[-1] is not self._items:
+                self._add(stack[-1], value, detail, event)
+            elif value is not None:
+                document = Document(value, self._source, _Lines(self.line, detail))
+                yield Part("item" if stack else "tail" if self._items else "whole", document)
+
+    def _scalar(self, event: Any) -> tuple[Any, str | None]:
+        self.line = event.start_mark.line + 1
+        value = text = event.value
+        if event.tag:
+            value = tagged_value(text, event.tag)
+        elif not event.style:
+            value = plain_value(text)
+        spelling = None if value is text else text
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(value, spelling, len(text))
+        return value, spelling
+
+    def _open(self, event: Any) -> bool:
+        """Start a mapping or a list, and say whether it is the `items` to be split."""
+        stack = self._stack
+        stack.append(_Open(event, self._aliased))
+        if len(stack) > MAX_DEPTH and not self._may_go_deeper():
+            raise InputError(TOO_DEEP, Location(self._source, event.start_mark.line + 1))
+        if len(stack) != 2 or not self._split_lists or stack[0].key != "items":
+            return False
+        if type(event) is not SequenceStartEvent or event.anchor:
+            return False
+        self._items = stack[1]
+        return True
+
+    def _may_go_deeper(self) -> bool:
+        keys = [parent.key for parent in self._stack[:UNREAD_FIELD_LEVEL]]
+        return UNREAD_FIELD in keys and len(self._stack) <= MAX_UNREAD_DEPTH
+
+    def _head(self) -> Part:
+        root = self._stack[0]
+        lines = _Lines(root.start.start_mark.line + 1, root.detail)
+        return Part("head", Document(dict(root.value), self._source, lines))
+
+    def _close(self, event: Any) -> tuple[Any, Any]:
+        closed = self._stack.pop()
+        start = closed.start
+        self.line = start.start_mark.line + 1
+        if start.anchor:
+            written = event.end_mark.index - start.start_mark.index
+            characters = written + self._aliased - closed.aliased_before
+            self._anchors[start.anchor] = _Anchored(closed.value, closed.detail, characters)
+        return closed.value, closed.detail
+
+    def _alias(self, event: Any) -> tuple[Any, Any]:
+        self.line = event.start_mark.line + 1
+        if (anchored := self._anchors.get(event.anchor)) is None:
+            name = shortened(event.anchor, 60)
+            raise ValueError(
+                f"the alias *{name} has no finished anchor &{name} before it in this document; "
+                "text that starts with * needs quotes"
+            )
+        self._aliased += anchored.characters
+        if self._aliased > alias_allowance(self._text):
+            raise ValueError(TOO_ALIASED)
+        if len(self._stack) + depth_of(anchored.value) > MAX_DEPTH:
+            raise ValueError(TOO_DEEP)
+        return anchored.value, anchored.detail
+
+    def _add(self, parent: _Open, value: Any, detail: Any, event: Any) -> None:
+        key = parent.key
+        if key is _MERGE:
+            _merge(parent, value, detail)
+            parent.key = None
+        elif key is not None:
+            parent.value[key] = value
+            parent.detail[key] = (parent.key_line, detail)
+            parent.key = None
+        elif type(parent.value) is list:
+            parent.value.append(value)
+            parent.detail.append((self.line, detail))
+        else:
+            if type(value) is not str or value in parent.value or value == "<<":
+                value = _unusual_key(parent, value, event)
+            parent.key = value
+            parent.key_line = self.line
+
+
+def _unusual_key(parent: _Open, value: Any, event: Any) -> object:
+    if isinstance(value, dict | list):
+        raise ValueError("a key must be text, not a mapping or a list")
+    if value == "<<" and type(event) is ScalarEvent:
+        is_plain = not event.style and not event.tag
+        if is_plain or event.tag == _MERGE_TAG:
+            return _MERGE
+    key = key_text(value)
+    if key in parent.merged:
+        parent.merged.remove(key)
+    elif key in parent.value:
+        first_line = parent.detail[key][0]
+        hint = "; is a `---` missing between two objects?" if key in ("apiVersion", "kind") else ""
+        raise ValueError(f"duplicate key {shortened(key, 80)}, first on line {first_line}{hint}")
+    return key
+
+
+def _merge(parent: _Open, value: Any, detail: Any) -> None:
+    """As in kubectl, and against the YAML specification, `<<` overrides the keys above it."""
+    if not isinstance(value, list):
+        value, detail = [value], [(0, detail)]
+    for mapping, (_, lines) in zip(reversed(value), reversed(detail), strict=True):
+        if not isinstance(mapping, dict):
+            raise ValueError("<< needs a mapping or a list of mappings")
+        parent.merged.update(key for key in mapping if key not in parent.value)
+        parent.value.update(mapping)
+        parent.detail.update(lines)

@@ -1,0 +1,40 @@
+"""Which of the kinds that we read a document is, if any."""
+
+from unicodedata import normalize
+
+from webhook.common.errors import did_you_mean
+from webhook.common.text import shortened
+from webhook.inputs.files.document import Document
+from webhook.kube.kinds import POD, WATCHED, Kind
+
+_KINDS = {kind.name: kind for kind in (*WATCHED, POD)}
+_LOWER_CASE = {name.lower() + ending for name in _KINDS for ending in ("", "s", "es")}
+
+
+def kind_of(document: Document) -> Kind | None:
+    """None for anything else, such as Longhorn's Node or OpenKruise's DaemonSet."""
+    if not isinstance(document.value, dict):
+        return None
+    name, version = document.value.get("kind"), document.value.get("apiVersion")
+    if not isinstance(name, str):
+        return None
+    kind = _KINDS.get(name)
+    if kind is not None and version == kind.api_version:
+        return kind
+    group = str(version).rpartition("/")[0]
+    # A custom resource's group always has a dot in it.
+    if "." in group and (kind is None or not kind.api_version.startswith(f"{group}/")):
+        return None
+    if kind is None and (hint := _misspelling(name, version)):
+        raise document.error(f"there is no kind {shortened(name, 80)}{hint}", "kind")
+    return kind
+
+
+def _misspelling(name: str, version: object) -> str:
+    """A misspelt kind must not be passed over as some other kind."""
+    if name.lower() in _LOWER_CASE:
+        return did_you_mean(name, _KINDS)
+    if name.endswith("List"):
+        return ""
+    siblings = [kind.name for kind in _KINDS.values() if kind.api_version == version]
+    return did_you_mean(normalize("NFKC", name).strip(), siblings)

@@ -1,0 +1,1 @@
+"""Manifests, refused where the API server would refuse them."""

@@ -1,0 +1,160 @@
+"""The DaemonSets that someone is about to apply, read as the API server would take them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from webhook.common.errors import InputError, Location
+from webhook.inputs.files.documents import Document, read_objects, validated
+from webhook.inputs.files.encoding import STDIN
+from webhook.inputs.files.validation import described, wrong_type
+from webhook.inputs.identity import kind_of
+from webhook.inputs.manifests.daemonset_rules import check_rules
+from webhook.inputs.manifests.field import Field
+from webhook.inputs.manifests.shape import check_shape
+from webhook.kube import kinds
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.defaults import stored_spec, without_nulls
+from webhook.kube.objects import LimitRange, NamedObject, Namespace, PriorityClass, RuntimeClass
+from webhook.kube.revision import Revision
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_COMPANIONS: dict[kinds.Kind, type[NamedObject]] = {
+    kinds.NAMESPACE: Namespace,
+    kinds.RUNTIME_CLASS: RuntimeClass,
+    kinds.PRIORITY_CLASS: PriorityClass,
+    kinds.LIMIT_RANGE: LimitRange,
+}
+_REMOVED_VERSIONS = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
+
+
+@dataclass(frozen=True)
+class Manifest:
+    daemon_set: DaemonSet
+    # As it was written, with no defaults.
+    document: Document
+    revision: Revision
+
+
+@dataclass(frozen=True)
+class ManifestSet:
+    daemon_sets: list[Manifest] = field(default_factory=list)
+    # The objects beside them that change where their pods can run.
+    companions: list[Document] = field(default_factory=list)
+    # One bad file or DaemonSet does not hide the others. A caller must report these.
+    errors: list[InputError] = field(default_factory=list)
+
+
+def read_manifests(paths: Sequence[str], namespace: str | None) -> ManifestSet:
+    """Files, folders or `-`. The namespace is for the objects that name none."""
+    found = ManifestSet()
+    for path in paths:
+        for file in _files(path, found.errors):
+            with _collecting(found.errors):
+                for document in read_objects(file):
+                    with _collecting(found.errors):
+                        _sort(document, namespace or "default", found)
+    return found
+
+
+def manifest_from(document: Document, namespace: str = "default") -> Manifest:
+    """Raises InputError for what the API server would refuse in the parts that we read."""
+    _check_type(document)
+    check_shape(document)
+    metadata = without_nulls(document.value.get("metadata") or {})
+    metadata["namespace"] = metadata.get("namespace") or namespace
+    if not metadata.get("name"):
+        # The server ends a generated name with five random characters.
+        metadata["name"] = (
+            metadata["generateName"] + "xxxxx" if metadata.get("generateName") else None
+        )
+    stored = {"metadata": metadata, "spec": stored_spec(document.value.get("spec"))}
+    # `kubectl get` prints a status, and generators print an empty one that means nothing.
+    if metadata.get("uid") or any(_status(document).values()):
+        stored["status"] = _status(document)
+    check_rules(Field(stored, document))
+    daemon_set = validated(DaemonSet, document.with_value(stored))
+    return Manifest(daemon_set, document, Revision.of(stored["spec"]))
+
+
+@contextmanager
+def _collecting(errors: list[InputError]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        errors.append(error)
+
+
+def _sort(document: Document, namespace: str, found: ManifestSet) -> None:
+    if _is_chart_values(document.value):
+        return
+    kind = kind_of(document)
+    if kind is kinds.DAEMON_SET or _lacks_only_its_kind(document.value):
+        found.daemon_sets.append(manifest_from(document, namespace))
+    elif kind is not None and kind in _COMPANIONS:
+        if kind is kinds.LIMIT_RANGE:
+            document = _in_namespace(document, namespace)
+        validated(_COMPANIONS[kind], document.with_value(without_nulls(document.value)))
+        found.companions.append(document)
+
+
+def _check_type(document: Document) -> None:
+    if not isinstance(document.value, dict):
+        raise wrong_type("a DaemonSet", document)
+    version = document.value.get("apiVersion")
+    if version in _REMOVED_VERSIONS:
+        raise document.error(
+            f"{version} DaemonSets were removed in Kubernetes 1.16; "
+            "use apps/v1, which also requires spec.selector",
+            "apiVersion",
+        )
+    for name, expected in (("kind", "DaemonSet"), ("apiVersion", kinds.DAEMON_SET.api_version)):
+        if name not in document.value:
+            raise document.error(f"missing; write `{name}: {expected}`", name)
+        if document.value[name] != expected:
+            found = described(document.value[name])
+            raise document.error(f"expected {expected}, found {found}", name)
+
+
+def _status(document: Document) -> dict[str, Any]:
+    status = without_nulls(document.value.get("status"))
+    return status if isinstance(status, dict) else {}
+
+
+def _is_chart_values(value: Any) -> bool:
+    """Some charts take `kind: DaemonSet` as a value. An object has more of its outline."""
+    return isinstance(value, dict) and value.keys().isdisjoint(("apiVersion", "metadata", "spec"))
+
+
+def _lacks_only_its_kind(value: Any) -> bool:
+    return (
+        isinstance(value, dict) and value.get("apiVersion") == "apps/v1" and not value.get("kind")
+    )
+
+
+def _in_namespace(document: Document, namespace: str) -> Document:
+    metadata = document.value.get("metadata")
+    if not isinstance(metadata, dict) or metadata.get("namespace"):
+        return document
+    return document.with_value(document.value | {"metadata": metadata | {"namespace": namespace}})
+
+
+def _files(path: str, errors: list[InputError]) -> Iterator[str]:
+    def note(error: OSError) -> None:
+        errors.append(InputError(f"cannot be read: {error.strerror}", Location(error.filename)))
+
+    if path == STDIN or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for some names)
+        yield path
+        return
+    found = []
+    for folder, subfolders, names in os.walk(path, onerror=note):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        found += [
+            Path(folder, name)
+            for name in names
+            if name.lower().endswith(_SUFFIXES) and not name.startswith(".")
+        ]
+    yield from map(str, sorted(found))

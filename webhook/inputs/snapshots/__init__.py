@@ -1,0 +1,1 @@
+"""A cluster at one moment, read from files and written as a snapshot."""

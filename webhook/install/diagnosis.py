@@ -1,0 +1,206 @@
+"""Follows the way from the API server to the webhook, and says where it breaks."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from http import HTTPStatus
+from typing import Literal, NamedTuple
+
+from webhook.cluster import installation
+from webhook.cluster.api import Api, ApiError
+from webhook.cluster.installation import Permission, Workload
+from webhook.cluster.registration import ca_bundle_of, if_found, read_registration, read_secret
+from webhook.common.text import counted, some_of
+from webhook.kube.kinds import WATCHED
+from webhook.kube.raw import Json
+from webhook.tls.certificates import service_host
+from webhook.tls.folder import CERTIFICATE
+from webhook.tls.trust import expiry_of, why_untrusted
+
+REINSTALL = "apply the manifests again, or run helm upgrade"
+
+
+class Outcome(NamedTuple):
+    status: Literal["ok", "failed", "unknown"]
+    text: str
+    advice: str = ""
+
+
+def diagnose(api: Api, configuration: str, namespace: str | None) -> Iterator[tuple[str, Outcome]]:
+    """Each subject with its outcome. The dry run goes to `namespace`."""
+    try:
+        registration = read_registration(api, configuration)
+    except ApiError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        yield "registration", Outcome("unknown", error.message)
+        yield from _probed(api, {}, namespace or "default", cause_found=False)
+        return
+    if registration is None:
+        cause = f"not registered: there is no ValidatingWebhookConfiguration {configuration}"
+        yield "registration", Outcome("failed", cause, REINSTALL)
+        return
+    webhook = next(filter(_guards_daemon_sets, registration.webhooks), None)
+    if webhook is None:
+        cause = f"not registered: {configuration} does not cover CREATE and UPDATE of daemonsets"
+        yield "registration", Outcome("failed", cause, REINSTALL)
+        return
+    yield "registration", Outcome("ok", _settings_of(configuration, webhook))
+
+    cause_found = False
+    if service := webhook["clientConfig"].get("service"):
+        for subject, outcome in _Backend(api, configuration, webhook).outcomes():
+            cause_found |= outcome.status == "failed"
+            yield subject, outcome
+    namespace = namespace or (service["namespace"] if service else "default")
+    yield from _probed(api, webhook, namespace, cause_found=cause_found)
+
+
+def _guards_daemon_sets(webhook: Json) -> bool:
+    operations = {
+        operation
+        for rule in webhook.get("rules") or ()
+        if {"apps", "*"} & set(rule["apiGroups"])
+        and {"daemonsets", "daemonsets/*", "*", "*/*"} & set(rule["resources"])
+        for operation in rule["operations"]
+    }
+    return "*" in operations or {"CREATE", "UPDATE"} <= operations
+
+
+def _settings_of(configuration: str, webhook: Json) -> str:
+    text = f"{configuration}, with failurePolicy {webhook['failurePolicy']}"
+    selectors = [key for key in ("namespaceSelector", "objectSelector") if webhook.get(key)]
+    return f"{text}, narrowed by its {' and '.join(selectors)}" if selectors else text
+
+
+def _probed(
+    api: Api, webhook: Json, namespace: str, *, cause_found: bool
+) -> Iterator[tuple[str, Outcome]]:
+    """`webhook` is empty if the registration may not be read."""
+    answered, refusal, faults = installation.send_probe(api, namespace)
+    if not answered:
+        yield "dry run", _unanswered(refusal, webhook, namespace, cause_found=cause_found)
+        return
+    yield "dry run", Outcome("ok", "the API server called the webhook, and it answered")
+    for fault in faults:
+        yield "replica", Outcome("failed", fault, "its log has the cause")
+    if not faults:
+        yield (
+            "replica",
+            Outcome("ok", "the one that answered has its policy and the cluster's data"),
+        )
+
+
+def _unanswered(
+    refusal: ApiError | None, webhook: Json, namespace: str, *, cause_found: bool
+) -> Outcome:
+    if refusal and not refusal.status:
+        raise refusal
+    quoted_name = f'"{webhook["name"]}"' if webhook else '"'
+    if refusal and f"failed calling webhook {quoted_name}" not in refusal.message:
+        missing = refusal.status == HTTPStatus.NOT_FOUND
+        need = "the namespace" if missing else "the right to create daemonsets in"
+        advice = f"the dry run needs {need} {namespace}; -n picks another"
+        return Outcome("unknown", f"it was stopped before the webhook: {refusal.message}", advice)
+
+    if refusal:
+        text = f"no answer, so changes to DaemonSets are refused: {refusal.message}"
+    else:
+        text = f"no answer, so DaemonSets in {namespace} are admitted unseen"
+    if cause_found:
+        return Outcome("failed", text)
+    if not webhook:
+        advice = "someone who may read the registration can find out why"
+    elif not refusal and (webhook.get("namespaceSelector") or webhook.get("objectSelector")):
+        advice = f"the registration's selectors may leave out {namespace}; -n picks another"
+    else:
+        advice = (
+            "look for a firewall or NetworkPolicy between the API server and the pods, or for "
+            "--client-ca with an API server that shows no certificate"
+        )
+    return Outcome("failed", text, advice)
+
+
+class _Backend:
+    """The Service that a registration names, and the Deployment of the same name."""
+
+    def __init__(self, api: Api, configuration: str, webhook: Json) -> None:
+        service = webhook["clientConfig"]["service"]
+        self._api = api
+        self._configuration = configuration
+        self._bundle = ca_bundle_of(webhook)
+        self._namespace, self._name = service["namespace"], service["name"]
+        self._port = service["port"]
+        self._see_log = f"see kubectl -n {self._namespace} logs deployment/{self._name}"
+
+    def outcomes(self) -> Iterator[tuple[str, Outcome]]:
+        checks: dict[str, Callable[[], Outcome]] = {
+            "endpoints": self._endpoints,
+            "certificate": self._certificate,
+            "permissions": self._permissions,
+        }
+        for subject, check in checks.items():
+            try:
+                yield subject, check()
+            except ApiError as error:
+                yield subject, Outcome("unknown", error.message)
+
+    @cached_property
+    def _workload(self) -> Workload:
+        return installation.read_workload(self._api, self._namespace, self._name)
+
+    def _endpoints(self) -> Outcome:
+        service = f"Service {self._namespace}/{self._name}"
+        ports = if_found(lambda: installation.service_ports(self._api, self._namespace, self._name))
+        if ports is None:
+            return Outcome("failed", f"no endpoints: there is no {service}", REINSTALL)
+        if self._port not in ports:
+            return Outcome("failed", f"{service} has no port {self._port}", REINSTALL)
+        if ready := installation.count_ready_endpoints(self._api, self._namespace, self._name):
+            return Outcome("ok", f"{service} has {counted(ready, 'ready pod')}")
+        advice = f"see kubectl -n {self._namespace} describe pods"
+        return Outcome("failed", f"no endpoints: {service} has no ready pod", advice)
+
+    def _certificate(self) -> Outcome:
+        _, secret, self_managed = self._workload
+        if secret is None:
+            return Outcome("unknown", "the Deployment does not take it from a Secret")
+        stored = if_found(lambda: read_secret(self._api, self._namespace, secret))
+        if stored is None:
+            advice = REINSTALL if self_managed else "create it, or see what cert-manager says"
+            return Outcome("failed", f"there is no Secret {self._namespace}/{secret}", advice)
+        chain = stored.files.get(CERTIFICATE, b"")
+        host = service_host(self._namespace, self._name)
+        fault = why_untrusted(chain, self._bundle, host, datetime.now(UTC))
+        if fault is None:
+            return Outcome("ok", f"trusted for {host} until {expiry_of(chain):%Y-%m-%d}")
+        if self_managed:
+            advice = f"a replica mends this within seconds, once one runs; {self._see_log}"
+        else:
+            advice = f"the Secret needs a valid certificate for {host}, and caBundle its CA"
+        return Outcome("failed", f"{fault} (Secret {self._namespace}/{secret})", advice)
+
+    def _permissions(self) -> Outcome:
+        account = self._workload.service_account
+        missing = [
+            str(permission)
+            for permission in self._needed()
+            if not installation.is_allowed(self._api, self._namespace, account, permission)
+        ]
+        who = f"ServiceAccount {self._namespace}/{account}"
+        if missing:
+            cause = f"missing permission: {who} may not {some_of(missing, limit=6)}"
+            return Outcome("failed", cause, REINSTALL)
+        return Outcome("ok", f"{who} has all that it needs")
+
+    def _needed(self) -> Iterator[Permission]:
+        for kind in WATCHED:
+            for verb in ("list", "watch"):
+                yield Permission(verb, kind.api_version.rpartition("/")[0], kind.plural)
+        yield Permission("create", "", "events")
+        _, secret, self_managed = self._workload
+        if secret and self_managed:
+            registrations = ("admissionregistration.k8s.io", "validatingwebhookconfigurations")
+            for verb in ("get", "patch"):
+                yield Permission(verb, "", "secrets", secret, self._namespace)
+                yield Permission(verb, *registrations, self._configuration)

@@ -1,1 +1,0 @@
-"""Files read as kubectl reads them: bytes, then documents that know their lines, then manifests."""

@@ -1,0 +1,110 @@
+"""What a forecast could not take into account. Only what bears on the template is named."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from webhook.common.text import some_of
+from webhook.kube import kinds
+from webhook.kube.host_ports import host_ports
+from webhook.kube.kinds import Kind
+from webhook.kube.objects import NODE_SELECTOR_ANNOTATION
+from webhook.kube.well_known import INJECTOR_KEYS
+from webhook.placement.controller import Placement
+from webhook.placement.forecast import Caveat
+from webhook.placement.scheduler.admission import Admitted
+from webhook.placement.scheduler.spread import hard_constraints
+
+NOT_EVALUATED = "not-evaluated"
+FOREIGN_SCHEDULER = "foreign-scheduler"
+NAMESPACE_SELECTOR = "namespace-selector"
+VOLUMES = "volumes"
+RESOURCE_CLAIMS = "resource-claims"
+MUTATING_WEBHOOK = "mutating-webhook"
+POD_SECURITY = "pod-security"
+SURGE = "surge"
+PREEMPTION = "preemption"
+
+_POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
+
+
+def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Caveat]:
+    cluster = placement.cluster
+    for kind, what in _needs(placement, admitted):
+        if kind not in cluster.listed:
+            reason = cluster.unreadable.get(kind)
+            lack = f"cannot be read ({reason})" if reason else "were not read"
+            yield Caveat(NOT_EVALUATED, f"not evaluated: {what}; {kind.plural} {lack}", kind)
+
+
+def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str]]:
+    """Each kind of object that could change the forecast, and how."""
+    pod = placement.daemon_set.pod
+    has_ports = bool(host_ports(pod))
+    terms = (*pod.required_pod_affinity, *pod.required_pod_anti_affinity)
+    with_pods = kinds.POD in placement.cluster.listed
+
+    aspects = ["free room"]
+    aspects += ["other pods' host ports"] if has_ports else []
+    aspects += ["topology spread"] if hard_constraints(pod) else []
+    aspects += ["pod affinity and anti-affinity" if terms else "other pods' anti-affinity"]
+    yield kinds.POD, f"{', '.join(aspects)} and preemption"
+
+    if has_ports and not with_pods:
+        yield kinds.DAEMON_SET, "host ports held by other DaemonSets"
+    if pod.runtime_class_name and admitted.runtime_class is None:
+        yield kinds.RUNTIME_CLASS, f"RuntimeClass {pod.runtime_class_name}"
+    if not admitted.priority.known:
+        yield kinds.PRIORITY_CLASS, f"PriorityClass {pod.priority_class_name}"
+    elif with_pods and not admitted.priority.class_name:
+        yield kinds.PRIORITY_CLASS, "a default PriorityClass"
+    yield kinds.LIMIT_RANGE, "the namespace's default requests and limits"
+    if with_pods and any(term.namespace_selector for term in terms):
+        yield kinds.NAMESPACE, "the namespace selectors of its pod affinity"
+    elif (
+        placement.conventions.namespace_selectors in ("PodNodeSelector", "OpenShift")
+        and placement.daemon_set.namespace not in placement.cluster.namespaces
+    ):
+        yield kinds.NAMESPACE, "the namespace's node selector"
+
+
+def not_modelled(placement: Placement) -> Iterator[Caveat]:
+    daemon_set, pod = placement.daemon_set, placement.daemon_set.pod
+    if pod.foreign_scheduler:
+        message = f"not modelled: scheduler {pod.scheduler_name}; without it no pod will run"
+        yield Caveat(FOREIGN_SCHEDULER, message)
+    if pod.storage_volumes:
+        volumes = some_of(pod.storage_volumes)
+        yield Caveat(VOLUMES, f"not modelled: whether its volumes can be attached ({volumes})")
+    if pod.resource_claims:
+        claims = some_of([claim.name for claim in pod.resource_claims])
+        yield Caveat(RESOURCE_CLAIMS, f"not modelled: its resource claims ({claims})")
+    if daemon_set.surges:
+        yield Caveat(SURGE, "not modelled: whether maxSurge's second pod can run beside the first")
+
+    namespace = placement.cluster.namespaces.get(daemon_set.namespace)
+    namespace_labels = namespace.labels if namespace else {}
+    markers = chain(
+        daemon_set.pod_labels.items(), daemon_set.pod_annotations.items(), namespace_labels.items()
+    )
+    asked = [key for key, value in markers if key in INJECTOR_KEYS and not _is_off(value)]
+    if asked:
+        message = f"not modelled: what a mutating webhook adds to its pods ({some_of(asked)})"
+        yield Caveat(MUTATING_WEBHOOK, message)
+    if (level := namespace_labels.get(_POD_SECURITY_LABEL, "privileged")) != "privileged":
+        message = f"not modelled: whether its pods meet the namespace's Pod Security level, {level}"
+        yield Caveat(POD_SECURITY, message)
+    if (
+        namespace
+        and namespace.node_selector
+        and namespace.openshift_node_selector is None
+        and placement.conventions.namespace_selectors == "auto"
+    ):
+        message = (
+            f"not evaluated: the namespace's {NODE_SELECTOR_ANNOTATION} {namespace.node_selector}; "
+            "if the PodNodeSelector plugin is on, pods on other nodes stay Pending"
+        )
+        yield Caveat(NAMESPACE_SELECTOR, message)
+
+
+def _is_off(value: str) -> bool:
+    return value in ("false", "disabled")

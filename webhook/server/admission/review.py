@@ -1,0 +1,118 @@
+"""AdmissionReview v1: the request as it arrives, and the answer as it leaves."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
+
+from webhook.common.deep_json import TooCrowdedError, parse_json
+from webhook.kube.raw import field_at
+
+API_VERSION = "admission.k8s.io/v1"
+_LONGEST_TEXT = 512  # above any name that Kubernetes allows; keeps the log's lines short
+
+
+class Review(NamedTuple):
+    """Only `uid` is sure to be there: with it an answer is possible, and so one is owed."""
+
+    uid: str
+    operation: str
+    kind: str
+    subresource: str
+    namespace: str
+    name: str
+    user: str
+    groups: tuple[str, ...]
+    dry_run: bool
+    new: Any
+    old: Any
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class RuleResult(NamedTuple):
+    """What the log, the metrics and the audit annotation keep of a ruling."""
+
+    rule: str
+    action: str
+    because: str | None
+
+    def __str__(self) -> str:
+        return f"{self.rule}={self.action}" + (f"({self.because})" if self.because else "")
+
+
+class Decision(NamedTuple):
+    verdict: str  # admit, warn or deny
+    denial: str = ""
+    warnings: Sequence[str] = ()
+    findings: Sequence[RuleResult] = ()
+    unchecked: bool = False
+    note: str = ""  # why the policy was not applied, when it was not
+
+
+def parse_review(body: bytes | bytearray) -> Review:
+    try:
+        document = parse_json(body)
+    except TooCrowdedError as error:
+        raise RequestEntityTooLarge(f"the body holds too many values: {error}") from None
+    except ValueError as error:
+        raise BadRequest(f"the body is not JSON: {error}") from None
+    if not isinstance(document, dict) or document.get("kind") != "AdmissionReview":
+        raise BadRequest("the body is not an AdmissionReview")
+    if document.get("apiVersion") != API_VERSION:
+        raise BadRequest(f"the apiVersion of the AdmissionReview is not {API_VERSION}")
+    request = document.get("request")
+    if not isinstance(request, dict):
+        raise BadRequest("the AdmissionReview has no request")
+    uid = request.get("uid")
+    if not isinstance(uid, str) or not 0 < len(uid) <= _LONGEST_TEXT:
+        raise BadRequest(f"request.uid must be a string of 1 to {_LONGEST_TEXT} characters")
+
+    new = request.get("object")
+    user = request.get("userInfo")
+    groups = field_at(user, "groups")
+    return Review(
+        uid,
+        _text(request.get("operation")),
+        _kind(request.get("kind")),
+        _text(request.get("subResource")),
+        _text(request.get("namespace") or field_at(new, "metadata", "namespace")),
+        _text(request.get("name") or field_at(new, "metadata", "name")),
+        _text(field_at(user, "username")),
+        tuple([name for name in groups if type(name) is str]) if type(groups) is list else (),
+        request.get("dryRun") is True,
+        new,
+        request.get("oldObject"),
+    )
+
+
+def answer(review: Review, decision: Decision) -> bytes:
+    annotations = {"verdict": decision.verdict}
+    if decision.findings:
+        annotations["findings"] = ",".join(map(str, decision.findings))
+    if decision.unchecked:
+        annotations["unchecked"] = "true"
+    response: dict[str, object] = {
+        "uid": review.uid,
+        "allowed": decision.verdict != "deny",
+        "auditAnnotations": annotations,
+    }
+    if decision.verdict == "deny":
+        # With 422 kubectl would hide the message, and 409 it would retry.
+        response["status"] = {"code": 403, "reason": "Forbidden", "message": decision.denial}
+    if decision.warnings:
+        response["warnings"] = decision.warnings
+    return to_json({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response})
+
+
+def _text(value: object) -> str:
+    return value[:_LONGEST_TEXT] if isinstance(value, str) else ""
+
+
+def _kind(stated: object) -> str:
+    """As in `DaemonSet.apps`, since a custom resource may be called DaemonSet too."""
+    if not isinstance(stated, dict):
+        return ""
+    return f"{_text(stated.get('kind'))}.{_text(stated.get('group'))}".strip(".")

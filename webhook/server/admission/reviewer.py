@@ -1,0 +1,103 @@
+"""A review's whole path: bytes in, a decision, its log line and metrics, bytes out."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from pydantic_core import to_json
+
+from webhook import __version__
+from webhook.common.text import counted, some_of
+from webhook.kube.daemonset import PROBE_ANNOTATION
+from webhook.kube.kinds import NODE
+from webhook.kube.raw import field_at
+from webhook.server.admission.decision import (
+    PLAIN_VALUES,
+    ReviewState,
+    decide,
+    warning,
+    with_warning,
+)
+from webhook.server.admission.review import Decision, Review, answer, parse_review
+from webhook.server.background.reloading import PolicyFiles
+from webhook.server.log import write_decision
+from webhook.server.metrics import Metrics
+from webhook.server.sources import ClusterSource
+
+DEFAULT_TIMEOUT_SECONDS = 3
+# The rest of the caller's time is for the network, for parsing, and for its rounding up.
+JUDGING_SHARE = 0.6
+
+
+class Reviewer:
+    def __init__(
+        self, policy: PolicyFiles, source: ClusterSource, metrics: Metrics, *, name_nodes: bool
+    ) -> None:
+        self._policy = policy
+        self._source = source
+        self._metrics = metrics
+        self._name_nodes = name_nodes
+        self._nodes = source.reflectors.get(NODE)
+
+    def respond(self, body: bytes | bytearray, query: str, arrived: float) -> bytes:
+        """The answer to a body whose request `arrived` at that reading of `perf_counter`."""
+        review = parse_review(body)
+        may_be_slow = body.count(b",") > PLAIN_VALUES
+        deadline = arrived + JUDGING_SHARE * _timeout_in(query) if may_be_slow else None
+        state = ReviewState(self._policy.policy, self._source.cluster, self._name_nodes)
+        decision = decide(review, state, deadline)
+        if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
+            decision = with_warning(decision, review, self._left_out(unparsable))
+        probe = review.dry_run and field_at(review.new, "metadata", "annotations", PROBE_ANNOTATION)
+        if probe:
+            echoes = [warning(review, f"probe {str(probe)[:64]} {text}") for text in self._health()]
+            decision = decision._replace(warnings=[*echoes, *decision.warnings])
+        response = answer(review, decision)
+        seconds = time.perf_counter() - arrived
+        if not probe:
+            self._metrics.count_review(decision, seconds)
+        write_decision(_log_line(review, decision, seconds))
+        return response
+
+    def _health(self) -> Iterator[str]:
+        """What `daemonguard doctor` reads: that we answered, then what we lack."""
+        yield f"answered by daemonguard {__version__}"
+        if self._policy.failure:
+            yield "fault: its policy files are bad, so it goes by the last good ones"
+        if unreadable := self._source.cluster.unreadable:
+            lacking = ", ".join(kind.plural for kind in unreadable)
+            yield f"fault: it cannot read {lacking}, so the rules that need them are unchecked"
+
+    def _left_out(self, nodes: list[tuple[str, str]]) -> str:
+        names = f" ({some_of(sorted(name for _, name in nodes))})" if self._name_nodes else ""
+        return f"judged without {counted(len(nodes), 'node')} that could not be read{names}"
+
+
+def _timeout_in(query: str) -> int:
+    """The API server says how long it will wait, in whole seconds: `timeout=3s`."""
+    seconds = query.partition("timeout=")[2].partition("s")[0]
+    return int(seconds) if seconds.isdecimal() and len(seconds) < 3 else DEFAULT_TIMEOUT_SECONDS
+
+
+def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
+    line = {
+        "time": datetime.now(UTC),
+        "level": "info",
+        "message": "decision",
+        "uid": review.uid,
+        "operation": review.operation,
+        "namespace": review.namespace,
+        "name": review.name,
+        "user": review.user,
+        "dryRun": review.dry_run,
+        "verdict": decision.verdict,
+        "findings": [
+            {"rule": rule, "action": action, "because": because}
+            for rule, action, because in decision.findings
+        ],
+        "unchecked": decision.unchecked,
+        "microseconds": int(seconds * 1e6),
+    }
+    if decision.note:
+        line["note"] = decision.note
+    return to_json(line, ensure_ascii=True)

@@ -1,0 +1,1 @@
+"""What runs beside the reviews: reloads, the audit, Events and certificates."""

@@ -1,0 +1,55 @@
+"""The server's own audit. It runs on a thread of its own whenever what it judges has changed."""
+
+import time
+from datetime import UTC, datetime
+from threading import Event
+
+from webhook.analysis.audit.audit import Audit, audit
+from webhook.cluster.live import give_way
+from webhook.kube.kinds import DAEMON_SET
+from webhook.placement.cluster import Cluster
+from webhook.server.background.reloading import PolicyFiles
+from webhook.server.sources import ClusterSource
+
+# A pool's nodes arrive one by one, so a change must hold still; but churn must not starve us.
+QUIET_SECONDS = 1.0
+LONGEST_DELAY_SECONDS = 3.0
+# Exemptions expire without any change.
+LONGEST_REST_SECONDS = 60.0
+
+
+class Auditor:
+    def __init__(self, policy: PolicyFiles, source: ClusterSource) -> None:
+        self._policy = policy
+        self._source = source
+        self._result: Audit | None = None
+        self._changed = Event()
+        self._changed.set()
+        policy.subscribe(self._changed.set)
+        source.subscribe(self._changed.set)
+
+    @property
+    def latest(self) -> Audit | None:
+        """None while there is nothing to vouch for: old results must not pass for current ones."""
+        return self._result if _is_known(self._source.cluster) else None
+
+    def step(self) -> None:
+        """Waits for a change, and audits."""
+        self._changed.wait(LONGEST_REST_SECONDS)
+        deadline = time.monotonic() + LONGEST_DELAY_SECONDS
+        while self._changed.is_set() and time.monotonic() < deadline:
+            self._changed.clear()
+            time.sleep(QUIET_SECONDS)
+        result = None
+        try:
+            result = audit(self._policy.policy, self._source.cluster, datetime.now(UTC), give_way)
+        finally:
+            self._result = result if result and _is_whole(result) else None
+
+
+def _is_known(cluster: Cluster) -> bool:
+    return cluster.fleet is not None and DAEMON_SET in cluster.listed
+
+
+def _is_whole(result: Audit) -> bool:
+    return _is_known(result.cluster) and all(each.node_states for each in result.daemon_sets)

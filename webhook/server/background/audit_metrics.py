@@ -1,0 +1,77 @@
+"""The latest audit as gauges. They are made on each scrape, so no series outlives its DaemonSet."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from webhook.analysis.audit import policy_observations as leftovers
+from webhook.analysis.audit.audit import Audit
+from webhook.server.background.audit import Auditor
+
+_DAEMON_SET = ("namespace", "daemonset")
+
+
+class AuditCollector(Collector):
+    def __init__(self, auditor: Auditor) -> None:
+        self._auditor = auditor
+
+    def collect(self) -> Iterator[Metric]:
+        audit = self._auditor.latest
+        yield GaugeMetricFamily(
+            "daemonguard_audit_success",
+            "0 while there is no current audit. The audit's other series are then absent.",
+            audit is not None,
+        )
+        if audit:
+            yield GaugeMetricFamily(
+                "daemonguard_audit_timestamp_seconds",
+                "When the latest audit began.",
+                audit.now.timestamp(),
+            )
+            yield from _node_gauges(audit)
+            yield _findings(audit)
+            yield _leftovers(audit)
+
+
+def _node_gauges(audit: Audit) -> list[GaugeMetricFamily]:
+    def gauge(word: str, meaning: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(f"daemonguard_daemonset_{word}_nodes", meaning, labels=_DAEMON_SET)
+
+    expected = gauge("expected", "Nodes that it covers, and those that it should and does not.")
+    covered = gauge("covered", "Nodes that get a pod, once their temporary taints are gone.")
+    blocked = gauge("blocked", "Covered nodes on which the pod cannot run.")
+    for each in audit.daemon_sets:
+        if node_states := each.node_states:
+            expected.add_metric(each.daemon_set.key, node_states.expected.bit_count())
+            covered.add_metric(each.daemon_set.key, node_states.placed.covered.bit_count())
+            blocked.add_metric(each.daemon_set.key, node_states.states["blocked"].bit_count())
+    return [expected, covered, blocked]
+
+
+def _findings(audit: Audit) -> Metric:
+    family = GaugeMetricFamily(
+        "daemonguard_daemonset_findings",
+        "What a rule finds in a DaemonSet. A rule that finds nothing has no series.",
+        labels=[*_DAEMON_SET, "rule", "action"],
+    )
+    counts = Counter(
+        (*each.daemon_set.key, ruling.rule.name, ruling.action)
+        for each in audit.daemon_sets
+        for ruling in each.verdict.rulings
+    )
+    for labels, count in counts.items():
+        family.add_metric(labels, count)
+    return family
+
+
+def _leftovers(audit: Audit) -> Metric:
+    family = GaugeMetricFamily(
+        "daemonguard_policy_observations",
+        "Names in the policy that match no DaemonSet, and exemptions that are expired or unneeded.",
+        labels=["code"],
+    )
+    for code in leftovers.CODES:
+        family.add_metric([code], sum(each.code == code for each in audit.leftovers))
+    return family

@@ -1,0 +1,1 @@
+"""The routes, gunicorn, and the limits on peers and bodies."""

@@ -1,0 +1,73 @@
+"""The routes."""
+
+import logging
+import time
+from functools import cache
+from threading import Event
+
+from flask import Flask, Response, request
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from werkzeug.exceptions import Forbidden, HTTPException
+
+from webhook.server.admission.reviewer import Reviewer
+from webhook.server.http.bodies import BodyReader
+from webhook.server.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+
+def webhook_app(
+    reviewer: Reviewer, ready: Event, metrics: Metrics, *, demand_client_certificate: bool
+) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    bodies = BodyReader()
+
+    @app.post("/validate")
+    def validate() -> Response:
+        arrived = time.perf_counter()
+        environ = request.environ
+        # The handshake has verified any certificate; it cannot demand one, as probes have none.
+        if demand_client_certificate and not environ["gunicorn.socket"].getpeercert(True):
+            _log_missing_certificate()
+            raise Forbidden("/validate needs a client certificate")
+        query = environ["QUERY_STRING"]
+        answer = bodies.with_body(environ, lambda body: reviewer.respond(body, query, arrived))
+        return Response(answer, content_type="application/json")
+
+    @app.get("/healthz")
+    def healthz() -> Response:
+        return _plain("ok")
+
+    @app.get("/readyz")
+    def readyz() -> Response:
+        # It stays ready through an outage: with no replica ready, nothing would even be said.
+        return _plain("ok") if ready.is_set() else _plain("the nodes are not listed yet", 503)
+
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Response:
+        metrics.count_refusal(error.code or 500)
+        response = _plain(str(error.description), error.code or 500)
+        response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
+        return response
+
+    return app
+
+
+def metrics_app(metrics: Metrics) -> Flask:
+    app = Flask(__name__, static_folder=None)
+
+    @app.get("/metrics")
+    def scrape() -> Response:
+        return Response(generate_latest(metrics.registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return app
+
+
+@cache
+def _log_missing_certificate() -> None:
+    """Once: under failurePolicy Ignore nothing else tells of it, but anyone can cause it."""
+    log.warning("refused a review that came with no client certificate; metrics count any more")
+
+
+def _plain(text: str, status: int = 200) -> Response:
+    return Response(f"{text}\n", status, content_type="text/plain; charset=utf-8")

@@ -1,0 +1,152 @@
+"""Runs a WSGI application on gunicorn: a small master, and one worker that loads everything.
+
+There is one worker because a second would keep a second copy of the cluster; scale by replicas.
+Nothing is loaded before the fork, which threads do not survive.
+"""
+
+import gc
+import json
+import logging
+import os
+import resource
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+from gunicorn.glogging import Logger
+
+from webhook.common.errors import InputError, Location
+from webhook.server.http.heap import tune_heap
+from webhook.server.http.worker import DeadlineWorker
+from webhook.server.log import log_as_json
+from webhook.server.settings import Address
+
+log = logging.getLogger(__name__)
+
+
+class Site(NamedTuple):
+    app: WSGIApplication
+    tls_context: Callable[[], ssl.SSLContext]  # asked for each new connection
+    metrics_app: WSGIApplication | None = None  # served without TLS
+
+
+class _RootLogger(Logger):  # type: ignore[misc]
+    """Hands gunicorn's warnings to our own JSON handler."""
+
+    def setup(self, cfg: Any) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.propagate = True
+
+
+GUNICORN_SETTINGS = {
+    "worker_class": DeadlineWorker,
+    "workers": 1,
+    "threads": 320,
+    "worker_connections": 900,  # with our own files, under the usual limit of 1,024
+    # The API server drops an idle connection after 90 s, and does not retry a call that we drop.
+    "keepalive": 120,
+    "timeout": 0,  # a large snapshot loads slowly, and /healthz shows a hang
+    "graceful_timeout": 10,
+    "limit_request_fields": 32,
+    "control_socket_disable": True,
+    "logger_class": _RootLogger,
+    "loglevel": "warning",
+}
+
+
+def run(load: Callable[[], Site], listen: Address, metrics_listen: Address | None = None) -> None:
+    """Serves until SIGTERM or SIGINT. An InputError from `load`, in the worker, is raised here."""
+    log_as_json()
+    server = _Server(load, _bind(listen), _bind(metrics_listen) if metrics_listen else None)
+    try:
+        server.run()
+    except SystemExit:
+        if failure := server.boot_failure():
+            raise failure from None
+        raise
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(
+        self, load: Callable[[], Site], secure: socket.socket, plain: socket.socket | None
+    ) -> None:
+        self._load = load
+        self._address = Address(*secure.getsockname()[:2])
+        self._plain_address = Address(*plain.getsockname()[:2]) if plain else None
+        self._binds = [f"fd://{sock.detach()}" for sock in (secure, plain) if sock]
+        self._master = os.getpid()
+        self._failure = b""
+        self._failure_reader, self._failure_writer = os.pipe()
+        os.set_blocking(self._failure_reader, False)
+        # gunicorn's account of a failed boot would only bury the cause.
+        logging.getLogger("gunicorn.error").addFilter(lambda _: not self.boot_failure())
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in {**GUNICORN_SETTINGS, "bind": self._binds}.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> WSGIApplication:
+        _tune_process()
+        try:
+            self._site = self._load()
+        except InputError as error:
+            os.write(
+                self._failure_writer, json.dumps([error.cause[:4000], error.location]).encode()
+            )
+            sys.exit(Arbiter.WORKER_BOOT_ERROR)
+        log.info("listening on https://%s", self._address)
+        if self._plain_address:
+            log.info("metrics are at http://%s/metrics", self._plain_address)
+        return self._dispatch
+
+    def boot_failure(self) -> InputError | None:
+        if os.getpid() != self._master:
+            return None
+        with suppress(BlockingIOError):
+            self._failure = self._failure or os.read(self._failure_reader, 2**16)
+        if not self._failure:
+            return None
+        cause, location = json.loads(self._failure)
+        return InputError(cause, location and Location(*location))
+
+    def tls_context_for(self, listener: tuple[Any, ...]) -> ssl.SSLContext | None:
+        return None if listener[:2] == self._plain_address else self._site.tls_context()
+
+    def _dispatch(self, environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        if isinstance(environ["gunicorn.socket"], ssl.SSLSocket):
+            return self._site.app(environ, respond)
+        assert self._site.metrics_app, "a plain listener needs an application of its own"
+        return self._site.metrics_app(environ, respond)
+
+
+def _bind(address: Address) -> socket.socket:
+    # Left to gunicorn, a port in use would be tried for five seconds and end in status 1.
+    both = address.host in ("", "::") and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both or ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family, backlog=2048, dualstack_ipv6=both)
+    except (OSError, ValueError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else error
+        raise InputError(f"cannot listen on {address}: {cause}") from None
+
+
+def _tune_process() -> None:
+    # A review gives up the interpreter some eight times, and each time waits this long for it
+    # while a background thread computes.
+    sys.setswitchinterval(0.0005)
+    gc.set_threshold(10_000)
+    threading.stack_size(2**19)
+    with suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    tune_heap()
