@@ -33,8 +33,8 @@ READ_SECONDS = 30
 # A frozen server never ends a watch, so we end it this long after it should have.
 WATCH_GRACE_SECONDS = 5
 ATTEMPTS = 4
-LONGEST_RETRY_AFTER = 10
-# Above any one object. A page that is larger is asked for again in smaller pieces.
+MAX_RETRY_AFTER = 10
+# More than any one object can be. A larger page is requested again with a lower limit.
 MAX_ANSWER_BYTES = 32 * 2**20
 
 
@@ -43,15 +43,14 @@ class ApiError(InputError):
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
-        self.status = status
-        self.message = message
+        self.status, self.message = status, message
 
 
 class _TooLargeError(ApiError):
     pass
 
 
-class _Call(NamedTuple):
+class _Request(NamedTuple):
     method: str
     path: str
     query: Query | None
@@ -88,8 +87,8 @@ class Api:
     ) -> Json:
         """`on_warning` gets each Warning header, those of a refusal too."""
         payload = None if body is None else to_json(body)
-        call = _Call(method, path, query, READ_SECONDS, payload, content_type)
-        with self._response(call, on_warning) as response:
+        request = _Request(method, path, query, READ_SECONDS, payload, content_type)
+        with self._response(request, on_warning) as response:
             return self._parsed(response.read(MAX_ANSWER_BYTES + 1))
 
     def list(self, kind: Kind) -> Iterator[Json]:
@@ -133,8 +132,8 @@ class Api:
             "allowWatchBookmarks": "true",
             "timeoutSeconds": seconds,
         }
-        call = _Call("GET", kind.path, query, seconds + WATCH_GRACE_SECONDS)
-        with self._response(call) as response:
+        request = _Request("GET", kind.path, query, seconds + WATCH_GRACE_SECONDS)
+        with self._response(request) as response:
             for line in _lines(response.stream(2**16)):
                 event = self._parsed(line)
                 if event.get("type") == "ERROR":
@@ -151,19 +150,19 @@ class Api:
 
     @contextmanager
     def _response(
-        self, call: _Call, on_warning: Callable[[str], None] | None = None
+        self, request: _Request, on_warning: Callable[[str], None] | None = None
     ) -> Iterator[BaseHTTPResponse]:
         from urllib3.exceptions import HTTPError
 
         try:
             for attempt in range(1, ATTEMPTS + 1):
-                response = self._send(call)
+                response = self._send(request)
                 if on_warning:
                     for warning in response.headers.getlist("Warning"):
                         on_warning(warning)
                 if response.status < HTTPStatus.MULTIPLE_CHOICES:
                     break
-                refusal = _refusal(response)
+                refusal = _status_error(response)
                 if response.status == HTTPStatus.UNAUTHORIZED and attempt == 1:
                     self._session = self._new_session()  # The token may have been rotated.
                 elif response.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < ATTEMPTS:
@@ -180,14 +179,14 @@ class Api:
             cause = f"cannot reach the API server at {self.host}: {_root_cause(error)}"
             raise ApiError(0, cause) from error
 
-    def _send(self, call: _Call) -> BaseHTTPResponse:
+    def _send(self, request: _Request) -> BaseHTTPResponse:
         from kubernetes.config import ConfigException
         from urllib3 import Timeout
 
         configuration, pool = self._session
         headers = {"Accept": "application/json", "User-Agent": f"daemonguard/{__version__}"}
-        if call.body is not None:
-            headers["Content-Type"] = call.content_type
+        if request.body is not None:
+            headers["Content-Type"] = request.content_type
         try:
             token = configuration.get_api_key_with_prefix("BearerToken")
         except ConfigException as error:
@@ -195,11 +194,11 @@ class Api:
         if token:
             headers["Authorization"] = token.strip()
         return pool.urlopen(
-            call.method,
-            configuration.host + call.path + (f"?{urlencode(call.query)}" if call.query else ""),
-            body=call.body,
+            request.method,
+            f"{configuration.host}{request.path}?{urlencode(request.query or {})}".rstrip("?"),
+            body=request.body,
             headers=headers,
-            timeout=Timeout(connect=CONNECT_SECONDS, read=call.read_seconds),
+            timeout=Timeout(connect=CONNECT_SECONDS, read=request.read_seconds),
             retries=False,  # urllib3's own would multiply every timeout by four
             redirect=False,
             preload_content=False,
@@ -230,7 +229,7 @@ def _lines(chunks: Iterator[bytes]) -> Iterator[bytearray]:
         yield unfinished
 
 
-def _refusal(response: BaseHTTPResponse) -> ApiError:
+def _status_error(response: BaseHTTPResponse) -> ApiError:
     body = response.read()
     try:
         message = str(parse_json(body)["message"])
@@ -244,7 +243,7 @@ def _refusal(response: BaseHTTPResponse) -> ApiError:
 
 def _retry_after(response: BaseHTTPResponse) -> int:
     seconds = response.headers.get("Retry-After", "")
-    return min(int(seconds), LONGEST_RETRY_AFTER) if seconds.isdecimal() else 1
+    return min(int(seconds), MAX_RETRY_AFTER) if seconds.isdecimal() else 1
 
 
 def _root_cause(error: BaseException) -> str:

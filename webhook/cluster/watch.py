@@ -1,4 +1,4 @@
-"""Mirrors one kind of object: list it, watch from there, and list again after any trouble."""
+"""A local copy of one kind of object: list it, watch from there, list again after an error."""
 
 import logging
 import random
@@ -19,11 +19,11 @@ log = logging.getLogger(__name__)
 Model = TypeVar("Model")
 Key = tuple[str, str]
 
-# A page is parsed in one piece, during which no review runs. The first list holds none up.
+# Parsing a page blocks reviews, so pages are smaller once reviews are being served.
 FIRST_PAGE_SIZE, LATER_PAGE_SIZE = 100, 25
 # Below the minute after which load balancers commonly drop a quiet connection.
-LONGEST_WATCH_SECONDS = 45
-SHORTEST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
+MAX_WATCH_SECONDS = 45
+INITIAL_BACKOFF, MAX_BACKOFF = 0.2, 5.0
 # An API server that has just started forbids everything until it has read its roles.
 FORBIDDEN_GRACE_SECONDS = 3
 
@@ -42,21 +42,21 @@ class Reflector(Generic[Model]):
         self.kind = kind
         self.objects: dict[Key, Model] = {}
         self.unparsable: dict[Key, str] = {}
-        # Rises after each change of the two above, and so stays 0 until the first list.
+        # Counts changes to the two dictionaries above. It is 0 until the first list is complete.
         self.revision = 0
         self.last_error = ""
         self._api = api
         self._parse = parse
         self._max_staleness = max_staleness
         self._on_change = on_change
-        self._heard_at = time.monotonic()
+        self._synced_at = time.monotonic()
         self._forbidden_since: float | None = None
-        self._pause = SHORTEST_PAUSE
+        self._backoff = INITIAL_BACKOFF
 
     @property
     def age(self) -> float:
         """Seconds since the last list, event, bookmark or clean end of a watch."""
-        return time.monotonic() - self._heard_at
+        return time.monotonic() - self._synced_at
 
     def why_unreadable(self) -> str | None:
         if not self.revision:
@@ -72,15 +72,14 @@ class Reflector(Generic[Model]):
     def follow(self, stopping: Event) -> None:
         while not stopping.is_set():
             try:
-                self._watch_from(self._list(), stopping)
-            except Exception as error:  # noqa: BLE001 (if this thread ended, the mirror would too)
-                self._note_failure(error)
+                self._watch(self._list(), stopping)
+            except Exception as error:  # noqa: BLE001 (nothing restarts this thread)
+                self._handle_error(error)
                 self._back_off(stopping)
 
     def _list(self) -> str:
         objects: dict[Key, Model] = {}
         unparsable: dict[Key, str] = {}
-        version = ""
         size = LATER_PAGE_SIZE if self.revision else FIRST_PAGE_SIZE
         for page in self._api.pages(self.kind, size):
             version = page["metadata"]["resourceVersion"]
@@ -88,28 +87,28 @@ class Reflector(Generic[Model]):
                 self._store(raw, objects, unparsable)
         changed = not self.revision or (objects, unparsable) != (self.objects, self.unparsable)
         self.objects, self.unparsable = objects, unparsable
-        self._heard_at = time.monotonic()
+        self._synced_at = time.monotonic()
         self._forbidden_since = None
         self.revision += changed
         self._on_change()
-        return version
+        return str(version)
 
-    def _watch_from(self, version: str, stopping: Event) -> None:
-        # A quiet watch may carry no bookmark, so its clean end is what keeps the mirror fresh.
-        seconds = max(1, int(min(LONGEST_WATCH_SECONDS, self._max_staleness / 3)))
+    def _watch(self, version: str, stopping: Event) -> None:
+        # A quiet watch may carry no bookmark. Then only its clean end shows that we are in sync.
+        seconds = max(1, int(min(MAX_WATCH_SECONDS, self._max_staleness / 3)))
         while not stopping.is_set():
             started = time.monotonic()
             for event in self._api.watch(self.kind, version, seconds):
                 version = event["object"]["metadata"]["resourceVersion"]
-                self._apply(event["type"], event["object"])
-                self._heard_at = time.monotonic()
+                self._handle_event(event["type"], event["object"])
+                self._synced_at = time.monotonic()
             if time.monotonic() - started < seconds / 2:
-                self._back_off(stopping)  # Whatever cuts watches short must not make us spin.
+                self._back_off(stopping)  # It was cut short: do not reconnect in a tight loop.
             else:
-                self._pause, self.last_error = SHORTEST_PAUSE, ""
-            self._heard_at = time.monotonic()
+                self._backoff, self.last_error = INITIAL_BACKOFF, ""
+            self._synced_at = time.monotonic()
 
-    def _apply(self, event_type: str, raw: Json) -> None:
+    def _handle_event(self, event_type: str, raw: Json) -> None:
         key = _key_of(raw)
         before = self.objects.get(key), self.unparsable.get(key)
         if event_type == "DELETED":
@@ -132,12 +131,12 @@ class Reflector(Generic[Model]):
             unparsable[key] = fault
             objects.pop(key, None)
         else:
-            # Keeping an equal model spares memory during a list, and work for the collector.
+            # Reuse an unchanged model, so that a relist does not hold two copies of everything.
             known = self.objects.get(key)
             objects[key] = known if known is not None and known == model else model
             unparsable.pop(key, None)
 
-    def _note_failure(self, error: Exception) -> None:
+    def _handle_error(self, error: Exception) -> None:
         status = error.status if isinstance(error, ApiError) else None
         if status == HTTPStatus.GONE:
             log.info("listing %s again: %s", self.kind.plural, error)
@@ -154,8 +153,8 @@ class Reflector(Generic[Model]):
         self._on_change()
 
     def _back_off(self, stopping: Event) -> None:
-        stopping.wait(self._pause * random.uniform(0.5, 1))
-        self._pause = min(2 * self._pause, LONGEST_PAUSE)
+        stopping.wait(self._backoff * random.uniform(0.5, 1))
+        self._backoff = min(2 * self._backoff, MAX_BACKOFF)
 
 
 def _key_of(raw: Json) -> Key:

@@ -1,4 +1,4 @@
-"""Follows the way from the API server to the webhook, and says where it breaks."""
+"""Checks each step from the API server to the webhook, and says which one fails."""
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -8,9 +8,11 @@ from typing import Literal, NamedTuple
 
 from webhook.cluster import installation
 from webhook.cluster.api import Api, ApiError
-from webhook.cluster.installation import Permission, Workload
+from webhook.cluster.installation import Permission
 from webhook.cluster.registration import ca_bundle_of, if_found, read_registration, read_secret
 from webhook.common.text import counted, some_of
+from webhook.install.probe import send_probe
+from webhook.install.workload import Workload, workload_of
 from webhook.kube.kinds import WATCHED
 from webhook.kube.raw import Json
 from webhook.tls.certificates import service_host
@@ -34,7 +36,7 @@ def diagnose(api: Api, configuration: str, namespace: str | None) -> Iterator[tu
         if error.status != HTTPStatus.FORBIDDEN:
             raise
         yield "registration", Outcome("unknown", error.message)
-        yield from _probed(api, {}, namespace or "default", cause_found=False)
+        yield from _probe_outcomes(api, {}, namespace or "default", cause_found=False)
         return
     if registration is None:
         cause = f"not registered: there is no ValidatingWebhookConfiguration {configuration}"
@@ -53,7 +55,7 @@ def diagnose(api: Api, configuration: str, namespace: str | None) -> Iterator[tu
             cause_found |= outcome.status == "failed"
             yield subject, outcome
     namespace = namespace or (service["namespace"] if service else "default")
-    yield from _probed(api, webhook, namespace, cause_found=cause_found)
+    yield from _probe_outcomes(api, webhook, namespace, cause_found=cause_found)
 
 
 def _guards_daemon_sets(webhook: Json) -> bool:
@@ -73,25 +75,23 @@ def _settings_of(configuration: str, webhook: Json) -> str:
     return f"{text}, narrowed by its {' and '.join(selectors)}" if selectors else text
 
 
-def _probed(
+def _probe_outcomes(
     api: Api, webhook: Json, namespace: str, *, cause_found: bool
 ) -> Iterator[tuple[str, Outcome]]:
     """`webhook` is empty if the registration may not be read."""
-    answered, refusal, faults = installation.send_probe(api, namespace)
+    answered, refusal, faults = send_probe(api, namespace)
     if not answered:
-        yield "dry run", _unanswered(refusal, webhook, namespace, cause_found=cause_found)
+        yield "dry run", _why_unanswered(refusal, webhook, namespace, cause_found=cause_found)
         return
     yield "dry run", Outcome("ok", "the API server called the webhook, and it answered")
     for fault in faults:
         yield "replica", Outcome("failed", fault, "its log has the cause")
     if not faults:
-        yield (
-            "replica",
-            Outcome("ok", "the one that answered has its policy and the cluster's data"),
-        )
+        healthy = "the one that answered has its policy and the cluster's data"
+        yield "replica", Outcome("ok", healthy)
 
 
-def _unanswered(
+def _why_unanswered(
     refusal: ApiError | None, webhook: Json, namespace: str, *, cause_found: bool
 ) -> Outcome:
     if refusal and not refusal.status:
@@ -131,7 +131,6 @@ class _Backend:
         self._bundle = ca_bundle_of(webhook)
         self._namespace, self._name = service["namespace"], service["name"]
         self._port = service["port"]
-        self._see_log = f"see kubectl -n {self._namespace} logs deployment/{self._name}"
 
     def outcomes(self) -> Iterator[tuple[str, Outcome]]:
         checks: dict[str, Callable[[], Outcome]] = {
@@ -147,7 +146,7 @@ class _Backend:
 
     @cached_property
     def _workload(self) -> Workload:
-        return installation.read_workload(self._api, self._namespace, self._name)
+        return workload_of(installation.read_deployment(self._api, self._namespace, self._name))
 
     def _endpoints(self) -> Outcome:
         service = f"Service {self._namespace}/{self._name}"
@@ -175,7 +174,8 @@ class _Backend:
         if fault is None:
             return Outcome("ok", f"trusted for {host} until {expiry_of(chain):%Y-%m-%d}")
         if self_managed:
-            advice = f"a replica mends this within seconds, once one runs; {self._see_log}"
+            log = f"kubectl -n {self._namespace} logs deployment/{self._name}"
+            advice = f"a replica mends this within seconds, once one runs; see {log}"
         else:
             advice = f"the Secret needs a valid certificate for {host}, and caBundle its CA"
         return Outcome("failed", f"{fault} (Secret {self._namespace}/{secret})", advice)

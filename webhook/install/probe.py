@@ -1,0 +1,53 @@
+"""A DaemonSet that is created as a dry run, and whose annotation the webhook echoes in a warning.
+
+Only the echo proves a call: under failurePolicy Ignore a failed one looks like an admission.
+"""
+
+import secrets
+
+from webhook.cluster.api import Api, ApiError
+from webhook.cluster.installation import dry_run
+from webhook.kube.daemonset import PROBE_ANNOTATION
+from webhook.kube.raw import Json
+
+
+def send_probe(api: Api, namespace: str) -> tuple[bool, ApiError | None, list[str]]:
+    """Whether a replica answered, the API server's refusal, and the faults that the replica has."""
+    token = secrets.token_hex(8)
+    warnings: list[str] = []
+    refusal = None
+    try:
+        dry_run(api, namespace, _probe(token), warnings.append)
+    except ApiError as error:
+        refusal = error
+    answered = any(f"probe {token} answered" in each for each in warnings)
+    faults = [each.partition(f"probe {token} fault: ")[2].removesuffix('"') for each in warnings]
+    return answered, refusal, list(filter(None, faults))
+
+
+def _probe(token: str) -> Json:
+    """Meets the restricted Pod Security level, so that other admission policies pass it."""
+    name = f"daemonguard-probe-{token}"
+    labels = {"app.kubernetes.io/name": name}
+    resources = {"cpu": "1m", "memory": "16Mi"}
+    container = {
+        "name": "pause",
+        "image": "registry.k8s.io/pause:3.10",
+        "resources": {"requests": resources, "limits": resources},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"]},
+            "readOnlyRootFilesystem": True,
+            "runAsNonRoot": True,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    }
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {"name": name, "labels": labels, "annotations": {PROBE_ANNOTATION: token}},
+        "spec": {
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
+        },
+    }
