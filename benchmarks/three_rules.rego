@@ -57,12 +57,12 @@ off_affinity := intersection({nodes |
 
 tainted := [[name, taint] | taint := data.nodes[name].spec.taints[_]]
 
-barriers := {taint |
+untolerated := {taint |
 	some taint in {pair[1] | pair := tainted[_]}
 	not passes(taint)
 }
 
-off_taints := {pair[0] | pair := tainted[_]; barriers[pair[1]]}
+off_taints := {pair[0] | pair := tainted[_]; untolerated[pair[1]]}
 
 missed := (off_selector | off_affinity) | (linux & off_taints)
 

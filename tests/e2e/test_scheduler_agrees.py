@@ -124,7 +124,7 @@ class Tally:
             f"{case.name}: bound on {names(running)}, predicted {names(free)}\n"
             f"causes {[(cause.message, names(cause.nodes)) for cause in outlook.causes]}\n"
             f"contests {[(each._replace(nodes=names(each.nodes))) for each in outlook.contests]}\n"
-            + json.dumps([case.daemon_set, case.rival, *case.objects, *case.pods])
+            + json.dumps([case.daemon_set, case.holder, *case.objects, *case.pods])
         )
 
 
@@ -143,7 +143,7 @@ class Stage:
             case = generated.Case(random, f"case-{number}", theme)
             if int(self.version["minor"]) < 34 and case.has_sidecar_ports():
                 continue  # The scheduler overlooked them, and we do not.
-            manifests = filter(None, (case.daemon_set, case.rival))
+            manifests = filter(None, (case.daemon_set, case.holder))
             if all(self._is_valid(manifest) for manifest in manifests):
                 return case
 
@@ -180,7 +180,7 @@ class Stage:
         self.api.create(node)
         self.api.create(canary)
         self.plane.wait_until(lambda: self.settle([canary])[key_of(canary)], "the canary")
-        self.settle([self.api.create(case.rival) for case in cases if case.rival])
+        self.settle([self.api.create(case.holder) for case in cases if case.holder])
 
     def _add_pod(self, pod):
         """Admission may refuse it. No harm is done: predictions are made from what is stored."""

@@ -30,7 +30,7 @@ def priority_classes():
 
 
 class Case:
-    """`objects`, then `pods`, then `rival` are there before `daemon_set` is created."""
+    """`objects`, then `pods`, then `holder` are there before `daemon_set` is created."""
 
     def __init__(self, random, name, theme):
         self.random = random
@@ -41,7 +41,7 @@ class Case:
         self.next_door = self._object("v1", "Namespace", f"{name}-next-door")
         self.objects = [self.namespace, self.next_door, *self.nodes]
         self.pods = []
-        self.rival = None
+        self.holder = None
         self.daemon_set = self._daemon_set("subject")
         self.spec = self.daemon_set["spec"]["template"]["spec"]
 
@@ -54,7 +54,7 @@ class Case:
 
     def has_sidecar_ports(self):
         specs = [self.spec, *(pod["spec"] for pod in self.pods)]
-        specs += [self.rival["spec"]["template"]["spec"]] if self.rival else []
+        specs += [self.holder["spec"]["template"]["spec"]] if self.holder else []
         return any("ports" in each for spec in specs for each in spec.get("initContainers", ()))
 
     def chance(self, probability):
@@ -228,8 +228,8 @@ class Case:
             self.open_port(spec)
 
     def ports_of_a_daemon_set(self):
-        self.rival = self._daemon_set("rival")
-        spec = self.rival["spec"]["template"]["spec"]
+        self.holder = self._daemon_set("holder")
+        spec = self.holder["spec"]["template"]["spec"]
         if self.chance(0.5):
             spec["nodeSelector"]["pool"] = "a"
         if self.chance(0.3):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from webhook.common import deadline
 from webhook.kube.labels import Requirement
 from webhook.kube.node import Node
 from webhook.kube.taints import Taint
@@ -27,6 +28,7 @@ def first_causes(causes: Iterable[Cause], nodes: NodeSet) -> list[Cause]:
     """Splits the nodes by the first cause of each, largest group first."""
     groups = []
     for cause in causes:
+        deadline.check()
         if not nodes:
             break
         if group := cause.nodes & nodes:
@@ -38,5 +40,6 @@ def first_causes(causes: Iterable[Cause], nodes: NodeSet) -> list[Cause]:
 def nodes_of(causes: Iterable[Cause]) -> NodeSet:
     nodes = 0
     for cause in causes:
+        deadline.check()
         nodes |= cause.nodes
     return nodes

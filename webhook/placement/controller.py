@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from webhook.common import deadline
 from webhook.common.memo import lazy
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.tolerations import Tolerations
@@ -25,7 +26,7 @@ class Placement:
     conventions: Conventions
     untolerated: list[TaintedNodes]
     namespace_cause: Cause | None
-    # Passed by the name, the selectors and the affinity.
+    # Matched by nodeName, the node selectors and the required node affinity.
     selected: NodeSet
     # Selected, and with no untolerated taint but temporary ones.
     covered: NodeSet
@@ -64,10 +65,11 @@ def place(
 
     table = taint_table(fleet, conventions)
     untolerated = table.in_the_way_of(pod)
-    lasting = passing = evicting = 0
-    for _, nodes, temporary, evicts, _ in untolerated:
-        if temporary:
-            passing |= nodes
+    lasting = temporary = evicting = 0
+    for _, nodes, is_temporary, evicts, _ in untolerated:
+        deadline.check()
+        if is_temporary:
+            temporary |= nodes
         else:
             lasting |= nodes
         if evicts:
@@ -83,7 +85,7 @@ def place(
         namespace_cause=namespace_cause,
         selected=selected,
         covered=covered,
-        desired=without(covered, passing),
+        desired=without(covered, temporary),
         kept=without(selected, evicting),
         judged=table.judged,
     )

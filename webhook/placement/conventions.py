@@ -5,6 +5,7 @@ from typing import Literal
 
 from webhook.common.globs import Globs
 from webhook.kube import well_known
+from webhook.kube.labels import is_label_key, is_label_value
 from webhook.placement.queries import NodeQuery, node_queries
 
 # `auto` is OpenShift for a namespace with OpenShift's annotation, and otherwise none.
@@ -27,3 +28,21 @@ class Conventions:
         self.namespace_selectors = namespace_selectors
         # For a namespace that has no annotation of its own.
         self.default_node_selector = default_node_selector
+        # Why the default cannot be used, if so. It then blocks no node.
+        self.default_selector_fault: str | None = None
+        if namespace_selectors == "PodNodeSelector" and label_pairs(default_node_selector) is None:
+            self.default_selector_fault = (
+                f"defaultNodeSelector {default_node_selector!r} is not key=value,..., "
+                "which is all that the PodNodeSelector plugin takes"
+            )
+
+
+def label_pairs(text: str) -> dict[str, str] | None:
+    """A selector as the PodNodeSelector plugin reads it. None where the plugin cannot."""
+    pairs = [map(str.strip, pair.partition("=")) for pair in text.split(",")] if text else []
+    labels = {}
+    for key, equals, value in pairs:
+        if not (equals and is_label_key(key) and is_label_value(value)):
+            return None
+        labels[key] = value
+    return labels

@@ -1,8 +1,13 @@
-"""A cluster's nodes, indexed so that a selector is a few ANDs and ORs."""
+"""A cluster's nodes, indexed so that a selector is a few ANDs and ORs.
+
+Each look-up checks the deadline, which so bounds every loop over a template's selectors.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
+from webhook.common import deadline
 from webhook.common.memo import Memo
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node import Node
@@ -17,30 +22,12 @@ from webhook.placement.bitsets import (
     without,
 )
 
-# A set is as wide as the fleet, so one for each hostname would take memory by the square.
+K = TypeVar("K", bound=Hashable)
+
+# A label on fewer nodes is kept as a list of positions. A NodeSet is as wide as the fleet, so
+# one for each hostname would take memory in the square of the fleet's size.
 _RARE = 4
 _PAUSES = 64
-
-
-class _Census:
-    """The positions of the nodes that have each name, label and taint."""
-
-    def __init__(self) -> None:
-        self.names: dict[str, int] = {}
-        self.labels: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        self.taints: dict[tuple[str, str, str], tuple[Taint, list[int]]] = {}
-        self.resources: set[str] = set()
-
-    def add(self, position: int, node: Node) -> None:
-        self.names[node.name] = position
-        labels = self.labels
-        for key, value in node.labels.items():
-            labels[key][value].append(position)
-        for taint in node.taints:
-            group = self.taints.setdefault((taint.key, taint.value, taint.effect), (taint, []))[1]
-            if position not in group[-1:]:
-                group.append(position)
-        self.resources.update(node.allocatable)
 
 
 class Fleet:
@@ -53,24 +40,29 @@ class Fleet:
         self.everyone: NodeSet = (1 << len(self.nodes)) - 1
         self.memo = Memo()
 
-        census = _Census()
+        self.positions = {node.name: position for position, node in enumerate(self.nodes)}
+        self._resources: set[str] = set()
+        labels: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        taints: dict[tuple[str, str, str], tuple[Taint, list[int]]] = {}
         for position, node in enumerate(self.nodes):
             if position % (len(self.nodes) // _PAUSES + 1) == 0:
                 pause()
-            census.add(position, node)
-        self.positions: dict[str, int] = census.names
-        self._resources = census.resources
+            for key, value in node.labels.items():
+                labels[key][value].append(position)
+            for taint in node.taints:
+                group = taints.setdefault((taint.key, taint.value, taint.effect), (taint, []))[1]
+                if position not in group[-1:]:
+                    group.append(position)
+            self._resources.update(node.allocatable)
 
         self._labels: dict[str, dict[str, NodeSet | list[int]]] = {}
         self._keys: dict[str, NodeSet] = {}
-        for number, (key, groups) in enumerate(census.labels.items()):
+        for number, (key, groups) in enumerate(labels.items()):
             if number < _PAUSES:
                 pause()
             self._index_label(key, groups)
 
-        self._taints = {
-            key: (taint, set_of(at)) for key, (taint, at) in sorted(census.taints.items())
-        }
+        self._taints = {key: (taint, set_of(at)) for key, (taint, at) in sorted(taints.items())}
         self.taints: tuple[tuple[Taint, NodeSet], ...] = tuple(self._taints.values())
         self._taints_by_key: dict[str, list[Taint]] = {}
         for taint, _ in self.taints:
@@ -92,6 +84,7 @@ class Fleet:
         return [self.nodes[position].name for position in positions]
 
     def named(self, name: str) -> NodeSet:
+        deadline.check()
         position = self.positions.get(name)
         return 0 if position is None else 1 << position
 
@@ -110,9 +103,11 @@ class Fleet:
         return self._labels.get(key, {}).keys()
 
     def with_key(self, key: str) -> NodeSet:
+        deadline.check()
         return self._keys.get(key, 0)
 
     def with_label(self, key: str, value: str) -> NodeSet:
+        deadline.check()
         values = self._labels.get(key)
         nodes = values.get(value, 0) if values else 0
         return set_of(nodes) if isinstance(nodes, list) else nodes
@@ -142,7 +137,7 @@ class Fleet:
             return without(self.everyone, nodes)
         if operator == "Exists" or not nodes:
             return nodes
-        ranking = self.memo.get(("label", key), lambda: self._rank_label(key))
+        ranking = self._ranking(("label", key), lambda node: as_int64(node.labels.get(key, "")))
         bound = int(requirement.values[0])
         return ranking.above(bound) if operator == "Gt" else ranking.below(bound)
 
@@ -153,9 +148,26 @@ class Fleet:
         return nodes
 
     def allocatable(self, resource: str) -> Ranking:
-        """The nodes that report any allocatable at all, by their thousandths of this one."""
+        """The nodes ranked by how much of it they have. One with no allocatable is left out."""
+        deadline.check()
+        # All resources that no node has share one ranking, so templates cannot grow the memo.
         known = resource if resource in self._resources else ""
-        return self.memo.get(("allocatable", known), lambda: self._rank_allocatable(known))
+        return self._ranking(
+            ("allocatable", known),
+            lambda node: node.allocatable.get(known, 0) if node.allocatable else None,
+        )
+
+    def grouped(self, nodes: NodeSet, key_of: Callable[[Node], K | None]) -> dict[K, list[int]]:
+        """The positions of these nodes by their key. A node whose key is None is left out."""
+        deadline.check()
+        groups = defaultdict(list)
+        for position in positions_in(nodes):
+            if (key := key_of(self.nodes[position])) is not None:
+                groups[key].append(position)
+        return groups
+
+    def _ranking(self, name: Hashable, number_of: Callable[[Node], int | None]) -> Ranking:
+        return self.memo.get(name, lambda: Ranking(self.grouped(self.everyone, number_of)))
 
     def _index_label(self, key: str, groups: dict[str, list[int]]) -> None:
         common = {value: set_of(group) for value, group in groups.items() if len(group) >= _RARE}
@@ -164,18 +176,3 @@ class Fleet:
             nodes |= of_value
         self._labels[key] = {**groups, **common}
         self._keys[key] = nodes
-
-    def _rank_label(self, key: str) -> Ranking:
-        positions = defaultdict(list)
-        for position, node in enumerate(self.nodes):
-            number = as_int64(node.labels.get(key, ""))
-            if number is not None:
-                positions[number].append(position)
-        return Ranking(positions)
-
-    def _rank_allocatable(self, resource: str) -> Ranking:
-        positions = defaultdict(list)
-        for position, node in enumerate(self.nodes):
-            if node.allocatable:
-                positions[node.allocatable.get(resource, 0)].append(position)
-        return Ranking(positions)

@@ -9,7 +9,7 @@ from webhook.placement.causes import Cause
 
 
 class Contest(NamedTuple):
-    """Nodes whose pods shut each other out: the order of scheduling decides which of them run."""
+    """Nodes on which only some of the DaemonSet's pods can run. Scheduling order decides which."""
 
     code: str
     message: str

@@ -1,4 +1,4 @@
-"""OpenShift's controller also holds nodes against the namespace's node selector."""
+"""OpenShift's controller also skips nodes that the namespace's node selector rejects."""
 
 from webhook.kube.objects import Namespace
 from webhook.kube.selectors import parse_selector
@@ -14,9 +14,7 @@ def openshift_cause(
     namespace: Namespace | None, fleet: Fleet, conventions: Conventions
 ) -> Cause | None:
     text = _selector_in_force(namespace, conventions)
-    if not text:
-        return None
-    return fleet.memo.get((NAMESPACE_SELECTOR, text), lambda: _cause(text, fleet))
+    return fleet.memo.get((NAMESPACE_SELECTOR, text), lambda: _cause(text, fleet)) if text else None
 
 
 def _selector_in_force(namespace: Namespace | None, conventions: Conventions) -> str | None:
@@ -36,6 +34,5 @@ def _cause(text: str, fleet: Fleet) -> Cause | None:
         # OpenShift ignores a selector that it cannot parse.
         return None
     failing = without(fleet.everyone, fleet.matching(selector))
-    return Cause(
-        NAMESPACE_SELECTOR, f"the namespace's node selector {text} does not match", failing
-    )
+    message = f"the namespace's node selector {text} does not match"
+    return Cause(NAMESPACE_SELECTOR, message, failing)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from webhook.common import deadline
 from webhook.common.text import some_of
 from webhook.kube.affinity import NODE_NAME_FIELD, NodeSelectorTerm
 from webhook.kube.labels import Requirement, shown_value
@@ -22,10 +23,10 @@ def selected_nodes(pod: PodSpec, fleet: Fleet) -> NodeSet:
     if pod.node_name:
         nodes &= fleet.named(pod.node_name)
     terms = pod.required_terms
-    return nodes if terms is None else nodes & matching_any(terms, fleet)
+    return nodes if terms is None else nodes & _matching_any(terms, fleet)
 
 
-def matching_any(terms: Sequence[NodeSelectorTerm], fleet: Fleet) -> NodeSet:
+def _matching_any(terms: Sequence[NodeSelectorTerm], fleet: Fleet) -> NodeSet:
     nodes = 0
     for term in terms:
         nodes |= matching_term(term, fleet)
@@ -33,7 +34,8 @@ def matching_any(terms: Sequence[NodeSelectorTerm], fleet: Fleet) -> NodeSet:
 
 
 def matching_term(term: NodeSelectorTerm, fleet: Fleet) -> NodeSet:
-    if not term.requirements or term.flaw():
+    deadline.check()
+    if _why_void(term):
         return 0
     nodes = fleet.matching(term.match_expressions)
     for requirement in term.match_fields:
@@ -42,6 +44,7 @@ def matching_term(term: NodeSelectorTerm, fleet: Fleet) -> NodeSet:
 
 
 def _matching_field(requirement: Requirement, fleet: Fleet) -> NodeSet:
+    deadline.check()
     value = requirement.values[0]
     if requirement.key == NODE_NAME_FIELD:
         equal = fleet.named(value)
@@ -65,7 +68,7 @@ def selection_causes(pod: PodSpec, fleet: Fleet) -> Iterator[Cause]:
     if terms is not None and len(terms) == 1:
         yield from _term_causes(terms[0], fleet)
     elif terms is not None:
-        failing = without(fleet.everyone, matching_any(terms, fleet))
+        failing = without(fleet.everyone, _matching_any(terms, fleet))
         message = f"none of the {len(terms)} node affinity terms matches"
         yield Cause(NODE_AFFINITY, message, failing, None, partial(_why_no_term, message, terms))
 
@@ -84,13 +87,11 @@ def _term_causes(term: NodeSelectorTerm, fleet: Fleet) -> Iterator[Cause]:
 
 
 def _label_cause(code: str, message: str, nodes: NodeSet, requirement: Requirement) -> Cause:
-    return Cause(code, message, nodes, requirement, partial(_with_label, message, requirement.key))
+    def detail(node: Node) -> str:
+        value = node.labels.get(requirement.key)
+        return f"{message}: the node has {'no such label' if value is None else shown_value(value)}"
 
-
-def _with_label(message: str, key: str, node: Node) -> str:
-    if key not in node.labels:
-        return f"{message}: the node has no such label"
-    return f"{message}: the node has {shown_value(node.labels[key])}"
+    return Cause(code, message, nodes, requirement, detail)
 
 
 def _why_void(term: NodeSelectorTerm) -> str | None:
@@ -101,6 +102,7 @@ def _why_void(term: NodeSelectorTerm) -> str | None:
 
 
 def _why_no_term(message: str, terms: Sequence[NodeSelectorTerm], node: Node) -> str:
+    deadline.check()
     reasons = [
         f"term {number} {_why_void(term) or f'needs {_first_unmet(term, node)}'}"
         for number, term in enumerate(terms[:5], start=1)
@@ -112,9 +114,8 @@ def _first_unmet(term: NodeSelectorTerm, node: Node) -> Requirement:
     for requirement in term.match_expressions:
         if not requirement.matches(node.labels):
             return requirement
-    fields = {NODE_NAME_FIELD: node.name}
     return next(
         field
         for field in term.match_fields
-        if not field.matches({field.key: fields.get(field.key, "")})
+        if not field.matches({field.key: node.name if field.key == NODE_NAME_FIELD else ""})
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from webhook.common import deadline
 from webhook.kube import well_known
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, Taint
@@ -36,21 +37,21 @@ class TaintTable:
         )
         # All but the nodes that are still joining, whose labels are incomplete.
         self.judged = judged
-        # The barriers that each possible toleration lifts. A value of None stands for Exists.
-        self._lifted_by: dict[tuple[str, str | None, str], list[int]] = {}
+        # The taints that each possible toleration matches. A value of None stands for Exists.
+        self._tolerated_by: dict[tuple[str, str | None, str], list[int]] = {}
         for position, tainted in enumerate(self.taints_in_use):
             taint = tainted.taint
             for shape in product((taint.key, ""), (taint.value, None), (taint.effect, "")):
-                self._lifted_by.setdefault(shape, []).append(position)
-        self._automatic = [self._lifted(automatic_tolerations(each)) for each in (False, True)]
+                self._tolerated_by.setdefault(shape, []).append(position)
+        self._automatic = [self._tolerated(automatic_tolerations(each)) for each in (False, True)]
 
     def in_the_way_of(self, pod: PodSpec) -> list[TaintedNodes]:
-        """The barriers that neither the template's tolerations nor the controller's lift."""
-        lifted = self._lifted(pod.tolerations) | self._automatic[pod.host_network]
-        return [each for position, each in enumerate(self.taints_in_use) if position not in lifted]
+        """The taints that neither the template's tolerations nor the controller's match."""
+        tolerated = self._tolerated(pod.tolerations) | self._automatic[pod.host_network]
+        return [each for at, each in enumerate(self.taints_in_use) if at not in tolerated]
 
-    def _lifted(self, tolerations: Iterable[Toleration]) -> set[int]:
-        lifted: set[int] = set()
+    def _tolerated(self, tolerations: Iterable[Toleration]) -> set[int]:
+        tolerated: set[int] = set()
         # Each shape is looked up once, however often a template repeats it.
         shapes: set[tuple[str, str | None, str]] = set()
         for item in tolerations:
@@ -60,11 +61,13 @@ class TaintTable:
             elif operator == "Equal" or not operator:
                 shapes.add((item.key, item.value, item.effect))
             else:
-                of_key = self._lifted_by.get((item.key, None, item.effect), ())
-                lifted.update(at for at in of_key if item.tolerates(self.taints_in_use[at].taint))
+                deadline.check()
+                of_key = self._tolerated_by.get((item.key, None, item.effect), ())
+                taints = self.taints_in_use
+                tolerated.update(at for at in of_key if item.tolerates(taints[at].taint))
         for shape in shapes:
-            lifted.update(self._lifted_by.get(shape, ()))
-        return lifted
+            tolerated.update(self._tolerated_by.get(shape, ()))
+        return tolerated
 
 
 def taint_table(fleet: Fleet, conventions: Conventions) -> TaintTable:
@@ -80,10 +83,8 @@ def _build(fleet: Fleet, conventions: Conventions) -> TaintTable:
         if taint.effect not in (NO_SCHEDULE, NO_EXECUTE):
             continue
         temporary = taint.key in conventions.temporary_taints
-        if temporary:
-            cause = Cause(TEMPORARY_TAINT, f"untolerated temporary taint {taint}", nodes, taint)
-        else:
-            cause = Cause(UNTOLERATED_TAINT, f"untolerated taint {taint}", nodes, taint)
+        code, kind = (TEMPORARY_TAINT, "temporary ") if temporary else (UNTOLERATED_TAINT, "")
+        cause = Cause(code, f"untolerated {kind}taint {taint}", nodes, taint)
         taints_in_use.append(
             TaintedNodes(taint, nodes, temporary, taint.effect == NO_EXECUTE, cause)
         )

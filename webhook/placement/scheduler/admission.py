@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webhook.common.errors import did_you_mean
 from webhook.kube.kinds import NAMESPACE, RUNTIME_CLASS
-from webhook.kube.labels import Requirement, is_label_key, is_label_value, shown_value
+from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.objects import RuntimeClass
 from webhook.kube.pod import PodSpec
 from webhook.kube.requests import Amounts, pod_requests
@@ -14,6 +14,7 @@ from webhook.placement.bitsets import without
 from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement
+from webhook.placement.conventions import label_pairs
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.limit_ranges import container_defaults, limit_range_refusals
 from webhook.placement.scheduler.priority import Priority, priority_of, priority_refusals
@@ -26,7 +27,7 @@ class Admitted(NamedTuple):
     requests: Amounts
     priority: Priority
     runtime_class: RuntimeClass | None
-    # All that does not depend on other pods or on a node's health; the intrinsic ones first.
+    # Those that depend neither on other pods nor on a node's health. The template's come first.
     causes: list[Cause]
 
 
@@ -49,20 +50,22 @@ def admit(placement: Placement) -> Admitted:
     if ranges := cluster.limit_ranges.get(placement.daemon_set.namespace):
         filled = container_defaults(ranges)
         defaults = filled.requests
-        breaches = islice(limit_range_refusals(pod, ranges, filled), _MOST_REFUSALS)
-        refusals += [(codes.LIMIT_RANGE, breach) for breach in breaches]
+        violations = islice(limit_range_refusals(pod, ranges, filled), _MOST_REFUSALS)
+        refusals += [(codes.LIMIT_RANGE, violation) for violation in violations]
     overhead = runtime_class.overhead if runtime_class else {}
     requests = pod_requests(pod, defaults, overhead)
 
     selectors = []
     if runtime_class and runtime_class.node_selector:
         owner = f"RuntimeClass {runtime_class.name}"
-        labels = runtime_class.node_selector
-        selectors.append(_Selector(codes.RUNTIME_CLASS_SELECTOR, owner, labels))
-    try:
-        selectors += _namespace_selector(placement)
-    except ValueError as error:
-        refusals.append((codes.NAMESPACE_SELECTOR, str(error)))
+        selectors += [_Selector(codes.RUNTIME_CLASS_SELECTOR, owner, runtime_class.node_selector)]
+    namespace = f"namespace {placement.daemon_set.namespace}"
+    text = _namespace_selector(placement)
+    if labels := label_pairs(text):
+        selectors.append(_Selector(codes.NAMESPACE_SELECTOR, namespace, labels))
+    elif labels is None:
+        why = f"the node selector {text!r} of {namespace} is not key=value,..."
+        refusals.append((codes.NAMESPACE_SELECTOR, why))
     refusals += islice(_conflicts(pod, selectors), _MOST_REFUSALS)
 
     causes = causes_given(requests, placement, _additions(pod, defaults, overhead))
@@ -98,25 +101,21 @@ def _runtime_class_refusals(
         yield codes.OVERHEAD_MISMATCH, "spec.overhead may only repeat that of its RuntimeClass"
 
 
-def _namespace_selector(placement: Placement) -> list[_Selector]:
-    """What the PodNodeSelector plugin merges in. Raises ValueError where the plugin would."""
-    conventions, name = placement.conventions, placement.daemon_set.namespace
-    namespace = placement.cluster.namespaces.get(name)
+def uses_default_selector(placement: Placement) -> bool:
+    """Whether the DaemonSet's namespace is known to have no node selector of its own."""
+    namespace = placement.cluster.namespaces.get(placement.daemon_set.namespace)
+    return namespace.node_selector is None if namespace else NAMESPACE in placement.cluster.listed
+
+
+def _namespace_selector(placement: Placement) -> str:
+    """What the PodNodeSelector plugin merges into each pod."""
+    conventions = placement.conventions
     if conventions.namespace_selectors != "PodNodeSelector":
-        return []
-    if namespace is None and NAMESPACE not in placement.cluster.listed:
-        return []
-    own = namespace and namespace.node_selector
-    text = conventions.default_node_selector if own is None else own
-    if not text:
-        return []
-    labels = {}
-    for pair in text.split(","):
-        key, equals, value = (part.strip() for part in pair.partition("="))
-        if not (equals and is_label_key(key) and is_label_value(value)):
-            raise ValueError(f"the node selector {text!r} of namespace {name} is not key=value,...")
-        labels[key] = value
-    return [_Selector(codes.NAMESPACE_SELECTOR, f"namespace {name}", labels)]
+        return ""
+    if uses_default_selector(placement):
+        return "" if conventions.default_selector_fault else conventions.default_node_selector
+    namespace = placement.cluster.namespaces.get(placement.daemon_set.namespace)
+    return (namespace.node_selector or "") if namespace else ""
 
 
 def _conflicts(pod: PodSpec, selectors: list[_Selector]) -> Iterator[tuple[str, str]]:
@@ -124,20 +123,15 @@ def _conflicts(pod: PodSpec, selectors: list[_Selector]) -> Iterator[tuple[str, 
     for first, second in combinations([own, *selectors], 2):
         for key, value in second.labels.items():
             if (other := first.labels.get(key, value)) != value:
-                wishes = (
-                    f"{first.owner} selects {key}={shown_value(other)}",
-                    f"{second.owner} selects {key}={shown_value(value)}",
-                )
-                yield codes.SELECTOR_CONFLICT, ", but ".join(wishes)
+                ours = f"{first.owner} selects {key}={shown_value(other)}"
+                theirs = f"{second.owner} selects {key}={shown_value(value)}"
+                yield codes.SELECTOR_CONFLICT, f"{ours}, but {theirs}"
 
 
 def _unselected(selector: _Selector, placement: Placement) -> Iterator[Cause]:
     """The controller never sees a merged selector, so it creates pods that no node will take."""
     for key, value in selector.labels.items():
         if nodes := without(placement.covered, placement.fleet.with_label(key, value)):
-            message = (
-                f"{selector.owner} adds the node selector {key}={shown_value(value)}, "
-                "which does not match"
-            )
+            added = f"{selector.owner} adds the node selector {key}={shown_value(value)}"
             requirement = Requirement(key=key, operator="In", values=(value,))
-            yield Cause(selector.code, message, nodes, requirement)
+            yield Cause(selector.code, f"{added}, which does not match", nodes, requirement)

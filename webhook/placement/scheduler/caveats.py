@@ -11,10 +11,11 @@ from webhook.kube.objects import NODE_SELECTOR_ANNOTATION
 from webhook.kube.well_known import INJECTOR_KEYS
 from webhook.placement.controller import Placement
 from webhook.placement.forecast import Caveat
-from webhook.placement.scheduler.admission import Admitted
+from webhook.placement.scheduler.admission import Admitted, uses_default_selector
 from webhook.placement.scheduler.spread import hard_constraints
 
 NOT_EVALUATED = "not-evaluated"
+INVALID_DEFAULT_SELECTOR = "invalid-default-selector"
 FOREIGN_SCHEDULER = "foreign-scheduler"
 NAMESPACE_SELECTOR = "namespace-selector"
 VOLUMES = "volumes"
@@ -25,6 +26,7 @@ SURGE = "surge"
 PREEMPTION = "preemption"
 
 _POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
+_OFF = ("false", "disabled")
 
 
 def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Caveat]:
@@ -34,6 +36,8 @@ def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Caveat]:
             reason = cluster.unreadable.get(kind)
             lack = f"cannot be read ({reason})" if reason else "were not read"
             yield Caveat(NOT_EVALUATED, f"not evaluated: {what}; {kind.plural} {lack}", kind)
+    if (fault := placement.conventions.default_selector_fault) and uses_default_selector(placement):
+        yield Caveat(INVALID_DEFAULT_SELECTOR, f"not evaluated: {fault}")
 
 
 def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str]]:
@@ -86,7 +90,7 @@ def not_modelled(placement: Placement) -> Iterator[Caveat]:
     markers = chain(
         daemon_set.pod_labels.items(), daemon_set.pod_annotations.items(), namespace_labels.items()
     )
-    asked = [key for key, value in markers if key in INJECTOR_KEYS and not _is_off(value)]
+    asked = [key for key, value in markers if key in INJECTOR_KEYS and value not in _OFF]
     if asked:
         message = f"not modelled: what a mutating webhook adds to its pods ({some_of(asked)})"
         yield Caveat(MUTATING_WEBHOOK, message)
@@ -104,7 +108,3 @@ def not_modelled(placement: Placement) -> Iterator[Caveat]:
             "if the PodNodeSelector plugin is on, pods on other nodes stay Pending"
         )
         yield Caveat(NAMESPACE_SELECTOR, message)
-
-
-def _is_off(value: str) -> bool:
-    return value in ("false", "disabled")

@@ -28,5 +28,5 @@ TOPOLOGY_SPREAD = "topology-spread"
 VIRTUAL_NODE = "virtual-node"
 NODE_PRESSURE = "node-pressure"
 
-# Only for a contest: several of the above act on each other
+# Several of the above interact, so the order of scheduling decides which pods run
 SCHEDULING_ORDER = "scheduling-order"

@@ -1,17 +1,17 @@
-"""A DaemonSet's pods against each other: how many run is known, which ones is not."""
+"""Where a DaemonSet's own pods exclude each other, we can count those that run, not name them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
+from webhook.common import deadline
 from webhook.common.text import some_of
-from webhook.placement.bitsets import NodeSet, positions_in, set_of
+from webhook.placement.bitsets import NodeSet, set_of
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
 
 
-def keeping_apart(keys: Sequence[str], runnable: NodeSet, fleet: Fleet) -> list[Contest]:
-    """Pods with anti-affinity to each other leave one in each domain."""
+def anti_affinity_contests(keys: Sequence[str], runnable: NodeSet, fleet: Fleet) -> list[Contest]:
+    """Pods with anti-affinity to each other can run only once in each topology domain."""
     shared = [
         (set_of(group), key)
         for key in keys
@@ -22,6 +22,7 @@ def keeping_apart(keys: Sequence[str], runnable: NodeSet, fleet: Fleet) -> list[
     deciding: dict[str, None] = {}
     contested = crossed = 0
     for domain, key in sorted(shared, key=lambda pair: -pair[0].bit_count()):
+        deadline.check()
         if domain & contested and any(domain & wider == domain for wider in widest):
             continue
         crossed += bool(domain & contested)
@@ -31,13 +32,13 @@ def keeping_apart(keys: Sequence[str], runnable: NodeSet, fleet: Fleet) -> list[
     if not contested:
         return []
     message = f"its pod anti-affinity allows one of its pods for each {some_of(list(deciding))}"
-    # Where domains of two topologies cross, one pod may use up several of them.
+    # Where domains of two topologies cross, one pod may exclude the pods of several domains.
     least = 1 if crossed else len(widest)
     most = min(len(widest), contested.bit_count() - 1)
     return [Contest(codes.POD_ANTI_AFFINITY, message, contested, least, most)]
 
 
-def keeping_together(keys: Sequence[str], runnable: NodeSet, fleet: Fleet) -> list[Contest]:
+def affinity_contests(keys: Sequence[str], runnable: NodeSet, fleet: Fleet) -> list[Contest]:
     """Pods with affinity to each other, and to no pod yet, all follow the first one."""
     sizes = [len(group) for group in _groups(keys, runnable, fleet)]
     if len(sizes) < 2:
@@ -46,18 +47,7 @@ def keeping_together(keys: Sequence[str], runnable: NodeSet, fleet: Fleet) -> li
     return [Contest(codes.POD_AFFINITY, message, runnable, min(sizes), max(sizes))]
 
 
-def open_outcome(nodes: NodeSet) -> Contest:
-    message = (
-        "pod affinity, spread and preemption act on each other here, "
-        "so the order of scheduling decides"
-    )
-    return Contest(codes.SCHEDULING_ORDER, message, nodes, 0, nodes.bit_count())
-
-
 def _groups(keys: Sequence[str], nodes: NodeSet, fleet: Fleet) -> list[list[int]]:
-    groups = defaultdict(list)
-    for position in positions_in(nodes):
-        values = tuple(map(fleet.nodes[position].labels.get, keys))
-        if None not in values:
-            groups[values].append(position)
-    return list(groups.values())
+    """The nodes by topology domain. One that lacks a key is in no domain."""
+    groups = fleet.grouped(nodes, lambda node: tuple(map(node.labels.get, keys)))
+    return [group for values, group in groups.items() if None not in values]

@@ -2,64 +2,61 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 
-from webhook.kube.node import Node
+from webhook.common import deadline
 from webhook.placement.bitsets import NodeSet, positions_in, set_of
 from webhook.placement.causes import Cause
-from webhook.placement.scheduler.incoming_pod import Filter, IncomingPod, Obstacle
+from webhook.placement.fleet import Fleet
+from webhook.placement.scheduler.incoming_pod import Filter, IncomingPod, Unschedulable
 
 
-class Trial:
+class FilterResults:
     """A pod fits its node, or fits once all of lower priority there are gone, or stays Pending."""
 
     def __init__(self, incoming: IncomingPod, filters: Sequence[Filter]) -> None:
-        self._applicant = incoming
+        self._incoming = incoming
         self._filters = filters
-        self._obstacles: dict[int, list[Obstacle]] = {}
+        self._reasons: dict[int, list[Unschedulable]] = {}
         self.blocked: NodeSet = 0
         self.preempting: NodeSet = 0
-        self._try(positions_in(incoming.placement.covered))
+        self._filter(positions_in(incoming.placement.covered))
 
     def retry(self) -> None:
-        """Tries the blocked nodes again, after something in their way has gone."""
-        self._try(list(self._obstacles))
+        """Filters the blocked nodes again, after pods on other nodes were preempted."""
+        self._filter(list(self._reasons))
 
     def causes(self) -> list[Cause]:
-        fleet = self._applicant.fleet
+        fleet = self._incoming.fleet
         groups: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-        for position, obstacles in self._obstacles.items():
-            for code, message, detail in obstacles:
+        for position, reasons in self._reasons.items():
+            for code, message, detail in reasons:
                 groups[code, message][fleet.nodes[position].name] = detail
-        causes = []
-        for (code, message), details in groups.items():
-            nodes = fleet.all_named(details)
-            distinct = set(details.values())
-            shown = distinct.pop() if len(distinct) == 1 else message
-            causes.append(Cause(code, shown, nodes, None, partial(_detail, details)))
-        return causes
+        return [_cause(*key, details, fleet) for key, details in groups.items()]
 
-    def _try(self, positions: Iterable[int]) -> None:
-        self._obstacles = {}
+    def _filter(self, positions: Iterable[int]) -> None:
+        self._reasons = {}
         preempting = []
         for position in positions:
-            obstacles = self._in_the_way(position, preempting=False)
-            if obstacles and self._applicant.preempts:
-                lasting = {each.message for each in self._in_the_way(position, preempting=True)}
+            reasons = self._run_filters(position, preempting=False)
+            if reasons and self._incoming.preempts:
+                lasting = {each.message for each in self._run_filters(position, preempting=True)}
                 if not lasting:
                     preempting.append(position)
                     continue
-                # What preemption would cure is not the reason, unless the cure is worse:
-                # it may remove the very pod that affinity asks for.
-                obstacles = [each for each in obstacles if each.message in lasting] or obstacles
-            if obstacles:
-                self._obstacles[position] = obstacles
-        self.blocked = set_of(list(self._obstacles))
+                # Report what preemption does not resolve. If only a new reason is left, as when
+                # the victim is the pod that affinity asks for, report the original ones.
+                reasons = [each for each in reasons if each.message in lasting] or reasons
+            if reasons:
+                self._reasons[position] = reasons
+        self.blocked = set_of(list(self._reasons))
         self.preempting |= set_of(preempting)
 
-    def _in_the_way(self, position: int, *, preempting: bool) -> list[Obstacle]:
-        return [obstacle for check in self._filters for obstacle in check(position, preempting)]
+    def _run_filters(self, position: int, *, preempting: bool) -> list[Unschedulable]:
+        deadline.check()
+        return [reason for each in self._filters for reason in each(position, preempting)]
 
 
-def _detail(details: Mapping[str, str], node: Node) -> str:
-    return details[node.name]
+def _cause(code: str, message: str, details: Mapping[str, str], fleet: Fleet) -> Cause:
+    distinct = set(details.values())
+    shown = distinct.pop() if len(distinct) == 1 else message
+    return Cause(code, shown, fleet.all_named(details), None, lambda node: details[node.name])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from webhook.common import deadline
 from webhook.kube.objects import LimitRange, LimitRangeItem
 from webhook.kube.pod import Container, PodSpec
 from webhook.kube.quantity import format_quantity
@@ -22,9 +23,11 @@ class Defaults(NamedTuple):
     limits: Amounts
 
     def requests_of(self, container: Container) -> Amounts:
+        deadline.check()
         return {**self.requests, **container_requests(container)}
 
     def limits_of(self, container: Container) -> Amounts:
+        deadline.check()
         return {**self.limits, **container_limits(container)}
 
 
@@ -54,8 +57,8 @@ def limit_range_refusals(
             if item.type in ("Container", "Pod"):
                 subjects = containers if item.type == "Container" else [_whole(pod, defaults)]
                 for subject, requests, limits in subjects:
-                    for breach in _breaches(item, requests, limits):
-                        yield f"{subject} {breach} of LimitRange {limit_range.name}"
+                    for violation in _violations(item, requests, limits):
+                        yield f"{subject} {violation} of LimitRange {limit_range.name}"
     for subject, requests, limits in containers:
         for excess in _above(requests, limits):
             yield f"with a LimitRange's defaults, {subject} requests {excess} that is its limit"
@@ -80,11 +83,13 @@ def _pod_level_refusals(pod: PodSpec, limits: Amounts, defaults: Defaults) -> It
 
 def _above(amounts: Amounts, bounds: Amounts) -> Iterator[str]:
     for name, amount in amounts.items():
+        deadline.check()
         if amount > bounds.get(name, amount):
             yield f"{format_quantity(amount)} {name}, more than the {format_quantity(bounds[name])}"
 
 
-def _breaches(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> Iterator[str]:
+def _violations(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> Iterator[str]:
+    deadline.check()
     for name, least in item.min.items():
         if name not in requests or min(requests[name], limits.get(name, least)) < least:
             bound = format_quantity(least)

@@ -1,21 +1,24 @@
 """Will the pods that the controller creates really run?"""
 
+from collections.abc import Iterator
+
 from webhook.common.text import counted, some_of
 from webhook.kube.host_ports import host_ports
 from webhook.kube.kinds import POD
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import nodes_of
+from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat, Forecast
+from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import admit
 from webhook.placement.scheduler.caveats import PREEMPTION, not_evaluated, not_modelled
-from webhook.placement.scheduler.host_port_conflicts import rivalries
+from webhook.placement.scheduler.host_port_conflicts import host_port_conflicts
 from webhook.placement.scheduler.incoming_pod import IncomingPod
 from webhook.placement.scheduler.kubelet import kubelet_causes
 from webhook.placement.scheduler.priority import Priority
 from webhook.placement.scheduler.scheduling import schedule
-from webhook.placement.scheduler.topology import unlabelled_causes
+from webhook.placement.scheduler.spread import hard_constraints
 
 
 def forecast(placement: Placement) -> Forecast:
@@ -24,18 +27,32 @@ def forecast(placement: Placement) -> Forecast:
     causes = [*admitted.causes, *kubelet_causes(placement, admitted.priority)]
     caveats = [*not_evaluated(placement, admitted), *not_modelled(placement)]
     if ports := host_ports(placement.daemon_set.pod):
-        held, taken = rivalries(placement, ports, admitted.priority)
+        held, preemptions = host_port_conflicts(placement, ports, admitted.priority)
         causes += held
-        caveats += taken
-    causes += unlabelled_causes(placement)
+        caveats += preemptions
+    causes += _missing_topology_labels(placement)
     if POD not in placement.cluster.listed:
         return Forecast(causes, (), caveats)
 
     candidates = without(placement.desired, nodes_of(causes))
-    crowding, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
+    pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
     if preempting:
         caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
-    return Forecast(causes + crowding, contests, caveats)
+    return Forecast(causes + pending, contests, caveats)
+
+
+def _missing_topology_labels(placement: Placement) -> Iterator[Cause]:
+    """Nodes that lack a label which the pod's affinity or spread needs, whatever pods there are."""
+    pod = placement.daemon_set.pod
+    if pod.node_name:
+        return
+    for code, rule, terms in (
+        (codes.POD_AFFINITY, "pod affinity", pod.required_pod_affinity),
+        (codes.TOPOLOGY_SPREAD, "topology spread", hard_constraints(pod)),
+    ):
+        for key in dict.fromkeys(term.topology_key for term in terms):
+            if nodes := without(placement.covered, placement.fleet.with_key(key)):
+                yield Cause(code, f"{rule} needs the label {key}, which the node lacks", nodes)
 
 
 def _preemption(nodes: NodeSet, fleet: Fleet, priority: Priority) -> Caveat:

@@ -17,7 +17,7 @@ _HIGHEST_DEFINABLE = 1_000_000_000
 
 
 class Priority(NamedTuple):
-    # For a class that we do not know, the most that it could be: doubt never blocks a node.
+    # An unknown class gets the highest value that it could have, so that it blocks no node.
     value: int
     policy: str = PREEMPT
     class_name: str = ""

@@ -5,22 +5,20 @@ Honor` the scheduler therefore sees a topology of one node, which cannot be skew
 `minDomains` asks for more. Only under `Ignore` does it compare the domains of the fleet.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from webhook.common import deadline
 from webhook.common.text import counted
 from webhook.kube.affinity import SpreadConstraint
 from webhook.kube.pod import PodSpec
+from webhook.kube.running_pod import RunningPod
 from webhook.kube.tolerations import Tolerations
 from webhook.placement.bitsets import NodeSet, positions_in, set_of, without
 from webhook.placement.causes import Cause
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
-from webhook.placement.scheduler.incoming_pod import IncomingPod, Obstacle
-
-if TYPE_CHECKING:
-    from webhook.kube.running_pod import RunningPod
+from webhook.placement.scheduler.incoming_pod import IncomingPod, Unschedulable
 
 
 def hard_constraints(pod: PodSpec) -> list[SpreadConstraint]:
@@ -28,11 +26,11 @@ def hard_constraints(pod: PodSpec) -> list[SpreadConstraint]:
     return [each for each in constraints if each.when_unsatisfiable == "DoNotSchedule"]
 
 
-class Spread:
+class PodTopologySpread:
     def __init__(self, constraint: SpreadConstraint, incoming: IncomingPod) -> None:
         self._constraint = constraint
-        self._applicant = incoming
-        selector = incoming.completed(constraint.label_selector, constraint.match_label_keys)
+        self._incoming = incoming
+        selector = incoming.merged_selector(constraint.label_selector, constraint.match_label_keys)
         # Here, unlike elsewhere, an empty selector counts no pod.
         counts = selector and (selector.match_labels or selector.match_expressions)
         self._selector = selector if counts else None
@@ -40,8 +38,9 @@ class Spread:
         self.fleet_wide = constraint.node_affinity_policy == "Ignore"
         self._rule = f"spread over {constraint.topology_key} with maxSkew {constraint.max_skew}"
 
-    def __call__(self, position: int, preempting: bool) -> Iterator[Obstacle]:
+    def __call__(self, position: int, preempting: bool) -> Iterator[Unschedulable]:
         """The filter for a topology of one node."""
+        deadline.check()
         constraint = self._constraint
         if self.fleet_wide or (constraint.min_domains or 1) == 1:
             return
@@ -49,28 +48,33 @@ class Spread:
         if present + self.counts_itself > constraint.max_skew:
             message = f"{self._rule} and minDomains {constraint.min_domains} allows no more"
             detail = f"{message} than the node's {counted(present, 'matching pod')}"
-            yield Obstacle(codes.TOPOLOGY_SPREAD, f"{message} pods on the node", detail)
+            yield Unschedulable(codes.TOPOLOGY_SPREAD, f"{message} pods on the node", detail)
 
     def counts_a_victim_on(self, nodes: NodeSet) -> bool:
         return any(
-            self._applicant.can_preempt(pod)
+            self._incoming.can_preempt(pod)
             for position in positions_in(nodes)
             for pod in self._counted_on(position, preempting=False)
         )
 
-    def share_out(self, runnable: NodeSet) -> tuple[list[Cause], list[Contest]]:
-        """Where the constraint ends up once the scheduler has placed all the pods that it can."""
+    def outcome(self, runnable: NodeSet) -> tuple[list[Cause], list[Contest]]:
+        """The nodes whose pods stay Pending once the scheduler has placed all that it can."""
         constraint = self._constraint
-        present, wanting = self._domains(runnable)
-        # Its own pods raise the emptiest domain until that one has no node left to fill.
-        levels = [present[each] + self.counts_itself * len(wanting[each]) for each in present]
+        fleet, key = self._incoming.fleet, constraint.topology_key
+        # By domain: the matching pods that are there, and the nodes whose pod is to be scheduled.
+        present: Counter[str] = Counter()
+        for position in positions_in(self._eligible()):
+            present[fleet.nodes[position].labels[key]] += len(self._counted_on(position, False))
+        pending = fleet.grouped(runnable, lambda node: node.labels[key])
+        # Skew is measured from the emptiest domain, once each of its nodes has its new pod.
+        levels = [present[at] + self.counts_itself * len(pending.get(at, ())) for at in present]
         enough_domains = len(levels) >= (constraint.min_domains or 1)
         ceiling = (min(levels) if levels and enough_domains else 0) + constraint.max_skew
 
         causes, contested, will_run = [], 0, 0
-        for domain, positions in sorted(wanting.items()):
+        for domain, positions in sorted(pending.items()):
             spare = ceiling - present[domain]
-            if positions and spare < self.counts_itself:
+            if spare < self.counts_itself:
                 message = (
                     f"{self._rule} allows {ceiling} in {domain}, "
                     f"which has {counted(present[domain], 'matching pod')}"
@@ -84,19 +88,8 @@ class Spread:
         message = f"{self._rule} allows {counted(ceiling, 'matching pod')} in each domain"
         return causes, [Contest(codes.TOPOLOGY_SPREAD, message, contested, will_run, will_run)]
 
-    def _domains(self, runnable: NodeSet) -> tuple[Counter[str], dict[str, list[int]]]:
-        """By domain: the matching pods that are there, and the nodes that want one more."""
-        nodes, key = self._applicant.fleet.nodes, self._constraint.topology_key
-        present: Counter[str] = Counter()
-        for position in positions_in(self._eligible()):
-            present[nodes[position].labels[key]] += len(self._counted_on(position, False))
-        wanting = defaultdict(list)
-        for position in positions_in(runnable):
-            wanting[nodes[position].labels[key]].append(position)
-        return present, wanting
-
     def _eligible(self) -> NodeSet:
-        incoming = self._applicant
+        incoming = self._incoming
         nodes = incoming.fleet.everyone
         for constraint in hard_constraints(incoming.spec):
             nodes &= incoming.fleet.with_key(constraint.topology_key)
@@ -108,8 +101,9 @@ class Spread:
                     nodes = without(nodes, tainted.nodes)
         return nodes
 
-    def _counted_on(self, position: int, preempting: bool) -> list["RunningPod"]:
-        incoming, selector = self._applicant, self._selector
+    def _counted_on(self, position: int, preempting: bool) -> list[RunningPod]:
+        incoming, selector = self._incoming, self._selector
+        deadline.check()
         if selector is None:
             return []
         return [

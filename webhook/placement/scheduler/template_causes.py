@@ -1,20 +1,19 @@
-"""What the template alone blocks, whatever else is in the cluster.
+"""What the template alone blocks, whatever else is in the cluster."""
 
-This runs several times in each review, so its cost does not grow with the fleet.
-"""
-
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 
+from webhook.common import deadline
 from webhook.common.text import some_of
 from webhook.kube.node import Node
-from webhook.kube.requests import Amounts, pod_requests
+from webhook.kube.quantity import format_quantity
+from webhook.kube.requests import CPU, Amounts, pod_requests
 from webhook.kube.well_known import OS_LABEL
 from webhook.placement.bitsets import without
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
 from webhook.placement.scheduler import codes
-from webhook.placement.scheduler.allocatable import allocatable_causes
 from webhook.placement.taint_table import taint_table
 
 
@@ -33,7 +32,7 @@ def causes_given(requests: Amounts, placement: Placement, note: str = "") -> lis
         causes += _other_systems("spec.os.name", pod.os_name, placement)
     if (labelled := placement.daemon_set.pod_labels.get(OS_LABEL)) is not None:
         causes += _other_systems(f"the pod label {OS_LABEL}", labelled, placement)
-    causes += allocatable_causes(requests, placement.fleet, placement.covered, note)
+    causes += _exceeding_allocatable(requests, placement, note)
     if pod.scheduling_gates:
         gates = some_of([gate.name for gate in pod.scheduling_gates])
         message = f"waits until something removes its scheduling gates ({gates})"
@@ -57,10 +56,35 @@ def _with_system(claim: str, node: Node) -> str:
     return f"{claim}, and the node runs {node.labels[OS_LABEL]}"
 
 
+def _exceeding_allocatable(requests: Amounts, placement: Placement, note: str) -> Iterator[Cause]:
+    """Requests that a node could not meet even if it were empty."""
+    for resource, amount in requests.items():
+        ranking = placement.fleet.allocatable(resource)
+        # The scheduler rounds a node's share of a unit up, as it does a pod's.
+        enough = amount if resource == CPU else amount - 999
+        sizes = bisect_left(ranking.values, enough)
+        if sizes and (small := ranking.below(enough) & placement.covered):
+            largest = ranking.values[sizes - 1]
+            bound = "at most " if sizes > 1 and small & ranking.below(largest) else ""
+            need = needs(resource, amount) + note
+            message = f"{need}, {bound}{format_quantity(largest)} allocatable"
+            detail = partial(_with_allocatable, need, resource)
+            yield Cause(codes.EXCEEDS_ALLOCATABLE, message, small, None, detail)
+
+
+def needs(resource: str, amount: int) -> str:
+    return f"needs {format_quantity(amount)} {'CPU' if resource == CPU else resource}"
+
+
+def _with_allocatable(need: str, resource: str, node: Node) -> str:
+    return f"{need}, {format_quantity(node.allocatable.get(resource, 0))} allocatable"
+
+
 def _evictions(placement: Placement) -> Iterator[Cause]:
     for tainted in taint_table(placement.fleet, placement.conventions).taints_in_use:
         if tainted.temporary or not tainted.evicts:
             continue
+        deadline.check()
         toleration = placement.tolerations.first(tainted.taint)
         seconds = toleration.toleration_seconds if toleration else None
         if seconds is not None and (nodes := tainted.nodes & placement.covered):

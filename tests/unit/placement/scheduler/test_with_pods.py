@@ -33,11 +33,11 @@ def spreading(**fields):
 
 
 @pytest.mark.parametrize(
-    ("resident", "blocked"),
+    ("existing", "blocked"),
     [({}, True), ({"phase": "Succeeded"}, False), ({"owner": "agent"}, False)],
 )
-def test_finished_pods_and_its_own_take_no_room(resident, blocked):
-    big = pod("big", "a", **asking(cpu="1900m"), **resident)
+def test_finished_pods_and_its_own_take_no_room(existing, blocked):
+    big = pod("big", "a", **asking(cpu="1900m"), **existing)
 
     outlook = Outlook(daemon_set(**asking(cpu="200m")), node("a"), big)
 
@@ -64,18 +64,18 @@ def test_what_preemption_would_cure_is_not_given_as_the_cause():
     assert outlook.blocked == {"a": ["host port 53/TCP is held by pod default/dns"]}
 
 
-def test_a_rivals_pending_pod_holds_no_port_but_a_pod_still_to_come_does():
+def test_another_daemon_sets_pending_pod_holds_no_port_but_a_pod_still_to_come_does():
     field = {"key": "metadata.name", "operator": "In", "values": ["a"]}
     pinned = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchFields": [field]}]}}}
     pods = [
-        pod("rival-a", "", owner="rival", affinity=pinned, **listening(53)),
-        pod("rival-b", "b", owner="rival", **listening(53)),
+        pod("holder-a", "", owner="holder", affinity=pinned, **listening(53)),
+        pod("holder-b", "b", owner="holder", **listening(53)),
     ]
-    rival = daemon_set("rival", **listening(53))
+    holder = daemon_set("holder", **listening(53))
 
-    outlook = Outlook(daemon_set(**listening(53)), *map(node, "abc"), rival, *pods)
+    outlook = Outlook(daemon_set(**listening(53)), *map(node, "abc"), holder, *pods)
 
-    held = ["host port 53/TCP is held by default/rival"]
+    held = ["host port 53/TCP is held by default/holder"]
     assert outlook.blocked == {"b": held, "c": held}
 
 

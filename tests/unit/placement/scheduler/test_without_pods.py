@@ -16,6 +16,8 @@ from tests.support.blocking import (
     selecting_namespace,
 )
 from webhook.kube import kinds
+from webhook.placement.conventions import Conventions
+from webhook.placement.scheduler.predict import forecast
 
 NODES = [node("a", {"pool": "a"}), node("b", {"pool": "b"})]
 REFUSED = "the API server refuses its pods: "
@@ -106,6 +108,38 @@ def test_the_clusters_default_selector_holds_unless_the_namespace_has_its_own(na
     assert list(Outlook(daemon_set(), *NODES, namespace, **conventions).blocked) == blocked
 
 
+@pytest.mark.parametrize("default", ["tier in (x, y)", "tier", "tier!=x", "a=b,!c", "tier==x"])
+@pytest.mark.parametrize(
+    ("namespace", "blocked", "needs_default"),
+    [(none_of(kinds.NAMESPACE), [], True), (selecting_namespace("pool=a"), ["b"], False)],
+)
+def test_a_default_that_the_plugin_cannot_read_is_a_caveat(
+    default, namespace, blocked, needs_default
+):
+    conventions = {"namespace_selectors": "PodNodeSelector", "default_node_selector": default}
+
+    outlook = Outlook(daemon_set(), *NODES, namespace, **conventions)
+
+    assert list(outlook.blocked) == blocked
+    caveats = {caveat.code: caveat.message for caveat in forecast(outlook.placement).caveats}
+    assert (repr(default) in caveats.get("invalid-default-selector", "")) == needs_default
+
+
+def test_openshift_takes_any_selector_as_its_default():
+    conventions = Conventions(namespace_selectors="OpenShift", default_node_selector="a in (b)")
+
+    assert conventions.default_selector_fault is None
+
+
+def test_a_namespaces_own_selector_that_the_plugin_cannot_read_refuses_its_pods():
+    namespace = selecting_namespace("pool")
+
+    outlook = Outlook(daemon_set(), *NODES, namespace, namespace_selectors="PodNodeSelector")
+
+    why = "the node selector 'pool' of namespace default is not key=value,..."
+    assert outlook.blocked == {"a": [REFUSED + why], "b": [REFUSED + why]}
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs", "conflict"),
     [
@@ -117,9 +151,9 @@ def test_the_clusters_default_selector_holds_unless_the_namespace_has_its_own(na
     ],
 )
 def test_host_ports_conflict_by_number_protocol_and_address(ours, theirs, conflict):
-    rival = daemon_set("rival", nodeSelector={"pool": "a"}, **listening(9100, **theirs))
+    holder = daemon_set("holder", nodeSelector={"pool": "a"}, **listening(9100, **theirs))
 
-    outlook = Outlook(daemon_set(**listening(9100, **ours)), *NODES, rival)
+    outlook = Outlook(daemon_set(**listening(9100, **ours)), *NODES, holder)
 
     assert list(outlook.blocked) == (["a"] if conflict else [])
 
@@ -141,13 +175,15 @@ def test_only_a_strictly_higher_priority_takes_a_port(ours, theirs, blocked):
         priority_class("as-high", 9),
         priority_class("patient", 9, preemptionPolicy="Never"),
     ]
-    rival = daemon_set("rival", priorityClassName=theirs, **listening(53))
+    holder = daemon_set("holder", priorityClassName=theirs, **listening(53))
     subject = daemon_set(priorityClassName=ours, **listening(53))
 
-    outlook = Outlook(subject, *NODES, rival, *(classes if ours != "unread" else ()))
+    outlook = Outlook(subject, *NODES, holder, *(classes if ours != "unread" else ()))
 
     assert outlook.codes == (["host-port"] if blocked else [])
-    assert ("it preempts default/rival for host port 53/TCP on 2 nodes" in outlook.notes) != blocked
+    assert (
+        "it preempts default/holder for host port 53/TCP on 2 nodes" in outlook.notes
+    ) != blocked
 
 
 def test_its_own_old_version_holds_no_port_against_it():
@@ -155,9 +191,9 @@ def test_its_own_old_version_holds_no_port_against_it():
 
 
 def test_a_daemon_set_that_cannot_run_holds_no_port():
-    rival = daemon_set("rival", schedulingGates=[{"name": "never"}], **listening(53))
+    holder = daemon_set("holder", schedulingGates=[{"name": "never"}], **listening(53))
 
-    assert not Outlook(daemon_set(**listening(53)), *NODES, rival).blocked
+    assert not Outlook(daemon_set(**listening(53)), *NODES, holder).blocked
 
 
 def test_with_every_kind_listed_a_plain_template_has_no_caveats():
