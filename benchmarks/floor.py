@@ -19,7 +19,7 @@ def site(cert_dir: Path) -> Site:
         request.get_data()
         return Response(b'{"response":{"allowed":true}}', content_type="application/json")
 
-    return Site(app, lambda: context)
+    return Site(app, lambda: context, app)
 
 
 if __name__ == "__main__":

@@ -132,11 +132,11 @@ class TestEvents:
         clock = count(step=RENEWAL_SECONDS)
 
         def started(name_nodes=True):
-            announcer = EventRecorder(client, name_nodes=name_nodes)
+            recorder = EventRecorder(client, name_nodes=name_nodes)
 
             def record_audit(known=True):
                 result = audit(rules, read_live(client, pods=False).cluster, datetime.now(UTC))
-                announcer.record_audit(result if known else None, next(clock))
+                recorder.record_audit(result if known else None, next(clock))
 
             return record_audit
 

@@ -2,7 +2,7 @@
 
 A warning's name comes from the DaemonSet and from what is wrong, so a second replica's copy is
 refused as a duplicate. Events cannot be withdrawn, so a second Event says when a warning ends.
-The pair then stands for one episode, and the same trouble gets the next number if it returns.
+The pair then stands for one episode, and the same violation gets the next number if it returns.
 A dry run that is refused as a duplicate tells which of these Events exist.
 """
 
@@ -16,44 +16,44 @@ from webhook.kube.daemonset import DaemonSet
 
 WARNING_REASON = "PolicyViolation"
 CLEARED_REASON = "PolicyViolationCleared"
-# Of one trouble, while their Events live. The last is never ended, so flapping leaves a warning.
+# How often one warning may return. The last is never cleared, so flapping leaves a warning.
 EPISODES = 4
 
 _LONGEST_MESSAGE = 1024
-_LONGEST_STEM = 200
+_LONGEST_PREFIX = 200
 
 
 class WarningEvent:
-    """One trouble of one DaemonSet. Its methods raise ApiError."""
+    """One set of violations by one DaemonSet. Its methods raise ApiError."""
 
-    def __init__(self, api: Api, daemon_set: DaemonSet, trouble: str) -> None:
+    def __init__(self, api: Api, daemon_set: DaemonSet, violation: str) -> None:
         self._api = api
         self._daemon_set = daemon_set
-        digest = hashlib.sha256(f"{daemon_set.uid}\n{trouble}".encode()).hexdigest()[:12]
-        self._stem = f"{daemon_set.name[:_LONGEST_STEM].rstrip('.-')}.daemonguard-{digest}"
+        digest = hashlib.sha256(f"{daemon_set.uid}\n{violation}".encode()).hexdigest()[:12]
+        self._prefix = f"{daemon_set.name[:_LONGEST_PREFIX].rstrip('.-')}.daemonguard-{digest}"
 
     def show(self, message: str) -> None:
         """Writes it unless it is there. Call it again and again: Events expire."""
         unused = []
         for episode in range(EPISODES):
-            if self._exists(self._ending(episode)):
+            if self._exists(self._cleared_name(episode)):
                 continue
-            if self._exists(self._opening(episode)):
+            if self._exists(self._warning_name(episode)):
                 return
             unused.append(episode)
         if unused:
-            self._create(self._opening(unused[0]), "Warning", WARNING_REASON, message)
+            self._create(self._warning_name(unused[0]), "Warning", WARNING_REASON, message)
 
     def end(self, message: str) -> None:
         for episode in range(EPISODES - 1):
-            if self._exists(self._opening(episode)):
-                self._create(self._ending(episode), "Normal", CLEARED_REASON, message)
+            if self._exists(self._warning_name(episode)):
+                self._create(self._cleared_name(episode), "Normal", CLEARED_REASON, message)
 
-    def _opening(self, episode: int) -> str:
-        return f"{self._stem}-{episode}"
+    def _warning_name(self, episode: int) -> str:
+        return f"{self._prefix}-{episode}"
 
-    def _ending(self, episode: int) -> str:
-        return f"{self._stem}-{episode}-cleared"
+    def _cleared_name(self, episode: int) -> str:
+        return f"{self._prefix}-{episode}-cleared"
 
     def _exists(self, name: str) -> bool:
         return not self._create(name, "Normal", CLEARED_REASON, "", dry_run=True)

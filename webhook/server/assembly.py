@@ -79,7 +79,7 @@ def assemble(settings: Settings) -> Site:
         repeat(KEEPER_SECONDS, keeper, tls_reload)
     else:
         repeat(RELOAD_SECONDS, tls_reload)
-    Thread(target=_settle, args=[source.ready], name="settle", daemon=True).start()
+    Thread(target=_freeze_heap_when_ready, args=[source.ready], daemon=True).start()
     return Site(app, lambda: tls.context, metrics_app(metrics))
 
 
@@ -96,7 +96,7 @@ def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:
 
 
 def _certificate_keeper(settings: Settings, api: Api | None) -> PeriodicTask | None:
-    """The chore that keeps our own certificates, once it has put a pair into the folder."""
+    """The task that renews our own certificates. Returns once the folder has a pair."""
     if not api or not settings.managed_certificates:
         return None
 
@@ -129,7 +129,7 @@ def _reload(tls: ServingContext) -> None:
         log.info("reloaded the certificate, which expires on %s", f"{tls.not_after:%Y-%m-%d}")
 
 
-def _settle(ready: Event) -> None:
+def _freeze_heap_when_ready(ready: Event) -> None:
     ready.wait()
     # What exists now mostly stays. Frozen, it no longer lengthens the collector's pauses.
     gc.freeze()

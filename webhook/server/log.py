@@ -31,7 +31,7 @@ def log_as_json() -> None:
 
 
 def write_decision(line: bytes) -> None:
-    """Writes past `logging`, which would cost as much as all the rest of a review's transport."""
+    """Bypasses `logging`, which would cost as much as all the rest of a review's transport."""
     unwritten = line + b"\n"
     with _stdout_lock:
         try:

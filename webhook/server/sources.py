@@ -19,7 +19,7 @@ class FixedCluster:
         self.ready = Event()
 
     def subscribe(self, on_change: Callable[[], None]) -> None:
-        """There is never a change to tell of."""
+        """A snapshot never changes."""
 
     def start(self) -> None:
         self.ready.set()

@@ -15,7 +15,7 @@ import pytest
 from tests.support.server import admission_review
 from tests.support.serving import DENIED, nested, snapshot_server, verdict_of
 from webhook.server.http.bodies import MAX_BODY_BYTES
-from webhook.server.http.worker import TURN_SECONDS
+from webhook.server.http.worker import REQUEST_SECONDS
 
 MEMORY_LIMIT = 512 * 2**20
 ROOM_FOR_NODES = 80 * 2**20  # more than 5,000 of them take
@@ -77,7 +77,7 @@ def stalled(server, stall, count):
 def assert_a_newcomer_is_answered(server):
     """Held up by a stalled peer, it would wait for that peer's deadline, which is longer."""
     with server.client() as client:
-        response = client.urlopen("POST", "/validate", body=REVIEW, timeout=TURN_SECONDS / 3)
+        response = client.urlopen("POST", "/validate", body=REVIEW, timeout=REQUEST_SECONDS / 3)
     assert verdict_of(response.json()["response"]) == "deny"
 
 
@@ -97,7 +97,7 @@ def test_a_trickling_peer_is_cut_off_but_an_idle_connection_is_kept(server):
     with secured(server, context) as idle, secured(server, context, POST + b"X: ") as trickling:
 
         def trickle():
-            for _ in range(3 * TURN_SECONDS * 5):
+            for _ in range(3 * REQUEST_SECONDS * 5):
                 trickling.sendall(b"x")
                 time.sleep(0.2)
 
@@ -166,12 +166,12 @@ def test_an_awkward_review_is_judged_like_any_other(server, make_body):
 
 def test_an_oversized_body_gets_a_413_however_it_is_sent(server):
     padded = REVIEW + b" " * MAX_BODY_BYTES  # cut short in silence, it would be a valid review
-    assert server.request("POST", "/validate", padded).status == 413
-    assert (
-        server.request("POST", "/validate", in_chunks(padded + b" " * 2**20, 2**16)).status == 413
-    )
+    before = server.metric("daemonguard_refused_requests_total", code="413") or 0
+    for body in (padded, in_chunks(padded + b" " * 2**20, 2**16)):
+        response = server.request("POST", "/validate", body)
+        assert (response.status, response.headers["Connection"]) == (413, "close")
     assert raw_answer(server, POST + b"Content-Length: 99999999999\r\n\r\n")[0] == 413
-    assert server.metric("daemonguard_refused_requests_total", code="413") == 3
+    assert server.metric("daemonguard_refused_requests_total", code="413") == before + 3
 
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads the peak from /proc")

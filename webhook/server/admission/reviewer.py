@@ -47,7 +47,7 @@ class Reviewer:
         state = ReviewState(self._policy.policy, self._source.cluster, self._name_nodes)
         decision = decide(review, state, deadline)
         if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
-            decision = with_warning(decision, review, self._left_out(unparsable))
+            decision = with_warning(decision, review, self._unparsable_nodes_warning(unparsable))
         probe = review.dry_run and field_at(review.new, "metadata", "annotations", PROBE_ANNOTATION)
         if probe:
             echoes = [warning(review, f"probe {str(probe)[:64]} {text}") for text in self._health()]
@@ -68,7 +68,7 @@ class Reviewer:
             lacking = ", ".join(kind.plural for kind in unreadable)
             yield f"fault: it cannot read {lacking}, so the rules that need them are unchecked"
 
-    def _left_out(self, nodes: list[tuple[str, str]]) -> str:
+    def _unparsable_nodes_warning(self, nodes: list[tuple[str, str]]) -> str:
         names = f" ({some_of(sorted(name for _, name in nodes))})" if self._name_nodes else ""
         return f"judged without {counted(len(nodes), 'node')} that could not be read{names}"
 

@@ -34,7 +34,7 @@ class PeriodicTask:
 
 
 def repeat(seconds: float, *tasks: PeriodicTask) -> None:
-    """Runs the chores in turn on a new thread, for as long as the process lives."""
+    """Runs the tasks in turn on a new thread, for as long as the process lives."""
 
     def for_ever() -> None:
         while True:
@@ -42,4 +42,4 @@ def repeat(seconds: float, *tasks: PeriodicTask) -> None:
             for task in tasks:
                 task.run_once()
 
-    Thread(target=for_ever, name="chores", daemon=True).start()
+    Thread(target=for_ever, name="periodic", daemon=True).start()

@@ -40,7 +40,7 @@ def webhook_app(
 
     @app.get("/readyz")
     def readyz() -> Response:
-        # It stays ready through an outage: with no replica ready, nothing would even be said.
+        # It stays ready through an outage: with no replica ready, users would get no warning.
         return _plain("ok") if ready.is_set() else _plain("the nodes are not listed yet", 503)
 
     @app.errorhandler(HTTPException)
@@ -65,7 +65,7 @@ def metrics_app(metrics: Metrics) -> Flask:
 
 @cache
 def _log_missing_certificate() -> None:
-    """Once: under failurePolicy Ignore nothing else tells of it, but anyone can cause it."""
+    """Logged because failurePolicy Ignore hides it; only once because anyone can cause it."""
     log.warning("refused a review that came with no client certificate; metrics count any more")
 
 

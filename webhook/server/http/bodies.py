@@ -18,7 +18,7 @@ Body = bytes | bytearray
 MAX_BODY_BYTES = 40 * 2**20
 SMALL_BODY_BYTES = 128 * 2**10
 _HUGE_BODY_BYTES = 2**20
-# For all large bodies together. Bytes count as they arrive, so a stalled promise costs nothing.
+# For all large bodies together. Only bytes received count, not what Content-Length announces.
 BUDGET_BYTES = 2 * MAX_BODY_BYTES
 
 
@@ -43,7 +43,7 @@ class BodyReader:
         try:
             self._read_the_rest(stream, start, body)
             with self._one_at_a_time:
-                return _leaving_nothing(use, _whole(body, length))
+                return _call_and_free_memory(use, _whole(body, length))
         finally:
             size = len(body)
             body.clear()  # A refusal's traceback would keep it long after its budget is free.
@@ -66,11 +66,11 @@ class BodyReader:
             return self._held
 
 
-def _leaving_nothing(use: Callable[[Body], T], body: Body) -> T:
+def _call_and_free_memory(use: Callable[[Body], T], body: Body) -> T:
     try:
         return use(body)
     except HTTPException as refusal:
-        # Its frames hold all that was parsed.
+        # The frames of its traceback would keep the parsed body in memory.
         refusal.__context__ = None
         raise refusal.with_traceback(None) from None
     finally:

@@ -15,6 +15,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any, NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 class Site(NamedTuple):
     app: WSGIApplication
     tls_context: Callable[[], ssl.SSLContext]  # asked for each new connection
-    metrics_app: WSGIApplication | None = None  # served without TLS
+    metrics_app: WSGIApplication  # served without TLS
 
 
 class _RootLogger(Logger):  # type: ignore[misc]
@@ -86,7 +87,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         self._failure = b""
         self._failure_reader, self._failure_writer = os.pipe()
         os.set_blocking(self._failure_reader, False)
-        # gunicorn's account of a failed boot would only bury the cause.
+        # After a failed boot we print the cause ourselves, so gunicorn's messages are dropped.
         logging.getLogger("gunicorn.error").addFilter(lambda _: not self.boot_failure())
         super().__init__()
 
@@ -99,9 +100,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
         try:
             self._site = self._load()
         except InputError as error:
-            os.write(
-                self._failure_writer, json.dumps([error.cause[:4000], error.location]).encode()
-            )
+            failure = json.dumps([error.cause[:4000], error.location])
+            os.write(self._failure_writer, failure.encode())
             sys.exit(Arbiter.WORKER_BOOT_ERROR)
         log.info("listening on https://%s", self._address)
         if self._plain_address:
@@ -122,10 +122,14 @@ class _Server(BaseApplication):  # type: ignore[misc]
         return None if listener[:2] == self._plain_address else self._site.tls_context()
 
     def _dispatch(self, environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
-        if isinstance(environ["gunicorn.socket"], ssl.SSLSocket):
-            return self._site.app(environ, respond)
-        assert self._site.metrics_app, "a plain listener needs an application of its own"
-        return self._site.metrics_app(environ, respond)
+        secure = isinstance(environ["gunicorn.socket"], ssl.SSLSocket)
+        body = (self._site.app if secure else self._site.metrics_app)(environ, respond)
+        # gunicorn closes a connection that has much unread body, but only after it has promised
+        # keep-alive, and the client's next call would race with that. No header is sent yet.
+        response = respond.__self__  # type: ignore[attr-defined]
+        if response.status_code >= HTTPStatus.BAD_REQUEST:
+            response.force_close()
+        return body
 
 
 def _bind(address: Address) -> socket.socket:
@@ -141,8 +145,7 @@ def _bind(address: Address) -> socket.socket:
 
 
 def _tune_process() -> None:
-    # A review gives up the interpreter some eight times, and each time waits this long for it
-    # while a background thread computes.
+    # A review releases the GIL about eight times, and a busy thread may keep it this long.
     sys.setswitchinterval(0.0005)
     gc.set_threshold(10_000)
     threading.stack_size(2**19)

@@ -1,8 +1,8 @@
 """gunicorn's threaded worker, made proof against peers that stall.
 
 As shipped it lets a peer hold a thread for ever, and it waits on its main loop for a peer to
-close. Here threads are many and made on demand, each turn on one has a deadline, and when threads
-or connections run short the oldest gives way.
+close. Here threads are many and made on demand, each request has a deadline, and when threads
+or connections run short the oldest connection is closed.
 """
 
 import logging
@@ -18,13 +18,11 @@ from gunicorn.workers.gthread import TConn, ThreadWorker
 
 log = logging.getLogger(__name__)
 
-Connection = Any  # gunicorn.workers.gthread.TConn
-
 # For a handshake, or for a request and its answer. The API server allows a handshake as long.
-TURN_SECONDS = 10
+REQUEST_SECONDS = 10
 # What a stopping worker still allows: enough for a review, and little for a stalled peer.
-LAST_TURN_SECONDS = 3
-SPARE = 16  # threads and connections kept free for newcomers
+SHUTDOWN_REQUEST_SECONDS = 3
+SPARE = 16  # threads and connections kept free for new clients
 
 
 class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
@@ -32,18 +30,18 @@ class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._turns: dict[Connection, float] = {}  # when each began, the oldest first
+        self._in_flight: dict[TConn, float] = {}  # start times, the oldest first
         self._last_refusal = ""
 
     # On the main thread
 
-    def enqueue_req(self, conn: Connection) -> None:
-        self._turns[conn] = time.monotonic()
+    def enqueue_req(self, conn: TConn) -> None:
+        self._in_flight[conn] = time.monotonic()
         super().enqueue_req(conn)
 
-    def finish_request(self, conn: Connection, fs: Future[bool]) -> None:
-        was_cut = self._turns.pop(conn, None) is None
-        if not was_cut and not fs.cancelled() and not fs.exception() and fs.result():
+    def finish_request(self, conn: TConn, fs: Future[bool]) -> None:
+        timed_out = self._in_flight.pop(conn, None) is None
+        if not timed_out and not fs.cancelled() and not fs.exception() and fs.result():
             super().finish_request(conn, fs)
         else:
             self.nr_conns -= 1
@@ -51,14 +49,14 @@ class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
 
     def murder_pending(self) -> None:
         """Runs after every round of the main loop, so at least once a second."""
-        overdue = time.monotonic() - (TURN_SECONDS if self.alive else LAST_TURN_SECONDS)
-        while self._turns:
-            conn, began = next(iter(self._turns.items()))
-            if began > overdue and len(self._turns) <= self.cfg.threads - SPARE:
+        overdue = time.monotonic() - (REQUEST_SECONDS if self.alive else SHUTDOWN_REQUEST_SECONDS)
+        while self._in_flight:
+            conn, began = next(iter(self._in_flight.items()))
+            if began > overdue and len(self._in_flight) <= self.cfg.threads - SPARE:
                 break
-            del self._turns[conn]
+            del self._in_flight[conn]
             with suppress(OSError):
-                # Wakes the thread. SSLSocket's own shutdown would pull the TLS state from under it.
+                # Wakes the thread. SSLSocket's own shutdown would free TLS state that is in use.
                 socket.socket.shutdown(conn.sock, socket.SHUT_RDWR)
         if self.keepalived_conns and self.nr_conns > self.worker_connections - SPARE:
             self.keepalived_conns[0].timeout = 0
@@ -78,28 +76,27 @@ class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
             sock.close()
             return
         self.nr_conns += 1
-        conn = TConn(self.cfg, sock, peer, address)
-        self.enqueue_req(conn)
+        self.enqueue_req(TConn(self.cfg, sock, peer, address))
 
     # On a thread of the pool
 
-    def handle(self, conn: Connection) -> bool:
-        """One turn. True sends the connection back to the main loop, to wait without a thread."""
+    def handle(self, conn: TConn) -> bool:
+        """One handshake or request. True keeps the connection, to wait without a thread."""
         if not conn.initialized:
             return self._shake_hands(conn)
         if super().handle(conn):
             return True
         # Closing over unread bytes sends a reset, which could overtake an answer such as a 413.
-        close_graceful(conn.sock, timeout=TURN_SECONDS, max_drain=2**28)
+        close_graceful(conn.sock, timeout=REQUEST_SECONDS, max_drain=2**28)
         return False
 
-    def _shake_hands(self, conn: Connection) -> bool:
+    def _shake_hands(self, conn: TConn) -> bool:
         try:
             conn.init()
             if isinstance(conn.sock, ssl.SSLSocket):
                 conn.sock.do_handshake()
         except ssl.SSLError as error:
-            # A wrong caBundle shows only here, and under failurePolicy Ignore nowhere else.
+            # Under failurePolicy Ignore, this is the only sign of a wrong caBundle.
             if not isinstance(error, ssl.SSLEOFError) and error.reason != self._last_refusal:
                 self._last_refusal = error.reason
                 log.warning("the TLS handshake with %s failed: %s", conn.client[0], error.reason)
