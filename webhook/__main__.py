@@ -2,18 +2,24 @@
 
 import gc
 import os
+from collections.abc import Callable
 
 
-def run() -> None:
+def _daemonguard() -> Callable[..., object]:
+    from webhook.cli.main import main
+
+    return main
+
+
+def run(load_command: Callable[[], Callable[..., object]] = _daemonguard) -> None:
     # Together these save a fifth of a short command's time: collections among freshly imported
     # modules, a search of every installed package for plugins, and a last collection at exit.
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    from webhook.cli.main import main
     from webhook.cli.output import tell_fault
 
     try:
-        main(prog_name="daemonguard")
+        load_command()(prog_name="daemonguard")
     except Exception as error:  # noqa: BLE001 (Python's own exit status, 1, would mean "denied")
         tell_fault(error)
         raise SystemExit(2) from None

@@ -9,7 +9,6 @@ from webhook.cli import options
 from webhook.cli.output import show, tell
 from webhook.common.errors import InputError, Location
 from webhook.common.text import counted
-from webhook.kube import kinds
 
 
 @click.command("init")
@@ -28,6 +27,7 @@ def command(output_file: str, source: options.Source) -> None:
     offenders. Every DaemonSet is judged by it before it is written.
     """
     from webhook.analysis.starter.writing import starter_for
+    from webhook.kube import kinds
 
     options.refuse_stdin_twice(*source.snapshots)
     cluster = options.load_state(source).cluster

@@ -24,7 +24,18 @@ COMMANDS = (
 )
 
 
-class LazyGroup(click.Group):
+class Command(click.Command):
+    """Reports bad input in one line, with exit status 2."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            tell_error(error)
+            ctx.exit(2)
+
+
+class LazyGroup(Command, click.Group):
     """Imports only the command that runs: `check` must not wait for Flask or the API client."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -36,13 +47,6 @@ class LazyGroup(click.Group):
         module = importlib.import_module(f"webhook.cli.{cmd_name.replace('-', '_')}")
         command: click.Command = module.command
         return command
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except InputError as error:
-            tell_error(error)
-            ctx.exit(2)
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -4,42 +4,37 @@ The others may use tags, templates or duplicate keys, which are no concern of ou
 """
 
 import re
-import sys
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
-from webhook.cli import check
-from webhook.cli.output import tell_error
-from webhook.common.errors import InputError
-from webhook.inputs.files.encoding import decode, read_bytes
-
-# DaemonSets, and the kinds that change where their pods can run.
-_KIND = re.compile(
-    r"""\bkind["']?\s*:\s*["']?(daemonset|namespace|(runtime|priority)class|limitrange)\b""",
-    re.IGNORECASE,
-)
+from webhook.__main__ import run
 
 
-def run(arguments: Sequence[str]) -> None:
-    with check.command.make_context("daemonguard", ["--allow-empty", *arguments]) as context:
-        given = context.params
+def _command() -> click.Command:
+    from webhook.cli import check
+    from webhook.cli.main import Command
+    from webhook.inputs.files.encoding import decode, read_bytes
+    from webhook.kube import kinds
+
+    names = "|".join(kind.name for kind in kinds.ALL if kind.companion or kind is kinds.DAEMON_SET)
+    relevant = re.compile(rf"""\bkind["']?\s*:\s*["']?({names})\b""", re.IGNORECASE)
+
+    @click.command(cls=Command, params=list(check.command.params))
+    @click.pass_context
+    def hook(context: click.Context, /, **given: Any) -> None:
         inputs = {Path(path).resolve() for path in (*given["snapshots"], *given["old_paths"])}
         given["manifests"] = [
             path
             for path in given["manifests"]
-            if Path(path).resolve() not in inputs and _KIND.search(decode(read_bytes(path), path))
+            if Path(path).resolve() not in inputs
+            and relevant.search(decode(read_bytes(path), path))
         ]
-        check.command.invoke(context)
+        context.invoke(check.command, **given | {"allow_empty": True})
+
+    return hook
 
 
 if __name__ == "__main__":
-    try:
-        run(sys.argv[1:])
-    except click.ClickException as misuse:
-        misuse.show()
-        sys.exit(misuse.exit_code)
-    except InputError as error:
-        tell_error(error)
-        sys.exit(2)
+    run(_command)

@@ -13,7 +13,6 @@ from webhook.cli import options
 from webhook.cli.output import tell
 from webhook.common.errors import InputError, Location
 from webhook.common.text import counted
-from webhook.kube import kinds
 
 if TYPE_CHECKING:
     from webhook.placement.cluster import Cluster
@@ -47,13 +46,15 @@ def command(output_file: Path | None, source: options.Source) -> None:
 
 
 def _contents(cluster: "Cluster") -> str:
+    from webhook.kube import kinds
+
     counts = {
         kinds.NODE: len(cluster.fleet or ()),
         kinds.DAEMON_SET: len(cluster.daemon_sets),
         kinds.POD: len(cluster.pods),
     }
     saved = [counted(count, kind.name) for kind, count in counts.items() if kind in cluster.listed]
-    unread = [kind.plural for kind in (*kinds.WATCHED, kinds.POD) if kind not in cluster.listed]
+    unread = [kind.plural for kind in (*kinds.REQUIRED, kinds.POD) if kind not in cluster.listed]
     return (", ".join(saved) or "no nodes") + (f"; not read: {', '.join(unread)}" if unread else "")
 
 

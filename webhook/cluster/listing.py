@@ -24,11 +24,11 @@ def read_live(
 ) -> State:
     """Nodes are needed. Any other kind that we may not list is recorded as unreadable."""
     builder = StateBuilder()
-    for kind in (*kinds.WATCHED, kinds.POD) if pods else kinds.WATCHED:
+    for kind in kinds.ALL if pods else kinds.WATCHED:
         try:
             _list(api, kind, builder, progress or (lambda _kind, _count: None))
         except ApiError as error:
-            if kind is kinds.NODE or error.status != HTTPStatus.FORBIDDEN:
+            if kind is kinds.NODE or not (kind.optional or error.status == HTTPStatus.FORBIDDEN):
                 raise
             builder.unreadable[kind] = error.message
         else:

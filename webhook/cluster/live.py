@@ -2,31 +2,27 @@
 
 import logging
 import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from threading import Event, Thread
 from typing import Any
 
 from webhook.cluster.api import Api
-from webhook.cluster.watch import Key, Reflector
+from webhook.cluster.watch import Reflector
 from webhook.common.deep_json import holds_more_than
 from webhook.kube import kinds
-from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Kind
-from webhook.kube.node import Node
-from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
 from webhook.kube.raw import Json
 from webhook.kube.template_size import judged_part
-from webhook.placement.cluster import Cluster
-from webhook.placement.fleet import Fleet
+from webhook.placement.cluster import Cluster, indexed
 
 log = logging.getLogger(__name__)
 
-# Rebuilding takes at most a tenth of the time, unless that would hold a change back too long.
+# After rebuilding the indexes we rest nine times as long, which leaves the CPU to reviews.
 REST_PER_REBUILD_SECOND = 9
 LONGEST_REST_SECONDS = 1.0
 STALENESS_POLL_SECONDS = 0.25
-# The other kinds normally arrive with the nodes, which spares the first reviews a warning.
+# How long the first nodes wait for the other kinds, so that early reviews need not warn of those.
 OTHER_KINDS_GRACE_SECONDS = 1.0
 # A kept DaemonSet costs memory, and time in the reviews of others. Real ones have about a hundred.
 MAX_KEPT_VALUES = 10_000
@@ -37,32 +33,10 @@ def give_way() -> None:
     time.sleep(0.002)
 
 
-def _daemon_set(raw: Json) -> DaemonSet:
-    if holds_more_than(MAX_KEPT_VALUES, judged_part(raw)):
+def _parse(kind: Kind, raw: Json) -> Any:
+    if kind is kinds.DAEMON_SET and holds_more_than(MAX_KEPT_VALUES, judged_part(raw)):
         raise ValueError(f"its template has more than {MAX_KEPT_VALUES:,} values to keep")
-    return DaemonSet.model_validate(raw)
-
-
-def _by_name(objects: Mapping[Key, Any]) -> dict[str, Any]:
-    return {name: model for (_, name), model in objects.items()}
-
-
-def _by_namespace(objects: Mapping[Key, Any]) -> dict[str, list[Any]]:
-    groups = defaultdict(list)
-    for key in sorted(objects):
-        groups[key[0]].append(objects[key])
-    return dict(groups)
-
-
-# For each kind: its parser, its field of Cluster, and how that field is made.
-_PARTS: dict[Kind, tuple[Callable[[Json], Any], str, Callable[[dict[Key, Any]], Any]]] = {
-    kinds.NODE: (Node.model_validate, "fleet", lambda nodes: Fleet(nodes.values(), give_way)),
-    kinds.DAEMON_SET: (_daemon_set, "daemon_sets", dict),
-    kinds.NAMESPACE: (Namespace.model_validate, "namespaces", _by_name),
-    kinds.RUNTIME_CLASS: (RuntimeClass.model_validate, "runtime_classes", _by_name),
-    kinds.PRIORITY_CLASS: (PriorityClass.model_validate, "priority_classes", _by_name),
-    kinds.LIMIT_RANGE: (LimitRange.model_validate, "limit_ranges", _by_namespace),
-}
+    return kind.model.model_validate(raw)
 
 
 class LiveCluster:
@@ -70,11 +44,14 @@ class LiveCluster:
         self.ready = Event()  # set, for good, when the first nodes are published
         self._changed = Event()
         self._stopping = Event()
-        self.reflectors: dict[Kind, Reflector[Any]] = {
-            kind: Reflector(api, kind, _PARTS[kind][0], max_staleness, self._changed.set)
+        self._reflectors: dict[Kind, Reflector[Any]] = {
+            kind: Reflector(api, kind, partial(_parse, kind), max_staleness, self._changed.set)
             for kind in kinds.WATCHED
         }
+        # Those whose faults are reported, in metrics and in reviews.
+        self.reflectors = {kind: self._reflectors[kind] for kind in kinds.REQUIRED}
         self.cluster = Cluster(unreadable=self._unreadable())
+        self._indexes: dict[Kind, Any] = {}
         self._revisions: dict[Kind, int] = {}
         self._subscribers: list[Callable[[], None]] = []
 
@@ -83,7 +60,7 @@ class LiveCluster:
         self._subscribers.append(on_change)
 
     def start(self) -> None:
-        for kind, reflector in self.reflectors.items():
+        for kind, reflector in self._reflectors.items():
             Thread(
                 target=reflector.follow, args=[self._stopping], name=kind.plural, daemon=True
             ).start()
@@ -113,25 +90,26 @@ class LiveCluster:
     def _await_other_kinds(self) -> None:
         deadline = time.monotonic() + OTHER_KINDS_GRACE_SECONDS
         while time.monotonic() < deadline and not all(
-            reflector.revision or reflector.last_error for reflector in self.reflectors.values()
+            reflector.revision or reflector.last_error for reflector in self._reflectors.values()
         ):
             time.sleep(0.01)
 
     def _publish(self) -> None:
         previous, unreadable = self.cluster, self._unreadable()
         revisions = {
-            kind: m.revision for kind, m in self.reflectors.items() if kind not in unreadable
+            kind: reflector.revision
+            for kind, reflector in self._reflectors.items()
+            if not (kind in unreadable or (kind.optional and reflector.why_unreadable()))
         }
         if revisions == self._revisions and unreadable == previous.unreadable:
             return
-        fields = {}
-        for kind, revision in revisions.items():
-            _, field, build = _PARTS[kind]
-            if revision == self._revisions.get(kind):
-                fields[field] = getattr(previous, field)
-            else:
-                fields[field] = build(self.reflectors[kind].objects.copy())
-        self.cluster = Cluster(**fields, listed=frozenset(revisions), unreadable=unreadable)
+        for kind, _ in revisions.items() - self._revisions.items():
+            self._indexes[kind] = indexed(kind, self._reflectors[kind].objects.copy(), give_way)
+        self.cluster = Cluster.from_indexes(
+            {kind: self._indexes[kind] for kind in revisions},
+            listed=frozenset(revisions),
+            unreadable=unreadable,
+        )
         self._revisions = revisions
         self._log_transitions(previous)
         if self.cluster.fleet is not None:
@@ -143,7 +121,7 @@ class LiveCluster:
         return {kind: why for kind, m in self.reflectors.items() if (why := m.why_unreadable())}
 
     def _log_transitions(self, previous: Cluster) -> None:
-        for kind in previous.listed - self.cluster.listed:
+        for kind in previous.listed & self.cluster.unreadable.keys():
             log.error("%s are now unknown: %s", kind.plural, self.cluster.unreadable[kind])
         for kind in self.cluster.listed - previous.listed:
-            log.info("following %s, %d now", kind.plural, len(self.reflectors[kind].objects))
+            log.info("following %s, %d now", kind.plural, len(self._reflectors[kind].objects))

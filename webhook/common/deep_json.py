@@ -1,4 +1,4 @@
-"""JSON from the API server, which may be deeper or more crowded than a parser can bear.
+"""JSON from the API server, which may nest too deeply to parse, or take too much memory.
 
 `managedFields` may nest 10,000 levels, and the parser stops at 200. Nothing that we read lies
 deep, so a deep part is replaced by its digest: two documents still differ where they did.
@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 KEPT_DEPTH = 100
 
-# The most crowded review of an object that etcd can store comes to about 160 MB by this measure.
+# By `_parsed_size`, the costliest review of an object that etcd can store takes about 160 MB.
 MAX_PARSED_BYTES = 192 * 2**20
 
 # About what CPython spends on the thing that each mark begins. A string has two quotes.

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from webhook.common.spelling import most_similar
 from webhook.common.text import some_of
 
 
@@ -26,11 +27,8 @@ class InputError(Exception):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A suffix for an error message that names the closest known word, or nothing."""
-    from difflib import get_close_matches
-
-    by_lower_case = {name.lower(): name for name in known}
-    matches = get_close_matches(word[:300].lower(), by_lower_case, n=1, cutoff=0.7)
-    return f"; did you mean {by_lower_case[matches[0]]}?" if matches else ""
+    match = most_similar(word, known, at_least=0.7)
+    return f"; did you mean {match}?" if match else ""
 
 
 def unknown_name(what: str, name: str, known: Collection[str]) -> str:

@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 class Memo:
-    """Indexes derived from one immutable object. Keys must not come from a review: none expire."""
+    """Indexes derived from one immutable object. None expire, so take no key from a review."""
 
     __slots__ = ("_values",)
 

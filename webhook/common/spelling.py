@@ -1,13 +1,13 @@
-"""Whether two label or taint words are one word, mistyped."""
+"""Which word was meant. rapidfuzz is imported late, because that takes some 20 ms."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 _SEGMENT = re.compile(r"[a-z0-9]+")
 
 
 def is_typo_of(written: str, meant: str) -> bool:
-    """Sure enough to warn about unasked, and to correct in a fix."""
+    """Whether a label or taint word is so surely mistyped that we may warn, and correct it."""
     written, meant = written.lower(), meant.lower()
     allowed = 0 if len(meant) < 5 else 1 if len(meant) < 12 else 2
     if written.replace("_", "-") == meant.replace("_", "-"):
@@ -37,6 +37,16 @@ def closest(written: str, known: Collection[str]) -> str | None:
     return min(ranked)[2] if near else None
 
 
+def most_similar(written: str, known: Iterable[str], at_least: float) -> str | None:
+    """The known word that has most letters in common, if their share is `at_least`."""
+    from rapidfuzz.distance.Indel import normalized_similarity
+
+    written = written[:300].lower()
+    scores = ((normalized_similarity(written, word.lower()), word.lower(), word) for word in known)
+    score, _, best = max(scores, default=(0, "", None))
+    return best if score >= at_least else None
+
+
 def _skeleton(word: str) -> list[str]:
-    """Without what numbers a series: zone-a and zone-b, or m5.large and m6.large, are siblings."""
+    """Drops digits and single letters: zone-b is no typo of zone-a, nor m6.large of m5.large."""
     return [part for part in _SEGMENT.findall(word) if len(part) > 1 and part.isalpha()]

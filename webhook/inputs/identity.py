@@ -5,10 +5,13 @@ from unicodedata import normalize
 from webhook.common.errors import did_you_mean
 from webhook.common.text import shortened
 from webhook.inputs.files.document import Document
-from webhook.kube.kinds import POD, WATCHED, Kind
+from webhook.kube.kinds import ALL, Kind
 
-_KINDS = {kind.name: kind for kind in (*WATCHED, POD)}
-_LOWER_CASE = {name.lower() + ending for name in _KINDS for ending in ("", "s", "es")}
+_KINDS = {kind.name: kind for kind in ALL}
+_NEEDED = [kind for kind in ALL if not kind.optional]
+_LOWER_CASE = {kind.name.lower() + ending for kind in _NEEDED for ending in ("", "s", "es")}
+# Most charts have these. Knowing them spares `check` the import of the spelling library.
+_COMMON = ("ConfigMap", "Deployment", "Secret", "Service", "ServiceAccount", "StatefulSet")
 
 
 def kind_of(document: Document) -> Kind | None:
@@ -34,7 +37,7 @@ def _misspelling(name: str, version: object) -> str:
     """A misspelt kind must not be passed over as some other kind."""
     if name.lower() in _LOWER_CASE:
         return did_you_mean(name, _KINDS)
-    if name.endswith("List"):
+    siblings = [kind.name for kind in _NEEDED if kind.api_version == version]
+    if name.endswith("List") or name in _COMMON or not siblings:
         return ""
-    siblings = [kind.name for kind in _KINDS.values() if kind.api_version == version]
     return did_you_mean(normalize("NFKC", name).strip(), siblings)

@@ -13,7 +13,7 @@ from webhook.cluster.registration import ca_bundle_of, if_found, read_registrati
 from webhook.common.text import counted, some_of
 from webhook.install.probe import send_probe
 from webhook.install.workload import Workload, workload_of
-from webhook.kube.kinds import WATCHED
+from webhook.kube.kinds import REQUIRED
 from webhook.kube.raw import Json
 from webhook.tls.certificates import service_host
 from webhook.tls.folder import CERTIFICATE
@@ -194,7 +194,7 @@ class _Backend:
         return Outcome("ok", f"{who} has all that it needs")
 
     def _needed(self) -> Iterator[Permission]:
-        for kind in WATCHED:
+        for kind in REQUIRED:
             for verb in ("list", "watch"):
                 yield Permission(verb, kind.api_version.rpartition("/")[0], kind.plural)
         yield Permission("create", "", "events")

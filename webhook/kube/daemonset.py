@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, AliasPath, Field
+from pydantic import AfterValidator
 
-from webhook.kube.model import KubeModel
+from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import INJECTOR_KEYS
 
@@ -13,8 +13,8 @@ CONFIRM_DROP_ANNOTATION = "daemonguard/confirm-drop"
 PROBE_ANNOTATION = "daemonguard/probe"
 
 
-def _asking_for_sidecars(annotations: dict[str, str]) -> dict[str, str]:
-    """The others may hold secrets, and must not reach a snapshot."""
+def _injector_annotations(annotations: dict[str, str]) -> dict[str, str]:
+    """Those that ask for a sidecar. The others may hold secrets, and must not reach a snapshot."""
     return {key: value for key, value in annotations.items() if key in INJECTOR_KEYS}
 
 
@@ -26,27 +26,18 @@ class DaemonSetStatus(KubeModel):
 
 
 class DaemonSet(KubeModel):
-    name: str = Field(validation_alias=AliasPath("metadata", "name"))
-    namespace: str = Field("default", validation_alias=AliasPath("metadata", "namespace"))
-    uid: str = Field("", validation_alias=AliasPath("metadata", "uid"))
-    deletion_timestamp: str = Field("", validation_alias=AliasPath("metadata", "deletionTimestamp"))
-    confirm_drop: str = Field(
-        "", validation_alias=AliasPath("metadata", "annotations", CONFIRM_DROP_ANNOTATION)
+    name: str = at("metadata", "name")
+    namespace: str = at("metadata", "namespace", default="default")
+    uid: str = at("metadata", "uid", default="")
+    deletion_timestamp: str = at("metadata", "deletionTimestamp", default="")
+    confirm_drop: str = at("metadata", "annotations", CONFIRM_DROP_ANNOTATION, default="")
+    strategy: str = at("spec", "updateStrategy", "type", default="RollingUpdate")
+    max_surge: int | str = at("spec", "updateStrategy", "rollingUpdate", "maxSurge", default=0)
+    pod_labels: dict[str, str] = at("spec", "template", "metadata", "labels", default={})
+    pod_annotations: Annotated[dict[str, str], AfterValidator(_injector_annotations)] = at(
+        "spec", "template", "metadata", "annotations", default={}
     )
-    strategy: str = Field(
-        "RollingUpdate", validation_alias=AliasPath("spec", "updateStrategy", "type")
-    )
-    max_surge: int | str = Field(
-        0, validation_alias=AliasPath("spec", "updateStrategy", "rollingUpdate", "maxSurge")
-    )
-    pod_labels: dict[str, str] = Field(
-        default_factory=dict, validation_alias=AliasPath("spec", "template", "metadata", "labels")
-    )
-    pod_annotations: Annotated[dict[str, str], AfterValidator(_asking_for_sidecars)] = Field(
-        default_factory=dict,
-        validation_alias=AliasPath("spec", "template", "metadata", "annotations"),
-    )
-    pod: PodSpec = Field(validation_alias=AliasPath("spec", "template", "spec"))
+    pod: PodSpec = at("spec", "template", "spec")
     status: DaemonSetStatus | None = None
 
     def __str__(self) -> str:

@@ -65,12 +65,12 @@ _POD = {
     "terminationGracePeriodSeconds": 30,
 }
 
-# The API's own types nest about 15 deep. Below this, only an unknown field can lead.
+# The API's own types nest about 15 deep. Anything deeper than this is in an unknown field.
 _DEEPEST = 40
 
 
 def stored_spec(spec: object) -> Json:
-    """Never fails: what is misshapen is for the caller's checks to name."""
+    """Never fails. A field of the wrong type is left for the caller's checks to report."""
     stored: Json = {"revisionHistoryLimit": 10} | _mapping(_stored(without_nulls(spec), "spec"))
     strategy = {"type": "RollingUpdate"} | _mapping(stored.get("updateStrategy"))
     rolls = strategy["type"] == "RollingUpdate"

@@ -1,12 +1,52 @@
-"""The kinds of object that the engine reads."""
+"""The table of the kinds that we read.
 
-from typing import NamedTuple
+To read another, write its model, add a row here, and let the chart's ClusterRole list and watch it.
+The server, live reads, dumps and snapshots follow this table. `cluster.of(kind)` has the result.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.node import Node
+from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
+from webhook.kube.running_pod import RunningPod
+
+# An object's namespace, which may be empty, and its name.
+Key = tuple[str, str]
 
 
-class Kind(NamedTuple):
+def _by_name(objects: Mapping[Key, Any]) -> dict[str, Any]:
+    return {name: model for (_, name), model in objects.items()}
+
+
+def _by_namespace(objects: Mapping[Key, Any]) -> dict[str, list[Any]]:
+    groups = defaultdict(list)
+    for key in sorted(objects):
+        groups[key[0]].append(objects[key])
+    return dict(groups)
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
     name: str
     api_version: str
     plural: str
+    model: type[Any]
+    # Arranges the objects for look-up. Each value is a model, or a list of them.
+    index: Callable[[Mapping[Key, Any]], Mapping[Any, Any]] = dict
+    _: KW_ONLY
+    # Read where possible. If not, the kind is neither `listed` nor `unreadable`, and nothing warns.
+    optional: bool = False
+    # One that stands among the manifests is taken as applied with them.
+    companion: bool = False
+    # The fields that we read and that the snapshots of release 0.1.0 lack. See `Cluster.captured`.
+    later_fields: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return self.name
 
     @property
     def path(self) -> str:
@@ -15,13 +55,28 @@ class Kind(NamedTuple):
         return f"{root}/{self.api_version}/{self.plural}"
 
 
-NODE = Kind("Node", "v1", "nodes")
-DAEMON_SET = Kind("DaemonSet", "apps/v1", "daemonsets")
-NAMESPACE = Kind("Namespace", "v1", "namespaces")
-RUNTIME_CLASS = Kind("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
-PRIORITY_CLASS = Kind("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses")
-LIMIT_RANGE = Kind("LimitRange", "v1", "limitranges")
-POD = Kind("Pod", "v1", "pods")
+ALL = (
+    NODE := Kind("Node", "v1", "nodes", Node),
+    DAEMON_SET := Kind("DaemonSet", "apps/v1", "daemonsets", DaemonSet),
+    NAMESPACE := Kind("Namespace", "v1", "namespaces", Namespace, _by_name, companion=True),
+    RUNTIME_CLASS := Kind(
+        "RuntimeClass", "node.k8s.io/v1", "runtimeclasses", RuntimeClass, _by_name, companion=True
+    ),
+    PRIORITY_CLASS := Kind(
+        "PriorityClass",
+        "scheduling.k8s.io/v1",
+        "priorityclasses",
+        PriorityClass,
+        _by_name,
+        companion=True,
+    ),
+    LIMIT_RANGE := Kind(
+        "LimitRange", "v1", "limitranges", LimitRange, _by_namespace, companion=True
+    ),
+    POD := Kind("Pod", "v1", "pods", RunningPod),
+)
 
 # Pods are left out: there are too many, and they change too often, for a webhook to follow.
-WATCHED = (NODE, DAEMON_SET, NAMESPACE, RUNTIME_CLASS, PRIORITY_CLASS, LIMIT_RANGE)
+WATCHED = tuple(kind for kind in ALL if kind is not POD)
+# Without permission for one of these, `doctor` fails and an alert fires.
+REQUIRED = tuple(kind for kind in WATCHED if not kind.optional)

@@ -1,10 +1,10 @@
-"""A Node, flattened to the fields that we read. A heartbeat leaves two of these equal."""
+"""A Node, flattened to the fields that we read. A heartbeat changes none of them."""
 
 from typing import Annotated
 
-from pydantic import AliasPath, BeforeValidator, Field
+from pydantic import BeforeValidator
 
-from webhook.kube.model import KubeModel
+from webhook.kube.model import KubeModel, at
 from webhook.kube.quantity import ResourceList
 from webhook.kube.taints import Taint
 
@@ -24,15 +24,11 @@ def _pressures(conditions: object) -> list[str]:
 
 
 class Node(KubeModel):
-    name: str = Field(validation_alias=AliasPath("metadata", "name"))
-    labels: dict[str, str] = Field(
-        default_factory=dict, validation_alias=AliasPath("metadata", "labels")
-    )
-    taints: tuple[Taint, ...] = Field((), validation_alias=AliasPath("spec", "taints"))
-    allocatable: ResourceList = Field(
-        default_factory=dict, validation_alias=AliasPath("status", "allocatable")
-    )
+    name: str = at("metadata", "name")
+    labels: dict[str, str] = at("metadata", "labels", default={})
+    taints: tuple[Taint, ...] = at("spec", "taints", default=())
+    allocatable: ResourceList = at("status", "allocatable", default={})
     # The conditions under which a kubelet refuses daemon pods.
-    pressures: Annotated[tuple[str, ...], BeforeValidator(_pressures)] = Field(
-        (), validation_alias=AliasPath("status", "conditions")
+    pressures: Annotated[tuple[str, ...], BeforeValidator(_pressures)] = at(
+        "status", "conditions", default=()
     )

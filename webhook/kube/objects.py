@@ -1,8 +1,8 @@
 """The objects that admission plugins merge into a pod after the controller has made it."""
 
-from pydantic import AliasPath, Field
+from pydantic import Field
 
-from webhook.kube.model import KubeModel
+from webhook.kube.model import KubeModel, at
 from webhook.kube.quantity import ResourceList
 from webhook.kube.tolerations import Toleration
 
@@ -11,32 +11,23 @@ OPENSHIFT_NODE_SELECTOR_ANNOTATION = "openshift.io/node-selector"
 
 
 class NamedObject(KubeModel):
-    name: str = Field(validation_alias=AliasPath("metadata", "name"))
+    name: str = at("metadata", "name")
 
 
 class Namespace(NamedObject):
-    labels: dict[str, str] = Field(
-        default_factory=dict, validation_alias=AliasPath("metadata", "labels")
+    labels: dict[str, str] = at("metadata", "labels", default={})
+    node_selector: str | None = at(
+        "metadata", "annotations", NODE_SELECTOR_ANNOTATION, default=None
     )
-    node_selector: str | None = Field(
-        None, validation_alias=AliasPath("metadata", "annotations", NODE_SELECTOR_ANNOTATION)
-    )
-    openshift_node_selector: str | None = Field(
-        None,
-        validation_alias=AliasPath("metadata", "annotations", OPENSHIFT_NODE_SELECTOR_ANNOTATION),
+    openshift_node_selector: str | None = at(
+        "metadata", "annotations", OPENSHIFT_NODE_SELECTOR_ANNOTATION, default=None
     )
 
 
 class RuntimeClass(NamedObject):
-    node_selector: dict[str, str] = Field(
-        default_factory=dict, validation_alias=AliasPath("scheduling", "nodeSelector")
-    )
-    tolerations: tuple[Toleration, ...] = Field(
-        (), validation_alias=AliasPath("scheduling", "tolerations")
-    )
-    overhead: ResourceList = Field(
-        default_factory=dict, validation_alias=AliasPath("overhead", "podFixed")
-    )
+    node_selector: dict[str, str] = at("scheduling", "nodeSelector", default={})
+    tolerations: tuple[Toleration, ...] = at("scheduling", "tolerations", default=())
+    overhead: ResourceList = at("overhead", "podFixed", default={})
 
 
 class PriorityClass(NamedObject):
@@ -55,5 +46,5 @@ class LimitRangeItem(KubeModel):
 
 
 class LimitRange(NamedObject):
-    namespace: str = Field("default", validation_alias=AliasPath("metadata", "namespace"))
-    limits: tuple[LimitRangeItem, ...] = Field((), validation_alias=AliasPath("spec", "limits"))
+    namespace: str = at("metadata", "namespace", default="default")
+    limits: tuple[LimitRangeItem, ...] = at("spec", "limits", default=())

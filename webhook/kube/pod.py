@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AliasPath, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from webhook.kube.affinity import (
     REQUIRED_KEY,
@@ -12,7 +12,7 @@ from webhook.kube.affinity import (
     PodAffinityTerm,
     SpreadConstraint,
 )
-from webhook.kube.model import KubeModel
+from webhook.kube.model import KubeModel, at
 from webhook.kube.quantity import ResourceList
 from webhook.kube.tolerations import Toleration
 
@@ -84,7 +84,7 @@ class PodSpec(KubeModel):
     init_containers: tuple[Container, ...] = ()
     resources: Resources | None = None
     overhead: ResourceList = Field(default_factory=dict)
-    os_name: str = Field("", validation_alias=AliasPath("os", "name"))
+    os_name: str = at("os", "name", default="")
     priority_class_name: str = ""
     priority: int | None = None
     preemption_policy: str = ""
@@ -92,8 +92,8 @@ class PodSpec(KubeModel):
     scheduler_name: str = ""
     scheduling_gates: tuple[SchedulingGate, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
-    storage_volumes: Annotated[tuple[str, ...], BeforeValidator(_storage_volumes)] = Field(
-        (), validation_alias="volumes"
+    storage_volumes: Annotated[tuple[str, ...], BeforeValidator(_storage_volumes)] = at(
+        "volumes", default=()
     )
     resource_claims: tuple[ResourceClaim, ...] = ()
 

@@ -1,4 +1,4 @@
-"""A pod that exists, cut down to what it takes from others.
+"""An existing pod, cut down to what affects the scheduling of others.
 
 A cluster may have 150,000, most of them replicas. So the parts that replicas have in common are
 parsed once, and shared.
@@ -10,14 +10,14 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from pydantic import AliasPath, Field, ValidationError
+from pydantic import ValidationError
 
 from webhook.kube.affinity import NODE_NAME_FIELD, REQUIRED_KEY, PodAffinityTerm
 from webhook.kube.host_ports import HostPort, host_ports
-from webhook.kube.model import KubeModel
+from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
 from webhook.kube.quantity import parse_quantity
-from webhook.kube.raw import Json
+from webhook.kube.raw import Json, first_fault
 from webhook.kube.requests import Amounts, pod_requests
 
 _CONTAINER_KEYS = ("resources", "ports", "restartPolicy")
@@ -55,7 +55,7 @@ class RunningPod(NamedTuple):
         try:
             pod = _Pod.model_validate(raw)
         except ValidationError as error:
-            raise ValueError(_first_problem(error)) from None
+            raise ValueError(first_fault(error)) from None
         owner = next((each for each in pod.owners if each.get("kind") == "DaemonSet"), {})
         target = pod.target if owner and pod.target_field == NODE_NAME_FIELD else ""
         return cls(
@@ -72,36 +72,26 @@ class RunningPod(NamedTuple):
         )
 
 
-def _at(*path: str | int) -> AliasPath:
-    return AliasPath(str(path[0]), *path[1:])
-
-
 class _Pod(KubeModel):
-    name: str = Field(validation_alias=_at("metadata", "name"))
-    namespace: str = Field("default", validation_alias=_at("metadata", "namespace"))
-    labels: dict[str, str] | None = Field(None, validation_alias=_at("metadata", "labels"))
-    owners: tuple[Json, ...] = Field((), validation_alias=_at("metadata", "ownerReferences"))
-    deletion_timestamp: str | None = Field(
-        None, validation_alias=_at("metadata", "deletionTimestamp")
-    )
+    name: str = at("metadata", "name")
+    namespace: str = at("metadata", "namespace", default="default")
+    labels: dict[str, str] | None = at("metadata", "labels", default=None)
+    owners: tuple[Json, ...] = at("metadata", "ownerReferences", default=())
+    deletion_timestamp: str | None = at("metadata", "deletionTimestamp", default=None)
 
     spec: Json
-    node_name: str = Field("", validation_alias=_at("spec", "nodeName"))
-    priority: int | None = Field(None, validation_alias=_at("spec", "priority"))
-    containers: tuple[Json, ...] = Field((), validation_alias=_at("spec", "containers"))
-    init_containers: tuple[Json, ...] = Field((), validation_alias=_at("spec", "initContainers"))
-    anti_affinity: object = Field(
-        None, validation_alias=_at("spec", "affinity", "podAntiAffinity", REQUIRED_KEY)
-    )
-    target_field: str = Field("", validation_alias=_at("spec", "affinity", *_FIRST_FIELD, "key"))
-    target: str = Field("", validation_alias=_at("spec", "affinity", *_FIRST_FIELD, "values", 0))
+    node_name: str = at("spec", "nodeName", default="")
+    priority: int | None = at("spec", "priority", default=None)
+    containers: tuple[Json, ...] = at("spec", "containers", default=())
+    init_containers: tuple[Json, ...] = at("spec", "initContainers", default=())
+    anti_affinity: object = at("spec", "affinity", "podAntiAffinity", REQUIRED_KEY, default=None)
+    target_field: str = at("spec", "affinity", *_FIRST_FIELD, "key", default="")
+    target: str = at("spec", "affinity", *_FIRST_FIELD, "values", 0, default="")
 
-    phase: str = Field("", validation_alias=_at("status", "phase"))
-    conditions: object = Field(None, validation_alias=_at("status", "conditions"))
-    statuses: tuple[Json, ...] = Field((), validation_alias=_at("status", "containerStatuses"))
-    init_statuses: tuple[Json, ...] = Field(
-        (), validation_alias=_at("status", "initContainerStatuses")
-    )
+    phase: str = at("status", "phase", default="")
+    conditions: object = at("status", "conditions", default=None)
+    statuses: tuple[Json, ...] = at("status", "containerStatuses", default=())
+    init_statuses: tuple[Json, ...] = at("status", "initContainerStatuses", default=())
 
 
 @lru_cache(maxsize=_SHARED_PARTS)
@@ -114,12 +104,12 @@ def _footprint(text: str) -> tuple[Amounts, tuple[HostPort, ...], tuple[PodAffin
     try:
         spec = PodSpec.model_validate_json(text)
     except ValidationError as error:
-        raise ValueError(f"spec.{_first_problem(error)}") from None
+        raise ValueError(f"spec.{first_fault(error)}") from None
     return pod_requests(spec), host_ports(spec), spec.required_pod_anti_affinity
 
 
 def _footprint_json(pod: _Pod) -> str:
-    """The part of the spec that others feel, which replicas spell alike."""
+    """The fields that affect other pods, as JSON. Replicas give equal text, so it can be cached."""
     spec = {key: pod.spec[key] for key in _SPEC_KEYS if pod.spec.get(key)}
     spec["containers"] = [_container(each, pod.statuses, pod) for each in pod.containers]
     if pod.init_containers:
@@ -172,9 +162,3 @@ def _mapping(raw: Json, key: str) -> Json:
     if not isinstance(value, dict):
         raise ValueError(f"a container's {key} must be a mapping")
     return value
-
-
-def _first_problem(error: ValidationError) -> str:
-    problem = error.errors(include_url=False)[0]
-    path = ".".join(map(str, problem["loc"]))
-    return f"{path}: {problem['msg'].removeprefix('Value error, ')}"

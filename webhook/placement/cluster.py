@@ -1,17 +1,23 @@
 """Everything that the engine knows of a cluster at one moment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 from webhook.common.memo import Memo
+from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.kinds import Kind
+from webhook.kube.kinds import Key, Kind
 from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
+from webhook.kube.running_pod import RunningPod
 from webhook.placement.fleet import Fleet
 
-if TYPE_CHECKING:
-    from webhook.kube.running_pod import RunningPod
+
+def indexed(
+    kind: Kind, objects: Mapping[Key, Any], pause: Callable[[], None] = lambda: None
+) -> Any:
+    """One kind's objects, in the form that `Cluster.from_indexes` takes."""
+    return Fleet(objects.values(), pause) if kind is kinds.NODE else kind.index(objects)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,15 +26,46 @@ class Cluster:
 
     # None when the nodes are unknown or stale, which is not the same as a fleet of none.
     fleet: Fleet | None = None
-    daemon_sets: Mapping[tuple[str, str], DaemonSet] = field(default_factory=dict)
-    namespaces: Mapping[str, Namespace] = field(default_factory=dict)
-    runtime_classes: Mapping[str, RuntimeClass] = field(default_factory=dict)
-    priority_classes: Mapping[str, PriorityClass] = field(default_factory=dict)
-    # By namespace, in name order.
-    limit_ranges: Mapping[str, Sequence[LimitRange]] = field(default_factory=dict)
-    pods: Sequence["RunningPod"] = ()
+    daemon_sets: Mapping[Key, DaemonSet] = field(default_factory=dict)
+    pods: Sequence[RunningPod] = ()
+    other_kinds: Mapping[Kind, Mapping[Any, Any]] = field(default_factory=dict)
     # The kinds of which every object is here.
     listed: frozenset[Kind] = frozenset()
-    # The kinds that we tried to read and could not, with the reason.
+    # The kinds that we need and could not read, with the reason.
     unreadable: Mapping[Kind, str] = field(default_factory=dict)
+    # The fields that a snapshot lacks because an earlier release took it.
+    uncaptured: frozenset[tuple[Kind, str]] = frozenset()
     memo: Memo = field(default_factory=Memo, init=False, repr=False)
+
+    @classmethod
+    def from_indexes(cls, indexes: Mapping[Kind, Any], **fields: Any) -> "Cluster":
+        others = dict(indexes)
+        fleet, daemon_sets = others.pop(kinds.NODE, None), others.pop(kinds.DAEMON_SET, {})
+        return cls(fleet, daemon_sets, tuple(others.pop(kinds.POD, {}).values()), others, **fields)
+
+    def of(self, kind: Kind) -> Mapping[Any, Any]:
+        """The objects of any kind but Node and Pod, as its row in the table arranges them."""
+        return self.daemon_sets if kind is kinds.DAEMON_SET else self.other_kinds.get(kind, {})
+
+    def captured(self, kind: Kind, later_field: str) -> bool:
+        """If not, the field is empty in every object, and what needs it is "not evaluated"."""
+        if later_field not in kind.later_fields:
+            raise KeyError(later_field)
+        return (kind, later_field) not in self.uncaptured
+
+    @property
+    def namespaces(self) -> Mapping[str, Namespace]:
+        return self.of(kinds.NAMESPACE)
+
+    @property
+    def runtime_classes(self) -> Mapping[str, RuntimeClass]:
+        return self.of(kinds.RUNTIME_CLASS)
+
+    @property
+    def priority_classes(self) -> Mapping[str, PriorityClass]:
+        return self.of(kinds.PRIORITY_CLASS)
+
+    @property
+    def limit_ranges(self) -> Mapping[str, Sequence[LimitRange]]:
+        """By namespace, in name order."""
+        return self.of(kinds.LIMIT_RANGE)

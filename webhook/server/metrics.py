@@ -14,7 +14,7 @@ from prometheus_client import (
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from webhook.kube.kinds import WATCHED
+from webhook.kube.kinds import REQUIRED
 from webhook.server.admission.review import Decision
 from webhook.server.sources import ClusterSource
 
@@ -66,7 +66,7 @@ class _CacheCollector(Collector):
         yield _by_kind(
             "daemonguard_cache_readable",
             "1 while the objects of a kind are known and fresh.",
-            {kind.name: kind in cluster.listed for kind in WATCHED},
+            {kind.name: kind in cluster.listed for kind in REQUIRED},
         )
         yield _by_kind(
             "daemonguard_cache_age_seconds",

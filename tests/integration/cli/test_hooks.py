@@ -65,3 +65,10 @@ def test_the_hook_reports_misuse_without_a_traceback(repository, argument):
 def test_completion_offers_commands_checks_choices_and_files(words, typed, offered):
     shell = ShellComplete(main, {}, "daemonguard", "_DAEMONGUARD_COMPLETE")
     assert [(item.type, item.value) for item in shell.get_completions(words, typed)] == [offered]
+
+
+def test_a_fault_in_the_hook_exits_with_2_and_no_traceback(repository):
+    (repository / "loop.yaml").symlink_to("loop.yaml")
+    result = hook(repository, "loop.yaml")
+    assert result.returncode == 2
+    assert len(result.stderr.splitlines()) == 1

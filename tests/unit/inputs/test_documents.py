@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from tests.support.input_cases import MINIMAL, document_of
 from webhook.common.errors import InputError
+from webhook.inputs.files import json_documents
 from webhook.inputs.files.documents import parse_documents, read_bytes, read_objects, validated
 from webhook.inputs.files.limits import MAX_DEPTH, MAX_FILE_BYTES
 
@@ -92,18 +93,14 @@ REFUSED = [
     ("{{- if .Values.enabled }}\na: 1\n{{- end }}", 1, "helm template"),
     ("a:\n  b: 1\n  {{- with .Values.c }}\n  c: 2", 3, "helm template"),
     ('a: 1\nb: {{ include "b" . }}-agent', 2, "helm template"),
-    ("NAME     STATUS   ROLES    AGE\nnode-1   Ready    <none>   1d", 1, "a table"),
-    ("$ kubectl get ds -A\nNAMESPACE   NAME   DESIRED   CURRENT\n", 2, "a table"),
-    ("Name:     node-1\nRoles:    <none>\n", 1, "kubectl describe"),
-    ("```yaml\na: 1\n```", 1, "Markdown"),
-    ("// exported\n{}", 1, "// comments"),
+    ("```yaml\na: 1\n```", 1, "not valid YAML"),
     ("# a\na:\xa01\nb: 2", 2, "no-break space"),
     ("a: 1\nb:\xa02\nc: 3", 2, "no-break space"),
     ("a:\n\tb: 1", 2, "indented with a tab"),
-    ("a: 1\n<<<<<<< HEAD\nb: 1\n=======\nb: 2\n>>>>>>> other", 2, "merge conflict"),
+    ("a: 1\n<<<<<<< HEAD\nb: 1\n=======\nb: 2\n>>>>>>> other", 3, "starts on line 2"),
     ("a: 1\nb: \x1b[0m", 2, "U+001B"),
     ("a: 1\n# café".encode("latin-1"), 2, "save the file as UTF-8"),
-    (b"\x1f\x8b\x08", None, "compressed"),
+    (b"\x1f\x8b\x08", 1, "not UTF-8 text"),
     ("a:\n  b: 1\n c: 2", 3, "not valid YAML"),
     ('{"a": 1\n"b": 2}', 2, "not valid JSON"),
     ('{"items": [\n{"a": "b', 2, "cut short"),
@@ -118,6 +115,9 @@ REFUSED = [
     (nested(MAX_DEPTH + 1), 1, "levels deep"),
     ("---\n" + nested(MAX_DEPTH + 1), 2, "levels deep"),
     (f'{{"managedFields": {nested(100_000)}}}', 1, "levels deep"),
+    (f'{{"a": {{"managedFields": {nested(300)},\n"b": 1, "b": 2}}}}', 2, "duplicate key b"),
+    (f'{{"a": {{"managedFields": {nested(9000)} "b": 1}}}}', 1, "not valid JSON"),
+    ('{"items": [{"a": 1},\n{"a": 1} {"a": 1}]}', 2, "not valid JSON"),
 ]
 
 
@@ -140,6 +140,17 @@ def test_deep_managed_fields_do_not_spoil_a_dump(objects, start, depth):
     (document,) = objects(f'{start}{{"items": [{{"kind": "Node", "metadata": {metadata}}}]}}')
     assert document.value["metadata"]["name"] == "a"
     assert document.locate("metadata", "name").line == 2
+
+
+def test_a_json_file_is_searched_for_lines_once_and_only_on_demand(monkeypatch):
+    searches, tokens = [], json_documents._Source.tokens
+    monkeypatch.setattr(
+        json_documents._Source, "tokens", lambda at: searches.append(at) or tokens(at)
+    )
+    document = document_of(json.dumps({"rules": [{"name": "a"}] * 2000}, indent=1))
+    assert (document.locate().line, len(searches)) == (1, 0)
+    assert [document.locate("rules", at).line for at in range(2000)] == list(range(3, 6003, 3))
+    assert len(searches) == 1
 
 
 def test_braces_in_a_string_are_not_taken_for_a_template():

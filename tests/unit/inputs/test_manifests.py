@@ -160,3 +160,9 @@ def test_exactly_the_published_files_that_a_server_took_are_read(corpus):
             readable[file.name] = {each.daemon_set.name for each in found.daemon_sets}
     expected = json.loads((corpus / "expected.json").read_text())
     assert readable == {file: set(daemon_sets) for file, daemon_sets in expected.items()}
+
+
+def test_a_manifest_that_no_break_spaces_turned_into_one_string_is_not_skipped(tmp_path):
+    (tmp_path / "pasted.yaml").write_text(MINIMAL.replace(" ", "\xa0").replace(":\n", "\n"))
+    (error,) = read_manifests([str(tmp_path)], None).errors
+    assert "no-break space" in error.cause

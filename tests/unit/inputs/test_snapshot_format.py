@@ -4,12 +4,13 @@ import pytest
 import yaml
 
 from tests.support import ROOT
-from tests.support.input_cases import ACCEPTED, document_of
+from tests.support.input_cases import ACCEPTED, MINIMAL, document_of
 from webhook.common.errors import InputError, Location
 from webhook.inputs.manifests.reading import read_manifests
 from webhook.inputs.snapshots.format import snapshot_text
 from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds
+from webhook.kube.daemonset import DaemonSetStatus
 
 SOURCE = ROOT / "tests/fixtures/snapshot-source.yaml"
 # Users have committed files like this one. Never write it again; add another for a new version.
@@ -86,6 +87,19 @@ def test_a_version_1_snapshot_always_loads_with_the_same_meaning():
     assert state.cluster.fleet.nodes[1].pressures == ("DiskPressure",)
     assert state.cluster.daemon_sets[key].status.desired_number_scheduled == 2
     assert state.cluster.pods[1].requests == {"cpu": 750, "memory": 2**30 * 1000}
+
+
+@pytest.mark.parametrize("status", ["{desiredNumberScheduled: 0}", "{observedGeneration: 1}"])
+def test_a_status_whose_counts_are_all_zero_survives_a_snapshot(read, status):
+    state = read(written(read(f"{MINIMAL}status: {status}")))
+    (daemon_set,) = state.cluster.daemon_sets.values()
+    assert daemon_set.status == DaemonSetStatus()
+
+
+@pytest.mark.parametrize("status", ["", "status: {}"])
+def test_a_snapshot_invents_no_status(read, status):
+    (daemon_set,) = read(written(read(MINIMAL + status))).cluster.daemon_sets.values()
+    assert daemon_set.status is None
 
 
 def test_a_later_version_is_refused_before_its_items_are_read(read):

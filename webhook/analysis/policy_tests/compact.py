@@ -24,14 +24,8 @@ def expanded_nodes(written: Mapping[str, CompactNode]) -> Iterator[Node]:
         names = [f"{stem}-{at + 1}" for at in range(node.count)] if node.count else [stem]
         allocatable = node.allocatable and {"pods": 110, **node.allocatable}
         for name in names:
-            yield Node.model_validate(
-                {
-                    "name": name,
-                    "labels": {HOSTNAME_LABEL: name, **node.labels},
-                    "taints": node.taints,
-                    "allocatable": allocatable,
-                }
-            )
+            labels = {HOSTNAME_LABEL: name, **node.labels}
+            yield Node(name=name, labels=labels, taints=node.taints, allocatable=allocatable)
 
 
 def expanded_manifest(compact: Document, qualified_name: str) -> Manifest:

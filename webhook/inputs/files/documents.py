@@ -9,15 +9,14 @@ from typing import Any
 from webhook.common.errors import InputError
 from webhook.inputs.files.document import Document, Part
 from webhook.inputs.files.encoding import decode, read_bytes, source_name
-from webhook.inputs.files.json_parser import parse_json
+from webhook.inputs.files.json_documents import JsonReader
 from webhook.inputs.files.limits import MIB
-from webhook.inputs.files.mistakes import json_syntax_error, refuse_wrong_start
+from webhook.inputs.files.mistakes import json_syntax_error
 from webhook.inputs.files.validation import validated
 from webhook.inputs.files.yaml_parser import parse_yaml
 
 __all__ = [
     "Document",
-    "objects_in",
     "parse_documents",
     "read_bytes",
     "read_documents",
@@ -50,7 +49,7 @@ def read_objects(path: str, on_list: ListListener | None = None) -> Iterator[Doc
     return _unwrapped(parts, on_list)
 
 
-def objects_in(document: Document, on_list: ListListener | None = None) -> Iterator[Document]:
+def _objects_in(document: Document, on_list: ListListener | None) -> Iterator[Document]:
     """The document itself or, if it is a List or an array, the objects in it."""
     pending = [document]
     while pending:
@@ -68,13 +67,12 @@ def objects_in(document: Document, on_list: ListListener | None = None) -> Itera
 
 
 def _parse(text: str, source: str, *, split_lists: bool) -> Iterator[Part]:
-    refuse_wrong_start(text, source)
     if not _JSON_START.match(text):
         yield from parse_yaml(text, source, split_lists=split_lists)
         return
     done = 0
     try:
-        for part in parse_json(text, source, split_lists=split_lists):
+        for part in JsonReader(text, source).parts(split_lists=split_lists):
             yield part
             done += 1
     except JSONDecodeError as error:
@@ -94,16 +92,16 @@ def _unwrapped(parts: Iterable[Part], on_list: ListListener | None) -> Iterator[
     untyped: list[Document] = []
     for role, document in parts:
         if role == "whole":
-            yield from objects_in(document, on_list)
+            yield from _objects_in(document, on_list)
         elif role != "item":
             fields = document.value
             if on_list:
                 on_list(document)
             for item in untyped:
-                yield from objects_in(_typed(item, fields), on_list)
+                yield from _objects_in(_typed(item, fields), on_list)
             untyped = []
         elif "kind" in fields or (_has_kind(document.value) and not untyped):
-            yield from objects_in(_typed(document, fields), on_list)
+            yield from _objects_in(_typed(document, fields), on_list)
         else:
             # Sorted keys put a typed list's kind after the items that depend on it.
             untyped.append(document)

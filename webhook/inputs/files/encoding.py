@@ -11,6 +11,7 @@ from webhook.common.errors import InputError, Location
 from webhook.inputs.files.limits import MAX_FILE_BYTES, MIB
 
 STDIN = "-"
+_TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB"
 
 
 def source_name(path: str) -> str:
@@ -28,7 +29,7 @@ def read_bytes(path: str) -> bytes:
             return _read_within_limit(sys.stdin.buffer, location)
         with Path(path).open("rb") as file:
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                raise _too_large(location)
+                raise InputError(_TOO_LARGE, location)
             return _read_within_limit(file, location)
     except FileNotFoundError:
         raise InputError("no such file", location) from None
@@ -40,18 +41,12 @@ def read_bytes(path: str) -> bytes:
 
 def decode(data: bytes, source: str) -> str:
     """UTF-8, or the UTF-16 that PowerShell's `>` writes, without byte order marks."""
-    if data.startswith((b"\x1f\x8b", b"PK\x03\x04")):
-        raise InputError("this is a compressed file; unpack it first", Location(source))
-    encoding = json.detect_encoding(data)
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        before = error.object[: error.start].decode(encoding, errors="replace")
-        raise InputError(
-            f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}; "
-            "save the file as UTF-8",
-            Location(source, before.count("\n") + 1),
-        ) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        cause = f"this is not {error.encoding.upper()} text; save the file as UTF-8"
+        raise InputError(cause, Location(source, line)) from None
     # Files that were joined with `cat` have a mark at the start of each.
     return re.sub("(?m)^\ufeff+", "", text) if "\ufeff" in text else text
 
@@ -59,12 +54,7 @@ def decode(data: bytes, source: str) -> str:
 def _read_within_limit(stream: BinaryIO, location: Location) -> bytes:
     chunks, size = [], 0
     while chunk := stream.read(8 * MIB):
-        size += len(chunk)
-        if size > MAX_FILE_BYTES:
-            raise _too_large(location)
         chunks.append(chunk)
+        if (size := size + len(chunk)) > MAX_FILE_BYTES:
+            raise InputError(_TOO_LARGE, location)
     return b"".join(chunks)
-
-
-def _too_large(location: Location) -> InputError:
-    return InputError(f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB", location)

@@ -33,7 +33,7 @@ _WRONG_TYPE = re.compile(r"([a-z]+)_(?:\w+_)?(?:type|parsing|float|inexact)")
 
 
 def require_version(document: Document, expected: int) -> None:
-    """Before anything else of a mapping: a later format's keys must not be called unknown."""
+    """Call this first, so that a newer file is refused for its version and not for its keys."""
     version = document.value.get("version", expected)
     if type(version) is not int or version != expected:
         advice = "; remove the quotes" if version == str(expected) else ""
@@ -71,7 +71,7 @@ def wrong_type(expected: str, document: Document, *path: str | int) -> InputErro
 
 
 def _rank(error: ErrorDetails, first: ErrorDetails, document: Document) -> tuple[bool, int]:
-    """A misspelt key explains a missing one, and a union's best member got the deepest."""
+    """Unknown keys first, as a typo also causes "missing". Then a union's deepest error."""
     path, first_path = (_path(each, document.value) for each in (error, first))
     is_within_first = path[: len(first_path)] == first_path and first["type"] != "missing"
     return error["type"] != "extra_forbidden", -len(path) if is_within_first else 0

@@ -10,6 +10,7 @@ from typing import Any
 from webhook.common.errors import InputError, Location
 from webhook.inputs.files.documents import Document, read_objects, validated
 from webhook.inputs.files.encoding import STDIN
+from webhook.inputs.files.mistakes import NO_BREAK_SPACE
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of
 from webhook.inputs.manifests.daemonset_rules import check_rules
@@ -18,16 +19,9 @@ from webhook.inputs.manifests.shape import check_shape
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
-from webhook.kube.objects import LimitRange, NamedObject, Namespace, PriorityClass, RuntimeClass
 from webhook.kube.revision import Revision
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_COMPANIONS: dict[kinds.Kind, type[NamedObject]] = {
-    kinds.NAMESPACE: Namespace,
-    kinds.RUNTIME_CLASS: RuntimeClass,
-    kinds.PRIORITY_CLASS: PriorityClass,
-    kinds.LIMIT_RANGE: LimitRange,
-}
 _REMOVED_VERSIONS = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
 
 
@@ -56,7 +50,7 @@ def read_manifests(paths: Sequence[str], namespace: str | None) -> ManifestSet:
             with _collecting(found.errors):
                 for document in read_objects(file):
                     with _collecting(found.errors):
-                        _sort(document, namespace or "default", found)
+                        _collect(document, namespace or "default", found)
     return found
 
 
@@ -88,16 +82,19 @@ def _collecting(errors: list[InputError]) -> Iterator[None]:
         errors.append(error)
 
 
-def _sort(document: Document, namespace: str, found: ManifestSet) -> None:
+def _collect(document: Document, namespace: str, found: ManifestSet) -> None:
+    if isinstance(document.value, str) and "kind:\xa0" in document.value:
+        raise document.error(NO_BREAK_SPACE)  # It made the whole object one string.
     if _is_chart_values(document.value):
         return
     kind = kind_of(document)
     if kind is kinds.DAEMON_SET or _lacks_only_its_kind(document.value):
         found.daemon_sets.append(manifest_from(document, namespace))
-    elif kind is not None and kind in _COMPANIONS:
-        if kind is kinds.LIMIT_RANGE:
+    elif kind and kind.companion:
+        if "namespace" in kind.model.model_fields:
             document = _in_namespace(document, namespace)
-        validated(_COMPANIONS[kind], document.with_value(without_nulls(document.value)))
+        if not kind.optional:
+            validated(kind.model, document.with_value(without_nulls(document.value)))
         found.companions.append(document)
 
 
@@ -125,7 +122,7 @@ def _status(document: Document) -> dict[str, Any]:
 
 
 def _is_chart_values(value: Any) -> bool:
-    """Some charts take `kind: DaemonSet` as a value. An object has more of its outline."""
+    """Some charts' values say `kind: DaemonSet`. A real object has one of these keys too."""
     return isinstance(value, dict) and value.keys().isdisjoint(("apiVersion", "metadata", "spec"))
 
 

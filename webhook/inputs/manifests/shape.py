@@ -1,11 +1,11 @@
 """Refuses a DaemonSet with a field that is misspelt, misplaced or of the wrong type."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
 from webhook.common.errors import InputError, did_you_mean
+from webhook.common.spelling import most_similar
 from webhook.common.text import shortened
 from webhook.inputs.files.document import Document, FieldPath, dotted
 from webhook.inputs.files.validation import wrong_type
@@ -20,8 +20,8 @@ _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     schema.INT_OR_TEXT: (int, str),
     schema.QUANTITY: (int, float, str),
 }
-# `priorityClass` is this close to `priorityClassName`; the real `schedulingGroup` is not this
-# close to `schedulingGates`.
+# High enough to let the real `schedulingGroup` pass beside `schedulingGates`, and low enough to
+# take `priorityClass` for `priorityClassName`.
 _NEAR_MISS = 0.85
 
 
@@ -33,7 +33,7 @@ def _check(value: Any, expected: str, document: Document, path: FieldPath) -> No
     if value is None:
         return
     if expected == schema.UNREAD:
-        _refuse_strays(value, document, path)
+        _refuse_misplaced_within(value, document, path)
     elif expected in _PYTHON_TYPES:
         _check_scalar(value, expected, document, path)
     elif expected.startswith("["):
@@ -45,7 +45,7 @@ def _check(value: Any, expected: str, document: Document, path: FieldPath) -> No
         raise wrong_type("a mapping", document, *path)
     elif expected.startswith("{"):
         for key, item in value.items():
-            _refuse_stray(key, item, document, path)
+            _refuse_misplaced(key, item, document, path)
             _check(item, expected[1:-1], document, (*path, key))
     else:
         _check_struct(value, expected, document, path)
@@ -69,7 +69,7 @@ def _check_struct(value: dict[str, Any], struct: str, document: Document, path: 
         elif cause := _why_unknown(key, struct, path):
             raise InputError(cause, document.locate(*path, key))
         else:
-            _refuse_strays(item, document, (*path, key))
+            _refuse_misplaced_within(item, document, (*path, key))
 
 
 def _why_unknown(key: str, struct: str, path: FieldPath) -> str | None:
@@ -87,26 +87,24 @@ def _why_unknown(key: str, struct: str, path: FieldPath) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _near_miss(key: str, struct: str) -> str | None:
-    fields = {name.lower(): name for name in schema.STRUCTS[struct]}
-    letters = sorted(key.lower())
-    swapped = [name for name in fields if len(name) == len(key) and sorted(name) == letters]
-    close = swapped or get_close_matches(key[:80].lower(), fields, n=1, cutoff=_NEAR_MISS)
-    return fields[close[0]] if close else None
+    fields, letters = schema.STRUCTS[struct], sorted(key.lower())
+    swapped = (name for name in fields if sorted(name.lower()) == letters)
+    return next(swapped, None) or most_similar(key, fields, at_least=_NEAR_MISS)
 
 
-def _refuse_strays(value: Any, document: Document, path: FieldPath) -> None:
+def _refuse_misplaced_within(value: Any, document: Document, path: FieldPath) -> None:
     if path[-1] == "managedFields":
         return
     if isinstance(value, list):
         for index, item in enumerate(value):
-            _refuse_strays(item, document, (*path, index))
+            _refuse_misplaced_within(item, document, (*path, index))
     elif isinstance(value, dict):
         for key, item in value.items():
-            _refuse_stray(key, item, document, path)
-            _refuse_strays(item, document, (*path, key))
+            _refuse_misplaced(key, item, document, path)
+            _refuse_misplaced_within(item, document, (*path, key))
 
 
-def _refuse_stray(key: str, value: Any, document: Document, path: FieldPath) -> None:
+def _refuse_misplaced(key: str, value: Any, document: Document, path: FieldPath) -> None:
     is_users_own = path[-1] in (*TEXT_MAPS, "options") and not isinstance(value, dict | list)
     if key in schema.PLACEMENT_FIELDS and not is_users_own:
         raise InputError(str(_misplaced(key, path)), document.locate(*path, key))

@@ -7,46 +7,44 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
 
 from webhook.inputs.files.documents import Document, validated
 from webhook.inputs.snapshots.items import raw_object, raw_pod
 from webhook.kube import kinds
-from webhook.kube.kinds import Kind
+from webhook.kube.kinds import Key, Kind
 from webhook.kube.model import KubeModel
 from webhook.kube.revision import Revision
 from webhook.placement.cluster import Cluster
 
 VERSION = 1
 
-# Holds what is ours, on the List and on each DaemonSet. No object from a cluster can have it.
+# The key of our own data, on the List and on its items. No object from a cluster has it.
 _OURS = "daemonguard"
-_KINDS = (*kinds.WATCHED, kinds.POD)
 
 _compact = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
-class _Header(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class _Header(KubeModel):
     version: int
     listed: list[str]
+    # By kind, which of its `later_fields` were captured.
+    later_fields: dict[str, list[str]] = Field(default_factory=dict)
 
 
-class _Digests(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class _Digests(KubeModel):
     spec: str
     template: str
     restart: str = ""
 
 
-def snapshot_text(cluster: Cluster, revisions: Mapping[tuple[str, str], Revision]) -> Iterator[str]:
+def snapshot_text(cluster: Cluster, revisions: Mapping[Key, Revision]) -> Iterator[str]:
     """The file's content, in pieces."""
-    header = {
-        "version": VERSION,
-        "listed": [kind.name for kind in _KINDS if kind in cluster.listed],
-    }
+    listed = [kind for kind in kinds.ALL if kind in cluster.listed]
+    header: dict[str, Any] = {"version": VERSION, "listed": [kind.name for kind in listed]}
+    for kind in listed:
+        if fields := [field for field in kind.later_fields if cluster.captured(kind, field)]:
+            header.setdefault("laterFields", {})[kind.name] = fields
     yield f'{{"apiVersion":"v1","kind":"List","{_OURS}":{_compact(header)},"items":['
     separator = "\n"
     for kind, raw in _items(cluster, revisions):
@@ -55,11 +53,13 @@ def snapshot_text(cluster: Cluster, revisions: Mapping[tuple[str, str], Revision
     yield "\n]}\n"
 
 
-def kinds_listed_by(fields: Document) -> list[Kind]:
-    """The kinds that a List says it holds in full, even if it has none of them."""
+def kinds_listed_by(fields: Document) -> dict[Kind, set[str]]:
+    """The kinds that a List holds in full, even if there are none, with the fields it lacks."""
     if _OURS not in fields.value:
         named = fields.value.get("apiVersion"), fields.value.get("kind")
-        return [kind for kind in _KINDS if named == (kind.api_version, f"{kind.name}List")]
+        return {
+            kind: set() for kind in kinds.ALL if named == (kind.api_version, f"{kind.name}List")
+        }
     version = fields.child(_OURS, "version").value
     if type(version) is int and version != VERSION:
         raise fields.error(
@@ -68,7 +68,11 @@ def kinds_listed_by(fields: Document) -> list[Kind]:
             _OURS,
         )
     header = validated(_Header, fields.child(_OURS))
-    return [kind for kind in _KINDS if kind.name in header.listed]
+    return {
+        kind: set(kind.later_fields).difference(header.later_fields.get(kind.name, ()))
+        for kind in kinds.ALL
+        if kind.name in header.listed
+    }
 
 
 def recorded_revision(daemon_set: Document) -> Revision | None:
@@ -80,7 +84,7 @@ def recorded_revision(daemon_set: Document) -> Revision | None:
 
 
 def _items(
-    cluster: Cluster, revisions: Mapping[tuple[str, str], Revision]
+    cluster: Cluster, revisions: Mapping[Key, Revision]
 ) -> Iterator[tuple[Kind, dict[str, Any]]]:
     for node in cluster.fleet.nodes if cluster.fleet else ():
         yield kinds.NODE, raw_object(node)
@@ -88,16 +92,9 @@ def _items(
         revision = {name: text for name, text in revisions[key]._asdict().items() if text}
         ours = {_OURS: {"revision": revision}}
         yield kinds.DAEMON_SET, raw_object(daemon_set) | ours
-    by_kind: dict[Kind, Mapping[str, KubeModel]] = {
-        kinds.NAMESPACE: cluster.namespaces,
-        kinds.RUNTIME_CLASS: cluster.runtime_classes,
-        kinds.PRIORITY_CLASS: cluster.priority_classes,
-    }
-    for kind, by_name in by_kind.items():
-        yield from ((kind, raw_object(by_name[name])) for name in sorted(by_name))
-    for namespace in sorted(cluster.limit_ranges):
-        yield from (
-            (kinds.LIMIT_RANGE, raw_object(each)) for each in cluster.limit_ranges[namespace]
-        )
+    for kind in filter(cluster.other_kinds.__contains__, kinds.ALL):
+        for _, entry in sorted(cluster.of(kind).items()):
+            models = entry if isinstance(entry, list) else [entry]
+            yield from ((kind, raw_object(model)) for model in models)
     for pod in sorted(cluster.pods, key=lambda pod: (pod.namespace, pod.name)):
         yield kinds.POD, raw_pod(pod)

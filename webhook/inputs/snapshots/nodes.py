@@ -8,19 +8,19 @@ from webhook.kube.defaults import without_nulls
 from webhook.kube.node import Node
 from webhook.kube.taints import EFFECTS
 
-_HOMES = {"labels": "metadata", "taints": "spec", "allocatable": "status"}
-_SPELLINGS = {spelling: name for name in _HOMES for spelling in (name, name.removesuffix("s"))}
+_SECTIONS = {"labels": "metadata", "taints": "spec", "allocatable": "status"}
+_SPELLINGS = {spelling: name for name in _SECTIONS for spelling in (name, name.removesuffix("s"))}
 _BULKY = ("annotations", "images", "managedFields")
 
 
 def node_from(document: Document) -> Node:
-    _refuse_strays(document, None)
+    _refuse_misplaced(document, None)
     sections = {}
-    for section in _HOMES.values():
+    for section in _SECTIONS.values():
         fields = document.value.get(section) or {}
         if not isinstance(fields, dict):
             raise wrong_type("a mapping", document, section)
-        _refuse_strays(document.child(section), section)
+        _refuse_misplaced(document.child(section), section)
         sections[section] = without_nulls({key: fields[key] for key in fields.keys() - _BULKY})
     node = validated(Node, document.with_value(sections))
     if not node.name:
@@ -30,9 +30,9 @@ def node_from(document: Document) -> Node:
     return node
 
 
-def _refuse_strays(fields: Document, section: str | None) -> None:
+def _refuse_misplaced(fields: Document, section: str | None) -> None:
     for key in fields.value or ():
         name = _SPELLINGS.get(key.lower())
-        if name and (name != key or _HOMES[name] != section):
-            cause = f"a Node has no field {key} here; did you mean {_HOMES[name]}.{name}?"
+        if name and (name != key or _SECTIONS[name] != section):
+            cause = f"a Node has no field {key} here; did you mean {_SECTIONS[name]}.{name}?"
             raise InputError(cause, fields.locate(key))

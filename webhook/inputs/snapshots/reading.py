@@ -43,7 +43,9 @@ def _note_list(builder: StateBuilder, fields: Document) -> None:
     if isinstance(metadata, dict) and metadata.get("continue"):
         cause = "this is one page of a longer list; `kubectl get ... -o yaml` fetches all of it"
         raise InputError(cause, fields.locate("metadata", "continue"))
-    builder.listed.update(kinds_listed_by(fields))
+    for kind, lacking in kinds_listed_by(fields).items():
+        builder.listed.add(kind)
+        builder.uncaptured.update((kind, field) for field in lacking)
 
 
 def _add(builder: StateBuilder, document: Document) -> None:

@@ -1,12 +1,11 @@
 """A cluster at one moment, gathered an object at a time from files or from the API server."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel
-
-from webhook.common.errors import Location
+from webhook.common.errors import InputError, Location
 from webhook.inputs.files.documents import Document, validated
 from webhook.inputs.identity import kind_of
 from webhook.inputs.snapshots.format import recorded_revision
@@ -14,18 +13,11 @@ from webhook.inputs.snapshots.nodes import node_from
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
-from webhook.kube.kinds import Kind
-from webhook.kube.node import Node
-from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
+from webhook.kube.kinds import Key, Kind
+from webhook.kube.objects import Namespace
 from webhook.kube.revision import Revision
 from webhook.kube.running_pod import RunningPod
-from webhook.placement.cluster import Cluster
-from webhook.placement.fleet import Fleet
-
-Key = tuple[str, str]
-M = TypeVar("M", bound=BaseModel)
-
-_NAME_LABEL = "kubernetes.io/metadata.name"
+from webhook.placement.cluster import Cluster, indexed
 
 
 @dataclass(frozen=True)
@@ -37,100 +29,82 @@ class State:
 
 
 class StateBuilder:
-    """Reduces each object as it arrives. Of two with one name, the later one counts."""
+    """Reduces each object to its model as it arrives. Of two with one name, the later counts."""
 
     def __init__(self) -> None:
         self.listed: set[Kind] = set()
         self.unreadable: dict[Kind, str] = {}
-        self._nodes: list[Node] = []
-        self._daemon_sets: dict[Key, DaemonSet] = {}
+        self.uncaptured: set[tuple[Kind, str]] = set()
+        self._objects: dict[Kind, dict[Key, Any]] = defaultdict(dict)
         self._revisions: dict[Key, Revision] = {}
         self._locations: dict[Key, Location] = {}
-        self._namespaces: dict[str, Namespace] = {}
-        self._runtime_classes: dict[str, RuntimeClass] = {}
-        self._priority_classes: dict[str, PriorityClass] = {}
-        self._limit_ranges: dict[Key, LimitRange] = {}
-        self._pods: dict[Key, RunningPod] = {}
 
-    def add(self, kind: Kind, document: Document) -> None:
-        match kind:
-            case kinds.POD:
-                self._add_pod(document)
-            case kinds.NODE:
-                self._nodes.append(node_from(document))
-            case kinds.DAEMON_SET:
-                self._add_daemon_set(document)
-            case kinds.NAMESPACE:
-                self._add_namespace(_read(Namespace, document))
-            case kinds.RUNTIME_CLASS:
-                runtime_class = _read(RuntimeClass, document)
-                self._runtime_classes[runtime_class.name] = runtime_class
-            case kinds.PRIORITY_CLASS:
-                priority_class = _read(PriorityClass, document)
-                self._priority_classes[priority_class.name] = priority_class
-            case kinds.LIMIT_RANGE:
-                limit_range = _read(LimitRange, document)
-                self._limit_ranges[limit_range.namespace, limit_range.name] = limit_range
+    def add(self, kind: Kind, document: Document, *, is_applied: bool = False) -> None:
+        try:
+            model = self._model(kind, document, is_applied)
+        except InputError as error:
+            if not kind.optional:
+                raise
+            self.unreadable[kind] = str(error)
+        else:
+            self._objects[kind][getattr(model, "namespace", ""), model.name] = model
 
     def build(self, companions: Iterable[Document] = ()) -> State:
         """Companions are about to be applied, so they go on top. They make no kind listed."""
         for document in companions:
-            if (kind := kind_of(document)) is kinds.NAMESPACE:
-                self._apply_namespace(_read(Namespace, document))
-            elif kind:
-                self.add(kind, document)
-        limit_ranges: dict[str, list[LimitRange]] = {}
-        for (namespace, _), limit_range in sorted(self._limit_ranges.items()):
-            limit_ranges.setdefault(namespace, []).append(limit_range)
-        cluster = Cluster(
-            fleet=Fleet(self._nodes) if kinds.NODE in self.listed else None,
-            daemon_sets=dict(sorted(self._daemon_sets.items())),
-            namespaces=self._namespaces,
-            runtime_classes=self._runtime_classes,
-            priority_classes=self._priority_classes,
-            limit_ranges=limit_ranges,
-            pods=tuple(self._pods.values()),
-            listed=frozenset(self.listed),
-            unreadable=self.unreadable,
+            if kind := kind_of(document):
+                self.add(kind, document, is_applied=True)
+        self._objects[kinds.DAEMON_SET] = dict(sorted(self._objects[kinds.DAEMON_SET].items()))
+        # An optional kind that could be read only in part is left out whole, and in silence.
+        left_out = {kind for kind in self.unreadable if kind.optional}
+        known = (self.listed | self._objects.keys()) - left_out
+        cluster = Cluster.from_indexes(
+            {kind: indexed(kind, self._objects[kind]) for kind in known},
+            listed=frozenset(self.listed - left_out),
+            unreadable={kind: why for kind, why in self.unreadable.items() if not kind.optional},
+            uncaptured=frozenset(self.uncaptured),
         )
         return State(cluster, self._revisions, self._locations)
 
-    def _add_pod(self, document: Document) -> None:
-        try:
-            pod = RunningPod.from_raw(document.value)
-        except ValueError:
-            # Only a pod that was written by hand has nulls, so the others are spared the copy.
-            try:
-                pod = RunningPod.from_raw(without_nulls(document.value))
-            except ValueError as error:
-                raise document.error(f"cannot read this Pod: {error}") from None
-        self._pods[pod.namespace, pod.name] = pod
+    def _model(self, kind: Kind, document: Document, is_applied: bool) -> Any:
+        if kind is kinds.POD:
+            return _pod(document)
+        if kind is kinds.NODE:
+            return node_from(document)
+        if kind is kinds.DAEMON_SET:
+            return self._daemon_set(document)
+        model = validated(kind.model, document.with_value(without_nulls(document.value)))
+        return self._namespace(model, is_applied) if kind is kinds.NAMESPACE else model
 
-    def _add_daemon_set(self, document: Document) -> None:
+    def _daemon_set(self, document: Document) -> DaemonSet:
+        recorded, status = recorded_revision(document), without_nulls(document.value.get("status"))
         stored: dict[str, Any] = {
             "metadata": without_nulls(document.value.get("metadata")),
             "spec": stored_spec(document.value.get("spec")),
-            "status": without_nulls(document.value.get("status")) or None,
+            # A snapshot leaves out counts of 0. Elsewhere an empty status is a generator's filler.
+            "status": status if recorded else status or None,
         }
         daemon_set = validated(DaemonSet, document.with_value(stored))
-        key = daemon_set.key
-        self._daemon_sets[key] = daemon_set
-        self._revisions[key] = recorded_revision(document) or Revision.of(stored["spec"])
+        self._revisions[daemon_set.key] = recorded or Revision.of(stored["spec"])
         if (location := document.locate()).line:
-            self._locations[key] = location
+            self._locations[daemon_set.key] = location
+        return daemon_set
 
-    def _add_namespace(self, namespace: Namespace) -> None:
-        labels = namespace.labels | {_NAME_LABEL: namespace.name}
-        self._namespaces[namespace.name] = namespace.model_copy(update={"labels": labels})
-
-    def _apply_namespace(self, namespace: Namespace) -> None:
+    def _namespace(self, namespace: Namespace, is_applied: bool) -> Namespace:
         """`kubectl apply` keeps the labels and annotations that a manifest does not mention."""
-        if existing := self._namespaces.get(namespace.name):
-            given = namespace.model_dump(exclude_unset=True)
-            labels = existing.labels | namespace.labels
-            namespace = existing.model_copy(update=given | {"labels": labels})
-        self._add_namespace(namespace)
+        base = (
+            is_applied and self._objects[kinds.NAMESPACE].get(("", namespace.name))
+        ) or namespace
+        labels = base.labels | namespace.labels | {"kubernetes.io/metadata.name": namespace.name}
+        return base.model_copy(update=namespace.model_dump(exclude_unset=True) | {"labels": labels})
 
 
-def _read(model: type[M], document: Document) -> M:
-    return validated(model, document.with_value(without_nulls(document.value)))
+def _pod(document: Document) -> RunningPod:
+    try:
+        return RunningPod.from_raw(document.value)
+    except ValueError:
+        # Only a pod that was written by hand has nulls, so the others are spared the copy.
+        try:
+            return RunningPod.from_raw(without_nulls(document.value))
+        except ValueError as error:
+            raise document.error(f"cannot read this Pod: {error}") from None
