@@ -41,7 +41,7 @@ requirements:
 .PHONY: generate
 
 generate: .venv/.installed
-	$(BIN)/python scripts/generate.py
+	$(BIN)/python -m scripts.generate
 
 .PHONY: bench
 

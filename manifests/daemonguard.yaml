@@ -57,7 +57,7 @@ data:
     #
     # Safe on a cluster that you have never seen. It denies two things, and neither in kube-system:
     # an update that takes pods off nodes unconfirmed, and a node exporter that misses Linux nodes.
-    # All else is a warning. See docs/policy.md for the fields and docs/checks.md for the checks.
+    # All else is a warning. See docs/reference/policy.md for the keys, and checks.md beside it.
     version: 1
 
     # When the nodes cannot be read, say so and admit.

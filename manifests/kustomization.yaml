@@ -1,4 +1,4 @@
-# docs/install.md shows an overlay with your own image and policy.
+# docs/recipes/install-with-kubectl.md shows an overlay with your own image and policy.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

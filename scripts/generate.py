@@ -1,15 +1,15 @@
-"""Rewrites the files that follow from the checks and the models. `make generate` runs it."""
+"""Rewrites the files that follow from the code and the chart. `make generate` runs it."""
 
 import json
 from pathlib import Path
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
+from scripts.sections import filled
 from webhook.analysis.manual import manual_of, written_default
 from webhook.analysis.policy_tests.document import CompactDaemonSet, SuiteDocument
 from webhook.checks.sdk.registry import check_named, check_names
 from webhook.policy.document import PolicyDocument
-from webhook.report.reference import reference_markdown
 
 ROOT = Path(__file__).parent.parent
 
@@ -79,9 +79,9 @@ def policy_test_schema():
 
 def generated():
     """Each file's text, by its path in the repository."""
-    manuals = [manual_of(name) for name in check_names()]
+    pages = sorted(ROOT.glob("docs/reference/*.md"))
     return {
-        "docs/checks.md": reference_markdown(manuals) + "\n",
+        **{str(page.relative_to(ROOT)): filled(page.read_text("utf-8")) for page in pages},
         "policies/schema/policy.json": json.dumps(policy_schema(), indent=2) + "\n",
         "policies/schema/policy-test.json": json.dumps(policy_test_schema(), indent=2) + "\n",
     }

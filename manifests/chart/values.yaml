@@ -1,23 +1,27 @@
-# No image is published: build one and name it here. Empty means daemonguard:<chart's appVersion>.
+# The comment above a value is its entry in docs/reference/chart.md: run `make generate`.
+
+# The whole reference. Empty means `daemonguard`, tagged with the chart's version.
 image: ""
+# As in a pod.
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 
 policy:
   # Your policy, as in `--set-file policy.text=policy.yaml`. Empty means the default policy.
   text: ""
-  # Or a ConfigMap of your own, with one or more *.yaml keys.
+  # Or a ConfigMap of your own, with one or more `*.yaml` keys.
   existingConfigMap: ""
 
-# What the API server does when it gets no answer: Ignore admits the DaemonSet, Fail refuses it.
+# With no answer, `Ignore` admits the DaemonSet and `Fail` refuses it.
 failurePolicy: Ignore
+# How long the API server waits.
 timeoutSeconds: 3
-# Which namespaces are sent to the webhook at all. Empty means every one.
+# Which namespaces are reviewed at all. Empty means every one.
 namespaceSelector: {}
 # On AKS, keeps the platform from rewriting that selector.
 aks: false
 
-# Leaves node names out of denials and warnings.
+# Leaves node names out of messages, for users who may not list nodes.
 hideNodeNames: false
 # How long cluster data counts as fresh without word from the API server.
 maxStaleness: 10m
@@ -25,45 +29,50 @@ maxStaleness: 10m
 extraArgs: []
 
 tls:
-  # self-managed: the replicas make and renew their own certificates.
-  # cert-manager: cert-manager does.
-  # secret: you do; set secretName and caBundle.
+  # Who makes the certificates: the replicas, `cert-manager`, or you (`secret`).
   source: self-managed
-  # For cert-manager: an issuer that fills ca.crt. Empty means a private CA that the chart sets up.
+  # For `cert-manager`: an issuer that fills `ca.crt`. Empty means a private CA.
   issuerRef: {}
-  # For secret: a Secret with tls.crt and tls.key, and the PEM text of the CA that signed it.
+  # For `secret`: a Secret with `tls.crt` and `tls.key`, and the PEM text of its CA.
   secretName: ""
   caBundle: ""
-  # PEM text. When set, /validate answers only clients with a certificate from this CA.
+  # PEM text. When set, `/validate` answers only clients with a certificate from this CA.
   clientCA: ""
 
 ports:
+  # 1024 or above, since the container is not root.
   webhook: 8443
   metrics: 9090
+# For a control plane that cannot reach pod addresses.
 hostNetwork: false
 
 networkPolicy:
+  # Limits ingress to the two ports.
   enabled: false
   # NetworkPolicy peers that may reach each port. Empty means anyone.
   webhookFrom: []
   metricsFrom: []
 
-# Objects for the Prometheus Operator.
 monitoring:
+  # Objects for the Prometheus Operator, and the labels by which it selects them.
   podMonitor: false
   prometheusRule: false
   labels: {}
 
+# Spread over nodes where possible. A disruption budget lets one go at a time.
 replicas: 2
+# As in a container.
 resources:
   requests:
     cpu: 100m
     memory: 192Mi
   limits:
     memory: 512Mi
-priorityClassName: ""
+# The image is for Linux.
 nodeSelector:
   kubernetes.io/os: linux
+# As in a pod.
+priorityClassName: ""
 tolerations: []
 affinity: {}
 podLabels: {}

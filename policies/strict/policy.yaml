@@ -3,7 +3,7 @@
 # For a platform team that decides what runs on every node. It assumes that the team's agents live
 # in monitoring, logging and security, that GPU software lives in gpu-operator, and that all other
 # namespaces but kube-system belong to tenants. Change those names first, and exempt a network or
-# storage plugin that lives elsewhere. Then roll it out as docs/writing-policies.md describes.
+# storage plugin that lives elsewhere. Then roll it out as docs/enforcing.md describes.
 version: 1
 
 nodeSets:

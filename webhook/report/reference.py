@@ -1,4 +1,4 @@
-"""The checks' manuals as text, JSON and Markdown. docs/checks.md is the Markdown of them all."""
+"""The checks' manuals as text, JSON and Markdown. The docs hold the Markdown of them all."""
 
 import json
 import textwrap

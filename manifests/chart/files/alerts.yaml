@@ -1,7 +1,9 @@
 # A plain Prometheus rule file. The chart's PrometheusRule holds the same text.
+# The comment above an alert is its entry in docs/reference/metrics.md: run `make generate`.
 groups:
   - name: daemonguard
     rules:
+      # No replica has been scraped for 5 minutes.
       - alert: DaemonguardDown
         expr: absent(daemonguard_policy_load_success)
         for: 5m
@@ -9,9 +11,10 @@ groups:
         annotations:
           summary: No daemonguard replica is being scraped. Run `daemonguard doctor`.
 
-      # Only the API server knows of calls that never arrive. It creates each counter at its first
-      # failure, which increase() would miss.
+      # A call failed, and the DaemonSet was admitted. Needs the API server's metrics.
       - alert: DaemonguardAdmittedWithoutReview
+        # Only the API server knows of calls that never arrive. It creates each counter at its first
+        # failure, which increase() would miss.
         expr: |
           sum(
             increase(apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"}[15m]) > 0
@@ -26,12 +29,14 @@ groups:
             The API server could not reach daemonguard and admitted DaemonSets unseen.
             Run `daemonguard doctor`, then `daemonguard audit`.
 
+      # A review could not check every rule.
       - alert: DaemonguardUncheckedReviews
         expr: sum(increase(daemonguard_unchecked_reviews_total[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: Some rules could not be checked in a review. The log says why.
 
+      # The 99th percentile is over 1 s for 15 minutes. Look for CPU starvation.
       - alert: DaemonguardSlowReviews
         expr: histogram_quantile(0.99, sum by (le) (rate(daemonguard_review_duration_seconds_bucket[15m]))) > 1
         for: 15m
@@ -39,6 +44,7 @@ groups:
         annotations:
           summary: Reviews take over a second, and may run into the API server's timeout.
 
+      # A replica has had no word of a kind from the API server for 10 minutes.
       - alert: DaemonguardCacheStale
         expr: daemonguard_cache_age_seconds > 600
         for: 1m
@@ -46,6 +52,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has had no word of {{ $labels.kind }} for ten minutes."
 
+      # A replica has lacked a kind for 5 minutes.
       - alert: DaemonguardCacheUnreadable
         expr: daemonguard_cache_readable == 0
         for: 5m
@@ -53,6 +60,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot read {{ $labels.kind }}. Run `daemonguard doctor`."
 
+      # An object cannot be parsed. The log names it.
       - alert: DaemonguardObjectsLeftOut
         expr: max by (kind) (daemonguard_cache_unparsable_objects) > 0
         for: 15m
@@ -60,6 +68,7 @@ groups:
         annotations:
           summary: "Reviews leave out {{ $value }} {{ $labels.kind }} that cannot be parsed."
 
+      # The policy is bad, so no new replica can start. The log names file and line.
       - alert: DaemonguardPolicyRejected
         expr: daemonguard_policy_load_success == 0
         for: 2m
@@ -69,6 +78,7 @@ groups:
             {{ $labels.instance }} refused the new policy and keeps the last good one.
             It will not start again until the policy is fixed.
 
+      # The new certificate is bad, and the last good one is in use.
       - alert: DaemonguardCertificateRejected
         expr: daemonguard_certificate_load_success == 0
         for: 5m
@@ -76,6 +86,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} refused a new certificate. The log says why."
 
+      # Under 14 days are left: renewal has failed, or is yours to do.
       - alert: DaemonguardCertificateExpiring
         expr: daemonguard_certificate_expiry_timestamp_seconds - time() < 14 * 24 * 3600
         for: 15m
@@ -83,9 +94,10 @@ groups:
         annotations:
           summary: "The certificate of {{ $labels.instance }} expires within 14 days."
 
-      # Every replica audits, hence max. Scraped without honor_labels, the DaemonSet's namespace
-      # arrives as exported_namespace.
+      # A stored DaemonSet has broken a denying rule for 30 minutes.
       - alert: DaemonSetBreaksPolicy
+        # Every replica audits, hence max. Scraped without honor_labels, the DaemonSet's namespace
+        # arrives as exported_namespace.
         expr: max by (namespace, exported_namespace, daemonset, rule) (daemonguard_daemonset_findings{action="deny"}) > 0
         for: 30m
         labels: {severity: warning}
@@ -94,6 +106,7 @@ groups:
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             breaks the rule {{ $labels.rule }}. Run `daemonguard audit`.
 
+      # A DaemonSet's pods have been unable to run on some nodes for 30 minutes.
       - alert: DaemonSetBlockedOnNodes
         expr: max by (namespace, exported_namespace, daemonset) (daemonguard_daemonset_blocked_nodes) > 0
         for: 30m
@@ -103,16 +116,18 @@ groups:
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             cannot run on {{ $value }} of its nodes. Run `daemonguard explain`.
 
-      # Without an audit the series of the two alerts above vanish, and they would resolve.
+      # No replica has had an audit for 15 minutes, so the two alerts above are blind.
       - alert: DaemonguardAuditFailing
+        # Without an audit the series of the two alerts above vanish, and they would resolve.
         expr: max(daemonguard_audit_success) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: No replica has a current audit. The log says why.
 
-      # Only a rise counts: a policy may well name an agent that this cluster never had.
+      # For an hour, more names in the policy match nothing than earlier that day, as after a delete.
       - alert: GuardedDaemonSetMissing
+        # Only a rise counts: a policy may well name an agent that this cluster never had.
         expr: |
           max(daemonguard_policy_observations{code="unmatched-name"})
             > min(min_over_time(daemonguard_policy_observations{code="unmatched-name"}[1d]))

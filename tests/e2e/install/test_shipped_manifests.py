@@ -133,7 +133,7 @@ class TestWithAReplica:
         assert ca_bundle(plane) == before
 
     def test_the_overlay_in_the_guide_sets_the_image_and_the_policy(self, plane, replica, tmp_path):
-        guide = (ROOT / "docs/install.md").read_text()
+        guide = (ROOT / "docs/recipes/install-with-kubectl.md").read_text()
         [overlay] = re.findall(r"```yaml\n(# mine/kustomization.yaml.*?)```", guide, re.S)
         shutil.copytree(MANIFESTS, tmp_path / "manifests")
         (tmp_path / "mine").mkdir()

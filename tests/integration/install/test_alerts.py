@@ -28,5 +28,5 @@ def test_every_alert_is_documented_and_has_a_firing_and_a_quiet_case():
     cases = [case for test in tests for case in test["alert_rule_test"]]
     assert {case["alertname"] for case in cases if "exp_alerts" in case} == alerts
     assert {case["alertname"] for case in cases if "exp_alerts" not in case} == alerts
-    manual = (ROOT / "docs/operations.md").read_text().partition("## Alerts")[2]
-    assert set(re.findall(r"^\| `(\w+)`", manual, re.M)) == alerts
+    manual = (ROOT / "docs/reference/metrics.md").read_text().partition("## Alerts")[2]
+    assert set(re.findall(r"^\| `(\w+)` \| \w", manual, re.M)) == alerts

@@ -55,7 +55,7 @@ def test_every_value_is_in_the_schema_and_in_the_guide():
     for name, value in values.items():
         is_group = schema[name].get("properties") and value
         names |= {f"{name}.{key}" for key in value} if is_group else {name}
-    guide = (ROOT / "docs/install.md").read_text()
+    guide = (ROOT / "docs/reference/chart.md").read_text()
     table = guide.partition("## Values")[2].partition("\n## ")[0]
     first_column = " ".join(re.findall(r"^\| (`.*?) \|", table, re.M))
     assert set(re.findall(r"`(.*?)`", first_column)) == names

@@ -77,7 +77,7 @@ def test_the_audit_can_be_turned_off(tmp_path):
 
 def test_the_manual_names_every_metric(auditor):
     auditor.step()
-    manual = (ROOT / "docs/audit.md").read_text()
+    manual = (ROOT / "docs/reference/metrics.md").read_text()
     assert {name for name in series(auditor) if f"`{name.split('{')[0]}`" not in manual} == set()
 
 

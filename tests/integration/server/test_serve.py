@@ -202,7 +202,7 @@ class TestABadStart:
 
 
 def test_the_manual_names_every_flag_and_metric(server):
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("webhook.md", "audit.md"))
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/reference/*.md"))
     scraped = urllib3.request("GET", f"http://127.0.0.1:{server.metrics_port}/metrics").data
     metrics = re.findall(r"# TYPE (daemonguard_\w+)", scraped.decode())
     names = [*metrics, *(option.opts[0] for option in serve_command.params)]

@@ -121,14 +121,14 @@ def test_the_test_schema_refuses_typical_mistakes(right, wrong):
         ("policy", policy_format.PolicyDocument),
         ("policy", policy_format.Pool),
         ("policy", policy_format.ExemptionDocument),
-        ("writing-policies", suite_format.SuiteDocument),
-        ("writing-policies", suite_format.CaseDocument),
-        ("writing-policies", suite_format.CompactNode),
-        ("writing-policies", suite_format.CompactDaemonSet),
-        ("writing-policies", suite_format.ExpectedRule),
+        ("policy-tests", suite_format.SuiteDocument),
+        ("policy-tests", suite_format.CaseDocument),
+        ("policy-tests", suite_format.CompactNode),
+        ("policy-tests", suite_format.CompactDaemonSet),
+        ("policy-tests", suite_format.ExpectedRule),
     ],
 )
 def test_the_docs_name_every_key_of_a_format(page, model):
-    text = (ROOT / f"docs/{page}.md").read_text()
+    text = (ROOT / f"docs/reference/{page}.md").read_text()
     keys = [field.alias or name for name, field in model.model_fields.items()]
     assert [key for key in keys if f"`{key}`" not in text] == []

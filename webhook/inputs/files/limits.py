@@ -1,4 +1,4 @@
-"""How much input is too much. docs/input.md states the same numbers."""
+"""How much input is too much. docs/reference/input.md states the same numbers."""
 
 from typing import Any
 
