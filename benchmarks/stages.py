@@ -14,12 +14,11 @@ from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change
-from webhook.policy.fixes import fix_for
+from webhook.policy.finishing import finish
 from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
 from webhook.policy.policy import Policy
-from webhook.report.fixes import fix_lines
-from webhook.report.rulings import ruling_lines
+from webhook.report.admission import NEEDS, denial_message
 from webhook.server.admission.review import parse_review
 
 
@@ -42,15 +41,11 @@ def _review(body: bytes, policy: Policy, cluster: Cluster) -> Iterator[str]:
     yield "parse the JSON"
     change = Change(DaemonSet.model_validate(review.new))
     yield "build the model"
-    verdict = judge(policy, cluster, change, datetime.now(UTC))
+    evaluation = judge(policy, cluster, change, datetime.now(UTC))
     yield "place and judge"
-    denials = verdict.with_action("deny")
-    for ruling in denials:
-        list(ruling_lines(verdict, ruling))
-    yield "group and word the causes"
-    fix = fix_for(verdict, denials)
-    yield "find and verify the fix"
-    if fix is None:
+    result = finish(evaluation, NEEDS)
+    yield "group the causes, and find and verify the fix"
+    if result.fix is None:
         raise RuntimeError(f"expected a fix for {review}")
-    list(fix_lines(fix))
-    yield "word the fix"
+    denial_message(result, name_nodes=True)
+    yield "word the denial"

@@ -15,6 +15,7 @@ from webhook.cluster.events import EPISODES
 from webhook.cluster.listing import read_live
 from webhook.kube import kinds
 from webhook.policy.loading import load_policy
+from webhook.server.background.audit import NEEDS
 from webhook.server.background.audit_events import MOST_STANDING, RENEWAL_SECONDS, EventRecorder
 
 AGENT = {"namespace": "default", "daemonset": "agent"}
@@ -135,7 +136,8 @@ class TestEvents:
             recorder = EventRecorder(client, name_nodes=name_nodes)
 
             def record_audit(known=True):
-                result = audit(rules, read_live(client, pods=False).cluster, datetime.now(UTC))
+                cluster = read_live(client, pods=False).cluster
+                result = audit(rules, cluster, datetime.now(UTC), NEEDS)
                 recorder.record_audit(result if known else None, next(clock))
 
             return record_audit

@@ -9,6 +9,7 @@ from tests.support.snapshots import state_of
 from webhook.analysis.audit.audit import audit
 from webhook.kube.taints import parse_taint
 from webhook.policy.loading import load_policy
+from webhook.report.html import NEEDS
 
 EXAMPLE = [
     f"--policy={ROOT / 'policies/default.yaml'}",
@@ -82,7 +83,7 @@ def files(folder, objects, policy_text=None):
 def audit_of(folder, objects, policy_text):
     (folder / "policy.yaml").write_text(policy_text)
     cluster = state_of(*objects).cluster
-    return audit(load_policy(folder / "policy.yaml"), cluster, datetime.now(UTC))
+    return audit(load_policy(folder / "policy.yaml"), cluster, datetime.now(UTC), NEEDS)
 
 
 def large_cluster():

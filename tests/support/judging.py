@@ -16,11 +16,13 @@ from webhook.kube.taints import parse_taint
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 from webhook.policy.change import Change
-from webhook.policy.fixes import fix_for
+from webhook.policy.finishing import finish
+from webhook.policy.fixes import FixSearch
 from webhook.policy.judge import judge
 from webhook.policy.loading import policy_from
+from webhook.report.findings import finding_lines
 from webhook.report.fixes import json_patch
-from webhook.report.rulings import ruling_lines
+from webhook.results.needs import Needs
 
 NOW = datetime(2027, 1, 15, 12, tzinfo=UTC)
 OS = "kubernetes.io/os"
@@ -121,8 +123,20 @@ def verdict(rules, fleet, new, old=None, *, others=(), requester=None, now=NOW):
     return result
 
 
-def text(result):
-    return "\n".join(line for ruling in result.rulings for line in ruling_lines(result, ruling))
+def finished(evaluation):
+    result = finish(evaluation, Needs(fix=("deny",)))
+    for fault in result.faults:
+        raise fault.error
+    return result
+
+
+def fix_for(evaluation, rulings):
+    return FixSearch(evaluation).clearing(rulings)
+
+
+def text(evaluation):
+    result = finished(evaluation)
+    return "\n".join(line for each in result.findings for line in finding_lines(result, each))
 
 
 def codes(result):

@@ -3,14 +3,14 @@
 import inspect
 import textwrap
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
 from webhook.analysis.policy_tests.compact import expanded_manifest, expanded_nodes
 from webhook.analysis.policy_tests.document import CompactNode
-from webhook.checks.sdk.check import Action, Check
+from webhook.checks.sdk.check import Check
 from webhook.checks.sdk.parameters import Bound, PolicyModel
 from webhook.checks.sdk.registry import check_named
 from webhook.common.errors import InputError, Location
@@ -21,41 +21,13 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 from webhook.policy.change import Change
-from webhook.policy.evaluation import Evaluation
+from webhook.policy.finishing import finish
 from webhook.policy.judge import judge
 from webhook.policy.loading import policy_from
+from webhook.results.authoring import Example, Manual, Parameter
+from webhook.results.needs import Needs
 
 _NAMESPACE = "demo"
-
-
-class Parameter(NamedTuple):
-    name: str
-    description: str
-    required: bool
-    # As a policy would write it. None if leaving it out is not the same as any value.
-    default: object
-
-
-class Manual(NamedTuple):
-    name: str
-    summary: str
-    # Markdown.
-    description: str
-    default_action: Action
-    parameters: list[Parameter]
-    # The YAML at the end of the docstring.
-    example: str
-
-
-class Example(NamedTuple):
-    """A docstring's example, judged."""
-
-    # A whole policy file.
-    policy: str
-    # The nodes and pod specs, as the docstring has them.
-    scene: str
-    fires: Evaluation
-    passes: Evaluation
 
 
 class _ExampleDocument(PolicyModel):
@@ -81,14 +53,9 @@ def manual_of(name: str) -> Manual:
         for key, field in check.model_fields.items()
         if key not in Check.model_fields
     ]
-    return Manual(
-        name,
-        " ".join(summary.split()),
-        description,
-        check.default_action,
-        parameters,
-        textwrap.dedent(example),
-    )
+    judged = _example(name, textwrap.dedent(example))
+    summary = " ".join(summary.split())
+    return Manual(name, summary, description, check.default_action, parameters, judged)
 
 
 def written_default(field: FieldInfo) -> object:
@@ -101,10 +68,10 @@ def written_default(field: FieldInfo) -> object:
     return None if default == "" else default
 
 
-def example_of(manual: Manual) -> Example:
-    [document] = parse_documents(manual.example.encode(), f"the example of {manual.name}")
+def _example(check: str, example: str) -> Example:
+    [document] = parse_documents(example.encode(), f"the example of {check}")
     written = validated(_ExampleDocument, document)
-    text = _policy_text(manual.name, written)
+    text = _policy_text(check, written)
     origin = Location("policy.yaml")
     policy = policy_from(list(parse_documents(text.encode(), origin.file)), origin)
 
@@ -119,14 +86,14 @@ def example_of(manual: Manual) -> Example:
         listed=frozenset([kinds.NODE, kinds.DAEMON_SET]),
     )
     old = None if written.old is None else daemon_set("agent", written.old)
+    changes = (Change(daemon_set("agent", pod), old) for pod in (written.fires, written.passes))
+    needs = Needs(fix=("deny", "warn"))
     fires, passes = (
-        judge(policy, cluster, Change(daemon_set("agent", pod), old), datetime.now(UTC))
-        for pod in (written.fires, written.passes)
+        finish(judge(policy, cluster, each, datetime.now(UTC)), needs) for each in changes
     )
-    for ruling in (*fires.rulings, *passes.rulings):
-        if ruling.error:
-            raise ruling.error
-    return Example(text, _scene(manual.example), fires, passes)
+    for fault in (*fires.faults, *passes.faults):
+        raise fault.error
+    return Example(example, text, _scene(example), fires, passes)
 
 
 def _policy_text(check: str, written: _ExampleDocument) -> str:

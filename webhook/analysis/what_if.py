@@ -1,55 +1,102 @@
 """What the DaemonSets of a cluster would make of a change to its nodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import count
 from typing import NamedTuple
 
-from webhook.analysis.audit.audit import standing_daemon_sets
 from webhook.analysis.audit.node_states import obstacles_in
-from webhook.checks.sdk.finding import Finding
+from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
+from webhook.checks.sdk.context import ClusterSettings, Context, JudgedPlacement
+from webhook.checks.shared.details import counts
+from webhook.common.errors import InputError
+from webhook.common.text import counted, some_of
+from webhook.inputs.node_edits import NodeEdit
 from webhook.kube import kinds
+from webhook.kube.daemonset import DaemonSet
 from webhook.kube.node import Node
+from webhook.kube.selectors import parse_selector
+from webhook.kube.well_known import HOSTNAME_LABEL, OS_LABEL
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import Cause, first_causes
+from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
-from webhook.placement.controller import Placement, place
-from webhook.placement.conventions import Conventions
+from webhook.placement.controller import Placement
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat
-from webhook.placement.scheduler.predict import forecast
 from webhook.placement.stranded import stranded_pods
 from webhook.policy.change import Change
-from webhook.policy.evaluation import Evaluation, Ruling
+from webhook.policy.evaluation import Evaluation
+from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
+from webhook.results.needs import Needs
+from webhook.results.placement import Effect, WhatIf
+from webhook.results.verdict import Result
 
 
-class Effect(NamedTuple):
-    """On one DaemonSet. Every set is of the changed nodes, in the fleet as it would be."""
+class Target(NamedTuple):
+    """The nodes to change. With neither names nor a selector, it is one new node."""
 
-    placement: Placement
-    gained: NodeSet
-    lost_at_once: NodeSet
-    # The pod stays for now, and nothing replaces it.
-    lost_at_rollout: NodeSet
-    # No new pod would be made here. This includes the lost nodes.
-    missing: NodeSet
-    blocked: Sequence[Cause]
-    caveats: Sequence[Caveat]
-    # Whether a stranded pod, whose node only the pods would tell, may be lost at once too.
-    may_lose_strays: bool
-    # With a policy: the verdict as it would be, cut to the rulings that are new or worse.
-    verdict: Evaluation | None
-    # Of those, the ones whose rule has that finding today too, with fewer offences.
-    worsened: Sequence[Ruling]
-
-    @property
-    def lost(self) -> NodeSet:
-        return self.lost_at_once | self.lost_at_rollout
+    names: Sequence[str]
+    selector: str | None
+    like: str | None
+    pool: str | None
 
 
-class Scenario:
+def what_if(
+    cluster: Cluster,
+    policy: Policy | None,
+    target: Target,
+    edit: NodeEdit,
+    now: datetime,
+    needs: Needs,
+) -> WhatIf:
+    settings = policy.settings if policy else ClusterSettings.built_in()
+    fleet, notes = require_fleet(cluster), []
+    daemon_sets = require_daemon_sets(cluster)
+    if target.names or target.selector is not None:
+        nodes = _existing_nodes(fleet, target)
+        subject = f"{counted(len(nodes), 'node')} ({some_of([node.name for node in nodes])})"
+    else:
+        subject, node = _new_node(fleet, settings.pools, target)
+        nodes = [node]
+        if OS_LABEL not in edit.applied_to(node).labels:
+            notes.append(f"every real node has the label {OS_LABEL}; add it, or use --like")
+    notes += edit.idle_removals(nodes)
+    scenario = _Scenario(cluster, fleet, [edit.applied_to(node) for node in nodes])
+    effects = [scenario.effect(each, settings, policy, now, needs) for each in daemon_sets]
+    title = f"{subject} with {edit}" if str(edit) else subject
+    errors = lack_of_nodes(each.result for each in effects if each.result)
+    changed = scenario.fleet, scenario.changed, scenario.adds_nodes
+    return WhatIf(title, *changed, effects, notes, errors)
+
+
+def _existing_nodes(fleet: Fleet, target: Target) -> list[Node]:
+    if target.selector is None:
+        return [require_node(fleet, name) for name in sorted(set(target.names))]
+    try:
+        nodes = fleet.matching(parse_selector(target.selector))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if not nodes:
+        raise InputError(f"no node matches {target.selector}")
+    return list(fleet.members(nodes))
+
+
+def _new_node(fleet: Fleet, pools: Fleet, target: Target) -> tuple[str, Node]:
+    """The words for it, and the node under a free name."""
+    subject, model = "a new node", Node(name="")
+    if target.like is not None:
+        subject, model = f"a new node like {target.like}", require_node(fleet, target.like)
+    elif (pool := target.pool) is not None:
+        subject, model = f"a new node of the pool {pool}", require_node(pools, pool, "pool")
+    names = (f"new-node-{number}" if number else "new-node" for number in count())
+    name = next(name for name in names if not fleet.is_name(name))
+    labels = model.labels | {HOSTNAME_LABEL: name}
+    return subject, model.model_copy(update={"name": name, "labels": labels})
+
+
+class _Scenario:
     """A cluster as it is, and with some nodes added or replaced."""
 
     def __init__(self, cluster: Cluster, fleet: Fleet, nodes: Sequence[Node]) -> None:
@@ -57,60 +104,78 @@ class Scenario:
         self.changed = self.fleet.all_named(node.name for node in nodes)
         self.adds_nodes = len(self.fleet) > len(fleet)
         self._old_fleet = fleet
-        self._before = cluster
-        self._after = replace(cluster, fleet=self.fleet)
+        self._clusters = cluster, replace(cluster, fleet=self.fleet)
 
-    def effects(
-        self, conventions: Conventions, policy: Policy | None, now: datetime
-    ) -> Iterator[Effect]:
-        for daemon_set in standing_daemon_sets(self._before):
-            old = place(daemon_set, self._old_fleet, self._before, conventions)
-            new = place(daemon_set, self.fleet, self._after, conventions)
-            desired = self._moved(old.desired) & self.changed
-            evicting = without(self.changed, new.kept)
-            known, suspected = map(self._moved, _strays(old))
-            predicted, served = forecast(new), new.desired & self.changed
-            yield Effect(
-                new,
-                without(served, desired),
-                (desired | known) & evicting,
-                without(desired & new.kept, new.desired),
-                without(self.changed, new.desired),
-                first_causes(obstacles_in(predicted), served),
-                predicted.caveats if served else (),
-                bool(suspected & evicting),
-                *(self._breaches(policy, Change(daemon_set), now) if policy else (None, ())),
-            )
+    def effect(
+        self,
+        daemon_set: DaemonSet,
+        settings: ClusterSettings,
+        policy: Policy | None,
+        now: datetime,
+        needs: Needs,
+    ) -> Effect:
+        if policy is None:
+            old, new = (Context(daemon_set, each, settings) for each in self._clusters)
+            return self._placed(_on(old, self._old_fleet).placement, _on(new, self.fleet))
+        today, then = (judge(policy, each, Change(daemon_set), now) for each in self._clusters)
+        effect = self._placed(
+            _on(today.context, self._old_fleet).placement, _on(then.context, self.fleet)
+        )
+        result, failing = self._new_findings(today, then, needs)
+        return effect._replace(result=result, failing_today=failing)
 
-    def _breaches(
-        self, policy: Policy, change: Change, now: datetime
-    ) -> tuple[Evaluation, list[Ruling]]:
-        today = {
-            (ruling.rule, ruling.finding.code): self._moved_finding(ruling.finding)
-            for ruling in judge(policy, self._before, change, now).rulings
+    def _placed(self, old: Placement, placed: JudgedPlacement) -> Effect:
+        new = placed.placement
+        desired, served = self._moved(old.desired) & self.changed, new.desired & self.changed
+        evicting, missing = without(self.changed, new.kept), without(self.changed, new.desired)
+        known, suspected = map(self._moved, _stranded(old))
+        at_once, at_rollout = (desired | known) & evicting, without(desired & new.kept, new.desired)
+        absent = without(missing, at_once | at_rollout)
+        if not self.adds_nodes:
+            # That a DaemonSet for other nodes keeps away from these is no news.
+            absent &= new.selected
+        # A NoSchedule taint on the same node is not what removes the pod.
+        evictions = new.selection_skips + [each.cause for each in new.untolerated if each.evicts]
+        blocked = first_causes(obstacles_in(placed.forecast), served)
+        later = "at its next rollout" if new.daemon_set.rolls else "once its pod is deleted"
+        still = "" if self.adds_nodes else "still "
+        details = {
+            "at-once": [*counts(first_causes(evictions, at_once), "lost at once")],
+            "at-rollout": [*counts(first_causes(new.skips, at_rollout), f"lost {later}")],
+            "blocked": [*counts(blocked, "blocked")],
+            "missing": [*counts(first_causes(new.skips, absent), f"{still}missing")],
         }
-        verdict = judge(policy, self._after, change, now)
-        rulings, worsened = [], []
-        for ruling in verdict.rulings:
-            earlier = today.get((ruling.rule, ruling.finding.code))
-            if ruling.action != "none" and not (
-                earlier and ruling.finding.adds_nothing_to(earlier)
-            ):
-                rulings.append(ruling)
-                worsened += [ruling] if earlier else []
-        return verdict._replace(rulings=rulings), worsened
+        sets = without(served, desired), at_once, at_rollout, missing, nodes_of(blocked)
+        caveats = placed.forecast.caveats if served else ()
+        doubtful = bool(suspected & evicting)
+        return Effect(new.daemon_set, *sets, details, caveats, doubtful, None, frozenset())
 
-    def _moved_finding(self, finding: Finding) -> Finding:
-        return replace(finding, nodes=self._moved(finding.nodes))
+    def _new_findings(
+        self, today: Evaluation, then: Evaluation, needs: Needs
+    ) -> tuple[Result, frozenset[tuple[str, str]]]:
+        earlier = {
+            ruling.key: replace(ruling.finding, nodes=self._moved(ruling.finding.nodes))
+            for ruling in today.rulings
+        }
+        rulings = [
+            ruling
+            for ruling in then.rulings
+            if ruling.action != "none"
+            and not (ruling.key in earlier and ruling.finding.adds_nothing_to(earlier[ruling.key]))
+        ]
+        return finish(then, needs, rulings=rulings), frozenset(earlier)
 
     def _moved(self, nodes: NodeSet) -> NodeSet:
         """Today's nodes in the new fleet, where an added node has shifted the later ones."""
-        if not self.adds_nodes:
-            return nodes
-        return self.fleet.all_named(self._old_fleet.names(nodes))
+        return self.fleet.all_named(self._old_fleet.names(nodes)) if self.adds_nodes else nodes
 
 
-def _strays(placement: Placement) -> tuple[NodeSet, NodeSet]:
+def _on(context: Context, fleet: Fleet) -> JudgedPlacement:
+    """Rules judge no fleet whose nodes are all joining, but it can still gain and lose pods."""
+    return context.placed_on(fleet) if context.why_no_nodes else context.nodes
+
+
+def _stranded(placement: Placement) -> tuple[NodeSet, NodeSet]:
     """The nodes that are not desired, and have a pod all the same: surely, and perhaps."""
     nodes, pods = stranded_pods(placement)
     informed = kinds.POD in placement.cluster.listed or placement.daemon_set.status

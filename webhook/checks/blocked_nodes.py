@@ -19,7 +19,7 @@ from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.forecast import Caveat, Contest
 from webhook.placement.scheduler import codes
-from webhook.placement.scheduler.predict import forecast
+from webhook.placement.scheduler.caveats import INVALID_DEFAULT_SELECTOR
 
 # A chart often creates these a moment after the DaemonSet that names them.
 _MAY_FOLLOW = {
@@ -55,7 +55,7 @@ class BlockedNodes(Check):
         covered = context.nodes.covered
         if not covered:
             return
-        causes, contests, caveats = forecast(context.nodes.placement)
+        causes, contests, caveats = context.nodes.forecast
         if context.on_admission:
             yield from (_missing(context, cause) for cause in causes if cause.code in _MAY_FOLLOW)
             causes = [cause for cause in causes if cause.code not in _MAY_FOLLOW]
@@ -67,12 +67,12 @@ class BlockedNodes(Check):
             yield self._too_many(context, count, blocked, causes, lost)
         else:
             yield from unless_foreign_scheduler(context)
-        yield from _unreadable(context, caveats)
+        yield from _unchecked(context, caveats)
 
     def caveats(self, context: Context) -> Iterable[Caveat]:
         if context.why_no_nodes or not context.nodes.covered:
             return ()
-        return forecast(context.nodes.placement).caveats
+        return context.nodes.forecast.caveats
 
     def _too_many(
         self,
@@ -91,6 +91,7 @@ class BlockedNodes(Check):
             "blocked",
             f"{context.daemon_set} would be blocked on {count} of its {total}{allowed}",
             nodes=concerned,
+            reports_blocked=True,
             details=partial(_details, blocked, causes, contests),
             remedies=partial(_remedies, context, blocked, causes),
         )
@@ -110,11 +111,13 @@ def _missing(context: Context, cause: Cause) -> Finding:
     )
 
 
-def _unreadable(context: Context, caveats: Sequence[Caveat]) -> Iterator[Finding]:
+def _unchecked(context: Context, caveats: Sequence[Caveat]) -> Iterator[Finding]:
     for caveat in caveats:
+        headline = f"{context.daemon_set} was checked only in part; {caveat.message}"
         if caveat.kind and caveat.kind in context.cluster.unreadable:
-            headline = f"{context.daemon_set} was checked only in part; {caveat.message}"
             yield Finding(f"unreadable-{caveat.kind.plural}", headline, unchecked=True)
+        elif caveat.code == INVALID_DEFAULT_SELECTOR:
+            yield Finding(caveat.code, headline, unchecked=True)
 
 
 def _details(

@@ -116,6 +116,8 @@ class Coverage(Check):
             f"{context.daemon_set} {headline}",
             nodes=missed,
             pools=pools,
+            expected=missed,
+            reports_blocked=True,
             details=partial(_missed_details, context, members, missed, pools),
             remedies=partial(_remedies, context, self.nodes, missed, pools, total - needed),
         )
@@ -154,8 +156,8 @@ def _remedies(
     pod = corrected(pod, placed.fleet)
     allowed = placed.in_set(set_name) | selected_nodes(pod, placed.fleet)
     pod = _loosened(pod, targets)
-    if strays := without(selected_nodes(pod, placed.fleet) & placed.real, allowed):
-        pod = confined(context, pod, context.settings.node_sets[set_name], [(placed, strays)])
+    if outside := without(selected_nodes(pod, placed.fleet) & placed.real, allowed):
+        pod = confined(context, pod, context.settings.node_sets[set_name], [(placed, outside)])
         if without(placed.covered, selected_nodes(pod, placed.fleet)):
             return
     yield from reaching(pod, targets, spare=spare)

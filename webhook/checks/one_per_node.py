@@ -36,6 +36,9 @@ class OnePerNode(Check):
 
     nodes: NodeSetName = "all"
 
+    def decides_expected_nodes(self) -> bool:
+        return True
+
     def findings(self, context: Context) -> Iterator[Finding]:
         members = context.nodes.in_set(self.nodes) & context.nodes.real
         variants = context.cluster.memo.get(
@@ -83,6 +86,7 @@ def _gap(context: Context, bare: NodeSet, others: int) -> Finding:
         "gap",
         headline,
         nodes=bare,
+        expected=0 if unknown else bare,
         details=partial(by_cause, context.nodes, bare, "missed by this one"),
         advisory=context.on_admission,
         unchecked=unknown,

@@ -56,6 +56,7 @@ class RequiredToleration(Check):
             "missing-toleration",
             f"{context.daemon_set} must tolerate {some_of(names)}",
             nodes=nodes,
+            expected=0 if context.why_no_nodes else nodes & context.nodes.placement.selected,
             items=frozenset(names),
             details=partial(_details, context, missing),
             remedies=partial(edits.tolerating, context.daemon_set.pod, missing),

@@ -2,20 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
 from webhook.cli.output import show, tell_error
-from webhook.common.errors import InputError, did_you_mean
-
-if TYPE_CHECKING:
-    from webhook.kube.daemonset import DaemonSet
-    from webhook.placement.cluster import Cluster
+from webhook.common.errors import InputError
+from webhook.report.formats import printer
 
 _NAME = re.compile(r"[a-z0-9-]{1,63}/[a-z0-9.-]{1,253}")
 
@@ -29,7 +24,7 @@ _NAME = re.compile(r"[a-z0-9-]{1,63}/[a-z0-9.-]{1,253}")
     required=False, help="Take temporary taints and namespace selectors from this policy."
 )
 @options.namespace_option
-@options.output_option("json")
+@options.output_option("explain")
 @options.source_options
 def command(
     subjects: Sequence[str],
@@ -44,14 +39,14 @@ def command(
     Give manifests (files, folders, or - for standard input), or the namespace/name of a DaemonSet
     in the cluster. With -n, its name alone will do.
     """
+    from webhook.analysis.explain import explain
     from webhook.inputs.manifests.reading import read_manifests
-    from webhook.placement.controller import place
-    from webhook.placement.scheduler.predict import forecast
-    from webhook.report import explanation
-    from webhook.report.results import json_text
+    from webhook.placement.conventions import Conventions
 
     options.refuse_stdin_twice(*subjects, policy_path, *source.snapshots)
-    conventions = options.load_settings(policy_path).conventions
+    conventions = (
+        options.load_policy(policy_path).settings.conventions if policy_path else Conventions()
+    )
     if namespace:
         subjects = [f"{namespace}/{each}" if _is_bare_name(each) else each for each in subjects]
     names = [subject for subject in subjects if _is_name(subject)]
@@ -64,25 +59,8 @@ def command(
         raise InputError(f"no DaemonSet found in {', '.join(subjects)}")
 
     cluster = options.load_state(source, found.companions).cluster
-    daemon_sets = [each.daemon_set for each in found.daemon_sets]
-    daemon_sets += [_named(name, cluster) for name in names]
-    together = {daemon_set.key: daemon_set for daemon_set in daemon_sets}
-    cluster = replace(cluster, daemon_sets={**cluster.daemon_sets, **together})
-    fleet = options.require_fleet(cluster)
-    shown = fleet.everyone if node is None else fleet.named(node)
-    if not shown:
-        raise InputError(
-            f"there is no node called {node}{did_you_mean(str(node), fleet.positions)}"
-        )
-
-    placements = [place(each, fleet, cluster, conventions) for each in daemon_sets]
-    pairs = [(placement, forecast(placement)) for placement in placements]
-    if output == "json":
-        show(json_text(explanation.entry(*pair, shown) for pair in pairs))
-    elif node is None:
-        show("\n\n".join(explanation.fleet_text(*pair) for pair in pairs))
-    else:
-        show("\n\n".join(explanation.node_text(*pair, node) for pair in pairs))
+    _, render = printer(output, "explain")
+    show(render(explain(cluster, conventions, found, names, node)))
     raise SystemExit(2 if found.errors else 0)
 
 
@@ -93,15 +71,3 @@ def _is_name(subject: str) -> bool:
 
 def _is_bare_name(subject: str) -> bool:
     return subject != "-" and _is_name(f"default/{subject}") and not Path(subject).exists()
-
-
-def _named(name: str, cluster: "Cluster") -> "DaemonSet":
-    from webhook.kube.kinds import DAEMON_SET
-
-    known = {str(daemon_set): daemon_set for daemon_set in cluster.daemon_sets.values()}
-    if name in known:
-        return known[name]
-    if DAEMON_SET not in cluster.listed:
-        reason = cluster.unreadable.get(DAEMON_SET, "the snapshot has none")
-        raise InputError(f"{name} is not a file, and no DaemonSets were read: {reason}")
-    raise InputError(f"{name} is neither a file nor a DaemonSet{did_you_mean(name, known)}")

@@ -26,12 +26,13 @@ def command(output_file: str, source: options.Source) -> None:
     It names the pools, holds the agents that are everywhere to that, and exempts today's
     offenders. Every DaemonSet is judged by it before it is written.
     """
+    from webhook.analysis.requirements import require_fleet
     from webhook.analysis.starter.writing import starter_for
     from webhook.kube import kinds
 
     options.refuse_stdin_twice(*source.snapshots)
     cluster = options.load_state(source).cluster
-    text, policy = starter_for(cluster, options.require_fleet(cluster), datetime.now(UTC))
+    text, policy = starter_for(cluster, require_fleet(cluster), datetime.now(UTC))
     if output_file == "-":
         show(text.removesuffix("\n"))
     else:

@@ -5,6 +5,7 @@ import click
 from webhook.cli import options
 from webhook.cli.output import show
 from webhook.common.errors import InputError, did_you_mean
+from webhook.report.formats import printer
 
 
 def _complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
@@ -15,7 +16,7 @@ def _complete_name(_context: click.Context, _parameter: click.Parameter, typed: 
 
 @click.command("list-checks")
 @click.argument("name", required=False, shell_complete=_complete_name)
-@options.output_option("json", "markdown")
+@options.output_option("list-checks")
 def command(name: str | None, output: str) -> None:
     """List the checks that a rule can apply.
 
@@ -23,19 +24,10 @@ def command(name: str | None, output: str) -> None:
     """
     from webhook.analysis.manual import manual_of
     from webhook.checks.sdk.registry import check_names
-    from webhook.report import reference
 
     names = check_names()
     if name is not None and name not in names:
         hint = did_you_mean(name, names) or f"; the checks are {', '.join(names)}"
         raise InputError(f"there is no check called {name}{hint}")
-    manuals = [manual_of(each) for each in ([name] if name else names)]
-    if output == "json":
-        text = reference.manuals_json(manuals)
-    elif output == "markdown":
-        text = (
-            reference.manual_markdown(*manuals) if name else reference.reference_markdown(manuals)
-        )
-    else:
-        text = reference.manual_text(*manuals) if name else reference.index_text(manuals)
-    show(text)
+    _, render = printer(output, "list-checks")
+    show(render([manual_of(each) for each in ([name] if name else names)]))

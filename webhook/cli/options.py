@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
+from webhook.cli.output import tell_error
 from webhook.common.errors import InputError
+from webhook.report.formats import FORMATS
 
 if TYPE_CHECKING:
-    from webhook.checks.sdk.context import ClusterSettings
     from webhook.inputs.files.documents import Document
     from webhook.inputs.snapshots.state import State
-    from webhook.placement.cluster import Cluster
-    from webhook.placement.fleet import Fleet
+    from webhook.policy.policy import Policy
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -76,14 +76,23 @@ def policy_option(*, required: bool = True, help: str = "") -> Callable[[Command
     )
 
 
-def output_option(*formats: str) -> Callable[[Command], Command]:
-    choice = _Format(["text", *formats])
+def output_option(command: str) -> Callable[[Command], Command]:
+    choice = _Format([name for name, commands in FORMATS.items() if command in commands])
     return click.option("-o", "--output", type=choice, default="text", help="Default: text.")
 
 
 namespace_option = click.option(
     "-n", "--namespace", metavar="NS", help="For manifests that name none. Default: default."
 )
+
+
+def load_policy(path: str) -> "Policy":
+    from webhook.policy import loading
+
+    policy = loading.load_policy(path)
+    for warning in policy.warnings:
+        tell_error(warning, "warning")
+    return policy
 
 
 def load_state(source: Source, companions: Sequence["Document"] = ()) -> "State":
@@ -101,20 +110,19 @@ def load_state(source: Source, companions: Sequence["Document"] = ()) -> "State"
         return read_live(api, pods=source.pods, companions=companions, progress=progress)
 
 
-def require_fleet(cluster: "Cluster") -> "Fleet":
-    if cluster.fleet is None:
-        raise InputError("the snapshot has no nodes; add `kubectl get nodes -o yaml` as another")
-    if not cluster.fleet.everyone:
-        raise InputError("the cluster has no nodes")
-    return cluster.fleet
+def load_state_if_any(source: Source, companions: Sequence["Document"]) -> "State":
+    """With no cluster named and none to be found, the rules that need no nodes can still run."""
+    from webhook.inputs.snapshots.state import StateBuilder
+    from webhook.kube.kinds import NODE
 
-
-def load_settings(policy_path: str | None) -> "ClusterSettings":
-    """For commands that judge nothing, but take temporary taints and the like from a policy."""
-    from webhook.checks.sdk.context import ClusterSettings
-    from webhook.policy.loading import load_policy
-
-    return load_policy(policy_path).settings if policy_path else ClusterSettings.built_in()
+    try:
+        return load_state(source, companions)
+    except InputError as error:
+        if source.snapshots or source.kubeconfig or source.context:
+            raise
+        builder = StateBuilder()
+        builder.unreadable[NODE] = f"no --snapshot was given, and no cluster read ({error})"
+        return builder.build(companions)
 
 
 def refuse_stdin_twice(*paths: str | None) -> None:

@@ -2,8 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -11,10 +11,10 @@ from webhook.common.errors import InputError, internal_fault
 from webhook.common.text import printable
 
 if TYPE_CHECKING:
-    from webhook.policy.evaluation import Evaluation
+    from webhook.results.verdict import Result
 
 
-def show(text: str) -> None:
+def show(text: str | bytes) -> None:
     """A result. Colour survives only on a terminal, and never with NO_COLOR."""
     click.echo(text, color=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
 
@@ -24,17 +24,18 @@ def tell(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
-def tell_error(error: InputError) -> None:
-    tell(f"{error.location}: error: {error.cause}" if error.location else f"error: {error.cause}")
+def tell_error(error: InputError, severity: str = "error") -> None:
+    tell(f"{f'{error.location}: ' if error.location else ''}{severity}: {error.cause}")
 
 
 def tell_fault(error: BaseException, where: str = "") -> None:
     tell(f"internal error{where}: {internal_fault(error)}")
 
 
-def tell_broken_rules(verdicts: Iterable["Evaluation"]) -> bool:
-    """Whether any check raised."""
-    broken = {each.rule.name: each.error for one in verdicts for each in one.rulings if each.error}
-    for name, error in broken.items():
-        tell_fault(error, f" in rule {name}")
-    return bool(broken)
+def conclude(results: Sequence["Result"], errors: Sequence[InputError]) -> NoReturn:
+    """Tells of any fault of ours, and exits: with 1 for a denial, else with 2 for any error."""
+    faults = dict(fault for result in results for fault in result.faults)
+    for where, error in faults.items():
+        tell_fault(error, f" in {where}")
+    denied = any(result.verdict == "deny" for result in results)
+    raise SystemExit(1 if denied else 2 if errors or faults else 0)

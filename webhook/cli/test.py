@@ -1,19 +1,12 @@
 """`daemonguard test`: a policy's unit tests, with no cluster."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
 from webhook.cli import options
 from webhook.cli.output import show, tell_error
 from webhook.common.errors import InputError, Location
-
-if TYPE_CHECKING:
-    from webhook.analysis.policy_tests.running import Result
-    from webhook.inputs.files.documents import Document
-    from webhook.placement.cluster import Cluster
-    from webhook.policy.policy import Policy
 
 
 @click.command("test")
@@ -26,16 +19,16 @@ def command(paths: Sequence[str], policy_path: str | None, verbose: bool) -> Non
     A PATH is a test file, or a folder to search for *.test.yaml and other YAML files with `cases`.
     Exits with 1 if a case fails; else with 2 for bad input or a PATH with no tests; else with 0.
     """
-    from webhook.policy.loading import load_policy
-    from webhook.report.policy_tests import file_lines, tally
+    from webhook.analysis.policy_tests.running import run_file
+    from webhook.report.text.policy_tests import file_lines, tally
 
     options.refuse_stdin_twice(*paths, policy_path)
-    policy = load_policy(policy_path) if policy_path else None
+    policy = options.load_policy(policy_path) if policy_path else None
     files, errors = _files(paths)
-    results: list[Result] = []
+    results = []
     for file in files:
         try:
-            found = _run(file, policy)
+            found = run_file(file, policy)
         except InputError as error:
             errors.append(error)
         else:
@@ -59,20 +52,3 @@ def _files(paths: Sequence[str]) -> tuple[list[str], list[InputError]]:
         if not found:
             errors.append(InputError("no tests found; name them *.test.yaml", Location(path)))
     return list(dict.fromkeys(files)), errors
-
-
-def _run(file: str, policy: "Policy | None") -> list["Result"]:
-    from webhook.analysis.policy_tests.loading import suite_from
-    from webhook.analysis.policy_tests.running import run
-    from webhook.inputs.files.documents import read_documents
-
-    suites = [suite_from(document, _read_cluster, policy) for document in read_documents(file)]
-    if not suites:
-        raise InputError("no tests found: the file is empty", Location(file))
-    return [run(suite.policy, trial) for suite in suites for trial in suite.trials]
-
-
-def _read_cluster(snapshots: Sequence[str], companions: Sequence["Document"]) -> "Cluster":
-    from webhook.inputs.snapshots.reading import read_snapshots
-
-    return read_snapshots(snapshots, companions).cluster

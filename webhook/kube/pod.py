@@ -123,18 +123,8 @@ class PodSpec(KubeModel):
         """Whether the pods wait for a scheduler whose rules we do not know."""
         return self.scheduler_name not in ("", "default-scheduler") and not self.node_name
 
-    def placement_fields(self) -> dict[str, object]:
-        """The fields that choose nodes, as plain data. Empty ones are left out."""
-        terms = self.required_terms
-        fields = {
-            "nodeName": self.node_name,
-            "nodeSelector": self.node_selector,
-            "terms": terms and [term.model_dump(exclude_defaults=True) for term in terms],
-            "tolerations": [item.model_dump(exclude_defaults=True) for item in self.tolerations],
-            "hostNetwork": self.host_network,
-            "os": self.os_name,
-            "schedulingGates": [gate.name for gate in self.scheduling_gates],
-            "runtimeClassName": self.runtime_class_name,
-            "schedulerName": self.foreign_scheduler and self.scheduler_name,
-        }
-        return {name: value for name, value in fields.items() if value}
+    def placement_fields(self) -> tuple[object, ...]:
+        """The fields that choose nodes."""
+        selectors = self.node_name, self.node_selector, self.required_terms, self.os_name
+        scheduling = self.scheduling_gates, self.foreign_scheduler and self.scheduler_name
+        return selectors, scheduling, self.tolerations, self.host_network, self.runtime_class_name

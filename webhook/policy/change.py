@@ -1,9 +1,12 @@
-"""What is being asked for, and by whom."""
+"""What is being asked for, and by whom. Every entry point builds it with `change_of`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.pod import PLACEMENT_PATHS
+from webhook.kube.raw import Json, field_at
+from webhook.kube.revision import Revision
 
 
 class Requester(NamedTuple):
@@ -22,7 +25,58 @@ class Change(NamedTuple):
     requester: Requester | None = None
 
     @property
+    def is_deletion(self) -> bool:
+        return bool(self.daemon_set.deletion_timestamp)
+
+    @property
     def moves_pods(self) -> bool:
         """Whether it creates the DaemonSet, or touches a field that chooses nodes."""
-        old = self.old
-        return old is None or old.pod.placement_fields() != self.daemon_set.pod.placement_fields()
+        if self.old is None:
+            return True
+        new, old = self.daemon_set.pod, self.old.pod
+        return self.spec_changed and new.placement_fields() != old.placement_fields()
+
+
+class RawChange(NamedTuple):
+    """The same two facts, for objects that could not be modelled."""
+
+    new: object
+    old: object
+
+    @property
+    def is_deletion(self) -> bool:
+        return bool(field_at(self.new, "metadata", "deletionTimestamp"))
+
+    @property
+    def moves_pods(self) -> bool:
+        new, old = (field_at(raw, "spec", "template", "spec") for raw in self)
+        return old is None or any(
+            field_at(new, *at) != field_at(old, *at) for at in PLACEMENT_PATHS
+        )
+
+
+class StoredSpec(NamedTuple):
+    """A spec as the API server sent it. Comparing two is far quicker than making Revisions."""
+
+    raw: Json
+
+    def changes_spec_of(self, old: "StoredSpec") -> bool:
+        return self.raw != old.raw
+
+    def changes_template_of(self, old: "StoredSpec") -> bool:
+        return bool(self.raw["template"] != old.raw["template"])
+
+
+Spec = TypeVar("Spec", Revision, StoredSpec)
+
+
+def change_of(
+    new: tuple[DaemonSet, Spec],
+    old: tuple[DaemonSet, Spec] | None = None,
+    requester: Requester | None = None,
+) -> Change:
+    if old is None:
+        return Change(new[0], requester=requester)
+    template_changed = new[1].changes_template_of(old[1])
+    spec_changed = template_changed or new[1].changes_spec_of(old[1])
+    return Change(new[0], old[0], spec_changed, template_changed, requester)

@@ -1,19 +1,16 @@
-"""What a policy makes of a change."""
+"""A change that has been judged, with the engine's working state. `finish` makes it a Result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from webhook.checks.sdk.context import Context
 from webhook.checks.sdk.finding import Finding
-from webhook.placement.forecast import Caveat
 from webhook.policy.change import Change
 from webhook.policy.policy import Exemption, Policy, Rule
-
-Outcome = Literal["admit", "warn", "deny"]
-AppliedAction = Literal["deny", "warn", "audit", "none"]
-Because = Literal["existing", "exempt", "confirmed", "unchecked"]
+from webhook.results.needs import AppliedAction
+from webhook.results.verdict import Because, Verdict
 
 NO_NODES = "no-nodes"
 INTERNAL_ERROR = "internal-error"
@@ -25,62 +22,43 @@ class Ruling(NamedTuple):
     rule: Rule
     finding: Finding
     action: AppliedAction
-    # Why the action is not simply the rule's own.
     because: Because | None = None
     exemption: Exemption | None = None
-    # What went wrong inside the check, for the log.
+    # What the check raised.
     error: Exception | None = None
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same for the same finding in another version, or on other nodes."""
+        return self.rule.name, self.finding.code
 
-class Evaluation(NamedTuple):
+
+@dataclass(slots=True, eq=False)
+class Evaluation:
     policy: Policy
     change: Change
     now: datetime
     context: Context
-    # Those that apply to this DaemonSet, and their rulings, in policy order.
+    # The rules that apply to this DaemonSet, and their rulings, in policy order.
     rules: Sequence[Rule]
     rulings: list[Ruling]
+    # Those for this DaemonSet and this requester, expired ones too.
+    exemptions: Sequence[Exemption]
+    # What each rule finds in the old version, filled in on first need.
+    old_findings: dict[Rule, list[Finding]]
 
     @property
-    def outcome(self) -> Outcome:
-        actions = [ruling.action for ruling in self.rulings]
-        return "deny" if "deny" in actions else "warn" if "warn" in actions else "admit"
+    def outcome(self) -> Verdict:
+        return verdict_of(self.rulings)
 
     @property
     def unchecked(self) -> bool:
         return any(ruling.because == "unchecked" for ruling in self.rulings)
 
-    @property
-    def lacked_nodes(self) -> bool:
-        """Whether a rule that is not waived needed nodes, and had none to read."""
-        return any(
-            ruling.because == "unchecked" and ruling.finding.code == NO_NODES
-            for ruling in self.rulings
-        )
-
-    @property
-    def caveats(self) -> list[Caveat]:
-        """What the rules could not take into account."""
-        failed = [ruling.rule for ruling in self.rulings if ruling.error]
-        checks = [rule.check for rule in self.rules if rule not in failed]
-        return list(dict.fromkeys(each for check in checks for each in check.caveats(self.context)))
-
     def with_action(self, action: AppliedAction) -> list[Ruling]:
         return [ruling for ruling in self.rulings if ruling.action == action]
 
-    def exemptions_from(self, rule: Rule) -> list[Exemption]:
-        """Those for this DaemonSet and this requester, expired ones too."""
-        daemon_set, requester = self.change.daemon_set, self.change.requester
-        return [
-            each
-            for each in self.policy.exemptions
-            if each.is_about(rule, daemon_set) and each.is_for(requester)
-        ]
 
-    def headlines_only(self) -> "Evaluation":
-        """The same verdict, with no details and no remedies."""
-        rulings = [
-            ruling._replace(finding=replace(ruling.finding, details=tuple, remedies=tuple))
-            for ruling in self.rulings
-        ]
-        return self._replace(rulings=rulings)
+def verdict_of(rulings: Sequence[Ruling]) -> Verdict:
+    actions = [ruling.action for ruling in rulings]
+    return "deny" if "deny" in actions else "warn" if "warn" in actions else "admit"

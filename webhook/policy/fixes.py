@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from webhook.checks.shared.details import label_requirements
 from webhook.checks.shared.remedies import reaching
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet, without
 from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.judge import judge_instead
+from webhook.results.verdict import Fix
 
 # Each trial judges the whole template again. These keep a review quick whatever it holds.
 MOST_ENTRIES = 1000
@@ -16,84 +18,108 @@ _MOST_REMEDIES = 4
 _MOST_FOLLOW_UPS = 2
 
 
-class Fix(NamedTuple):
-    before: PodSpec
-    after: PodSpec
-    # Of the rulings that were asked about, those that it does not clear.
-    left: Sequence[Ruling] = ()
+class _Trial(NamedTuple):
+    """A pod spec, judged."""
+
+    pod: PodSpec
+    evaluation: Evaluation
+    rulings: dict[tuple[str, str], Ruling]
+
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> "_Trial":
+        by_key = {ruling.key: ruling for ruling in evaluation.rulings}
+        return cls(evaluation.change.daemon_set.pod, evaluation, by_key)
+
+    @property
+    def runs_somewhere(self) -> bool:
+        return any(placed.covered for placed in self.evaluation.context.placements)
+
+    def worse_than(self, other: "_Trial") -> list[Ruling]:
+        """The findings that are new, are worse, or now deny."""
+        return [
+            ruling
+            for key, ruling in self.rulings.items()
+            if (earlier := other.rulings.get(key)) is None
+            or not ruling.finding.adds_nothing_to(earlier.finding)
+            or (ruling.action == "deny" and earlier.action != "deny")
+        ]
 
 
-def fix_for(verdict: Evaluation, rulings: Sequence[Ruling]) -> Fix | None:
-    """One change that clears as many of these rulings as it can, and brings no new finding."""
-    before = verdict.change.daemon_set.pod
-    if not rulings or _entries(before) > MOST_ENTRIES:
+class FixSearch:
+    """The fixes of one evaluation. It judges no pod spec twice."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        self._start = _Trial.of(evaluation)
+        self._trials: list[_Trial] = []
+
+    def clearing(self, rulings: Sequence[Ruling]) -> Fix | None:
+        """One change that clears as many of these as it can, and brings no new finding."""
+        if not rulings or _entries(self._start.pod) > MOST_ENTRIES:
+            return None
+        current = self._start
+        # The fix for the most nodes often clears the others too, which spares changes and trials.
+        for asked in sorted(rulings, key=lambda ruling: -ruling.finding.nodes.bit_count()):
+            if ruling := current.rulings.get(asked.key):
+                current = self._cleared(current, ruling) or current
+        if current is self._start:
+            return None
+        return self._fix(
+            current, [each.rule.name for each in rulings if each.key in current.rulings]
+        )
+
+    def reaching(self, nodes: NodeSet) -> Fix | None:
+        """The same for missed nodes that no rule asks for, which an audit shows."""
+        for pod in reaching(self._start.pod, [(self._start.evaluation.context.nodes, nodes)]):
+            if _entries(pod) <= MOST_ENTRIES:
+                trial = self._judged(pod)
+                missed = without(nodes, trial.evaluation.context.nodes.running)
+                if not missed and not trial.worse_than(self._start):
+                    return self._fix(trial, [])
         return None
-    current = verdict
-    # The fix for the most nodes often clears the others too, which spares changes and trials.
-    for asked in sorted(rulings, key=lambda ruling: -ruling.finding.nodes.bit_count()):
-        if ruling := _same(asked, current):
-            current = _cleared(current, ruling) or current
-    if current is verdict:
+
+    def _cleared(self, current: _Trial, ruling: Ruling) -> _Trial | None:
+        for trial in self._remedied(ruling):
+            # Dropping a blanket toleration, say, may call for one that another rule requires.
+            worse = trial.worse_than(current)
+            for _ in range(_MOST_FOLLOW_UPS):
+                if not worse or worse[0].finding.advisory:
+                    break
+                trial = next(self._remedied(worse[0]), trial)
+                worse = trial.worse_than(current)
+            # A change that leaves the pods nowhere to go clears most findings, and helps nobody.
+            helps = trial.runs_somewhere or not current.runs_somewhere
+            if helps and not worse and ruling.key not in trial.rulings:
+                return trial
         return None
-    left = [ruling for ruling in rulings if _same(ruling, current)]
-    return Fix(before, current.change.daemon_set.pod, left)
+
+    def _remedied(self, ruling: Ruling) -> Iterator[_Trial]:
+        for pod in islice(ruling.finding.remedies(), _MOST_REMEDIES):
+            if _entries(pod) <= MOST_ENTRIES:
+                trial = self._judged(pod)
+                if ruling.key not in trial.rulings:
+                    yield trial
+
+    def _judged(self, pod: PodSpec) -> _Trial:
+        for trial in self._trials:
+            if trial.pod == pod:
+                return trial
+        self._trials.append(_Trial.of(judge_instead(self._start.evaluation, pod)))
+        return self._trials[-1]
+
+    def _fix(self, trial: _Trial, left: Sequence[str]) -> Fix:
+        before, after, fleet = self._start.pod, trial.pod, trial.evaluation.context.cluster.fleet
+        reselects = before.node_selector is not after.node_selector
+        added = (
+            _values(after) - _values(before)
+            if reselects or before.affinity is not after.affinity
+            else ()
+        )
+        reveals_names = fleet is not None and any(map(fleet.is_name, added))
+        return Fix(before, after, list(dict.fromkeys(left)), reveals_names)
 
 
-def fix_reaching(verdict: Evaluation, nodes: NodeSet) -> Fix | None:
-    """The same for missed nodes that no rule asks for, which an audit shows."""
-    before = verdict.change.daemon_set.pod
-    for pod in reaching(before, [(verdict.context.nodes, nodes)]):
-        if _entries(pod) <= MOST_ENTRIES:
-            trial = judge_instead(verdict, pod)
-            if not without(nodes, trial.context.nodes.running) and not _gained(trial, verdict):
-                return Fix(before, pod)
-    return None
-
-
-def _cleared(verdict: Evaluation, ruling: Ruling) -> Evaluation | None:
-    for trial in _trials(verdict, ruling):
-        # Dropping a blanket toleration, say, may call for one that another rule requires.
-        gained = _gained(trial, verdict)
-        for _ in range(_MOST_FOLLOW_UPS):
-            if not gained or gained[0].finding.advisory:
-                break
-            trial = next(_trials(trial, gained[0]), trial)
-            gained = _gained(trial, verdict)
-        if not gained and not _same(ruling, trial) and _runs(trial) >= _runs(verdict):
-            return trial
-    return None
-
-
-def _runs(verdict: Evaluation) -> bool:
-    """A change that leaves the pods nowhere to go clears most findings, and helps nobody."""
-    return any(placed.covered for placed in verdict.context.placements)
-
-
-def _trials(verdict: Evaluation, ruling: Ruling) -> Iterator[Evaluation]:
-    """The verdicts on those remedies that do away with the ruling."""
-    for pod in islice(ruling.finding.remedies(), _MOST_REMEDIES):
-        if _entries(pod) <= MOST_ENTRIES:
-            trial = judge_instead(verdict, pod)
-            if not _same(ruling, trial):
-                yield trial
-
-
-def _same(ruling: Ruling, verdict: Evaluation) -> Ruling | None:
-    for other in verdict.rulings:
-        if other.rule is ruling.rule and other.finding.code == ruling.finding.code:
-            return other
-    return None
-
-
-def _gained(trial: Evaluation, verdict: Evaluation) -> list[Ruling]:
-    """The findings that are new, have new offences, or now deny."""
-    return [
-        ruling
-        for ruling in trial.rulings
-        if (earlier := _same(ruling, verdict)) is None
-        or not ruling.finding.adds_nothing_to(earlier.finding)
-        or (ruling.action == "deny" and earlier.action != "deny")
-    ]
+def _values(pod: PodSpec) -> set[str]:
+    return {value for _, each in label_requirements(pod) for value in each.values}
 
 
 def _entries(pod: PodSpec) -> int:

@@ -4,96 +4,100 @@ from datetime import datetime
 
 from webhook.checks.sdk.context import Context, NodesUnknownError
 from webhook.checks.sdk.finding import Finding
+from webhook.common import deadline
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster
-from webhook.policy.change import Change
-from webhook.policy.evaluation import INTERNAL_ERROR, NO_NODES, AppliedAction, Evaluation, Ruling
+from webhook.policy.change import Change, RawChange
+from webhook.policy.evaluation import INTERNAL_ERROR, NO_NODES, Evaluation, Ruling
 from webhook.policy.policy import Policy, Rule
+from webhook.results.needs import AppliedAction
 
 
 def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Evaluation:
-    daemon_set = change.daemon_set
+    daemon_set, on_admission = change.daemon_set, change.requester is not None
     # Denying the garbage collector's updates would leave the object Terminating for ever.
-    deleting = bool(daemon_set.deletion_timestamp)
-    rules = [] if deleting else [rule for rule in policy.rules if rule.check.applies_to(daemon_set)]
+    rules = [rule for rule in policy.rules if rule.check.applies_to(daemon_set)]
+    rules = [] if change.is_deletion else rules
     checks = [rule.check for rule in rules]
-    context = Context(daemon_set, cluster, policy.settings, checks)
-    context.on_admission = change.requester is not None
+    context = Context(daemon_set, cluster, policy.settings, checks, on_admission=on_admission)
     if change.old:
         context.old = Context(change.old, cluster, policy.settings, checks)
-        context.old.on_admission = context.on_admission
+        context.old.on_admission = on_admission
         context.template_changed = change.spec_changed and change.template_changed
-    return _run_rules(Evaluation(policy, change, now, context, rules, []))
+    exemptions = policy.exemptions_for(daemon_set, change.requester)
+    return _run_rules(Evaluation(policy, change, now, context, rules, [], exemptions, {}))
 
 
-def judge_instead(verdict: Evaluation, pod: PodSpec) -> Evaluation:
-    """The verdict that the same change would have got with another pod spec."""
-    policy, change, now, context, rules, _ = verdict
-    daemon_set = change.daemon_set.model_copy(update={"pod": pod})
-    change = Change(daemon_set, change.old, True, True, change.requester)
+def judge_instead(judged: Evaluation, pod: PodSpec) -> Evaluation:
+    """The same change with another pod spec. What is known of the old version is shared."""
+    daemon_set = judged.change.daemon_set.model_copy(update={"pod": pod})
+    change = judged.change._replace(daemon_set=daemon_set, spec_changed=True, template_changed=True)
+    was = judged.context
     context = Context(
-        daemon_set,
-        context.cluster,
-        context.settings,
-        context.checks,
-        context.old,
-        template_changed=context.old is not None,
-        on_admission=context.on_admission,
+        daemon_set, was.cluster, was.settings, was.checks, was.old, bool(was.old), was.on_admission
     )
-    return _run_rules(Evaluation(policy, change, now, context, rules, []))
+    shared = judged.exemptions, judged.old_findings
+    return _run_rules(
+        Evaluation(judged.policy, change, judged.now, context, judged.rules, [], *shared)
+    )
 
 
-def _run_rules(verdict: Evaluation) -> Evaluation:
-    """Fills in the rulings of a verdict that has none yet."""
-    context, rulings = verdict.context, verdict.rulings
-    for rule in verdict.rules:
+def must_be_checked(policy: Policy, cluster: Cluster, change: Change | RawChange) -> bool:
+    """Whether a change is denied when it cannot be checked."""
+    if policy.when_unchecked != "deny" or change.is_deletion or not change.moves_pods:
+        return False
+    # A new cluster needs its network plugin before any node can be judged.
+    return cluster.fleet is None or not policy.settings.why_no_nodes(cluster)
+
+
+def _run_rules(evaluation: Evaluation) -> Evaluation:
+    context, rulings = evaluation.context, evaluation.rulings
+    for rule in evaluation.rules:
+        deadline.check()
         try:
             for finding in rule.check.findings(context):
-                rulings.append(_ruling(rule, finding, verdict))
+                rulings.append(_ruling(rule, finding, evaluation))
         except NodesUnknownError as reason:
-            headline = f"{context.daemon_set} was not checked: {reason}"
-            rulings.append(_ruling(rule, Finding(NO_NODES, headline, unchecked=True), verdict))
+            rulings.append(_unchecked(rule, NO_NODES, str(reason), evaluation))
         except Exception as error:  # noqa: BLE001 (one broken check must not stop the others)
-            headline = (
-                f"{context.daemon_set} was not checked: internal error ({type(error).__name__})"
+            cause = f"internal error ({type(error).__name__})"
+            rulings.append(
+                _unchecked(rule, INTERNAL_ERROR, cause, evaluation)._replace(error=error)
             )
-            finding = Finding(INTERNAL_ERROR, headline, unchecked=True)
-            rulings.append(_ruling(rule, finding, verdict)._replace(error=error))
-    return verdict
+    return evaluation
 
 
-def _ruling(rule: Rule, finding: Finding, verdict: Evaluation) -> Ruling:
-    for exemption in verdict.exemptions_from(rule):
-        if not exemption.has_expired(verdict.now):
+def _unchecked(rule: Rule, code: str, cause: str, evaluation: Evaluation) -> Ruling:
+    headline = f"{evaluation.change.daemon_set} was not checked: {cause}"
+    return _ruling(rule, Finding(code, headline, unchecked=True), evaluation)
+
+
+def _ruling(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
+    for exemption in evaluation.exemptions:
+        if exemption.waives(rule) and not exemption.has_expired(evaluation.now):
             return Ruling(rule, finding, "none", "exempt", exemption)
     if rule.action != "deny" or finding.advisory:
         action: AppliedAction = "audit" if rule.action == "audit" else "warn"
         return Ruling(rule, finding, action, "unchecked" if finding.unchecked else None)
     if finding.unchecked:
-        return Ruling(rule, finding, "deny" if _must_be_checked(verdict) else "warn", "unchecked")
-    given = verdict.change.daemon_set.confirm_drop
+        denied = must_be_checked(evaluation.policy, evaluation.context.cluster, evaluation.change)
+        return Ruling(rule, finding, "deny" if denied else "warn", "unchecked")
+    given = evaluation.change.daemon_set.confirm_drop
     if given and finding.confirmation and given == finding.confirmation():
         return Ruling(rule, finding, "warn", "confirmed")
-    if _is_existing(rule, finding, verdict):
+    if _is_existing(rule, finding, evaluation):
         return Ruling(rule, finding, "warn", "existing")
     return Ruling(rule, finding, "deny")
 
 
-def _must_be_checked(verdict: Evaluation) -> bool:
-    if verdict.policy.when_unchecked != "deny":
-        return False
-    # A new cluster needs its network plugin before any node can be judged.
-    is_new_cluster = verdict.context.cluster.fleet is not None and verdict.context.why_no_nodes
-    return not is_new_cluster and verdict.change.spec_changed and verdict.change.moves_pods
-
-
-def _is_existing(rule: Rule, finding: Finding, verdict: Evaluation) -> bool:
-    old = verdict.context.old
+def _is_existing(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    old, known = evaluation.context.old, evaluation.old_findings
     if old is None:
         return False
-    if not verdict.change.spec_changed:
+    if not evaluation.change.spec_changed:
         return True
-    return rule.check.existing == "warn" and any(
-        finding.adds_nothing_to(earlier) and not earlier.unchecked
-        for earlier in rule.check.findings(old)
-    )
+    if rule.check.existing == "deny":
+        return False
+    if rule not in known:
+        known[rule] = [each for each in rule.check.findings(old) if not each.unchecked]
+    return any(map(finding.adds_nothing_to, known[rule]))

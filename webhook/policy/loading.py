@@ -104,7 +104,14 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
         pool_locations=dict(_places(parts, "pools")),
+        warnings=list(_warnings(parts, conventions)),
     )
+
+
+def _warnings(parts: Sequence[_Part], conventions: Conventions) -> Iterator[InputError]:
+    if fault := conventions.default_selector_fault:
+        location = dict(_places(parts, None))["defaultNodeSelector"]
+        yield InputError(f"{fault}; rules that need it are unchecked", location)
 
 
 def _part(document: Document) -> _Part:
@@ -146,14 +153,7 @@ def _rule(document: Document, node_sets: Collection[str]) -> Rule:
         raise document.error(f"a rule needs a check: one of {', '.join(names)}")
     _require_known("check", document.child("check"), names)
     check = validated(check_named(document.value["check"]), document, context=node_sets)
-    location = document.locate()
-    return Rule(
-        name=check.name,
-        check=check,
-        action=check.action or check.default_action,
-        location=location,
-        citation=str(Location(Path(location.file).name, location.line)),
-    )
+    return Rule(check.name, check, check.action or check.default_action, document.locate())
 
 
 def _require_known(what: str, document: Document, known: Collection[str]) -> None:

@@ -1,1 +1,1 @@
-"""Verdicts and placements as admission text, terminal text, JSON, SARIF and HTML."""
+"""Results as text, JSON, SARIF and HTML. Nothing here judges, places or searches for a fix."""

@@ -7,7 +7,7 @@ from webhook.common.flow_yaml import flow_yaml
 from webhook.kube.affinity import REQUIRED_KEY, NodeSelectorTerm
 from webhook.kube.pod import PodSpec
 from webhook.kube.tolerations import Toleration
-from webhook.policy.fixes import Fix
+from webhook.results.verdict import Fix
 
 Operation = dict[str, Any]
 
@@ -22,10 +22,12 @@ class _Step(NamedTuple):
     operations: Callable[[], list[Operation]]
 
 
-def fix_lines(fix: Fix) -> list[str]:
+def fix_lines(fix: Fix | None) -> list[str]:
+    if fix is None:
+        return []
     label = "fix"
     if fix.left:
-        label += f" (leaves {', '.join(dict.fromkeys(each.rule.name for each in fix.left))})"
+        label += f" (leaves {', '.join(fix.left)})"
     lines = []
     for step in _steps(fix):
         lines.append(f"{label}: {step.instruction}")

@@ -6,12 +6,12 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
-from webhook.analysis.audit.node_states import NodeStates
 from webhook.common.globs import Globs
 from webhook.common.text import some_of
 from webhook.kube import well_known
 from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.fleet import Fleet
+from webhook.results.audit import NodeStates
 
 # More columns than this cannot be read at a glance.
 MOST_GROUPS = 20
@@ -33,14 +33,13 @@ class Group(NamedTuple):
         return f"{self.name} [{self.qualifier}]" if self.qualifier else self.name
 
 
-def groups_of(fleet: Fleet, presences: Sequence[NodeStates]) -> list[Group]:
+def groups_of(fleet: Fleet, virtual: NodeSet, daemon_sets: Sequence[NodeStates]) -> list[Group]:
     """In name order. Where exact groups would be too many, they are made coarser."""
-    conventions = presences[0].placed.placement.conventions
-    pools = _pools(fleet, conventions.virtual.select(fleet))
-    exact = [nodes for each in presences for nodes in each.states.values()]
+    pools = _pools(fleet, virtual)
+    exact = [nodes for each in daemon_sets for nodes in each.states.values()]
     lasting = [
         nodes
-        for each in presences
+        for each in daemon_sets
         for state, nodes in each.states.items()
         if state not in ("waiting", "covered")
     ]

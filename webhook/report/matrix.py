@@ -1,27 +1,18 @@
 """DaemonSets by groups of nodes: what runs where. The page and the terminal show the same one."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from click import style
-
-from webhook.analysis.audit.audit import Audit, Audited
-from webhook.analysis.audit.node_states import FAULTS, NodeStates, State
-from webhook.common.text import printable, shortened
+from webhook.common.text import counted
+from webhook.report.findings import caveat_texts, safe_line
 from webhook.report.groups import Group, groups_of
+from webhook.results.audit import Audit, Audited, NodeStates
+from webhook.results.needs import GAP_STATES, State
 
-_MARKS: dict[State, tuple[str, str]] = {
-    "covered": ("+", "green"),
-    "missed": ("X", "red"),
-    "blocked": ("!", "yellow"),
-    "unwanted": ("?", "magenta"),
-    "waiting": ("~", "blue"),
-    "not-expected": (".", "bright_black"),
-}
+_LEGEND_ORDER: tuple[State, ...] = ("covered", *GAP_STATES, "waiting", "not-expected")
 # One node that waits must not hide a hundred that are covered; one that is missed must.
-_MOST_TELLING_FIRST: tuple[State, ...] = (*FAULTS, "covered", "waiting", "not-expected")
-_LONGEST_NAME = 72
-_LONGEST_HEADING = 60
+_MOST_TELLING_FIRST: tuple[State, ...] = (*GAP_STATES, "covered", "waiting", "not-expected")
 
 
 class Cell(NamedTuple):
@@ -38,7 +29,7 @@ class Row(NamedTuple):
     @property
     def share(self) -> str:
         """As in `15/17`: of the expected nodes, those that are covered and not blocked."""
-        served = self.node_states.placed.covered ^ self.node_states.states["blocked"]
+        served = self.node_states.covered ^ self.node_states.states["blocked"]
         return f"{served.bit_count()}/{self.node_states.expected.bit_count()}"
 
 
@@ -57,13 +48,13 @@ class Matrix(NamedTuple):
     def states(self) -> list[State]:
         """Those that a legend must explain."""
         shown = {cell.state for row in self.rows for cell in row.cells}
-        return [state for state in _MARKS if state in shown]
+        return [state for state in _LEGEND_ORDER if state in shown]
 
 
 def matrix_of(audit: Audit) -> Matrix:
     placed = [(each, each.node_states) for each in worst_first(audit) if each.node_states]
-    presences = [node_states for _, node_states in placed]
-    groups = groups_of(presences[0].placed.fleet, presences) if presences else []
+    known = [node_states for _, node_states in placed]
+    groups = groups_of(audit.fleet, audit.virtual_nodes, known) if audit.fleet and known else []
     rows = [
         Row(audited, node_states, [_cell(node_states, group) for group in groups])
         for audited, node_states in placed
@@ -74,13 +65,8 @@ def matrix_of(audit: Audit) -> Matrix:
 def worst_first(audit: Audit) -> list[Audited]:
     return sorted(
         audit.daemon_sets,
-        key=lambda each: (["deny", "warn", "admit"].index(each.verdict.outcome), not has_gap(each)),
+        key=lambda each: (["deny", "warn", "admit"].index(each.result.verdict), not each.has_gap),
     )
-
-
-def has_gap(audited: Audited) -> bool:
-    node_states = audited.node_states
-    return node_states is not None and any(node_states.states[state] for state in FAULTS)
 
 
 def state_words(state: State) -> str:
@@ -95,23 +81,15 @@ def _cell(node_states: NodeStates, group: Group) -> Cell:
     )
 
 
-def matrix_lines(matrix: Matrix) -> Iterator[str]:
-    """Headings form a staircase, so that a column is one character wide and keeps its name."""
-    names = [
-        shortened(printable(str(row.audited.daemon_set)), _LONGEST_NAME) for row in matrix.rows
-    ]
-    width = max(map(len, names)) + 2
-    for column, group in enumerate(matrix.groups):
-        heading = shortened(printable(str(group)), _LONGEST_HEADING)
-        yield f"{' ' * width}{style('| ' * column, dim=True)}{heading} ({group.nodes.bit_count()})"
-    for name, row in zip(names, matrix.rows, strict=True):
-        marks = " ".join(_mark(cell.state) for cell in row.cells)
-        yield f"{name:<{width}}{marks}  {row.share}"
-    yield " " * width + "  ".join(f"{_mark(each)} {state_words(each)}" for each in matrix.states)
-    if matrix.is_coarse:
-        yield " " * width + "where a group's nodes differ, any gap among them is shown"
+def limits(audit: Audit) -> list[str]:
+    """What the audit could not take into account."""
+    lines = caveat_texts({str(each.daemon_set): each.not_evaluated for each in audit.daemon_sets})
+    return lines + [safe_line(caveat.message) for caveat in audit.not_evaluated]
 
 
-def _mark(state: State) -> str:
-    mark, colour = _MARKS[state]
-    return style(mark, fg=colour, bold=state in FAULTS)
+def summary(audit: Audit) -> str:
+    verdicts = Counter[str](each.result.verdict for each in audit.daemon_sets)
+    words = {"deny": "denied", "warn": "with warnings", "admit": "within the policy"}
+    parts = [f"{verdicts[key]} {text}" for key, text in words.items() if key in verdicts]
+    where = f" on {counted(len(audit.fleet), 'node')}" if audit.fleet else ""
+    return f"{counted(len(audit.daemon_sets), 'DaemonSet')}{where}: {', '.join(parts)}"

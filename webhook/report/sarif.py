@@ -1,30 +1,35 @@
-"""Verdicts as SARIF 2.1.0, which code hosts show beside the lines of a change."""
+"""Results as SARIF 2.1.0, which code hosts show beside the lines of a change."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from webhook import __version__
-from webhook.common.errors import InputError, Location
-from webhook.policy.evaluation import Ruling
-from webhook.policy.fixes import fix_for
-from webhook.policy.policy import Rule
+from webhook.common.errors import Location
+from webhook.report.findings import finding_lines
 from webhook.report.fixes import fix_lines, json_patch
-from webhook.report.located import Located
-from webhook.report.rulings import ruling_lines
+from webhook.results.audit import Audit
+from webhook.results.needs import Needs
+from webhook.results.verdict import Checked, Result, RuleFinding, RuleSummary
+
+NEEDS = Needs(fix_for_each_finding=True, locations=True, observations=False)
 
 _LEVELS = {"deny": "error", "warn": "warning", "audit": "note", "none": "note"}
 
 
-def sarif_text(results: Sequence[Located], errors: Sequence[InputError] = ()) -> str:
-    rules = {rule.name: rule for result in results for rule in result.verdict.rules}
+def render_audit(audit: Audit) -> str:
+    return render_check(Checked([each.result for each in audit.daemon_sets], audit.errors))
+
+
+def render_check(checked: Checked) -> str:
+    results, errors = checked.results, checked.errors
+    rules = {rule.name: rule for result in results for rule in result.rules}
     notifications = [_notification("error", error.cause, error.location) for error in errors]
     notifications += [
-        _notification("note", f"{result.verdict.change.daemon_set}: {caveat.message}")
+        _notification("note", f"{result.daemon_set}: {caveat.message}")
         for result in results
-        for caveat in result.verdict.caveats
+        for caveat in result.not_evaluated
     ]
     driver = {
         "name": "daemonguard",
@@ -36,41 +41,36 @@ def sarif_text(results: Sequence[Located], errors: Sequence[InputError] = ()) ->
         "invocations": [
             {"executionSuccessful": not errors, "toolExecutionNotifications": notifications}
         ],
-        "results": [_result(each, ruling) for each in results for ruling in each.verdict.rulings],
+        "results": [_result(each, finding) for each in results for finding in each.findings],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
 
 
-def _rule(rule: Rule) -> dict[str, Any]:
-    summary = (type(rule.check).__doc__ or rule.check.check).splitlines()[0]
+def _rule(rule: RuleSummary) -> dict[str, Any]:
     return {
         "id": rule.name,
-        "name": rule.check.check,
-        "shortDescription": _message(summary),
-        "help": _message(rule.check.message or summary),
+        "name": rule.check,
+        "shortDescription": _message(rule.description),
+        "help": _message(rule.message or rule.description),
         "defaultConfiguration": {"level": _LEVELS[rule.action]},
     }
 
 
-def _result(located: Located, ruling: Ruling) -> dict[str, Any]:
-    verdict = located.verdict
-    fix = fix_for(verdict, [ruling])
-    name = str(verdict.change.daemon_set)
+def _result(result: Result, finding: RuleFinding) -> dict[str, Any]:
+    name, fix = str(result.daemon_set), finding.fix
     place = {"logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}]}
-    result = {
-        "ruleId": ruling.rule.name,
-        "level": _LEVELS[ruling.action],
-        "message": _message(
-            "\n".join(ruling_lines(verdict, ruling) + (fix_lines(fix) if fix else []))
-        ),
-        "locations": [_physical(located.location_of(ruling)) | place],
-        "partialFingerprints": {"finding/v1": f"{name}:{ruling.rule.name}:{ruling.finding.code}"},
-        "properties": {"because": ruling.because, "fix": fix and json_patch(fix)},
+    entry = {
+        "ruleId": finding.rule.name,
+        "level": _LEVELS[finding.action],
+        "message": _message("\n".join(finding_lines(result, finding) + fix_lines(fix))),
+        "locations": [_physical(finding.location) | place],
+        "partialFingerprints": {"finding/v1": f"{name}:{finding.rule.name}:{finding.code}"},
+        "properties": {"because": finding.because, "fix": fix and json_patch(fix)},
     }
-    if ruling.exemption:
-        result["suppressions"] = [{"kind": "external", "justification": ruling.exemption.reason}]
-    return result
+    if reason := finding.exemption_reason:
+        entry["suppressions"] = [{"kind": "external", "justification": reason}]
+    return entry
 
 
 def _notification(level: str, text: str, location: Location | None = None) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def test_stale_data_is_not_reported_as_fine_even_before_the_next_audit(auditor, 
 
 def test_an_audit_that_fails_withdraws_the_last_one(auditor, monkeypatch):
     auditor.step()
-    monkeypatch.setattr(server_audit, "audit", lambda *_: 1 / 0)
+    monkeypatch.setattr(server_audit, "audit", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         auditor.step()
     assert series(auditor) == {"daemonguard_audit_success": "0.0"}

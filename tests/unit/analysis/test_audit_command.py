@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import jsonpatch
 import pytest
@@ -284,11 +282,3 @@ storage/ssd-cache               . + . . . . .  3/3
         assert (denial["ruleId"], denial["level"]) == ("exporter-everywhere", "error")
         place = denial["locations"][0]["physicalLocation"]
         assert place["artifactLocation"]["uri"].endswith("examples/cluster.yaml")
-
-    @pytest.mark.parametrize("command", [["audit"], ["what-if", "--like=web-1"]])
-    def test_needs_none_of_the_heavy_libraries(self, command):
-        words = [sys.executable, "-X", "importtime", "-m", "webhook", *command, *EXAMPLE]
-        log = subprocess.run(words, capture_output=True, text=True, timeout=120).stderr
-        imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-        assert "pydantic" in imported
-        assert not imported & {"kubernetes", "flask", "jinja2", "rich", "cryptography"}

@@ -9,7 +9,6 @@ from webhook.analysis.policy_tests.running import run
 from webhook.checks.coverage import Coverage
 from webhook.common.errors import InputError
 from webhook.inputs.files.documents import read_documents
-from webhook.placement.cluster import Cluster
 from webhook.policy.loading import load_policy
 
 POLICY = """\
@@ -225,9 +224,9 @@ def test_no_wrong_type_anywhere_in_a_test_file_causes_a_traceback():
     policy, refused = load_policy(frozen.with_name("policy-v1.yaml")), 0
     for value in mutations(document.value):
         try:
-            suite = suite_from(document.with_value(value), lambda *_: Cluster(), policy)
+            suite = suite_from(document.with_value(value), policy)
         except InputError:
             refused += 1
         else:
-            assert not any(r.error for t in suite.trials for r in run(policy, t).verdict.rulings)
+            assert not any(run(policy, case).result.faults for case in suite.cases)
     assert refused > 100

@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 from scripts.generate import generated
 from tests.support import ROOT, SHIPPED_POLICIES
 from tests.support.command_line import daemonguard
-from webhook.analysis.manual import example_of, manual_of
+from webhook.analysis.manual import manual_of
 from webhook.analysis.policy_tests import document as suite_format
 from webhook.checks.sdk.check import Check
 from webhook.checks.sdk.registry import check_names
@@ -31,10 +31,10 @@ def parsed(text):
 @pytest.mark.parametrize("name", check_names())
 def test_a_checks_example_fires_and_passes_as_its_manual_says(name):
     manual = manual_of(name)
-    example = example_of(manual)
-    assert example.fires.rulings
+    example = manual.example
+    assert example.fires.findings
     assert not example.fires.unchecked
-    assert not example.passes.rulings
+    assert not example.passes.findings
     assert all(parameter.description for parameter in manual.parameters)
 
 

@@ -153,3 +153,13 @@ def test_the_text_puts_losses_first_and_names_what_removes_the_pod():
         "rules that would newly fail: runs-somewhere",
         "rules that fail today, and would fail worse: exporter-everywhere",
     ]
+
+
+def test_a_new_gap_gets_its_fix_beside_an_old_warning_that_has_none(what_if):
+    unrelated = {"name": "priority", "check": "required-priority-class", "action": "warn"}
+    rules = policy(EVERYWHERE, unrelated)
+    entry = what_if("--node web --taint a:NoSchedule", policy_text=rules, nodes=NODES[1:])
+    [finding] = entry["findings"]
+    assert finding["fix"][0]["value"] == [
+        {"key": "a", "operator": "Exists", "effect": "NoSchedule"}
+    ]

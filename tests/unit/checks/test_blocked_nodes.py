@@ -12,10 +12,10 @@ from tests.support.blocking import (
     none_of,
     pod_terms,
 )
+from tests.support.judging import fix_for
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.policy.change import Change, Requester
-from webhook.policy.fixes import fix_for
 from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
 

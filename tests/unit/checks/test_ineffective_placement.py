@@ -10,6 +10,7 @@ from tests.support.judging import (
     exists,
     expression,
     fargate_node,
+    finished,
     fixed_pod,
     manifest,
     node,
@@ -146,7 +147,7 @@ def test_a_label_that_a_pool_has_is_no_near_miss():
 def test_without_nodes_it_judges_the_template_and_says_what_it_left_out():
     result = verdict(CHECK, None, manifest(**terms([])))
     assert codes(result) == ["empty-term"]
-    assert [caveat.code for caveat in result.caveats] == ["no-nodes"]
+    assert [caveat.code for caveat in finished(result).not_evaluated] == ["no-nodes"]
 
 
 def test_a_toleration_of_one_effect_is_a_near_miss_where_the_nodes_have_both():

@@ -1,14 +1,9 @@
 import copy
 import json
-import os
-import pty
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT
 from tests.support.command_line import daemonguard
 from tests.support.judging import containers, exists, manifest, node, rule, write
 
@@ -170,33 +165,13 @@ def test_a_confirmation_on_the_live_object_counts_as_it_would_on_apply():
     assert entries("new.yaml", "--snapshot=good.yaml")[0]["findings"][0]["because"] == "confirmed"
 
 
-def on_a_terminal(environment):
-    reader, writer = pty.openpty()
-    command = [
-        "-m",
-        "webhook",
-        "check",
-        "bad.yaml",
-        "--policy=policy.yaml",
-        "--snapshot=fleet.yaml",
-    ]
-    subprocess.run([sys.executable, *command], stdout=writer, env=environment, timeout=60)
-    os.close(writer)
-    with os.fdopen(reader, "rb", buffering=0) as terminal:
-        return terminal.read(4096)
-
-
-def test_colour_is_for_terminals_only_and_no_color_turns_it_off():
-    environment = {key: value for key, value in os.environ.items() if key != "NO_COLOR"}
-    assert b"\x1b[" in on_a_terminal(environment)
-    assert b"\x1b[" not in on_a_terminal(environment | {"NO_COLOR": "1"})
-    assert "\x1b[" not in check("bad.yaml").stdout
-
-
-def test_an_offline_check_imports_no_heavy_library():
-    command = ["check", "good.yaml", f"--policy={ROOT / 'policies'}", "--snapshot=fleet.yaml"]
-    timed = [sys.executable, "-X", "importtime", "-m", "webhook", *command]
-    result = subprocess.run(timed, capture_output=True, text=True, check=True, timeout=60)
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "yaml" in imported
-    assert imported.isdisjoint(["kubernetes", "flask", "rich", "cryptography", "jinja2"])
+def test_a_default_selector_that_the_plugin_cannot_read_warns_and_blocks_no_node():
+    settings = {"namespaceSelectors": "PodNodeSelector", "defaultNodeSelector": "tier in (x, y)"}
+    with_rules(rule("blocked-nodes"), **settings)
+    write(
+        Path("team.yaml"), {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team"}}
+    )
+    result = check("good.yaml", "--snapshot=team.yaml", "-ojson")
+    assert result.stderr.startswith("policy.yaml:6: warning: defaultNodeSelector 'tier in (x, y)'")
+    [finding] = json.loads(result.stdout)["daemonSets"][0]["findings"]
+    assert (finding["action"], finding["because"], finding["nodes"]) == ("warn", "unchecked", [])

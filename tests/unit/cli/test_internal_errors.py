@@ -31,8 +31,18 @@ def test_a_check_that_raises_is_named_with_its_place(arguments, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("output", ["text", "json", "sarif"])
+@pytest.mark.parametrize(("part", "where"), [("by_cause", "the causes"), ("reaching", "the fix")])
+def test_a_fault_in_a_cause_or_a_fix_leaves_the_denial(arguments, monkeypatch, output, part, where):
+    monkeypatch.setattr(f"webhook.checks.coverage.{part}", lambda *_: 1 / 0)
+    result = daemonguard(*arguments, "-o", output)
+    assert result.exit_code == 1
+    assert "linux nodes it must cover" in result.stdout
+    assert result.stderr.startswith(f"internal error in {where}")
+
+
 def test_any_other_fault_exits_with_2_and_no_traceback(arguments, monkeypatch, capsys):
-    monkeypatch.setattr("webhook.checks.coverage.by_cause", lambda *_: 1 / 0)
+    monkeypatch.setattr("webhook.analysis.check.judge", lambda *_: 1 / 0)
     monkeypatch.setattr("sys.argv", ["daemonguard", *arguments])
     monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for tuning in ("set_threshold", "freeze"):

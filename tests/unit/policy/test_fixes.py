@@ -13,6 +13,7 @@ from tests.support.judging import (
     affinity,
     exists,
     expression,
+    fix_for,
     fixed_pod,
     manifest,
     node,
@@ -23,7 +24,7 @@ from tests.support.judging import (
 )
 from webhook.inputs.files.documents import Document
 from webhook.inputs.manifests.reading import manifest_from
-from webhook.policy.fixes import MOST_ENTRIES, fix_for
+from webhook.policy.fixes import MOST_ENTRIES
 from webhook.report.fixes import fix_lines
 
 LABELS = {
@@ -145,8 +146,8 @@ def test_every_offered_fix_clears_its_finding_and_adds_none():
             fixed = patched(raw, fix)
             manifest_from(Document(fixed, "fixed.yaml"))
             after = verdict(rules, fleet, fixed, old)
-            cleared = {(r.rule.name, r.finding.code) for r in asked if r not in fix.left}
-            assert cleared
+            cleared = {(r.rule.name, r.finding.code) for r in asked if r.rule.name not in fix.left}
+            assert {(r.rule.name, r.finding.code) for r in asked} - findings(after)
             assert findings(after) <= findings(before) - cleared
             assert all(item in keyless(raw) for item in keyless(fixed))
             assert pasted(raw, fix) == fixed

@@ -89,7 +89,10 @@ def test_a_folder_is_its_yaml_files_in_name_order_and_nothing_below(tmp_path):
         (tmp_path / name).write_text("not: a policy")
     (tmp_path / "b.yml").write_text("version: 1\nnodeSets: {gpu: gpu}\n" + RULE)
     (tmp_path / "a.yaml").write_text("version: 1\nrules: [{name: z, check: coverage, nodes: gpu}]")
-    assert [rule.citation for rule in load_policy(tmp_path).rules] == ["a.yaml:2", "b.yml:4"]
+    assert [rule.summary.citation for rule in load_policy(tmp_path).rules] == [
+        "a.yaml:2",
+        "b.yml:4",
+    ]
 
 
 @pytest.mark.parametrize("twice", ["whenUnchecked: warn", "nodeSets: {a: b}", "pools: {a: {}}"])

@@ -1,14 +1,15 @@
 import re
 
+from tests.support import judging
 from tests.support.judging import (
     OS,
     exists,
+    finished,
     manifest,
     node,
     nodes,
     policy,
     rule,
-    verdict,
 )
 from webhook.report.admission import denial_message, warning_lines
 
@@ -17,6 +18,10 @@ FLEET = [
     *nodes("gpu", 4, {}, "nvidia.com/gpu=present:NoSchedule"),
     *nodes("arm", 2, {}, "kubernetes.io/arch=arm64:NoSchedule"),
 ]
+
+
+def verdict(*arguments):
+    return finished(judging.verdict(*arguments))
 
 
 def test_a_denial_gives_counts_names_the_rule_and_last_a_fix():

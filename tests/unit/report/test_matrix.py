@@ -55,7 +55,7 @@ def test_each_node_has_one_state_and_one_group_and_no_gap_is_hidden(tmp_path, se
         },
     ]
     audit = audit_of(tmp_path, objects, policy(*rules))
-    matrix, fleet = matrix_of(audit), audit.cluster.fleet
+    matrix, fleet = matrix_of(audit), audit.fleet
 
     def is_partition(parts):
         return sum(parts) == fleet.everyone and sum(map(int.bit_count, parts)) == len(fleet)
@@ -65,6 +65,6 @@ def test_each_node_has_one_state_and_one_group_and_no_gap_is_hidden(tmp_path, se
     for _, node_states, cells in matrix.rows:
         assert is_partition(node_states.states.values())
         for state, nodes in node_states.states.items():
-            assert state == "covered" or nodes_of(node_states.causes(state)) == nodes
+            assert state == "covered" or nodes_of(node_states.causes[state]) == nodes
         shown = sum(cell.nodes for cell in cells if cell.state == "missed")
         assert shown == node_states.states["missed"].bit_count()

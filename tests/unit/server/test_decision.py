@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from werkzeug.exceptions import BadRequest
 
+from tests.support.judging import node
 from tests.support.server import admission_review
 from tests.support.serving import ADMITTED, DENIED, FLEET, POLICY, daemon_set
+from webhook.common import deadline
 from webhook.kube.affinity import PREFERRED_KEY
 from webhook.kube.node import Node
 from webhook.placement.cluster import Cluster
@@ -19,7 +21,6 @@ from webhook.policy.loading import load_policy
 from webhook.server.admission import decision as decision_module
 from webhook.server.admission.decision import ReviewState, decide
 from webhook.server.admission.review import answer, parse_review
-from webhook.server.admission.time_limit import OutOfTime, within
 
 BULKY = daemon_set(tolerations=[{"key": f"k{n}", "operator": "Exists"} for n in range(600)])
 TOO_BULKY = daemon_set(tolerations=[{"key": "k", "operator": "Exists"}] * 60_000)
@@ -46,7 +47,7 @@ def broken_engine(monkeypatch):
 def endless_engine(monkeypatch):
     def spin(*_):
         while True:
-            pass
+            deadline.check()
 
     monkeypatch.setattr(decision_module, "judge", spin)
 
@@ -128,6 +129,9 @@ def test_an_object_that_is_no_daemon_set_is_unchecked_and_the_field_is_named(sta
 
 
 class TestABulkyDaemonSet:
+    def test_that_runs_out_of_time_in_a_real_check_is_denied(self, state):
+        assert "in time" in decided(state["warn"], BULKY, seconds=0).denial
+
     @pytest.mark.usefixtures("endless_engine")
     def test_that_cannot_be_judged_in_time_is_denied(self, state):
         decision = decided(state["warn"], BULKY, seconds=0.1)
@@ -150,14 +154,12 @@ class TestABulkyDaemonSet:
         assert decided(state["deny"], wordy, seconds=0).verdict == "admit"
 
 
-def test_a_time_limit_that_just_expires_never_strikes_later():
-    outcomes = set()
-    for microseconds in range(0, 20_000, 200):
-        try:
-            outcomes.add(within(microseconds / 1e6, lambda: all(n + 1 for n in range(20_000))))
-        except OutOfTime:
-            outcomes.add(False)
-    assert outcomes == {True, False}
+def test_an_unreadable_daemon_set_passes_where_a_readable_one_does_on_a_new_cluster(state):
+    joining = node("first", {}, "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule")
+    new_cluster = state["deny"]._replace(cluster=Cluster(Fleet([Node.model_validate(joining)])))
+    for raw in (DENIED, daemon_set(tolerations="all")):
+        decision = decided(new_cluster, raw)
+        assert (decision.verdict, decision.unchecked) == ("warn", True)
 
 
 def paths_in(value, path=()):

@@ -1,78 +1,80 @@
 """Every DaemonSet of a cluster against a policy. The command and the server both call this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
-from webhook.analysis.audit.node_states import NodeStates, node_states_of
-from webhook.analysis.audit.observations import Observation, observations_of
-from webhook.analysis.audit.policy_observations import PolicyObservation, policy_observations_of
+from webhook.analysis.audit.node_states import node_states_of
+from webhook.analysis.audit.observations import observations_of
+from webhook.analysis.audit.policy_observations import policy_observations_of
+from webhook.analysis.requirements import standing_daemon_sets
+from webhook.common.errors import InputError, Location, did_you_mean
+from webhook.common.text import some_of
 from webhook.kube import kinds
-from webhook.kube.daemonset import DaemonSet
 from webhook.placement.cluster import Cluster
 from webhook.placement.forecast import Caveat
 from webhook.policy.change import Change
 from webhook.policy.evaluation import Evaluation
+from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
-
-
-class Audited(NamedTuple):
-    verdict: Evaluation
-    # None when there are no nodes to judge by.
-    node_states: NodeStates | None = None
-    observations: Sequence[Observation] = ()
-
-    @property
-    def daemon_set(self) -> DaemonSet:
-        return self.verdict.change.daemon_set
-
-    @property
-    def caveats(self) -> list[Caveat]:
-        if not self.node_states:
-            return [
-                Caveat(
-                    "no-nodes", f"not evaluated: placement ({self.verdict.context.why_no_nodes})"
-                )
-            ]
-        return list(dict.fromkeys([*self.node_states.caveats, *self.verdict.caveats]))
-
-
-class Audit(NamedTuple):
-    cluster: Cluster
-    now: datetime
-    # In name order.
-    daemon_sets: Sequence[Audited]
-    leftovers: Sequence[PolicyObservation]
-
-    def within(self, namespace: str) -> "Audit":
-        """Narrowed afterwards, since a DaemonSet's variants and rivals may live elsewhere."""
-        return self._replace(
-            daemon_sets=[one for one in self.daemon_sets if one.daemon_set.namespace == namespace],
-            leftovers=[one for one in self.leftovers if one.concerns(namespace)],
-        )
+from webhook.results.audit import Audit, Audited
+from webhook.results.needs import Needs
 
 
 def audit(
-    policy: Policy, cluster: Cluster, now: datetime, pause: Callable[[], None] = lambda: None
+    policy: Policy,
+    cluster: Cluster,
+    now: datetime,
+    needs: Needs,
+    *,
+    namespace: str | None = None,
+    locations: Mapping[tuple[str, str], Location] | None = None,
+    pause: Callable[[], None] = lambda: None,
 ) -> Audit:
     """Judges each as a create. `pause` is called after each, to let more urgent work run."""
-    audited = []
-    for daemon_set in standing_daemon_sets(cluster):
-        verdict = judge(policy, cluster, Change(daemon_set), now)
-        if verdict.context.why_no_nodes:
-            audited.append(Audited(verdict))
-        else:
-            node_states = node_states_of(verdict)
-            audited.append(Audited(verdict, node_states, observations_of(verdict, node_states)))
+    daemon_sets = standing_daemon_sets(cluster)
+    if namespace and namespace not in (known := {each.namespace for each in daemon_sets}):
+        raise InputError(f"no DaemonSet found in {namespace}{did_you_mean(namespace, known)}")
+    evaluations, audited = [], []
+    # All are judged even for one namespace: an exemption may be needed in another.
+    for daemon_set in daemon_sets:
+        evaluations.append(judge(policy, cluster, Change(daemon_set), now))
+        if not namespace or daemon_set.namespace == namespace:
+            audited.append(_audited(evaluations[-1], needs, locations))
         pause()
-    verdicts = [each.verdict for each in audited]
     all_known = kinds.DAEMON_SET in cluster.listed
     return Audit(
-        cluster, now, audited, [*policy_observations_of(policy, verdicts, now)] if all_known else []
+        now,
+        cluster.fleet,
+        policy.settings.conventions.virtual.select(cluster.fleet) if cluster.fleet else 0,
+        audited,
+        policy_observations_of(policy, evaluations, now, namespace) if all_known else [],
+        list(_not_compared(cluster, audited)),
+        lack_of_nodes(each.result for each in audited),
     )
 
 
-def standing_daemon_sets(cluster: Cluster) -> list[DaemonSet]:
-    """All but those being deleted, in name order."""
-    return [each for _, each in sorted(cluster.daemon_sets.items()) if not each.deletion_timestamp]
+def _audited(
+    evaluation: Evaluation, needs: Needs, locations: Mapping[tuple[str, str], Location] | None
+) -> Audited:
+    context = evaluation.context
+    locate = None if locations is None else lambda *_path: locations.get(context.daemon_set.key)
+    result = finish(evaluation, needs, locate)
+    if reason := context.why_no_nodes:
+        return Audited(
+            result, None, (), [Caveat("no-nodes", f"not evaluated: placement ({reason})")]
+        )
+    node_states = node_states_of(evaluation, needs.causes_of_states)
+    observations = observations_of(evaluation, node_states) if needs.observations else []
+    caveats = context.nodes.forecast.caveats if context.nodes.covered else ()
+    return Audited(
+        result, node_states, observations, [*dict.fromkeys([*caveats, *result.not_evaluated])]
+    )
+
+
+def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Caveat]:
+    if kinds.POD not in cluster.listed:
+        reason = cluster.unreadable.get(kinds.POD, "give --pods, or a snapshot that has them")
+        yield Caveat("no-pods", f"not compared with the pods that really run: {reason}")
+    if names := [str(each.daemon_set) for each in audited if not each.daemon_set.status]:
+        yield Caveat("no-status", f"not compared with a status, having none: {some_of(names)}")

@@ -1,9 +1,9 @@
 """What an audit notices about a DaemonSet besides its findings. None of it changes a verdict."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from webhook.analysis.audit.node_states import NodeStates
+from webhook.analysis.audit.node_states import obstacles_in
+from webhook.checks.shared.details import counts
 from webhook.common.text import counted
 from webhook.kube import kinds
 from webhook.placement.bitsets import NodeSet, without
@@ -11,30 +11,20 @@ from webhook.placement.causes import Cause, first_causes
 from webhook.placement.controller import Placement
 from webhook.placement.stranded import own_pods, stranded_pods
 from webhook.policy.evaluation import Evaluation
-
-MISSED = "missed"
-STRANDED = "stranded"
-WAITING = "waiting"
+from webhook.policy.fixes import FixSearch
+from webhook.results.audit import NodeStates, Observation
 
 
-class Observation(NamedTuple):
-    # These appear in JSON output, so they never change.
-    code: str
-    # Follows the DaemonSet's name, and names no node.
-    message: str
-    nodes: NodeSet = 0
-    causes: Sequence[Cause] = ()
-
-
-def observations_of(verdict: Evaluation, node_states: NodeStates) -> list[Observation]:
-    placement = node_states.placed.placement
+def observations_of(evaluation: Evaluation, node_states: NodeStates) -> list[Observation]:
+    placed = evaluation.context.nodes
+    placement, obstacles = placed.placement, obstacles_in(placed.forecast)
     has_pods = kinds.POD in placement.cluster.listed
     return [
-        *_gaps_without_a_finding(verdict, node_states),
-        *_waiting(node_states),
+        *_gaps_without_a_finding(evaluation, node_states, obstacles),
+        *_waiting(placement, node_states.states["waiting"]),
         *_stranded(placement, has_pods),
         *_against_status(placement),
-        *(_against_pods(node_states) if has_pods else _pods_by_status(placement)),
+        *(_against_pods(placement, obstacles) if has_pods else _pods_by_status(placement)),
     ]
 
 
@@ -42,24 +32,33 @@ def _nodes(nodes: NodeSet) -> str:
     return counted(nodes.bit_count(), "node")
 
 
-def _gaps_without_a_finding(verdict: Evaluation, node_states: NodeStates) -> Iterator[Observation]:
+def _by_cause(
+    code: str, message: str, nodes: NodeSet, causes: Sequence[Cause], word: str = ""
+) -> Observation:
+    details = counts(first_causes(causes, nodes), word or code.removeprefix("pods-"))
+    return Observation(code, message, nodes, list(details))
+
+
+def _gaps_without_a_finding(
+    evaluation: Evaluation, node_states: NodeStates, obstacles: Sequence[Cause]
+) -> Iterator[Observation]:
     missed, blocked = node_states.states["missed"], node_states.states["blocked"]
-    for ruling in verdict.rulings:
+    for ruling in evaluation.rulings:
         missed = without(missed, ruling.finding.nodes)
-        if ruling.finding.code in ("blocked", "too-few"):
+        if ruling.finding.reports_blocked:
             blocked = without(blocked, ruling.finding.nodes)
     if missed:
         message = f"is kept off {_nodes(missed)} that it selects; no rule requires it there"
-        yield Observation(MISSED, message, missed, node_states.placed.why_not_running(missed))
+        gap = _by_cause("missed", message, missed, evaluation.context.nodes.why_not_running(missed))
+        yield gap._replace(fix=FixSearch(evaluation).reaching(missed))
     if blocked:
-        causes = first_causes(node_states.obstacles, blocked)
-        yield Observation("blocked", f"cannot run on {_nodes(blocked)}", blocked, causes)
+        yield _by_cause("blocked", f"cannot run on {_nodes(blocked)}", blocked, obstacles)
 
 
-def _waiting(node_states: NodeStates) -> Iterator[Observation]:
-    if nodes := node_states.states["waiting"]:
+def _waiting(placement: Placement, nodes: NodeSet) -> Iterator[Observation]:
+    if nodes:
         message = f"gets no new pod on {_nodes(nodes)} while a temporary taint lasts"
-        yield Observation(WAITING, message, nodes, node_states.causes("waiting"))
+        yield _by_cause("waiting", message, nodes, placement.skips)
 
 
 def _stranded(placement: Placement, has_pods: bool) -> Iterator[Observation]:
@@ -77,7 +76,7 @@ def _stranded(placement: Placement, has_pods: bool) -> Iterator[Observation]:
     message = f"will lose {counted(pods, 'pod')} for good {when}: a taint came later"
     if pods < for_good.bit_count():
         message += f" (among these {_nodes(for_good)}; --pods tells which)"
-    yield Observation(STRANDED, message, for_good, first_causes(placement.skips, for_good))
+    yield _by_cause("stranded", message, for_good, placement.skips, "kept off")
 
 
 def _against_status(placement: Placement) -> Iterator[Observation]:
@@ -108,23 +107,17 @@ def _pods_by_status(placement: Placement) -> Iterator[Observation]:
         yield Observation("pods-misscheduled", message)
 
 
-def _against_pods(node_states: NodeStates) -> Iterator[Observation]:
-    placement = node_states.placed.placement
-    pods = own_pods(placement)
-    present = placement.fleet.all_named(pod.node for pod in pods)
-    started = placement.fleet.all_named(pod.node for pod in pods if pod.phase != "Pending")
+def _against_pods(placement: Placement, obstacles: Sequence[Cause]) -> Iterator[Observation]:
+    fleet, pods = placement.fleet, own_pods(placement)
+    present = fleet.all_named(pod.node for pod in pods)
+    started = fleet.all_named(pod.node for pod in pods if pod.phase != "Pending")
+    rest = Cause("unexplained", "placement does not explain it; see the Events", fleet.everyone)
     if missing := without(placement.desired, present):
         message = f"has no pod on {_nodes(missing)} that should have one"
-        yield Observation("pods-missing", message, missing, _explained(node_states, missing))
+        yield _by_cause("pods-missing", message, missing, [*obstacles, rest])
     if pending := without(present & placement.desired, started):
         message = f"has a Pending pod on {_nodes(pending)}"
-        yield Observation("pods-pending", message, pending, _explained(node_states, pending))
-    if astray := without(present, placement.desired):
-        message = f"has a pod on {_nodes(astray)} that would get none today"
-        causes = first_causes(placement.skips, astray)
-        yield Observation("pods-misscheduled", message, astray, causes)
-
-
-def _explained(node_states: NodeStates, nodes: NodeSet) -> list[Cause]:
-    rest = Cause("unexplained", "placement does not explain it; see the Events", nodes)
-    return first_causes([*node_states.obstacles, rest], nodes)
+        yield _by_cause("pods-pending", message, pending, [*obstacles, rest])
+    if misscheduled := without(present, placement.desired):
+        message = f"has a pod on {_nodes(misscheduled)} that would get none today"
+        yield _by_cause("pods-misscheduled", message, misscheduled, placement.skips)

@@ -14,7 +14,8 @@ from webhook.checks.sdk.parameters import (
 )
 from webhook.inputs.files.validation import described
 from webhook.kube.quantity import parse_quantity
-from webhook.policy.evaluation import AppliedAction, Because, Outcome
+from webhook.results.needs import AppliedAction
+from webhook.results.verdict import Because, Verdict
 
 FORMAT_VERSION = 1
 MOST_NODES = 50_000
@@ -95,7 +96,7 @@ _NameOrRule = Annotated[
 class Expectation(PolicyModel):
     """What the policy must make of the change."""
 
-    verdict: Outcome
+    verdict: Verdict
     rules: tuple[_NameOrRule, ...] | None = Field(
         None, description="Every rule that fires, in any order. Exempt ones may be left out."
     )

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, time
 from pathlib import Path
@@ -23,18 +23,16 @@ from webhook.common.text import some_of
 from webhook.inputs.files.documents import Document, validated
 from webhook.inputs.files.validation import require_version
 from webhook.inputs.manifests.reading import Manifest, manifest_from, read_manifests
+from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
-from webhook.policy.change import Change, Requester
+from webhook.policy.change import Change, Requester, change_of
 from webhook.policy.loading import load_policy
 from webhook.policy.policy import Policy
 
-# Takes snapshot files, and the objects that are applied beside a DaemonSet.
-ClusterReader = Callable[[Sequence[str], Sequence[Document]], Cluster]
 
-
-class Trial(NamedTuple):
+class Case(NamedTuple):
     """One case of a test file."""
 
     name: str
@@ -47,10 +45,10 @@ class Trial(NamedTuple):
 
 class Suite(NamedTuple):
     policy: Policy
-    trials: list[Trial]
+    cases: list[Case]
 
 
-def suite_from(document: Document, read_cluster: ClusterReader, policy: Policy | None) -> Suite:
+def suite_from(document: Document, policy: Policy | None) -> Suite:
     """A policy that is given replaces the one that the file names."""
     _check_version(document)
     written = validated(SuiteDocument, document)
@@ -59,11 +57,11 @@ def suite_from(document: Document, read_cluster: ClusterReader, policy: Policy |
             raise document.error("policy is required, unless --policy is given")
         policy = load_policy(_followed(document.child("policy")))
     _refuse_repeats("case", document.child("cases"), [case.name for case in written.cases])
-    loader = _TrialLoader(document, written, read_cluster)
-    trials = [loader.trial(index) for index in range(len(written.cases))]
-    for trial in trials:
-        _check_names(trial, policy)
-    return Suite(policy, trials)
+    loader = _CaseLoader(document, written)
+    cases = [loader.case(index) for index in range(len(written.cases))]
+    for case in cases:
+        _check_names(case, policy)
+    return Suite(policy, cases)
 
 
 def _check_version(document: Document) -> None:
@@ -76,16 +74,13 @@ def _check_version(document: Document) -> None:
     require_version(document, FORMAT_VERSION)
 
 
-class _TrialLoader:
-    def __init__(
-        self, document: Document, suite: SuiteDocument, read_cluster: ClusterReader
-    ) -> None:
+class _CaseLoader:
+    def __init__(self, document: Document, suite: SuiteDocument) -> None:
         self._document = document
         self._suite = suite
-        self._read_cluster = read_cluster
         self._shared: Cluster | None = None
 
-    def trial(self, index: int) -> Trial:
+    def case(self, index: int) -> Case:
         case, document = self._suite.cases[index], self._document.child("cases", index)
         companions: list[Document] = []
         new = _manifest(document.child("daemonSet"), companions)
@@ -102,7 +97,7 @@ class _TrialLoader:
         )
         day = case.now or self._suite.now
         now = datetime.combine(day, time(), UTC) if day else datetime.now(UTC)
-        return Trial(case.name, document, cluster, _change(case, document, new), now, case.expect)
+        return Case(case.name, document, cluster, _change(case, document, new), now, case.expect)
 
     def _cluster(self, case: CaseDocument, at: Document, companions: list[Document]) -> Cluster:
         if case.model_fields_set & {"nodes", "snapshots"}:
@@ -116,7 +111,7 @@ class _TrialLoader:
         self, written: Surroundings, document: Document, companions: Sequence[Document]
     ) -> Cluster:
         paths = [_followed(document.child("snapshots", at)) for at in range(len(written.snapshots))]
-        cluster = self._read_cluster(paths, companions)
+        cluster = read_snapshots(paths, companions).cluster
         if sum(node.count or 1 for node in written.nodes.values()) > MOST_NODES:
             raise document.error(f"more than {MOST_NODES} nodes", "nodes")
         nodes = list(expanded_nodes(written.nodes))
@@ -144,17 +139,11 @@ def _followed(reference: Document) -> str:
 def _change(case: CaseDocument, document: Document, new: Manifest) -> Change:
     requester = Requester(case.user, case.groups) if case.user or case.groups else None
     if case.old is None:
-        return Change(new.daemon_set, requester=requester)
+        return change_of((new.daemon_set, new.revision), None, requester)
     old = _manifest(document.child("old"), [], str(new.daemon_set))
     if old.daemon_set.key != new.daemon_set.key:
         raise document.error(f"{old.daemon_set} is not a version of {new.daemon_set}", "old")
-    return Change(
-        new.daemon_set,
-        old.daemon_set,
-        spec_changed=new.revision.changes_spec_of(old.revision),
-        template_changed=new.revision.changes_template_of(old.revision),
-        requester=requester,
-    )
+    return change_of((new.daemon_set, new.revision), (old.daemon_set, old.revision), requester)
 
 
 def _manifest(document: Document, companions: list[Document], default_name: str = "") -> Manifest:
@@ -182,10 +171,10 @@ def _manifest(document: Document, companions: list[Document], default_name: str 
     return by_name[name] if name else found.daemon_sets[0]
 
 
-def _check_names(trial: Trial, policy: Policy) -> None:
-    expected, document = trial.expectation.rules or (), trial.document.child("expect", "rules")
+def _check_names(case: Case, policy: Policy) -> None:
+    expected, document = case.expectation.rules or (), case.document.child("expect", "rules")
     _refuse_repeats("rule", document, [rule.name for rule in expected])
-    fleet = trial.cluster.fleet
+    fleet = case.cluster.fleet
     for index, rule in enumerate(expected):
         entry = document.child(index)
         _require("rule", rule.name, [each.name for each in policy.rules], entry)

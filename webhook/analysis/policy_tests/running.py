@@ -1,60 +1,53 @@
 """Judges a case, and holds the verdict against what was expected."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
 
 from webhook.analysis.policy_tests.document import ExpectedRule
-from webhook.analysis.policy_tests.loading import Trial
-from webhook.common.errors import Location, internal_fault
+from webhook.analysis.policy_tests.loading import Case, suite_from
+from webhook.common.errors import InputError, Location, internal_fault
 from webhook.common.text import some_of
-from webhook.inputs.files.document import Document
-from webhook.policy.evaluation import Evaluation, Ruling
+from webhook.inputs.files.documents import Document, read_documents
+from webhook.policy.finishing import finish
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
-
-_SEVEREST_FIRST = ("deny", "warn", "audit", "none")
-
-
-class Difference(NamedTuple):
-    location: Location
-    text: str
+from webhook.results.authoring import CaseResult, Difference
+from webhook.results.needs import SEVEREST_FIRST, Needs
+from webhook.results.verdict import Result, RuleFinding
 
 
-class Result(NamedTuple):
-    trial: Trial
-    verdict: Evaluation
-    # Empty if the case passes.
-    differences: list[Difference]
+def run_file(path: str, policy: Policy | None) -> list[CaseResult]:
+    """A policy that is given replaces the one that the file names."""
+    suites = [suite_from(document, policy) for document in read_documents(path)]
+    if not suites:
+        raise InputError("no tests found: the file is empty", Location(path))
+    return [run(suite.policy, case) for suite in suites for case in suite.cases]
 
 
-def run(policy: Policy, trial: Trial) -> Result:
-    verdict = judge(policy, trial.cluster, trial.change, trial.now)
-    return Result(trial, verdict, list(_differences(trial, verdict)))
+def run(policy: Policy, case: Case) -> CaseResult:
+    result = finish(judge(policy, case.cluster, case.change, case.now), Needs(not_evaluated=False))
+    return CaseResult(case.name, case.document.locate(), result, list(_differences(case, result)))
 
 
-def _differences(trial: Trial, verdict: Evaluation) -> Iterator[Difference]:
-    expectation, document = trial.expectation, trial.document.child("expect")
-    if verdict.outcome != expectation.verdict:
-        text = f"expected the verdict {expectation.verdict}, got {verdict.outcome}"
+def _differences(case: Case, result: Result) -> Iterator[Difference]:
+    expectation, document = case.expectation, case.document.child("expect")
+    if result.verdict != expectation.verdict:
+        text = f"expected the verdict {expectation.verdict}, got {result.verdict}"
         yield Difference(document.locate("verdict"), text)
-    fired: dict[str, list[Ruling]] = {}
-    for ruling in sorted(verdict.rulings, key=lambda each: _SEVEREST_FIRST.index(each.action)):
-        fired.setdefault(ruling.rule.name, []).append(ruling)
-        if ruling.error:
-            yield Difference(
-                document.locate(), f"{ruling.rule.name} broke: {internal_fault(ruling.error)}"
-            )
+    for where, error in result.faults:
+        text = f"{where.removeprefix('rule ')} broke: {internal_fault(error)}"
+        yield Difference(document.locate(), text)
     if expectation.rules is None:
         return
+    fired: dict[str, list[RuleFinding]] = {}
+    for finding in sorted(result.findings, key=lambda each: SEVEREST_FIRST.index(each.action)):
+        fired.setdefault(finding.rule.name, []).append(finding)
     for index, expected in enumerate(expectation.rules):
         entry = document.child("rules", index)
-        if rulings := fired.pop(expected.name, None):
-            yield from _rule_differences(expected, rulings, verdict, entry)
+        if findings := fired.pop(expected.name, None):
+            yield from _rule_differences(expected, findings, result, entry)
         else:
-            applies = any(rule.name == expected.name for rule in verdict.rules)
-            why = (
-                "it found nothing" if applies else f"{trial.change.daemon_set} is not in its scope"
-            )
+            applies = any(rule.name == expected.name for rule in result.rules)
+            why = "it found nothing" if applies else f"{result.daemon_set} is not in its scope"
             yield Difference(entry.locate(), f"expected {expected.name} to fire, but {why}")
     for name, (severest, *_) in fired.items():
         if severest.action != "none":
@@ -63,10 +56,10 @@ def _differences(trial: Trial, verdict: Evaluation) -> Iterator[Difference]:
 
 
 def _rule_differences(
-    expected: ExpectedRule, rulings: Sequence[Ruling], verdict: Evaluation, entry: Document
+    expected: ExpectedRule, findings: Sequence[RuleFinding], result: Result, entry: Document
 ) -> Iterator[Difference]:
     """A rule with several findings counts as its severest, with the nodes of them all."""
-    name, severest = expected.name, rulings[0]
+    name, severest, fleet = expected.name, findings[0], result.fleet
     if severest.action == "none" and not (expected.action or expected.because):
         yield Difference(entry.locate(), f"expected {name} to fire, but an exemption waives it")
     for key, wanted, got in (
@@ -76,23 +69,11 @@ def _rule_differences(
         if wanted and wanted != got:
             text = f"{name}: expected `{key}: {wanted}`, got {got or 'no such reason'}"
             yield Difference(entry.locate(key), text)
-    for key, names, fleet, sets in (
-        (
-            "nodes",
-            expected.nodes,
-            verdict.context.cluster.fleet,
-            [r.finding.nodes for r in rulings],
-        ),
-        (
-            "pools",
-            expected.pools,
-            verdict.policy.settings.pools,
-            [r.finding.pools for r in rulings],
-        ),
-    ):
-        concerned = {each for nodes in sets for each in fleet.names(nodes)} if fleet else set()
-        if names is not None and set(names) != concerned:
-            yield Difference(entry.locate(key), f"{name}: {_unequal(key, set(names), concerned)}")
+    nodes = {node for each in findings for node in fleet.names(each.nodes)} if fleet else set()
+    pools = {pool for each in findings for pool in each.pools}
+    for key, names, found in (("nodes", expected.nodes, nodes), ("pools", expected.pools, pools)):
+        if names is not None and set(names) != found:
+            yield Difference(entry.locate(key), f"{name}: {_unequal(key, set(names), found)}")
 
 
 def _unequal(what: str, wanted: set[str], got: set[str]) -> str:

@@ -104,8 +104,8 @@ def _loaded(text: str) -> Policy:
 def _offenders(policy: Policy, survey: Survey, now: datetime) -> dict[str, list[Ruling]]:
     offenders = {}
     for daemon_set in survey.daemon_sets:
-        verdict = judge(policy, survey.cluster, Change(daemon_set), now)
-        if rulings := [each for each in verdict.rulings if each.action != "none" or each.error]:
+        evaluation = judge(policy, survey.cluster, Change(daemon_set), now)
+        if rulings := [each for each in evaluation.rulings if each.action != "none" or each.error]:
             offenders[str(daemon_set)] = rulings
     return offenders
 

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from functools import partial
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -42,6 +43,8 @@ class DroppedNodes(Check):
         passes:
           tolerations: [{key: dedicated, value: batch}]
     """
+
+    needs_old_version: ClassVar[bool] = True
 
     max: WrittenBound = Field(
         Bound("0", 0), description="How many of its nodes an update may lose, or a percentage."
@@ -122,7 +125,7 @@ def _stranded(context: Context, old: Context) -> Iterator[Finding]:
     nodes = (
         without(stranded.nodes, context.nodes.placement.desired) & context.nodes.placement.judged
     )
-    # Each candidate that the update wins back may be one of those that have a pod.
+    # The status gives only a count. It cannot exceed the nodes that still get no new pod.
     count = min(stranded.pods, nodes.bit_count())
     if not count:
         return

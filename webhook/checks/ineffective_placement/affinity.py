@@ -143,7 +143,7 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
         return
     pod, fleet = context.daemon_set.pod, context.nodes.fleet
     pools = context.settings.pools
-    lines, mended = {}, pod
+    lines, corrected = {}, pod
     for origin, requirement in label_requirements(pod):
         miss = label_miss(requirement, fleet)
         # What a pool has is no mistake, though no node has it today.
@@ -154,7 +154,7 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
         if selected_nodes(candidate, fleet) != selected_nodes(pod, fleet):
             private = may_hold_names(miss.meant.key, fleet)
             lines[requirement] = Detail(f"{origin}: {miss.advice}", reveals_names=private)
-            mended = edits.replacing(mended, miss.written, miss.meant)
+            corrected = edits.replacing(mended, miss.written, miss.meant)
     if lines:
         words = [
             f"{each.key}={','.join(map(shown_value, each.values[:3]))}" if each.values else each.key
@@ -166,7 +166,7 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
             f"{context.daemon_set} selects by {some_of(words)}, which the nodes spell another way",
             items=frozenset(words),
             details=lines.values,
-            remedies=lambda: [mended],
+            remedies=lambda: [corrected],
             path=(*POD_SPEC, "nodeSelector", next(iter(lines)).key) if in_selector else TERMS,
         )
 

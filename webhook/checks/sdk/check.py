@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from webhook.checks.sdk.context import Context
 from webhook.checks.sdk.finding import Finding
 from webhook.checks.sdk.parameters import NonEmpty, PolicyModel, RuleName, ScopePattern
 from webhook.common.globs import Globs
@@ -14,9 +15,6 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.taints import Taint
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.forecast import Caveat
-
-if TYPE_CHECKING:
-    from webhook.checks.sdk.context import Context
 
 Action = Literal["deny", "warn", "audit"]
 
@@ -27,6 +25,8 @@ class Check(PolicyModel):
     """A subclass's docstring is its manual, and ends with an example that runs as a test."""
 
     default_action: ClassVar[Action] = "deny"
+    # It finds something only in a change, so never in an audit.
+    needs_old_version: ClassVar[bool] = False
 
     name: RuleName = Field(description="Unique in the policy. Shown in messages and metrics.")
     check: str = Field(description="The check that this rule applies.")
@@ -42,15 +42,15 @@ class Check(PolicyModel):
         None, description="deny, warn, or audit: recorded, but not shown on apply."
     )
     existing: Literal["warn", "deny"] = Field(
-        "warn", description="What an update gets for offences that the old version had too."
+        "warn", description="What an update gets for violations that the old version had too."
     )
     message: Annotated[str, NonEmpty] = Field("", description="Your team's own advice.")
 
     @abstractmethod
-    def findings(self, context: "Context") -> Iterator[Finding]:
-        """Pure. Reading `case.nodes` when they are unknown makes the rule unchecked."""
+    def findings(self, context: Context) -> Iterator[Finding]:
+        """Pure. Reading `context.nodes` when they are unknown makes the rule unchecked."""
 
-    def caveats(self, context: "Context") -> Iterable[Caveat]:
+    def caveats(self, context: Context) -> Iterable[Caveat]:
         """What this check could not take into account."""
         return ()
 
@@ -58,11 +58,15 @@ class Check(PolicyModel):
         """The node set that this rule wants covered, if any."""
         return None
 
+    def decides_expected_nodes(self) -> bool:
+        """If no rule does, an audit expects a pod on each node that the template selects."""
+        return self.expected_nodes() is not None
+
     def expected_tolerations(self) -> Sequence[Taint]:
         """The taints that this rule wants tolerated."""
         return ()
 
-    def unwanted_nodes(self, context: "Context") -> NodeSet:
+    def unwanted_nodes(self, context: Context) -> NodeSet:
         """The nodes that this rule wants left alone."""
         return 0
 

@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from webhook.checks.sdk.check import Check
 from webhook.common.memo import lazy
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.taints import Taint
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Forecast
 from webhook.placement.queries import NodeQuery, node_queries
+from webhook.placement.scheduler.predict import forecast
 from webhook.placement.scheduler.template_causes import template_causes
 from webhook.placement.taint_table import taint_table
 
@@ -35,6 +37,20 @@ class ClusterSettings(NamedTuple):
         node_sets = node_queries({})
         return cls(Conventions(virtual=node_sets["virtual"]), node_sets, Fleet(()))
 
+    def why_no_nodes(self, cluster: Cluster) -> str | None:
+        if (fleet := cluster.fleet) is None:
+            return cluster.unreadable.get(kinds.NODE, "the nodes are unknown")
+        if not taint_table(fleet, self.conventions).judged:
+            return "every node is still joining" if len(fleet) else "the cluster has no nodes"
+        return None
+
+
+class Expecting(Protocol):
+    """What a check may ask of the other rules."""
+
+    def expected_nodes(self) -> str | None: ...
+    def expected_tolerations(self) -> Sequence[Taint]: ...
+
 
 class JudgedPlacement:
     """A placement as rules see it, on the nodes or on the pools."""
@@ -50,6 +66,10 @@ class JudgedPlacement:
     def obstacles(self) -> list[Cause]:
         """What the template alone blocks."""
         return template_causes(self.placement) if self.covered else []
+
+    @lazy
+    def forecast(self) -> Forecast:
+        return forecast(self.placement)
 
     @lazy
     def running(self) -> NodeSet:
@@ -80,7 +100,7 @@ class Context:
     cluster: Cluster
     settings: ClusterSettings
     # Every rule that applies to this DaemonSet.
-    checks: Sequence[Check] = ()
+    checks: Sequence[Expecting] = ()
     # The version that this one replaces, on the same cluster.
     old: "Context | None" = None
     # Whether this is an update that replaces the pods' template.
@@ -89,12 +109,7 @@ class Context:
 
     @lazy
     def why_no_nodes(self) -> str | None:
-        fleet = self.cluster.fleet
-        if fleet is None:
-            return self.cluster.unreadable.get(kinds.NODE, "the nodes are unknown")
-        if not taint_table(fleet, self.settings.conventions).judged:
-            return "every node is still joining" if len(fleet) else "the cluster has no nodes"
-        return None
+        return self.settings.why_no_nodes(self.cluster)
 
     @lazy
     def nodes(self) -> JudgedPlacement:
@@ -102,13 +117,13 @@ class Context:
         fleet = self.cluster.fleet
         if (reason := self.why_no_nodes) or fleet is None:
             raise NodesUnknownError(reason)
-        return self._place(fleet)
+        return self.placed_on(fleet)
 
     @lazy
     def pools(self) -> JudgedPlacement | None:
         """None if the policy declares none."""
         pools = self.settings.pools
-        return self._place(pools) if pools.everyone else None
+        return self.placed_on(pools) if pools.everyone else None
 
     @property
     def placements(self) -> list[JudgedPlacement]:
@@ -116,6 +131,6 @@ class Context:
         nodes = [] if self.why_no_nodes else [self.nodes]
         return [*nodes, self.pools] if self.pools else nodes
 
-    def _place(self, fleet: Fleet) -> JudgedPlacement:
+    def placed_on(self, fleet: Fleet) -> JudgedPlacement:
         conventions, node_sets, _ = self.settings
         return JudgedPlacement(place(self.daemon_set, fleet, self.cluster, conventions), node_sets)

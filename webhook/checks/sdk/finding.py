@@ -2,28 +2,18 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, without
+from webhook.results.verdict import Detail as Detail
 
 POD_SPEC = ("spec", "template", "spec")
 
 
-class Detail(NamedTuple):
-    """One line under a headline."""
-
-    text: str
-    # A few of these are named after the text.
-    nodes: NodeSet = 0
-    # The text itself may hold a node's name, and is left out where names are hidden.
-    reveals_names: bool = False
-
-
 @dataclass(slots=True, eq=False)
 class Finding:
-    """A set of offences. Details and remedies are lazy: most findings only verify a fix."""
+    """A violation. Details and remedies are lazy, as most findings are made only to try a fix."""
 
     # Tells apart the findings of one rule.
     code: str
@@ -31,8 +21,14 @@ class Finding:
     headline: str
     nodes: NodeSet = 0
     pools: NodeSet = 0
-    # The offences, if they are not the nodes and pools: taints, effects, a class name.
+    # A finding is worse than an earlier one if it has a node or pool that the other lacks. If it
+    # is about other things, such as taints, these items are compared instead.
     items: frozenset[Hashable] = frozenset()
+    # It is also worse if this number is larger.
+    amount: float = 0
+    # For audits: the nodes that should get a pod, and whether it tells of the blocked `nodes`.
+    expected: NodeSet = 0
+    reports_blocked: bool = False
     details: Callable[[], Iterable[Detail]] = tuple
     # Pod specs that may clear the finding, narrowest first. Each is verified before it is offered.
     remedies: Callable[[], Iterable[PodSpec]] = tuple
@@ -40,14 +36,14 @@ class Finding:
     path: tuple[str | int, ...] = POD_SPEC
     # Warns at most, whatever the rule's action.
     advisory: bool = False
-    # Not an offence: the rule could not be judged.
+    # Not a violation: the rule could not be judged.
     unchecked: bool = False
     # The value of the confirm-drop annotation that waives it.
     confirmation: Callable[[], str] | None = None
 
     def adds_nothing_to(self, earlier: "Finding") -> bool:
-        """Whether every offence here is one of an earlier finding of the same rule."""
-        if self.code != earlier.code:
+        """Whether this is no worse than an earlier finding of the same rule."""
+        if self.code != earlier.code or self.amount > earlier.amount:
             return False
         if self.items:
             return all(_is_among(item, earlier.items) for item in self.items)

@@ -29,7 +29,7 @@ def reaching(
 ) -> Iterator[PodSpec]:
     """The pod changed to run on the targets, but for `spare` nodes of the first.
 
-    Mends a sure typo before it adds tolerations. It never drops a selector that was meant.
+    Corrects a sure typo before it adds tolerations. It never drops a selector that was meant.
     Temporary taints are tolerated only for the nodes in `despite_temporary`.
     """
     if any(without(nodes, placed.placement.selected) for placed, nodes in targets):
@@ -38,7 +38,7 @@ def reaching(
     for placed, nodes in targets:
         unchanged = pod is placed.placement.daemon_set.pod
         selected = placed.placement.selected if unchanged else selected_nodes(pod, placed.fleet)
-        in_the_way = _barriers_on(placed, nodes & selected, despite_temporary)
+        in_the_way = _taints_on(placed, nodes & selected, despite_temporary)
         if spare:
             spare -= without(nodes, selected).bit_count()
             in_the_way = _fewest(in_the_way, nodes & selected, spare)
@@ -48,7 +48,7 @@ def reaching(
 
 
 def corrected(pod: PodSpec, fleet: Fleet) -> PodSpec:
-    """The pod with every sure near miss in its selectors mended."""
+    """The pod with every sure near miss in its selectors corrected."""
     for _, requirement in label_requirements(pod):
         miss = label_miss(requirement, fleet)
         if miss and miss.sure:
@@ -56,7 +56,7 @@ def corrected(pod: PodSpec, fleet: Fleet) -> PodSpec:
     return pod
 
 
-def _barriers_on(
+def _taints_on(
     placed: JudgedPlacement, nodes: NodeSet, despite_temporary: NodeSet
 ) -> list[TaintedNodes]:
     """What keeps a pod off these nodes, or evicts it when its time is up; most nodes first."""
@@ -77,7 +77,7 @@ def _barriers_on(
 
 
 def _fewest(taints_in_use: list[TaintedNodes], nodes: NodeSet, spare: int) -> list[TaintedNodes]:
-    """Leaves the smallest barriers standing for as long as no more than `spare` nodes are lost."""
+    """Leaves the rarest taints untolerated for as long as no more than `spare` nodes are lost."""
     needed, lost = taints_in_use[:-_MOST_TO_PRUNE], 0
     for tainted in reversed(taints_in_use[-_MOST_TO_PRUNE:]):
         if (lost | tainted.nodes & nodes).bit_count() <= spare:
@@ -115,10 +115,12 @@ def without_tolerations(
         yield from edits.tolerating(pod, [*needed, control_plane])
 
 
-def confined(context: Context, pod: PodSpec, query: NodeQuery, strays: Sequence[Target]) -> PodSpec:
-    """The pod kept within a set, which it leaves for the strays."""
+def confined(
+    context: Context, pod: PodSpec, query: NodeQuery, outside: Sequence[Target]
+) -> PodSpec:
+    """The pod kept within a set, which it now leaves for the `outside` nodes."""
     for excluded in query.excluded:
-        pod = edits.avoiding(pod, matched_selectors(excluded.selectors, strays))
+        pod = edits.avoiding(pod, matched_selectors(excluded.selectors, outside))
     if not all(query.selectors):
         return pod
     selected = [(placed, selected_nodes(pod, placed.fleet)) for placed in context.placements]

@@ -4,10 +4,12 @@ import time
 from datetime import UTC, datetime
 from threading import Event
 
-from webhook.analysis.audit.audit import Audit, audit
+from webhook.analysis.audit.audit import audit
 from webhook.cluster.live import give_way
 from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.cluster import Cluster
+from webhook.results.audit import Audit
+from webhook.results.needs import Needs
 from webhook.server.background.reloading import PolicyFiles
 from webhook.server.sources import ClusterSource
 
@@ -16,6 +18,10 @@ QUIET_SECONDS = 1.0
 LONGEST_DELAY_SECONDS = 3.0
 # Exemptions expire without any change.
 LONGEST_REST_SECONDS = 60.0
+# What the Events and the metrics show.
+NEEDS = Needs(
+    ("deny", "warn"), causes_of_each_finding=True, not_evaluated=False, observations=False
+)
 
 
 class Auditor:
@@ -42,7 +48,9 @@ class Auditor:
             time.sleep(QUIET_SECONDS)
         result = None
         try:
-            result = audit(self._policy.policy, self._source.cluster, datetime.now(UTC), give_way)
+            if _is_known(cluster := self._source.cluster):
+                now = datetime.now(UTC)
+                result = audit(self._policy.policy, cluster, now, NEEDS, pause=give_way)
         finally:
             self._result = result if result and _is_whole(result) else None
 
@@ -52,4 +60,4 @@ def _is_known(cluster: Cluster) -> bool:
 
 
 def _is_whole(result: Audit) -> bool:
-    return _is_known(result.cluster) and all(each.node_states for each in result.daemon_sets)
+    return all(each.node_states for each in result.daemon_sets)

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http import HTTPStatus
 
-from webhook.analysis.audit.audit import Audit, Audited
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.events import WarningEvent
 from webhook.common.text import some_of
 from webhook.kube.taints import Taint
 from webhook.placement.causes import Cause
 from webhook.placement.taint_table import TEMPORARY_TAINT
-from webhook.policy.evaluation import Evaluation, Ruling
-from webhook.report.rulings import detail_lines, headline
+from webhook.report.findings import detail_lines, headline
+from webhook.results.audit import Audit, Audited
+from webhook.results.verdict import Result, RuleFinding
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +68,8 @@ class EventRecorder:
 
     def _revised(self, audited: Audited) -> _Record:
         record = self._records.get(audited.daemon_set.uid, _Record())
-        trouble = frozenset(_signs(audited.verdict))
-        if audited.verdict.unchecked:
+        trouble = frozenset(_signature(audited.result))
+        if audited.result.unchecked:
             # A rule that could not be judged in full may only seem content.
             trouble |= record.trouble
         if trouble != record.trouble:
@@ -84,22 +84,22 @@ class EventRecorder:
             if not earlier <= record.trouble:
                 event(earlier).end(farewell)
                 del record.standing[earlier]
-        rulings = _announced(audited.verdict)
-        if not rulings:
+        findings = _violations(audited.result)
+        if not findings:
             return
         if record.trouble in record.standing or len(record.standing) < MOST_STANDING:
-            rules = some_of(list(dict.fromkeys(ruling.rule.name for ruling in rulings)))
+            rules = some_of(list(dict.fromkeys(finding.rule.name for finding in findings)))
             record.standing[record.trouble] = f"the earlier warning ({rules}) no longer applies"
-        event([*record.standing][-1]).show(self._message(audited.verdict, rulings))
+        event([*record.standing][-1]).show(self._message(audited.result, findings))
 
-    def _message(self, verdict: Evaluation, rulings: list[Ruling]) -> str:
+    def _message(self, result: Result, findings: list[RuleFinding]) -> str:
         """The headlines come first, since a long message is cut."""
         details = [
             line
-            for ruling in rulings
-            for line in detail_lines(verdict, ruling, name_nodes=self._name_nodes)
+            for finding in findings
+            for line in detail_lines(result, finding, name_nodes=self._name_nodes)
         ]
-        return "; ".join([*map(headline, rulings), *details])
+        return "; ".join([*map(headline, findings), *details])
 
     def _log_once(self, error: ApiError) -> None:
         """Once for each kind of failure: the messages differ with every namespace."""
@@ -108,18 +108,18 @@ class EventRecorder:
             log.warning("cannot write Events, and will keep trying quietly: %s", error)
 
 
-def _announced(verdict: Evaluation) -> list[Ruling]:
-    rulings = [*verdict.with_action("deny"), *verdict.with_action("warn")]
-    return [ruling for ruling in rulings if not ruling.finding.unchecked]
+def _violations(result: Result) -> list[RuleFinding]:
+    findings = [*result.with_action("deny"), *result.with_action("warn")]
+    return [finding for finding in findings if not finding.unchecked]
 
 
-def _signs(verdict: Evaluation) -> Iterator[str]:
-    for ruling in _announced(verdict):
-        finding = f"{ruling.rule.name} {ruling.action} {ruling.finding.code}"
-        yield finding
-        for cause in verdict.context.nodes.why_not_running(ruling.finding.nodes):
+def _signature(result: Result) -> Iterator[str]:
+    for finding in _violations(result):
+        sign = f"{finding.rule.name} {finding.action} {finding.code}"
+        yield sign
+        for cause in finding.causes:
             if cause.code != TEMPORARY_TAINT:
-                yield f"{finding} {_kind_of(cause)}"
+                yield f"{sign} {_kind_of(cause)}"
 
 
 def _kind_of(cause: Cause) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from webhook.analysis.audit import policy_observations as leftovers
-from webhook.analysis.audit.audit import Audit
+from webhook.analysis.audit import policy_observations
+from webhook.results.audit import Audit
 from webhook.server.background.audit import Auditor
 
 _DAEMON_SET = ("namespace", "daemonset")
@@ -32,7 +32,7 @@ class AuditCollector(Collector):
             )
             yield from _node_gauges(audit)
             yield _findings(audit)
-            yield _leftovers(audit)
+            yield _policy_observations(audit)
 
 
 def _node_gauges(audit: Audit) -> list[GaugeMetricFamily]:
@@ -45,7 +45,7 @@ def _node_gauges(audit: Audit) -> list[GaugeMetricFamily]:
     for each in audit.daemon_sets:
         if node_states := each.node_states:
             expected.add_metric(each.daemon_set.key, node_states.expected.bit_count())
-            covered.add_metric(each.daemon_set.key, node_states.placed.covered.bit_count())
+            covered.add_metric(each.daemon_set.key, node_states.covered.bit_count())
             blocked.add_metric(each.daemon_set.key, node_states.states["blocked"].bit_count())
     return [expected, covered, blocked]
 
@@ -57,21 +57,21 @@ def _findings(audit: Audit) -> Metric:
         labels=[*_DAEMON_SET, "rule", "action"],
     )
     counts = Counter(
-        (*each.daemon_set.key, ruling.rule.name, ruling.action)
+        (*each.daemon_set.key, finding.rule.name, finding.action)
         for each in audit.daemon_sets
-        for ruling in each.verdict.rulings
+        for finding in each.result.findings
     )
     for labels, count in counts.items():
         family.add_metric(labels, count)
     return family
 
 
-def _leftovers(audit: Audit) -> Metric:
+def _policy_observations(audit: Audit) -> Metric:
     family = GaugeMetricFamily(
         "daemonguard_policy_observations",
         "Names in the policy that match no DaemonSet, and exemptions that are expired or unneeded.",
         labels=["code"],
     )
-    for code in leftovers.CODES:
-        family.add_metric([code], sum(each.code == code for each in audit.leftovers))
+    for code in policy_observations.CODES:
+        family.add_metric([code], sum(each.code == code for each in audit.policy_observations))
     return family

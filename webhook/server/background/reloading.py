@@ -7,8 +7,16 @@ from pathlib import Path
 from webhook.common.errors import InputError
 from webhook.common.text import counted
 from webhook.policy.loading import load_policy, policy_files
+from webhook.policy.policy import Policy
 
 log = logging.getLogger(__name__)
+
+
+def _loaded(path: Path) -> Policy:
+    policy = load_policy(path)
+    for warning in policy.warnings:
+        log.warning("%s", warning)
+    return policy
 
 
 class PolicyFiles:
@@ -17,7 +25,7 @@ class PolicyFiles:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._tried = self._seen = self._contents()
-        self.policy = load_policy(path)
+        self.policy = _loaded(path)
         self.failure: InputError | None = None
         self._subscribers: list[Callable[[], None]] = []
 
@@ -37,7 +45,7 @@ class PolicyFiles:
 
     def _load(self, contents: dict[Path, bytes]) -> None:
         try:
-            policy = load_policy(self._path)
+            policy = _loaded(self._path)
         except InputError as error:
             self._tried, self.failure = contents, error
             return

@@ -1,38 +1,35 @@
-"""One ruling as lines of text. Admission, the terminal and JSON all say it the same way."""
+"""Findings as lines of text. Admission, the terminal and JSON all say them the same way."""
 
 import shlex
 from collections.abc import Iterable, Mapping
 
-from webhook.checks.sdk.finding import Detail
 from webhook.common.text import printable, shortened, some_of
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, DaemonSet
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
-from webhook.policy.evaluation import Evaluation, Ruling
+from webhook.report.fixes import fix_lines
+from webhook.results.verdict import Detail, Result, RuleFinding
 
 NAMES_SHOWN = 3
 _LONGEST_LINE = 600
+_REASONS = {"existing": "allowed, as it is no worse than before", "confirmed": "confirmed"}
 
 
 def safe_line(text: str) -> str:
     return printable(shortened(text, _LONGEST_LINE))
 
 
-def citation(ruling: Ruling) -> str:
+def citation(finding: RuleFinding) -> str:
     """As in `(rule exporter-everywhere, default.yaml:19)`, with the reason for any leniency."""
-    note = ""
-    if ruling.because == "existing":
-        note = "; allowed, as it is no worse than before"
-    elif ruling.because == "confirmed":
-        note = "; confirmed"
-    elif ruling.exemption:
-        note = f"; exempt: {ruling.exemption.reason}"
-    return f"(rule {ruling.rule.name}, {ruling.rule.citation}{note})"
+    reason = _REASONS.get(finding.because or "")
+    if finding.exemption_reason:
+        reason = f"exempt: {finding.exemption_reason}"
+    return f"(rule {finding.rule.name}, {finding.rule.citation}{f'; {reason}' if reason else ''})"
 
 
-def headline(ruling: Ruling) -> str:
-    return safe_line(f"{ruling.finding.headline} {citation(ruling)}")
+def headline(finding: RuleFinding) -> str:
+    return safe_line(f"{finding.headline} {citation(finding)}")
 
 
 def some_names(fleet: Fleet, nodes: NodeSet) -> str:
@@ -45,33 +42,28 @@ def detail_line(detail: Detail, fleet: Fleet | None, *, name_nodes: bool = True)
     return safe_line(detail.text)
 
 
-def detail_lines(verdict: Evaluation, ruling: Ruling, *, name_nodes: bool = True) -> list[str]:
+def detail_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
     """The causes and hints, then the team's own advice."""
-    fleet = verdict.context.cluster.fleet
     lines = [
-        detail_line(detail, fleet, name_nodes=name_nodes)
-        for detail in ruling.finding.details()
+        detail_line(detail, result.fleet, name_nodes=name_nodes)
+        for detail in finding.details
         if name_nodes or not detail.reveals_names
     ]
-    if ruling.action == "deny":
-        lines += [
-            f"its exemption expired on {each.expires}"
-            for each in verdict.exemptions_from(ruling.rule)
-            if each.has_expired(verdict.now)
-        ]
-    if advice := ruling.rule.check.message:
-        lines += [safe_line(line) for line in advice.splitlines() if line.strip()]
-    return lines
+    return lines + [safe_line(line) for line in finding.rule.message.splitlines() if line.strip()]
 
 
-def ruling_lines(verdict: Evaluation, ruling: Ruling, *, name_nodes: bool = True) -> list[str]:
+def finding_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
     """Everything but the fix."""
-    lines = [headline(ruling)]
-    lines += [f"  {line}" for line in detail_lines(verdict, ruling, name_nodes=name_nodes)]
-    if ruling.finding.confirmation and ruling.action == "deny":
-        command = _annotate_command(verdict.change.daemon_set, ruling.finding.confirmation())
-        lines.append(f"if intended: {command}")
+    lines = [headline(finding)]
+    lines += [f"  {line}" for line in detail_lines(result, finding, name_nodes=name_nodes)]
+    if finding.confirm_drop and finding.action == "deny":
+        lines.append(f"if intended: {_annotate_command(result.daemon_set, finding.confirm_drop)}")
     return lines
+
+
+def whole_message(result: Result) -> str:
+    lines = [line for finding in result.findings for line in finding_lines(result, finding)]
+    return "\n".join(lines + fix_lines(result.fix))
 
 
 def _annotate_command(daemon_set: DaemonSet, value: str) -> str:

@@ -1,4 +1,4 @@
-"""An audit as one page that needs nothing else. Its template, style and script are in page/."""
+"""An audit as one page that needs nothing else. Its template, style and script lie beside this."""
 
 import base64
 import hashlib
@@ -10,17 +10,19 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, StrictUndefined
 
 from webhook import __version__
-from webhook.analysis.audit.audit import Audit, Audited
-from webhook.analysis.audit.node_states import FAULTS, NodeStates, State
 from webhook.common.text import counted, printable, shortened
 from webhook.placement.bitsets import NodeSet, positions_in
 from webhook.placement.causes import nodes_of
-from webhook.policy.fixes import Fix, fix_for
-from webhook.report.audit import limits, observation_details, observation_fix, summary
+from webhook.placement.fleet import Fleet
+from webhook.report.findings import citation, detail_line, detail_lines, safe_line
 from webhook.report.fixes import fix_lines
 from webhook.report.groups import Group
-from webhook.report.matrix import Matrix, has_gap, matrix_of, state_words, worst_first
-from webhook.report.rulings import citation, detail_line, detail_lines, safe_line
+from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
+from webhook.results.audit import Audit, Audited, NodeStates
+from webhook.results.needs import ALL_STATES, GAP_STATES, Needs, State
+from webhook.results.verdict import Fix
+
+NEEDS = Needs(fix_for_each_finding=True, causes_of_states=ALL_STATES)
 
 # These bound the page's size, whatever the cluster holds.
 _MOST_CAUSES = 6
@@ -60,12 +62,13 @@ class _Subject(NamedTuple):
     needs_attention: bool
 
 
-def audit_html(audit: Audit) -> str:
+def render_audit(audit: Audit) -> bytes:
+    """Bytes, since the page says that it is UTF-8 whatever the terminal's encoding is."""
     matrix = matrix_of(audit)
     subjects = []
     for audited in worst_first(audit):
         notes = list(_notes(audited, matrix.groups))
-        troubled = audited.verdict.outcome != "admit" or has_gap(audited)
+        troubled = audited.result.verdict != "admit" or audited.has_gap
         subjects.append(_Subject(audited, notes, troubled))
     style, script = _resource("style.css"), _resource("script.js")
     environment = Environment(
@@ -73,7 +76,7 @@ def audit_html(audit: Audit) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters |= {"printable": printable, "words": state_words, "counted": counted}
-    return environment.from_string(_resource("audit.html")).render(
+    page = environment.from_string(_resource("audit.html")).render(
         audit=audit,
         summary=summary(audit),
         totals=_totals(matrix),
@@ -82,16 +85,17 @@ def audit_html(audit: Audit) -> str:
         meanings=_MEANINGS,
         subjects=subjects,
         limits=limits(audit),
-        data=_data(matrix),
+        data=_data(matrix, audit.fleet),
         style=style,
         script=script,
         digests={"style": _digest(style), "script": _digest(script)},
         version=__version__,
     )
+    return page.encode()
 
 
 def _resource(name: str) -> str:
-    return (files(__package__) / "page" / name).read_text(encoding="utf-8")
+    return (files(__package__) / name).read_text(encoding="utf-8")
 
 
 def _digest(text: str) -> str:
@@ -100,7 +104,7 @@ def _digest(text: str) -> str:
 
 def _totals(matrix: Matrix) -> Iterator[tuple[State, int, int]]:
     """For each fault that occurs: how many DaemonSets have it, and on how many nodes in all."""
-    for state in FAULTS:
+    for state in GAP_STATES:
         daemon_sets = nodes = 0
         for row in matrix.rows:
             daemon_sets += bool(row.node_states.states[state])
@@ -113,42 +117,41 @@ def _notes(audited: Audited, groups: Sequence[Group]) -> Iterator[_Note]:
     def letters(nodes: NodeSet) -> str:
         return "".join(_LETTERS[at] for at, group in enumerate(groups) if group.nodes & nodes)
 
-    verdict, fleet = audited.verdict, audited.verdict.context.cluster.fleet
-    for ruling in verdict.rulings:
+    result, fleet = audited.result, audited.result.fleet
+    for finding in result.findings:
         yield _Note(
-            _SEVERITIES[ruling.action],
-            safe_line(ruling.finding.headline),
-            safe_line(citation(ruling)[1:-1]),
-            detail_lines(verdict, ruling),
-            [detail_line(each, fleet) for each in ruling.finding.details() if each.nodes],
-            _fix_text(fix_for(verdict, [ruling])),
-            letters(ruling.finding.nodes),
+            _SEVERITIES[finding.action],
+            safe_line(finding.headline),
+            safe_line(citation(finding)[1:-1]),
+            detail_lines(result, finding),
+            [detail_line(each, fleet) for each in finding.details if each.nodes],
+            _fix_text(finding.fix),
+            letters(finding.nodes),
         )
     for observation in audited.observations:
-        details = observation_details(audited, observation)
+        details = [detail_line(each, fleet) for each in observation.details]
         yield _Note(
             "note",
             safe_line(f"{audited.daemon_set} {observation.message}"),
             "",
             details,
             details,
-            _fix_text(observation_fix(audited, observation)),
+            _fix_text(observation.fix),
             letters(observation.nodes),
         )
 
 
 def _fix_text(fix: Fix | None) -> str:
-    lines = fix_lines(fix) if fix else []
+    lines = fix_lines(fix)
     if hidden := len(lines[_MOST_FIX_LINES:]):
         lines[_MOST_FIX_LINES:] = [f"  # and {counted(hidden, 'more line')}: see `-o json`"]
     return "\n".join(map(safe_line, lines))
 
 
-def _data(matrix: Matrix) -> dict[str, Any]:
+def _data(matrix: Matrix, fleet: Fleet | None) -> dict[str, Any]:
     """What the script needs. A node's name is here once; all else takes one letter for a node."""
-    if not matrix.rows:
+    if not (matrix.rows and fleet):
         return {}
-    fleet = matrix.rows[0].node_states.placed.fleet
     rows = []
     for row in matrix.rows:
         reasons = dict(_reasons(row.node_states))
@@ -164,7 +167,7 @@ def _data(matrix: Matrix) -> dict[str, Any]:
 def _reasons(node_states: NodeStates) -> Iterator[tuple[NodeSet, Mapping[str, str]]]:
     """The fleet split by state and first cause, worst first."""
     for state, nodes in node_states.states.items():
-        causes = node_states.causes(state)
+        causes = node_states.causes[state]
         for cause in causes[:_MOST_CAUSES]:
             why = printable(shortened(cause.message, _LONGEST_CAUSE))
             yield cause.nodes, {"state": state, "why": why}

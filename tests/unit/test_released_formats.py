@@ -1,0 +1,56 @@
+"""What 0.1.0 wrote, or told people to write, still holds. It made every fixture used here."""
+
+import json
+import sys
+import types
+
+import pytest
+
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
+from tests.support.judging import exists, fixed_pod, manifest, node, rule, verdict
+from webhook.checks.dropped_nodes.confirmation import confirmation
+from webhook.kube.daemonset import DaemonSet
+from webhook.policy import loading
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+def fixture(name):
+    return json.loads((FIXTURES / name).read_text())
+
+
+@pytest.mark.parametrize("pinned", fixture("confirm-drop-v1.json"), ids=lambda each: each["field"])
+def test_a_stored_confirmation_keeps_its_value(pinned):
+    old, new = manifest(tolerations=[exists(None)]), manifest(**pinned["pod"])
+    assert confirmation(*map(DaemonSet.model_validate, (old, new))) == pinned["value"]
+
+
+def shapes(value, path=""):
+    """Each key's path with its type. A null may have become anything."""
+    if value is not None:
+        yield path, type(value)
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield f"{path}.{key}", "present"
+            yield from shapes(inner, f"{path}.{key}")
+    elif isinstance(value, list):
+        for inner in value:
+            yield from shapes(inner, f"{path}[]")
+
+
+@pytest.mark.parametrize("run", fixture("json-output-v1.json"), ids=lambda each: each["command"][0])
+def test_json_output_keeps_every_key(run, monkeypatch):
+    monkeypatch.chdir(FIXTURES)
+    today = json.loads(daemonguard(*run["command"], "-ojson").stdout)
+    assert set(shapes(run["output"])) <= set(shapes(today))
+
+
+def test_a_check_that_was_written_from_the_first_guide_still_runs(monkeypatch):
+    module = types.ModuleType("webhook.checks.required_label")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setattr(loading, "check_names", lambda: ["required-label"])
+    exec((FIXTURES / "check-v1.txt").read_text(), module.__dict__)
+    fleet = [node("old-1"), node("new-1", {"certified": "true"})]
+    result = verdict(rule("required-label", label="certified"), fleet, manifest())
+    assert fixed_pod(result, manifest()) == {"nodeSelector": {"certified": "true"}}

@@ -1,0 +1,66 @@
+"""Where DaemonSets' pods go, and why not elsewhere."""
+
+from collections.abc import Sequence
+
+from webhook.analysis.check import with_manifests
+from webhook.analysis.requirements import require_fleet, require_node
+from webhook.checks.shared.details import hints
+from webhook.common.errors import InputError, did_you_mean
+from webhook.inputs.manifests.reading import ManifestSet
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.kinds import DAEMON_SET
+from webhook.placement.bitsets import without
+from webhook.placement.causes import first_causes
+from webhook.placement.cluster import Cluster
+from webhook.placement.controller import Placement, place
+from webhook.placement.conventions import Conventions
+from webhook.placement.scheduler.predict import forecast
+from webhook.results.placement import MOST_CAUSES_EXPLAINED, Explanation
+
+
+def explain(
+    cluster: Cluster,
+    conventions: Conventions,
+    manifests: ManifestSet,
+    names: Sequence[str],
+    node: str | None,
+) -> list[Explanation]:
+    """The manifests, and then the cluster's DaemonSets with these names."""
+    daemon_sets = [each.daemon_set for each in manifests.daemon_sets]
+    daemon_sets += [_named(name, cluster) for name in names]
+    cluster = with_manifests(cluster, manifests)
+    fleet = require_fleet(cluster)
+    return [_explanation(place(each, fleet, cluster, conventions), node) for each in daemon_sets]
+
+
+def _named(name: str, cluster: Cluster) -> DaemonSet:
+    known = {str(daemon_set): daemon_set for daemon_set in cluster.daemon_sets.values()}
+    if name in known:
+        return known[name]
+    if DAEMON_SET not in cluster.listed:
+        reason = cluster.unreadable.get(DAEMON_SET, "the snapshot has none")
+        raise InputError(f"{name} is not a file, and no DaemonSets were read: {reason}")
+    raise InputError(f"{name} is neither a file nor a DaemonSet{did_you_mean(name, known)}")
+
+
+def _explanation(placement: Placement, node: str | None) -> Explanation:
+    fleet, tolerated = placement.fleet, {}
+    if node is None:
+        skips = first_causes(placement.skips, without(fleet.everyone, placement.covered))
+    else:
+        skips = [cause for cause in placement.skips if cause.nodes & fleet.named(node)]
+        for taint in require_node(fleet, node).taints:
+            if toleration := placement.tolerations.first(taint):
+                tolerated[taint] = toleration
+    sets = placement.desired, placement.covered, placement.kept, placement.judged
+    found = list(hints(placement, skips[:MOST_CAUSES_EXPLAINED]))
+    return Explanation(
+        placement.daemon_set,
+        fleet,
+        node,
+        *sets,
+        placement.skips,
+        forecast(placement),
+        found,
+        tolerated,
+    )

@@ -1,0 +1,39 @@
+"""What commands cannot do without. No data must never read as "all fine"."""
+
+from webhook.common.errors import InputError, did_you_mean
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.kinds import DAEMON_SET
+from webhook.kube.node import Node
+from webhook.placement.cluster import Cluster
+from webhook.placement.fleet import Fleet
+
+
+def standing_daemon_sets(cluster: Cluster) -> list[DaemonSet]:
+    """All but those being deleted, in name order."""
+    return [each for _, each in sorted(cluster.daemon_sets.items()) if not each.deletion_timestamp]
+
+
+def require_daemon_sets(cluster: Cluster) -> list[DaemonSet]:
+    if reason := cluster.unreadable.get(DAEMON_SET):
+        raise InputError(f"cannot read the DaemonSets: {reason}")
+    if DAEMON_SET not in cluster.listed:
+        raise InputError(
+            "no DaemonSet found in the snapshot; add `kubectl get daemonsets -A -o yaml` as another"
+        )
+    if not (daemon_sets := standing_daemon_sets(cluster)):
+        raise InputError("no DaemonSet found in the cluster")
+    return daemon_sets
+
+
+def require_fleet(cluster: Cluster) -> Fleet:
+    if cluster.fleet is None:
+        raise InputError("the snapshot has no nodes; add `kubectl get nodes -o yaml` as another")
+    if not cluster.fleet.everyone:
+        raise InputError("the cluster has no nodes")
+    return cluster.fleet
+
+
+def require_node(fleet: Fleet, name: str, noun: str = "node") -> Node:
+    if name not in fleet.positions:
+        raise InputError(f"there is no {noun} called {name}{did_you_mean(name, fleet.positions)}")
+    return fleet.nodes[fleet.positions[name]]

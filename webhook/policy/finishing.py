@@ -1,0 +1,114 @@
+"""From an Evaluation to a Result. The verdict is settled already, and nothing here can undo it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from webhook.common import deadline
+from webhook.common.errors import InputError, Location
+from webhook.placement.forecast import Caveat
+from webhook.policy.evaluation import NO_NODES, Evaluation, Ruling, verdict_of
+from webhook.policy.fixes import FixSearch
+from webhook.results.needs import Needs
+from webhook.results.verdict import Detail, Fault, Result, RuleFinding
+
+T = TypeVar("T")
+# Takes the path of a manifest's field.
+Locate = Callable[..., Location | None]
+
+
+def finish(
+    evaluation: Evaluation,
+    needs: Needs,
+    locate: Locate | None = None,
+    rulings: Sequence[Ruling] | None = None,
+) -> Result:
+    """`rulings` narrows the result to some of the evaluation's. A fix still respects them all."""
+    return _Finisher(evaluation, needs, locate).result(
+        evaluation.rulings if rulings is None else rulings
+    )
+
+
+def lack_of_nodes(results: Iterable[Result]) -> list[InputError]:
+    """For a command, a rule that had no nodes to read is an error."""
+    reasons = [each.lacked_nodes for each in results if each.lacked_nodes]
+    return [InputError(f"some rules need nodes: {reason}") for reason in reasons[:1]]
+
+
+class _Finisher:
+    def __init__(self, evaluation: Evaluation, needs: Needs, locate: Locate | None) -> None:
+        self._evaluation = evaluation
+        self._needs = needs
+        self._locate = locate
+        self._search = FixSearch(evaluation)
+        self._faults = [
+            Fault(f"rule {each.rule.name}", each.error) for each in evaluation.rulings if each.error
+        ]
+
+    def result(self, rulings: Sequence[Ruling]) -> Result:
+        context, needs = self._evaluation.context, self._needs
+        findings = [self._finding(ruling) for ruling in rulings]
+        by_action = ([each for each in rulings if each.action == action] for action in needs.fix)
+        to_fix = next(filter(None, by_action), None)
+        lacked = any(r.because == "unchecked" and r.finding.code == NO_NODES for r in rulings)
+        return Result(
+            context.daemon_set,
+            verdict_of(rulings),
+            [rule.summary for rule in self._evaluation.rules],
+            findings,
+            self._attempt("the fix", self._search.clearing, to_fix) if to_fix else None,
+            (needs.not_evaluated and self._attempt("a note", self._caveats)) or (),
+            context.cluster.fleet,
+            None if context.why_no_nodes else context.nodes.placement.desired,
+            context.why_no_nodes if lacked else None,
+            self._faults,
+        )
+
+    def _finding(self, ruling: Ruling) -> RuleFinding:
+        rule, finding, needs = ruling.rule, ruling.finding, self._needs
+        context = self._evaluation.context
+        wants_causes = needs.causes_of_each_finding and not context.why_no_nodes
+        return RuleFinding(
+            rule.summary,
+            finding.code,
+            finding.headline,
+            ruling.action,
+            ruling.because,
+            ruling.exemption.reason if ruling.exemption else "",
+            finding.unchecked,
+            finding.nodes,
+            context.settings.pools.names(finding.pools) if finding.pools else [],
+            self._locate(*finding.path) if self._locate else None,
+            finding.confirmation() if finding.confirmation else None,
+            self._details(ruling) if ruling.action in needs.details else (),
+            context.nodes.why_not_running(finding.nodes) if wants_causes else (),
+            self._attempt("the fix", self._search.clearing, [ruling])
+            if needs.fix_for_each_finding
+            else None,
+        )
+
+    def _details(self, ruling: Ruling) -> list[Detail]:
+        where = f"the causes of rule {ruling.rule.name}"
+        details = self._attempt(where, lambda: list(ruling.finding.details())) or []
+        if ruling.action == "deny":
+            details += [
+                Detail(f"its exemption expired on {each.expires}")
+                for each in self._evaluation.exemptions
+                if each.waives(ruling.rule)
+            ]
+        return details
+
+    def _caveats(self) -> list[Caveat]:
+        evaluation = self._evaluation
+        failed = [ruling.rule for ruling in evaluation.rulings if ruling.error]
+        checks = [rule.check for rule in evaluation.rules if rule not in failed]
+        return list(dict.fromkeys(c for check in checks for c in check.caveats(evaluation.context)))
+
+    def _attempt(self, where: str, compute: Callable[..., T], *arguments: Any) -> T | None:
+        try:
+            deadline.check()
+            return compute(*arguments)
+        except deadline.OutOfTime:
+            return None
+        except Exception as error:  # noqa: BLE001 (the verdict stands, and the fault is reported)
+            self._faults.append(Fault(where, error))
+            return None

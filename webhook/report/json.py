@@ -1,0 +1,195 @@
+"""Results as JSON. Keys and codes are promised; messages are not."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import Cause
+from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Caveat
+from webhook.report.findings import detail_line, detail_lines
+from webhook.report.fixes import json_patch
+from webhook.results.audit import Audit, Audited, NodeStates, Observation
+from webhook.results.authoring import Manual
+from webhook.results.needs import GAP_STATES, Needs
+from webhook.results.placement import STRANDED_CAVEAT, Effect, Explanation, WhatIf
+from webhook.results.verdict import Checked, Result, RuleFinding
+
+NEEDS = Needs(fix=("deny",), fix_for_each_finding=True, causes_of_states=GAP_STATES)
+VERSION = 1
+
+Entry = dict[str, Any]
+
+
+def render_check(checked: Checked) -> str:
+    return _text(daemonSets=[_result(each) for each in checked.results])
+
+
+def render_explain(explanations: Sequence[Explanation]) -> str:
+    return _text(daemonSets=[_explanation(each) for each in explanations])
+
+
+def render_audit(audit: Audit) -> str:
+    return _text(
+        daemonSets=[_audited(each) for each in audit.daemon_sets],
+        observations=[
+            {"code": code, "message": message, "file": location.file, "line": location.line}
+            for code, message, location in audit.policy_observations
+        ],
+        notEvaluated=_caveats(audit.not_evaluated),
+    )
+
+
+def render_what_if(what_if: WhatIf) -> str:
+    effects = [_effect(each, what_if.fleet) for each in what_if.effects]
+    return _text(daemonSets=effects, nodes=what_if.fleet.names(what_if.changed))
+
+
+def render_list_checks(manuals: Sequence[Manual]) -> str:
+    checks = [
+        {
+            "name": manual.name,
+            "summary": manual.summary,
+            "description": manual.description,
+            "defaultAction": manual.default_action,
+            "parameters": [parameter._asdict() for parameter in manual.parameters],
+            "example": manual.example.text,
+        }
+        for manual in manuals
+    ]
+    return _text(checks=checks)
+
+
+def _text(**fields: object) -> str:
+    return json.dumps({"version": VERSION, **fields}, indent=2)
+
+
+def _caveats(caveats: Iterable[Caveat]) -> list[Entry]:
+    return [{"code": caveat.code, "message": caveat.message} for caveat in caveats]
+
+
+def _names(fleet: Fleet | None, nodes: NodeSet) -> list[str]:
+    return fleet.names(nodes) if fleet else []
+
+
+def _result(result: Result) -> Entry:
+    return {
+        "namespace": result.daemon_set.namespace,
+        "name": result.daemon_set.name,
+        "verdict": result.verdict,
+        "findings": [_finding(result, finding) for finding in result.findings],
+        "fix": result.fix and json_patch(result.fix),
+        "notEvaluated": _caveats(result.not_evaluated),
+    }
+
+
+def _finding(result: Result, finding: RuleFinding) -> Entry:
+    return {
+        "rule": finding.rule.name,
+        "check": finding.rule.check,
+        "code": finding.code,
+        "action": finding.action,
+        "because": finding.because,
+        "message": "\n  ".join([finding.headline, *detail_lines(result, finding)]),
+        "nodes": _names(result.fleet, finding.nodes),
+        "pools": finding.pools,
+        "fix": finding.fix and json_patch(finding.fix),
+        "confirmDrop": finding.confirm_drop,
+    }
+
+
+def _audited(audited: Audited) -> Entry:
+    result, node_states, status = audited.result, audited.node_states, audited.daemon_set.status
+    return _result(result) | {
+        "notEvaluated": _caveats(audited.not_evaluated),
+        "counts": node_states and _counts(node_states),
+        "status": status and status.model_dump(by_alias=True),
+        "gaps": node_states and _gaps(node_states, result.fleet),
+        "observations": [_observation(result, each) for each in audited.observations],
+    }
+
+
+def _counts(node_states: NodeStates) -> dict[str, int]:
+    sets = {
+        "expected": node_states.expected,
+        "covered": node_states.covered,
+        "desired": node_states.desired,
+        "missed": node_states.states["missed"],
+        "blocked": node_states.states["blocked"],
+    }
+    return {name: nodes.bit_count() for name, nodes in sets.items()}
+
+
+def _gaps(node_states: NodeStates, fleet: Fleet | None) -> list[Entry]:
+    return [
+        {"state": state, "code": code, "message": message, "nodes": _names(fleet, nodes)}
+        for state in GAP_STATES
+        for code, message, nodes, *_ in node_states.causes[state]
+    ]
+
+
+def _observation(result: Result, observation: Observation) -> Entry:
+    details = [detail_line(each, result.fleet) for each in observation.details]
+    return {
+        "code": observation.code,
+        "message": "\n  ".join([f"{result.daemon_set} {observation.message}", *details]),
+        "nodes": _names(result.fleet, observation.nodes),
+        "fix": observation.fix and json_patch(observation.fix),
+    }
+
+
+def _explanation(explained: Explanation) -> Entry:
+    fleet, forecast = explained.fleet, explained.forecast
+    shown = fleet.everyone if explained.node is None else fleet.named(explained.node)
+    desired = explained.desired & shown
+    return {
+        "namespace": explained.daemon_set.namespace,
+        "name": explained.daemon_set.name,
+        "desired": fleet.names(desired),
+        "covered": fleet.names(explained.covered & shown),
+        "skipped": _by_node(explained.skips, without(shown, desired), fleet),
+        "blocked": _by_node(forecast.causes, desired, fleet),
+        "contested": [
+            {
+                "code": contest.code,
+                "message": contest.message,
+                "nodes": fleet.names(contest.nodes),
+                "willRun": contest.will_run,
+                "atMost": contest.at_most,
+            }
+            for contest in forecast.contests
+            if contest.nodes & shown
+        ],
+        "notEvaluated": _caveats(forecast.caveats),
+    }
+
+
+def _by_node(causes: Iterable[Cause], nodes: NodeSet, fleet: Fleet) -> dict[str, list[Entry]]:
+    found: dict[str, list[Entry]] = {}
+    for cause in causes:
+        for node in fleet.members(cause.nodes & nodes):
+            reason = {"code": cause.code, "message": cause.message_for(node)}
+            found.setdefault(node.name, []).append(reason)
+    return dict(sorted(found.items()))
+
+
+def _effect(effect: Effect, fleet: Fleet) -> Entry:
+    stranded = [STRANDED_CAVEAT] if effect.may_lose_stranded_pods else []
+    entry: Entry = {
+        "namespace": effect.daemon_set.namespace,
+        "name": effect.daemon_set.name,
+        "gained": fleet.names(effect.gained),
+        "lost": fleet.names(effect.lost),
+        "lostAtOnce": fleet.names(effect.lost_at_once),
+        "lostAtRollout": fleet.names(effect.lost_at_rollout),
+        "missing": fleet.names(effect.missing),
+        "blocked": fleet.names(effect.blocked),
+        "notEvaluated": _caveats([*effect.not_evaluated, *stranded]),
+    }
+    if result := effect.result:
+        entry["findings"] = [
+            _finding(result, each) | {"failsToday": effect.fails_today(each)}
+            for each in result.findings
+        ]
+    return entry

@@ -1,0 +1,87 @@
+"""`audit` as text."""
+
+from collections.abc import Iterator
+
+from click import style
+
+from webhook.common.text import printable, shortened, some_of
+from webhook.report.findings import detail_line, safe_line
+from webhook.report.fixes import fix_lines
+from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
+from webhook.report.text.check import result_lines
+from webhook.results.audit import Audit, Audited
+from webhook.results.needs import GAP_STATES, State
+
+_NOTE = style("note: ", fg="cyan", bold=True)
+_MARKS: dict[State, tuple[str, str]] = {
+    "covered": ("+", "green"),
+    "missed": ("X", "red"),
+    "blocked": ("!", "yellow"),
+    "unwanted": ("?", "magenta"),
+    "waiting": ("~", "blue"),
+    "not-expected": (".", "bright_black"),
+}
+_LONGEST_NAME = 72
+_LONGEST_HEADING = 60
+
+
+def render_audit(audit: Audit) -> str:
+    """The details come first, so that the matrix and the tally are what stays on the screen."""
+    matrix = matrix_of(audit)
+    sections = [
+        *(list(_daemon_set_lines(each)) for each in worst_first(audit)),
+        list(_waiting_lines(audit)),
+        [
+            style(printable(f"{each.location}: "), bold=True) + _NOTE + safe_line(each.message)
+            for each in audit.policy_observations
+        ],
+        [style(f"note: {line}", dim=True) for line in limits(audit)],
+        list(_matrix_lines(matrix)) if matrix.rows else [],
+        [summary(audit)],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _daemon_set_lines(audited: Audited) -> Iterator[str]:
+    yield from result_lines(audited.result)
+    for code, message, _, details, fix in audited.observations:
+        if code != "waiting":
+            yield _NOTE + safe_line(f"{audited.daemon_set} {message}")
+            yield from (f"  {detail_line(each, audited.result.fleet)}" for each in details)
+            yield from (style(line, fg="green") for line in fix_lines(fix))
+
+
+def _waiting_lines(audit: Audit) -> Iterator[str]:
+    """One draining node concerns most DaemonSets, so those that wait alike are told together."""
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for audited in audit.daemon_sets:
+        for observation in audited.observations:
+            if observation.code == "waiting":
+                lines = [detail_line(each, audit.fleet) for each in observation.details]
+                alike.setdefault((observation.message, *lines), []).append(str(audited.daemon_set))
+    for (message, *details), names in alike.items():
+        subject = f"each of {some_of(names)}" if names[1:] else names[0]
+        yield _NOTE + safe_line(f"{subject} {message}")
+        yield from (f"  {line}" for line in details)
+
+
+def _matrix_lines(matrix: Matrix) -> Iterator[str]:
+    """Headings form a staircase, so that a column is one character wide and keeps its name."""
+    names = [
+        shortened(printable(str(row.audited.daemon_set)), _LONGEST_NAME) for row in matrix.rows
+    ]
+    width = max(map(len, names)) + 2
+    for column, group in enumerate(matrix.groups):
+        heading = shortened(printable(str(group)), _LONGEST_HEADING)
+        yield f"{' ' * width}{style('| ' * column, dim=True)}{heading} ({group.nodes.bit_count()})"
+    for name, row in zip(names, matrix.rows, strict=True):
+        marks = " ".join(_mark(cell.state) for cell in row.cells)
+        yield f"{name:<{width}}{marks}  {row.share}"
+    yield " " * width + "  ".join(f"{_mark(each)} {state_words(each)}" for each in matrix.states)
+    if matrix.is_coarse:
+        yield " " * width + "where a group's nodes differ, any gap among them is shown"
+
+
+def _mark(state: State) -> str:
+    mark, colour = _MARKS[state]
+    return style(mark, fg=colour, bold=state in GAP_STATES)

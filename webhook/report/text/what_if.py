@@ -1,0 +1,64 @@
+"""`what-if` as text."""
+
+from collections.abc import Iterator
+
+from click import style
+
+from webhook.common.text import counted, printable, some_of
+from webhook.placement.fleet import Fleet
+from webhook.report.findings import caveat_texts, detail_line, safe_line
+from webhook.report.text.check import result_lines
+from webhook.results.placement import STRANDED_CAVEAT, Effect, WhatIf
+from webhook.results.verdict import Detail
+
+
+def render_what_if(what_if: WhatIf) -> str:
+    """Losses come first. A DaemonSet of which there is nothing to say is only counted."""
+    effects, lines = what_if.effects, [style(safe_line(what_if.title), bold=True), ""]
+    for effect in sorted(effects, key=lambda it: (not it.lost_at_once, not it.lost, not it.gained)):
+        if rows := list(_rows(effect, what_if.fleet)):
+            lines += [printable(str(effect.daemon_set)), *rows]
+    for effect in effects:
+        if effect.result and effect.result.findings:
+            lines += [*([""] if lines[-1] else []), *result_lines(effect.result)]
+    if lines[-1]:
+        lines.append("")
+    notes = caveat_texts({str(it.daemon_set): it.not_evaluated for it in effects if it.gained})
+    if doubtful := [str(each.daemon_set) for each in effects if each.may_lose_stranded_pods]:
+        notes.append(safe_line(f"{STRANDED_CAVEAT.message} ({some_of(doubtful)})"))
+    lines += [style(f"note: {text}", dim=True) for text in notes]
+    return "\n".join([*lines, *_tally(what_if)])
+
+
+def _rows(effect: Effect, fleet: Fleet) -> Iterator[str]:
+    gained = [Detail(f"{effect.gained.bit_count()} gained", effect.gained)] if effect.gained else []
+    for colour, details in (
+        ("red", effect.details["at-once"]),
+        ("yellow", effect.details["at-rollout"]),
+        ("green", gained),
+        ("yellow", effect.details["blocked"]),
+        ("blue", effect.details["missing"]),
+    ):
+        yield from ("  " + style(detail_line(each, fleet), fg=colour) for each in details)
+
+
+def _tally(what_if: WhatIf) -> Iterator[str]:
+    effects, unmoved = (
+        what_if.effects,
+        "missing the new node" if what_if.adds_nodes else "as before",
+    )
+    totals = {
+        "losing pods at once": sum(bool(each.lost_at_once) for each in effects),
+        "losing pods later": sum(bool(each.lost_at_rollout) for each in effects),
+        "gaining": sum(bool(each.gained) for each in effects),
+        unmoved: sum(not (each.lost or each.gained) for each in effects),
+    }
+    parts = [f"{count} {words}" for words, count in totals.items() if count]
+    yield f"{counted(len(effects), 'DaemonSet')}: {', '.join(parts)}"
+    if any(each.result for each in effects):
+        found = [(it, finding) for it in effects if it.result for finding in it.result.findings]
+        worse = {finding.rule.name for it, finding in found if it.fails_today(finding)}
+        new = {finding.rule.name for it, finding in found if not it.fails_today(finding)}
+        yield f"rules that would newly fail: {', '.join(sorted(new)) or 'none'}"
+        if worse:
+            yield f"rules that fail today, and would fail worse: {', '.join(sorted(worse))}"

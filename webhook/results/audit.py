@@ -1,0 +1,75 @@
+"""The result of an audit. Codes appear in JSON output and in metrics, so they never change."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from webhook.common.errors import InputError, Location
+from webhook.kube.daemonset import DaemonSet
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import Cause
+from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Caveat
+from webhook.results.needs import GAP_STATES, State
+from webhook.results.verdict import Detail, Fix, Result
+
+
+class Observation(NamedTuple):
+    """Something about a DaemonSet that changes no verdict."""
+
+    code: str
+    # Follows the DaemonSet's name, and names no node.
+    message: str
+    nodes: NodeSet = 0
+    details: Sequence[Detail] = ()
+    fix: Fix | None = None
+
+
+class PolicyObservation(NamedTuple):
+    code: str
+    message: str
+    location: Location
+
+
+class NodeStates(NamedTuple):
+    """Where a DaemonSet is, held against where it is expected. Every node is in one state."""
+
+    # Worst first.
+    states: Mapping[State, NodeSet]
+    # A state's nodes, split by their first cause.
+    causes: Mapping[State, Sequence[Cause]]
+    covered: NodeSet
+    desired: NodeSet
+
+    @property
+    def expected(self) -> NodeSet:
+        return self.covered | self.states["missed"]
+
+
+class Audited(NamedTuple):
+    result: Result
+    # None when there are no nodes to judge by.
+    node_states: NodeStates | None
+    observations: Sequence[Observation]
+    # The result's own, and what the states of the nodes leave out.
+    not_evaluated: Sequence[Caveat]
+
+    @property
+    def daemon_set(self) -> DaemonSet:
+        return self.result.daemon_set
+
+    @property
+    def has_gap(self) -> bool:
+        known = self.node_states
+        return known is not None and any(known.states[state] for state in GAP_STATES)
+
+
+class Audit(NamedTuple):
+    now: datetime
+    fleet: Fleet | None
+    virtual_nodes: NodeSet
+    # In name order.
+    daemon_sets: Sequence[Audited]
+    policy_observations: Sequence[PolicyObservation]
+    not_evaluated: Sequence[Caveat]
+    errors: Sequence[InputError]

@@ -1,0 +1,24 @@
+"""What a caller is going to show, so that nothing else is worked out."""
+
+from typing import Literal, NamedTuple
+
+AppliedAction = Literal["deny", "warn", "audit", "none"]
+State = Literal["missed", "blocked", "unwanted", "waiting", "covered", "not-expected"]
+
+SEVEREST_FIRST: tuple[AppliedAction, ...] = ("deny", "warn", "audit", "none")
+GAP_STATES: tuple[State, ...] = ("missed", "blocked", "unwanted")
+ALL_STATES: tuple[State, ...] = (*GAP_STATES, "waiting", "covered", "not-expected")
+
+
+class Needs(NamedTuple):
+    # The findings with these actions get their details.
+    details: tuple[AppliedAction, ...] = SEVEREST_FIRST
+    # One fix, for all the findings with the first of these actions that occurs.
+    fix: tuple[AppliedAction, ...] = ()
+    fix_for_each_finding: bool = False
+    causes_of_each_finding: bool = False
+    not_evaluated: bool = True
+    # Only audits have these. `locations` are those of the DaemonSets in a snapshot.
+    locations: bool = False
+    observations: bool = True
+    causes_of_states: tuple[State, ...] = ()

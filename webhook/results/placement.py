@@ -1,0 +1,75 @@
+"""The results of `explain` and `what-if`."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from webhook.common.errors import InputError
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.taints import Taint
+from webhook.kube.tolerations import Toleration
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import Cause
+from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Caveat, Forecast
+from webhook.results.verdict import Detail, Result, RuleFinding
+
+MOST_CAUSES_EXPLAINED = 30
+STRANDED_CAVEAT = Caveat(
+    "stranded", "a pod that outlived a taint may be lost at once too; --pods tells"
+)
+
+
+class Explanation(NamedTuple):
+    daemon_set: DaemonSet
+    fleet: Fleet
+    # The one node that was asked about, if any.
+    node: str | None
+    # These five are as in a Placement.
+    desired: NodeSet
+    covered: NodeSet
+    kept: NodeSet
+    judged: NodeSet
+    skips: Sequence[Cause]
+    forecast: Forecast
+    hints: Sequence[Detail]
+    # For each tolerated taint of `node`, the first toleration that matches it.
+    tolerated: Mapping[Taint, Toleration]
+
+
+class Effect(NamedTuple):
+    """On one DaemonSet. Every set is of the changed nodes, in the fleet as it would be."""
+
+    daemon_set: DaemonSet
+    gained: NodeSet
+    lost_at_once: NodeSet
+    # The pod stays for now, and nothing replaces it.
+    lost_at_rollout: NodeSet
+    # No new pod would be made here. This includes the lost nodes.
+    missing: NodeSet
+    blocked: NodeSet
+    # The nodes that are lost `at-once` or `at-rollout`, `blocked` or `missing`, counted by cause.
+    details: Mapping[str, Sequence[Detail]]
+    not_evaluated: Sequence[Caveat]
+    # A pod that outlived a taint may be on one of these nodes; only the pods would tell.
+    may_lose_stranded_pods: bool
+    # With a policy: the result as it would be, with only the findings that are new or worse.
+    result: Result | None
+    # The rule and code of each of today's findings.
+    failing_today: frozenset[tuple[str, str]]
+
+    @property
+    def lost(self) -> NodeSet:
+        return self.lost_at_once | self.lost_at_rollout
+
+    def fails_today(self, finding: RuleFinding) -> bool:
+        return (finding.rule.name, finding.code) in self.failing_today
+
+
+class WhatIf(NamedTuple):
+    title: str
+    fleet: Fleet
+    changed: NodeSet
+    adds_nodes: bool
+    effects: Sequence[Effect]
+    notes: Sequence[str]
+    errors: Sequence[InputError]

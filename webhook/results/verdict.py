@@ -1,0 +1,104 @@
+"""What a policy makes of one change."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from webhook.common.errors import InputError, Location
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.pod import PodSpec
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import Cause
+from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Caveat
+from webhook.results.needs import AppliedAction
+
+Verdict = Literal["admit", "warn", "deny"]
+Because = Literal["existing", "exempt", "confirmed", "unchecked"]
+
+
+class Detail(NamedTuple):
+    """One line under a headline."""
+
+    text: str
+    # A few of these are named after the text.
+    nodes: NodeSet = 0
+    # The text itself may hold a node's name, and is left out where names are hidden.
+    reveals_names: bool = False
+
+
+class Fix(NamedTuple):
+    before: PodSpec
+    after: PodSpec
+    # The rules that were asked about, and whose findings it does not clear.
+    left: Sequence[str] = ()
+    # It brings in a node's name, as the correction of a hostname would.
+    reveals_names: bool = False
+
+
+class RuleSummary(NamedTuple):
+    name: str
+    check: str
+    action: AppliedAction
+    # As in `default.yaml:19`.
+    citation: str
+    description: str
+    message: str
+
+
+class RuleFinding(NamedTuple):
+    rule: RuleSummary
+    code: str
+    headline: str
+    action: AppliedAction
+    # Why the action is not simply the rule's own.
+    because: Because | None
+    exemption_reason: str
+    # The rule could not be judged, so this is no violation.
+    unchecked: bool
+    nodes: NodeSet
+    pools: Sequence[str]
+    location: Location | None
+    confirm_drop: str | None
+    details: Sequence[Detail]
+    causes: Sequence[Cause]
+    fix: Fix | None
+
+
+class Fault(NamedTuple):
+    """A bug of ours that the verdict survived."""
+
+    # As in `rule exporter-everywhere`.
+    where: str
+    error: Exception
+
+
+class Result(NamedTuple):
+    daemon_set: DaemonSet
+    verdict: Verdict
+    # The rules that apply and their findings, in policy order.
+    rules: Sequence[RuleSummary]
+    findings: Sequence[RuleFinding]
+    fix: Fix | None
+    not_evaluated: Sequence[Caveat]
+    # Has the names behind each set of nodes.
+    fleet: Fleet | None
+    # The nodes that get a pod. None if there are no nodes to judge by.
+    desired: NodeSet | None
+    # Why a rule that needed nodes had none, if that happened.
+    lacked_nodes: str | None
+    faults: Sequence[Fault]
+
+    @property
+    def unchecked(self) -> bool:
+        return any(finding.because == "unchecked" for finding in self.findings)
+
+    def with_action(self, action: AppliedAction) -> list[RuleFinding]:
+        return [finding for finding in self.findings if finding.action == action]
+
+
+class Checked(NamedTuple):
+    """The result of `check`."""
+
+    results: Sequence[Result]
+    errors: Sequence[InputError]
+    notes: Sequence[str] = ()
