@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from webhook.analysis.policy_tests.compact import expanded_manifest, expanded_nodes
 from webhook.analysis.policy_tests.document import CompactNode
-from webhook.checks.sdk.check import Check
+from webhook.checks.sdk import Check
 from webhook.checks.sdk.parameters import Bound, PolicyModel
 from webhook.checks.sdk.registry import check_named
 from webhook.common.errors import InputError, Location

@@ -3,10 +3,7 @@ from functools import partial
 
 from pydantic import Field
 
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.check import Check
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, edits
 from webhook.checks.shared.details import counts
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import matched_selectors

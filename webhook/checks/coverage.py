@@ -4,10 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.check import Check
-from webhook.checks.sdk.context import Context, JudgedPlacement
-from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, edits
 from webhook.checks.sdk.parameters import Bound, NodeSetName, WrittenBound, parse_bound
 from webhook.checks.shared.details import (
     by_cause,

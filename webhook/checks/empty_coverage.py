@@ -2,9 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
-from webhook.checks.sdk.check import Action, Check
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.sdk import Action, Check, Context, Detail, Finding
 from webhook.checks.shared.details import by_cause, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import corrected, reaching

@@ -1,8 +1,6 @@
 from collections.abc import Iterator
 
-from webhook.checks.sdk.check import Check
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import Finding
+from webhook.checks.sdk import Check, Context, Finding
 from webhook.checks.sdk.parameters import NodeSetName
 from webhook.checks.shared.node_limits import forbidden_nodes
 from webhook.placement.bitsets import NodeSet

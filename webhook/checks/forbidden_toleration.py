@@ -4,9 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from webhook.checks.sdk.check import Check
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding
 from webhook.checks.sdk.parameters import NonEmpty, WrittenTaintPattern
 from webhook.checks.shared.details import MOST_CAUSES
 from webhook.checks.shared.remedies import without_tolerations

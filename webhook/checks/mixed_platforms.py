@@ -4,10 +4,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.check import Action, Check
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk import POD_SPEC, Action, Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import LabelKey, NonEmpty
 from webhook.checks.shared.details import MOST_CAUSES, may_hold_names
 from webhook.common.text import counted

@@ -1,9 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from webhook.checks.sdk.check import Check
-from webhook.checks.sdk.context import Context, JudgedPlacement
-from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import NodeSetName
 from webhook.checks.shared.details import MOST_CAUSES, by_cause
 from webhook.common.text import counted

@@ -4,10 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.check import Check
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import NonEmpty, ObjectName
 from webhook.common.text import some_of
 from webhook.kube.pod import PodSpec

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import Finding
+from webhook.checks.sdk import Context, Finding
 from webhook.policy.change import Change
 from webhook.policy.policy import Exemption, Policy, Rule
 from webhook.results.needs import AppliedAction

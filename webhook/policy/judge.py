@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
+from webhook.checks.sdk import Finding
 from webhook.checks.sdk.context import Context, NodesUnknownError
-from webhook.checks.sdk.finding import Finding
 from webhook.common import deadline
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster

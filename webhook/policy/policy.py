@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from webhook.checks.sdk.check import Action, Check
+from webhook.checks.sdk import Action, Check
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.common.errors import InputError, Location
 from webhook.common.globs import Globs

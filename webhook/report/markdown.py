@@ -25,16 +25,16 @@ Each example runs as a test. `fires` and `passes` are two pod specs for the Daem
 
 def render_list_checks(manuals: Sequence[Manual]) -> str:
     if len(manuals) == 1:
-        return _manual(manuals[0])
+        return manual_markdown(manuals[0])
     index = [
         f"| [`{each.name}`](#{each.name}) | {each.default_action} | {each.summary} |"
         for each in manuals
     ]
     table = "\n".join(["| Check | Default action | Summary |", "|---|---|---|", *index])
-    return "\n\n".join([_PREFACE.rstrip(), table, *map(_manual, manuals)])
+    return "\n\n".join([_PREFACE.rstrip(), table, *map(manual_markdown, manuals)])
 
 
-def _manual(manual: Manual) -> str:
+def manual_markdown(manual: Manual) -> str:
     example = manual.example
     blocks = [
         f"## {manual.name}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from webhook.checks.sdk.context import JudgedPlacement
+from webhook.checks.sdk import JudgedPlacement
 from webhook.checks.shared.details import label_requirements
 from webhook.kube.well_known import OS_LABEL
 from webhook.placement.bitsets import NodeSet, without

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 
-from webhook.checks.sdk.context import Context
+from webhook.checks.sdk import Context
 from webhook.common.errors import Location, did_you_mean
 from webhook.common.globs import Globs
 from webhook.common.text import some_of

@@ -5,10 +5,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from webhook.checks.dropped_nodes.confirmation import confirmation
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.check import Check
-from webhook.checks.sdk.context import Context, JudgedPlacement
-from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
 from webhook.checks.shared.details import by_cause, counts, pool_names, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler

@@ -4,9 +4,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from webhook.checks.ineffective_placement import affinity, dedicated_pool, rollout, tolerations
-from webhook.checks.sdk.check import Action, Check
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import Finding
+from webhook.checks.sdk import Action, Check, Context, Finding
 from webhook.checks.sdk.parameters import NonEmpty
 from webhook.placement.forecast import Caveat
 

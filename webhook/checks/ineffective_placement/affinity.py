@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product, starmap
 
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
 from webhook.checks.shared.details import label_requirements, may_hold_names
 from webhook.checks.shared.near_misses import MOST_HINTED, label_miss
 from webhook.common.text import some_of
@@ -154,7 +152,7 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
         if selected_nodes(candidate, fleet) != selected_nodes(pod, fleet):
             private = may_hold_names(miss.meant.key, fleet)
             lines[requirement] = Detail(f"{origin}: {miss.advice}", reveals_names=private)
-            corrected = edits.replacing(mended, miss.written, miss.meant)
+            corrected = edits.replacing(corrected, miss.written, miss.meant)
     if lines:
         words = [
             f"{each.key}={','.join(map(shown_value, each.values[:3]))}" if each.values else each.key

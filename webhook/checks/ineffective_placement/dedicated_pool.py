@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import POD_SPEC, Detail, Finding
+from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
 from webhook.common.text import counted
 from webhook.kube import well_known
 from webhook.kube.pod import PodSpec

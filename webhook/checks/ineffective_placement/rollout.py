@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.sdk import Context, Detail, Finding
 from webhook.kube.host_ports import host_ports
 
 

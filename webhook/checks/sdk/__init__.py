@@ -1,1 +1,18 @@
-"""All that a check's author needs: the base class, its context, findings and edits."""
+"""All that a check's author needs. The types of a rule's fields are in `parameters`."""
+
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.check import Action, Check
+from webhook.checks.sdk.context import Context, JudgedPlacement
+from webhook.checks.sdk.finding import POD_SPEC, Finding
+from webhook.results.verdict import Detail
+
+__all__ = [
+    "POD_SPEC",
+    "Action",
+    "Check",
+    "Context",
+    "Detail",
+    "Finding",
+    "JudgedPlacement",
+    "edits",
+]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, without
-from webhook.results.verdict import Detail as Detail
+from webhook.results.verdict import Detail
 
 POD_SPEC = ("spec", "template", "spec")
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
-from webhook.checks.sdk.context import JudgedPlacement
-from webhook.checks.sdk.finding import Detail
+from webhook.checks.sdk import Detail, JudgedPlacement
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss, label_miss
 from webhook.common.text import counted, some_of
 from webhook.kube.labels import Requirement, shown_value

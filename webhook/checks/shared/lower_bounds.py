@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import POD_SPEC, Finding
+from webhook.checks.sdk import POD_SPEC, Context, Finding
 
 
 def unless_foreign_scheduler(context: Context) -> Iterator[Finding]:

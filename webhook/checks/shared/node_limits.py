@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.context import Context
-from webhook.checks.sdk.finding import Detail, Finding
+from webhook.checks.sdk import Context, Detail, Finding, edits
 from webhook.checks.shared.details import pool_names
 from webhook.checks.shared.remedies import confined, matched_selectors, targets_of
 from webhook.common.text import counted

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.context import Context, JudgedPlacement
+from webhook.checks.sdk import Context, JudgedPlacement, edits
 from webhook.checks.shared.details import label_requirements
 from webhook.checks.shared.near_misses import label_miss
 from webhook.kube.pod import PodSpec
