@@ -3,6 +3,7 @@
 import base64
 import itertools
 import select
+import shutil
 import socket
 import socketserver
 import ssl
@@ -12,6 +13,7 @@ import threading
 import uuid
 from contextlib import suppress
 
+import pytest
 import urllib3
 import yaml
 
@@ -20,6 +22,7 @@ from tests.support.server import Server, publish_like_a_config_map
 
 MANIFESTS = ROOT / "manifests"
 CHART = MANIFESTS / "chart"
+ALERTS = CHART / "files/alerts.yaml"
 
 DEPLOYMENT = "/apis/apps/v1/namespaces/daemonguard/deployments/daemonguard"
 SERVICE = "/api/v1/namespaces/daemonguard/services/daemonguard"
@@ -38,6 +41,12 @@ def helm(*arguments, values=None, check=True):
     )
     assert result.returncode == 0 or not check, result.stderr
     return result
+
+
+def promtool(*arguments):
+    program = shutil.which("promtool") or pytest.skip("promtool, from Prometheus, is not on PATH")
+    result = subprocess.run([program, *arguments], capture_output=True, text=True, timeout=120)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def ca_bundle(plane):

@@ -1,4 +1,4 @@
-# A plain Prometheus rule file. The chart's PrometheusRule holds the same text.
+# A plain Prometheus rule file. The chart's PrometheusRule holds the same rules.
 # The comment above an alert is its entry in docs/reference/metrics.md: run `make generate`.
 groups:
   - name: daemonguard
@@ -7,40 +7,91 @@ groups:
       - alert: DaemonguardDown
         expr: absent(daemonguard_policy_load_success)
         for: 5m
-        labels: {severity: critical}
+        labels:
+          severity: critical
+          # An AlertmanagerConfig routes only alerts of its own namespace. An alert whose series
+          # have none gets the one that is named here, which the chart sets to the release's.
+          namespace: &namespace '{{ or $labels.namespace "daemonguard" }}'
         annotations:
           summary: No daemonguard replica is being scraped. Run `daemonguard doctor`.
 
+      # The registration has been gone for 5 minutes, so nothing is reviewed.
+      - alert: DaemonguardNotRegistered
+        expr: min by (namespace) (daemonguard_registered) == 0
+        for: 5m
+        labels: {severity: critical, namespace: *namespace}
+        annotations:
+          summary: The API server no longer sends DaemonSets to daemonguard. Install it again.
+
       # A call failed, and the DaemonSet was admitted. Needs the API server's metrics.
       - alert: DaemonguardAdmittedWithoutReview
-        # Only the API server knows of calls that never arrive. It creates each counter at its first
-        # failure, which increase() would miss.
+        # Only the API server knows of calls that never arrive. increase() misses a count that was
+        # there at its first scrape. Such a count is recent if the target was scraped without it
+        # 15 minutes ago, or if its process is younger than that. Otherwise its age is unknown.
         expr: |
-          sum(
+          count(
             increase(apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"}[15m]) > 0
             or (
               apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"}
-              unless last_over_time(apiserver_admission_webhook_fail_open_count[1h] offset 15m)
-            )
+              unless apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"} offset 15m
+            ) and on (job, instance) (up offset 15m == 1)
+            or apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"} > 0
+              and on (job, instance) (time() - process_start_time_seconds < 900)
           )
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: >-
             The API server could not reach daemonguard and admitted DaemonSets unseen.
             Run `daemonguard doctor`, then `daemonguard audit`.
 
+      # A call failed under `Fail`, and the change was refused. Needs the API server's metrics.
+      - alert: DaemonguardRefusedWithoutReview
+        expr: |
+          count(
+            increase(apiserver_admission_webhook_rejection_count{name="validate.daemonguard.svc", error_type="calling_webhook_error"}[15m]) > 0
+            or (
+              apiserver_admission_webhook_rejection_count{name="validate.daemonguard.svc", error_type="calling_webhook_error"}
+              unless apiserver_admission_webhook_rejection_count{name="validate.daemonguard.svc", error_type="calling_webhook_error"} offset 15m
+            ) and on (job, instance) (up offset 15m == 1)
+            or apiserver_admission_webhook_rejection_count{name="validate.daemonguard.svc", error_type="calling_webhook_error"} > 0
+              and on (job, instance) (time() - process_start_time_seconds < 900)
+          )
+        labels: {severity: critical, namespace: *namespace}
+        annotations:
+          summary: >-
+            The API server could not reach daemonguard and refused changes to DaemonSets.
+            Run `daemonguard doctor`.
+
       # A review could not check every rule.
       - alert: DaemonguardUncheckedReviews
-        expr: sum(increase(daemonguard_unchecked_reviews_total[15m])) > 0
-        labels: {severity: warning}
+        # A new replica may count one before its first scrape.
+        expr: |
+          count by (namespace) (
+            increase(daemonguard_unchecked_reviews_total[15m]) > 0
+            or daemonguard_unchecked_reviews_total > 0
+              and on (job, instance) (time() - process_start_time_seconds < 900)
+          )
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: Some rules could not be checked in a review. The log says why.
 
+      # The log is not read fast enough, so decisions go unrecorded.
+      - alert: DaemonguardLogLinesDropped
+        expr: |
+          count by (namespace) (
+            increase(daemonguard_log_lines_dropped_total[15m]) > 0
+            or daemonguard_log_lines_dropped_total > 0
+              and on (job, instance) (time() - process_start_time_seconds < 900)
+          )
+        labels: {severity: warning, namespace: *namespace}
+        annotations:
+          summary: A replica dropped log lines. Look at the container runtime and disk of its node.
+
       # The 99th percentile is over 1 s for 15 minutes. Look for CPU starvation.
       - alert: DaemonguardSlowReviews
-        expr: histogram_quantile(0.99, sum by (le) (rate(daemonguard_review_duration_seconds_bucket[15m]))) > 1
+        expr: histogram_quantile(0.99, sum by (namespace, le) (rate(daemonguard_review_duration_seconds_bucket[15m]))) > 1
         for: 15m
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: Reviews take over a second, and may run into the API server's timeout.
 
@@ -48,7 +99,7 @@ groups:
       - alert: DaemonguardCacheStale
         expr: daemonguard_cache_age_seconds > 600
         for: 1m
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: "{{ $labels.instance }} has had no word of {{ $labels.kind }} for ten minutes."
 
@@ -56,15 +107,15 @@ groups:
       - alert: DaemonguardCacheUnreadable
         expr: daemonguard_cache_readable == 0
         for: 5m
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: "{{ $labels.instance }} cannot read {{ $labels.kind }}. Run `daemonguard doctor`."
 
       # An object cannot be parsed. The log names it.
       - alert: DaemonguardObjectsLeftOut
-        expr: max by (kind) (daemonguard_cache_unparsable_objects) > 0
+        expr: max by (namespace, kind) (daemonguard_cache_unparsable_objects) > 0
         for: 15m
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: "Reviews leave out {{ $value }} {{ $labels.kind }} that cannot be parsed."
 
@@ -72,7 +123,7 @@ groups:
       - alert: DaemonguardPolicyRejected
         expr: daemonguard_policy_load_success == 0
         for: 2m
-        labels: {severity: critical}
+        labels: {severity: critical, namespace: *namespace}
         annotations:
           summary: >-
             {{ $labels.instance }} refused the new policy and keeps the last good one.
@@ -82,7 +133,7 @@ groups:
       - alert: DaemonguardCertificateRejected
         expr: daemonguard_certificate_load_success == 0
         for: 5m
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: "{{ $labels.instance }} refused a new certificate. The log says why."
 
@@ -90,9 +141,25 @@ groups:
       - alert: DaemonguardCertificateExpiring
         expr: daemonguard_certificate_expiry_timestamp_seconds - time() < 14 * 24 * 3600
         for: 15m
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: "The certificate of {{ $labels.instance }} expires within 14 days."
+
+      # A client, such as an operator, has been denied again and again for over half an hour.
+      - alert: DaemonSetDeniedRepeatedly
+        # One denial holds this true for 30 minutes, and so does an old count that Prometheus sees
+        # for the first time. Only a series of denials outlasts `for`.
+        expr: |
+          count by (namespace, exported_namespace, daemonset, rule) (
+            increase(daemonguard_denials_total[30m]) > 0
+            or (daemonguard_denials_total unless last_over_time(daemonguard_denials_total[1h] offset 30m))
+          )
+        for: 1h
+        labels: {severity: warning, namespace: *namespace}
+        annotations:
+          summary: >-
+            Changes to {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
+            keep being denied by the rule {{ $labels.rule }}. The log says who sends them, and why.
 
       # A stored DaemonSet has broken a denying rule for 30 minutes.
       - alert: DaemonSetBreaksPolicy
@@ -100,7 +167,7 @@ groups:
         # arrives as exported_namespace.
         expr: max by (namespace, exported_namespace, daemonset, rule) (daemonguard_daemonset_findings{action="deny"}) > 0
         for: 30m
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: >-
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
@@ -110,7 +177,7 @@ groups:
       - alert: DaemonSetBlockedOnNodes
         expr: max by (namespace, exported_namespace, daemonset) (daemonguard_daemonset_blocked_nodes) > 0
         for: 30m
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: >-
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
@@ -119,9 +186,9 @@ groups:
       # No replica has had an audit for 15 minutes, so the two alerts above are blind.
       - alert: DaemonguardAuditFailing
         # Without an audit the series of the two alerts above vanish, and they would resolve.
-        expr: max(daemonguard_audit_success) == 0
+        expr: max by (namespace) (daemonguard_audit_success) == 0
         for: 15m
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: No replica has a current audit. The log says why.
 
@@ -129,9 +196,9 @@ groups:
       - alert: GuardedDaemonSetMissing
         # Only a rise counts: a policy may well name an agent that this cluster never had.
         expr: |
-          max(daemonguard_policy_observations{code="unmatched-name"})
-            > min(min_over_time(daemonguard_policy_observations{code="unmatched-name"}[1d]))
+          max by (namespace) (daemonguard_policy_observations{code="unmatched-name"})
+            > min by (namespace) (min_over_time(daemonguard_policy_observations{code="unmatched-name"}[1d]))
         for: 1h
-        labels: {severity: warning}
+        labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: The policy names a DaemonSet that is not there. Run `daemonguard audit`.

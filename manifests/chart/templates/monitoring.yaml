@@ -27,5 +27,7 @@ metadata:
   labels:
     {{- toYaml $labels | nindent 4 }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- $ours := print "$labels.namespace " (quote .Release.Namespace) }}
+  {{- $rules := .Files.Get "files/alerts.yaml" | replace `$labels.namespace "daemonguard"` $ours }}
+  {{- $rules | fromYaml | toYaml | nindent 2 }}
 {{- end }}

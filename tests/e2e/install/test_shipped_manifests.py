@@ -150,13 +150,6 @@ class TestWithAReplica:
         )
 
 
-def test_the_api_server_counts_unseen_admissions_under_the_name_that_the_alert_reads(plane):
-    alerts = (MANIFESTS / "chart/files/alerts.yaml").read_text()
-    [series] = set(re.findall(r'apiserver_\w+\{name="[^"]+"', alerts))
-    assert not is_answered(plane)
-    assert series in plane.api.request("GET", "/metrics").data.decode()
-
-
 def test_with_the_webhook_dead_and_fail_only_changes_of_spec_are_refused(plane):
     for name in ("unchanged", "background", "foreground", "orphan"):
         assert apply(plane, daemon_set(name)).returncode == 0

@@ -13,24 +13,44 @@ tests:
       - alertname: DaemonguardDown
         eval_time: 20m
         exp_alerts:
-          - exp_labels: {severity: critical}
+          - exp_labels: {severity: critical, namespace: daemonguard}
             exp_annotations:
               summary: No daemonguard replica is being scraped. Run `daemonguard doctor`.
+
+  - name: the registration is deleted, in another namespace
+    interval: 1m
+    input_series:
+      - series: daemonguard_registered{instance="a", namespace="platform"}
+        values: 1x10 0 1x10 0x10
+      - series: daemonguard_registered{instance="b", namespace="platform"}
+        values: 1x10 stale
+    alert_rule_test:
+      - {alertname: DaemonguardNotRegistered, eval_time: 12m}
+      - {alertname: DaemonguardNotRegistered, eval_time: 24m}
+      - alertname: DaemonguardNotRegistered
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: platform}
+            exp_annotations:
+              summary: >-
+                The API server no longer sends DaemonSets to daemonguard. Install it again.
 
   - name: the very first failed call
     interval: 1m
     input_series:
-      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"}
-        values: _x10 1x50
-      - series: apiserver_admission_webhook_fail_open_count{name="another.example.com"}
-        values: 0+1x60
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc", job="apiserver", instance="a"}
+        values: _x30 1x50
+      - series: apiserver_admission_webhook_fail_open_count{name="another.example.com", job="apiserver", instance="a"}
+        values: 0+1x80
+      - series: up{job="apiserver", instance="a"}
+        values: 1x80
     alert_rule_test:
-      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 5m}
-      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 40m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 25m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 50m}
       - alertname: DaemonguardAdmittedWithoutReview
-        eval_time: 12m
-        exp_alerts:
-          - exp_labels: {severity: warning}
+        eval_time: 32m
+        exp_alerts: &admitted
+          - exp_labels: {severity: warning, namespace: daemonguard}
             exp_annotations:
               summary: >-
                 The API server could not reach daemonguard and admitted DaemonSets unseen.
@@ -39,19 +59,201 @@ tests:
   - name: a later failed call
     interval: 1m
     input_series:
-      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"}
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc", job="apiserver", instance="a"}
         values: 1x40 2x40
+      - series: up{job="apiserver", instance="a"}
+        values: 1x80
     alert_rule_test:
       - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 35m}
       - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 70m}
-      - alertname: DaemonguardAdmittedWithoutReview
-        eval_time: 45m
-        exp_alerts:
-          - exp_labels: {severity: warning}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 45m, exp_alerts: *admitted}
+
+  - name: an old count, and a Prometheus with no history
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc", job="apiserver", instance="a"}
+        values: _x30 7x50
+      - series: apiserver_admission_webhook_rejection_count{name="validate.daemonguard.svc", error_type="calling_webhook_error", job="apiserver", instance="a", namespace="default"}
+        values: _x30 7x50
+      - series: up{job="apiserver", instance="a"}
+        values: _x30 1x50
+      - series: process_start_time_seconds{job="apiserver", instance="a"}
+        values: _x30 0x50
+    alert_rule_test:
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 30m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 35m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 45m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 50m}
+      - {alertname: DaemonguardRefusedWithoutReview, eval_time: 30m}
+      - {alertname: DaemonguardRefusedWithoutReview, eval_time: 45m}
+
+  - name: an old count, after scrapes have failed for a long time
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc", job="apiserver", instance="a"}
+        values: 7x10 stale _x90 7x30
+      - series: up{job="apiserver", instance="a"}
+        values: 1x10 0x90 1x30
+    alert_rule_test:
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 103m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 110m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 120m}
+
+  - name: a failed call before a new API server's first scrape
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc", job="apiserver", instance="a"}
+        values: _x30 1x50
+      - series: up{job="apiserver", instance="a"}
+        values: _x30 1x50
+      - series: process_start_time_seconds{job="apiserver", instance="a"}
+        values: _x30 1770x50
+    alert_rule_test:
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 50m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 32m, exp_alerts: *admitted}
+
+  - name: the same count again after a restart
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc", job="apiserver", instance="a"}
+        values: 1x20 stale _x28 1x30
+      - series: up{job="apiserver", instance="a"}
+        values: 1x20 0 1x60
+      - series: process_start_time_seconds{job="apiserver", instance="a"}
+        values: -9000x20 stale 1300x60
+    alert_rule_test:
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 45m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 70m}
+      - {alertname: DaemonguardAdmittedWithoutReview, eval_time: 52m, exp_alerts: *admitted}
+
+  - name: denials, and then the first failed call under Fail
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_rejection_count{name="validate.daemonguard.svc", error_type="no_error", job="apiserver", instance="a", namespace="default"}
+        values: 0+1x80
+      - series: apiserver_admission_webhook_rejection_count{name="validate.daemonguard.svc", error_type="calling_webhook_error", job="apiserver", instance="a", namespace="default"}
+        values: _x30 1x50
+      - series: up{job="apiserver", instance="a"}
+        values: 1x80
+    alert_rule_test:
+      - {alertname: DaemonguardRefusedWithoutReview, eval_time: 25m}
+      - {alertname: DaemonguardRefusedWithoutReview, eval_time: 50m}
+      - alertname: DaemonguardRefusedWithoutReview
+        eval_time: 32m
+        exp_alerts: &refused
+          - exp_labels: {severity: critical, namespace: daemonguard}
             exp_annotations:
               summary: >-
-                The API server could not reach daemonguard and admitted DaemonSets unseen.
-                Run `daemonguard doctor`, then `daemonguard audit`.
+                The API server could not reach daemonguard and refused changes to DaemonSets.
+                Run `daemonguard doctor`.
+
+  - name: a later failed call under Fail
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_rejection_count{name="validate.daemonguard.svc", error_type="calling_webhook_error", job="apiserver", instance="a", namespace="default"}
+        values: 1x40 2x40
+    alert_rule_test:
+      - {alertname: DaemonguardRefusedWithoutReview, eval_time: 35m}
+      - {alertname: DaemonguardRefusedWithoutReview, eval_time: 70m}
+      - {alertname: DaemonguardRefusedWithoutReview, eval_time: 45m, exp_alerts: *refused}
+
+  - name: a failed call under Fail before a new API server's first scrape
+    interval: 1m
+    input_series:
+      - series: apiserver_admission_webhook_rejection_count{name="validate.daemonguard.svc", error_type="calling_webhook_error", job="apiserver", instance="a", namespace="default"}
+        values: _x30 1x50
+      - series: process_start_time_seconds{job="apiserver", instance="a"}
+        values: _x30 1770x50
+    alert_rule_test:
+      - {alertname: DaemonguardRefusedWithoutReview, eval_time: 50m}
+      - {alertname: DaemonguardRefusedWithoutReview, eval_time: 32m, exp_alerts: *refused}
+
+  - name: an unchecked review before a new replica's first scrape, and an old count
+    interval: 1m
+    input_series:
+      - series: daemonguard_unchecked_reviews_total{instance="new"}
+        values: _x40 1x40
+      - series: process_start_time_seconds{instance="new"}
+        values: _x40 2370x40
+      - series: daemonguard_unchecked_reviews_total{instance="old"}
+        values: _x20 5x60
+      - series: process_start_time_seconds{instance="old"}
+        values: _x20 0x60
+    alert_rule_test:
+      - {alertname: DaemonguardUncheckedReviews, eval_time: 22m}
+      - {alertname: DaemonguardUncheckedReviews, eval_time: 60m}
+      - alertname: DaemonguardUncheckedReviews
+        eval_time: 42m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: daemonguard}
+            exp_annotations:
+              summary: >-
+                Some rules could not be checked in a review. The log says why.
+
+  - name: dropped log lines before a new replica's first scrape, and an old count
+    interval: 1m
+    input_series:
+      - series: daemonguard_log_lines_dropped_total{instance="new"}
+        values: _x40 1x40
+      - series: process_start_time_seconds{instance="new"}
+        values: _x40 2370x40
+      - series: daemonguard_log_lines_dropped_total{instance="old"}
+        values: _x20 5x60
+      - series: process_start_time_seconds{instance="old"}
+        values: _x20 0x60
+    alert_rule_test:
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 22m}
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 60m}
+      - alertname: DaemonguardLogLinesDropped
+        eval_time: 42m
+        exp_alerts: &dropped
+          - exp_labels: {severity: warning, namespace: daemonguard}
+            exp_annotations:
+              summary: >-
+                A replica dropped log lines. Look at the container runtime and disk of its node.
+
+  - name: the log stalls
+    interval: 1m
+    input_series:
+      - series: daemonguard_log_lines_dropped_total
+        values: 0x10 40x40
+    alert_rule_test:
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 9m}
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 40m}
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 12m, exp_alerts: *dropped}
+
+  - name: an operator retries every 17 minutes, through two replicas
+    interval: 1m
+    input_series:
+      - series: daemonguard_denials_total{instance="a", namespace="logs", daemonset="shipper", rule="everywhere"}
+        values: _x10 1x33 2x33 3x90
+      - series: daemonguard_denials_total{instance="b", namespace="logs", daemonset="shipper", rule="everywhere"}
+        values: _x27 1x33 2x110
+    alert_rule_test:
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 60m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 115m}
+      - alertname: DaemonSetDeniedRepeatedly
+        eval_time: 72m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: logs, daemonset: shipper, rule: everywhere}
+            exp_annotations:
+              summary: >-
+                Changes to logs/shipper keep being denied by the rule everywhere.
+                The log says who sends them, and why.
+
+  - name: someone tries for ten minutes, beside an old count
+    interval: 1m
+    input_series:
+      - series: daemonguard_denials_total{instance="a", namespace="logs", daemonset="shipper", rule="everywhere"}
+        values: _x10 1+2x10 21x100
+      - series: daemonguard_denials_total{instance="a", namespace="logs", daemonset="old", rule="everywhere"}
+        values: 90x120
+    alert_rule_test:
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 15m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 45m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 61m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 71m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 100m}
 
   - name: an unchecked review
     interval: 1m
@@ -64,7 +266,7 @@ tests:
       - alertname: DaemonguardUncheckedReviews
         eval_time: 12m
         exp_alerts:
-          - exp_labels: {severity: warning}
+          - exp_labels: {severity: warning, namespace: daemonguard}
             exp_annotations:
               summary: Some rules could not be checked in a review. The log says why.
 
@@ -82,7 +284,7 @@ tests:
       - alertname: DaemonguardSlowReviews
         eval_time: 45m
         exp_alerts:
-          - exp_labels: {severity: warning}
+          - exp_labels: {severity: warning, namespace: daemonguard}
             exp_annotations:
               summary: Reviews take over a second, and may run into the API server's timeout.
 
@@ -96,7 +298,7 @@ tests:
       - alertname: DaemonguardCacheStale
         eval_time: 13m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: a, kind: Node}
+          - exp_labels: {severity: warning, namespace: daemonguard, instance: a, kind: Node}
             exp_annotations:
               summary: a has had no word of Node for ten minutes.
 
@@ -110,7 +312,7 @@ tests:
       - alertname: DaemonguardCacheUnreadable
         eval_time: 17m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: a, kind: Node}
+          - exp_labels: {severity: warning, namespace: daemonguard, instance: a, kind: Node}
             exp_annotations:
               summary: a cannot read Node. Run `daemonguard doctor`.
 
@@ -124,7 +326,7 @@ tests:
       - alertname: DaemonguardObjectsLeftOut
         eval_time: 38m
         exp_alerts:
-          - exp_labels: {severity: warning, kind: Node}
+          - exp_labels: {severity: warning, namespace: daemonguard, kind: Node}
             exp_annotations:
               summary: Reviews leave out 1 Node that cannot be parsed.
 
@@ -138,7 +340,7 @@ tests:
       - alertname: DaemonguardPolicyRejected
         eval_time: 14m
         exp_alerts:
-          - exp_labels: {severity: critical, instance: a}
+          - exp_labels: {severity: critical, namespace: daemonguard, instance: a}
             exp_annotations:
               summary: >-
                 a refused the new policy and keeps the last good one.
@@ -154,7 +356,7 @@ tests:
       - alertname: DaemonguardCertificateRejected
         eval_time: 17m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: a}
+          - exp_labels: {severity: warning, namespace: daemonguard, instance: a}
             exp_annotations:
               summary: a refused a new certificate. The log says why.
 
@@ -168,7 +370,7 @@ tests:
       - alertname: DaemonguardCertificateExpiring
         eval_time: 40m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: a}
+          - exp_labels: {severity: warning, namespace: daemonguard, instance: a}
             exp_annotations:
               summary: The certificate of a expires within 14 days.
 
@@ -218,7 +420,7 @@ tests:
       - alertname: DaemonguardAuditFailing
         eval_time: 38m
         exp_alerts:
-          - exp_labels: {severity: warning}
+          - exp_labels: {severity: warning, namespace: daemonguard}
             exp_annotations:
               summary: No replica has a current audit. The log says why.
 
@@ -232,6 +434,6 @@ tests:
       - alertname: GuardedDaemonSetMissing
         eval_time: 160m
         exp_alerts:
-          - exp_labels: {severity: warning}
+          - exp_labels: {severity: warning, namespace: daemonguard}
             exp_annotations:
               summary: The policy names a DaemonSet that is not there. Run `daemonguard audit`.
