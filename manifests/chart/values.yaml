@@ -31,7 +31,7 @@ extraArgs: []
 tls:
   # Who makes the certificates: the replicas, `cert-manager`, or you (`secret`).
   source: self-managed
-  # For `cert-manager`: an issuer that fills `ca.crt`. Empty means a private CA.
+  # For `cert-manager`: the `name`, `kind` and `group` of an issuer that fills `ca.crt`. Empty means a private CA.
   issuerRef: {}
   # For `secret`: a Secret with `tls.crt` and `tls.key`, and the PEM text of its CA.
   secretName: ""
@@ -52,6 +52,8 @@ networkPolicy:
   # NetworkPolicy peers that may reach each port. Empty means anyone.
   webhookFrom: []
   metricsFrom: []
+  # Adds the konnectivity-agent pods of `kube-system` to `webhookFrom`, as GKE and AKS need.
+  konnectivity: false
 
 monitoring:
   # Objects for the Prometheus Operator, and the labels by which it selects them.

@@ -1,6 +1,7 @@
 """Real Helm releases, each with its own container behind the Service."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -63,9 +64,9 @@ def release(control_plane):
     """Installs or upgrades with the given values, and uninstalls at the end of the test."""
     target = [f"--kubeconfig={control_plane.kubeconfig}", "--namespace=daemonguard"]
 
-    def install(**values):
+    def install(*options, **values):
         command = ["upgrade", "--install", "--create-namespace", "daemonguard", CHART]
-        helm(*command, *target, values=values)
+        return helm(*command, *target, *options, values=values).stdout
 
     yield install
     helm("uninstall", "daemonguard", *target)
@@ -152,3 +153,32 @@ def test_the_api_server_accepts_the_platform_options(control_plane, release):
         {"ports": [{"port": 10260, "protocol": "TCP"}], "from": peers},
         {"ports": [{"port": 10261, "protocol": "TCP"}]},
     ]
+
+
+def test_a_network_policy_that_may_not_do_its_job_gets_a_warning(release):
+    def warnings(network_policy, **values):
+        notes = release(networkPolicy=network_policy, **values)
+        return "".join(re.findall(r"^WARNING: (.*)", notes, re.MULTILINE))
+
+    by_address = {"enabled": True, "webhookFrom": [{"ipBlock": {"cidr": "192.0.2.0/28"}}]}
+    assert "has only addresses" in warnings(by_address)
+    assert "hostNetwork" in warnings(by_address, hostNetwork=True)
+    assert "enabled is false" in warnings(by_address | {"enabled": False})
+    assert not warnings(by_address | {"konnectivity": True})
+    assert not warnings({"enabled": True, "webhookFrom": [{"namespaceSelector": {}}]})
+    assert not warnings({"enabled": True})
+    assert not warnings({}, hostNetwork=True)
+
+
+def test_a_forced_upgrade_loses_the_certificates_and_the_replica_makes_new_ones(
+    control_plane, release, tmp_path
+):
+    plane = control_plane
+    is_helm_3 = helm("version", "--short").stdout.startswith("v3")
+    release()
+    with Replica(plane, tmp_path) as replica:
+        replica.wait_until(lambda: is_answered(plane))
+        before = plane.api.get(SECRET)["data"]
+        release(*(["--force"] if is_helm_3 else ["--force-replace", "--server-side=false"]))
+        assert plane.api.get(SECRET).get("data") != before
+        replica.wait_until(lambda: plane.api.get(SECRET).get("data") and is_answered(plane))

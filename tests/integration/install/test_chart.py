@@ -117,6 +117,28 @@ def test_the_operators_objects_hold_the_alerts_and_keep_the_daemon_sets_namespac
     assert {each["metadata"]["labels"]["release"] for each in (monitor, rule)} == {"main"}
 
 
+def test_alerts_whose_series_have_no_namespace_get_the_releases():
+    objects = rendered("--namespace=platform", monitoring={"prometheusRule": True})
+    [group] = objects["PrometheusRule/daemonguard"]["spec"]["groups"]
+    namespaces = {rule["labels"]["namespace"] for rule in group["rules"]}
+    assert namespaces == {'{{ or $labels.namespace "platform" }}'}
+
+
+@pytest.mark.parametrize("others", [None, [], [{"ipBlock": {"cidr": "192.0.2.0/28"}}]])
+def test_konnectivity_agents_may_reach_the_webhooks_port_only_from_kube_system(others):
+    values = {"enabled": True, "konnectivity": True, "webhookFrom": others}
+    policy = rendered(networkPolicy=values)["NetworkPolicy/daemonguard"]
+    system = {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}
+    agents = [
+        {"namespaceSelector": system, "podSelector": {"matchLabels": {key: "konnectivity-agent"}}}
+        for key in ("k8s-app", "app")
+    ]
+    assert policy["spec"]["ingress"] == [
+        {"ports": [{"port": 8443}], "from": [*(others or []), *agents]},
+        {"ports": [{"port": 9090}]},
+    ]
+
+
 def test_another_namespace_is_used_throughout():
     text = template("--namespace=platform", networkPolicy={"enabled": True}).stdout
     assert set(re.findall(r'namespace: "?(\w+)', text)) == {"platform"}
@@ -136,6 +158,9 @@ def test_another_namespace_is_used_throughout():
         ({"tls": {"source": "secret", "secretName": "own"}}, "needs tls.secretName and tls.ca"),
         ({"tls": {"secretName": "own"}}, "need tls.source=secret"),
         ({"tls": {"issuerRef": {"name": "ours"}}}, "needs tls.source=cert-manager"),
+        ({"tls": {"source": "cert-manager", "issuerRef": {"kind": "ClusterIssuer"}}}, "issuerRef"),
+        ({"tls": {"source": "cert-manager", "issuerRef": {"group": "example.com"}}}, "issuerRef"),
+        ({"tls": {"source": "cert-manager", "issuerRef": {"name": ""}}}, "issuerRef"),
         ({"tls": {"clientCA": "certs/ca.crt"}}, "clientCA"),
         ({"tls": {"clientCA": CA + AUTHORITY.key_pem.decode()}}, "must hold no private key"),
     ],
