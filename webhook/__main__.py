@@ -1,7 +1,9 @@
 """The process's entry point."""
 
 import gc
+import io
 import os
+import sys
 from collections.abc import Callable
 
 
@@ -16,11 +18,16 @@ def run(load_command: Callable[[], Callable[..., object]] = _daemonguard) -> Non
     # modules, a search of every installed package for plugins, and a last collection at exit.
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    from webhook.cli.output import tell_fault
-
     try:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A console with a narrow encoding, such as cp1252, shows the rest as escapes.
+            sys.stdout.reconfigure(errors="backslashreplace")
         load_command()(prog_name="daemonguard")
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
     except Exception as error:  # noqa: BLE001 (Python's own exit status, 1, would mean "denied")
+        from webhook.cli.output import tell_fault
+
         tell_fault(error)
         raise SystemExit(2) from None
     finally:

@@ -1,13 +1,19 @@
 """The `daemonguard` command: finds a subcommand's file, and turns errors into exit statuses."""
 
+import errno
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
 
 from webhook import __version__
-from webhook.cli.output import tell_error
+from webhook.cli.output import discard_unwritable_output, tell, tell_error
 from webhook.common.errors import InputError
+
+# As a shell reports SIGINT and SIGPIPE.
+INTERRUPTED, PIPE_CLOSED = 130, 141
 
 COMMANDS = (
     "check",
@@ -25,14 +31,36 @@ COMMANDS = (
 
 
 class Command(click.Command):
-    """Reports bad input in one line, with exit status 2."""
+    """Left to itself, click exits with 1 on Ctrl-C or a closed pipe, and 1 means "denied"."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exit_statuses():  # --help and --version are printed here
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _exit_statuses():
             return super().invoke(ctx)
-        except InputError as error:
+
+
+@contextmanager
+def _exit_statuses() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        with suppress(OSError):
             tell_error(error)
-            ctx.exit(2)
+        discard_unwritable_output()
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        raise SystemExit(INTERRUPTED) from None
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        if error.errno != errno.EPIPE:
+            with suppress(OSError):
+                tell(f"error: cannot write to {error.filename or 'the output'}: {error.strerror}")
+        discard_unwritable_output()
+        raise SystemExit(PIPE_CLOSED if error.errno == errno.EPIPE else 2) from None
 
 
 class LazyGroup(Command, click.Group):

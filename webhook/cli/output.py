@@ -19,6 +19,15 @@ def show(text: str | bytes) -> None:
     click.echo(text, color=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
 
 
+def discard_unwritable_output() -> None:
+    """Python flushes both streams as it exits. If that fails, it complains and exits with 120."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def tell(text: str) -> None:
     """Anything that is not a result."""
     click.echo(printable(text), err=True)

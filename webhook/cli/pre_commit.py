@@ -4,15 +4,17 @@ The others may use tags, templates or duplicate keys, which are no concern of ou
 """
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import click
 
 from webhook.__main__ import run
 
 
-def _command() -> click.Command:
+def _command() -> Callable[..., object]:
+    """The imports are here so that `run` handles a fault or a Ctrl-C during them."""
+    import click
+
     from webhook.cli import check
     from webhook.cli.main import Command
     from webhook.inputs.files.encoding import decode, read_bytes

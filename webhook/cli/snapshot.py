@@ -38,6 +38,7 @@ def command(output_file: Path | None, source: options.Source) -> None:
     text = snapshot_text(state.cluster, state.revisions)
     if output_file is None or str(output_file) == "-":
         sys.stdout.writelines(text)
+        sys.stdout.flush()  # before we say that it is saved
     else:
         _replace(output_file, text)
     for kind, reason in state.cluster.unreadable.items():
