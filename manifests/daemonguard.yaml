@@ -127,6 +127,10 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  # Optional: to recognise a rollback. Only a digest of each template is kept.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]

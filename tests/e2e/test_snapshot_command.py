@@ -119,4 +119,4 @@ def test_a_terminal_shows_progress_apart_from_the_snapshot(plane):
                 shown += chunk
         os.close(ours)
         assert json.load(run.stdout)["kind"] == "List"
-    assert b"reading limitranges" in shown
+    assert f"reading {kinds.WATCHED[-1].plural}".encode() in shown

@@ -112,7 +112,9 @@ class Api:
         position: dict[str, str] = {}
         while True:
             try:
-                page = self.request("GET", kind.path, query={"limit": size, **position})
+                page = self.request(
+                    "GET", kind.path, query={"limit": size, **kind.query, **position}
+                )
             except _TooLargeError:
                 if size == 1:
                     raise
@@ -127,6 +129,7 @@ class Api:
     def watch(self, kind: Kind, version: str, seconds: int) -> Iterator[Json]:
         """The events after a version, until the server ends the watch in about `seconds`."""
         query: Query = {
+            **kind.query,
             "watch": "true",
             "resourceVersion": version,
             "allowWatchBookmarks": "true",

@@ -8,11 +8,12 @@ from threading import Event, Thread
 from typing import Any
 
 from webhook.cluster.api import Api
+from webhook.cluster.deletions import Deletions
 from webhook.cluster.watch import Reflector
 from webhook.common.deep_json import holds_more_than
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
-from webhook.kube.raw import Json
+from webhook.kube.raw import Json, field_at
 from webhook.kube.template_size import judged_part
 from webhook.placement.cluster import Cluster, indexed
 
@@ -33,19 +34,14 @@ def give_way() -> None:
     time.sleep(0.002)
 
 
-def _parse(kind: Kind, raw: Json) -> Any:
-    if kind is kinds.DAEMON_SET and holds_more_than(MAX_KEPT_VALUES, judged_part(raw)):
-        raise ValueError(f"its template has more than {MAX_KEPT_VALUES:,} values to keep")
-    return kind.model.model_validate(raw)
-
-
 class LiveCluster:
     def __init__(self, api: Api, max_staleness: float) -> None:
         self.ready = Event()  # set, for good, when the first nodes are published
         self._changed = Event()
         self._stopping = Event()
+        self._deletions = Deletions()
         self._reflectors: dict[Kind, Reflector[Any]] = {
-            kind: Reflector(api, kind, partial(_parse, kind), max_staleness, self._changed.set)
+            kind: Reflector(api, kind, partial(self._parse, kind), max_staleness, self._changed.set)
             for kind in kinds.WATCHED
         }
         # Those whose faults are reported, in metrics and in reviews.
@@ -69,6 +65,16 @@ class LiveCluster:
     def stop(self) -> None:
         """The threads end with their current watch."""
         self._stopping.set()
+
+    def _parse(self, kind: Kind, raw: Json) -> Any:
+        if kind is not kinds.DAEMON_SET:
+            return kind.model.model_validate(raw)
+        kept = {**judged_part(raw), "ownLabels": field_at(raw, "metadata", "labels")}
+        if holds_more_than(MAX_KEPT_VALUES, kept):
+            raise ValueError(f"its template has more than {MAX_KEPT_VALUES:,} values to keep")
+        daemon_set = kind.model.model_validate(raw)
+        self._deletions.saw(daemon_set)
+        return daemon_set
 
     def _keep_publishing(self) -> None:
         while not self._stopping.is_set():
@@ -101,14 +107,19 @@ class LiveCluster:
             for kind, reflector in self._reflectors.items()
             if not (kind in unreadable or (kind.optional and reflector.why_unreadable()))
         }
-        if revisions == self._revisions and unreadable == previous.unreadable:
-            return
         for kind, _ in revisions.items() - self._revisions.items():
             self._indexes[kind] = indexed(kind, self._reflectors[kind].objects.copy(), give_way)
+        # From the DaemonSets that are published with it, so that none is ever in neither.
+        existing = self._indexes.get(kinds.DAEMON_SET)
+        deleted = {} if existing is None else self._deletions.recent(existing, time.monotonic())
+        before = self._revisions, previous.unreadable, previous.recently_deleted
+        if (revisions, unreadable, deleted) == before:
+            return
         self.cluster = Cluster.from_indexes(
             {kind: self._indexes[kind] for kind in revisions},
             listed=frozenset(revisions),
             unreadable=unreadable,
+            recently_deleted=deleted,
         )
         self._revisions = revisions
         self._log_transitions(previous)

@@ -144,7 +144,8 @@ class Reflector(Generic[Model]):
         expected = isinstance(error, InputError)
         cause = str(error) if expected else first_fault(error)
         if cause != self.last_error:
-            log.warning("cannot follow %s: %s", self.kind.plural, cause, exc_info=not expected)
+            level = logging.INFO if self.kind.optional else logging.WARNING
+            log.log(level, "cannot follow %s: %s", self.kind.plural, cause, exc_info=not expected)
         self.last_error = cause
         if status != HTTPStatus.FORBIDDEN:
             self._forbidden_since = None

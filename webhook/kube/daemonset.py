@@ -9,8 +9,13 @@ from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import INJECTOR_KEYS
 
 CONFIRM_DROP_ANNOTATION = "daemonguard/confirm-drop"
+LEAVES_ANNOTATION = "daemonguard/leaves"
 # `daemonguard doctor` sets this on a dry run, and looks for its value in a warning.
 PROBE_ANNOTATION = "daemonguard/probe"
+
+# For `Cluster.captured`: older snapshots lack these.
+LABELS_FIELD = "metadata.labels"
+LEAVES_FIELD = f"metadata.annotations.{LEAVES_ANNOTATION}"
 
 
 def _injector_annotations(annotations: dict[str, str]) -> dict[str, str]:
@@ -31,6 +36,8 @@ class DaemonSet(KubeModel):
     uid: str = at("metadata", "uid", default="")
     deletion_timestamp: str = at("metadata", "deletionTimestamp", default="")
     confirm_drop: str = at("metadata", "annotations", CONFIRM_DROP_ANNOTATION, default="")
+    leaves: str = at("metadata", "annotations", LEAVES_ANNOTATION, default="")
+    labels: dict[str, str] = at("metadata", "labels", default={})
     strategy: str = at("spec", "updateStrategy", "type", default="RollingUpdate")
     max_surge: int | str = at("spec", "updateStrategy", "rollingUpdate", "maxSurge", default=0)
     pod_labels: dict[str, str] = at("spec", "template", "metadata", "labels", default={})

@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from webhook.kube.daemonset import DaemonSet
+from webhook.kube.controller_revision import DAEMON_SET_REVISIONS, ControllerRevision, by_owner
+from webhook.kube.daemonset import LABELS_FIELD, LEAVES_FIELD, DaemonSet
 from webhook.kube.node import Node
 from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
 from webhook.kube.running_pod import RunningPod
@@ -42,6 +43,8 @@ class Kind:
     optional: bool = False
     # One that stands among the manifests is taken as applied with them.
     companion: bool = False
+    # Narrows what the API server sends. A dump may still hold the others.
+    label_selector: str = ""
     # The fields that we read and that the snapshots of release 0.1.0 lack. See `Cluster.captured`.
     later_fields: tuple[str, ...] = ()
 
@@ -54,10 +57,17 @@ class Kind:
         root = "/apis" if "/" in self.api_version else "/api"
         return f"{root}/{self.api_version}/{self.plural}"
 
+    @property
+    def query(self) -> dict[str, str]:
+        """To send with every list and watch."""
+        return {"labelSelector": self.label_selector} if self.label_selector else {}
+
 
 ALL = (
     NODE := Kind("Node", "v1", "nodes", Node),
-    DAEMON_SET := Kind("DaemonSet", "apps/v1", "daemonsets", DaemonSet),
+    DAEMON_SET := Kind(
+        "DaemonSet", "apps/v1", "daemonsets", DaemonSet, later_fields=(LABELS_FIELD, LEAVES_FIELD)
+    ),
     NAMESPACE := Kind("Namespace", "v1", "namespaces", Namespace, _by_name, companion=True),
     RUNTIME_CLASS := Kind(
         "RuntimeClass", "node.k8s.io/v1", "runtimeclasses", RuntimeClass, _by_name, companion=True
@@ -72,6 +82,15 @@ ALL = (
     ),
     LIMIT_RANGE := Kind(
         "LimitRange", "v1", "limitranges", LimitRange, _by_namespace, companion=True
+    ),
+    CONTROLLER_REVISION := Kind(
+        "ControllerRevision",
+        "apps/v1",
+        "controllerrevisions",
+        ControllerRevision,
+        by_owner,
+        optional=True,
+        label_selector=DAEMON_SET_REVISIONS,
     ),
     POD := Kind("Pod", "v1", "pods", RunningPod),
 )

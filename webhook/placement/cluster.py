@@ -6,6 +6,7 @@ from typing import Any
 
 from webhook.common.memo import Memo
 from webhook.kube import kinds
+from webhook.kube.controller_revision import ControllerRevision
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key, Kind
 from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
@@ -35,6 +36,8 @@ class Cluster:
     unreadable: Mapping[Kind, str] = field(default_factory=dict)
     # The fields that a snapshot lacks because an earlier release took it.
     uncaptured: frozenset[tuple[Kind, str]] = frozenset()
+    # In the server: DaemonSets that are terminating or just gone, as they were before that began.
+    recently_deleted: Mapping[Key, DaemonSet] = field(default_factory=dict)
     memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @classmethod
@@ -52,6 +55,16 @@ class Cluster:
         if later_field not in kind.later_fields:
             raise KeyError(later_field)
         return (kind, later_field) not in self.uncaptured
+
+    def revisions_of(self, uid: str) -> Sequence[ControllerRevision]:
+        """A DaemonSet's revisions, oldest first. There are none if they could not be read."""
+        revisions = self.of(kinds.CONTROLLER_REVISION).get(uid, ())
+        # An ownerReference can name any uid, even one from another namespace.
+        namespace = revisions and self.memo.get("namespace by uid", self._namespace_by_uid).get(uid)
+        return [each for each in revisions if namespace in (None, each.namespace)]
+
+    def _namespace_by_uid(self) -> dict[str, str]:
+        return {each.uid: each.namespace for each in self.daemon_sets.values()}
 
     @property
     def namespaces(self) -> Mapping[str, Namespace]:

@@ -104,7 +104,7 @@ REFUSED = [
     ("a:\n  b: 1\n c: 2", 3, "not valid YAML"),
     ('{"a": 1\n"b": 2}', 2, "not valid JSON"),
     ('{"items": [\n{"a": "b', 2, "cut short"),
-    ('{"a": NaN}', 1, "a number that Kubernetes cannot"),
+    ('{"a": {"b": "NaN",\n"c": NaN}}', 2, "a number that Kubernetes cannot"),
     ('{"a": ' + "9" * 5000 + "}", 1, "a number that Kubernetes cannot"),
     ("a: 1\nb: *star", 2, "needs quotes"),
     (BOMB, 16, "aliases expand to more than 1 MiB"),

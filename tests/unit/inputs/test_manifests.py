@@ -162,7 +162,22 @@ def test_exactly_the_published_files_that_a_server_took_are_read(corpus):
     assert readable == {file: set(daemon_sets) for file, daemon_sets in expected.items()}
 
 
-def test_a_manifest_that_no_break_spaces_turned_into_one_string_is_not_skipped(tmp_path):
-    (tmp_path / "pasted.yaml").write_text(MINIMAL.replace(" ", "\xa0").replace(":\n", "\n"))
+@pytest.mark.parametrize(
+    "text",
+    [
+        MINIMAL.replace(" ", "\xa0").replace(":\n", "\n"),
+        '// exported\n{"apiVersion":"apps/v1","kind":"DaemonSet"}',
+    ],
+)
+def test_a_manifest_that_yaml_reads_as_one_string_is_not_skipped(tmp_path, text):
+    (tmp_path / "pasted.yaml").write_text(text)
     (error,) = read_manifests([str(tmp_path)], None).errors
-    assert "no-break space" in error.cause
+    assert error.cause.startswith("expected a DaemonSet, found")
+
+
+def test_a_deletion_timestamp_is_dropped_as_on_create():
+    text = MINIMAL.replace(
+        "metadata:\n", "metadata:\n  deletionTimestamp: 2030-01-01T00:00:00Z\n", 1
+    )
+    assert "deletionTimestamp" in document_of(text).value["metadata"]
+    assert manifest_from(document_of(text)).daemon_set.deletion_timestamp == ""

@@ -1,7 +1,9 @@
 import json
+from typing import get_args
 
 import pytest
 import yaml
+from pydantic import BaseModel
 
 from tests.support import ROOT
 from tests.support.input_cases import ACCEPTED, MINIMAL, document_of
@@ -15,6 +17,8 @@ from webhook.kube.daemonset import DaemonSetStatus
 SOURCE = ROOT / "tests/fixtures/snapshot-source.yaml"
 # Users have committed files like this one. Never write it again; add another for a new version.
 VERSION_1 = SOURCE.with_name("snapshot-v1.json")
+IDLE = SOURCE.with_name("snapshot-v1-idle.json")
+FIRST_FIELDS = json.loads(SOURCE.with_name("snapshot-v1-fields.json").read_text())
 NODE = "apiVersion: v1\nkind: Node\nmetadata:\n  name: a\n"
 
 
@@ -34,7 +38,7 @@ def written(state):
 
 
 def content(state):
-    fields = vars(state.cluster) | {"revisions": state.revisions, "memo": None}
+    fields = vars(state.cluster) | {"revisions": state.revisions, "memo": None, "uncaptured": None}
     nodes = state.cluster.fleet and state.cluster.fleet.nodes
     return fields | {"fleet": nodes, "pods": sorted(state.cluster.pods, key=str)}
 
@@ -100,6 +104,55 @@ def test_a_status_whose_counts_are_all_zero_survives_a_snapshot(read, status):
 def test_a_snapshot_invents_no_status(read, status):
     (daemon_set,) = read(written(read(MINIMAL + status))).cluster.daemon_sets.values()
     assert daemon_set.status is None
+
+
+def test_a_snapshot_of_the_first_release_with_zero_counts_and_a_restart_keeps_its_meaning():
+    state = read_snapshots([str(IDLE)])
+    idle = state.cluster.daemon_sets["monitoring", "idle"]
+
+    assert (idle.status, idle.uid) == (DaemonSetStatus(), "0a1b2c3d")
+    assert state.revisions[idle.key].restart == "2026-01-02T03:04:05Z"
+    assert state.cluster.listed == {kinds.DAEMON_SET}
+
+
+@pytest.mark.parametrize("field", kinds.DAEMON_SET.later_fields)
+def test_a_snapshot_says_which_fields_it_captured(read, field):
+    def captured(state):
+        return state.cluster.captured(kinds.DAEMON_SET, field)
+
+    dump, old = read(SOURCE.read_text()), read(VERSION_1.read_text())
+    assert captured(dump)
+    assert captured(read(written(dump)))
+    assert not captured(old)
+    assert not captured(read(written(old)))
+    assert not captured(read(written(dump), VERSION_1.read_text()))
+
+
+def paths_read_by(annotation, prefix=""):
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for field in annotation.model_fields.values():
+            alias = field.validation_alias
+            path = prefix + ".".join(getattr(alias, "path", [alias]))
+            yield path
+            yield from paths_read_by(field.annotation, f"{path}.")
+    for argument in get_args(annotation):
+        yield from paths_read_by(argument, prefix)
+
+
+@pytest.mark.parametrize("name", FIRST_FIELDS)
+def test_a_field_that_the_first_snapshots_lack_is_among_its_kinds_later_fields(name):
+    (kind,) = (kind for kind in kinds.ALL if kind.name == name)
+    paths = set(getattr(kind.model, "_fields", None) or paths_read_by(kind.model))
+    later = {path for path in paths if path.startswith(kind.later_fields)}
+    assert paths - later == set(FIRST_FIELDS[name])
+    assert later >= set(kind.later_fields)
+
+
+def test_a_daemon_sets_own_labels_and_leaves_survive_a_snapshot(read):
+    metadata = "metadata:\n  labels: {v: 1.10}\n  annotations: {daemonguard/leaves: disk!=ssd}\n"
+    state = read(written(read(MINIMAL.replace("metadata:\n", metadata, 1))))
+    (daemon_set,) = state.cluster.daemon_sets.values()
+    assert (daemon_set.labels, daemon_set.leaves) == ({"v": "1.10"}, "disk!=ssd")
 
 
 def test_a_later_version_is_refused_before_its_items_are_read(read):

@@ -15,6 +15,7 @@ from webhook.inputs.files import limits
 from webhook.inputs.files.document import Document, FieldPath, Part, Written
 from webhook.inputs.files.scalars import json_number
 
+_NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 _SPACE = re.compile(r"[ \t\r\n]*")
 _TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<key>\s*+:)?|[][{}]|[^][{}",\s]++')
 
@@ -122,7 +123,8 @@ class JsonReader:
             raise self._duplicate_key(source) from None
         except ValueError:
             cause = "this value holds a number that Kubernetes cannot represent"
-            raise InputError(cause, Location(self._file, source.line)) from None
+            lines = (line for _, token, line in source.tokens() if token[0] in _NOT_FINITE)
+            raise InputError(cause, Location(self._file, next(lines, source.line))) from None
         self._move_to(end)
         return value
 

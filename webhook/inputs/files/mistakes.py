@@ -12,7 +12,7 @@ _UNRENDERED = (
     "this looks like a template that was not rendered ({{ ... }}); "
     "for a chart, pipe `helm template` into daemonguard and name the file `-`"
 )
-NO_BREAK_SPACE = "this line has a no-break space (U+00A0), as text from a web page often does"
+_NO_BREAK_SPACE = "this line has a no-break space (U+00A0), as text from a web page often does"
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 
 
@@ -36,7 +36,7 @@ def yaml_syntax_error(error: yaml.YAMLError, text: str, source: str) -> InputErr
         if re.match(r"(?:[^#\"']*[\s:])?\{[{%]", _line(text, suspect)[:1000]):
             return InputError(_UNRENDERED, Location(source, suspect))
         if "\xa0" in _line(text, suspect).partition("#")[0]:
-            return InputError(NO_BREAK_SPACE, Location(source, suspect))
+            return InputError(_NO_BREAK_SPACE, Location(source, suspect))
     if re.match(r" *\t", _line(text, line)):
         cause = "this line is indented with a tab; YAML needs spaces"
         return InputError(cause, Location(source, line))

@@ -1,6 +1,7 @@
 """The DaemonSets that someone is about to apply, read as the API server would take them."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +11,6 @@ from typing import Any
 from webhook.common.errors import InputError, Location
 from webhook.inputs.files.documents import Document, read_objects, validated
 from webhook.inputs.files.encoding import STDIN
-from webhook.inputs.files.mistakes import NO_BREAK_SPACE
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of
 from webhook.inputs.manifests.daemonset_rules import check_rules
@@ -59,6 +59,7 @@ def manifest_from(document: Document, namespace: str = "default") -> Manifest:
     _check_type(document)
     check_shape(document)
     metadata = without_nulls(document.value.get("metadata") or {})
+    metadata.pop("deletionTimestamp", None)  # The API server drops it from a new object.
     metadata["namespace"] = metadata.get("namespace") or namespace
     if not metadata.get("name"):
         # The server ends a generated name with five random characters.
@@ -83,8 +84,9 @@ def _collecting(errors: list[InputError]) -> Iterator[None]:
 
 
 def _collect(document: Document, namespace: str, found: ManifestSet) -> None:
-    if isinstance(document.value, str) and "kind:\xa0" in document.value:
-        raise document.error(NO_BREAK_SPACE)  # It made the whole object one string.
+    # A // comment or a no-break space can turn a whole manifest into one valid YAML string.
+    if isinstance(document.value, str) and re.search(r"kind\W{1,5}DaemonSet", document.value):
+        raise wrong_type("a DaemonSet", document)
     if _is_chart_values(document.value):
         return
     kind = kind_of(document)

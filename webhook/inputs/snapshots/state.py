@@ -15,6 +15,7 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
 from webhook.kube.kinds import Key, Kind
 from webhook.kube.objects import Namespace
+from webhook.kube.raw import field_at
 from webhook.kube.revision import Revision
 from webhook.kube.running_pod import RunningPod
 from webhook.placement.cluster import Cluster, indexed
@@ -84,6 +85,10 @@ class StateBuilder:
             # A snapshot leaves out counts of 0. Elsewhere an empty status is a generator's filler.
             "status": status if recorded else status or None,
         }
+        # No API server has checked a file that was written by hand, where `version: 2` is likely.
+        if isinstance(labels := field_at(stored, "metadata", "labels"), dict):
+            for key in (key for key, value in labels.items() if not isinstance(value, str)):
+                labels[key] = document.spelling("metadata", "labels", key) or str(labels[key])
         daemon_set = validated(DaemonSet, document.with_value(stored))
         self._revisions[daemon_set.key] = recorded or Revision.of(stored["spec"])
         if (location := document.locate()).line:

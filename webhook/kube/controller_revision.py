@@ -1,0 +1,77 @@
+"""The earlier pod templates of DaemonSets, as digests: the templates themselves hold env values."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import AwareDatetime, model_validator
+
+from webhook.kube.defaults import stored_spec
+from webhook.kube.model import KubeModel, at
+from webhook.kube.raw import Json, field_at
+from webhook.kube.revision import Revision
+
+_HASH_LABEL = "controller-revision-hash"
+# A StatefulSet's revisions have this. One that is orphaned may be adopted by a DaemonSet.
+_STATEFUL_SET_LABEL = "controller.kubernetes.io/hash"
+DAEMON_SET_REVISIONS = f"{_HASH_LABEL},!{_STATEFUL_SET_LABEL}"
+
+
+class ControllerRevision(KubeModel):
+    name: str = at("metadata", "name")
+    namespace: str = at("metadata", "namespace", default="default")
+    revision: int
+    # Empty unless the DaemonSet controller made this revision.
+    owner_uid: str = at("daemonguard", "ownerUid", default="")
+    # As `Revision.template`.
+    template: str = at("daemonguard", "template", default="")
+    # When it last became the newest. Without managedFields this is its creation, which is too
+    # early if a rollback has reused it since.
+    became_current: AwareDatetime | None = at("daemonguard", "becameCurrent", default=None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _digested(cls, raw: Any) -> Any:
+        """A snapshot has the `daemonguard` fields. For an object of a cluster we work them out."""
+        metadata = field_at(raw, "metadata")
+        if not isinstance(metadata, dict) or "daemonguard" in raw or not (uid := _owner(metadata)):
+            return raw
+        template = field_at(raw, "data", "spec", "template")
+        if not isinstance(template, dict):
+            raise ValueError("data has no pod template")
+        template = {key: value for key, value in template.items() if key != "$patch"}
+        digest = Revision.of(stored_spec({"template": template})).template
+        ours = {"ownerUid": uid, "template": digest, "becameCurrent": _last_numbered(metadata)}
+        return raw | {"daemonguard": ours}
+
+
+def by_owner(objects: Mapping[Any, ControllerRevision]) -> dict[str, list[ControllerRevision]]:
+    """By the DaemonSet's uid, oldest first."""
+    groups = defaultdict(list)
+    for each in sorted(objects.values(), key=lambda each: (each.revision, each.name)):
+        if each.owner_uid:
+            groups[each.owner_uid].append(each)
+    return dict(groups)
+
+
+def _owner(metadata: Json) -> Any:
+    """The uid of the DaemonSet, if the revision is labelled and named as its controller does it."""
+    suffix = field_at(metadata, "labels", _HASH_LABEL)
+    if suffix and _STATEFUL_SET_LABEL not in metadata["labels"]:
+        for owner in _mappings(metadata.get("ownerReferences")):
+            is_controller = owner.get("controller") and owner.get("kind") == "DaemonSet"
+            if is_controller and metadata.get("name") == f"{owner.get('name')}-{suffix}":
+                return owner.get("uid")
+    return None
+
+
+def _last_numbered(metadata: Json) -> Any:
+    """A rollback only raises an old revision's number. The time of that is in managedFields."""
+    for entry in _mappings(metadata.get("managedFields")):
+        if field_at(entry, "fieldsV1", "f:revision") is not None and entry.get("time"):
+            return entry["time"]
+    return metadata.get("creationTimestamp")
+
+
+def _mappings(value: object) -> list[Json]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
