@@ -9,12 +9,13 @@ import click
 
 from benchmarks.command_line import command_line
 from benchmarks.contenders import HERE, Contenders
+from benchmarks.growth import growth
 from benchmarks.live import live
 from benchmarks.reviews import by_fleet_size, many_clients
 from benchmarks.stages import by_stage
 from benchmarks.summary import plot, tables
 
-PARTS = ("reviews", "stages", "clients", "commands", "live")
+PARTS = ("reviews", "stages", "clients", "commands", "growth", "live")
 
 
 @click.command()
@@ -46,6 +47,7 @@ def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> 
             "stages": lambda: by_stage(contenders),
             "clients": lambda: many_clients(contenders),
             "commands": lambda: command_line(contenders),
+            "growth": lambda: growth(contenders),
             "live": lambda: live(contenders, churn_seconds),
         }
         for part in parts or PARTS:

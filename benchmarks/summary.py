@@ -41,7 +41,18 @@ def tables(figures: Raw) -> str:
     for key, heading in (("apply", ("kubectl apply", "ms")), ("memory", ("Memory", "MB"))):
         if section := figures.get("live", {}).get(key):
             parts.append(_table(heading, [(name, f"{n:,.0f}") for name, n in section.items()]))
+    if growth := figures.get("growth"):
+        heading = ("What", "Case", "Processor time, ms", "Times the first", "Peak memory, MB")
+        parts.append(_table(heading, list(_growth_rows(growth))))
     return "\n\n".join(parts)
+
+
+def _growth_rows(growth: Raw) -> Iterator[Sequence[str]]:
+    for what, cases in growth.items():
+        first = next(iter(cases.values()))["ms"]
+        for case, each in cases.items():
+            memory = f"{each['megabytes']:.0f}" if "megabytes" in each else ""
+            yield what, case, f"{each['ms']:,.1f}", f"{each['ms'] / first:.2f}", memory
 
 
 def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
