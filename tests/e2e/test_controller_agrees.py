@@ -12,6 +12,7 @@ from random import Random
 
 import pytest
 
+from tests.support import blocking
 from tests.support import generated_selection as generated
 from tests.support.api_client import ApiError
 from tests.support.differential import case_count, clear_namespace, daemon_pods
@@ -37,20 +38,46 @@ def control_plane_options():
 def test_generated_daemon_sets_get_the_controllers_nodes(control_plane, pytestconfig):
     random = Random(pytestconfig.getoption("--differential-seed"))
     total = case_count(pytestconfig, 300)
-    trial = Trial(control_plane, random)
+    comparison = Comparison(control_plane, random)
 
     for first in range(0, total, BATCH):
-        trial.run_batch(range(first, min(first + BATCH, total)))
+        comparison.run_batch(range(first, min(first + BATCH, total)))
 
-    print(f"\n{control_plane.api.get('/version')['gitVersion']}: {dict(trial.seen)}")
-    assert not trial.disagreements, "\n\n".join(trial.disagreements[:3])
+    print(f"\n{control_plane.api.get('/version')['gitVersion']}: {dict(comparison.seen)}")
+    assert not comparison.disagreements, "\n\n".join(comparison.disagreements[:3])
     for outcome in ("node-name", "node-selector", "node-affinity", "untolerated-taint"):
-        assert trial.seen[outcome], f"no case had a node skipped for {outcome}"
+        assert comparison.seen[outcome], f"no case had a node skipped for {outcome}"
     for outcome in ("temporary-taint", "desired", "kept though not desired", "removed"):
-        assert trial.seen[outcome], f"no case had a node that was {outcome}"
+        assert comparison.seen[outcome], f"no case had a node that was {outcome}"
 
 
-class Trial:
+def test_openshifts_annotation_keeps_no_pod_off_a_node_of_another_cluster(control_plane):
+    api = control_plane.api
+    annotations = {"openshift.io/node-selector": "role=worker"}
+    namespace = api.create(
+        blocking.manifest("v1", "Namespace", "tenant", {"annotations": annotations})
+    )
+    nodes = [
+        api.create(blocking.node(role, {"role": role, "annotated-test": ""}))
+        for role in ("infra", "worker")
+    ]
+    manifest = blocking.daemon_set(
+        namespace="tenant",
+        nodeSelector={"annotated-test": ""},
+        tolerations=[{"operator": "Exists"}],
+    )
+    path = "/apis/apps/v1/namespaces/tenant/daemonsets/agent"
+    api.create(manifest)
+
+    control_plane.wait_until(
+        lambda: api.get(path)["status"]["currentNumberScheduled"] == 2, "a pod for both nodes"
+    )
+
+    placement = blocking.Outlook(manifest, *nodes, namespace).placement
+    assert placement.fleet.names(placement.desired) == ["infra", "worker"]
+
+
+class Comparison:
     def __init__(self, plane, random):
         self.plane, self.api, self.random = plane, plane.api, random
         self.seen = Counter()

@@ -68,9 +68,8 @@ class ForbiddenToleration(Check):
         if context.why_no_nodes:
             return 0
         nodes = 0
-        for taint, tainted in context.nodes.fleet.taints:
-            if not self._allows(taint):
-                nodes |= tainted
+        for pattern in self.taints:
+            nodes |= context.nodes.fleet.with_taint(pattern)
         return nodes & context.nodes.covered
 
 

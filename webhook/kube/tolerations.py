@@ -54,13 +54,13 @@ class Toleration(KubeModel):
 
     def _compares(self, value: str) -> bool:
         # An API server only lets Gt and Lt through when their feature gate is on.
-        number, bound = _canonical_int(value), _canonical_int(self.value)
+        number, bound = canonical_int(value), canonical_int(self.value)
         if number is None or bound is None:
             return False
         return number > bound if self.operator == "Gt" else number < bound
 
 
-def _canonical_int(text: str) -> int | None:
+def canonical_int(text: str) -> int | None:
     number = as_int64(text)
     return number if str(number) == text else None
 

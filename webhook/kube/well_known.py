@@ -3,6 +3,8 @@
 OS_LABEL = "kubernetes.io/os"
 ARCH_LABEL = "kubernetes.io/arch"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
+# Every kubelet of OpenShift sets it.
+OPENSHIFT_LABEL = "node.openshift.io/os_id"
 
 CONTROL_PLANE_KEYS = (
     "node-role.kubernetes.io/control-plane",

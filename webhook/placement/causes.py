@@ -19,6 +19,8 @@ class Cause(NamedTuple):
     subject: Taint | Requirement | None = None
     # The message with one node's own numbers or labels, where they differ between nodes.
     detail: Callable[[Node], str] | None = None
+    # For a cause that stands for many: gives the more exact ones for some of its nodes.
+    split: Callable[[NodeSet], list["Cause"]] | None = None
 
     def message_for(self, node: Node) -> str:
         return self.detail(node) if self.detail else self.message
@@ -32,7 +34,8 @@ def first_causes(causes: Iterable[Cause], nodes: NodeSet) -> list[Cause]:
         if not nodes:
             break
         if group := cause.nodes & nodes:
-            groups.append(Cause(cause.code, cause.message, group, cause.subject, cause.detail))
+            code, message, _, subject, detail, split = cause
+            groups += split(group) if split else [Cause(code, message, group, subject, detail)]
             nodes ^= group
     return sorted(groups, key=lambda group: -group.nodes.bit_count()) if groups[1:] else groups
 

@@ -59,14 +59,13 @@ def place(
 ) -> Placement:
     pod = daemon_set.pod
     selected = selected_nodes(pod, fleet)
-    namespace = cluster.namespaces.get(daemon_set.namespace)
-    if namespace_cause := openshift_cause(namespace, fleet, conventions):
+    if namespace_cause := openshift_cause(daemon_set.namespace, fleet, cluster, conventions):
         selected = without(selected, namespace_cause.nodes)
 
     table = taint_table(fleet, conventions)
-    untolerated = table.in_the_way_of(pod)
+    untolerated = table.untolerated(pod)
     lasting = temporary = evicting = 0
-    for _, nodes, is_temporary, evicts, _ in untolerated:
+    for _, nodes, is_temporary, evicts, _, _ in untolerated:
         deadline.check()
         if is_temporary:
             temporary |= nodes

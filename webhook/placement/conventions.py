@@ -8,7 +8,7 @@ from webhook.kube import well_known
 from webhook.kube.labels import is_label_key, is_label_value
 from webhook.placement.queries import NodeQuery, node_queries
 
-# `auto` is OpenShift for a namespace with OpenShift's annotation, and otherwise none.
+# `auto` is OpenShift if a node has OpenShift's label, and otherwise none.
 NamespaceSelectors = Literal["auto", "none", "PodNodeSelector", "OpenShift"]
 
 

@@ -4,14 +4,14 @@ Each look-up checks the deadline, which so bounds every loop over a template's s
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from webhook.common import deadline
 from webhook.common.memo import Memo
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node import Node
-from webhook.kube.taints import Taint
+from webhook.kube.taints import Taint, TaintPattern
 from webhook.kube.well_known import HOSTNAME_LABEL
 from webhook.placement.bitsets import (
     NodeSet,
@@ -21,6 +21,7 @@ from webhook.placement.bitsets import (
     set_of,
     without,
 )
+from webhook.placement.taint_values import TaintValues
 
 K = TypeVar("K", bound=Hashable)
 
@@ -43,14 +44,14 @@ class Fleet:
         self.positions = {node.name: position for position, node in enumerate(self.nodes)}
         self._resources: set[str] = set()
         labels: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        taints: dict[tuple[str, str, str], tuple[Taint, list[int]]] = {}
+        taints: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for position, node in enumerate(self.nodes):
             if position % (len(self.nodes) // _PAUSES + 1) == 0:
                 pause()
             for key, value in node.labels.items():
                 labels[key][value].append(position)
             for taint in node.taints:
-                group = taints.setdefault((taint.key, taint.value, taint.effect), (taint, []))[1]
+                group = taints[taint.key, taint.effect][taint.value]
                 if position not in group[-1:]:
                     group.append(position)
             self._resources.update(node.allocatable)
@@ -62,11 +63,10 @@ class Fleet:
                 pause()
             self._index_label(key, groups)
 
-        self._taints = {key: (taint, set_of(at)) for key, (taint, at) in sorted(taints.items())}
-        self.taints: tuple[tuple[Taint, NodeSet], ...] = tuple(self._taints.values())
-        self._taints_by_key: dict[str, list[Taint]] = {}
-        for taint, _ in self.taints:
-            self._taints_by_key.setdefault(taint.key, []).append(taint)
+        # By key, in order, and then one entry for each effect.
+        self.taints: dict[str, list[TaintValues]] = {}
+        for key, effect in sorted(taints):
+            self.taints.setdefault(key, []).append(TaintValues(key, effect, taints[key, effect]))
         # Nearly every review needs these, and the first should not have to wait for them.
         for resource in ("cpu", "memory"):
             pause()
@@ -112,11 +112,12 @@ class Fleet:
         nodes = values.get(value, 0) if values else 0
         return set_of(nodes) if isinstance(nodes, list) else nodes
 
-    def with_taint(self, taint: Taint) -> NodeSet:
-        return self._taints.get((taint.key, taint.value, taint.effect), (taint, 0))[1]
-
-    def taints_with_key(self, key: str) -> Sequence[Taint]:
-        return self._taints_by_key.get(key, ())
+    def with_taint(self, taint: Taint | TaintPattern) -> NodeSet:
+        nodes = 0
+        for values in self.taints.get(taint.key, ()):
+            if taint.effect in (None, values.effect):
+                nodes |= values.nodes if taint.value is None else values.with_value(taint.value)
+        return nodes
 
     def with_labels(self, labels: dict[str, str]) -> NodeSet:
         nodes = self.everyone

@@ -1,32 +1,59 @@
 """A fleet's taints, sorted by what they do to daemon pods."""
 
-from collections.abc import Iterable, Sequence
-from itertools import product
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, product
 from typing import NamedTuple
 
 from webhook.common import deadline
 from webhook.kube import well_known
+from webhook.kube.node import Node
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, Taint
-from webhook.kube.tolerations import Toleration
-from webhook.placement.automatic import automatic_tolerations
+from webhook.kube.tolerations import Toleration, Tolerations
+from webhook.placement.automatic import automatic_tolerations, effective_tolerations
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
+from webhook.placement.taint_values import ANY_VALUE, TaintValues
 
 UNTOLERATED_TAINT = "untolerated-taint"
 TEMPORARY_TAINT = "temporary-taint"
 
 
 class TaintedNodes(NamedTuple):
-    """A taint that keeps pods off its nodes."""
+    """A taint that keeps pods off its nodes, or many that differ only in their value.
+
+    The taint's value is then ANY_VALUE. `on` tells them apart where that is of use.
+    """
 
     taint: Taint
     nodes: NodeSet
     temporary: bool
     evicts: bool
     cause: Cause
+    values: TaintValues
+
+    @property
+    def name(self) -> str:
+        """The same whether or not `on` has told the values apart, so findings can be compared."""
+        return str(self.values.taint(ANY_VALUE) if self.values.many else self.taint)
+
+    def on(self, nodes: NodeSet) -> list["TaintedNodes"]:
+        """Those of the taints that some of these nodes have, each with only those nodes."""
+        if not (nodes := nodes & self.nodes):
+            return []
+        values = self.values
+        few = values.few_values_on(nodes) if self.taint.value == ANY_VALUE and values.many else None
+        if few is None:
+            return [self.only(nodes)]
+        return [_tainted(values, v, values.with_value(v) & nodes, self.temporary) for v in few]
+
+    def only(self, nodes: NodeSet) -> "TaintedNodes":
+        if nodes == self.nodes:
+            return self
+        taint, _, temporary, evicts, cause, values = self
+        return TaintedNodes(taint, nodes, temporary, evicts, cause._replace(nodes=nodes), values)
 
 
 class TaintTable:
@@ -41,14 +68,39 @@ class TaintTable:
         self._tolerated_by: dict[tuple[str, str | None, str], list[int]] = {}
         for position, tainted in enumerate(self.taints_in_use):
             taint = tainted.taint
-            for shape in product((taint.key, ""), (taint.value, None), (taint.effect, "")):
+            values = (None,) if tainted.values.many else (None, taint.value)
+            for shape in product((taint.key, ""), values, (taint.effect, "")):
                 self._tolerated_by.setdefault(shape, []).append(position)
         self._automatic = [self._tolerated(automatic_tolerations(each)) for each in (False, True)]
+        self._any_with_many = any(each.values.many for each in taints_in_use)
 
-    def in_the_way_of(self, pod: PodSpec) -> list[TaintedNodes]:
+    def untolerated(self, pod: PodSpec) -> list[TaintedNodes]:
         """The taints that neither the template's tolerations nor the controller's match."""
         tolerated = self._tolerated(pod.tolerations) | self._automatic[pod.host_network]
-        return [each for at, each in enumerate(self.taints_in_use) if at not in tolerated]
+        left = [each for at, each in enumerate(self.taints_in_use) if at not in tolerated]
+        if not self._any_with_many:
+            return left
+        return [each.only(nodes) for each in left if (nodes := _untolerated_nodes(each, pod))]
+
+    def time_limited(
+        self, pod: PodSpec, nodes: NodeSet
+    ) -> Iterator[tuple[TaintedNodes, Toleration]]:
+        """The lasting taints that evict the pod from these nodes when a toleration runs out."""
+        if all(each.toleration_seconds is None for each in pod.tolerations):
+            return
+        tolerations = Tolerations(effective_tolerations(pod))
+        for tainted in self.taints_in_use:
+            deadline.check()
+            if tainted.temporary or not tainted.evicts:
+                continue
+            # Eviction goes by the first toleration that matches.
+            left = tainted.nodes & nodes
+            many = tainted.values.many
+            for each in tolerations.items if many else [tolerations.first(tainted.taint)]:
+                if each and (matched := tainted.values.tolerated_by(each) & left):
+                    left ^= matched
+                    if each.toleration_seconds is not None:
+                        yield from ((part, each) for part in tainted.on(matched))
 
     def _tolerated(self, tolerations: Iterable[Toleration]) -> set[int]:
         tolerated: set[int] = set()
@@ -64,10 +116,18 @@ class TaintTable:
                 deadline.check()
                 of_key = self._tolerated_by.get((item.key, None, item.effect), ())
                 taints = self.taints_in_use
+                # ANY_VALUE is no number, so only single taints match here.
                 tolerated.update(at for at in of_key if item.tolerates(taints[at].taint))
         for shape in shapes:
             tolerated.update(self._tolerated_by.get(shape, ()))
         return tolerated
+
+
+def _untolerated_nodes(tainted: TaintedNodes, pod: PodSpec) -> NodeSet:
+    nodes = tainted.nodes
+    for toleration in pod.tolerations if tainted.values.many else ():
+        nodes = without(nodes, tainted.values.tolerated_by(toleration))
+    return nodes
 
 
 def taint_table(fleet: Fleet, conventions: Conventions) -> TaintTable:
@@ -77,15 +137,45 @@ def taint_table(fleet: Fleet, conventions: Conventions) -> TaintTable:
 def _build(fleet: Fleet, conventions: Conventions) -> TaintTable:
     taints_in_use = []
     judged = fleet.everyone
-    for taint, nodes in fleet.taints:
-        if taint.key in well_known.JOINING_TAINTS:
-            judged = without(judged, nodes)
-        if taint.effect not in (NO_SCHEDULE, NO_EXECUTE):
+    for values in chain.from_iterable(fleet.taints.values()):
+        if values.key in well_known.JOINING_TAINTS:
+            judged = without(judged, values.nodes)
+        if values.effect not in (NO_SCHEDULE, NO_EXECUTE):
             continue
-        temporary = taint.key in conventions.temporary_taints
-        code, kind = (TEMPORARY_TAINT, "temporary ") if temporary else (UNTOLERATED_TAINT, "")
-        cause = Cause(code, f"untolerated {kind}taint {taint}", nodes, taint)
-        taints_in_use.append(
-            TaintedNodes(taint, nodes, temporary, taint.effect == NO_EXECUTE, cause)
-        )
+        temporary = values.key in conventions.temporary_taints
+        if values.many:
+            taints_in_use.append(_with_any_value(values, temporary))
+        else:
+            taints_in_use += one_by_one(values, temporary)
     return TaintTable(taints_in_use, judged)
+
+
+def one_by_one(values: TaintValues, temporary: bool) -> Iterator[TaintedNodes]:
+    for value in values.values():
+        yield _tainted(values, value, values.with_value(value), temporary)
+
+
+def _tainted(values: TaintValues, value: str, nodes: NodeSet, temporary: bool) -> TaintedNodes:
+    taint = values.taint(value)
+    code = TEMPORARY_TAINT if temporary else UNTOLERATED_TAINT
+    cause = Cause(code, _message(taint, temporary), nodes, taint)
+    return TaintedNodes(taint, nodes, temporary, taint.effect == NO_EXECUTE, cause, values)
+
+
+def _with_any_value(values: TaintValues, temporary: bool) -> TaintedNodes:
+    def detail(node: Node) -> str:
+        own = (
+            each for each in node.taints if (each.key, each.effect) == (values.key, values.effect)
+        )
+        return _message(next(own), temporary)
+
+    def split(nodes: NodeSet) -> list[Cause]:
+        return [each.cause for each in tainted.on(nodes)]
+
+    tainted = _tainted(values, ANY_VALUE, values.nodes, temporary)
+    tainted = tainted._replace(cause=tainted.cause._replace(detail=detail, split=split))
+    return tainted
+
+
+def _message(taint: Taint, temporary: bool) -> str:
+    return f"untolerated {'temporary ' if temporary else ''}taint {taint}"

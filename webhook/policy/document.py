@@ -93,8 +93,8 @@ class PolicyDocument(PolicyModel):
     )
     namespace_selectors: NamespaceSelectors = Field(
         "auto",
-        description="What applies a namespace's node selector. `auto` means OpenShift for a "
-        "namespace with OpenShift's annotation, and otherwise none.",
+        description="What applies a namespace's node selector. `auto` means OpenShift if a node "
+        "has the label node.openshift.io/os_id, and otherwise none.",
     )
     default_node_selector: Annotated[str, AfterValidator(_readable_selector)] = Field(
         "", description="The cluster's selector for namespaces that have none of their own."

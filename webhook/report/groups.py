@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from webhook.common.globs import Globs
 from webhook.common.text import some_of
 from webhook.kube import well_known
+from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.fleet import Fleet
 from webhook.results.audit import NodeStates
@@ -129,7 +128,7 @@ def _traits(nodes: NodeSet, fleet: Fleet) -> Iterator[tuple[str, NodeSet]]:
     """Those of the first node. Of two that tell as much, the earlier is the likelier reason."""
     node = next(fleet.members(nodes))
     for taint in node.taints:
-        tainted = reduce(or_, map(fleet.with_taint, fleet.taints_with_key(taint.key)))
+        tainted = fleet.with_taint(TaintPattern(taint.key, None, None))
         yield _taint_words(taint.key), tainted
     for key, value in sorted(node.labels.items(), key=lambda label: (len(label[0]), label)):
         if key not in well_known.DEPRECATED_LABELS and not fleet.is_name(value):

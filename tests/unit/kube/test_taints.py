@@ -70,9 +70,7 @@ def test_the_index_finds_the_first_match_of_a_scan(tolerations, taint):
 @given(st.lists(TOLERATIONS, max_size=4), st.lists(TAINTS, max_size=4))
 def test_the_taint_table_stops_a_pod_where_a_scan_would(tolerations, taints):
     fleet = Fleet(Node(name=f"n{at}", taints=[taint]) for at, taint in enumerate(taints))
-    taints_in_use = taint_table(fleet, Conventions()).in_the_way_of(
-        PodSpec(tolerations=tolerations)
-    )
+    taints_in_use = taint_table(fleet, Conventions()).untolerated(PodSpec(tolerations=tolerations))
     assert {tainted.taint for tainted in taints_in_use} == {
         taint
         for taint in taints

@@ -2,10 +2,16 @@
 
 import pytest
 
-from tests.support.blocking import Outlook, daemon_set, manifest, node
+from tests.support.blocking import Outlook, cluster_of, daemon_set, manifest, node
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.node import Node
+from webhook.placement.controller import place
+from webhook.placement.conventions import Conventions
+from webhook.placement.fleet import Fleet
 
 OWN, KUBE = "openshift.io/node-selector", "scheduler.alpha.kubernetes.io/node-selector"
-FLEET = [node("infra", {"role": "infra"}), node("worker", {"role": "worker"})]
+PLAIN_FLEET = [node("infra", {"role": "infra"}), node("worker", {"role": "worker"})]
+FLEET = [PLAIN_FLEET[0], node("worker", {"role": "worker", "node.openshift.io/os_id": "rhcos"})]
 BOTH = ["infra", "worker"]
 
 
@@ -14,7 +20,8 @@ BOTH = ["infra", "worker"]
     [
         ("auto", {OWN: "role=infra"}, ["infra"]),
         ("auto", {OWN: "role notin (infra)"}, ["worker"]),
-        ("auto", {KUBE: "role=infra"}, BOTH),
+        ("auto", {KUBE: "role=infra"}, ["infra"]),
+        ("auto", {}, ["worker"]),
         ("none", {OWN: "role=infra"}, BOTH),
         ("OpenShift", {}, ["worker"]),
         ("OpenShift", {OWN: ""}, BOTH),
@@ -29,3 +36,44 @@ def test_the_namespaces_selector_decides_which_nodes_get_and_keep_a_pod(mode, an
     assert placement.fleet.names(placement.desired) == desired
     assert placement.kept == placement.desired
     assert [cause.code for cause in placement.skips] == ["namespace-selector"] * (desired != BOTH)
+
+
+def annotated(**annotations):
+    return manifest("v1", "Namespace", "default", {"annotations": annotations})
+
+
+def test_an_annotation_alone_does_not_make_a_cluster_openshift():
+    namespace = annotated(**{OWN: "role=infra", KUBE: "role=worker"})
+
+    outlook = Outlook(daemon_set(), *PLAIN_FLEET, namespace)
+
+    assert outlook.placement.fleet.names(outlook.placement.desired) == BOTH
+    assert any("no node has the label node.openshift.io/os_id" in note for note in outlook.notes)
+    assert any("PodNodeSelector" in note for note in outlook.notes)
+
+
+def test_a_policy_that_says_openshift_needs_no_label():
+    namespace = annotated(**{OWN: "role=infra"})
+
+    outlook = Outlook(daemon_set(), *PLAIN_FLEET, namespace, namespace_selectors="OpenShift")
+
+    assert outlook.placement.fleet.names(outlook.placement.desired) == ["infra"]
+    assert not any("selector" in note for note in outlook.notes)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "pools", "covered"),
+    [
+        (FLEET, PLAIN_FLEET, ["infra"]),
+        (PLAIN_FLEET, FLEET, BOTH),
+        ([], FLEET, ["infra"]),
+        ([], PLAIN_FLEET, BOTH),
+    ],
+)
+def test_pools_follow_the_nodes_and_decide_only_where_there_are_none(nodes, pools, covered):
+    cluster = cluster_of(*nodes, annotated(**{OWN: "role=infra"}))
+    fleet = Fleet(map(Node.model_validate, pools))
+
+    placement = place(DaemonSet.model_validate(daemon_set()), fleet, cluster, Conventions())
+
+    assert fleet.names(placement.covered) == covered

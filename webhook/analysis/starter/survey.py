@@ -14,7 +14,7 @@ from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
-from webhook.placement.taint_table import taint_table
+from webhook.placement.taint_table import one_by_one, taint_table
 
 # Beyond this many, a starter is no longer read.
 _MOST_GROUPS = 20
@@ -116,10 +116,12 @@ class Survey:
     def _dedicated_taints(self) -> Iterator[tuple[Taint, NodeSet]]:
         # Add-ons tolerate CriticalAddonsOnly by habit, whatever else they are for.
         ordinary = (*well_known.GENERAL_PURPOSE_TAINTS, "CriticalAddonsOnly")
-        for taint, nodes, temporary, _, _ in self._table.taints_in_use:
-            is_legal = is_label_key(taint.key) and is_label_value(taint.value)
-            if is_legal and not temporary and taint.key not in ordinary and nodes & self._real:
-                yield taint, nodes & self._real
+        for each in self._table.taints_in_use:
+            if each.temporary or each.taint.key in ordinary:
+                continue
+            for taint, nodes, *_ in one_by_one(each.values, False) if each.values.many else [each]:
+                if is_label_key(taint.key) and is_label_value(taint.value) and nodes & self._real:
+                    yield taint, nodes & self._real
 
     def _telling_label(self, taint: Taint, nodes: NodeSet) -> tuple[str, str] | None:
         """A label that these nodes alone have, and that echoes their taint."""

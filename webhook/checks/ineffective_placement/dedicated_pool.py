@@ -8,6 +8,7 @@ from webhook.kube import well_known
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.taint_table import TaintedNodes, taint_table
+from webhook.placement.taint_values import ANY_VALUE
 
 _EXCLUDING = ("NotIn", "DoesNotExist")
 
@@ -22,16 +23,20 @@ def unselected_pool(context: Context) -> Iterator[Finding]:
         return
     covered = context.nodes.covered
     table = taint_table(context.nodes.fleet, context.settings.conventions)
-    passed = [each for each in table.taints_in_use if not each.temporary and each.nodes & covered]
+    passed = [
+        part for each in table.taints_in_use if not each.temporary for part in each.on(covered)
+    ]
     # Add-ons tolerate CriticalAddonsOnly by habit, whatever else they are for.
     passed = [each for each in passed if each.taint.key != "CriticalAddonsOnly"]
     pool = 0
     for tainted in passed:
-        pool |= tainted.nodes & covered
+        pool |= tainted.nodes
     dedicated = [
         each
         for each in passed
-        if each.nodes & covered == pool and each.taint.key not in well_known.GENERAL_PURPOSE_TAINTS
+        if each.nodes == pool
+        and each.taint.value != ANY_VALUE
+        and each.taint.key not in well_known.GENERAL_PURPOSE_TAINTS
     ]
     plain = without(covered, pool)
     if not dedicated or not plain or _is_demanded(context, plain, dedicated[0]):

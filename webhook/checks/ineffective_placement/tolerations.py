@@ -43,35 +43,33 @@ def looping_seconds(context: Context) -> Iterator[Finding]:
         return
     fleet, temporary = context.cluster.fleet, context.settings.conventions.temporary_taints
     # The taints that it names and no node has yet, then those on the nodes that it covers.
-    taints = {
-        Taint(key=item.key, value=item.value, effect=item.effect): 0
+    absent = [
+        Taint(key=item.key, value=item.value, effect=item.effect)
         for item in list(limited.values())[:MOST_HINTED]
-        if item.key
-        and item.key not in temporary
-        and not (fleet and fleet.taints_with_key(item.key))
-    }
-    if not context.why_no_nodes:
-        for tainted in taint_table(context.nodes.fleet, context.settings.conventions).taints_in_use:
-            if tainted.evicts and not tainted.temporary and tainted.nodes & context.nodes.covered:
-                taints[tainted.taint] = tainted.nodes & context.nodes.covered
+        if item.key and item.key not in temporary and not (fleet and item.key in fleet.taints)
+    ]
     tolerations = Tolerations(effective_tolerations(pod))
     loops = {
         taint: first
-        for taint in taints
+        for taint in absent
         if (first := tolerations.first(taint)) and first.toleration_seconds is not None
     }
+    names, nodes = set(map(str, loops)), 0
+    if not context.why_no_nodes:
+        table = taint_table(context.nodes.fleet, context.settings.conventions)
+        for tainted, toleration in table.time_limited(pod, context.nodes.covered):
+            loops[tainted.taint] = toleration
+            names.add(tainted.name)
+            nodes |= tainted.nodes
     if not loops:
         return
-    nodes = 0
-    for taint in loops:
-        nodes |= taints[taint]
     culprit = next(iter(loops.values()))
     yield Finding(
         "looping-seconds",
         f"{context.daemon_set} tolerates the lasting taint {some_of(list(map(str, loops)))} "
         f"for {culprit.toleration_seconds} s: there its pods are evicted and recreated for ever",
         nodes=nodes,
-        items=frozenset(map(str, loops)),
+        items=frozenset(names),
         details=lambda: (
             [Detail(f"on {counted(nodes.bit_count(), 'node')}", nodes)] if nodes else []
         ),
@@ -99,11 +97,13 @@ def near_miss_toleration(context: Context) -> Iterator[Finding]:
         if item.key and not _is_used(item, fleets)
     ]
     misses: dict[Taint, tuple[int, str, NodeSet]] = {}
-    for tainted in placement.untolerated[:MOST_HINTED] if idle else ():
-        if not tainted.temporary and (nodes := tainted.nodes & wanted):
-            for position, item in idle:
-                if miss := toleration_miss(item, tainted.taint):
-                    misses.setdefault(tainted.taint, (position, miss, nodes))
+    names = set()
+    lasting = (each for each in placement.untolerated[:MOST_HINTED] if not each.temporary)
+    for tainted in (part for each in lasting for part in each.on(wanted)) if idle else ():
+        for position, item in idle:
+            if miss := toleration_miss(item, tainted.taint):
+                misses.setdefault(tainted.taint, (position, miss, tainted.nodes))
+                names.add(tainted.name)
     if not misses:
         return
     concerned = 0
@@ -113,7 +113,7 @@ def near_miss_toleration(context: Context) -> Iterator[Finding]:
         "near-miss-toleration",
         f"{context.daemon_set} just misses tolerating {some_of(list(map(str, misses)))}",
         nodes=concerned,
-        items=frozenset(map(str, misses)),
+        items=frozenset(names),
         details=lambda: [Detail(miss, nodes) for _, miss, nodes in misses.values()][:MOST_CAUSES],
         remedies=lambda: edits.tolerating(pod, list(misses)),
         path=(*TOLERATIONS, min(position for position, _, _ in misses.values())),
@@ -123,11 +123,11 @@ def near_miss_toleration(context: Context) -> Iterator[Finding]:
 def _is_used(toleration: Toleration, fleets: list[Fleet]) -> bool:
     for fleet in fleets:
         passed = stopped = 0
-        for taint in fleet.taints_with_key(toleration.key):
-            if toleration.tolerates(taint):
-                passed |= fleet.with_taint(taint)
-            elif taint.effect == NO_EXECUTE:
-                stopped |= fleet.with_taint(taint)
+        for values in fleet.taints.get(toleration.key, ()):
+            tolerated = values.tolerated_by(toleration)
+            passed |= tolerated
+            if values.effect == NO_EXECUTE:
+                stopped |= without(values.nodes, tolerated)
         if without(passed, stopped):
             return True
     return False

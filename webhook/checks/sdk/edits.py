@@ -10,6 +10,7 @@ from webhook.kube.selectors import Selector
 from webhook.kube.taints import NO_EXECUTE, Taint
 from webhook.kube.tolerations import Toleration, first_match
 from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
+from webhook.placement.taint_values import ANY_VALUE
 
 # The fields whose changes report/fixes.py can write as YAML and as a patch.
 _FIXABLE = frozenset(("affinity", "node_selector", "priority_class_name", "tolerations"))
@@ -34,9 +35,10 @@ def tolerating(pod: PodSpec, taints: Sequence[Taint]) -> Iterator[PodSpec]:
         for key, of_key in values.items()
         if key in TAINTS_OF_VARYING_VALUE or of_key == {""} or len(of_key) > _MOST_VALUES
     }
-    yield _tolerating(pod, taints, any_value)
-    if any_value:
-        yield _tolerating(pod, taints, set())
+    too_many = {key for key, of_key in values.items() if ANY_VALUE in of_key}
+    yield _tolerating(pod, taints, any_value | too_many)
+    if any_value - too_many:
+        yield _tolerating(pod, taints, too_many)
 
 
 def _tolerating(pod: PodSpec, taints: Sequence[Taint], any_value: set[str]) -> PodSpec:

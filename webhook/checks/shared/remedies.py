@@ -60,19 +60,14 @@ def _taints_on(
 ) -> list[TaintedNodes]:
     """What keeps a pod off these nodes, or evicts it when its time is up; most nodes first."""
     placement = placed.placement
-    taints_in_use = [
-        each
+    found = [
+        part
         for each in placement.untolerated
-        if not each.temporary or each.nodes & despite_temporary
+        for part in each.on(nodes & despite_temporary if each.temporary else nodes)
     ]
-    if any(item.toleration_seconds is not None for item in placement.daemon_set.pod.tolerations):
-        for tainted in taint_table(placed.fleet, placement.conventions).taints_in_use:
-            first = placement.tolerations.first(tainted.taint)
-            if first and first.toleration_seconds is not None and not tainted.temporary:
-                taints_in_use.append(tainted)
-    found = [(common.bit_count(), each) for each in taints_in_use if (common := each.nodes & nodes)]
-    found.sort(key=lambda pair: -pair[0])
-    return [tainted for _, tainted in found]
+    table = taint_table(placed.fleet, placement.conventions)
+    found += (tainted for tainted, _ in table.time_limited(placement.daemon_set.pod, nodes))
+    return sorted(found, key=lambda each: -each.nodes.bit_count())
 
 
 def _fewest(taints_in_use: list[TaintedNodes], nodes: NodeSet, spare: int) -> list[TaintedNodes]:
@@ -97,10 +92,11 @@ def without_tolerations(
         return
     pod = edits.changed(pod, tolerations=tuple(t for t in pod.tolerations if t not in unwanted))
     needed = [
-        tainted.taint
+        part.taint
         for placed in context.placements
-        for tainted in taint_table(placed.fleet, placed.placement.conventions).in_the_way_of(pod)
-        if not tainted.temporary and tainted.nodes & placed.covered & placed.real
+        for tainted in taint_table(placed.fleet, placed.placement.conventions).untolerated(pod)
+        if not tainted.temporary
+        for part in tainted.on(placed.covered & placed.real)
     ]
     left = first_match(pod.tolerations, _NOT_READY)
     # It may be a network plugin, without which a new node never becomes ready.

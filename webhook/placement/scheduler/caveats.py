@@ -7,10 +7,11 @@ from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.kube.host_ports import host_ports
 from webhook.kube.kinds import Kind
-from webhook.kube.objects import NODE_SELECTOR_ANNOTATION
-from webhook.kube.well_known import INJECTOR_KEYS
+from webhook.kube.objects import NODE_SELECTOR_ANNOTATION, Namespace
+from webhook.kube.well_known import INJECTOR_KEYS, OPENSHIFT_LABEL
 from webhook.placement.controller import Placement
 from webhook.placement.forecast import Caveat
+from webhook.placement.openshift import is_openshift
 from webhook.placement.scheduler.admission import Admitted, uses_default_selector
 from webhook.placement.scheduler.spread import hard_constraints
 
@@ -64,9 +65,8 @@ def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str
     yield kinds.LIMIT_RANGE, "the namespace's default requests and limits"
     if with_pods and any(term.namespace_selector for term in terms):
         yield kinds.NAMESPACE, "the namespace selectors of its pod affinity"
-    elif (
-        placement.conventions.namespace_selectors in ("PodNodeSelector", "OpenShift")
-        and placement.daemon_set.namespace not in placement.cluster.namespaces
+    elif placement.daemon_set.namespace not in placement.cluster.namespaces and (
+        placement.conventions.namespace_selectors == "PodNodeSelector" or _on_openshift(placement)
     ):
         yield kinds.NAMESPACE, "the namespace's node selector"
 
@@ -97,14 +97,26 @@ def not_modelled(placement: Placement) -> Iterator[Caveat]:
     if (level := namespace_labels.get(_POD_SECURITY_LABEL, "privileged")) != "privileged":
         message = f"not modelled: whether its pods meet the namespace's Pod Security level, {level}"
         yield Caveat(POD_SECURITY, message)
-    if (
-        namespace
-        and namespace.node_selector
-        and namespace.openshift_node_selector is None
-        and placement.conventions.namespace_selectors == "auto"
-    ):
+    auto = placement.conventions.namespace_selectors == "auto"
+    if namespace and auto and not _on_openshift(placement):
+        yield from _ignored_selectors(namespace)
+
+
+def _ignored_selectors(namespace: Namespace) -> Iterator[Caveat]:
+    if namespace.node_selector:
         message = (
             f"not evaluated: the namespace's {NODE_SELECTOR_ANNOTATION} {namespace.node_selector}; "
             "if the PodNodeSelector plugin is on, pods on other nodes stay Pending"
         )
         yield Caveat(NAMESPACE_SELECTOR, message)
+    if namespace.openshift_node_selector:
+        message = (
+            "ignored: the namespace's OpenShift node selector "
+            f"{namespace.openshift_node_selector}, as no node has the label {OPENSHIFT_LABEL}; "
+            "on OpenShift, set `namespaceSelectors: OpenShift` in the policy"
+        )
+        yield Caveat(NAMESPACE_SELECTOR, message)
+
+
+def _on_openshift(placement: Placement) -> bool:
+    return is_openshift(placement.fleet, placement.cluster, placement.conventions)

@@ -13,12 +13,12 @@ from webhook.common.text import counted
 from webhook.kube.affinity import SpreadConstraint
 from webhook.kube.pod import PodSpec
 from webhook.kube.running_pod import RunningPod
-from webhook.kube.tolerations import Tolerations
 from webhook.placement.bitsets import NodeSet, positions_in, set_of, without
 from webhook.placement.causes import Cause
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.incoming_pod import IncomingPod, Unschedulable
+from webhook.placement.taint_table import taint_table
 
 
 def hard_constraints(pod: PodSpec) -> list[SpreadConstraint]:
@@ -95,10 +95,13 @@ class PodTopologySpread:
             nodes &= incoming.fleet.with_key(constraint.topology_key)
         if self._constraint.node_taints_policy == "Honor":
             runtime_class = incoming.admitted.runtime_class
-            added = Tolerations(runtime_class.tolerations if runtime_class else ())
-            for tainted in incoming.placement.untolerated:
-                if added.first(tainted.taint) is None:
-                    nodes = without(nodes, tainted.nodes)
+            added = runtime_class.tolerations if runtime_class else ()
+            pod = incoming.spec.model_copy(
+                update={"tolerations": incoming.spec.tolerations + added}
+            )
+            table = taint_table(incoming.fleet, incoming.placement.conventions)
+            for tainted in table.untolerated(pod):
+                nodes = without(nodes, tainted.nodes)
         return nodes
 
     def _counted_on(self, position: int, preempting: bool) -> list[RunningPod]:

@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
 
-from webhook.common import deadline
 from webhook.common.text import some_of
 from webhook.kube.node import Node
 from webhook.kube.quantity import format_quantity
@@ -37,8 +36,7 @@ def causes_given(requests: Amounts, placement: Placement, note: str = "") -> lis
         gates = some_of([gate.name for gate in pod.scheduling_gates])
         message = f"waits until something removes its scheduling gates ({gates})"
         causes.append(Cause(codes.SCHEDULING_GATES, message, placement.covered))
-    if any(toleration.toleration_seconds is not None for toleration in pod.tolerations):
-        causes += _evictions(placement)
+    causes += _evictions(placement)
     return causes
 
 
@@ -81,15 +79,11 @@ def _with_allocatable(need: str, resource: str, node: Node) -> str:
 
 
 def _evictions(placement: Placement) -> Iterator[Cause]:
-    for tainted in taint_table(placement.fleet, placement.conventions).taints_in_use:
-        if tainted.temporary or not tainted.evicts:
-            continue
-        deadline.check()
-        toleration = placement.tolerations.first(tainted.taint)
-        seconds = toleration.toleration_seconds if toleration else None
-        if seconds is not None and (nodes := tainted.nodes & placement.covered):
-            message = (
-                f"tolerates the lasting taint {tainted.taint} for only {max(seconds, 0)}s, "
-                "so it is evicted and recreated for ever"
-            )
-            yield Cause(codes.TIME_LIMITED_TOLERATION, message, nodes, tainted.taint)
+    table = taint_table(placement.fleet, placement.conventions)
+    for tainted, toleration in table.time_limited(placement.daemon_set.pod, placement.covered):
+        seconds = max(toleration.toleration_seconds or 0, 0)
+        message = (
+            f"tolerates the lasting taint {tainted.taint} for only {seconds}s, "
+            "so it is evicted and recreated for ever"
+        )
+        yield Cause(codes.TIME_LIMITED_TOLERATION, message, tainted.nodes, tainted.taint)
