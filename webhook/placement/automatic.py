@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from webhook.common import deadline
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE
 from webhook.kube.tolerations import Toleration
@@ -28,6 +29,7 @@ def automatic_tolerations(host_network: bool) -> Sequence[Toleration]:
 
 def loses_its_seconds(toleration: Toleration) -> bool:
     """Whether the controller writes its own unlimited toleration over this one."""
+    deadline.check()
     return toleration.toleration_seconds is not None and toleration.unlimited() in _ALWAYS
 
 

@@ -51,6 +51,9 @@ TEMPLATES = {
     "comparing tolerations": lambda words: {
         "tolerations": [{"key": "level", "operator": "Gt", "value": "1"} for _ in words]
     },
+    "time-limited tolerations": lambda words: {
+        "tolerations": [{"operator": "Exists", "tolerationSeconds": 1} for _ in words]
+    },
     "resources": lambda words: {
         "containers": [container(requests=dict.fromkeys(words, "1"))],
         "tolerations": [{"operator": "Exists"}],

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations, islice
 from typing import NamedTuple
 
+from webhook.common import deadline
 from webhook.common.errors import did_you_mean
 from webhook.kube.kinds import NAMESPACE, RUNTIME_CLASS
 from webhook.kube.labels import Requirement, shown_value
@@ -82,6 +83,7 @@ def admit(placement: Placement) -> Admitted:
 def _additions(pod: PodSpec, defaults: Amounts, overhead: Amounts) -> str:
     """Says why the numbers are not those of the template."""
     sources = []
+    deadline.check()
     if defaults and pod_requests(pod, defaults) != pod_requests(pod):
         sources.append("LimitRange defaults")
     if overhead:

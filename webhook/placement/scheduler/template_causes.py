@@ -9,7 +9,7 @@ from webhook.kube.node import Node
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import CPU, Amounts, pod_requests
 from webhook.kube.well_known import OS_LABEL
-from webhook.placement.bitsets import without
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
 from webhook.placement.scheduler import codes
@@ -56,12 +56,15 @@ def _with_system(claim: str, node: Node) -> str:
 
 def _exceeding_allocatable(requests: Amounts, placement: Placement, note: str) -> Iterator[Cause]:
     """Requests that a node could not meet even if it were empty."""
+    # Equal sets are stored once: a template may ask for thousands of resources that no node has.
+    sets: dict[NodeSet, NodeSet] = {}
     for resource, amount in requests.items():
         ranking = placement.fleet.allocatable(resource)
         # The scheduler rounds a node's share of a unit up, as it does a pod's.
         enough = amount if resource == CPU else amount - 999
         sizes = bisect_left(ranking.values, enough)
         if sizes and (small := ranking.below(enough) & placement.covered):
+            small = sets.setdefault(small, small)
             largest = ranking.values[sizes - 1]
             bound = "at most " if sizes > 1 and small & ranking.below(largest) else ""
             need = needs(resource, amount) + note
