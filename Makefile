@@ -24,6 +24,34 @@ lint: .venv/.installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@
 
+.PHONY: test-lowest test-image
+
+# The unit tests, and enough to show that the server starts and that TLS works in both directions.
+QUICK_TESTS := tests/unit tests/integration/cluster tests/integration/server/test_serve.py
+IMAGE_VERSION := $(shell sed -n 's/^FROM python:\([0-9.]*\).* AS build/\1/p' Dockerfile)
+CONDA_PYTHON := .venv/python-$(IMAGE_VERSION)/bin/python
+IMAGE_PYTHON ?= $(CONDA_PYTHON)
+
+# $(call quick_tests,FOLDER,PYTHON,PINS) runs them in a new environment.
+define quick_tests
+$(BIN)/uv venv --quiet --clear --python $(2) $(1)
+$(BIN)/uv pip install --quiet --compile-bytecode --python $(1) --requirement $(3) --editable '.[test]'
+$(1)/bin/pytest $(QUICK_TESTS) $(PYTEST_ARGS)
+endef
+
+test-lowest: .venv/.installed
+	$(BIN)/uv pip compile pyproject.toml --quiet --resolution lowest-direct > .venv/lowest.txt
+	$(call quick_tests,.venv/lowest,$(BIN)/python,.venv/lowest.txt)
+
+test-image: .venv/.installed $(filter $(CONDA_PYTHON),$(IMAGE_PYTHON))
+	$(call quick_tests,.venv/image,$(IMAGE_PYTHON),requirements.txt)
+
+$(CONDA_PYTHON):
+	@command -v micromamba >/dev/null || \
+		{ echo "install micromamba, or give IMAGE_PYTHON=python$(IMAGE_VERSION)" >&2; exit 1; }
+	micromamba create --yes --quiet --override-channels --channel conda-forge \
+		--prefix "$(CURDIR)/.venv/python-$(IMAGE_VERSION)" python=$(IMAGE_VERSION)
+
 .PHONY: manifests requirements
 
 manifests:
@@ -32,8 +60,8 @@ manifests:
 	printf '%s\n' '# Generated from chart/ by `make manifests`. Change it with an overlay.' \
 		"$$objects" > manifests/daemonguard.yaml
 
-requirements:
-	pins=$$(uv pip compile pyproject.toml --quiet --no-header --no-annotate \
+requirements: .venv/.installed
+	pins=$$($(BIN)/uv pip compile pyproject.toml --quiet --no-header --no-annotate \
 		--python-version 3.11 --python-platform linux) && \
 	printf '%s\n' '# The exact dependencies of the image, from `make requirements`.' \
 		"$$pins" > requirements.txt
