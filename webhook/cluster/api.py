@@ -1,11 +1,12 @@
 """Requests to the API server, as raw JSON.
 
-The `kubernetes` client supplies credentials and transport. Its typed models are not used: they
-take 25 times the memory, and one missing field fails a whole list.
+The typed models of the `kubernetes` client are not used: they take 25 times the memory, and one
+missing field fails a whole list.
 """
 
 from __future__ import annotations
 
+import random
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from urllib.parse import urlencode
 from pydantic_core import to_json
 
 from webhook import __version__
-from webhook.cluster.credentials import Configuration, find_credentials
+from webhook.cluster.credentials import Credentials, Session, find_credentials
 from webhook.common.deep_json import TooCrowdedError, parse_json
 from webhook.common.errors import InputError
 from webhook.common.text import shortened
@@ -24,7 +25,7 @@ from webhook.kube.kinds import Kind
 from webhook.kube.raw import Json
 
 if TYPE_CHECKING:
-    from urllib3 import BaseHTTPResponse, PoolManager
+    from urllib3 import BaseHTTPResponse
 
 Query = Mapping[str, str | int]
 
@@ -33,7 +34,9 @@ READ_SECONDS = 30
 # A frozen server never ends a watch, so we end it this long after it should have.
 WATCH_GRACE_SECONDS = 5
 ATTEMPTS = 4
-MAX_RETRY_AFTER = 10
+MAX_RETRY_AFTER = 30
+# A command gives up when the API server has throttled one page of a list for this long.
+THROTTLED_PAGE_SECONDS = 120
 # More than any one object can be. A larger page is requested again with a lower limit.
 MAX_ANSWER_BYTES = 32 * 2**20
 
@@ -41,13 +44,28 @@ MAX_ANSWER_BYTES = 32 * 2**20
 class ApiError(InputError):
     """The API server's refusal. The status is 0 when it gave no answer."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.status, self.message = status, message
+        self.retry_after = retry_after  # seconds; 0 unless the status is 429
 
 
-class _TooLargeError(ApiError):
+class BadAnswerError(ApiError):
+    """An answer that we cannot read. The same request would get it again."""
+
+
+class _TooLargeError(BadAnswerError):
     pass
+
+
+# Given an error, and the seconds for which this page has been tried: waits, or raises to give up.
+Retry = Callable[[ApiError, float], None]
+
+
+def _wait_while_throttled(error: ApiError, seconds: float) -> None:
+    if not error.retry_after or seconds > THROTTLED_PAGE_SECONDS:
+        raise error
+    time.sleep(error.retry_after)
 
 
 class _Request(NamedTuple):
@@ -67,13 +85,12 @@ def connect(kubeconfig: str | None = None, context: str | None = None) -> Api:
 class Api:
     """One cluster's API server. Threads may share it."""
 
-    def __init__(self, read_credentials: Callable[[], Configuration]) -> None:
-        self._read_credentials = read_credentials
-        self._session = self._new_session()
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
 
     @property
     def host(self) -> str:
-        return str(self._session[0].host)
+        return self._credentials.host
 
     def request(
         self,
@@ -88,8 +105,12 @@ class Api:
         """`on_warning` gets each Warning header, those of a refusal too."""
         payload = None if body is None else to_json(body)
         request = _Request(method, path, query, READ_SECONDS, payload, content_type)
-        with self._response(request, on_warning) as response:
-            return self._parsed(response.read(MAX_ANSWER_BYTES + 1))
+        for _ in range(ATTEMPTS - 1):
+            try:
+                return self._read(request, on_warning)
+            except ApiError as error:
+                _wait_while_throttled(error, 0)
+        return self._read(request, on_warning)
 
     def list(self, kind: Kind) -> Iterator[Json]:
         """Every object of a kind, once, even if the list expires and has to start again."""
@@ -107,24 +128,28 @@ class Api:
                 if error.status != HTTPStatus.GONE or attempt == ATTEMPTS:
                     raise
 
-    def pages(self, kind: Kind, size: int) -> Iterator[Json]:
-        """One consistent list. It names no resourceVersion, since "0" would ignore the limit."""
+    def pages(self, kind: Kind, size: int, retry: Retry = _wait_while_throttled) -> Iterator[Json]:
+        """One consistent list. It names no resourceVersion, since "0" would ignore the limit.
+
+        A page that fails is asked for again after `retry`, so the earlier pages are not lost.
+        """
         position: dict[str, str] = {}
+        asked_at = time.monotonic()
         while True:
             try:
-                page = self.request(
-                    "GET", kind.path, query={"limit": size, **kind.query, **position}
-                )
-            except _TooLargeError:
-                if size == 1:
-                    raise
-                size = max(1, size // 8)
+                query: Query = {"limit": size, **kind.query, **position}
+                page = self._read(_Request("GET", kind.path, query, READ_SECONDS))
+            except ApiError as error:
+                if isinstance(error, _TooLargeError) and size > 1:
+                    size = max(1, size // 8)
+                else:
+                    retry(error, time.monotonic() - asked_at)
                 continue
             token = page.get("metadata", {}).get("continue")
             yield page
             if not token:
                 return
-            position = {"continue": token}
+            position, asked_at = {"continue": token}, time.monotonic()
 
     def watch(self, kind: Kind, version: str, seconds: int) -> Iterator[Json]:
         """The events after a version, until the server ends the watch in about `seconds`."""
@@ -144,12 +169,9 @@ class Api:
                     raise ApiError(status.get("code", 0), status.get("message", "the watch failed"))
                 yield event
 
-    def _new_session(self) -> tuple[Configuration, PoolManager]:
-        from kubernetes.client.rest import RESTClientObject
-
-        configuration = self._read_credentials()
-        configuration.connection_pool_maxsize = 16  # a watch for each kind, and some to spare
-        return configuration, RESTClientObject(configuration).pool_manager
+    def _read(self, request: _Request, on_warning: Callable[[str], None] | None = None) -> Json:
+        with self._response(request, on_warning) as response:
+            return self._parsed(response.read(MAX_ANSWER_BYTES + 1))
 
     @contextmanager
     def _response(
@@ -158,21 +180,13 @@ class Api:
         from urllib3.exceptions import HTTPError
 
         try:
-            for attempt in range(1, ATTEMPTS + 1):
-                response = self._send(request)
+            response = self._send_with_credentials(request)
+            try:
                 if on_warning:
                     for warning in response.headers.getlist("Warning"):
                         on_warning(warning)
-                if response.status < HTTPStatus.MULTIPLE_CHOICES:
-                    break
-                refusal = _status_error(response)
-                if response.status == HTTPStatus.UNAUTHORIZED and attempt == 1:
-                    self._session = self._new_session()  # The token may have been rotated.
-                elif response.status == HTTPStatus.TOO_MANY_REQUESTS and attempt < ATTEMPTS:
-                    time.sleep(_retry_after(response))
-                else:
-                    raise refusal
-            try:
+                if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                    raise _status_error(response)
                 yield response
             finally:
                 # A response that was read to its end has already given its connection back.
@@ -182,30 +196,23 @@ class Api:
             cause = f"cannot reach the API server at {self.host}: {_root_cause(error)}"
             raise ApiError(0, cause) from error
 
-    def _send(self, request: _Request) -> BaseHTTPResponse:
-        from kubernetes.config import ConfigException
-        from urllib3 import Timeout
+    def _send_with_credentials(self, request: _Request) -> BaseHTTPResponse:
+        from urllib3.exceptions import SSLError
 
-        configuration, pool = self._session
-        headers = {"Accept": "application/json", "User-Agent": f"daemonguard/{__version__}"}
-        if request.body is not None:
-            headers["Content-Type"] = request.content_type
         try:
-            token = configuration.get_api_key_with_prefix("BearerToken")
-        except ConfigException as error:
-            raise ApiError(0, f"cannot renew the token: {error}") from error
-        if token:
-            headers["Authorization"] = token.strip()
-        return pool.urlopen(
-            request.method,
-            f"{configuration.host}{request.path}?{urlencode(request.query or {})}".rstrip("?"),
-            body=request.body,
-            headers=headers,
-            timeout=Timeout(connect=CONNECT_SECONDS, read=request.read_seconds),
-            retries=False,  # urllib3's own would multiply every timeout by four
-            redirect=False,
-            preload_content=False,
-        )
+            session = self._credentials.session()
+            response = _send(request, session)
+            if response.status == HTTPStatus.UNAUTHORIZED:
+                self._credentials.reject(session)  # The token may have been rotated.
+                if (renewed := self._credentials.session()) is not session:
+                    response.drain_conn()
+                    return _send(request, renewed)
+            return response
+        except SSLError:
+            self._credentials.reject(session)  # The authority may have been rotated.
+            raise
+        except InputError as error:
+            raise ApiError(0, str(error)) from error
 
     def _parsed(self, data: bytes | bytearray) -> Json:
         if len(data) > MAX_ANSWER_BYTES:
@@ -215,10 +222,30 @@ class Api:
         except TooCrowdedError as error:
             raise _TooLargeError(0, f"cannot read the answer of {self.host}: {error}") from error
         except ValueError as error:
-            raise ApiError(0, f"cannot read the answer of {self.host}: {error}") from error
+            raise BadAnswerError(0, f"cannot read the answer of {self.host}: {error}") from error
         if not isinstance(document, dict):
-            raise ApiError(0, f"the answer of {self.host} is not a Kubernetes object")
+            raise BadAnswerError(0, f"the answer of {self.host} is not a Kubernetes object")
         return document
+
+
+def _send(request: _Request, session: Session) -> BaseHTTPResponse:
+    from urllib3 import HTTPHeaderDict, Timeout
+
+    headers = HTTPHeaderDict(session.headers())
+    headers.update({"Accept": "application/json", "User-Agent": f"daemonguard/{__version__}"})
+    if request.body is not None:
+        headers["Content-Type"] = request.content_type
+    query = f"?{urlencode(request.query)}" if request.query else ""
+    return session.pool.urlopen(
+        request.method,
+        session.configuration.host + request.path + query,
+        body=request.body,
+        headers=headers,
+        timeout=Timeout(connect=CONNECT_SECONDS, read=request.read_seconds),
+        retries=False,  # urllib3's own would multiply every timeout by four
+        redirect=False,
+        preload_content=False,
+    )
 
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[bytearray]:
@@ -241,12 +268,15 @@ def _status_error(response: BaseHTTPResponse) -> ApiError:
         message = f"the API server answered {response.status}: {text or response.reason}"
     if response.status == HTTPStatus.UNAUTHORIZED:
         message = f"the API server does not accept these credentials: {message}"
-    return ApiError(response.status, message)
+    return ApiError(response.status, message, _retry_after(response))
 
 
-def _retry_after(response: BaseHTTPResponse) -> int:
-    seconds = response.headers.get("Retry-After", "")
-    return min(int(seconds), MAX_RETRY_AFTER) if seconds.isdecimal() else 1
+def _retry_after(response: BaseHTTPResponse) -> float:
+    if response.status != HTTPStatus.TOO_MANY_REQUESTS:
+        return 0
+    header = response.headers.get("Retry-After", "")
+    seconds = min(max(float(header), 1), MAX_RETRY_AFTER) if header.isdecimal() else 1
+    return seconds * random.uniform(1, 1.1)  # so that replicas do not all return at once
 
 
 def _root_cause(error: BaseException) -> str:

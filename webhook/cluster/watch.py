@@ -1,14 +1,19 @@
-"""A local copy of one kind of object: list it, watch from there, list again after an error."""
+"""A local copy of one kind of object, kept as client-go's Reflector keeps it.
+
+It lists once and then watches. A watch that ends or breaks is resumed from the last
+resourceVersion. Only when that cannot work, as after a 410, is everything listed again.
+"""
 
 import logging
 import random
 import time
 from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from threading import Event
 from typing import Generic, TypeVar
 
-from webhook.cluster.api import Api, ApiError
+from webhook.cluster.api import Api, ApiError, BadAnswerError
 from webhook.common.errors import InputError
 from webhook.common.text import shortened
 from webhook.kube.kinds import Kind
@@ -19,10 +24,15 @@ log = logging.getLogger(__name__)
 Model = TypeVar("Model")
 Key = tuple[str, str]
 
-# Parsing a page blocks reviews, so pages are smaller once reviews are being served.
-FIRST_PAGE_SIZE, LATER_PAGE_SIZE = 100, 25
+# Each page costs a round trip, and no review runs while one is parsed: some 12 ms for 250 nodes.
+PAGE_SIZE = 250
 # Below the minute after which load balancers commonly drop a quiet connection.
 MAX_WATCH_SECONDS = 45
+# A quiet watch may carry no bookmark, so only one that runs its full time proves that we are in
+# sync. After a list or a failure, the next watch is this short, to get that proof soon.
+CONFIRMING_WATCH_SECONDS = 2
+# Long enough to reconnect and confirm, so that one broken watch causes no warning.
+RECONNECT_GRACE_SECONDS = 10
 INITIAL_BACKOFF, MAX_BACKOFF = 0.2, 5.0
 # An API server that has just started forbids everything until it has read its roles.
 FORBIDDEN_GRACE_SECONDS = 3
@@ -50,20 +60,30 @@ class Reflector(Generic[Model]):
         self._max_staleness = max_staleness
         self._on_change = on_change
         self._synced_at = time.monotonic()
+        self._resource_version = ""  # where to resume; empty when a list is needed
+        self._unconfirmed_since: float | None = None  # None while watches are known to work
         self._forbidden_since: float | None = None
+        self._forbidden = ""  # the API server's message, once it has outlasted the grace
         self._backoff = INITIAL_BACKOFF
 
     @property
     def age(self) -> float:
-        """Seconds since the last list, event, bookmark or clean end of a watch."""
+        """Seconds since the copy was last known to match the API server."""
         return time.monotonic() - self._synced_at
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether changes are being missed now. The copy is still used until it is stale."""
+        since = self._unconfirmed_since
+        if not self.revision or since is None:
+            return False
+        return not self._resource_version or time.monotonic() - since > RECONNECT_GRACE_SECONDS
 
     def why_unreadable(self) -> str | None:
         if not self.revision:
             return self.last_error or "not listed yet"
-        since = self._forbidden_since
-        if since is not None and time.monotonic() - since > FORBIDDEN_GRACE_SECONDS:
-            return self.last_error
+        if self._forbidden:
+            return self._forbidden
         if self.age > self._max_staleness:
             silence = f"{self._max_staleness:g}s"
             return f"stale data: no word of {self.kind.plural} from the API server for {silence}"
@@ -72,41 +92,56 @@ class Reflector(Generic[Model]):
     def follow(self, stopping: Event) -> None:
         while not stopping.is_set():
             try:
-                self._watch(self._list(), stopping)
+                if not self._resource_version:
+                    self._list(stopping)
+                self._watch()
             except Exception as error:  # noqa: BLE001 (nothing restarts this thread)
+                if _needs_relist(error):
+                    self._resource_version = ""
                 self._handle_error(error)
-                self._back_off(stopping)
+                self._back_off(stopping, error)
 
-    def _list(self) -> str:
+    def _list(self, stopping: Event) -> None:
         objects: dict[Key, Model] = {}
         unparsable: dict[Key, str] = {}
-        size = LATER_PAGE_SIZE if self.revision else FIRST_PAGE_SIZE
-        for page in self._api.pages(self.kind, size):
+        listed_at = None
+        for page in self._api.pages(self.kind, PAGE_SIZE, partial(self._retry_page, stopping)):
+            listed_at = listed_at or time.monotonic()  # All pages show the moment of the first.
             version = page["metadata"]["resourceVersion"]
             for raw in page.pop("items", None) or ():
                 self._store(raw, objects, unparsable)
         changed = not self.revision or (objects, unparsable) != (self.objects, self.unparsable)
         self.objects, self.unparsable = objects, unparsable
-        self._synced_at = time.monotonic()
-        self._forbidden_since = None
+        self._synced_at = listed_at or self._synced_at
+        self._resource_version, self._unconfirmed_since = version, time.monotonic()
+        self._forbidden_since, self._forbidden = None, ""
         self.revision += changed
         self._on_change()
-        return str(version)
 
-    def _watch(self, version: str, stopping: Event) -> None:
-        # A quiet watch may carry no bookmark. Then only its clean end shows that we are in sync.
-        seconds = max(1, int(min(MAX_WATCH_SECONDS, self._max_staleness / 3)))
-        while not stopping.is_set():
-            started = time.monotonic()
-            for event in self._api.watch(self.kind, version, seconds):
-                version = event["object"]["metadata"]["resourceVersion"]
-                self._handle_event(event["type"], event["object"])
+    def _retry_page(self, stopping: Event, error: ApiError, _seconds: float) -> None:
+        if _needs_relist(error) or stopping.is_set():
+            raise error
+        self._handle_error(error)
+        self._back_off(stopping, error)
+
+    def _watch(self) -> None:
+        confirmed = self._unconfirmed_since is None
+        longest = MAX_WATCH_SECONDS if confirmed else CONFIRMING_WATCH_SECONDS
+        seconds = max(1, int(min(longest, self._max_staleness / 3)))
+        started = time.monotonic()
+        for event in self._api.watch(self.kind, self._resource_version, seconds):
+            self._handle_event(event["type"], event["object"])
+            self._resource_version = event["object"]["metadata"]["resourceVersion"]
+            if confirmed:  # Otherwise it may be the first of many that we have missed.
                 self._synced_at = time.monotonic()
-            if time.monotonic() - started < seconds / 2:
-                self._back_off(stopping)  # It was cut short: do not reconnect in a tight loop.
-            else:
-                self._backoff, self.last_error = INITIAL_BACKOFF, ""
-            self._synced_at = time.monotonic()
+        if time.monotonic() - started < 0.9 * seconds:
+            if not confirmed:
+                raise ApiError(0, "the watch ended early")
+            self._unconfirmed_since = time.monotonic()  # Once is normal: proxies have time limits.
+            return
+        self._synced_at, self._unconfirmed_since = time.monotonic(), None
+        self._forbidden_since, self._forbidden = None, ""
+        self._backoff, self.last_error = INITIAL_BACKOFF, ""
 
     def _handle_event(self, event_type: str, raw: Json) -> None:
         key = _key_of(raw)
@@ -137,6 +172,7 @@ class Reflector(Generic[Model]):
             unparsable.pop(key, None)
 
     def _handle_error(self, error: Exception) -> None:
+        self._unconfirmed_since = self._unconfirmed_since or time.monotonic()
         status = error.status if isinstance(error, ApiError) else None
         if status == HTTPStatus.GONE:
             log.info("listing %s again: %s", self.kind.plural, error)
@@ -151,11 +187,23 @@ class Reflector(Generic[Model]):
             self._forbidden_since = None
         elif self._forbidden_since is None:
             self._forbidden_since = time.monotonic()
+        elif time.monotonic() - self._forbidden_since > FORBIDDEN_GRACE_SECONDS:
+            self._forbidden = cause
         self._on_change()
 
-    def _back_off(self, stopping: Event) -> None:
+    def _back_off(self, stopping: Event, error: Exception) -> None:
+        if isinstance(error, ApiError) and error.retry_after:
+            stopping.wait(error.retry_after)
+            return
         stopping.wait(self._backoff * random.uniform(0.5, 1))
         self._backoff = min(2 * self._backoff, MAX_BACKOFF)
+
+
+def _needs_relist(error: Exception) -> bool:
+    """The version has expired, or resuming from it would bring the same unreadable event."""
+    if not isinstance(error, ApiError) or isinstance(error, BadAnswerError):
+        return True
+    return error.status == HTTPStatus.GONE
 
 
 def _key_of(raw: Json) -> Key:

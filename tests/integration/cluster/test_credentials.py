@@ -3,8 +3,10 @@ import os
 
 import pytest
 
+from tests.support.kubeconfigs import write_kubeconfig
 from tests.support.processes import free_port
 from webhook.cluster.api import ApiError, connect
+from webhook.cluster.credentials import find_credentials
 from webhook.common.errors import InputError
 
 
@@ -84,3 +86,52 @@ def test_an_api_server_that_is_not_there_is_status_zero(tmp_path):
     with pytest.raises(ApiError, match=r"cannot reach the API server at .*refused") as raised:
         api.request("GET", "/version")
     assert raised.value.status == 0
+
+
+@pytest.mark.parametrize(
+    ("user", "cause"),
+    [
+        ({"tokenFile": "empty"}, "empty is empty"),
+        ({"tokenFile": "missing"}, "missing: No such file"),
+        ({"token": "s3cret\nmore"}, "the token has a line break"),
+        ({"auth-provider": {"name": "azure"}}, "the auth-provider azure gave no token"),
+        ({"exec": {"command": "./plugin"}}, "exec.apiVersion: Field required"),
+        ({"token": "s3cret", "as-groups": ["ops"]}, "need a user in `as`"),
+        ({"token": "s3cret", "as": "jane\nmore"}, "as: String should match"),
+    ],
+)
+def test_a_user_that_cannot_be_used_is_never_replaced_by_another(tmp_path, user, cause):
+    (tmp_path / "empty").write_text("\n")
+    path = write_kubeconfig(tmp_path, {"server": f"https://127.0.0.1:{free_port()}"}, user)
+    with pytest.raises(InputError, match=cause) as raised:
+        connect(path).request("GET", "/version")
+    assert "s3cret" not in str(raised.value)
+
+
+def test_a_misspelt_user_is_an_error_except_behind_kubectl_proxy(tmp_path):
+    path = tmp_path / "config"
+    kubeconfig(path, staging=1)
+    path.write_text(path.read_text().replace('"user": "me"', '"user": "mee"'))
+    with pytest.raises(InputError, match="no user is called mee; did you mean me"):
+        connect(str(path))
+    path.write_text(path.read_text().replace("https:", "http:"))
+    assert connect(str(path)).host == "http://127.0.0.1:1"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_empty_file_and_one_saved_on_windows_are_read(tmp_path, monkeypatch, encoding):
+    path, empty = tmp_path / "config", tmp_path / "empty"
+    kubeconfig(path, staging=1)
+    path.write_text(path.read_text() + "\r\n", encoding)
+    empty.touch()
+    monkeypatch.setenv("KUBECONFIG", f"{empty}{os.pathsep}{path}")
+    assert connect().host.endswith(":1")
+
+
+def test_the_token_of_an_oidc_provider_is_still_sent(tmp_path):
+    token = "e30.e30.c2ln"
+    user = {"auth-provider": {"name": "oidc", "config": {"id-token": token}}}
+    path = write_kubeconfig(tmp_path, {"server": "https://127.0.0.1:1"}, user)
+    assert find_credentials(path, None).session().headers() == [
+        ("Authorization", f"Bearer {token}")
+    ]

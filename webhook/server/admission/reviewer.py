@@ -48,6 +48,9 @@ class Reviewer:
         decision = decide(review, state, deadline)
         if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
             decision = with_warning(decision, review, self._unparsable_nodes_warning(unparsable))
+        if self._nodes and self._nodes.is_behind and not (decision.note or decision.unchecked):
+            text = f"judged on the nodes as they were {self._nodes.age:.0f}s ago: the watch is down"
+            decision = decision._replace(warnings=[warning(review, text), *decision.warnings])
         probe = review.dry_run and field_at(review.new, "metadata", "annotations", PROBE_ANNOTATION)
         if probe:
             echoes = [warning(review, f"probe {str(probe)[:64]} {text}") for text in self._health()]

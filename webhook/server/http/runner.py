@@ -12,6 +12,7 @@ import resource
 import socket
 import ssl
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -65,6 +66,10 @@ GUNICORN_SETTINGS = {
 
 def run(load: Callable[[], Site], listen: Address, metrics_listen: Address | None = None) -> None:
     """Serves until SIGTERM or SIGINT. An InputError from `load`, in the worker, is raised here."""
+    try:
+        tempfile.gettempdir()  # gunicorn keeps its worker's heartbeat in a file there
+    except FileNotFoundError:
+        raise InputError("no temp folder is writable: mount one at /tmp, or set TMPDIR") from None
     log_as_json()
     server = _Server(load, _bind(listen), _bind(metrics_listen) if metrics_listen else None)
     try:
