@@ -137,15 +137,15 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
-  # The background audit reports on the DaemonSet concerned.
+  # Denials and the background audit's findings are reported on the DaemonSet concerned.
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # To set caBundle.
+  # To notice that the registration is gone, and to set caBundle if the certificates are ours.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [daemonguard]
-    verbs: [get, patch]
+    verbs: [get, watch, patch]
 ---
 # Source: daemonguard/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -172,7 +172,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [daemonguard-certificates]
-    verbs: [get, patch]
+    verbs: [get, watch, patch]
 ---
 # Source: daemonguard/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -258,7 +258,7 @@ spec:
             - --metrics-listen=:9090
             - --max-staleness=10m
             - --cert-dir=/run/daemonguard/tls
-            - --cert-secret=daemonguard/daemonguard-certificates
+            - --cert-secret=daemonguard-certificates
             - --service=daemonguard
             - --webhook-configuration=daemonguard
           ports:
@@ -320,7 +320,7 @@ metadata:
 webhooks:
   - name: validate.daemonguard.svc
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 3
     clientConfig:

@@ -15,6 +15,7 @@ from webhook.cluster.events import EPISODES
 from webhook.cluster.listing import read_live
 from webhook.kube import kinds
 from webhook.policy.loading import load_policy
+from webhook.server.background import audit_events
 from webhook.server.background.audit import NEEDS
 from webhook.server.background.audit_events import MOST_STANDING, RENEWAL_SECONDS, EventRecorder
 
@@ -123,6 +124,36 @@ def test_servers_that_may_not_or_should_not_write_events_still_have_metrics(
         assert events(api) == []
 
 
+def test_a_denial_leaves_an_event_and_a_dry_run_none(control_plane, api, kubeconfigs, tmp_path):
+    def apply(manifest, *options):
+        refused = control_plane.kubectl("apply", *options, "-f-", input=manifest, check=False)
+        assert "denied the request" in refused.stderr
+
+    def narrowed(name):
+        manifest = daemon_set(name)
+        manifest["spec"]["template"]["spec"]["nodeSelector"] = {"pool": "none"}
+        return manifest
+
+    flags = f"--kubeconfig={kubeconfigs['guard']}", "--no-audit", "--hide-node-names"
+    with Server(tmp_path, policy({**EVERYWHERE, "for": ["default/agent*"]}), *flags) as server:
+        server.register(control_plane)
+        apply(narrowed("agent-dry"), "--dry-run=server")
+        for _ in range(3):
+            apply(narrowed("agent"))
+        apply(narrowed("agent-new"))
+        server.wait_until(lambda: len(events(api)) >= 2, "two Events")
+        updated, created = sorted(events(api), key=lambda each: each["involvedObject"]["name"])
+        assert created["message"].startswith("denied create by admin: default/agent-new ")
+        assert "uid" not in created["involvedObject"]
+        assert "web-1" not in updated["message"]
+        described = control_plane.kubectl("describe", "daemonset", "agent").stdout
+        assert "UpdateDenied" in described
+        assert "denied update by admin" in described
+        for name, denials in (("agent", 3), ("agent-dry", 1)):
+            labels = AGENT | {"daemonset": name, "rule": "everywhere"}
+            assert server.metric("daemonguard_denials_total", **labels) == denials
+
+
 class TestEvents:
     """With replicas that audit when told to, by a clock that the test sets."""
 
@@ -200,6 +231,13 @@ class TestEvents:
             api.create(node(f"odd-{number}", f"odd-{number}:NoSchedule"))
             record_audit()
         assert len(events(api)) == MOST_STANDING
+
+    def test_a_backlog_is_worked_off_in_rounds_with_news_first(self, api, replica, monkeypatch):
+        monkeypatch.setattr(audit_events, "MOST_AT_ONCE", 1)
+        record_audit = replica()
+        for name in ("second", "third"):
+            api.create(daemon_set(name))
+        assert [record_audit() or len(events(api)) for _ in range(4)] == [1, 2, 3, 3]
 
     def test_not_knowing_ends_no_warning(self, api, replica):
         record_audit = replica()

@@ -1,13 +1,14 @@
 """The API server misbehaves. A verdict is then right, or says that it is unchecked."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
 
 from tests.support.faulty_proxy import FaultyProxy
 from tests.support.processes import free_port
-from tests.support.server import Server
+from tests.support.server import Server, admission_review
 from tests.support.serving import (
     ADMITTED,
     DENIED,
@@ -72,16 +73,38 @@ def test_a_killed_api_server_is_outlived_and_followed_again(plane, tmp_path):
             assert server.metric("daemonguard_cache_age_seconds", kind="Node") > 5
             late = watching(tmp_path / "late", plane.kubeconfig).start(ready=False)
             probes = [late.request("GET", path).status for path in ("/healthz", "/readyz")]
-            before_its_first_list = late.review(DENIED)
+            body = json.dumps(admission_review(DENIED)).encode()
+            before_its_first_list = late.request("POST", "/validate?timeout=1s", body)
         finally:
             plane.restart_api_server()
         try:
             assert probes == [200, 503]
-            assert is_unchecked(before_its_first_list)
+            assert before_its_first_list.status == 503
             assert_follows_the_cluster(server, plane)
             late.wait_until(lambda: late.request("GET", "/readyz").status == 200)
         finally:
             late.kill()
+
+
+@pytest.mark.parametrize("late", ["nodes", "priorityclasses"])
+def test_a_review_waits_for_a_first_list_and_is_not_admitted_without_it(proxy, tmp_path, late):
+    def post(manifest):
+        body = json.dumps(admission_review(manifest)).encode()
+        return server.request("POST", "/validate?timeout=1s", body)
+
+    policy = f"{POLICY}  - {{name: must-run, check: blocked-nodes}}\n".replace("warn", "deny")
+    needs_both = daemon_set("other", priorityClassName="system-node-critical")
+    proxy.refuse = lambda path: f"/{late}" in path and 429
+    server = watching(tmp_path, proxy.kubeconfig, policy, staleness="10m").start(ready=False)
+    try:
+        assert post(needs_both).status == 503
+        assert verdict_of(post(WARNED).json()["response"]) == "deny", "this rule needs no list"
+        with ThreadPoolExecutor(1) as thread:
+            waiting = thread.submit(server.review, needs_both)
+            proxy.refuse = lambda _: None
+            assert verdict_of(waiting.result()) == "admit"
+    finally:
+        server.kill()
 
 
 def test_a_frozen_api_server_is_noticed(plane, tmp_path):

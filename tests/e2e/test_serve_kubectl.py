@@ -97,7 +97,7 @@ def test_a_server_side_dry_run_gets_the_same_verdict_and_stores_nothing(plane, s
     good = daemon_set("agent-dry", tolerations=[GPU_TOLERATION])
     assert apply(plane, good, "--dry-run=server").returncode == 0
     assert not exists(plane, "agent-dry")
-    assert server.decisions()[-1]["dryRun"] is True
+    server.wait_until(lambda: server.decisions()[-1]["dryRun"] is True)
 
 
 def test_a_node_added_relabelled_tainted_or_deleted_changes_the_verdict(plane):

@@ -62,8 +62,12 @@ def as_secret_data(files):
     return {name: base64.b64encode(content).decode() for name, content in files.items()}
 
 
-def service_address(plane):
-    spec = plane.api.get(SERVICE)["spec"]
+def moved(path, namespace):
+    return path.replace("/namespaces/daemonguard/", f"/namespaces/{namespace}/")
+
+
+def service_address(plane, namespace="daemonguard"):
+    spec = plane.api.get(moved(SERVICE, namespace))["spec"]
     return spec["clusterIP"], spec["ports"][0]["port"]
 
 
@@ -99,18 +103,21 @@ class Replica(Server):
     ClusterIP, or with `behind_proxy` on a port of its own.
     """
 
-    def __init__(self, plane, folder, *, behind_proxy=False):
-        self._plane = plane
-        self._pod = plane.api.get(DEPLOYMENT)["spec"]["template"]["spec"]
+    def __init__(self, plane, folder, *, behind_proxy=False, namespace="daemonguard"):
+        self._plane, self._namespace = plane, namespace
+        self._pod = plane.api.get(moved(DEPLOYMENT, namespace))["spec"]["template"]["spec"]
         [self.container] = self._pod["containers"]
         self._mounts = {
             mount["name"]: folder / mount["mountPath"].lstrip("/")
             for mount in self.container["volumeMounts"]
         }
-        token = plane.service_account_token("daemonguard", self._pod["serviceAccountName"])
+        token = plane.service_account_token(namespace, self._pod["serviceAccountName"])
         env = {"KUBECONFIG": plane.kubeconfig_for(token), "TMPDIR": self._mounts["tmp"]}
+        env["POD_NAMESPACE"] = namespace  # for the file that the kubelet mounts beside the token
         super().__init__(folder, self._mounts["policy"], cert_dir=self._mounts["tls"], env=env)
-        self.address = ("127.0.0.1", self.port) if behind_proxy else service_address(plane)
+        self.address = (
+            ("127.0.0.1", self.port) if behind_proxy else service_address(plane, namespace)
+        )
         arguments = [self._mapped(each, folder) for each in self.container["args"]]
         self._command = [sys.executable, "-m", "webhook", *arguments]
         self.sync_volumes()
@@ -124,7 +131,7 @@ class Replica(Server):
         return f"{flag}={folder}{value}" if value.startswith("/") else argument
 
     def sync_volumes(self):
-        objects = "/api/v1/namespaces/daemonguard"
+        objects = f"/api/v1/namespaces/{self._namespace}"
         for volume in self._pod["volumes"]:
             folder = self._mounts[volume["name"]]
             folder.mkdir(parents=True, exist_ok=True)
@@ -142,7 +149,11 @@ class Replica(Server):
         """Like the kubelet's probes, it shows no certificate."""
         context = ssl.create_default_context(cadata=ca_bundle(self._plane).decode())
         return urllib3.HTTPSConnectionPool(
-            *self.address, ssl_context=context, server_hostname=HOST, timeout=60, retries=False
+            *self.address,
+            ssl_context=context,
+            server_hostname=f"daemonguard.{self._namespace}.svc",
+            timeout=60,
+            retries=False,
         )
 
     def metrics_page(self):

@@ -1,5 +1,7 @@
 """Child processes, free ports and bounded waits."""
 
+import contextlib
+import os
 import shutil
 import signal
 import socket
@@ -19,6 +21,18 @@ def free_ports(count):
 
 def free_port():
     return free_ports(1)[0]
+
+
+@contextlib.contextmanager
+def full_pipe():
+    """The two ends of a pipe whose reader has stopped, so that the next write blocks."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb", 0) as reader, os.fdopen(writing, "wb", 0) as writer:
+        os.set_blocking(writing, False)
+        while writer.write(b"\n" * 4096):
+            pass
+        os.set_blocking(writing, True)
+        yield reader, writer
 
 
 def wait_until(condition, what="the condition", *, timeout=60, interval=0.05):

@@ -93,8 +93,11 @@ class Server:
     def __exit__(self, *_):
         self.kill()
 
-    def start(self, *, ready=True):
-        """Returns once the server is ready, or with `ready=False` once it listens."""
+    def start(self, *, ready=True, **streams):
+        """Returns once the server is ready, or with `ready=False` once it listens.
+
+        `stdout=` and `stderr=` replace the files that `decisions` and `log` read.
+        """
         # With setpriv the master dies with us, even if we are killed, and its worker follows.
         tethered = shutil.which("setpriv") and threading.current_thread() is threading.main_thread()
         tether = ["setpriv", "--pdeathsig", "KILL"] if tethered else []
@@ -102,13 +105,16 @@ class Server:
             self.process = subprocess.Popen(
                 [*tether, *self._command],
                 stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
+                stdout=streams.get("stdout", stdout),
+                stderr=streams.get("stderr", stderr),
                 env=self._env,
                 start_new_session=True,
             )
         try:
-            self.wait_for_log("listening on")
+            if "stderr" in streams:
+                self.wait_until(self.ca_file.exists, "the certificates")
+            else:
+                self.wait_for_log("listening on")
             self._pool = self.client()
             if ready:
                 self.wait_until(lambda: self.request("GET", "/readyz").status == 200, "readiness")
@@ -121,6 +127,17 @@ class Server:
         """Asks it to stop, as the kubelet does, and returns its exit status."""
         self.process.terminate()
         return self.process.wait(30)
+
+    def worker_pid(self):
+        master = self.process.pid
+        children = Path(f"/proc/{master}/task/{master}/children")
+        return int(self.wait_until(children.read_text, "a worker").split()[-1])
+
+    def kill_worker(self):
+        """Returns once the master has started another, which may not be serving yet."""
+        old = self.worker_pid()
+        os.kill(old, signal.SIGKILL)
+        self.wait_until(lambda: self.worker_pid() != old, "a new worker")
 
     def kill(self):
         if self.process.poll() is None:
@@ -165,7 +182,7 @@ class Server:
         webhook = {
             "name": "daemonsets.daemonguard.example.com",
             "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
+            "sideEffects": "NoneOnDryRun",
             "failurePolicy": failure_policy,
             "timeoutSeconds": timeout_seconds,
             "clientConfig": {
@@ -202,6 +219,12 @@ class Server:
 
     def decisions(self):
         return [json.loads(line) for line in self._stdout.read_text().split("\n")[:-1]]
+
+    def decision(self, uid):
+        """Waits for it, since a line is written a moment after its answer."""
+        return self.wait_until(
+            lambda: next((line for line in self.decisions() if line["uid"] == uid), None), uid
+        )
 
     def metric(self, name, /, **labels):
         """A sample's value, or None when there is no such sample."""

@@ -72,8 +72,10 @@ def command(cert_dir: Path, hosts: tuple[str, ...], days: int, renew: bool) -> N
     if renew:
         _require_authority_key(cert_dir)
         authority = _read_pair(cert_dir / AUTHORITIES, cert_dir / AUTHORITY_KEY)
-        if authority.certificate.not_valid_after_utc < now:
-            cause = "this authority has expired; make a new one in an empty folder"
+        expired = authority.certificate.not_valid_after_utc < now
+        if expired or now < authority.certificate.not_valid_before_utc:
+            fault = "has expired" if expired else "is not valid yet"
+            cause = f"this authority {fault}; make a new one in an empty folder"
             raise InputError(cause, Location(str(cert_dir / AUTHORITIES)))
         if not hosts:
             hosts = tuple(hosts_of(_read_pair(cert_dir / CERTIFICATE, cert_dir / KEY).certificate))

@@ -1,5 +1,6 @@
 """`daemonguard serve`: the admission webhook."""
 
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ _DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?)([hms])", re.ASCII)
 _SECONDS_BY_UNIT = {"h": 3600, "m": 60, "s": 1}
 # A watch is confirmed at most once a second, so anything shorter would flap.
 _LEAST_STALENESS = 2
+_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 def _address(_context: click.Context, _option: click.Parameter, text: str | None) -> Address | None:
@@ -41,10 +43,18 @@ def _managed_certificates(
     secret: str | None, service: str | None, configuration: str | None
 ) -> ManagedCertificates | None:
     if secret and service and configuration:
-        return ManagedCertificates(secret, service, configuration)
-    if secret or service or configuration:
+        return ManagedCertificates(secret if "/" in secret else _in_own_namespace(secret), service)
+    if secret or service:
         raise click.UsageError("--cert-secret, --service and --webhook-configuration go together")
     return None
+
+
+def _in_own_namespace(name: str) -> str:
+    """Finds the pod's namespace where client-go does."""
+    try:
+        return f"{os.environ.get('POD_NAMESPACE') or _NAMESPACE_FILE.read_text().strip()}/{name}"
+    except OSError:
+        raise click.UsageError("outside a pod, give --cert-secret as NAMESPACE/NAME") from None
 
 
 @click.command("serve")
@@ -100,17 +110,18 @@ def _managed_certificates(
 )
 @click.option("--hide-node-names", is_flag=True, help="Leave node names out of messages.")
 @click.option("--no-audit", is_flag=True, help="Do not audit the DaemonSets in the background.")
-@click.option("--no-events", is_flag=True, help="Audit for the metrics alone, and write no Events.")
+@click.option("--no-events", is_flag=True, help="Write no Events, of the audit or of denials.")
 @click.option(
     "--cert-secret",
-    metavar="NAMESPACE/NAME",
-    help="Make and renew the certificates, and share them with other replicas in this Secret.",
+    metavar="[NAMESPACE/]NAME",
+    help="Make and renew the certificates, and share them with other replicas in this Secret. "
+    "The default namespace is the pod's own.",
 )
 @click.option("--service", metavar="NAME", help="With --cert-secret: the Service to certify.")
 @click.option(
     "--webhook-configuration",
     metavar="NAME",
-    help="With --cert-secret: the registration whose caBundle to keep current.",
+    help="The registration to report on in the metrics. With --cert-secret, its caBundle is kept.",
 )
 def command(
     policy: Path,
@@ -133,6 +144,7 @@ def command(
 
     Each decision is one JSON line on stdout. The rest of the log goes to stderr.
     """
+    from webhook.server.http.master import SharedBytes
     from webhook.server.http.runner import run
 
     settings = Settings(
@@ -147,12 +159,14 @@ def command(
         audit=not no_audit,
         events=not (no_events or snapshots),
         managed_certificates=_managed_certificates(cert_secret, service, webhook_configuration),
+        registration=webhook_configuration,
     )
+    last_good_policy = SharedBytes()
 
     def load() -> "Site":
         # Imported after the fork, so that gunicorn's master stays small.
         from webhook.server.assembly import assemble
 
-        return assemble(settings)
+        return assemble(settings, last_good_policy)
 
     run(load, listen, metrics_listen)

@@ -153,14 +153,18 @@ class Api:
 
     def watch(self, kind: Kind, version: str, seconds: int) -> Iterator[Json]:
         """The events after a version, until the server ends the watch in about `seconds`."""
-        query: Query = {
-            **kind.query,
-            "watch": "true",
-            "resourceVersion": version,
-            "allowWatchBookmarks": "true",
-            "timeoutSeconds": seconds,
-        }
-        request = _Request("GET", kind.path, query, seconds + WATCH_GRACE_SECONDS)
+        query = {**kind.query, "resourceVersion": version, "allowWatchBookmarks": "true"}
+        return self._watch(kind.path, query, seconds)
+
+    def watch_object(self, collection: str, name: str, seconds: int) -> Iterator[Json]:
+        """One object as it is, and then its changes. RBAC can grant this by name."""
+        # With no version, the API server waits for its cache of a quiet kind, and times out.
+        query = {"fieldSelector": f"metadata.name={name}", "resourceVersion": "0"}
+        return self._watch(collection, query, seconds)
+
+    def _watch(self, path: str, query: Query, seconds: int) -> Iterator[Json]:
+        query = {"watch": "true", **query, "timeoutSeconds": seconds}
+        request = _Request("GET", path, query, seconds + WATCH_GRACE_SECONDS)
         with self._response(request) as response:
             for line in _lines(response.stream(2**16)):
                 event = self._parsed(line)

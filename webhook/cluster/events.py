@@ -1,4 +1,4 @@
-"""Warnings on a DaemonSet, as Events, with no permission but `create` and no state to share.
+"""Events on a DaemonSet, with no permission but `create` and no state to share.
 
 A warning's name comes from the DaemonSet and from what is wrong, so a second replica's copy is
 refused as a duplicate. Events cannot be withdrawn, so a second Event says when a warning ends.
@@ -7,12 +7,17 @@ A dry run that is refused as a duplicate tells which of these Events exist.
 """
 
 import hashlib
+import logging
 from datetime import UTC, datetime
 from http import HTTPStatus
+from typing import NamedTuple
+from urllib.parse import quote
 
 from webhook.cluster.api import Api, ApiError
+from webhook.common.rate_limit import RateLimiter
 from webhook.common.text import shortened
-from webhook.kube.daemonset import DaemonSet
+
+log = logging.getLogger(__name__)
 
 WARNING_REASON = "PolicyViolation"
 CLEARED_REASON = "PolicyViolationCleared"
@@ -23,14 +28,79 @@ _LONGEST_MESSAGE = 1024
 _LONGEST_PREFIX = 200
 
 
+class Subject(NamedTuple):
+    """The DaemonSet that an Event is about."""
+
+    namespace: str
+    name: str
+    uid: str
+
+    def event_name(self, topic: str) -> str:
+        digest = hashlib.sha256(f"{self.uid}\n{topic}".encode()).hexdigest()[:12]
+        return f"{self.name[:_LONGEST_PREFIX].rstrip('.-')}.daemonguard-{digest}"
+
+
+class EventClient:
+    """Creates Events at a limited rate, in which dry runs count too. For one thread."""
+
+    def __init__(self, api: Api, per_second: float, burst: int) -> None:
+        self._api = api
+        self._limiter = RateLimiter(per_second, burst)
+        self._logged_statuses: set[int] = set()
+
+    def create(
+        self,
+        subject: Subject,
+        name: str,
+        content: tuple[str, str, str],
+        *,
+        seen: tuple[datetime, datetime, int] | None = None,
+        dry_run: bool = False,
+    ) -> bool:
+        """False if it was there already. Raises ApiError.
+
+        `content` is the type, reason and message. `seen` is when it first and last happened, and
+        how often; by default once, now.
+        """
+        self._limiter.wait()
+        severity, reason, message = content
+        first, last, count = seen or (now := datetime.now(UTC), now, 1)
+        event = {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {"name": name, "namespace": subject.namespace},
+            "involvedObject": {"apiVersion": "apps/v1", "kind": "DaemonSet", **subject._asdict()},
+            "type": severity,
+            "reason": reason,
+            "message": shortened(message, _LONGEST_MESSAGE),
+            "source": {"component": "daemonguard"},
+            "firstTimestamp": f"{first:%Y-%m-%dT%H:%M:%SZ}",
+            "lastTimestamp": f"{last:%Y-%m-%dT%H:%M:%SZ}",
+            "count": count,
+        }
+        path = f"/api/v1/namespaces/{quote(subject.namespace, safe='')}/events"
+        try:
+            self._api.request("POST", path, event, query={"dryRun": "All"} if dry_run else None)
+        except ApiError as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+            return False
+        return True
+
+    def log_once(self, error: ApiError) -> None:
+        """Once for each kind of failure: the messages differ with every namespace."""
+        if error.status not in self._logged_statuses:
+            self._logged_statuses.add(error.status)
+            log.warning("cannot write Events, and will keep trying quietly: %s", error)
+
+
 class WarningEvent:
     """One set of violations by one DaemonSet. Its methods raise ApiError."""
 
-    def __init__(self, api: Api, daemon_set: DaemonSet, violation: str) -> None:
-        self._api = api
-        self._daemon_set = daemon_set
-        digest = hashlib.sha256(f"{daemon_set.uid}\n{violation}".encode()).hexdigest()[:12]
-        self._prefix = f"{daemon_set.name[:_LONGEST_PREFIX].rstrip('.-')}.daemonguard-{digest}"
+    def __init__(self, client: EventClient, subject: Subject, violation: str) -> None:
+        self._client = client
+        self._subject = subject
+        self._prefix = subject.event_name(violation)
 
     def show(self, message: str) -> None:
         """Writes it unless it is there. Call it again and again: Events expire."""
@@ -42,12 +112,14 @@ class WarningEvent:
                 return
             unused.append(episode)
         if unused:
-            self._create(self._warning_name(unused[0]), "Warning", WARNING_REASON, message)
+            content = "Warning", WARNING_REASON, message
+            self._client.create(self._subject, self._warning_name(unused[0]), content)
 
     def end(self, message: str) -> None:
+        content = "Normal", CLEARED_REASON, message
         for episode in range(EPISODES - 1):
             if self._exists(self._warning_name(episode)):
-                self._create(self._cleared_name(episode), "Normal", CLEARED_REASON, message)
+                self._client.create(self._subject, self._cleared_name(episode), content)
 
     def _warning_name(self, episode: int) -> str:
         return f"{self._prefix}-{episode}"
@@ -56,37 +128,5 @@ class WarningEvent:
         return f"{self._prefix}-{episode}-cleared"
 
     def _exists(self, name: str) -> bool:
-        return not self._create(name, "Normal", CLEARED_REASON, "", dry_run=True)
-
-    def _create(
-        self, name: str, severity: str, reason: str, message: str, *, dry_run: bool = False
-    ) -> bool:
-        """False if it was there already."""
-        daemon_set, now = self._daemon_set, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-        event = {
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"name": name, "namespace": daemon_set.namespace},
-            "involvedObject": {
-                "apiVersion": "apps/v1",
-                "kind": "DaemonSet",
-                "namespace": daemon_set.namespace,
-                "name": daemon_set.name,
-                "uid": daemon_set.uid,
-            },
-            "type": severity,
-            "reason": reason,
-            "message": shortened(message, _LONGEST_MESSAGE),
-            "source": {"component": "daemonguard"},
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
-        path = f"/api/v1/namespaces/{daemon_set.namespace}/events"
-        try:
-            self._api.request("POST", path, event, query={"dryRun": "All"} if dry_run else None)
-        except ApiError as error:
-            if error.status != HTTPStatus.CONFLICT:
-                raise
-            return False
-        return True
+        content = "Normal", CLEARED_REASON, ""
+        return not self._client.create(self._subject, name, content, dry_run=True)

@@ -37,6 +37,8 @@ def give_way() -> None:
 class LiveCluster:
     def __init__(self, api: Api, max_staleness: float) -> None:
         self.ready = Event()  # set, for good, when the first nodes are published
+        self.synced = Event()  # set, for good, when no other first list is worth waiting for either
+        self._max_staleness = max_staleness
         self._changed = Event()
         self._stopping = Event()
         self._deletions = Deletions()
@@ -90,8 +92,16 @@ class LiveCluster:
                 self.cluster = Cluster(unreadable=dict.fromkeys(self.reflectors, repr(error)))
                 self._revisions = {}
                 self._stopping.wait(LONGEST_REST_SECONDS)
+            if self.ready.is_set() and not self._expects_a_first_list():
+                self.synced.set()
             rest = REST_PER_REBUILD_SECOND * (time.thread_time() - started)
             self._stopping.wait(min(rest, LONGEST_REST_SECONDS))
+
+    def _expects_a_first_list(self) -> bool:
+        return any(
+            kind not in self._indexes and not each.refused and each.age < self._max_staleness
+            for kind, each in self._reflectors.items()
+        )
 
     def _await_other_kinds(self) -> None:
         deadline = time.monotonic() + OTHER_KINDS_GRACE_SECONDS

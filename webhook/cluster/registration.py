@@ -44,7 +44,10 @@ def ca_bundle_of(webhook: Json) -> bytes:
 
 
 def read_secret(api: Api, namespace: str, name: str) -> Secret:
-    secret = api.request("GET", _secret_path(namespace, name))
+    return secret_from(api.request("GET", _secret_path(namespace, name)))
+
+
+def secret_from(secret: Json) -> Secret:
     files = {key: b64decode(value) for key, value in (secret.get("data") or {}).items()}
     return Secret(secret["metadata"]["resourceVersion"], files)
 
@@ -57,10 +60,14 @@ def write_secret(
 
 
 def read_registration(api: Api, name: str) -> Registration | None:
-    found = if_found(lambda: api.request("GET", _registration_path(name)))
+    return registration_from(if_found(lambda: api.request("GET", _registration_path(name))))
+
+
+def registration_from(found: Json | None) -> Registration | None:
     if found is None:
         return None
-    return Registration(name, found["metadata"]["resourceVersion"], found.get("webhooks") or [])
+    metadata = found["metadata"]
+    return Registration(metadata["name"], metadata["resourceVersion"], found.get("webhooks") or [])
 
 
 def write_ca_bundle(api: Api, registration: Registration, bundle: bytes) -> None:
@@ -79,8 +86,12 @@ def _patch_if_unchanged(api: Api, path: str, version: str, patch: Json) -> None:
     )
 
 
+def secrets_in(namespace: str) -> str:
+    return f"/api/v1/namespaces/{quote(namespace, safe='')}/secrets"
+
+
 def _secret_path(namespace: str, name: str) -> str:
-    return f"/api/v1/namespaces/{quote(namespace, safe='')}/secrets/{quote(name, safe='')}"
+    return f"{secrets_in(namespace)}/{quote(name, safe='')}"
 
 
 def _registration_path(name: str) -> str:

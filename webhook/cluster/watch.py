@@ -55,6 +55,7 @@ class Reflector(Generic[Model]):
         # Counts changes to the two dictionaries above. It is 0 until the first list is complete.
         self.revision = 0
         self.last_error = ""
+        self.refused = False  # whether that error says that the kind is forbidden or absent
         self._api = api
         self._parse = parse
         self._max_staleness = max_staleness
@@ -183,6 +184,7 @@ class Reflector(Generic[Model]):
             level = logging.INFO if self.kind.optional else logging.WARNING
             log.log(level, "cannot follow %s: %s", self.kind.plural, cause, exc_info=not expected)
         self.last_error = cause
+        self.refused = status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
         if status != HTTPStatus.FORBIDDEN:
             self._forbidden_since = None
         elif self._forbidden_since is None:

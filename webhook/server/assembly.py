@@ -7,17 +7,22 @@ from threading import Event, Thread
 
 from webhook import __version__
 from webhook.cluster.api import Api, connect
+from webhook.cluster.events import EventClient
 from webhook.cluster.live import LiveCluster
+from webhook.cluster.object_watch import ObjectWatch
+from webhook.cluster.registration import REGISTRATIONS, secrets_in
 from webhook.common.errors import InputError, Location
 from webhook.common.text import counted
 from webhook.kube.daemonset import DaemonSet
 from webhook.server.admission.reviewer import Reviewer
+from webhook.server.background import denial_events
 from webhook.server.background.audit import Auditor
 from webhook.server.background.audit_events import EventRecorder
 from webhook.server.background.audit_metrics import AuditCollector
 from webhook.server.background.periodic import PeriodicTask, repeat
 from webhook.server.background.reloading import PolicyFiles
 from webhook.server.http.app import metrics_app, webhook_app
+from webhook.server.http.master import SharedBytes
 from webhook.server.http.runner import Site
 from webhook.server.metrics import Metrics
 from webhook.server.settings import Settings
@@ -29,18 +34,20 @@ from webhook.tls.reloading import ServingContext
 log = logging.getLogger(__name__)
 
 RELOAD_SECONDS = 1
-KEEPER_SECONDS = 3
-AUDIT_SECONDS = 0.5
+AUDIT_SECONDS = EVENT_SECONDS = 0.5
 # In a fresh install the pod can start before its role is bound.
 FIRST_CERTIFICATE_ATTEMPTS = 20
 
 
-def assemble(settings: Settings) -> Site:
-    policy = PolicyFiles(settings.policy)
-    needs_api = settings.managed_certificates or not settings.snapshots
+def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
+    policy = PolicyFiles(settings.policy, last_good_policy)
+    needs_api = settings.registration or not settings.snapshots
     api = connect(settings.kubeconfig, settings.context) if needs_api else None
     source = _cluster_source(settings, api)
-    keeper = _certificate_keeper(settings, api)
+    registration = None
+    if api and settings.registration:
+        registration = ObjectWatch(api, REGISTRATIONS, settings.registration).start()
+    keeper = _certificate_keeper(settings, api, registration)
     if keeper is None:
         ensure_certificates(settings.cert_dir)
     tls = ServingContext(settings.cert_dir, settings.client_ca)
@@ -48,7 +55,8 @@ def assemble(settings: Settings) -> Site:
 
     policy_reload = PeriodicTask("reload the policy", policy.reload)
     tls_reload = PeriodicTask("reload the certificate", lambda: _reload(tls))
-    metrics = Metrics(source)
+    tls_reload.run_once()  # so that a certificate that is not valid yet shows at once
+    metrics = Metrics(source, registration)
     metrics.gauge(
         "daemonguard_policy_load_success",
         "0 while the policy's files are bad, and the last good policy is in use.",
@@ -56,7 +64,7 @@ def assemble(settings: Settings) -> Site:
     )
     metrics.gauge(
         "daemonguard_certificate_load_success",
-        "0 while the certificate's files are bad, and the last good pair is in use.",
+        "0 while the certificate's files are bad, expired or not valid yet.",
         lambda: not tls_reload.last_error,
     )
     metrics.gauge(
@@ -64,7 +72,8 @@ def assemble(settings: Settings) -> Site:
         "When the certificate in use expires.",
         lambda: tls.not_after.timestamp(),
     )
-    reviewer = Reviewer(policy, source, metrics, name_nodes=settings.name_nodes)
+    denials = _start_denial_events(api) if api and settings.events else None
+    reviewer = Reviewer(policy, source, metrics, denials, name_nodes=settings.name_nodes)
     app = webhook_app(
         reviewer, source.ready, metrics, demand_client_certificate=settings.client_ca is not None
     )
@@ -76,11 +85,11 @@ def assemble(settings: Settings) -> Site:
     repeat(RELOAD_SECONDS, policy_reload)
     if keeper:
         # On one thread, so that a reload never meets a pair that is half written.
-        repeat(KEEPER_SECONDS, keeper, tls_reload)
+        repeat(RELOAD_SECONDS, keeper, tls_reload)
     else:
         repeat(RELOAD_SECONDS, tls_reload)
     Thread(target=_freeze_heap_when_ready, args=[source.ready], daemon=True).start()
-    return Site(app, lambda: tls.context, metrics_app(metrics))
+    return Site(app, lambda: tls.context, metrics_app(metrics), policy.force_reload)
 
 
 def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:
@@ -95,21 +104,37 @@ def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:
     return FixedCluster(cluster)
 
 
-def _certificate_keeper(settings: Settings, api: Api | None) -> PeriodicTask | None:
+def _certificate_keeper(
+    settings: Settings, api: Api | None, registration: ObjectWatch | None
+) -> PeriodicTask | None:
     """The task that renews our own certificates. Returns once the folder has a pair."""
-    if not api or not settings.managed_certificates:
+    if not (api and registration and settings.registration and settings.managed_certificates):
         return None
 
     from webhook.server.background.certificate_keeper import CertificateKeeper
 
-    keeper = CertificateKeeper(api, *settings.managed_certificates, settings.cert_dir)
+    secret, service = settings.managed_certificates
+    keeper = CertificateKeeper(api, secret, service, settings.registration, settings.cert_dir)
     task = PeriodicTask("keep the certificates", keeper.step)
     for _ in range(FIRST_CERTIFICATE_ATTEMPTS):
         task.run_once()
         if (settings.cert_dir / CERTIFICATE).exists():
-            return task
+            break
         time.sleep(0.5)
-    raise InputError(f"cannot get a certificate: {task.last_error}")
+    else:
+        raise InputError(f"cannot get a certificate: {task.last_error}")
+    namespace, _, name = secret.partition("/")
+    watch = ObjectWatch(api, secrets_in(namespace), name).start()
+    return PeriodicTask("keep the certificates", lambda: keeper.step_if_needed(watch, registration))
+
+
+def _start_denial_events(api: Api) -> denial_events.DenialRecorder:
+    """With a thread and a rate of its own, so that a large audit does not hold them back."""
+    client = EventClient(api, denial_events.PER_SECOND, denial_events.BURST)
+    recorder = denial_events.DenialRecorder(client)
+    task = PeriodicTask("write Events for denials", lambda: recorder.write_due(time.monotonic()))
+    repeat(EVENT_SECONDS, task)
+    return recorder
 
 
 def _start_audit(settings: Settings, auditor: Auditor, metrics: Metrics, api: Api | None) -> None:
@@ -121,7 +146,7 @@ def _start_audit(settings: Settings, auditor: Auditor, metrics: Metrics, api: Ap
         events = PeriodicTask(
             "write Events", lambda: record_audit(auditor.latest, time.monotonic())
         )
-        repeat(AUDIT_SECONDS, events)
+        repeat(EVENT_SECONDS, events)
 
 
 def _reload(tls: ServingContext) -> None:

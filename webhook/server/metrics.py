@@ -11,22 +11,28 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from webhook.cluster.object_watch import ObjectWatch
 from webhook.kube.kinds import REQUIRED
-from webhook.server.admission.review import Decision
+from webhook.server.admission.denials import DenialCounter
+from webhook.server.admission.review import Decision, Review
+from webhook.server.log import dropped_lines
 from webhook.server.sources import ClusterSource
 
 _SECONDS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 3)
 
 
 class Metrics:
-    def __init__(self, source: ClusterSource) -> None:
+    def __init__(self, source: ClusterSource, registration: ObjectWatch | None = None) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.registry.register(_CacheCollector(source))
+        self.registry.register(_HealthCollector(registration))
+        self._denials = DenialCounter()
+        self.registry.register(self._denials)
         reviews = self._counter("reviews", "Reviews answered.", "verdict")
         self._reviews = {verdict: reviews.labels(verdict) for verdict in ("admit", "warn", "deny")}
         self._findings = cache(self._counter("findings", "Findings.", "rule", "action").labels)
@@ -39,13 +45,15 @@ class Metrics:
             registry=self.registry,
         )
 
-    def count_review(self, decision: Decision, seconds: float) -> None:
+    def count_review(self, review: Review, decision: Decision, seconds: float) -> None:
         self._reviews[decision.verdict].inc()
         self._duration.observe(seconds)
         for finding in decision.findings:
             self._findings(finding.rule, finding.action).inc()
         if decision.unchecked:
             self._unchecked.inc()
+        if decision.verdict == "deny":
+            self._denials.count(review, decision)
 
     def count_refusal(self, code: int) -> None:
         self._refused.labels(code).inc()
@@ -55,6 +63,22 @@ class Metrics:
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"daemonguard_{name}_total", meaning, labels, registry=self.registry)
+
+
+class _HealthCollector(Collector):
+    def __init__(self, registration: ObjectWatch | None) -> None:
+        self._registration = registration
+
+    def collect(self) -> Iterator[Metric]:
+        yield CounterMetricFamily(
+            "daemonguard_log_lines_dropped", "Log lines that could not be written.", dropped_lines()
+        )
+        if self._registration and self._registration.known:  # Unknown is not 0.
+            yield GaugeMetricFamily(
+                "daemonguard_registered",
+                "0 while the registration is deleted or has no webhook, so that no review comes.",
+                bool((self._registration.current or {}).get("webhooks")),
+            )
 
 
 class _CacheCollector(Collector):

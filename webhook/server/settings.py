@@ -16,7 +16,6 @@ class Address(NamedTuple):
 class ManagedCertificates(NamedTuple):
     secret: str  # NAMESPACE/NAME
     service: str
-    configuration: str
 
 
 @dataclass(frozen=True)
@@ -32,3 +31,4 @@ class Settings:
     audit: bool
     events: bool
     managed_certificates: ManagedCertificates | None
+    registration: str | None  # the name of our ValidatingWebhookConfiguration

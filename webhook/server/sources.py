@@ -16,7 +16,7 @@ class FixedCluster:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.reflectors: dict[Kind, Reflector[Any]] = {}
-        self.ready = Event()
+        self.ready = self.synced = Event()
 
     def subscribe(self, on_change: Callable[[], None]) -> None:
         """A snapshot never changes."""

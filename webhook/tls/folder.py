@@ -20,14 +20,20 @@ def read_file(path: Path) -> bytes:
         raise InputError(f"cannot read it: {error.strerror}", Location(str(path))) from error
 
 
+def has_files(folder: Path, files: Mapping[str, bytes]) -> bool:
+    try:
+        return all((folder / name).read_bytes() == content for name, content in files.items())
+    except FileNotFoundError:
+        return False
+
+
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     """Replaces each file that differs, whole. Only the owner can read a key, at any moment."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in files.items():
-            path = folder / name
-            if not path.exists() or path.read_bytes() != content:
-                _replace(path, content)
+            if not has_files(folder, {name: content}):
+                _replace(folder / name, content)
     except OSError as error:
         cause = f"cannot write certificates here: {error.strerror}"
         raise InputError(cause, Location(str(folder))) from error

@@ -18,7 +18,7 @@ SETTLING_SECONDS = 0.02  # for a writer that is between the key and the certific
 class _Loaded(NamedTuple):
     contents: dict[Path, bytes]
     context: ssl.SSLContext
-    not_after: datetime
+    certificate: x509.Certificate
 
 
 class ServingContext:
@@ -36,13 +36,19 @@ class ServingContext:
 
     @property
     def not_after(self) -> datetime:
-        return self._loaded.not_after
+        return self._loaded.certificate.not_valid_after_utc
 
     def reload(self) -> bool:
         """Whether the files changed. If they are bad, raises InputError and keeps the last good."""
         previous = self._loaded
-        self._loaded = self._load_settled(previous)
-        return self._loaded is not previous
+        loaded = self._load_settled(previous)
+        # Checked each time, and not at the start: a wait for a clock must not be a crash loop.
+        not_before = loaded.certificate.not_valid_before_utc
+        if datetime.now(UTC) < not_before:
+            raise _bad(self._certificate, f"is not valid until {not_before:%Y-%m-%d %H:%M} UTC")
+        self._refuse_expired(loaded.certificate)
+        self._loaded = loaded
+        return loaded is not previous
 
     def _load_settled(self, previous: _Loaded | None) -> _Loaded:
         # The kubelet may swap the folder between two reads, so an outcome counts only if the
@@ -66,7 +72,8 @@ class ServingContext:
         return {path: read_file(path) for path in paths if path}
 
     def _load(self, contents: dict[Path, bytes]) -> _Loaded:
-        not_after = self._expiry(contents[self._certificate])
+        certificate = self._parsed(contents[self._certificate])
+        self._refuse_expired(certificate)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.minimum_version = ssl.TLSVersion.TLSv1_2
         self._load_pair(context)
@@ -76,16 +83,18 @@ class ServingContext:
             except OSError as error:
                 raise _bad(self._client_ca, "holds no PEM certificate") from error
             context.verify_mode = ssl.CERT_OPTIONAL
-        return _Loaded(contents, context, not_after)
+        return _Loaded(contents, context, certificate)
 
-    def _expiry(self, pem: bytes) -> datetime:
+    def _parsed(self, pem: bytes) -> x509.Certificate:
         try:
-            not_after = x509.load_pem_x509_certificate(pem).not_valid_after_utc
+            return x509.load_pem_x509_certificate(pem)
         except ValueError as error:
             raise _bad(self._certificate, "holds no PEM certificate") from error
+
+    def _refuse_expired(self, certificate: x509.Certificate) -> None:
+        not_after = certificate.not_valid_after_utc
         if not_after < datetime.now(UTC):
             raise _bad(self._certificate, f"expired on {not_after:%Y-%m-%d %H:%M} UTC")
-        return not_after
 
     def _load_pair(self, context: ssl.SSLContext) -> None:
         def refuse_password() -> NoReturn:  # or OpenSSL would ask on the terminal

@@ -83,6 +83,8 @@ def next_renewal(keyring: Keyring, host: str, now: datetime, *, published: bool)
     def reissued(summary: str) -> Renewal:
         return Renewal(replace(keyring, leaf=new_leaf(keyring.authority, [host], now)), summary)
 
+    if now < authority.not_valid_before_utc:
+        return _with_authority_valid_now(keyring, host, now)
     if not _serves(keyring, host, now):
         return reissued("replaced a serving certificate that was not valid")
 
@@ -101,14 +103,28 @@ def next_renewal(keyring: Keyring, host: str, now: datetime, *, published: bool)
     return None
 
 
+def _with_authority_valid_now(keyring: Keyring, host: str, now: datetime) -> Renewal:
+    """The old leaf's issuer stays trusted for a while, in case it is our clock that is wrong."""
+    trusted = (keyring.authority.certificate, *keyring.retiring)
+    issuers = tuple(each for each in trusted if is_issued_by(keyring.leaf.certificate, each))
+    renewed = Keyring(new_authority(now), keyring.leaf, retiring=issuers)
+    if not _serves(renewed, host, now):
+        renewed = replace(renewed, leaf=new_leaf(renewed.authority, [host], now))
+    return Renewal(renewed, "replaced an authority that was not valid yet")
+
+
 def _serves(keyring: Keyring, host: str, now: datetime) -> bool:
     leaf = keyring.leaf.certificate
     trusted = (keyring.authority.certificate, *keyring.retiring)
     return (
-        now < leaf.not_valid_after_utc
+        _is_valid(leaf, now)
         and host in hosts_of(leaf)
-        and any(is_issued_by(leaf, each) for each in trusted)
+        and any(_is_valid(each, now) and is_issued_by(leaf, each) for each in trusted)
     )
+
+
+def _is_valid(certificate: x509.Certificate, now: datetime) -> bool:
+    return certificate.not_valid_before_utc <= now < certificate.not_valid_after_utc
 
 
 def _issued(certificate: x509.Certificate) -> datetime:

@@ -61,10 +61,10 @@ spec:
             - --max-staleness={{ .Values.maxStaleness }}
             - --cert-dir=/run/daemonguard/tls
             {{- if $selfManaged }}
-            - --cert-secret={{ .Release.Namespace }}/daemonguard-certificates
+            - --cert-secret=daemonguard-certificates
             - --service=daemonguard
-            - --webhook-configuration=daemonguard
             {{- end }}
+            - --webhook-configuration=daemonguard
             {{- if .Values.tls.clientCA }}
             - --client-ca=/etc/daemonguard/client-ca/ca.crt
             {{- end }}

@@ -28,17 +28,15 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
-  # The background audit reports on the DaemonSet concerned.
+  # Denials and the background audit's findings are reported on the DaemonSet concerned.
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  {{- if $selfManaged }}
-  # To set caBundle.
+  # To notice that the registration is gone, and to set caBundle if the certificates are ours.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [daemonguard]
-    verbs: [get, patch]
-  {{- end }}
+    verbs: [get, watch{{ if $selfManaged }}, patch{{ end }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -60,7 +58,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [daemonguard-certificates]
-    verbs: [get, patch]
+    verbs: [get, watch, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

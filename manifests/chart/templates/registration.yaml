@@ -18,7 +18,7 @@ metadata:
 webhooks:
   - name: validate.daemonguard.svc
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     failurePolicy: {{ .Values.failurePolicy }}
     timeoutSeconds: {{ .Values.timeoutSeconds }}
     clientConfig:

@@ -69,11 +69,12 @@ def test_the_service_account_may_do_this_and_no_more(plane):
         "runtimeclasses.node.k8s.io [] [] [list watch]",
         "priorityclasses.scheduling.k8s.io [] [] [list watch]",
         "events [] [] [create]",
-        "validatingwebhookconfigurations.admissionregistration.k8s.io [] [daemonguard] [get patch]",
+        "validatingwebhookconfigurations.admissionregistration.k8s.io "
+        "[] [daemonguard] [get watch patch]",
     }
     assert granted("default") == everywhere
     assert granted("daemonguard") - everywhere == {
-        "secrets [] [daemonguard-certificates] [get patch]"
+        "secrets [] [daemonguard-certificates] [get watch patch]"
     }
 
 
@@ -124,10 +125,12 @@ class TestWithAReplica:
         assert plane.api.get(SECRET)["data"] == before
         wait_until(lambda: is_answered(plane))
 
-    def test_the_way_out_works_and_a_new_registration_is_trusted_again(self, plane):
+    def test_the_way_out_works_and_a_new_registration_is_trusted_again(self, plane, replica):
         before = ca_bundle(plane)
+        assert replica.metric("daemonguard_registered") == 1
         plane.kubectl("delete", "validatingwebhookconfiguration", "daemonguard")
         wait_until(lambda: not is_answered(plane))
+        replica.wait_until(lambda: replica.metric("daemonguard_registered") == 0)
         plane.kubectl("apply", "-k", MANIFESTS)
         wait_until(lambda: is_answered(plane))
         assert ca_bundle(plane) == before

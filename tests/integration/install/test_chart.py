@@ -142,7 +142,7 @@ def test_konnectivity_agents_may_reach_the_webhooks_port_only_from_kube_system(o
 def test_another_namespace_is_used_throughout():
     text = template("--namespace=platform", networkPolicy={"enabled": True}).stdout
     assert set(re.findall(r'namespace: "?(\w+)', text)) == {"platform"}
-    assert "--cert-secret=platform/daemonguard-certificates" in text
+    assert "--cert-secret=daemonguard-certificates" in text
 
 
 @pytest.mark.parametrize(

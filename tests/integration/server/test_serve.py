@@ -28,6 +28,8 @@ from tests.support.serving import (
 from webhook.cli.serve import command as serve_command
 from webhook.tls.development import ensure_certificates
 
+AGENT = {"namespace": "default", "daemonset": "agent"}
+
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
@@ -60,8 +62,9 @@ def test_an_admission_says_nothing_to_the_user(server):
 
 def test_a_decision_is_one_json_line_whatever_the_user_is_called(server):
     user = 'eve"\n{"verdict":"admit"}\u2028\x1b'
-    uid = server.review(DENIED, userInfo={"username": user})["uid"]
-    line = server.decisions()[-1]
+    response = server.review(DENIED, userInfo={"username": user})
+    uid = response["uid"]
+    line = server.decision(uid)
     assert line.pop("time").endswith("Z")
     assert line.pop("microseconds") > 0
     assert line == {
@@ -76,6 +79,7 @@ def test_a_decision_is_one_json_line_whatever_the_user_is_called(server):
         "verdict": "deny",
         "findings": [{"rule": "agents-everywhere", "action": "deny", "because": None}],
         "unchecked": False,
+        "denial": response["status"]["message"].splitlines()[0],
     }
     assert {json.loads(line)["level"] for line in server.log().splitlines()} == {"info"}
 
@@ -86,14 +90,15 @@ def test_a_hundred_clients_at_once_are_all_answered_and_counted(server):
             server.metric("daemonguard_reviews_total", verdict="deny"),
             server.metric("daemonguard_findings_total", rule="agents-everywhere", action="deny"),
             server.metric("daemonguard_review_duration_seconds_count"),
+            server.metric("daemonguard_denials_total", **AGENT, rule="agents-everywhere"),
             len(server.decisions()),
         ]
 
-    server.review(DENIED)
+    server.decision(server.review(DENIED)["uid"])
     before = counts()
     with ThreadPoolExecutor(100) as clients:
         assert set(map(verdict_of, clients.map(server.review, [DENIED] * 300))) == {"deny"}
-    assert counts() == [count + 300 for count in before]
+    server.wait_until(lambda: counts() == [count + 300 for count in before], "300 of each")
     assert server.metric("daemonguard_nodes") == len(FLEET)
 
 
@@ -119,6 +124,9 @@ def test_node_names_can_be_hidden_and_sigterm_is_a_clean_exit(tmp_path):
     with snapshot_server(tmp_path, "--hide-node-names") as server:
         assert "gpu-1" not in json.dumps(server.review(DENIED))
         assert server.stop() == 0
+        [line] = server.decisions()
+        assert line["denial"]
+        assert "gpu-1" not in json.dumps(line)
 
 
 def write_self_signed_client(folder):
@@ -148,11 +156,11 @@ def test_a_client_certificate_is_demanded_for_reviews_but_not_for_probes(tmp_pat
 
         assert server.request("GET", "/healthz").status == 200
         assert [server.request("POST", "/validate", b"{}").status for _ in range(2)] == [403, 403]
-        assert server.log().count("came with no client certificate") == 1
         assert post_as("client").json()["response"]["allowed"] is False
         with pytest.raises(urllib3.exceptions.HTTPError):
             post_as("stranger")
         server.wait_for_log("the TLS handshake with 127.0.0.1 failed")
+        assert server.log().count("came with no client certificate") == 1
 
 
 class TestABadStart:
@@ -195,6 +203,7 @@ class TestABadStart:
             ("--max-staleness=10", "is not a duration"),
             ("--max-staleness=0s", "at least 2s"),
             ("--cert-secret=a/b", "go together"),
+            ("--service=a", "go together"),
         ],
     )
     def test_with_a_bad_flag_says_what_is_expected(self, serve, flag, cause):

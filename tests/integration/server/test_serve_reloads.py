@@ -1,7 +1,12 @@
 """The policy and the certificate change under a running server, as the kubelet changes them."""
 
+import contextlib
+import os
+import signal
 import ssl
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from cryptography import x509
@@ -10,7 +15,8 @@ from tests.support.server import publish_like_a_config_map
 from tests.support.serving import DENIED, POLICY, snapshot_server, verdict_of
 from webhook.common.errors import InputError
 from webhook.server.background.reloading import PolicyFiles
-from webhook.tls.development import ensure_certificates
+from webhook.tls.certificates import new_authority, new_leaf
+from webhook.tls.development import LOCAL_HOSTS, ensure_certificates
 
 PROMISED_SECONDS = 10
 LENIENT = POLICY.replace("min: 100%", "min: 50%")
@@ -31,7 +37,7 @@ def test_a_new_policy_applies_and_a_bad_one_keeps_the_last_good(tmp_path):
     with snapshot_server(tmp_path, policy=mount) as server:
         publish_like_a_config_map(mount, {"policy.yaml": LENIENT.replace("nodes:", "nodez:")})
         wait_for_metric(server, "daemonguard_policy_load_success", 0)
-        assert "cannot reload the policy: " in server.log()
+        server.wait_for_log("cannot reload the policy: ")
         assert "policy.yaml:6" in server.log()
         assert verdict_of(server.review(DENIED)) == "deny"
 
@@ -65,6 +71,94 @@ def test_a_policy_that_vanishes_stays_in_use(tmp_path):
     assert len(files.policy.rules) == 3
 
 
+EXTRA = "rules:\n  - {name: classy, check: required-priority-class}\n"
+
+
+def reload_twice(files):
+    with contextlib.suppress(InputError):
+        files.reload()
+    files.reload()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "policy").mkdir()
+    (tmp_path / "policy/a.yaml").write_text(POLICY)
+    (tmp_path / "policy/b.yaml").write_text(EXTRA)
+    return tmp_path / "policy"
+
+
+def test_an_emptied_file_is_a_torn_write_until_it_has_content_again(folder):
+    (folder / "always-empty.yaml").touch()
+    files = PolicyFiles(folder)
+    (folder / "b.yaml").write_text("")
+    for text in (POLICY, LENIENT):  # A change to another file does not let it through.
+        (folder / "a.yaml").write_text(text)
+        with pytest.raises(InputError, match=r"b\.yaml: this file is now empty"):
+            reload_twice(files)
+        assert len(files.policy.rules) == 4
+    (folder / "b.yaml").write_text(EXTRA)
+    reload_twice(files)
+    assert files.failure is None
+
+
+@pytest.mark.parametrize("remove", [Path.unlink, lambda path: path.write_text("# retired\n")])
+def test_rules_can_be_removed_on_purpose_and_each_is_logged(folder, caplog, remove):
+    files = PolicyFiles(folder)
+    remove(folder / "b.yaml")
+    (folder / "a.yaml").write_text(POLICY.replace("no-blanket", "renamed"))
+    reload_twice(files)
+    assert [each.message for each in caplog.records if each.levelname == "WARNING"] == [
+        f"the reload removed the rule no-blanket, which was at {folder}/a.yaml:8",
+        f"the reload removed the rule classy, which was at {folder}/b.yaml:2",
+    ]
+
+
+def test_sighup_reloads_in_place_even_with_a_bad_policy(tmp_path):
+    with snapshot_server(tmp_path) as server:
+        worker = server.worker_pid()
+        server.process.send_signal(signal.SIGHUP)
+        server.wait_for_log("reloaded the policy")
+        server.policy.write_text("rules: [")
+        os.killpg(server.process.pid, signal.SIGHUP)  # as a closing terminal sends it
+        wait_for_metric(server, "daemonguard_policy_load_success", 0)
+        assert verdict_of(server.review(DENIED)) == "deny"
+        assert server.worker_pid() == worker
+
+
+@pytest.mark.parametrize("damage", ["rules: [", ""], ids=["bad", "emptied"])
+def test_a_new_worker_inherits_the_last_good_policy(tmp_path, folder, damage):
+    with snapshot_server(tmp_path, policy=folder) as server:
+        (folder / "b.yaml").write_text(EXTRA.replace("classy", "reloaded"))
+        server.wait_for_log("reloaded the policy")
+        (folder / "b.yaml").write_text(damage)
+        server.kill_worker()
+        assert "reloaded=" in server.review(DENIED)["auditAnnotations"]["findings"]
+        wait_for_metric(server, "daemonguard_policy_load_success", 0)
+        (folder / "b.yaml").unlink()
+        server.wait_for_log("removed the rule reloaded")
+
+
+def test_a_certificate_from_the_future_shows_in_the_metrics_from_the_start(tmp_path):
+    tomorrow = datetime.now(UTC) + timedelta(days=1)
+    authority = new_authority(tomorrow)
+    leaf = new_leaf(authority, LOCAL_HOSTS, tomorrow)
+    future = {"tls.crt": leaf.certificate_pem, "tls.key": leaf.key_pem}
+    mount, good = tmp_path / "tls", new_pair(tmp_path / "good")
+    publish_like_a_config_map(mount, good | future)
+    server = snapshot_server(tmp_path, cert_dir=mount).start(ready=False)
+    try:
+        assert server.metric("daemonguard_certificate_load_success") == 0
+        server.wait_for_log("tls.crt: this file is not valid until")
+        publish_like_a_config_map(mount, good)
+        wait_for_metric(server, "daemonguard_certificate_load_success", 1)
+        publish_like_a_config_map(mount, good | future)
+        wait_for_metric(server, "daemonguard_certificate_load_success", 0)
+        assert verdict_of(server.review(DENIED)) == "deny", "the last good pair is still served"
+    finally:
+        server.kill()
+
+
 def test_a_certificate_is_swapped_with_no_failed_handshake_and_a_bad_one_is_not_used(tmp_path):
     first, second = new_pair(tmp_path / "first"), new_pair(tmp_path / "second")
     trust = ssl.create_default_context(cadata=first["ca.crt"] + second["ca.crt"])
@@ -86,7 +180,7 @@ def test_a_certificate_is_swapped_with_no_failed_handshake_and_a_bad_one_is_not_
         handshakes = thread.submit(shake_hands_until_swapped)
         publish_like_a_config_map(mount, first | {"tls.crt": second["tls.crt"]})
         wait_for_metric(server, "daemonguard_certificate_load_success", 0)
-        assert "is not the key of tls.crt" in server.log()
+        server.wait_for_log("is not the key of tls.crt")
         assert served() == first["tls.crt"]
 
         publish_like_a_config_map(mount, second)

@@ -68,6 +68,39 @@ def test_one_step_recovers_from_any_time_switched_off(days_down):
     assert fault(after, after, now) is None
 
 
+@pytest.mark.parametrize("ahead", [timedelta(minutes=6), DAY, 4000 * DAY])
+def test_certificates_made_by_a_clock_that_was_ahead_are_replaced_at_once(ahead):
+    future = first_keyring(HOST, START + ahead).keyring
+    history = list(steps(future, (START + hours * DAY / 24 for hours in range(5))))
+    assert [step.summary for *_, step in history] == [
+        "replaced an authority that was not valid yet",
+        "dropped the old authority",
+    ]
+    after = history[0][2].keyring
+    assert fault(after, after, START) is None
+    assert fault(future, after, START + ahead) is None, "in case the other clock was right"
+
+
+def test_a_leaf_from_the_future_is_replaced_under_the_same_authority():
+    authority = new_authority(START)
+    before = Keyring(authority, new_leaf(authority, [HOST], START + DAY))
+    after, _ = next_renewal(before, HOST, START, published=True)
+    assert fault(after, before, START) is None
+
+
+def test_a_future_authority_that_has_signed_nothing_is_replaced_and_the_leaf_stays():
+    serving = expiring_in(100 * DAY)
+    both, _ = next_renewal(serving, HOST, START + DAY, published=True)
+    after, _ = next_renewal(both, HOST, START, published=True)
+    assert after.authority.certificate.not_valid_before_utc <= START
+    assert (after.leaf, after.retiring) == (serving.leaf, both.retiring)
+
+
+def test_a_clock_a_few_minutes_behind_replaces_nothing():
+    keyring = first_keyring(HOST, START).keyring
+    assert next_renewal(keyring, HOST, START - timedelta(minutes=4), published=True) is None
+
+
 def test_a_renamed_service_gets_a_new_leaf_from_the_same_authority():
     before = first_keyring("old.daemonguard.svc", START).keyring
     after, _ = next_renewal(before, HOST, START, published=True)

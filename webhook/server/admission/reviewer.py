@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from pydantic_core import to_json
+from werkzeug.exceptions import ServiceUnavailable
 
 from webhook import __version__
 from webhook.common.text import counted, some_of
@@ -18,7 +19,9 @@ from webhook.server.admission.decision import (
     warning,
     with_warning,
 )
+from webhook.server.admission.denials import headline_of
 from webhook.server.admission.review import Decision, Review, answer, parse_review
+from webhook.server.background.denial_events import DenialRecorder
 from webhook.server.background.reloading import PolicyFiles
 from webhook.server.log import write_decision
 from webhook.server.metrics import Metrics
@@ -27,23 +30,36 @@ from webhook.server.sources import ClusterSource
 DEFAULT_TIMEOUT_SECONDS = 3
 # The rest of the caller's time is for the network, for parsing, and for its rounding up.
 JUDGING_SHARE = 0.6
+# For the first lists. It is less than the time after which the worker closes the connection.
+LONGEST_WAIT_SECONDS = 8
 
 
 class Reviewer:
     def __init__(
-        self, policy: PolicyFiles, source: ClusterSource, metrics: Metrics, *, name_nodes: bool
+        self,
+        policy: PolicyFiles,
+        source: ClusterSource,
+        metrics: Metrics,
+        denials: DenialRecorder | None,
+        *,
+        name_nodes: bool,
     ) -> None:
         self._policy = policy
         self._source = source
         self._metrics = metrics
+        self._denials = denials
         self._name_nodes = name_nodes
         self._nodes = source.reflectors.get(NODE)
 
     def respond(self, body: bytes | bytearray, query: str, arrived: float) -> bytes:
         """The answer to a body whose request `arrived` at that reading of `perf_counter`."""
         review = parse_review(body)
+        started, timeout_at = arrived, arrived + _timeout_in(query)
+        if not (synced := self._source.synced.is_set()):
+            synced = self._await_first_lists(arrived, timeout_at)
+            started = time.perf_counter()
         may_be_slow = body.count(b",") > PLAIN_VALUES
-        deadline = arrived + JUDGING_SHARE * _timeout_in(query) if may_be_slow else None
+        deadline = started + JUDGING_SHARE * (timeout_at - started) if may_be_slow else None
         state = ReviewState(self._policy.policy, self._source.cluster, self._name_nodes)
         decision = decide(review, state, deadline)
         if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
@@ -55,12 +71,22 @@ class Reviewer:
         if probe:
             echoes = [warning(review, f"probe {str(probe)[:64]} {text}") for text in self._health()]
             decision = decision._replace(warnings=[*echoes, *decision.warnings])
+        elif not synced and decision.unchecked and decision.verdict != "deny":
+            # A failed call, and not an answer: the registration's failurePolicy decides.
+            raise ServiceUnavailable("daemonguard is starting, and has not listed the cluster yet")
         response = answer(review, decision)
         seconds = time.perf_counter() - arrived
         if not probe:
-            self._metrics.count_review(decision, seconds)
+            self._metrics.count_review(review, decision, seconds)
+        if self._denials and decision.verdict == "deny":
+            self._denials.add(review, decision)
         write_decision(_log_line(review, decision, seconds))
         return response
+
+    def _await_first_lists(self, arrived: float, timeout_at: float) -> bool:
+        """A restarted worker gets reviews at once, since its pod is still ready."""
+        allowed = min(JUDGING_SHARE * (timeout_at - arrived), LONGEST_WAIT_SECONDS)
+        return self._source.synced.wait(arrived + allowed - time.perf_counter())
 
     def _health(self) -> Iterator[str]:
         """What `daemonguard doctor` reads: that we answered, then what we lack."""
@@ -101,6 +127,8 @@ def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
         "unchecked": decision.unchecked,
         "microseconds": int(seconds * 1e6),
     }
+    if decision.denial:
+        line["denial"] = headline_of(decision)
     if decision.note:
         line["note"] = decision.note
     return to_json(line, ensure_ascii=True)

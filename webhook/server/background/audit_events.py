@@ -1,13 +1,13 @@
 """Keeps the Events on each DaemonSet in line with the latest audit."""
 
-import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from heapq import nsmallest
 from http import HTTPStatus
 
 from webhook.cluster.api import Api, ApiError
-from webhook.cluster.events import WarningEvent
+from webhook.cluster.events import EventClient, Subject, WarningEvent
 from webhook.common.text import some_of
 from webhook.kube.taints import Taint
 from webhook.placement.causes import Cause
@@ -16,16 +16,18 @@ from webhook.report.findings import detail_lines, headline
 from webhook.results.audit import Audit, Audited
 from webhook.results.verdict import Result, RuleFinding
 
-log = logging.getLogger(__name__)
-
 # How soon a standing warning is back after the API server has let its Event expire.
 RENEWAL_SECONDS = 120
 RETRY_SECONDS = 10
+# Calls to the API server. A new warning takes nine, and a standing one two at each renewal.
+PER_SECOND, BURST = 10, 100
+# DaemonSets in one round, so that a long backlog is worked off by the newest audit.
+MOST_AT_ONCE = 10
 # Should the causes of a gap keep multiplying, the warnings that stand already say enough.
 MOST_STANDING = 8
 
 # What is wrong, as rules and kinds of cause. It has no count or node, which autoscaling changes.
-Trouble = frozenset[str]
+Signature = frozenset[str]
 
 
 @dataclass
@@ -33,18 +35,17 @@ class _Record:
     """What this replica has said about one DaemonSet."""
 
     # The warnings not yet ended, each with what to say when it is.
-    standing: dict[Trouble, str] = field(default_factory=dict)
-    trouble: Trouble = frozenset()
+    standing: dict[Signature, str] = field(default_factory=dict)
+    signature: Signature = frozenset()
     due: float = math.inf
 
 
 class EventRecorder:
     def __init__(self, api: Api, *, name_nodes: bool) -> None:
-        self._api = api
+        self._client = EventClient(api, PER_SECOND, BURST)
         self._name_nodes = name_nodes
         self._records: dict[str, _Record] = {}
         self._audit: Audit | None = None
-        self._refusals: set[int] = set()
 
     def record_audit(self, audit: Audit | None, clock: float) -> None:
         """With no audit nothing is written: not knowing is no reason to end a warning."""
@@ -53,43 +54,44 @@ class EventRecorder:
         if audit is not self._audit:
             self._audit = audit
             self._records = {each.daemon_set.uid: self._revised(each) for each in audit.daemon_sets}
-        for audited in audit.daemon_sets:
-            record = self._records[audited.daemon_set.uid]
-            if record.due > clock:
-                continue
+        records = [(self._records[each.daemon_set.uid], each) for each in audit.daemon_sets]
+        due = [pair for pair in records if pair[0].due <= clock]
+        for record, audited in nsmallest(MOST_AT_ONCE, due, key=lambda pair: pair[0].due):
             try:
                 self._write(audited, record)
             except ApiError as error:
-                self._log_once(error)
+                self._client.log_once(error)
                 forbidden = error.status == HTTPStatus.FORBIDDEN
                 record.due = clock + (RENEWAL_SECONDS if forbidden else RETRY_SECONDS)
             else:
-                record.due = clock + RENEWAL_SECONDS if record.trouble else math.inf
+                record.due = clock + RENEWAL_SECONDS if record.signature else math.inf
 
     def _revised(self, audited: Audited) -> _Record:
         record = self._records.get(audited.daemon_set.uid, _Record())
-        trouble = frozenset(_signature(audited.result))
+        signature = frozenset(_signature_parts(audited.result))
         if audited.result.unchecked:
             # A rule that could not be judged in full may only seem content.
-            trouble |= record.trouble
-        if trouble != record.trouble:
-            record.trouble, record.due = trouble, -math.inf
+            signature |= record.signature
+        if signature != record.signature:
+            record.signature, record.due = signature, -math.inf
         return record
 
     def _write(self, audited: Audited, record: _Record) -> None:
-        def event(trouble: Trouble) -> WarningEvent:
-            return WarningEvent(self._api, audited.daemon_set, "\n".join(sorted(trouble)))
+        subject = Subject(*audited.daemon_set.key, audited.daemon_set.uid)
 
-        for earlier, farewell in list(record.standing.items()):
-            if not earlier <= record.trouble:
-                event(earlier).end(farewell)
+        def event(signature: Signature) -> WarningEvent:
+            return WarningEvent(self._client, subject, "\n".join(sorted(signature)))
+
+        for earlier, cleared_message in list(record.standing.items()):
+            if not earlier <= record.signature:
+                event(earlier).end(cleared_message)
                 del record.standing[earlier]
         findings = _violations(audited.result)
         if not findings:
             return
-        if record.trouble in record.standing or len(record.standing) < MOST_STANDING:
+        if record.signature in record.standing or len(record.standing) < MOST_STANDING:
             rules = some_of(list(dict.fromkeys(finding.rule.name for finding in findings)))
-            record.standing[record.trouble] = f"the earlier warning ({rules}) no longer applies"
+            record.standing[record.signature] = f"the earlier warning ({rules}) no longer applies"
         event([*record.standing][-1]).show(self._message(audited.result, findings))
 
     def _message(self, result: Result, findings: list[RuleFinding]) -> str:
@@ -101,19 +103,13 @@ class EventRecorder:
         ]
         return "; ".join([*map(headline, findings), *details])
 
-    def _log_once(self, error: ApiError) -> None:
-        """Once for each kind of failure: the messages differ with every namespace."""
-        if error.status not in self._refusals:
-            self._refusals.add(error.status)
-            log.warning("cannot write Events, and will keep trying quietly: %s", error)
-
 
 def _violations(result: Result) -> list[RuleFinding]:
     findings = [*result.with_action("deny"), *result.with_action("warn")]
     return [finding for finding in findings if not finding.unchecked]
 
 
-def _signature(result: Result) -> Iterator[str]:
+def _signature_parts(result: Result) -> Iterator[str]:
     for finding in _violations(result):
         sign = f"{finding.rule.name} {finding.action} {finding.code}"
         yield sign

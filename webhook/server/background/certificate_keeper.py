@@ -5,25 +5,31 @@ once one wins, and the other reads again and adopts the result.
 """
 
 import logging
+import time
 from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
 
 from webhook.cluster.api import Api, ApiError
+from webhook.cluster.object_watch import ObjectWatch
 from webhook.cluster.registration import (
     Registration,
     read_registration,
     read_secret,
+    registration_from,
+    secret_from,
     write_ca_bundle,
     write_secret,
 )
+from webhook.kube.raw import Json
 from webhook.tls.certificates import service_host
-from webhook.tls.folder import write_files
+from webhook.tls.folder import has_files, write_files
 from webhook.tls.renewal import Keyring, Renewal, first_keyring, next_renewal
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 5
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 30
 
 
 class CertificateKeeper:
@@ -37,6 +43,32 @@ class CertificateKeeper:
         self._host = service_host(self._namespace, service)
         self._configuration = configuration
         self._cert_dir = cert_dir
+        self._last_seen: tuple[Json | None, Json | None] | None = None
+        self._failure: Exception | None = None
+        self._retry_at, self._backoff = 0.0, FIRST_RETRY_SECONDS
+
+    def step_if_needed(self, secret: ObjectWatch, registration: ObjectWatch) -> None:
+        """Makes no call while neither object changes and no renewal is due."""
+        seen = secret.current, registration.current
+        if seen == self._last_seen:
+            if self._failure and time.monotonic() < self._retry_at:
+                raise self._failure.with_traceback(None)
+            if not self._failure and self._is_up_to_date(*seen):
+                return
+        self._last_seen = seen
+        try:
+            self.step()
+        except Exception as error:
+            self._failure, self._retry_at = error, time.monotonic() + self._backoff
+            self._backoff = min(2 * self._backoff, LONGEST_RETRY_SECONDS)
+            raise
+        self._failure, self._backoff = None, FIRST_RETRY_SECONDS
+
+    def _is_up_to_date(self, secret: Json | None, registration: Json | None) -> bool:
+        keyring = Keyring.from_files(secret_from(secret).files) if secret else None
+        if keyring is None or self._due(keyring, registration_from(registration)):
+            return False
+        return has_files(self._cert_dir, keyring.serving_files())
 
     def step(self) -> None:
         """Does whatever is due. If the Secret has a pair, the folder gets it even on an error."""

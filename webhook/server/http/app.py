@@ -10,7 +10,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from werkzeug.exceptions import Forbidden, HTTPException
 
 from webhook.server.admission.reviewer import Reviewer
-from webhook.server.http.bodies import BodyReader
+from webhook.server.http.bodies import Body, BodyReader
+from webhook.server.http.liveness import ReviewsInProgress
 from webhook.server.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ def webhook_app(
 ) -> Flask:
     app = Flask(__name__, static_folder=None)
     bodies = BodyReader()
+    in_progress = ReviewsInProgress()
 
     @app.post("/validate")
     def validate() -> Response:
@@ -30,13 +32,16 @@ def webhook_app(
         if demand_client_certificate and not environ["gunicorn.socket"].getpeercert(True):
             _log_missing_certificate()
             raise Forbidden("/validate needs a client certificate")
-        query = environ["QUERY_STRING"]
-        answer = bodies.with_body(environ, lambda body: reviewer.respond(body, query, arrived))
-        return Response(answer, content_type="application/json")
+
+        def respond(body: Body) -> bytes:
+            with in_progress.tracking():
+                return reviewer.respond(body, environ["QUERY_STRING"], arrived)
+
+        return Response(bodies.with_body(environ, respond), content_type="application/json")
 
     @app.get("/healthz")
     def healthz() -> Response:
-        return _plain("ok")
+        return _plain("a review is stuck", 503) if in_progress.any_stuck() else _plain("ok")
 
     @app.get("/readyz")
     def readyz() -> Response:

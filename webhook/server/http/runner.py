@@ -12,7 +12,6 @@ import resource
 import socket
 import ssl
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -21,13 +20,13 @@ from typing import Any, NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from gunicorn.app.base import BaseApplication
-from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
 
 from webhook.common.errors import InputError, Location
 from webhook.server.http.heap import tune_heap
+from webhook.server.http.master import Master
 from webhook.server.http.worker import DeadlineWorker
-from webhook.server.log import log_as_json
+from webhook.server.log import flush_logs, start_logging
 from webhook.server.settings import Address
 
 log = logging.getLogger(__name__)
@@ -37,6 +36,7 @@ class Site(NamedTuple):
     app: WSGIApplication
     tls_context: Callable[[], ssl.SSLContext]  # asked for each new connection
     metrics_app: WSGIApplication  # served without TLS
+    on_sighup: Callable[[], None] = lambda: None
 
 
 class _RootLogger(Logger):  # type: ignore[misc]
@@ -66,15 +66,12 @@ GUNICORN_SETTINGS = {
 
 def run(load: Callable[[], Site], listen: Address, metrics_listen: Address | None = None) -> None:
     """Serves until SIGTERM or SIGINT. An InputError from `load`, in the worker, is raised here."""
-    try:
-        tempfile.gettempdir()  # gunicorn keeps its worker's heartbeat in a file there
-    except FileNotFoundError:
-        raise InputError("no temp folder is writable: mount one at /tmp, or set TMPDIR") from None
-    log_as_json()
+    start_logging()
     server = _Server(load, _bind(listen), _bind(metrics_listen) if metrics_listen else None)
     try:
-        server.run()
+        Master(server).run()
     except SystemExit:
+        flush_logs()
         if failure := server.boot_failure():
             raise failure from None
         raise
@@ -101,13 +98,14 @@ class _Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> WSGIApplication:
+        start_logging()
         _tune_process()
         try:
             self._site = self._load()
         except InputError as error:
             failure = json.dumps([error.cause[:4000], error.location])
             os.write(self._failure_writer, failure.encode())
-            sys.exit(Arbiter.WORKER_BOOT_ERROR)
+            sys.exit(Master.WORKER_BOOT_ERROR)
         log.info("listening on https://%s", self._address)
         if self._plain_address:
             log.info("metrics are at http://%s/metrics", self._plain_address)
@@ -122,6 +120,10 @@ class _Server(BaseApplication):  # type: ignore[misc]
             return None
         cause, location = json.loads(self._failure)
         return InputError(cause, location and Location(*location))
+
+    def on_sighup(self) -> None:
+        log.info("SIGHUP: reloading in place")
+        self._site.on_sighup()
 
     def tls_context_for(self, listener: tuple[Any, ...]) -> ssl.SSLContext | None:
         return None if listener[:2] == self._plain_address else self._site.tls_context()

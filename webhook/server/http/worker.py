@@ -5,7 +5,10 @@ close. Here threads are many and made on demand, each request has a deadline, an
 or connections run short the oldest connection is closed.
 """
 
+import io
 import logging
+import os
+import signal
 import socket
 import ssl
 import time
@@ -14,6 +17,7 @@ from contextlib import suppress
 from typing import Any
 
 from gunicorn.util import close_graceful
+from gunicorn.workers import base
 from gunicorn.workers.gthread import TConn, ThreadWorker
 
 log = logging.getLogger(__name__)
@@ -25,8 +29,23 @@ SHUTDOWN_REQUEST_SECONDS = 3
 SPARE = 16  # threads and connections kept free for new clients
 
 
+class _NoHeartbeat(io.FileIO):
+    """Replaces a file that needs a writable temp folder, and serves a timeout that we turn off."""
+
+    def __init__(self, _settings: Any) -> None:
+        super().__init__(os.devnull)
+
+    def notify(self) -> None:
+        pass
+
+
+base.WorkerTmp = _NoHeartbeat
+
+
 class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
     nr_conns: int
+    # gunicorn resets these to their defaults in a new worker, and that of SIGHUP would kill it.
+    SIGNALS = tuple(each for each in ThreadWorker.SIGNALS if each != signal.SIGHUP)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -34,6 +53,10 @@ class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
         self._last_refusal = ""
 
     # On the main thread
+
+    def init_signals(self) -> None:
+        super().init_signals()
+        signal.signal(signal.SIGHUP, lambda *_: self.method_queue.defer(self.app.on_sighup))
 
     def enqueue_req(self, conn: TConn) -> None:
         self._in_flight[conn] = time.monotonic()
@@ -70,6 +93,9 @@ class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
             return
         address = listener.getsockname()
         try:
+            # A connection made before gunicorn set this on the listener has not inherited it,
+            # and Nagle's algorithm would delay each of its answers by 40 ms.
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if context := self.app.tls_context_for(address):
                 sock = context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
         except OSError:

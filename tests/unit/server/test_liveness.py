@@ -1,0 +1,31 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from types import SimpleNamespace
+
+from webhook.server.http import liveness
+from webhook.server.http.app import webhook_app
+
+
+def test_healthz_fails_while_a_review_is_stuck(monkeypatch):
+    clock, entered, released = [0], Event(), Event()
+    monkeypatch.setattr(liveness, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    def respond(*_):
+        entered.set()
+        released.wait(60)
+        return b"{}"
+
+    reviewer = SimpleNamespace(respond=respond)
+    app = webhook_app(reviewer, Event(), None, demand_client_certificate=False)
+
+    def health():
+        return app.test_client().get("/healthz").status_code
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(app.test_client().post, "/validate", data=b"{}")
+        assert entered.wait(60)
+        while_young = health()
+        clock[0] = liveness.STUCK_SECONDS + 1
+        while_stuck = health()
+        released.set()
+    assert (while_young, while_stuck, health()) == (200, 503, 200)

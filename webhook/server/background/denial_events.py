@@ -1,0 +1,81 @@
+"""An UpdateDenied Event for denials, since nobody reads the errors of an operator or a sync."""
+
+import math
+from datetime import UTC, datetime
+from threading import Lock
+from typing import NamedTuple
+
+from webhook.cluster.api import ApiError
+from webhook.cluster.events import EventClient, Subject
+from webhook.common.text import printable
+from webhook.kube.raw import field_at
+from webhook.server.admission.denials import headline_of, stable_name
+from webhook.server.admission.review import Decision, Review
+
+REASON = "UpdateDenied"
+PER_SECOND, BURST = 1, 25  # for all DaemonSets together
+MOST_WAITING = 500
+# The least time between two Events on one DaemonSet: if they say the same, and if not.
+REPEAT_SECONDS, CHANGE_SECONDS = 300, 30
+
+
+class _Denial(NamedTuple):
+    subject: Subject
+    message: str
+    first: datetime
+    last: datetime
+    times: int
+
+
+class DenialRecorder:
+    """Reviews call `add`, which does no I/O. One background thread calls `write_due`."""
+
+    def __init__(self, client: EventClient) -> None:
+        self._client = client
+        self._lock = Lock()
+        self._waiting: dict[tuple[str, str], _Denial] = {}  # the latest for each DaemonSet
+        self._written: dict[tuple[str, str], tuple[float, str]] = {}  # when, and the message
+
+    def add(self, review: Review, decision: Decision) -> None:
+        if review.dry_run:
+            return  # The registration promises `sideEffects: NoneOnDryRun`.
+        # The uid in a denied create is never stored, so the Event refers to the name alone.
+        uid = field_at(review.old, "metadata", "uid")
+        key = review.namespace, stable_name(review)
+        subject = Subject(*key, uid[:64] if isinstance(uid, str) else "")
+        who = f"{review.operation.lower()} by {review.user}"
+        message, now = printable(f"denied {who}: {headline_of(decision)}"), datetime.now(UTC)
+        with self._lock:
+            earlier = self._waiting.get(key)
+            if earlier and (earlier.subject, earlier.message) == (subject, message):
+                self._waiting[key] = earlier._replace(last=now, times=earlier.times + 1)
+            elif earlier or len(self._waiting) < MOST_WAITING:
+                self._waiting[key] = _Denial(subject, message, now, now, 1)
+
+    def write_due(self, clock: float) -> None:
+        """An Event that the API server refuses is lost; the log and the metric have the denial."""
+        self._written = {
+            key: last for key, last in self._written.items() if clock - last[0] < REPEAT_SECONDS
+        }
+        for _ in range(BURST):
+            if (denial := self._take_due(clock)) is None:
+                return
+            try:
+                self._client.create(
+                    denial.subject,
+                    denial.subject.event_name(f"denied\n{denial.first}"),
+                    ("Warning", REASON, denial.message),
+                    seen=(denial.first, denial.last, denial.times),
+                )
+            except ApiError as error:
+                self._client.log_once(error)
+
+    def _take_due(self, clock: float) -> _Denial | None:
+        with self._lock:
+            for key, denial in self._waiting.items():
+                written_at, message = self._written.get(key, (-math.inf, ""))
+                pause = REPEAT_SECONDS if message == denial.message else CHANGE_SECONDS
+                if clock - written_at >= pause:
+                    self._written[key] = clock, denial.message
+                    return self._waiting.pop(key)
+        return None
