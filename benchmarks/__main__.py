@@ -11,11 +11,12 @@ from benchmarks.command_line import command_line
 from benchmarks.contenders import HERE, Contenders
 from benchmarks.growth import growth
 from benchmarks.live import live
+from benchmarks.recovery import recovery
 from benchmarks.reviews import by_fleet_size, many_clients
 from benchmarks.stages import by_stage
 from benchmarks.summary import plot, tables
 
-PARTS = ("reviews", "stages", "clients", "commands", "growth", "live")
+PARTS = ("reviews", "stages", "clients", "commands", "growth", "recovery", "live")
 
 
 @click.command()
@@ -48,6 +49,7 @@ def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> 
             "clients": lambda: many_clients(contenders),
             "commands": lambda: command_line(contenders),
             "growth": lambda: growth(contenders),
+            "recovery": lambda: recovery(contenders),
             "live": lambda: live(contenders, churn_seconds),
         }
         for part in parts or PARTS:

@@ -32,6 +32,9 @@ def tables(figures: Raw) -> str:
         rows += [(f"{key}, ms", f"{churn[key]:.1f}") for key in ("median", "p99", "floor p99")]
         rows.append(("slowest, ms", f"{churn['worst']:.0f}"))
         parts.append(_table(("Under churn", ""), rows))
+    if recovery := figures.get("recovery"):
+        rows = [(name, f"{s['broken']:.1f}", f"{s['expired']:.1f}") for name, s in recovery.items()]
+        parts.append(_table(("API server", "Watch broken, s", "Watch expired, s"), rows))
     if clients := figures.get("clients"):
         rows = [
             (name, f"{each['per second']:,.0f}", f"{each['p99']:,.0f}", str(each["errors"]))
