@@ -15,6 +15,14 @@ groups:
         annotations:
           summary: No daemonguard replica is being scraped. Run `daemonguard doctor`.
 
+      # The registration has been gone for 5 minutes, so nothing is reviewed.
+      - alert: DaemonguardNotRegistered
+        expr: min by (namespace) (daemonguard_registered) == 0
+        for: 5m
+        labels: {severity: critical, namespace: *namespace}
+        annotations:
+          summary: The API server no longer sends DaemonSets to daemonguard. Install it again.
+
       # A call failed, and the DaemonSet was admitted. Needs the API server's metrics.
       - alert: DaemonguardAdmittedWithoutReview
         # Only the API server knows of calls that never arrive. increase() misses a count that was
@@ -66,6 +74,18 @@ groups:
         labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: Some rules could not be checked in a review. The log says why.
+
+      # The log is not read fast enough, so decisions go unrecorded.
+      - alert: DaemonguardLogLinesDropped
+        expr: |
+          count by (namespace) (
+            increase(daemonguard_log_lines_dropped_total[15m]) > 0
+            or daemonguard_log_lines_dropped_total > 0
+              and on (job, instance) (time() - process_start_time_seconds < 900)
+          )
+        labels: {severity: warning, namespace: *namespace}
+        annotations:
+          summary: A replica dropped log lines. Look at the container runtime and disk of its node.
 
       # The 99th percentile is over 1 s for 15 minutes. Look for CPU starvation.
       - alert: DaemonguardSlowReviews
@@ -124,6 +144,22 @@ groups:
         labels: {severity: warning, namespace: *namespace}
         annotations:
           summary: "The certificate of {{ $labels.instance }} expires within 14 days."
+
+      # A client, such as an operator, has been denied again and again for over half an hour.
+      - alert: DaemonSetDeniedRepeatedly
+        # One denial holds this true for 30 minutes, and so does an old count that Prometheus sees
+        # for the first time. Only a series of denials outlasts `for`.
+        expr: |
+          count by (namespace, exported_namespace, daemonset, rule) (
+            increase(daemonguard_denials_total[30m]) > 0
+            or (daemonguard_denials_total unless last_over_time(daemonguard_denials_total[1h] offset 30m))
+          )
+        for: 1h
+        labels: {severity: warning, namespace: *namespace}
+        annotations:
+          summary: >-
+            Changes to {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
+            keep being denied by the rule {{ $labels.rule }}. The log says who sends them, and why.
 
       # A stored DaemonSet has broken a denying rule for 30 minutes.
       - alert: DaemonSetBreaksPolicy

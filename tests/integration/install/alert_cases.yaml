@@ -17,6 +17,24 @@ tests:
             exp_annotations:
               summary: No daemonguard replica is being scraped. Run `daemonguard doctor`.
 
+  - name: the registration is deleted, in another namespace
+    interval: 1m
+    input_series:
+      - series: daemonguard_registered{instance="a", namespace="platform"}
+        values: 1x10 0 1x10 0x10
+      - series: daemonguard_registered{instance="b", namespace="platform"}
+        values: 1x10 stale
+    alert_rule_test:
+      - {alertname: DaemonguardNotRegistered, eval_time: 12m}
+      - {alertname: DaemonguardNotRegistered, eval_time: 24m}
+      - alertname: DaemonguardNotRegistered
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: platform}
+            exp_annotations:
+              summary: >-
+                The API server no longer sends DaemonSets to daemonguard. Install it again.
+
   - name: the very first failed call
     interval: 1m
     input_series:
@@ -171,6 +189,71 @@ tests:
             exp_annotations:
               summary: >-
                 Some rules could not be checked in a review. The log says why.
+
+  - name: dropped log lines before a new replica's first scrape, and an old count
+    interval: 1m
+    input_series:
+      - series: daemonguard_log_lines_dropped_total{instance="new"}
+        values: _x40 1x40
+      - series: process_start_time_seconds{instance="new"}
+        values: _x40 2370x40
+      - series: daemonguard_log_lines_dropped_total{instance="old"}
+        values: _x20 5x60
+      - series: process_start_time_seconds{instance="old"}
+        values: _x20 0x60
+    alert_rule_test:
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 22m}
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 60m}
+      - alertname: DaemonguardLogLinesDropped
+        eval_time: 42m
+        exp_alerts: &dropped
+          - exp_labels: {severity: warning, namespace: daemonguard}
+            exp_annotations:
+              summary: >-
+                A replica dropped log lines. Look at the container runtime and disk of its node.
+
+  - name: the log stalls
+    interval: 1m
+    input_series:
+      - series: daemonguard_log_lines_dropped_total
+        values: 0x10 40x40
+    alert_rule_test:
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 9m}
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 40m}
+      - {alertname: DaemonguardLogLinesDropped, eval_time: 12m, exp_alerts: *dropped}
+
+  - name: an operator retries every 17 minutes, through two replicas
+    interval: 1m
+    input_series:
+      - series: daemonguard_denials_total{instance="a", namespace="logs", daemonset="shipper", rule="everywhere"}
+        values: _x10 1x33 2x33 3x90
+      - series: daemonguard_denials_total{instance="b", namespace="logs", daemonset="shipper", rule="everywhere"}
+        values: _x27 1x33 2x110
+    alert_rule_test:
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 60m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 115m}
+      - alertname: DaemonSetDeniedRepeatedly
+        eval_time: 72m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: logs, daemonset: shipper, rule: everywhere}
+            exp_annotations:
+              summary: >-
+                Changes to logs/shipper keep being denied by the rule everywhere.
+                The log says who sends them, and why.
+
+  - name: someone tries for ten minutes, beside an old count
+    interval: 1m
+    input_series:
+      - series: daemonguard_denials_total{instance="a", namespace="logs", daemonset="shipper", rule="everywhere"}
+        values: _x10 1+2x10 21x100
+      - series: daemonguard_denials_total{instance="a", namespace="logs", daemonset="old", rule="everywhere"}
+        values: 90x120
+    alert_rule_test:
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 15m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 45m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 61m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 71m}
+      - {alertname: DaemonSetDeniedRepeatedly, eval_time: 100m}
 
   - name: an unchecked review
     interval: 1m
