@@ -2,6 +2,7 @@
 
 import copy
 import json
+import shlex
 
 import pytest
 
@@ -134,7 +135,7 @@ def test_a_selector_typo_is_stopped_and_the_offered_command_lets_it_through(plan
     assert "deletes its pods from 2 of 2 nodes at once" in result.stderr
     assert pods_of(plane, "shipper") == pods
 
-    plane.kubectl(*result.stderr.split("if intended: kubectl ")[1].splitlines()[0].split())
+    plane.kubectl(*shlex.split(result.stderr.split("or first run: kubectl ")[1].splitlines()[0]))
     assert apply(plane, typo).returncode == 0
     plane.wait_until(lambda: not pods_of(plane, "shipper"), "the pods to go")
 

@@ -1,17 +1,26 @@
 """The webhook's verdict on manifests, before anything is applied."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
+from webhook.inputs.snapshots.items import raw_object
 from webhook.inputs.snapshots.state import State
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.template_size import too_large
 from webhook.placement.cluster import Cluster
-from webhook.policy.change import Change, change_of
+from webhook.policy import size_limits
+from webhook.policy.change import Change, RawChange, change_of
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
-from webhook.results.needs import Needs
-from webhook.results.verdict import Checked
+from webhook.results.needs import AppliedAction, Needs
+from webhook.results.verdict import Checked, Fix, Result, RuleFinding, RuleSummary
+
+_SIZE_LIMIT = RuleSummary(
+    "size-limit", "size-limit", "deny", "built in", "A template must be small enough to judge.", ""
+)
 
 
 def check(
@@ -23,33 +32,92 @@ def check(
     needs: Needs,
 ) -> Checked:
     """Without `old`, each manifest replaces the cluster's DaemonSet of its name."""
-    cluster = with_manifests(state.cluster, manifests)
-    olds = {each.daemon_set.key: each for each in old.daemon_sets} if old else {}
+    admitted = [policy.as_admitted(each) for each in manifests.daemon_sets]
+    cluster = with_applied(state.cluster, (each.daemon_set for each in admitted))
+    olds = {it.daemon_set.key: policy.as_admitted(it) for it in old.daemon_sets} if old else {}
     results, notes = [], []
-    for manifest in manifests.daemon_sets:
-        change = _change(manifest, olds.get(manifest.daemon_set.key), state)
+    for written, manifest in zip(manifests.daemon_sets, admitted, strict=True):
+        earlier = olds.get(manifest.daemon_set.key)
+        change = _change(manifest, earlier, state)
+        change = change._replace(mutation=policy.mutation_of(change.daemon_set))
         if old and change.old is None:
             notes.append(f"{change.daemon_set} is not in --old, so it is judged as new")
-        results.append(finish(judge(policy, cluster, change, now), needs, manifest.document.locate))
+        result = _within_limits(policy, cluster, change, manifest, earlier, now, needs)
+        results.append(_with_fixes_for(written, result, change))
     return Checked(results, [*manifests.errors, *lack_of_nodes(results)], notes)
 
 
-def with_manifests(cluster: Cluster, manifests: ManifestSet) -> Cluster:
+def with_applied(cluster: Cluster, daemon_sets: Iterable[DaemonSet]) -> Cluster:
     """DaemonSets that are applied together compete for ports, and may share the nodes out."""
-    together = {each.daemon_set.key: each.daemon_set for each in manifests.daemon_sets}
+    together = {each.key: each for each in daemon_sets}
     return replace(cluster, daemon_sets={**cluster.daemon_sets, **together})
 
 
 def _change(manifest: Manifest, old: Manifest | None, state: State) -> Change:
     daemon_set = manifest.daemon_set
-    live = state.cluster.daemon_sets.get(daemon_set.key)
-    if live and live.confirm_drop and not daemon_set.confirm_drop:
+    if live := state.cluster.daemon_sets.get(daemon_set.key):
         # An apply keeps an annotation that `kubectl annotate` has set.
-        daemon_set = daemon_set.model_copy(update={"confirm_drop": live.confirm_drop})
+        daemon_set = _filled_from(live, daemon_set, "confirm_drop", "leaves")
     new = daemon_set, manifest.revision
-    if old is None:
-        return change_of(new, (live, state.revisions[live.key]) if live else None)
-    before = old.daemon_set
-    if live and not before.status:
-        before = before.model_copy(update={"status": live.status})
-    return change_of(new, (before, old.revision))
+    if old:
+        before = old.daemon_set
+        before = _filled_from(live, before, "status", "uid", "created") if live else before
+        return change_of(new, (before, old.revision))
+    if live:
+        return change_of(new, (live, state.revisions[live.key]))._replace(old_is_live=True)
+    return change_of(new)
+
+
+def _filled_from(live: DaemonSet, written: DaemonSet, *fields: str) -> DaemonSet:
+    missing = {name: getattr(live, name) for name in fields if not getattr(written, name)}
+    return written.model_copy(update=missing)
+
+
+def _within_limits(
+    policy: Policy,
+    cluster: Cluster,
+    change: Change,
+    manifest: Manifest,
+    old: Manifest | None,
+    now: datetime,
+    needs: Needs,
+) -> Result:
+    """As the webhook treats a template that is too large, or whose old version is."""
+    old_raw = change.old and raw_object(change.old)
+    if too_large({"spec": manifest.spec}):
+        denied = size_limits.is_denied_unjudged(RawChange(raw_object(change.daemon_set), old_raw))
+        unjudged = Result(
+            change.daemon_set, "warn", [], [], None, [], cluster.fleet, None, None, [], False
+        )
+        cause = f"could not be checked: {size_limits.TOO_LARGE}"
+        return _with_size_finding(unjudged, "deny" if denied else "warn", cause, manifest)
+    if too_large({"spec": old.spec} if old else old_raw):
+        change = change._replace(old=None, specs=None, spec_changed=True, template_changed=True)
+        result = finish(judge(policy, cluster, change, now), needs, manifest.document.locate)
+        return _with_size_finding(result, "warn", f"was {size_limits.OLD_TOO_LARGE}", manifest)
+    return finish(judge(policy, cluster, change, now), needs, manifest.document.locate)
+
+
+def _with_size_finding(result: Result, action: AppliedAction, text: str, at: Manifest) -> Result:
+    headline, location = f"{result.daemon_set} {text}", at.document.locate("spec", "template")
+    finding = RuleFinding(
+        _SIZE_LIMIT, "too-large", headline, action, "unchecked", unchecked=True, location=location
+    )
+    return result._replace(
+        verdict="deny" if "deny" in (action, result.verdict) else "warn",
+        rules=[_SIZE_LIMIT, *result.rules],
+        findings=[finding, *result.findings],
+    )
+
+
+def _with_fixes_for(written: Manifest, result: Result, change: Change) -> Result:
+    """A fix is found on the mutated template, and must patch the manifest as it is written."""
+    if (mutation := change.mutation) is None:
+        return result
+    pod = written.daemon_set.pod
+
+    def unmutated(fix: Fix | None) -> Fix | None:
+        return fix and fix._replace(before=pod, after=mutation.removed_from(fix.after, pod))
+
+    findings = [each._replace(fix=unmutated(each.fix)) for each in result.findings]
+    return result._replace(findings=findings, fix=unmutated(result.fix))

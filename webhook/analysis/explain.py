@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from webhook.analysis.check import with_manifests
+from webhook.analysis.check import with_applied
 from webhook.analysis.requirements import require_fleet, require_node
 from webhook.checks.shared.details import hints
 from webhook.common.errors import InputError, did_you_mean
@@ -15,20 +15,23 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
 from webhook.placement.conventions import Conventions
 from webhook.placement.scheduler.predict import forecast
+from webhook.policy.policy import Policy
 from webhook.results.placement import MOST_CAUSES_EXPLAINED, Explanation
 
 
 def explain(
     cluster: Cluster,
-    conventions: Conventions,
+    policy: Policy | None,
     manifests: ManifestSet,
     names: Sequence[str],
     node: str | None,
 ) -> list[Explanation]:
     """The manifests, and then the cluster's DaemonSets with these names."""
-    daemon_sets = [each.daemon_set for each in manifests.daemon_sets]
+    conventions = policy.settings.conventions if policy else Conventions()
+    admitted = (policy.as_admitted(each) if policy else each for each in manifests.daemon_sets)
+    daemon_sets = [each.daemon_set for each in admitted]
     daemon_sets += [_named(name, cluster) for name in names]
-    cluster = with_manifests(cluster, manifests)
+    cluster = with_applied(cluster, daemon_sets)
     fleet = require_fleet(cluster)
     return [_explanation(place(each, fleet, cluster, conventions), node) for each in daemon_sets]
 

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -29,6 +29,8 @@ class BlanketToleration(Check):
         passes:
           tolerations: [{key: dedicated, value: batch, effect: NoSchedule}]
     """
+
+    guards_nodes: ClassVar[bool] = True
 
     effects: Annotated[tuple[Effect, ...], NonEmpty] = Field(
         ("NoSchedule", "PreferNoSchedule", "NoExecute"),

@@ -69,6 +69,9 @@ class Coverage(Check):
         lower, _ = self._bounds
         return self.nodes if lower and lower.numerator else None
 
+    def keeps_pods_off(self, finding: Finding) -> bool:
+        return self._bounds[1] is not None and finding.code != "too-few"
+
     def findings(self, context: Context) -> Iterator[Finding]:
         members = self._members(context.nodes)
         lower, upper = self._bounds

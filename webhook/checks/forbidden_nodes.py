@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from typing import ClassVar
 
 from webhook.checks.sdk import Check, Context, Finding
 from webhook.checks.sdk.parameters import NodeSetName
@@ -23,6 +24,8 @@ class ForbiddenNodes(Check):
           tolerations: [{operator: Exists}]
         passes: {}
     """
+
+    guards_nodes: ClassVar[bool] = True
 
     nodes: NodeSetName
 

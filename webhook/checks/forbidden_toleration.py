@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -29,6 +29,8 @@ class ForbiddenToleration(Check):
         passes:
           tolerations: [{key: dedicated, value: batch}]
     """
+
+    guards_nodes: ClassVar[bool] = True
 
     taints: Annotated[tuple[WrittenTaintPattern, ...], NonEmpty] = Field(
         description="Each as key[=value][:effect]. A part that is left out means any."

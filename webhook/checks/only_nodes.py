@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from typing import ClassVar
 
 from webhook.checks.sdk import Check, Context, Finding
 from webhook.checks.sdk.parameters import NodeSetName
@@ -22,6 +23,8 @@ class OnlyNodes(Check):
         passes:
           nodeSelector: {nvidia.com/gpu.present: "true"}
     """
+
+    guards_nodes: ClassVar[bool] = True
 
     nodes: NodeSetName
 

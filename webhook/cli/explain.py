@@ -21,7 +21,7 @@ _NAME = re.compile(r"[a-z0-9-]{1,63}/[a-z0-9.-]{1,253}")
 )
 @click.option("--node", metavar="NAME", help="Give every cause for this one node.")
 @options.policy_option(
-    required=False, help="Take temporary taints and namespace selectors from this policy."
+    required=False, help="Take temporary taints, namespace selectors and mutations from this."
 )
 @options.namespace_option
 @options.output_option("explain")
@@ -41,12 +41,9 @@ def command(
     """
     from webhook.analysis.explain import explain
     from webhook.inputs.manifests.reading import read_manifests
-    from webhook.placement.conventions import Conventions
 
     options.refuse_stdin_twice(*subjects, policy_path, *source.snapshots)
-    conventions = (
-        options.load_policy(policy_path).settings.conventions if policy_path else Conventions()
-    )
+    policy = options.load_policy(policy_path) if policy_path else None
     if namespace:
         subjects = [f"{namespace}/{each}" if _is_bare_name(each) else each for each in subjects]
     names = [subject for subject in subjects if _is_name(subject)]
@@ -60,7 +57,7 @@ def command(
 
     cluster = options.load_state(source, found.companions).cluster
     _, render = printer(output, "explain")
-    show(render(explain(cluster, conventions, found, names, node)))
+    show(render(explain(cluster, policy, found, names, node)))
     raise SystemExit(2 if found.errors else 0)
 
 

@@ -20,6 +20,7 @@ DAEMON_SET_REVISIONS = f"{_HASH_LABEL},!{_STATEFUL_SET_LABEL}"
 class ControllerRevision(KubeModel):
     name: str = at("metadata", "name")
     namespace: str = at("metadata", "namespace", default="default")
+    created: str = at("metadata", "creationTimestamp", default="")
     revision: int
     # Empty unless the DaemonSet controller made this revision.
     owner_uid: str = at("daemonguard", "ownerUid", default="")

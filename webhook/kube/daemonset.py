@@ -34,6 +34,8 @@ class DaemonSet(KubeModel):
     name: str = at("metadata", "name")
     namespace: str = at("metadata", "namespace", default="default")
     uid: str = at("metadata", "uid", default="")
+    # In UTC, so two can be compared as text.
+    created: str = at("metadata", "creationTimestamp", default="")
     deletion_timestamp: str = at("metadata", "deletionTimestamp", default="")
     confirm_drop: str = at("metadata", "annotations", CONFIRM_DROP_ANNOTATION, default="")
     leaves: str = at("metadata", "annotations", LEAVES_ANNOTATION, default="")

@@ -66,7 +66,11 @@ class Kind:
 ALL = (
     NODE := Kind("Node", "v1", "nodes", Node),
     DAEMON_SET := Kind(
-        "DaemonSet", "apps/v1", "daemonsets", DaemonSet, later_fields=(LABELS_FIELD, LEAVES_FIELD)
+        "DaemonSet",
+        "apps/v1",
+        "daemonsets",
+        DaemonSet,
+        later_fields=(LABELS_FIELD, LEAVES_FIELD, "metadata.creationTimestamp"),
     ),
     NAMESPACE := Kind("Namespace", "v1", "namespaces", Namespace, _by_name, companion=True),
     RUNTIME_CLASS := Kind(

@@ -63,3 +63,17 @@ def _requirement(match: re.Match[str]) -> Requirement:
         operator=_OPERATORS[operator],
         values=tuple(value.strip(" \t\r\n") for value in values),
     )
+
+
+def selector_text(selector: Selector) -> str:
+    """The inverse of `parse_selector`."""
+    return ",".join(map(_requirement_text, selector))
+
+
+def _requirement_text(requirement: Requirement) -> str:
+    key, operator, values = requirement.key, requirement.operator, requirement.values
+    if not values:
+        return key if operator == "Exists" else f"!{key}"
+    if values[1:]:
+        return f"{key} {operator.lower()} ({','.join(values)})"
+    return key + {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}[operator] + values[0]

@@ -1,14 +1,18 @@
 """Pods that outlived a NoSchedule taint. Any rollout removes them, and nothing replaces them."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from webhook.common.globs import Globs
 from webhook.kube import kinds
 from webhook.kube.running_pod import RunningPod
+from webhook.kube.taints import TaintPattern
 from webhook.kube.well_known import LEAVING_TAINTS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.controller import Placement
+from webhook.placement.fleet import Fleet
 
 _LEAVING = Globs(LEAVING_TAINTS)
 
@@ -17,6 +21,11 @@ class Stranded(NamedTuple):
     # The nodes that have such a pod or, if there are more of them than `pods`, may have one.
     nodes: NodeSet
     pods: int
+
+    def surely_on(self, nodes: NodeSet) -> "Stranded":
+        """As many of the pods as cannot be on any of the other nodes."""
+        pods = self.pods - without(self.nodes, nodes).bit_count()
+        return Stranded(self.nodes & nodes, pods) if pods > 0 else Stranded(0, 0)
 
 
 def stranded_pods(placement: Placement) -> Stranded:
@@ -34,12 +43,18 @@ def stranded_pods(placement: Placement) -> Stranded:
         real = without(candidates, placement.conventions.virtual.select(placement.fleet))
         suspects = real if count <= real.bit_count() else candidates
         return Stranded(suspects if count else 0, count)
-    leaving = 0
-    for tainted in placement.untolerated:
-        if tainted.taint.key in _LEAVING:
-            leaving |= tainted.nodes
-    nodes = candidates & placement.covered & leaving
+    nodes = candidates & placement.covered & leaving_nodes(placement.fleet)
     return Stranded(nodes, nodes.bit_count())
+
+
+def leaving_nodes(fleet: Fleet) -> NodeSet:
+    """Those that an autoscaler or a termination handler is removing."""
+
+    def find() -> NodeSet:
+        keys = (key for key in fleet.taints if key in _LEAVING)
+        return reduce(or_, (fleet.with_taint(TaintPattern(key, None, None)) for key in keys), 0)
+
+    return fleet.memo.get(leaving_nodes, find)
 
 
 def own_pods(placement: Placement) -> Sequence[RunningPod]:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.defaults import stored_spec
 from webhook.kube.pod import PLACEMENT_PATHS
 from webhook.kube.raw import Json, field_at
 from webhook.kube.revision import Revision
+from webhook.policy.mutations import Mutation
 
 
 class Requester(NamedTuple):
@@ -23,6 +25,13 @@ class Change(NamedTuple):
     template_changed: bool = True
     # None anywhere but on admission.
     requester: Requester | None = None
+    # The new and the old one, to find among the revisions. None for a pod spec that a fix tries.
+    specs: "tuple[Revision | StoredSpec, Revision | StoredSpec] | None" = None
+    # A create under the name of `old`, which was deleted a moment ago.
+    replaces: bool = False
+    # For a manifest: `old` is the cluster's own object, and what a webhook will add to the new one.
+    old_is_live: bool = False
+    mutation: Mutation | None = None
 
     @property
     def is_deletion(self) -> bool:
@@ -60,6 +69,10 @@ class StoredSpec(NamedTuple):
 
     raw: Json
 
+    @property
+    def template(self) -> str:
+        return Revision.of(stored_spec({"template": self.raw["template"]})).template
+
     def changes_spec_of(self, old: "StoredSpec") -> bool:
         return self.raw != old.raw
 
@@ -74,9 +87,11 @@ def change_of(
     new: tuple[DaemonSet, Spec],
     old: tuple[DaemonSet, Spec] | None = None,
     requester: Requester | None = None,
+    replaced: DaemonSet | None = None,
 ) -> Change:
+    """`replaced` is the last DaemonSet of that name, if this creates it again."""
     if old is None:
-        return Change(new[0], requester=requester)
+        return Change(new[0], replaced, requester=requester, replaces=replaced is not None)
     template_changed = new[1].changes_template_of(old[1])
     spec_changed = template_changed or new[1].changes_spec_of(old[1])
-    return Change(new[0], old[0], spec_changed, template_changed, requester)
+    return Change(new[0], old[0], spec_changed, template_changed, requester, (new[1], old[1]))

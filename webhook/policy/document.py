@@ -1,13 +1,14 @@
 """A policy file as its author writes it. The rules' own fields belong to their checks."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from webhook.checks.sdk.parameters import (
     LabelKey,
     LabelValue,
     NonEmpty,
+    ObjectName,
     PolicyModel,
     RuleName,
     ScopePattern,
@@ -74,6 +75,46 @@ class ExemptionDocument(PolicyModel):
     )
 
 
+class WrittenToleration(PolicyModel):
+    """As in a pod spec."""
+
+    key: LabelKey | Literal[""] = ""
+    operator: Literal["", "Equal", "Exists"] = ""
+    value: LabelValue = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+    toleration_seconds: int | None = Field(None, strict=True)
+
+    @model_validator(mode="after")
+    def _is_legal(self) -> Self:
+        if self.value if self.operator == "Exists" else not self.key:
+            raise ValueError("a toleration needs a key, or `operator: Exists` and no value")
+        return self
+
+
+class MutationDocument(PolicyModel):
+    """What a mutating webhook of the cluster adds to the templates of some DaemonSets."""
+
+    for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
+        ("*",), alias="for", description="The DaemonSets, as in a rule."
+    )
+    except_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
+        (), alias="except", description="The DaemonSets that it leaves alone."
+    )
+    tolerations: Annotated[tuple[WrittenToleration, ...], NonEmpty] = Field(
+        (), description="Each is appended, unless the template has it."
+    )
+    node_selector: Annotated[dict[LabelKey, LabelValue], NonEmpty] = Field(
+        default_factory=dict, description="These labels are set, over any value in the template."
+    )
+    priority_class_name: ObjectName = Field("", description="Set over any in the template.")
+
+    @model_validator(mode="after")
+    def _adds_something(self) -> Self:
+        if not (self.tolerations or self.node_selector or self.priority_class_name):
+            raise ValueError("a mutation needs tolerations, nodeSelector or priorityClassName")
+        return self
+
+
 class PolicyDocument(PolicyModel):
     """A daemonguard policy, or one file of it."""
 
@@ -101,3 +142,4 @@ class PolicyDocument(PolicyModel):
     )
     rules: Annotated[tuple[dict[str, Any], ...], NonEmpty] = ()
     exemptions: Annotated[tuple[ExemptionDocument, ...], NonEmpty] = ()
+    mutations: Annotated[tuple[MutationDocument, ...], NonEmpty] = ()

@@ -61,6 +61,7 @@ class _Finisher:
             None if context.why_no_nodes else context.nodes.placement.desired,
             context.why_no_nodes if lacked else None,
             self._faults,
+            context.on_admission,
         )
 
     def _finding(self, ruling: Ruling) -> RuleFinding:
@@ -79,6 +80,7 @@ class _Finisher:
             context.settings.pools.names(finding.pools) if finding.pools else [],
             self._locate(*finding.path) if self._locate else None,
             finding.confirmation() if finding.confirmation else None,
+            self._attempt("the value of `leaves`", finding.leaves) if finding.leaves else None,
             self._details(ruling) if ruling.action in needs.details else (),
             context.nodes.why_not_running(finding.nodes) if wants_causes else (),
             self._attempt("the fix", self._search.clearing, [ruling])

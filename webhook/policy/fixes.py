@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from webhook.checks.shared.details import label_requirements
 from webhook.checks.shared.remedies import reaching
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet, without
@@ -107,19 +106,7 @@ class FixSearch:
         return self._trials[-1]
 
     def _fix(self, trial: _Trial, left: Sequence[str]) -> Fix:
-        before, after, fleet = self._start.pod, trial.pod, trial.evaluation.context.cluster.fleet
-        reselects = before.node_selector is not after.node_selector
-        added = (
-            _values(after) - _values(before)
-            if reselects or before.affinity is not after.affinity
-            else ()
-        )
-        reveals_names = fleet is not None and any(map(fleet.is_name, added))
-        return Fix(before, after, list(dict.fromkeys(left)), reveals_names)
-
-
-def _values(pod: PodSpec) -> set[str]:
-    return {value for _, each in label_requirements(pod) for value in each.values}
+        return Fix(self._start.pod, trial.pod, list(dict.fromkeys(left)))
 
 
 def _entries(pod: PodSpec) -> int:

@@ -1,15 +1,17 @@
 """The one function behind the webhook, `check`, `audit` and `test`. It does no I/O."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from webhook.checks.sdk import Finding
-from webhook.checks.sdk.context import Context, NodesUnknownError
+from webhook.checks.sdk.context import Context, Expecting, NodesUnknownError
 from webhook.common import deadline
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change, RawChange
 from webhook.policy.evaluation import INTERNAL_ERROR, NO_NODES, Evaluation, Ruling
 from webhook.policy.policy import Policy, Rule
+from webhook.policy.rollbacks import rollback_of
 from webhook.results.needs import AppliedAction
 
 
@@ -19,23 +21,23 @@ def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Ev
     rules = [rule for rule in policy.rules if rule.check.applies_to(daemon_set)]
     rules = [] if change.is_deletion else rules
     checks = [rule.check for rule in rules]
-    context = Context(daemon_set, cluster, policy.settings, checks, on_admission=on_admission)
+    old = None
     if change.old:
-        context.old = Context(change.old, cluster, policy.settings, checks)
-        context.old.on_admission = on_admission
-        context.template_changed = change.spec_changed and change.template_changed
+        old = Context(change.old, cluster, policy.settings, checks, on_admission=on_admission)
+    context = _context(change, cluster, policy, checks, old)
     exemptions = policy.exemptions_for(daemon_set, change.requester)
     return _run_rules(Evaluation(policy, change, now, context, rules, [], exemptions, {}))
 
 
 def judge_instead(judged: Evaluation, pod: PodSpec) -> Evaluation:
     """The same change with another pod spec. What is known of the old version is shared."""
-    daemon_set = judged.change.daemon_set.model_copy(update={"pod": pod})
-    change = judged.change._replace(daemon_set=daemon_set, spec_changed=True, template_changed=True)
-    was = judged.context
-    context = Context(
-        daemon_set, was.cluster, was.settings, was.checks, was.old, bool(was.old), was.on_admission
+    change, was = judged.change, judged.context
+    pod = change.mutation.applied_to(pod) if change.mutation else pod
+    daemon_set = change.daemon_set.model_copy(update={"pod": pod})
+    change = change._replace(
+        daemon_set=daemon_set, spec_changed=True, template_changed=True, specs=None
     )
+    context = _context(change, was.cluster, judged.policy, was.checks, was.old)
     shared = judged.exemptions, judged.old_findings
     return _run_rules(
         Evaluation(judged.policy, change, judged.now, context, judged.rules, [], *shared)
@@ -48,6 +50,18 @@ def must_be_checked(policy: Policy, cluster: Cluster, change: Change | RawChange
         return False
     # A new cluster needs its network plugin before any node can be judged.
     return cluster.fleet is None or not policy.settings.why_no_nodes(cluster)
+
+
+def _context(
+    change: Change,
+    cluster: Cluster,
+    policy: Policy,
+    checks: Sequence[Expecting],
+    old: Context | None,
+) -> Context:
+    template_changed = old is not None and change.spec_changed and change.template_changed
+    facts = template_changed, change.requester is not None, change.replaces, change.old_is_live
+    return Context(change.daemon_set, cluster, policy.settings, checks, old, *facts)
 
 
 def _run_rules(evaluation: Evaluation) -> Evaluation:
@@ -64,7 +78,23 @@ def _run_rules(evaluation: Evaluation) -> Evaluation:
             rulings.append(
                 _unchecked(rule, INTERNAL_ERROR, cause, evaluation)._replace(error=error)
             )
+    if evaluation.change.specs and evaluation.outcome == "deny":
+        _waive_rollback(evaluation)
     return evaluation
+
+
+def _waive_rollback(evaluation: Evaluation) -> None:
+    context = evaluation.context
+    rollback = rollback_of(evaluation.change, context.cluster, evaluation.now)
+    if not rollback or not (context.why_no_nodes or any(it.running for it in context.placements)):
+        return
+    for position, ruling in enumerate(evaluation.rulings):
+        check = ruling.rule.check
+        allowed = (check.rollbacks or check.existing) == "warn"
+        allowed &= rollback == "undo" or not check.keeps_pods_off(ruling.finding)
+        if ruling.action == "deny" and allowed:
+            because = ruling.because or "rollback"
+            evaluation.rulings[position] = ruling._replace(action="warn", because=because)
 
 
 def _unchecked(rule: Rule, code: str, cause: str, evaluation: Evaluation) -> Ruling:
@@ -79,11 +109,14 @@ def _ruling(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
     if rule.action != "deny" or finding.advisory:
         action: AppliedAction = "audit" if rule.action == "audit" else "warn"
         return Ruling(rule, finding, action, "unchecked" if finding.unchecked else None)
+    change = evaluation.change
     if finding.unchecked:
-        denied = must_be_checked(evaluation.policy, evaluation.context.cluster, evaluation.change)
+        if change.replaces and rule.check.existing == "deny":
+            change = change._replace(old=None)
+        denied = must_be_checked(evaluation.policy, evaluation.context.cluster, change)
         return Ruling(rule, finding, "deny" if denied else "warn", "unchecked")
-    given = evaluation.change.daemon_set.confirm_drop
-    if given and finding.confirmation and given == finding.confirmation():
+    given = change.daemon_set.confirm_drop
+    if finding.intended or (given and finding.confirmation and given == finding.confirmation()):
         return Ruling(rule, finding, "warn", "confirmed")
     if _is_existing(rule, finding, evaluation):
         return Ruling(rule, finding, "warn", "existing")
@@ -95,6 +128,9 @@ def _is_existing(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
     if old is None:
         return False
     if not evaluation.change.spec_changed:
+        return True
+    if evaluation.change.replaces and rule.check.needs_old_version:
+        # The old pods are gone, and a denial would leave none at all.
         return True
     if rule.check.existing == "deny":
         return False

@@ -17,11 +17,13 @@ from webhook.inputs.files.documents import (
 )
 from webhook.inputs.files.validation import require_version
 from webhook.kube.node import Node
+from webhook.kube.tolerations import Toleration
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 from webhook.placement.queries import node_queries
-from webhook.policy.document import FORMAT_VERSION, PolicyDocument
-from webhook.policy.policy import Exemption, Policy, Rule
+from webhook.policy.document import FORMAT_VERSION, MutationDocument, PolicyDocument
+from webhook.policy.mutations import Mutation
+from webhook.policy.policy import Exemption, Policy, Rule, ScopedMutation
 
 _SCALARS = ("whenUnchecked", "namespaceSelectors", "defaultNodeSelector")
 
@@ -100,6 +102,7 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
     return Policy(
         rules=rules,
         exemptions=[exemption for part in parts for exemption in _exemptions(part, names)],
+        mutations=[_mutation(each) for part in parts for each in part.written.mutations],
         settings=ClusterSettings(conventions, node_sets, pools),
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
@@ -176,3 +179,9 @@ def _exemptions(part: _Part, rule_names: Collection[str]) -> Iterator[Exemption]
             expires=written.expires,
             location=document.locate(),
         )
+
+
+def _mutation(written: MutationDocument) -> ScopedMutation:
+    tolerations = tuple(Toleration(**dict(each)) for each in written.tolerations)
+    mutation = Mutation(tolerations, written.node_selector, written.priority_class_name)
+    return ScopedMutation(Globs(written.for_), Globs(written.except_), mutation)

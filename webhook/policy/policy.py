@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Literal
 
@@ -11,8 +11,11 @@ from webhook.checks.sdk import Action, Check
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.common.errors import InputError, Location
 from webhook.common.globs import Globs
+from webhook.inputs.manifests.reading import Manifest
 from webhook.kube.daemonset import DaemonSet
 from webhook.policy.change import Requester
+from webhook.policy.mutations import Mutation
+from webhook.policy.scopes import ScopeIndex
 from webhook.results.verdict import RuleSummary
 
 
@@ -59,9 +62,17 @@ class Exemption:
 
 
 @dataclass(frozen=True, eq=False)
+class ScopedMutation:
+    scope: Globs
+    except_: Globs
+    mutation: Mutation
+
+
+@dataclass(frozen=True, eq=False)
 class Policy:
     rules: Sequence[Rule]
     exemptions: Sequence[Exemption]
+    mutations: Sequence[ScopedMutation]
     settings: ClusterSettings
     when_unchecked: Literal["warn", "deny"]
     node_set_locations: Mapping[str, Location]
@@ -70,5 +81,19 @@ class Policy:
     warnings: Sequence[InputError] = ()
 
     def exemptions_for(self, daemon_set: DaemonSet, requester: Requester | None) -> list[Exemption]:
+        return [each for each in self._exemptions.holding(daemon_set) if each.is_for(requester)]
+
+    def mutation_of(self, daemon_set: DaemonSet) -> Mutation | None:
         name = str(daemon_set)
-        return [each for each in self.exemptions if name in each.scope and each.is_for(requester)]
+        found = [
+            it.mutation for it in self.mutations if name in it.scope and name not in it.except_
+        ]
+        return reduce(Mutation.then, found) if found else None
+
+    def as_admitted(self, manifest: Manifest) -> Manifest:
+        mutation = self.mutation_of(manifest.daemon_set)
+        return mutation.mutated(manifest) if mutation else manifest
+
+    @cached_property
+    def _exemptions(self) -> ScopeIndex[Exemption]:
+        return ScopeIndex((each.scope, each) for each in self.exemptions)

@@ -1,7 +1,7 @@
 """A result as the text that `kubectl apply` shows."""
 
 from webhook.common.text import printable, shortened
-from webhook.report.findings import citation, detail_lines, finding_lines
+from webhook.report.findings import citation, detail_lines, finding_lines, statement, without_names
 from webhook.report.fixes import fix_lines
 from webhook.results.needs import Needs
 from webhook.results.verdict import Result, RuleFinding
@@ -20,8 +20,9 @@ def denial_message(result: Result, *, name_nodes: bool) -> str:
     lines = []
     for finding in result.with_action("deny"):
         lines += finding_lines(result, finding, name_nodes=name_nodes)
-    if result.fix and (name_nodes or not result.fix.reveals_names):
-        lines += fix_lines(result.fix)
+    fix = fix_lines(result.fix)
+    if name_nodes or all(line == without_names(line, result.fleet) for line in fix):
+        lines += fix
     return "\n".join(lines)
 
 
@@ -46,7 +47,7 @@ def _warning(result: Result, finding: RuleFinding, name_nodes: bool) -> str:
     """The headline and its rule, with as much of the most useful detail as fits between them."""
     cited = " " + shortened(printable(citation(finding)), LONGEST_WARNING // 2)
     room = LONGEST_WARNING - len(cited)
-    text = shortened(printable(finding.headline), room)
+    text = shortened(printable(statement(result, finding, name_nodes=name_nodes)), room)
     details = detail_lines(result, finding, name_nodes=name_nodes)
     # A correction says more than the counts that come before it.
     corrections = [line for line in details if "did you mean" in line]

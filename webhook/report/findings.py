@@ -1,10 +1,12 @@
 """Findings as lines of text. Admission, the terminal and JSON all say them the same way."""
 
+import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
+from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import printable, shortened, some_of
-from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, DaemonSet
+from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
@@ -13,7 +15,12 @@ from webhook.results.verdict import Detail, Result, RuleFinding
 
 NAMES_SHOWN = 3
 _LONGEST_LINE = 600
-_REASONS = {"existing": "allowed, as it is no worse than before", "confirmed": "confirmed"}
+_REASONS = {
+    "existing": "allowed, as it is no worse than before",
+    "confirmed": "confirmed",
+    "rollback": "allowed, as it is a rollback",
+}
+_WORD = re.compile(r"[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?")
 
 
 def safe_line(text: str) -> str:
@@ -23,13 +30,32 @@ def safe_line(text: str) -> str:
 def citation(finding: RuleFinding) -> str:
     """As in `(rule exporter-everywhere, default.yaml:19)`, with the reason for any leniency."""
     reason = _REASONS.get(finding.because or "")
-    if finding.exemption_reason:
+    if finding.confirm_drop and finding.because == "existing":
+        reason = "allowed, as the old pods are gone"
+    elif finding.exemption_reason:
         reason = f"exempt: {finding.exemption_reason}"
     return f"(rule {finding.rule.name}, {finding.rule.citation}{f'; {reason}' if reason else ''})"
 
 
-def headline(finding: RuleFinding) -> str:
-    return safe_line(f"{finding.headline} {citation(finding)}")
+def without_names(text: str, fleet: Fleet | None) -> str:
+    """A node's name may be anywhere in a text: taints and labels often have it as their value."""
+    if fleet is None:
+        return text
+    return _WORD.sub(
+        lambda it: "<node>" if fleet.is_name(it[0]) and not it[0].isdigit() else it[0], text
+    )
+
+
+def statement(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> str:
+    """The headline without its rule."""
+    if name_nodes:
+        return finding.headline
+    before, own_name, rest = finding.headline.partition(str(result.daemon_set))
+    return without_names(before, result.fleet) + own_name + without_names(rest, result.fleet)
+
+
+def headline(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> str:
+    return safe_line(f"{statement(result, finding, name_nodes=name_nodes)} {citation(finding)}")
 
 
 def some_names(fleet: Fleet, nodes: NodeSet) -> str:
@@ -39,7 +65,7 @@ def some_names(fleet: Fleet, nodes: NodeSet) -> str:
 def detail_line(detail: Detail, fleet: Fleet | None, *, name_nodes: bool = True) -> str:
     if name_nodes and detail.nodes and fleet:
         return f"{safe_line(detail.text)} ({printable(some_names(fleet, detail.nodes))})"
-    return safe_line(detail.text)
+    return safe_line(detail.text if name_nodes else without_names(detail.text, fleet))
 
 
 def detail_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
@@ -54,10 +80,10 @@ def detail_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = Tru
 
 def finding_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
     """Everything but the fix."""
-    lines = [headline(finding)]
+    lines = [headline(result, finding, name_nodes=name_nodes)]
     lines += [f"  {line}" for line in detail_lines(result, finding, name_nodes=name_nodes)]
     if finding.confirm_drop and finding.action == "deny":
-        lines.append(f"if intended: {_annotate_command(result.daemon_set, finding.confirm_drop)}")
+        lines += _how_to_confirm(result, finding, name_nodes)
     return lines
 
 
@@ -66,9 +92,17 @@ def whole_message(result: Result) -> str:
     return "\n".join(lines + fix_lines(result.fix))
 
 
-def _annotate_command(daemon_set: DaemonSet, value: str) -> str:
-    words = ["kubectl", "-n", daemon_set.namespace, "annotate", "--overwrite", "daemonset"]
-    return printable(shlex.join([*words, daemon_set.name, f"{CONFIRM_DROP_ANNOTATION}={value}"]))
+def _how_to_confirm(result: Result, finding: RuleFinding, name_nodes: bool) -> Iterator[str]:
+    daemon_set = result.daemon_set
+    key, value, carried = LEAVES_ANNOTATION, finding.leaves, daemon_set.leaves
+    if not value or not (name_nodes or value == without_names(value, result.fleet)):
+        key, value, carried = CONFIRM_DROP_ANNOTATION, finding.confirm_drop, daemon_set.confirm_drop
+    yield "if intended: in the manifest, set under metadata.annotations:"
+    yield printable(f"  {key}: {flow_yaml(value)}")
+    # If the manifest has an older value, applying it would undo the command.
+    if result.on_admission and not carried:
+        words = ["kubectl", "-n", daemon_set.namespace, "annotate", "--overwrite", "daemonset"]
+        yield printable(f"or first run: {shlex.join([*words, daemon_set.name, f'{key}={value}'])}")
 
 
 def caveat_texts(caveats: Mapping[str, Iterable[Caveat]]) -> list[str]:

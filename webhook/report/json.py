@@ -96,6 +96,7 @@ def _finding(result: Result, finding: RuleFinding) -> Entry:
         "pools": finding.pools,
         "fix": finding.fix and json_patch(finding.fix),
         "confirmDrop": finding.confirm_drop,
+        "leaves": finding.leaves,
     }
 
 

@@ -13,7 +13,7 @@ from webhook.placement.forecast import Caveat
 from webhook.results.needs import AppliedAction
 
 Verdict = Literal["admit", "warn", "deny"]
-Because = Literal["existing", "exempt", "confirmed", "unchecked"]
+Because = Literal["existing", "exempt", "confirmed", "rollback", "unchecked"]
 
 
 class Detail(NamedTuple):
@@ -31,8 +31,6 @@ class Fix(NamedTuple):
     after: PodSpec
     # The rules that were asked about, and whose findings it does not clear.
     left: Sequence[str] = ()
-    # It brings in a node's name, as the correction of a hostname would.
-    reveals_names: bool = False
 
 
 class RuleSummary(NamedTuple):
@@ -52,16 +50,18 @@ class RuleFinding(NamedTuple):
     action: AppliedAction
     # Why the action is not simply the rule's own.
     because: Because | None
-    exemption_reason: str
+    exemption_reason: str = ""
     # The rule could not be judged, so this is no violation.
-    unchecked: bool
-    nodes: NodeSet
-    pools: Sequence[str]
-    location: Location | None
-    confirm_drop: str | None
-    details: Sequence[Detail]
-    causes: Sequence[Cause]
-    fix: Fix | None
+    unchecked: bool = False
+    nodes: NodeSet = 0
+    pools: Sequence[str] = ()
+    location: Location | None = None
+    # For a drop: the values of the two annotations that would waive it.
+    confirm_drop: str | None = None
+    leaves: str | None = None
+    details: Sequence[Detail] = ()
+    causes: Sequence[Cause] = ()
+    fix: Fix | None = None
 
 
 class Fault(NamedTuple):
@@ -87,6 +87,7 @@ class Result(NamedTuple):
     # Why a rule that needed nodes had none, if that happened.
     lacked_nodes: str | None
     faults: Sequence[Fault]
+    on_admission: bool
 
     @property
     def unchecked(self) -> bool:

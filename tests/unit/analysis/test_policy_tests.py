@@ -181,8 +181,8 @@ def test_a_drop_can_be_confirmed_with_the_value_that_the_failure_shows():
     new = "daemonSet: {name: a/a, pod: {nodeSelector: {kubernetes.io/hostname: web-1}}"
     rest = ["old: {}", "expect: {verdict: warn, rules: [{name: no-drops, because: confirmed}]}"]
     denied = daemonguard("test", write(new + "}", *rest))
-    value = denied.stdout.partition("confirm-drop=")[2].split()[0]
-    confirmed = write(f"{new}, annotations: {{daemonguard/confirm-drop: {value}}}}}", *rest)
+    value = denied.stdout.partition("daemonguard/leaves: ")[2].split()[0]
+    confirmed = write(f"{new}, annotations: {{daemonguard/leaves: {value}}}}}", *rest)
     assert (denied.exit_code, daemonguard("test", confirmed).exit_code) == (1, 0)
 
 

@@ -1,5 +1,3 @@
-import re
-
 import pytest
 
 from tests.support.judging import (
@@ -9,6 +7,7 @@ from tests.support.judging import (
     containers,
     exists,
     fargate_node,
+    finished,
     fixed_pod,
     manifest,
     node,
@@ -30,7 +29,7 @@ OLD = manifest(tolerations=BOTH)
 
 
 def confirmation(new, old=OLD, fleet=FLEET):
-    return re.search(r"confirm-drop=(\S+)", text(verdict(DROPS, fleet, new, old)))[1]
+    return finished(verdict(DROPS, fleet, new, old)).findings[0].confirm_drop
 
 
 @pytest.mark.parametrize(
@@ -131,3 +130,58 @@ def test_a_stranded_pod_is_seen_before_the_controller_counts_it_as_misscheduled(
         DROPS, FLEET, manifest(containers=containers("agent:2")), manifest(status=status)
     )
     assert (result.outcome, concerned(result)) == ("warn", ["batch"])
+
+
+def test_the_count_after_a_drop_includes_the_nodes_gained():
+    old, new = (manifest(tolerations=[exists(key)]) for key in ("batch", "other"))
+    fleet = [*FLEET[:3], node("other", {}, "other:NoSchedule")]
+    assert "during the rollout; it gains 1, and covers 3" in text(verdict(DROPS, fleet, new, old))
+
+
+@pytest.mark.parametrize("status", [None, {"currentNumberScheduled": 2}, {"numberMisscheduled": 1}])
+@pytest.mark.parametrize("had", [[], [exists(None)]], ids=["untolerated", "tolerated before"])
+@pytest.mark.parametrize(
+    "taints",
+    [
+        ["ToBeDeletedByClusterAutoscaler=1:NoSchedule"],
+        ["karpenter.sh/disrupted:NoSchedule", "node.kubernetes.io/not-ready:NoSchedule"],
+        ["node.kubernetes.io/out-of-service:NoExecute"],
+    ],
+)
+def test_a_node_on_its_way_out_changes_no_verdict(taints, had, status):
+    fleet, old = [node("web"), node("going", {}, *taints)], manifest(tolerations=had, status=status)
+    assert verdict(DROPS, fleet, manifest(containers=containers("agent:2")), old).rulings == []
+    elsewhere = manifest(nodeSelector={"a": "b"})
+    assert concerned(verdict(DROPS, fleet, elsewhere, old)) == ["going", "web"]
+
+
+class TestPodsThatOutlivedATaint:
+    FLEET = (*nodes("db", 3, {"pool": "storage"}, "dedicated:NoSchedule"), node("web"))
+    COUNTED_AGAIN, NOT_YET = ({key: 3} for key in ("numberMisscheduled", "currentNumberScheduled"))
+
+    def judged(self, new_pool, status, strategy="OnDelete", fleet=FLEET):
+        old, new = (
+            manifest(nodeSelector={"pool": pool}, strategy={"type": strategy}, status=status)
+            for pool in ("storage", new_pool)
+        )
+        return verdict(DROPS, fleet, new, old)
+
+    @pytest.mark.parametrize("strategy", ["OnDelete", "RollingUpdate"])
+    @pytest.mark.parametrize("status", [COUNTED_AGAIN, NOT_YET])
+    def test_are_dropped_by_a_typo(self, strategy, status):
+        result = self.judged("storge", status, strategy)
+        assert result.outcome == "deny"
+        assert "deletes its pods from 3 of 3 nodes at once" in text(result)
+        fix = finished(result).fix
+        assert (fix.after.node_selector, fix.after.tolerations) == ({"pool": "storage"}, ())
+
+    def test_are_not_assumed_where_the_status_counts_none(self):
+        assert self.judged("storge", {"numberReady": 0}).rulings == []
+
+    def test_only_warn_if_they_may_all_be_on_the_nodes_that_stay_selected(self):
+        fleet = [node(name, {"disk": name}, "dedicated:NoSchedule") for name in ("ssd", "hdd")]
+        on_delete = {"type": "OnDelete"}
+        new = manifest(nodeSelector={"disk": "ssd"}, strategy=on_delete)
+        for pods, outcome in ((1, "warn"), (2, "deny")):
+            old = manifest(status={"numberMisscheduled": pods}, strategy=on_delete)
+            assert verdict(DROPS, fleet, new, old).outcome == outcome

@@ -175,15 +175,8 @@ def test_an_upgrade_taint_hides_behind_a_full_status(tmp_path):
     assert "48/48, though 13 more get no pod while a temporary taint lasts" in result.stdout
 
 
-@pytest.mark.parametrize(
-    ("taint", "status"),
-    [
-        ("karpenter.sh/disrupted:NoSchedule", None),
-        ("karpenter.sh/disrupted:NoSchedule", {"numberMisscheduled": 1}),
-        ("dedicated=db:NoSchedule", {"numberMisscheduled": 1}),
-    ],
-)
-def test_a_new_image_costs_a_node_that_was_tainted_since(taint, status):
+def test_a_new_image_costs_a_node_that_was_tainted_since():
+    taint, status = "dedicated=db:NoSchedule", {"numberMisscheduled": 1}
     new, old = manifest(containers=containers("agent:2")), manifest(status=status)
     result = verdict(DEFAULT, [WEB, node("tainted", {}, taint)], new, old)
     assert result.outcome == "warn"

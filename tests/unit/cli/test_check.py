@@ -98,6 +98,7 @@ def test_json_has_the_promised_keys():
         "pools": [],
         "fix": [patch],
         "confirmDrop": None,
+        "leaves": None,
     }
 
 

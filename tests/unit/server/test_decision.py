@@ -182,7 +182,9 @@ def assert_refused_or_answered(body, state):
         review = parse_review(body)
     except BadRequest:
         return
-    response = json.loads(answer(review, decide(review, state, None)))["response"]
+    response = json.loads(answer(review, decide(review, state, time.perf_counter() + 60)))[
+        "response"
+    ]
     assert response["uid"] == json.loads(body)["request"]["uid"]
     assert response["allowed"] is ("status" not in response)
     assert all(text.isprintable() and len(text) <= 256 for text in response.get("warnings", ()))

@@ -57,7 +57,7 @@ def suite_from(document: Document, policy: Policy | None) -> Suite:
             raise document.error("policy is required, unless --policy is given")
         policy = load_policy(_followed(document.child("policy")))
     _refuse_repeats("case", document.child("cases"), [case.name for case in written.cases])
-    loader = _CaseLoader(document, written)
+    loader = _CaseLoader(document, written, policy)
     cases = [loader.case(index) for index in range(len(written.cases))]
     for case in cases:
         _check_names(case, policy)
@@ -75,7 +75,8 @@ def _check_version(document: Document) -> None:
 
 
 class _CaseLoader:
-    def __init__(self, document: Document, suite: SuiteDocument) -> None:
+    def __init__(self, document: Document, suite: SuiteDocument, policy: Policy) -> None:
+        self._policy = policy
         self._document = document
         self._suite = suite
         self._shared: Cluster | None = None
@@ -87,6 +88,7 @@ class _CaseLoader:
         others = [
             _manifest(document.child("others", at), companions) for at in range(len(case.others))
         ]
+        new, *others = map(self._policy.as_admitted, [new, *others])
         present = [each.daemon_set for each in (new, *others)]
         _refuse_repeats("DaemonSet", document.child("others"), list(map(str, present)), first=-1)
         cluster = self._cluster(case, document, companions)
@@ -97,7 +99,8 @@ class _CaseLoader:
         )
         day = case.now or self._suite.now
         now = datetime.combine(day, time(), UTC) if day else datetime.now(UTC)
-        return Case(case.name, document, cluster, _change(case, document, new), now, case.expect)
+        change = _change(case, document, new, self._policy)
+        return Case(case.name, document, cluster, change, now, case.expect)
 
     def _cluster(self, case: CaseDocument, at: Document, companions: list[Document]) -> Cluster:
         if case.model_fields_set & {"nodes", "snapshots"}:
@@ -136,11 +139,11 @@ def _followed(reference: Document) -> str:
     return tidy if os.path.realpath(tidy) == os.path.realpath(path) else path
 
 
-def _change(case: CaseDocument, document: Document, new: Manifest) -> Change:
+def _change(case: CaseDocument, document: Document, new: Manifest, policy: Policy) -> Change:
     requester = Requester(case.user, case.groups) if case.user or case.groups else None
     if case.old is None:
         return change_of((new.daemon_set, new.revision), None, requester)
-    old = _manifest(document.child("old"), [], str(new.daemon_set))
+    old = policy.as_admitted(_manifest(document.child("old"), [], str(new.daemon_set)))
     if old.daemon_set.key != new.daemon_set.key:
         raise document.error(f"{old.daemon_set} is not a version of {new.daemon_set}", "old")
     return change_of((new.daemon_set, new.revision), (old.daemon_set, old.revision), requester)

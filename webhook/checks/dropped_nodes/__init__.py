@@ -5,29 +5,37 @@ from typing import ClassVar
 from pydantic import Field
 
 from webhook.checks.dropped_nodes.confirmation import confirmation
-from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, edits
+from webhook.checks.dropped_nodes.leaves import proposed_leaves, why_not_intended
+from webhook.checks.dropped_nodes.losses import Losses, losses, staying_pods
+from webhook.checks.sdk import Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
 from webhook.checks.shared.details import by_cause, counts, pool_names, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import reaching, targets_of
 from webhook.common.text import counted
 from webhook.kube import kinds
+from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.forecast import Caveat
-from webhook.placement.stranded import stranded_pods
+
+_REPLACED_WHOLE = (
+    "the manifest was judged as replacing the cluster's version whole; "
+    "what a mutating webhook adds to it belongs in the policy's `mutations`"
+)
 
 
 class DroppedNodes(Check):
     """An update must not take the pods off nodes by surprise.
 
     When a selector, an affinity or a NoExecute toleration narrows, the controller deletes the pods
-    at once, whatever `maxUnavailable` says. Other nodes lose theirs during the rollout. The denial
-    names a value for the annotation `daemonguard/confirm-drop`, which waives this check for that
-    one change. Losing one of the policy's pools always fires; losing a virtual node, where no pod
-    ran, never does.
+    at once, whatever `maxUnavailable` says. Other nodes lose theirs during the rollout. A drop that
+    the annotation `daemonguard/leaves` declares only warns, and the denial names the value to set.
+    Losing one of the policy's pools always fires; losing a virtual node, where no pod ran, never
+    does. After a forced replace it only warns, since the pods are gone.
 
-    It also warns when any rollout will remove, for good, pods that outlived a NoSchedule taint.
+    Pods that outlived a NoSchedule taint count too, if the update deletes them at once. If only its
+    rollout removes them, that is a warning.
 
     Example:
         rule: {}
@@ -51,24 +59,14 @@ class DroppedNodes(Check):
         old = context.old
         if old is None or not context.template_changed:
             return
-        lost = _lost(old.nodes, context.nodes)
-        pools = _lost(old.pools, context.pools) if old.pools and context.pools else 0
-        had = (old.nodes.running & old.nodes.real).bit_count()
-        allowed = self.max.as_maximum(had)
-        if lost.bit_count() > allowed or pools:
-            yield Finding(
-                "dropped",
-                f"{context.daemon_set}: this update {_what_happens(context, lost, pools, had)}",
-                nodes=lost,
-                pools=pools,
-                details=partial(_details, context, lost, pools),
-                remedies=partial(_remedies, context, old, lost, pools, allowed),
-                confirmation=partial(confirmation, old.daemon_set, context.daemon_set),
-            )
+        lost = losses(old, context)
+        allowed = self.max.as_maximum(lost.had)
+        if lost.total > allowed or lost.pools:
+            yield _dropped(context, old, lost, allowed)
         elif context.daemon_set.pod.scheduler_name != old.daemon_set.pod.scheduler_name:
             yield from unless_foreign_scheduler(context)
-        if context.daemon_set.rolls:
-            yield from _stranded(context, old)
+        if not context.replaces:
+            yield from _stranded(context, old, lost)
 
     def caveats(self, context: Context) -> Iterator[Caveat]:
         if context.old is None and kinds.DAEMON_SET not in context.cluster.listed:
@@ -79,28 +77,56 @@ class DroppedNodes(Check):
             )
 
 
-def _lost(old: JudgedPlacement, new: JudgedPlacement) -> NodeSet:
-    had = old.running & old.real
-    no_longer_desired = without(old.placement.desired, new.placement.desired)
-    return without(had, new.running) | had & no_longer_desired
+def _dropped(context: Context, old: Context, lost: Losses, allowed: int) -> Finding:
+    daemon_set, targets = context.daemon_set, targets_of(context, lost.nodes, lost.pools)
+    objection = daemon_set.leaves and why_not_intended(daemon_set.leaves, context, targets)
+    return Finding(
+        "dropped",
+        f"{daemon_set}: this {_what_happens(context, lost)}",
+        nodes=lost.nodes,
+        pools=lost.pools,
+        details=partial(_details, context, lost, objection),
+        remedies=partial(_remedies, context, old, lost.uncovered, lost.pools, allowed),
+        confirmation=partial(confirmation, old.daemon_set, daemon_set),
+        leaves=partial(proposed_leaves, context, old.daemon_set.pod, targets),
+        intended=objection is None,
+    )
 
 
-def _what_happens(context: Context, lost: NodeSet, pools: NodeSet, had: int) -> str:
-    if context.pools and not lost:
-        return f"no longer covers {pool_names(context.pools, pools)}"
-    share = f"{lost.bit_count()} of {counted(had, 'node')}"
-    at_once = without(lost, context.nodes.placement.kept)
+def _what_happens(context: Context, lost: Losses) -> str:
+    change = "replacement" if context.replaces else "update"
+    if context.pools and not lost.nodes:
+        return f"{change} no longer covers {pool_names(context.pools, lost.pools)}"
+    share = f"{lost.total} of {counted(lost.had, 'node')}"
+    if context.replaces:
+        return f"replacement leaves out {share} that the deleted DaemonSet had"
     later = "during the rollout" if context.daemon_set.rolls else "as each pod is next deleted"
-    if at_once == lost:
-        return f"deletes its pods from {share} at once; maxUnavailable does not apply"
+    at_once = lost.total - (lost.uncovered & context.nodes.placement.kept).bit_count()
+    if at_once == lost.total:
+        return f"update deletes its pods from {share} at once; maxUnavailable does not apply"
     if at_once:
-        return f"takes its pods off {share}: {at_once.bit_count()} at once, the rest {later}"
-    return f"takes its pods off {share} {later}; coverage falls to {had - lost.bit_count()}"
+        return f"update takes its pods off {share}: {at_once} at once, the rest {later}"
+    covered = (context.nodes.running & context.nodes.real).bit_count()
+    gained = covered - (lost.had - lost.total)
+    if gained > 0:
+        return f"update takes its pods off {share} {later}; it gains {gained}, and covers {covered}"
+    return f"update takes its pods off {share} {later}; coverage falls to {covered}"
 
 
-def _details(context: Context, lost: NodeSet, pools: NodeSet) -> Iterator[Detail]:
-    yield from by_cause(context.nodes, lost, "lost")
-    yield from pools_by_cause(context.pools, pools, "lost")
+def _details(context: Context, lost: Losses, objection: str | None) -> list[Detail]:
+    details = list(by_cause(context.nodes, lost.nodes, "lost"))
+    # A likely typo comes first, so that nobody declares it as intended.
+    details.sort(key=lambda detail: "did you mean" not in detail.text)
+    details += pools_by_cause(context.pools, lost.pools, "lost")
+    if nodes := lost.deleted.nodes:
+        among = "" if lost.deleted.pods == nodes.bit_count() else "some of "
+        text = f"{among}these were tainted after the pods arrived, and will get no new one"
+        details.append(Detail(text, nodes))
+    if objection:
+        details.append(Detail(f"its {LEAVES_ANNOTATION} does not waive this: {objection}"))
+    if context.old_is_live:
+        details.append(Detail(_REPLACED_WHOLE))
+    return details
 
 
 def _remedies(
@@ -117,11 +143,23 @@ def _remedies(
     yield from reaching(pod, targets, spare=spare, despite_temporary=had_a_pod)
 
 
-def _stranded(context: Context, old: Context) -> Iterator[Finding]:
-    stranded = stranded_pods(old.nodes.placement)
-    nodes = (
-        without(stranded.nodes, context.nodes.placement.desired) & context.nodes.placement.judged
-    )
+def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]:
+    stranded, placement = staying_pods(old.nodes), context.nodes.placement
+    if not context.daemon_set.rolls:
+        # Without a rollout they stay, unless they are on nodes that the update turns away from.
+        if not lost.deleted.pods and (
+            nodes := without(stranded.nodes, placement.kept | lost.nodes)
+        ):
+            yield Finding(
+                "misscheduled",
+                f"{context.daemon_set}: this update may delete pods that outlived a taint, "
+                f"on {counted(nodes.bit_count(), 'node')}",
+                nodes=nodes,
+                details=partial(by_cause, context.nodes, nodes, "may lose a pod"),
+                advisory=True,
+            )
+        return
+    nodes = without(stranded.nodes, placement.desired)
     # The status gives only a count. It cannot exceed the nodes that still get no new pod.
     count = min(stranded.pods, nodes.bit_count())
     if not count:

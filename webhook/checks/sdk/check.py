@@ -27,6 +27,7 @@ class Check(PolicyModel):
     default_action: ClassVar[Action] = "deny"
     # It finds something only in a change, so never in an audit.
     needs_old_version: ClassVar[bool] = False
+    guards_nodes: ClassVar[bool] = False
 
     name: RuleName = Field(description="Unique in the policy. Shown in messages and metrics.")
     check: str = Field(description="The check that this rule applies.")
@@ -43,6 +44,9 @@ class Check(PolicyModel):
     )
     existing: Literal["warn", "deny"] = Field(
         "warn", description="What an update gets for violations that the old version had too."
+    )
+    rollbacks: Literal["warn", "deny"] | None = Field(
+        None, description="What a rollback to an earlier revision gets. Default: as `existing`."
     )
     message: Annotated[str, NonEmpty] = Field("", description="Your team's own advice.")
 
@@ -65,6 +69,10 @@ class Check(PolicyModel):
     def expected_tolerations(self) -> Sequence[Taint]:
         """The taints that this rule wants tolerated."""
         return ()
+
+    def keeps_pods_off(self, finding: Finding) -> bool:
+        """Whether this guards nodes or taints. Then an old revision must not revive a violation."""
+        return self.guards_nodes
 
     def unwanted_nodes(self, context: Context) -> NodeSet:
         """The nodes that this rule wants left alone."""

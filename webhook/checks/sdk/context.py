@@ -106,6 +106,10 @@ class Context:
     # Whether this is an update that replaces the pods' template.
     template_changed: bool = False
     on_admission: bool = False
+    # The old version was deleted, with its pods, and this one is created in its place.
+    replaces: bool = False
+    # A manifest is held against the cluster's object, to which others may have added.
+    old_is_live: bool = False
 
     @lazy
     def why_no_nodes(self) -> str | None:

@@ -111,14 +111,15 @@ def _fit_node_selector(pod: PodSpec, selector: Selector) -> bool:
 def avoiding(pod: PodSpec, selectors: Iterable[Selector]) -> PodSpec:
     """The pod kept off the nodes that match any of these."""
     for selector in selectors:
-        pod = requiring(pod, [(opposite,) for each in selector for opposite in _opposites(each)])
+        pod = requiring(pod, [(opposite,) for each in selector for opposite in opposites(each)])
         if len(pod.required_terms or ()) > 64:
             # The terms multiply. What is left fails verification, rather than filling memory.
             break
     return pod
 
 
-def _opposites(requirement: Requirement) -> list[Requirement]:
+def opposites(requirement: Requirement) -> list[Requirement]:
+    """A node fails the requirement if it meets any of these."""
     key, operator, values = requirement.key, requirement.operator, requirement.values
     if operator in ("Gt", "Lt"):
         other, bound = (

@@ -38,8 +38,10 @@ class Finding:
     advisory: bool = False
     # Not a violation: the rule could not be judged.
     unchecked: bool = False
-    # The value of the confirm-drop annotation that waives it.
+    # For a drop: the values of the two annotations that would waive it, and whether `leaves` does.
     confirmation: Callable[[], str] | None = None
+    leaves: Callable[[], str | None] | None = None
+    intended: bool = False
 
     def adds_nothing_to(self, earlier: "Finding") -> bool:
         """Whether this is no worse than an earlier finding of the same rule."""

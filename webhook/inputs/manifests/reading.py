@@ -19,6 +19,7 @@ from webhook.inputs.manifests.shape import check_shape
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
+from webhook.kube.raw import Json
 from webhook.kube.revision import Revision
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -31,6 +32,8 @@ class Manifest:
     # As it was written, with no defaults.
     document: Document
     revision: Revision
+    # As the API server would store it.
+    spec: Json
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def manifest_from(document: Document, namespace: str = "default") -> Manifest:
         stored["status"] = _status(document)
     check_rules(Field(stored, document))
     daemon_set = validated(DaemonSet, document.with_value(stored))
-    return Manifest(daemon_set, document, Revision.of(stored["spec"]))
+    return Manifest(daemon_set, document, Revision.of(stored["spec"]), stored["spec"])
 
 
 @contextmanager

@@ -11,8 +11,9 @@ from webhook.common.deep_json import holds_more_than
 from webhook.common.text import printable, shortened
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.raw import first_fault
-from webhook.kube.template_size import MAX_JUDGED_VALUES, judged_part, too_large
+from webhook.kube.template_size import judged_part, too_large
 from webhook.placement.cluster import Cluster
+from webhook.policy import size_limits
 from webhook.policy.change import Change, RawChange, Requester, StoredSpec, change_of
 from webhook.policy.finishing import finish
 from webhook.policy.judge import judge, must_be_checked
@@ -34,14 +35,14 @@ class ReviewState(NamedTuple):
     name_nodes: bool
 
 
-def decide(review: Review, state: ReviewState, deadline: float | None) -> Decision:
-    """`deadline` is on the clock of `perf_counter`, and None for a review too small to be slow."""
+def decide(review: Review, state: ReviewState, deadline: float, *, small: bool = False) -> Decision:
+    """`deadline` is on the clock of `perf_counter`. A `small` review need not be measured."""
     if reason := _out_of_scope(review):
         return Decision("admit", note=reason)
     try:
-        if deadline is not None and _is_large(review):
+        if not small and _is_large(review):
             return _judged_with_care(review, state, deadline)
-        return _judged(review, state)
+        return _judged(review, state, deadline)
     except Exception as error:
         fault = first_fault(error)
         our_fault = not isinstance(error, ValidationError)
@@ -74,9 +75,12 @@ def _out_of_scope(review: Review) -> str:
     return ""
 
 
-def _judged(review: Review, state: ReviewState) -> Decision:
-    evaluation = judge(state.policy, state.cluster, _change(review), datetime.now(UTC))
-    result = finish(evaluation, NEEDS)
+def _judged(review: Review, state: ReviewState, deadline: float) -> Decision:
+    change = _change(review, state.cluster)
+    evaluation = judge(state.policy, state.cluster, change, datetime.now(UTC))
+    # A late denial may admit, so causes and the fix get only the time that is left.
+    with until(deadline):
+        result = finish(evaluation, NEEDS)
     for where, error in result.faults:
         log.error("internal error in %s, judging %s", where, review, exc_info=error)
     # Once each: a rule may find thousands of things.
@@ -86,16 +90,22 @@ def _judged(review: Review, state: ReviewState) -> Decision:
     return Decision(result.verdict, denial, warnings, list(findings), result.unchecked)
 
 
-def _change(review: Review) -> Change:
+def _change(review: Review, cluster: Cluster) -> Change:
     new = DaemonSet.model_validate(review.new)
     if review.namespace and new.namespace != review.namespace:
         new = new.model_copy(update={"namespace": review.namespace})
-    old = None
+    version, requester = (
+        (new, StoredSpec(review.new["spec"])),
+        Requester(review.user, review.groups),
+    )
     if review.old is not None:
         old = DaemonSet.model_validate(review.old), StoredSpec(review.old["spec"])
-    return change_of(
-        (new, StoredSpec(review.new["spec"])), old, Requester(review.user, review.groups)
-    )
+        return change_of(version, old, requester)
+    # After a forced replace, the news of the deletion may or may not have reached us.
+    held = cluster.daemon_sets.get(new.key)
+    if held is None or held.deletion_timestamp:
+        held = cluster.recently_deleted.get(new.key)
+    return change_of(version, None, requester, held)
 
 
 def _is_large(review: Review) -> bool:
@@ -103,26 +113,22 @@ def _is_large(review: Review) -> bool:
 
 
 def _judged_with_care(review: Review, state: ReviewState, deadline: float) -> Decision:
-    """Under failurePolicy Ignore a late answer admits, so size must not be a way past a policy."""
-    if too_large(review.new):
-        cause = f"its template has more than {MAX_JUDGED_VALUES:,} values to judge"
-    else:
+    cause = size_limits.TOO_LARGE
+    if not too_large(review.new):
         try:
             with until(deadline):
-                return _judged_large(review, state)
+                return _judged_large(review, state, deadline)
         except OutOfTime:
-            cause = "its template has too many values to judge in time"
-    harmless = RawChange(review.new, review.old).is_deletion or judged_part(
-        review.new
-    ) == judged_part(review.old)
-    return _unjudged(review, f"{cause}; use fewer terms, tolerations or ports", deny=not harmless)
+            cause = size_limits.TOO_SLOW
+    deny = size_limits.is_denied_unjudged(RawChange(review.new, review.old))
+    return _unjudged(review, cause, deny=deny)
 
 
-def _judged_large(review: Review, state: ReviewState) -> Decision:
+def _judged_large(review: Review, state: ReviewState, deadline: float) -> Decision:
     if not too_large(review.old):
-        return _judged(review, state)
-    decision = _judged(review._replace(old=None), state)
-    return with_warning(decision, review, "judged as new, since its old version is too large")
+        return _judged(review, state, deadline)
+    decision = _judged(review._replace(old=None), state, deadline)
+    return with_warning(decision, review, size_limits.OLD_TOO_LARGE)
 
 
 def _unjudged(review: Review, cause: str, *, deny: bool) -> Decision:

@@ -58,10 +58,10 @@ class Reviewer:
         if not (synced := self._source.synced.is_set()):
             synced = self._await_first_lists(arrived, timeout_at)
             started = time.perf_counter()
-        may_be_slow = body.count(b",") > PLAIN_VALUES
-        deadline = started + JUDGING_SHARE * (timeout_at - started) if may_be_slow else None
+        small = body.count(b",") <= PLAIN_VALUES
+        deadline = started + JUDGING_SHARE * (timeout_at - started)
         state = ReviewState(self._policy.policy, self._source.cluster, self._name_nodes)
-        decision = decide(review, state, deadline)
+        decision = decide(review, state, deadline, small=small)
         if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
             decision = with_warning(decision, review, self._unparsable_nodes_warning(unparsable))
         if self._nodes and self._nodes.is_behind and not (decision.note or decision.unchecked):

@@ -96,12 +96,13 @@ class EventRecorder:
 
     def _message(self, result: Result, findings: list[RuleFinding]) -> str:
         """The headlines come first, since a long message is cut."""
+        headlines = [headline(result, each, name_nodes=self._name_nodes) for each in findings]
         details = [
             line
             for finding in findings
             for line in detail_lines(result, finding, name_nodes=self._name_nodes)
         ]
-        return "; ".join([*map(headline, findings), *details])
+        return "; ".join([*headlines, *details])
 
 
 def _violations(result: Result) -> list[RuleFinding]:

@@ -1,0 +1,156 @@
+"""Rollbacks and replacements, as the webhook decides them."""
+
+import copy
+import json
+import time
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.judging import containers, exists, manifest, node, policy, rule
+from tests.support.server import admission_review
+from tests.support.snapshots import state_of
+from webhook.kube.daemonset import DaemonSet
+from webhook.server.admission.decision import ReviewState, decide
+from webhook.server.admission.review import parse_review
+
+FLEET = [node("web"), node("gpu", {"gpu": "true"}, "gpu:NoSchedule")]
+NARROW, WIDE = manifest(), manifest(tolerations=[exists("gpu")])
+NEW_IMAGE = manifest(containers=containers("agent:2"))
+DROPS, EVERYWHERE = rule("dropped-nodes"), rule("coverage")
+KEEP_OFF = [
+    rule("forbidden-toleration", taints=["gpu"]),
+    rule("forbidden-nodes", nodes="gpu"),
+    rule("coverage", max=1),
+]
+
+
+def minutes_ago(minutes):
+    return f"{datetime.now(UTC) - timedelta(minutes=minutes):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def stored(raw, age=10_000):
+    return raw | {"metadata": raw["metadata"] | {"uid": "u", "creationTimestamp": minutes_ago(age)}}
+
+
+def restarted(raw):
+    raw = copy.deepcopy(raw)
+    raw["spec"]["template"]["metadata"]["annotations"] = {"kubectl.kubernetes.io/restartedAt": "x"}
+    return raw
+
+
+def revision(number, raw, age=1):
+    metadata = {
+        "name": f"agent-h{number}",
+        "namespace": "team",
+        "creationTimestamp": minutes_ago(age),
+        "labels": {"controller-revision-hash": f"h{number}"},
+        "ownerReferences": [{"kind": "DaemonSet", "name": "agent", "uid": "u", "controller": True}],
+    }
+    data = {"spec": {"template": raw["spec"]["template"] | {"$patch": "replace"}}}
+    kind = {"apiVersion": "apps/v1", "kind": "ControllerRevision"}
+    return kind | {"metadata": metadata, "revision": number, "data": data}
+
+
+def decided(one_rule, new, old, cluster, **settings):
+    review = parse_review(json.dumps(admission_review(new, old)).encode())
+    rules = policy(one_rule, nodeSets={"gpu": "gpu=true"}, **settings)
+    decision = decide(review, ReviewState(rules, cluster, True), time.perf_counter() + 60)
+    return [(each.action, each.because) for each in decision.findings]
+
+
+def rolled_back(one_rule, new, old, *revisions, age=10_000):
+    cluster = state_of(*FLEET, stored(old, age), *revisions).cluster
+    return decided(one_rule, stored(new, age), stored(old, age), cluster)
+
+
+WAIVED, DENIED = [("warn", "rollback")], [("deny", None)]
+
+
+@pytest.mark.parametrize("lower_bound", [DROPS, EVERYWHERE])
+def test_any_earlier_revision_passes_a_lower_bound_however_old(lower_bound):
+    history = revision(1, NARROW, 9000), revision(2, NEW_IMAGE, 8000), revision(3, WIDE, 7000)
+    assert rolled_back(lower_bound, NARROW, WIDE, *history) == WAIVED
+    assert rolled_back(lower_bound, restarted(NARROW), WIDE, *history) == WAIVED
+
+
+def test_a_new_image_with_old_tolerations_is_no_rollback():
+    assert rolled_back(DROPS, NEW_IMAGE, WIDE, revision(1, NARROW), revision(2, WIDE)) == DENIED
+
+
+def test_without_revisions_nothing_is_a_rollback():
+    assert rolled_back(DROPS, NARROW, WIDE) == DENIED
+
+
+def test_a_rollback_onto_no_node_is_not_waived():
+    nowhere = manifest(nodeSelector={"pool": "gone"})
+    assert rolled_back(DROPS, nowhere, WIDE, revision(1, nowhere), revision(2, WIDE)) == DENIED
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"rollbacks": "deny"}, DENIED),
+        ({"existing": "deny"}, DENIED),
+        ({"existing": "deny", "rollbacks": "warn"}, WAIVED),
+    ],
+)
+def test_a_rule_can_refuse_rollbacks(keys, expected):
+    history = revision(1, NARROW), revision(2, WIDE)
+    assert rolled_back(EVERYWHERE | keys, NARROW, WIDE, *history) == expected
+
+
+@pytest.mark.parametrize("keep_off", KEEP_OFF, ids=lambda each: each["check"])
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        pytest.param([(2, NARROW, 50)], WAIVED, id="just before"),
+        pytest.param([], WAIVED, id="so new that it has no revision"),
+        pytest.param([(2, NARROW, 50), (3, restarted(NARROW), 1)], WAIVED, id="restarted since"),
+        pytest.param([(2, NARROW, 70)], DENIED, id="over an hour"),
+        pytest.param([(2, NARROW, 70), (3, restarted(NARROW), 1)], DENIED, id="restarted late"),
+        pytest.param([(2, NEW_IMAGE, 5), (3, NARROW, 1)], DENIED, id="two back"),
+        pytest.param([(3, NARROW, 1)], DENIED, id="the one between was pruned"),
+    ],
+)
+def test_old_history_revives_no_old_violation(keep_off, later, expected):
+    history = [revision(1, WIDE, 9000), *(revision(*each) for each in later)]
+    assert rolled_back(keep_off, WIDE, NARROW, *history) == expected
+
+
+def test_adopting_orphaned_revisions_does_not_make_a_release_recent():
+    history = revision(1, WIDE, 9000), revision(2, NARROW, 30)
+    assert rolled_back(KEEP_OFF[0], WIDE, NARROW, *history, age=5) == DENIED
+
+
+class TestACreateUnderAKnownName:
+    @pytest.fixture(params=["still held", "deleted"])
+    def cluster_after(self, request):
+        def build(old):
+            if request.param == "still held":
+                return state_of(*FLEET, old).cluster
+            last = DaemonSet.model_validate(old)
+            return replace(state_of(*FLEET).cluster, recently_deleted={last.key: last})
+
+        return build
+
+    def test_may_be_as_bad_as_before(self, cluster_after):
+        assert decided(EVERYWHERE, NEW_IMAGE, None, cluster_after(NARROW)) == [("warn", "existing")]
+
+    def test_may_not_be_worse(self, cluster_after):
+        assert decided(EVERYWHERE, NARROW, None, cluster_after(WIDE)) == DENIED
+
+    def test_is_new_under_existing_deny(self, cluster_after):
+        strict = EVERYWHERE | {"existing": "deny"}
+        assert decided(strict, NARROW, None, cluster_after(NARROW)) == DENIED
+
+    @pytest.mark.parametrize("existing", ["warn", "deny"])
+    def test_is_never_denied_as_a_drop(self, cluster_after, existing):
+        drops = DROPS | {"existing": existing}
+        assert decided(drops, NARROW, None, cluster_after(WIDE)) == [("warn", "existing")]
+
+
+def test_what_was_written_to_a_terminating_daemon_set_excuses_nothing():
+    unjudged = WIDE | {"metadata": WIDE["metadata"] | {"deletionTimestamp": minutes_ago(1)}}
+    assert decided(KEEP_OFF[0], WIDE, None, state_of(*FLEET, unjudged).cluster) == DENIED

@@ -1,0 +1,121 @@
+"""The annotation daemonguard/leaves, which says what nodes a DaemonSet is meant to be off."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, product
+
+from webhook.checks.sdk import Context, JudgedPlacement, edits
+from webhook.checks.shared.remedies import Target
+from webhook.common import deadline
+from webhook.kube.labels import Requirement, is_label_value
+from webhook.kube.pod import PodSpec
+from webhook.kube.selectors import Selector, parse_selector, selector_text
+from webhook.kube.taints import Taint, TaintPattern, parse_taint_pattern
+from webhook.kube.tolerations import first_match
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.fleet import Fleet
+
+Entry = Selector | TaintPattern
+
+LONGEST_VALUE = 4096
+# A longer value could not be reviewed, which is its purpose.
+_MOST_PROPOSED = 16
+_TAINT = "taint:"
+
+
+def parse_leaves(value: str) -> list[Entry]:
+    """Raises ValueError."""
+    if len(value) > LONGEST_VALUE:
+        raise ValueError(f"it is longer than {LONGEST_VALUE} characters")
+    return [
+        parse_taint_pattern(text.removeprefix(_TAINT).strip())
+        if text.startswith(_TAINT)
+        else parse_selector(text)
+        for text in map(str.strip, value.split(";"))
+        if text
+    ]
+
+
+def why_not_intended(value: str, context: Context, lost: Sequence[Target]) -> str | None:
+    """None if the value names all that is lost, and nothing that the new version covers."""
+    try:
+        entries = parse_leaves(value)
+    except ValueError as error:
+        return f"it cannot be read: {error}"
+    if any(without(nodes, _matching(entries, placed.fleet)) for placed, nodes in lost):
+        return "it does not name all that is lost"
+    for entry in entries:
+        if _is_covered(entry, context):
+            return f"this version still covers nodes that match {_text(entry)}"
+    return None
+
+
+def proposed_leaves(context: Context, old: PodSpec, lost: Sequence[Target]) -> str | None:
+    """Made from what changed in the template, so that it holds in every cluster."""
+    entries: list[Entry] = []
+    # Earlier entries stay while they are true: another cluster may be a release behind.
+    with suppress(ValueError):
+        entries += parse_leaves(context.daemon_set.leaves)
+    entries += _deselected(old, context.daemon_set.pod)
+    for placed, nodes in lost:
+        entries += _no_longer_tolerated(old, placed, nodes, context)
+    texts = dict.fromkeys(_text(each) for each in entries if not _is_covered(each, context))
+    value = ";".join(texts)
+    return None if len(texts) > _MOST_PROPOSED or why_not_intended(value, context, lost) else value
+
+
+def _text(entry: Entry) -> str:
+    return f"{_TAINT}{entry}" if isinstance(entry, TaintPattern) else selector_text(entry)
+
+
+def _matching(entries: Sequence[Entry], fleet: Fleet) -> NodeSet:
+    nodes = 0
+    for entry in entries:
+        deadline.check()
+        nodes |= (
+            fleet.with_taint(entry) if isinstance(entry, TaintPattern) else fleet.matching(entry)
+        )
+    return nodes
+
+
+def _is_covered(entry: Entry, context: Context) -> bool:
+    return any(_matching([entry], placed.fleet) & placed.covered for placed in context.placements)
+
+
+def _deselected(old: PodSpec, new: PodSpec) -> Iterator[Selector]:
+    """The opposite of each requirement that the new template adds."""
+    for key, value in new.node_selector.items():
+        if old.node_selector.get(key) != value:
+            yield (Requirement(key=key, operator="NotIn", values=(value,)),)
+    if new.required_terms is None or new.required_terms == old.required_terms:
+        return
+    terms = [term for term in new.required_terms if term.requirements and not term.flaw()]
+    if not terms or any(term.match_fields for term in terms):
+        return
+    # The old version already kept off the nodes that fail one of these.
+    of_old_terms = [set(term.match_expressions) for term in old.required_terms or ()]
+    kept = set.intersection(*of_old_terms) if of_old_terms else set()
+    # Terms are ORed, so a node is left only if it fails a requirement of each.
+    failures, count = [], 1
+    for term in terms:
+        added = (each for each in term.match_expressions if each not in kept)
+        failures.append(list(chain.from_iterable(map(edits.opposites, added))))
+        if (count := count * len(failures[-1])) > _MOST_PROPOSED:
+            return
+    yield from (tuple(dict.fromkeys(each)) for each in product(*failures))
+
+
+def _no_longer_tolerated(
+    old: PodSpec, placed: JudgedPlacement, lost: NodeSet, context: Context
+) -> Iterator[TaintPattern]:
+    """Each as widely as the old toleration had it."""
+    for cause in placed.why_not_running(lost & placed.placement.selected):
+        if isinstance(taint := cause.subject, Taint):
+            # The one cause for a taint with a different value on each node has no legal value.
+            exact = TaintPattern(
+                taint.key, taint.value if is_label_value(taint.value) else None, taint.effect
+            )
+            was = first_match(old.tolerations, taint)
+            any_value = not taint.value or (was and was.key and was.operator == "Exists")
+            wide = exact._replace(value=None)
+            yield wide if any_value and not _is_covered(wide, context) else exact

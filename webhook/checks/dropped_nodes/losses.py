@@ -1,0 +1,56 @@
+"""The nodes that lose their pod to an update."""
+
+from typing import NamedTuple
+
+from webhook.checks.sdk import Context, JudgedPlacement
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.stranded import Stranded, leaving_nodes, stranded_pods
+
+
+class Losses(NamedTuple):
+    # What the old version covers, and the new one does not.
+    uncovered: NodeSet
+    pools: NodeSet
+    # Pods that outlived a taint, which the controller now deletes at once.
+    deleted: Stranded
+    # How many nodes have a pod of the old version, or would get one.
+    had: int
+
+    @property
+    def nodes(self) -> NodeSet:
+        return self.uncovered | self.deleted.nodes
+
+    @property
+    def total(self) -> int:
+        return self.uncovered.bit_count() + self.deleted.pods
+
+
+def losses(old: Context, new: Context) -> Losses:
+    pools = _uncovered(old.pools, new.pools) if old.pools and new.pools else 0
+    had = (old.nodes.running & old.nodes.real).bit_count()
+    deleted = Stranded(0, 0)
+    if not new.replaces and without(old.nodes.placement.kept, new.nodes.placement.kept):
+        stranded = staying_pods(old.nodes)
+        lasting = stranded.surely_on(without(stranded.nodes, old.nodes.covered))
+        deleted = lasting.surely_on(without(lasting.nodes, new.nodes.placement.kept))
+        had += lasting.pods
+    return Losses(_uncovered(old.nodes, new.nodes), pools, deleted, had)
+
+
+def staying_pods(old: JudgedPlacement) -> Stranded:
+    """The pods that outlived a taint, but for those that are about to go with their node."""
+    stranded = stranded_pods(old.placement)
+    if not stranded.pods:
+        return stranded
+    nodes, leaving = stranded.nodes & old.placement.judged, leaving_nodes(old.fleet)
+    pods = stranded.pods - (nodes & leaving & old.covered).bit_count()
+    nodes = without(nodes, leaving & old.covered)
+    return Stranded(nodes, min(pods, nodes.bit_count())) if pods > 0 else Stranded(0, 0)
+
+
+def _uncovered(old: JudgedPlacement, new: JudgedPlacement) -> NodeSet:
+    had = old.running & old.real
+    # A node that stays covered still loses its pod to a temporary taint, unless it is going anyway.
+    if waiting := had & without(old.placement.desired, new.placement.desired):
+        waiting = without(waiting, leaving_nodes(old.fleet))
+    return without(had, new.running) | waiting
