@@ -6,7 +6,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.output import show, tell_error
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import InputError
 
 
 @click.command("test")
@@ -19,12 +19,13 @@ def command(paths: Sequence[str], policy_path: str | None, verbose: bool) -> Non
     A PATH is a test file, or a folder to search for *.test.yaml and other YAML files with `cases`.
     Exits with 1 if a case fails; else with 2 for bad input or a PATH with no tests; else with 0.
     """
+    from webhook.analysis.policy_tests.discovery import find_tests
     from webhook.analysis.policy_tests.running import run_file
     from webhook.report.text.policy_tests import file_lines, tally
 
     options.refuse_stdin_twice(*paths, policy_path)
     policy = options.load_policy(policy_path) if policy_path else None
-    files, errors = _files(paths)
+    files, errors = find_tests(paths)
     results = []
     for file in files:
         try:
@@ -40,15 +41,3 @@ def command(paths: Sequence[str], policy_path: str | None, verbose: bool) -> Non
     if results:
         show(tally(results, len(errors)))
     raise SystemExit(1 if any(each.differences for each in results) else 2 if errors else 0)
-
-
-def _files(paths: Sequence[str]) -> tuple[list[str], list[InputError]]:
-    from webhook.analysis.policy_tests.discovery import find_tests
-
-    files, errors = [], []
-    for path in paths:
-        found = find_tests(path)
-        files += found
-        if not found:
-            errors.append(InputError("no tests found; name them *.test.yaml", Location(path)))
-    return list(dict.fromkeys(files)), errors

@@ -1,12 +1,14 @@
 """The way in for every file: YAML or JSON in, documents that know their lines out."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from json import JSONDecodeError
+from pathlib import Path
 from typing import Any
 
-from webhook.common.errors import InputError
+from webhook.common.errors import InputError, Location
 from webhook.inputs.files.document import Document, Part
 from webhook.inputs.files.encoding import decode, read_bytes, source_name
 from webhook.inputs.files.json_documents import JsonReader
@@ -47,6 +49,19 @@ def read_objects(path: str, on_list: ListListener | None = None) -> Iterator[Doc
     source = source_name(path)
     parts = _parse(decode(read_bytes(path), source), source, split_lists=True)
     return _unwrapped(parts, on_list)
+
+
+def files_under(folder: str, errors: list[InputError]) -> list[Path]:
+    """In name order, without hidden ones. A folder that cannot be read is added to `errors`."""
+
+    def note(error: OSError) -> None:
+        errors.append(InputError(f"cannot be read: {error.strerror}", Location(error.filename)))
+
+    found = []
+    for parent, subfolders, names in os.walk(folder, onerror=note):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(found)
 
 
 def _objects_in(document: Document, on_list: ListListener | None) -> Iterator[Document]:

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from webhook.common.errors import InputError, Location
-from webhook.inputs.files.documents import Document, read_objects, validated
+from webhook.common.errors import InputError
+from webhook.inputs.files.documents import Document, files_under, read_objects, validated
 from webhook.inputs.files.encoding import STDIN
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of
@@ -144,19 +143,7 @@ def _in_namespace(document: Document, namespace: str) -> Document:
     return document.with_value(document.value | {"metadata": metadata | {"namespace": namespace}})
 
 
-def _files(path: str, errors: list[InputError]) -> Iterator[str]:
-    def note(error: OSError) -> None:
-        errors.append(InputError(f"cannot be read: {error.strerror}", Location(error.filename)))
-
+def _files(path: str, errors: list[InputError]) -> list[str]:
     if path == STDIN or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for some names)
-        yield path
-        return
-    found = []
-    for folder, subfolders, names in os.walk(path, onerror=note):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        found += [
-            Path(folder, name)
-            for name in names
-            if name.lower().endswith(_SUFFIXES) and not name.startswith(".")
-        ]
-    yield from map(str, sorted(found))
+        return [path]
+    return [str(file) for file in files_under(path, errors) if file.suffix.lower() in _SUFFIXES]
