@@ -115,16 +115,14 @@ class _Scenario:
         needs: Needs,
     ) -> Effect:
         if policy is None:
-            old, new = (Context(daemon_set, each, settings) for each in self._clusters)
-            return self._placed(_on(old, self._old_fleet).placement, _on(new, self.fleet))
+            return self._placed(*(Context(daemon_set, each, settings) for each in self._clusters))
         today, then = (judge(policy, each, Change(daemon_set), now) for each in self._clusters)
-        effect = self._placed(
-            _on(today.context, self._old_fleet).placement, _on(then.context, self.fleet)
-        )
+        effect = self._placed(today.context, then.context)
         result, failing = self._new_findings(today, then, needs)
         return effect._replace(result=result, failing_today=failing)
 
-    def _placed(self, old: Placement, placed: JudgedPlacement) -> Effect:
+    def _placed(self, today: Context, then: Context) -> Effect:
+        old, placed = _on(today, self._old_fleet).placement, _on(then, self.fleet)
         new = placed.placement
         desired, served = self._moved(old.desired) & self.changed, new.desired & self.changed
         evicting, missing = without(self.changed, new.kept), without(self.changed, new.desired)

@@ -43,10 +43,8 @@ def _rows(effect: Effect, fleet: Fleet) -> Iterator[str]:
 
 
 def _tally(what_if: WhatIf) -> Iterator[str]:
-    effects, unmoved = (
-        what_if.effects,
-        "missing the new node" if what_if.adds_nodes else "as before",
-    )
+    effects = what_if.effects
+    unmoved = "missing the new node" if what_if.adds_nodes else "as before"
     totals = {
         "losing pods at once": sum(bool(each.lost_at_once) for each in effects),
         "losing pods later": sum(bool(each.lost_at_rollout) for each in effects),
