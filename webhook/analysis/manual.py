@@ -13,7 +13,7 @@ from webhook.analysis.policy_tests.document import CompactNode
 from webhook.checks.sdk import Check
 from webhook.checks.sdk.parameters import Bound, PolicyModel
 from webhook.checks.sdk.registry import check_named
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import InputError
 from webhook.common.flow_yaml import flow_yaml
 from webhook.inputs.files.documents import Document, parse_documents, validated
 from webhook.kube import kinds
@@ -23,7 +23,7 @@ from webhook.placement.fleet import Fleet
 from webhook.policy.change import Change
 from webhook.policy.finishing import finish
 from webhook.policy.judge import judge
-from webhook.policy.loading import policy_from
+from webhook.policy.loading import parse_policy
 from webhook.results.authoring import Example, Manual, Parameter
 from webhook.results.needs import Needs
 
@@ -72,8 +72,7 @@ def _example(check: str, example: str) -> Example:
     [document] = parse_documents(example.encode(), f"the example of {check}")
     written = validated(_ExampleDocument, document)
     text = _policy_text(check, written)
-    origin = Location("policy.yaml")
-    policy = policy_from(list(parse_documents(text.encode(), origin.file)), origin)
+    policy = parse_policy(text, "policy.yaml")
 
     def daemon_set(name: str, pod: dict[str, Any]) -> DaemonSet:
         compact = Document({"pod": pod}, document.source)

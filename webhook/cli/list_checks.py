@@ -4,7 +4,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.output import show
-from webhook.common.errors import InputError, did_you_mean
+from webhook.common.errors import InputError, unknown_name
 from webhook.report.formats import printer
 
 
@@ -27,7 +27,6 @@ def command(name: str | None, output: str) -> None:
 
     names = check_names()
     if name is not None and name not in names:
-        hint = did_you_mean(name, names) or f"; the checks are {', '.join(names)}"
-        raise InputError(f"there is no check called {name}{hint}")
+        raise InputError(unknown_name("check", name, names))
     _, render = printer(output, "list-checks")
     show(render([manual_of(each) for each in ([name] if name else names)]))

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.checks.sdk.registry import check_named, check_names
-from webhook.common.errors import InputError, Location, did_you_mean, unknown_name
+from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.globs import Globs
-from webhook.inputs.files.documents import (
-    Document,
-    parse_documents,
-    read_bytes,
-    read_documents,
+from webhook.inputs.files.documents import Document, parse_documents, read_bytes, read_documents
+from webhook.inputs.files.validation import (
+    refuse_repeats,
+    require_known,
+    require_version,
     validated,
 )
-from webhook.inputs.files.validation import require_version
 from webhook.kube.node import Node
 from webhook.kube.tolerations import Toleration
 from webhook.placement.conventions import Conventions
@@ -53,6 +52,10 @@ def load_policy(path: str | Path) -> Policy:
     return policy_from(list(_documents(Path(path))), Location(str(path)))
 
 
+def parse_policy(text: str, source: str) -> Policy:
+    return policy_from(list(parse_documents(text.encode(), source)), Location(source))
+
+
 def _documents(path: Path) -> Iterator[Document]:
     if not path.is_dir():
         yield from read_documents(str(path))
@@ -73,9 +76,9 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
         raise InputError("the policy has no rules", parts[0].document.locate() if parts else origin)
     if not any("version" in part.document.value for part in parts):
         raise parts[0].document.error(f"version is required; write `version: {FORMAT_VERSION}`")
-    _refuse_repeats("setting", _places(parts, None))
-    _refuse_repeats("node set", _places(parts, "nodeSets"))
-    _refuse_repeats("pool", _places(parts, "pools"))
+    refuse_repeats("setting", _places(parts, None))
+    refuse_repeats("node set", _places(parts, "nodeSets"))
+    refuse_repeats("pool", _places(parts, "pools"))
 
     def setting(key: str) -> PolicyDocument:
         return next((part for part in parts if key in part.document.value), parts[0]).written
@@ -97,7 +100,7 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
         for part in parts
         for index in range(len(part.written.rules))
     ]
-    _refuse_repeats("rule", [(rule.name, rule.location) for rule in rules])
+    refuse_repeats("rule", [(rule.name, rule.location) for rule in rules])
     names = [rule.name for rule in rules]
     return Policy(
         rules=rules,
@@ -139,14 +142,6 @@ def _places(parts: Iterable[_Part], section: str | None) -> Iterator[tuple[str, 
             yield from ((name, document.locate(section, name)) for name in names)
 
 
-def _refuse_repeats(what: str, places: Iterable[tuple[str, Location]]) -> None:
-    seen: dict[str, Location] = {}
-    for name, location in places:
-        if name in seen:
-            raise InputError(f"the {what} {name} is given twice; first at {seen[name]}", location)
-        seen[name] = location
-
-
 def _rule(document: Document, node_sets: Collection[str]) -> Rule:
     names = check_names()
     if "check" not in document.value:
@@ -154,22 +149,16 @@ def _rule(document: Document, node_sets: Collection[str]) -> Rule:
             if did_you_mean(key, ["check"]):
                 raise InputError(f"unknown key {key}; did you mean check?", document.locate(key))
         raise document.error(f"a rule needs a check: one of {', '.join(names)}")
-    _require_known("check", document.child("check"), names)
+    require_known("check", document.value["check"], names, document.child("check"))
     check = validated(check_named(document.value["check"]), document, context=node_sets)
     return Rule(check.name, check, check.action or check.default_action, document.locate())
-
-
-def _require_known(what: str, document: Document, known: Collection[str]) -> None:
-    name = document.value
-    if not isinstance(name, str) or name not in known:
-        raise document.error(unknown_name(what, str(name), known))
 
 
 def _exemptions(part: _Part, rule_names: Collection[str]) -> Iterator[Exemption]:
     for index, written in enumerate(part.written.exemptions):
         document = part.document.child("exemptions", index)
-        for position in range(len(written.rules)):
-            _require_known("rule", document.child("rules", position), rule_names)
+        for position, name in enumerate(written.rules):
+            require_known("rule", name, rule_names, document.child("rules", position))
         yield Exemption(
             scope=Globs(written.for_),
             reason=written.reason,

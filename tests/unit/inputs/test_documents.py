@@ -210,7 +210,6 @@ class Drawing(BaseModel, extra="forbid"):
         ),
         ("shapes: []", "1: shapes: must not be empty"),
         ("shapes: round", '1: shapes: expected a list, found "round"'),
-        ("shapes:\n- {}", "2: shapes[0]: shape is required"),
         ("shapes:\n- shape: circle", "2: shapes[0]: radius is required"),
         (
             "shapes:\n- shape: circle\n  raduis: 1",

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, time
 from pathlib import Path
@@ -18,10 +18,10 @@ from webhook.analysis.policy_tests.document import (
     SuiteDocument,
     Surroundings,
 )
-from webhook.common.errors import InputError, unknown_name
+from webhook.common.errors import Location
 from webhook.common.text import some_of
 from webhook.inputs.files.documents import Document, validated
-from webhook.inputs.files.validation import require_version
+from webhook.inputs.files.validation import refuse_repeats, require_known, require_version
 from webhook.inputs.manifests.reading import Manifest, manifest_from, read_manifests
 from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds
@@ -56,7 +56,7 @@ def suite_from(document: Document, policy: Policy | None) -> Suite:
         if not written.policy:
             raise document.error("policy is required, unless --policy is given")
         policy = load_policy(_followed(document.child("policy")))
-    _refuse_repeats("case", document.child("cases"), [case.name for case in written.cases])
+    refuse_repeats("case", _places([case.name for case in written.cases], document.child("cases")))
     loader = _CaseLoader(document, written, policy)
     cases = [loader.case(index) for index in range(len(written.cases))]
     for case in cases:
@@ -90,7 +90,9 @@ class _CaseLoader:
         ]
         new, *others = map(self._policy.as_admitted, [new, *others])
         present = [each.daemon_set for each in (new, *others)]
-        _refuse_repeats("DaemonSet", document.child("others"), list(map(str, present)), first=-1)
+        places = [(str(new.daemon_set), document.locate("daemonSet"))]
+        places += _places([str(each.daemon_set) for each in others], document.child("others"))
+        refuse_repeats("DaemonSet", places)
         cluster = self._cluster(case, document, companions)
         cluster = replace(
             cluster,
@@ -174,27 +176,18 @@ def _manifest(document: Document, companions: list[Document], default_name: str 
     return by_name[name] if name else found.daemon_sets[0]
 
 
+def _places(names: Sequence[str], items: Document) -> list[tuple[str, Location]]:
+    return [(name, items.locate(index)) for index, name in enumerate(names)]
+
+
 def _check_names(case: Case, policy: Policy) -> None:
     expected, document = case.expectation.rules or (), case.document.child("expect", "rules")
-    _refuse_repeats("rule", document, [rule.name for rule in expected])
+    refuse_repeats("rule", _places([rule.name for rule in expected], document))
     fleet = case.cluster.fleet
     for index, rule in enumerate(expected):
         entry = document.child(index)
-        _require("rule", rule.name, [each.name for each in policy.rules], entry)
+        require_known("rule", rule.name, [each.name for each in policy.rules], entry)
         for at, node in enumerate(rule.nodes or ()):
-            _require("node", node, fleet.positions if fleet else (), entry.child("nodes", at))
+            require_known("node", node, fleet.positions if fleet else (), entry.child("nodes", at))
         for at, pool in enumerate(rule.pools or ()):
-            _require("pool", pool, policy.settings.pools.positions, entry.child("pools", at))
-
-
-def _require(what: str, name: str, known: Collection[str], document: Document) -> None:
-    if name not in known:
-        raise document.error(unknown_name(what, name, known))
-
-
-def _refuse_repeats(what: str, items: Document, names: Sequence[str], first: int = 0) -> None:
-    seen = set()
-    for index, name in enumerate(names, first):
-        if name in seen:
-            raise InputError(f"the {what} {name!r} is given twice", items.locate(index))
-        seen.add(name)
+            require_known("pool", pool, policy.settings.pools.positions, entry.child("pools", at))

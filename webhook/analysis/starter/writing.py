@@ -6,10 +6,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from webhook.analysis.starter.survey import Group, Survey
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import InputError
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import counted, printable, shortened
-from webhook.inputs.files.documents import parse_documents
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.cluster import Cluster
@@ -17,7 +16,7 @@ from webhook.placement.fleet import Fleet
 from webhook.policy.change import Change
 from webhook.policy.evaluation import Ruling
 from webhook.policy.judge import judge
-from webhook.policy.loading import policy_from
+from webhook.policy.loading import parse_policy
 from webhook.policy.policy import Policy
 
 _SYSTEM = "kube-system"
@@ -94,9 +93,8 @@ def starter_for(cluster: Cluster, fleet: Fleet, now: datetime) -> Starter:
 
 
 def _loaded(text: str) -> Policy:
-    origin = Location("the starter policy")
     try:
-        return policy_from(list(parse_documents(text.encode(), origin.file)), origin)
+        return parse_policy(text, "the starter policy")
     except InputError as error:
         raise InputError(f"a name in this cluster cannot go in a policy: {error.cause}") from None
 

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from webhook.common.errors import InputError, did_you_mean
+from webhook.common.errors import InputError, Location, did_you_mean, unknown_name
 from webhook.common.text import shortened
 from webhook.inputs.files.document import Document, FieldPath, dotted, has_step
 
@@ -39,6 +39,19 @@ def require_version(document: Document, expected: int) -> None:
         advice = "; remove the quotes" if version == str(expected) else ""
         cause = f"this daemonguard reads version {expected}, not {version!r}{advice}"
         raise document.error(cause, "version")
+
+
+def require_known(what: str, name: object, known: Collection[str], at: Document) -> None:
+    if not isinstance(name, str) or name not in known:
+        raise at.error(unknown_name(what, str(name), known))
+
+
+def refuse_repeats(what: str, places: Iterable[tuple[str, Location]]) -> None:
+    seen: dict[str, Location] = {}
+    for name, location in places:
+        if name in seen:
+            raise InputError(f"the {what} {name} is given twice; first at {seen[name]}", location)
+        seen[name] = location
 
 
 def validated(model: type[M], document: Document, context: object = None) -> M:
@@ -94,11 +107,6 @@ def _explained(error: ErrorDetails, model: type[BaseModel], document: Document) 
         return _unknown_key(error["loc"], path, model, document)
     if kind == "missing":
         return document.error(f"{error['loc'][-1]} is required", *path)
-    if kind in ("union_tag_not_found", "union_tag_invalid"):
-        key = context["discriminator"].split("'")[-2] if "'" in context["discriminator"] else ""
-        if kind == "union_tag_not_found":
-            return document.error(f"{key or 'its kind'} is required", *path)
-        return _not_one_of(context["expected_tags"], document, (*path, key) if key else path)
     if kind in ("literal_error", "enum"):
         return _not_one_of(context["expected"], document, path)
     if kind in ("too_short", "string_too_short") and context["min_length"] == 1:
@@ -113,8 +121,6 @@ def _not_one_of(expected: str, document: Document, path: FieldPath) -> InputErro
     value = document.child(*path).value
     choices = [choice.strip("'") for choice in re.split(r", | or ", expected) if choice != "''"]
     hint = did_you_mean(value, choices) if isinstance(value, str) else ""
-    if hint and len(choices) > 4:
-        return document.error(f"{described(value)} is not known{hint}", *path)
     wanted = choices[0] if len(choices) == 1 else f"one of {', '.join(choices)}"
     return document.error(f"expected {wanted}, found {described(value)}{hint}", *path)
 
