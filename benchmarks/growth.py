@@ -7,6 +7,7 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from itertools import chain, islice
@@ -15,7 +16,7 @@ from pathlib import Path
 import yaml
 
 from benchmarks import daemonsets, fleets
-from benchmarks.contenders import STRICT, THREE_RULES, Contenders
+from benchmarks.contenders import STRICT, THREE_RULES, Contenders, Running
 from benchmarks.fleets import Raw
 from benchmarks.timing import Client
 
@@ -30,7 +31,9 @@ _OWN_TAINTS = {
     ],
 }
 _ROUNDS = 5
-_REVIEWS_A_ROUND = 100
+# A server's turn ends with whichever comes first.
+_REVIEWS_A_TURN = 300
+_SECONDS_A_TURN = 3
 
 
 def growth(contenders: Contenders) -> Raw:
@@ -140,19 +143,26 @@ def _reviews(contenders: Contenders, cases: Mapping[str, tuple[Path, Path]]) -> 
             case: stack.enter_context(contenders.daemonguard(policy, f"--snapshot={snapshot}"))
             for case, (policy, snapshot) in cases.items()
         }
-        seconds = dict.fromkeys(cases, 0.0)
-        for round_ in range(-1, _ROUNDS):
-            agents = list(islice(_agents(round_), _REVIEWS_A_ROUND))
+        turns: dict[str, list[float]] = {case: [] for case in cases}
+        for round_ in range(_ROUNDS + 1):
+            agents = list(islice(_agents(round_), _REVIEWS_A_TURN))
             for case, server in servers.items():
-                client, before = Client(server.target), server.cpu_seconds()
-                if any(client.review(agent)["allowed"] for agent in agents):
-                    raise RuntimeError(f"{case}: a DaemonSet was admitted")
-                if round_ >= 0:  # the first only warms up
-                    seconds[case] += server.cpu_seconds() - before
+                turns[case].append(_turn(server, agents))
         return {
             case: {
-                "ms": seconds[case] * 1000 / (_ROUNDS * _REVIEWS_A_ROUND),
+                "ms": statistics.median(turns[case][1:]),  # the first turn only warms up
                 "megabytes": server.megabytes("VmHWM"),
             }
             for case, server in servers.items()
         }
+
+
+def _turn(server: Running, agents: list[Raw]) -> float:
+    """The mean, in milliseconds."""
+    client, before, done = Client(server.target), server.cpu_seconds(), 0
+    end = time.monotonic() + _SECONDS_A_TURN
+    while done < len(agents) and time.monotonic() < end:
+        if client.review(agents[done])["allowed"]:
+            raise RuntimeError(f"expected a denial of {agents[done]['metadata']['name']}")
+        done += 1
+    return (server.cpu_seconds() - before) * 1000 / done
