@@ -12,7 +12,7 @@ from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
 from webhook.kube.well_known import OS_LABEL
-from webhook.placement.bitsets import NodeSet
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.forecast import Caveat, Contest
 from webhook.placement.scheduler import codes
@@ -22,7 +22,42 @@ from webhook.placement.scheduler.caveats import INVALID_DEFAULT_SELECTOR
 _MAY_FOLLOW = {
     codes.MISSING_RUNTIME_CLASS: "runtimeClassName",
     codes.MISSING_PRIORITY_CLASS: "priorityClassName",
+    codes.MISSING_SERVICE_ACCOUNT: "serviceAccountName",
 }
+
+
+class _Blockage:
+    """Some causes and contests, and how many nodes are sure to go without a running pod."""
+
+    def __init__(
+        self, among: NodeSet, causes: Sequence[Cause], contests: Sequence[Contest]
+    ) -> None:
+        self.causes = causes
+        self.contests = contests
+        self.blocked: NodeSet = nodes_of(causes) & among
+        self.count = self.blocked.bit_count()
+        if contests:
+            apart = sum(self.sure_losers(each) for each in contests if not each.opt_in)
+            # An opt-in contest may cost the very nodes that another does.
+            self.count += max(apart, *map(self.sure_losers, contests))
+
+    def sure_losers(self, contest: Contest) -> int:
+        return max(without(contest.nodes, self.blocked).bit_count() - contest.at_most, 0)
+
+    @property
+    def concerned(self) -> NodeSet:
+        nodes = self.blocked
+        for contest in filter(self.sure_losers, self.contests):
+            nodes |= contest.nodes
+        return nodes
+
+    def details(self) -> Iterator[Detail]:
+        yield from counts(first_causes(self.causes, self.blocked), "blocked")
+        for contest in filter(self.sure_losers, self.contests):
+            nodes = without(contest.nodes, self.blocked)
+            share = f"{self.sure_losers(contest)} of these {nodes.bit_count()}"
+            least = "" if contest.will_run == contest.at_most else "at least "
+            yield Detail(f"{least}{share} blocked: {contest.message}", nodes)
 
 
 class BlockedNodes(Check):
@@ -32,7 +67,13 @@ class BlockedNodes(Check):
     its requests are too large, its host port is taken, a class that it names is missing, and so
     on. One such pod stalls a rolling update. The webhook reads no pods; the command line, given
     pods, also judges free room, preemption, pod affinity and spread. On admission a missing
-    RuntimeClass or PriorityClass only warns, since a chart may be about to create it.
+    RuntimeClass, PriorityClass or ServiceAccount only warns, since a chart may be about to create
+    it.
+
+    Some causes only warn, each under its own code, unless `denyOn` lists them: a mutating webhook
+    or an exemption that no object shows may undo them. They are `pod-security`, `resource-quota`,
+    `missing-service-account`, `missing-feature`, and `no-room` and `pod-limit` where they follow
+    from the other DaemonSets alone.
 
     Example:
         rule: {}
@@ -47,6 +88,9 @@ class BlockedNodes(Check):
     """
 
     max: int = Field(0, ge=0, strict=True, description="How many nodes may be blocked.")
+    deny_on: tuple[codes.OptIn, ...] = Field(
+        (), description="The causes that count like any other, though by default they only warn."
+    )
 
     def findings(self, context: Context) -> Iterator[Finding]:
         covered = context.nodes.covered
@@ -57,13 +101,15 @@ class BlockedNodes(Check):
             yield from (_missing(context, cause) for cause in causes if cause.code in _MAY_FOLLOW)
             causes = [cause for cause in causes if cause.code not in _MAY_FOLLOW]
 
-        blocked = nodes_of(causes) & covered
-        lost = [contest for contest in contests if _sure_losers(contest)]
-        count = blocked.bit_count() + sum(map(_sure_losers, lost))
-        if count > self.max:
-            yield self._too_many(context, count, blocked, causes, lost)
+        firm = _Blockage(
+            covered, [*filter(self._counts, causes)], [*filter(self._counts, contests)]
+        )
+        if firm.count > self.max:
+            yield self._finding(context, "blocked", firm)
         else:
             yield from unless_foreign_scheduler(context)
+        if len(firm.causes) < len(causes) or len(firm.contests) < len(contests):
+            yield from self._warnings(context, _Blockage(covered, causes, contests), firm)
         yield from _unchecked(context, caveats)
 
     def caveats(self, context: Context) -> Iterable[Caveat]:
@@ -71,31 +117,42 @@ class BlockedNodes(Check):
             return ()
         return context.nodes.forecast.caveats
 
-    def _too_many(
-        self,
-        context: Context,
-        count: int,
-        blocked: NodeSet,
-        causes: Sequence[Cause],
-        contests: Sequence[Contest],
-    ) -> Finding:
+    def _counts(self, cause: Cause | Contest) -> bool:
+        return not cause.opt_in or cause.code in self.deny_on
+
+    def _warnings(self, context: Context, whole: _Blockage, firm: _Blockage) -> Iterator[Finding]:
+        """One for each opt-in code. Under `blocked`, they would excuse a later, real denial."""
+        if whole.count <= self.max:
+            return
+        causes = [each for each in whole.causes if not self._counts(each)]
+        contests = [each for each in whole.contests if not self._counts(each)]
+        covered = context.nodes.covered
+        for code in dict.fromkeys([each.code for each in causes] + [c.code for c in contests]):
+            told = nodes_of(each for each in firm.causes if each.code == code)
+            part = _Blockage(
+                without(covered, told) if firm.count > self.max else covered,
+                [each for each in causes if each.code == code],
+                [each for each in contests if each.code == code],
+            )
+            if part.count:
+                finding = self._finding(context, code, part)
+                finding.advisory = True
+                if part.blocked == covered:
+                    # It holds wherever the pods go, so a fix that wins nodes makes it no worse.
+                    finding.items = frozenset([code])
+                yield finding
+
+    def _finding(self, context: Context, code: str, blockage: _Blockage) -> Finding:
         total = counted(context.nodes.covered.bit_count(), "node")
-        allowed = f", over the {self.max} allowed" if self.max else ""
-        concerned = blocked
-        for contest in contests:
-            concerned |= contest.nodes
+        allowed = f", over the {self.max} allowed" if 0 < self.max < blockage.count else ""
         return Finding(
-            "blocked",
-            f"{context.daemon_set} would be blocked on {count} of its {total}{allowed}",
-            nodes=concerned,
+            code,
+            f"{context.daemon_set} would be blocked on {blockage.count} of its {total}{allowed}",
+            nodes=blockage.concerned,
             reports_blocked=True,
-            details=partial(_details, blocked, causes, contests),
-            remedies=partial(_remedies, context, blocked, causes),
+            details=blockage.details,
+            remedies=partial(_remedies, context, blockage.blocked, blockage.causes),
         )
-
-
-def _sure_losers(contest: Contest) -> int:
-    return contest.nodes.bit_count() - contest.at_most
 
 
 def _missing(context: Context, cause: Cause) -> Finding:
@@ -115,16 +172,6 @@ def _unchecked(context: Context, caveats: Sequence[Caveat]) -> Iterator[Finding]
             yield Finding(f"unreadable-{caveat.kind.plural}", headline, unchecked=True)
         elif caveat.code == INVALID_DEFAULT_SELECTOR:
             yield Finding(caveat.code, headline, unchecked=True)
-
-
-def _details(
-    blocked: NodeSet, causes: Sequence[Cause], contests: Sequence[Contest]
-) -> Iterator[Detail]:
-    yield from counts(first_causes(causes, blocked), "blocked")
-    for contest in contests:
-        share = f"{_sure_losers(contest)} of these {contest.nodes.bit_count()}"
-        least = "" if contest.will_run == contest.at_most else "at least "
-        yield Detail(f"{least}{share} blocked: {contest.message}", contest.nodes)
 
 
 def _remedies(context: Context, blocked: NodeSet, causes: Sequence[Cause]) -> Iterator[PodSpec]:

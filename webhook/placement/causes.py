@@ -21,6 +21,8 @@ class Cause(NamedTuple):
     detail: Callable[[Node], str] | None = None
     # For a cause that stands for many: gives the more exact ones for some of its nodes.
     split: Callable[[NodeSet], list["Cause"]] | None = None
+    # Something that we cannot see may undo it, so it denies only where a rule's `denyOn` lists it.
+    opt_in: bool = False
 
     def message_for(self, node: Node) -> str:
         return self.detail(node) if self.detail else self.message
@@ -34,8 +36,11 @@ def first_causes(causes: Iterable[Cause], nodes: NodeSet) -> list[Cause]:
         if not nodes:
             break
         if group := cause.nodes & nodes:
-            code, message, _, subject, detail, split = cause
-            groups += split(group) if split else [Cause(code, message, group, subject, detail)]
+            code, message, _, subject, detail, split, opt_in = cause
+            if split:
+                groups += split(group)
+            else:
+                groups.append(Cause(code, message, group, subject, detail, None, opt_in))
             nodes ^= group
     return sorted(groups, key=lambda group: -group.nodes.bit_count()) if groups[1:] else groups
 

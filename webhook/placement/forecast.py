@@ -17,6 +17,8 @@ class Contest(NamedTuple):
     # The least and the most that run. They differ where the order decides the count too.
     will_run: int
     at_most: int
+    # As in a Cause. Such a contest may share its nodes with causes and with other contests.
+    opt_in: bool = False
 
 
 class Caveat(NamedTuple):

@@ -1,5 +1,7 @@
 """The codes of blocking causes. They appear in JSON output, so they never change."""
 
+from typing import Literal
+
 # From the template and the nodes alone
 OS_MISMATCH = "os-mismatch"
 EXCEEDS_ALLOCATABLE = "exceeds-allocatable"
@@ -13,6 +15,9 @@ PRIORITY_MISMATCH = "priority-mismatch"
 OVERHEAD_MISMATCH = "overhead-mismatch"
 SELECTOR_CONFLICT = "selector-conflict"
 LIMIT_RANGE = "limit-range"
+POD_SECURITY = "pod-security"
+RESOURCE_QUOTA = "resource-quota"
+MISSING_SERVICE_ACCOUNT = "missing-service-account"
 
 # The scheduler leaves it Pending
 RUNTIME_CLASS_SELECTOR = "runtime-class-selector"
@@ -23,6 +28,7 @@ POD_LIMIT = "pod-limit"
 POD_AFFINITY = "pod-affinity"
 POD_ANTI_AFFINITY = "pod-anti-affinity"
 TOPOLOGY_SPREAD = "topology-spread"
+MISSING_FEATURE = "missing-feature"
 
 # The node refuses it
 VIRTUAL_NODE = "virtual-node"
@@ -30,3 +36,13 @@ NODE_PRESSURE = "node-pressure"
 
 # Several of the above interact, so the order of scheduling decides which pods run
 SCHEDULING_ORDER = "scheduling-order"
+
+# The codes that a cause marked `opt_in` may have, and so the values of `denyOn`
+OptIn = Literal[
+    "pod-security",
+    "resource-quota",
+    "missing-service-account",
+    "missing-feature",
+    "no-room",
+    "pod-limit",
+]

@@ -34,7 +34,8 @@ def forecast(placement: Placement) -> Forecast:
     if POD not in placement.cluster.listed:
         return Forecast(causes, (), caveats)
 
-    candidates = without(placement.desired, nodes_of(causes))
+    # An opt-in cause must not hide one that denies.
+    candidates = without(placement.desired, nodes_of(each for each in causes if not each.opt_in))
     pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
     if preempting:
         caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
