@@ -79,6 +79,17 @@ class _Handler(BaseHTTPRequestHandler):
         finally:
             proxy.watches.discard(self.connection)
 
+    def do_POST(self):
+        """Writes pass unharmed."""
+        upstream = self.server.upstream
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        headers = upstream.headers | {"Content-Type": self.headers["Content-Type"]}
+        response = upstream.urlopen(self.command, self.path, body=body, headers=headers)
+        self._send(response.status, [response.data])
+
+    def do_PATCH(self):
+        self.do_POST()
+
     def _send(self, status, pieces):
         self.send_response(status)
         self.send_header("Transfer-Encoding", "chunked")

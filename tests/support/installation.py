@@ -103,7 +103,7 @@ class Replica(Server):
     ClusterIP, or with `behind_proxy` on a port of its own.
     """
 
-    def __init__(self, plane, folder, *, behind_proxy=False, namespace="daemonguard"):
+    def __init__(self, plane, folder, *, behind_proxy=False, namespace="daemonguard", flags=()):
         self._plane, self._namespace = plane, namespace
         self._pod = plane.api.get(moved(DEPLOYMENT, namespace))["spec"]["template"]["spec"]
         [self.container] = self._pod["containers"]
@@ -119,7 +119,7 @@ class Replica(Server):
             ("127.0.0.1", self.port) if behind_proxy else service_address(plane, namespace)
         )
         arguments = [self._mapped(each, folder) for each in self.container["args"]]
-        self._command = [sys.executable, "-m", "webhook", *arguments]
+        self._command = [sys.executable, "-m", "webhook", *arguments, *flags]
         self.sync_volumes()
 
     def _mapped(self, argument, folder):
