@@ -20,7 +20,7 @@ from tests.support.serving import (
     node,
     verdict_of,
 )
-from webhook.kube.kinds import WATCHED
+from webhook.kube.kinds import REQUIRED
 
 PROMISED_SECONDS = 2
 
@@ -181,8 +181,8 @@ def test_a_delete_that_needs_the_garbage_collector_finishes(plane, server, casca
 
 
 def test_every_watched_kind_is_readable(server):
-    readable = [server.metric("daemonguard_cache_readable", kind=kind.name) for kind in WATCHED]
-    assert readable == [1] * len(WATCHED)
+    readable = [server.metric("daemonguard_cache_readable", kind=kind.name) for kind in REQUIRED]
+    assert readable == [1] * len(REQUIRED)
 
 
 def terms(count, make):
