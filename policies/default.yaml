@@ -27,12 +27,22 @@ rules:
     nodes: linux
     min: 100%
 
-  # A required toleration. It holds even where no node has the taint yet.
+  # The same for the names that Helm charts give it, such as prom-prometheus-node-exporter.
+  - name: chart-exporter-everywhere
+    check: coverage
+    for: ["*/*node-exporter"]
+    except: [monitoring/node-exporter, "*/*windows*", "*/*gpu*"]
+    nodes: linux
+    min: 100%
+    action: warn
+
+  # A required toleration. A managed cluster has no node with this taint, and is not asked for it.
   - name: agents-reach-control-plane
     check: required-toleration
     for: [monitoring/*, logging/*]
     except: ["*/*windows*", "*/*gpu*", "*/*dcgm*"]
     taints: ["node-role.kubernetes.io/control-plane:NoSchedule"]
+    ifPresent: true
     action: warn
     message: without it, the control plane's nodes go unwatched
 

@@ -14,6 +14,12 @@ cases:
       verdict: deny
       rules: [{name: exporter-everywhere, nodes: [arm-1, arm-2, gpu-1, gpu-2, gpu-3]}]
 
+  - name: under a chart's name, it only warns
+    daemonSet:
+      name: metrics/prom-prometheus-node-exporter
+      pod: {nodeSelector: {kubernetes.io/os: linux}}
+    expect: {verdict: warn, rules: [chart-exporter-everywhere]}
+
   - name: a blanket toleration warns, and so do the pods that it puts on Fargate
     daemonSet: {file: ../../examples/daemonsets/log-collector-blanket.yaml}
     expect: {verdict: warn, rules: [no-blanket-tolerations, pods-can-start]}
@@ -23,6 +29,12 @@ cases:
       name: logging/shipper
       pod: &linux {nodeSelector: {kubernetes.io/os: linux}}
     expect: {verdict: warn, rules: [agents-reach-control-plane]}
+
+  - name: a managed cluster has no control plane to reach
+    nodes:
+      web: {count: 2, labels: {kubernetes.io/os: linux}}
+    daemonSet: {name: logging/shipper, pod: *linux}
+    expect: {verdict: admit, rules: []}
 
   - name: a typo in a selector is stopped
     old: {pod: *linux}

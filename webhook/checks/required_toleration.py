@@ -8,17 +8,19 @@ from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import NonEmpty, WrittenTaint
 from webhook.checks.shared.details import taint_hints
 from webhook.common.text import counted, some_of
-from webhook.kube.taints import Taint
+from webhook.kube.taints import Taint, TaintPattern
 from webhook.kube.tolerations import first_match
+from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
 from webhook.placement.automatic import effective_tolerations
 
 
 class RequiredToleration(Check):
     """The pods must tolerate these taints.
 
-    It fires whether or not a node has the taint now, so it also protects nodes that have yet to
-    join. The controller's automatic tolerations count, and so do keyless ones. A time-limited one
-    does not: if the first toleration that matches has `tolerationSeconds`, the pod is evicted.
+    Without `ifPresent` it fires whether or not a node has the taint now, so it also protects nodes
+    that have yet to join. The controller's automatic tolerations count, and so do keyless ones. A
+    time-limited one does not: if the first toleration that matches has `tolerationSeconds`, the pod
+    is evicted.
 
     Example:
         rule: {taints: ["node-role.kubernetes.io/control-plane:NoSchedule"]}
@@ -33,6 +35,9 @@ class RequiredToleration(Check):
     taints: Annotated[tuple[WrittenTaint, ...], NonEmpty] = Field(
         description="Each as key[=value]:effect. No value means an empty one."
     )
+    if_present: bool = Field(
+        False, strict=True, description="Demand only the taints that some node or pool has."
+    )
 
     def expected_tolerations(self) -> tuple[Taint, ...]:
         return self.taints
@@ -43,6 +48,8 @@ class RequiredToleration(Check):
             first = first_match(tolerations, taint)
             if first is None or first.toleration_seconds is not None:
                 missing.append(taint)
+        if missing and self.if_present:
+            missing = [taint for taint in missing if _is_present(context, taint)]
         if not missing:
             return
         names = [str(taint) for taint in missing]
@@ -59,6 +66,14 @@ class RequiredToleration(Check):
             remedies=partial(edits.tolerating, context.daemon_set.pod, missing),
             path=(*POD_SPEC, "tolerations"),
         )
+
+
+def _is_present(context: Context, taint: Taint) -> bool:
+    # Nodes that are still joining count, so the nodes are needed only where none are listed.
+    fleet = context.cluster.fleet or context.nodes.fleet
+    value = None if taint.key in TAINTS_OF_VARYING_VALUE else taint.value
+    pattern = TaintPattern(taint.key, value, taint.effect)
+    return bool(fleet.with_taint(pattern) or context.settings.pools.with_taint(pattern))
 
 
 def _tainted(context: Context, taint: Taint) -> int:

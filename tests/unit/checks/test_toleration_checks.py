@@ -143,3 +143,26 @@ def test_a_possible_network_plugin_keeps_its_way_onto_nodes_that_are_not_ready(h
     raw = manifest(tolerations=[exists(None)], hostNetwork=host_network)
     pod = fixed_pod(verdict(rule("blanket-toleration"), FLEET, raw), raw)
     assert (exists(NOT_READY, "NoSchedule") in pod["tolerations"]) == host_network
+
+
+@pytest.mark.parametrize(
+    ("on_node", "in_pool", "demanded"),
+    [
+        ([], [], None),
+        (["team=b:NoSchedule", "team=a:NoExecute"], [], None),
+        (["team=a:NoSchedule"], [], "team=a:NoSchedule"),
+        ([], ["team=a:NoSchedule"], "team=a:NoSchedule"),
+        ([f"{CONTROL_PLANE}=true:NoSchedule"], [], f"{CONTROL_PLANE}:NoSchedule"),
+    ],
+)
+def test_if_present_demands_only_the_taints_that_a_node_or_pool_has(on_node, in_pool, demanded):
+    taints = ["team=a:NoSchedule", f"{CONTROL_PLANE}:NoSchedule"]
+    pools = {"pools": {"spare": {"labels": {"a": "b"}, "taints": in_pool}}} if in_pool else {}
+    rules = policy(rule("required-toleration", taints=taints, ifPresent=True), **pools)
+    rulings = verdict(rules, [node("web", {}, *on_node)], manifest()).rulings
+    assert [each.finding.items for each in rulings] == ([{demanded}] if demanded else [])
+
+
+def test_if_present_is_unchecked_without_the_nodes():
+    present = rule("required-toleration", taints=["team:NoSchedule"], ifPresent=True)
+    assert verdict(present, None, manifest()).unchecked
