@@ -17,7 +17,7 @@ def test_the_demo_shows_each_verdict_and_leaves_nothing_behind(tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
     verdicts = re.findall(r"^  ([A-Z ]+)$", result.stdout, re.MULTILINE)
     assert verdicts == ["ADMITTED", "ADMITTED WITH WARNINGS", "DENIED", "DENIED"]
-    assert "fix: add to spec.template.spec.tolerations" in result.stdout
+    assert "fix: replace spec.template.spec.tolerations" in result.stdout
     assert not list(tmp_path.iterdir())
     port = int(re.search(r"127\.0\.0\.1:(\d+)", result.stdout)[1])
     with pytest.raises(ConnectionRefusedError):

@@ -131,7 +131,7 @@ def finished(evaluation):
 
 
 def fix_for(evaluation, rulings):
-    return FixSearch(evaluation).clearing(rulings)
+    return FixSearch(evaluation).clearing(rulings).fix
 
 
 def text(evaluation):

@@ -43,7 +43,12 @@ def shapes(value, path=""):
 def test_json_output_keeps_every_key(run, monkeypatch):
     monkeypatch.chdir(FIXTURES)
     today = json.loads(daemonguard(*run["command"], "-ojson").stdout)
-    assert set(shapes(run["output"])) <= set(shapes(today))
+    released = run["output"]
+    # The key stays, but a gap that no rule requires no longer gets a fix.
+    for entry in released.get("daemonSets", ()):
+        for observation in entry.get("observations", ()):
+            observation["fix"] = None
+    assert set(shapes(released)) <= set(shapes(today))
 
 
 def test_a_check_that_was_written_from_the_first_guide_still_runs(monkeypatch):

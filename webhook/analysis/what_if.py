@@ -161,7 +161,7 @@ class _Scenario:
             if ruling.action != "none"
             and not (ruling.key in earlier and ruling.finding.adds_nothing_to(earlier[ruling.key]))
         ]
-        return finish(then, needs, rulings=rulings), frozenset(earlier)
+        return finish(then, needs, rulings=rulings, installed=True), frozenset(earlier)
 
     def _moved(self, nodes: NodeSet) -> NodeSet:
         """Today's nodes in the new fleet, where an added node has shifted the later ones."""

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding
 from webhook.checks.sdk.parameters import NonEmpty
-from webhook.checks.shared.remedies import without_tolerations
+from webhook.checks.shared.platforms import other_system
+from webhook.checks.shared.tolerating_less import without_tolerations
 from webhook.kube.tolerations import Toleration
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
@@ -17,8 +18,9 @@ class BlanketToleration(Check):
 
     One without a key opens every node, also those that someone taints later to keep pods out. One
     that has no effect either has them all. The fix names the taints that the pods get past today,
-    so that they lose no node. With `hostNetwork` it also keeps `not-ready`, which a network plugin
-    needs.
+    and the startup taints that wait for this agent. It keeps a template that names no OS to Linux.
+    A network plugin gets no fix, nor does an agent that a rule wants on every node or that an
+    unknown temporary taint may be waiting for: those need an exemption.
 
     Example:
         rule: {}
@@ -55,6 +57,7 @@ class BlanketToleration(Check):
             items=frozenset(effects),
             details=partial(_details, context, offending[0]),
             remedies=partial(without_tolerations, context, offending, lambda _: True),
+            unwanted=lambda placed: other_system(context.daemon_set.pod, placed.fleet),
             path=(*POD_SPEC, "tolerations", min(blankets)),
         )
 

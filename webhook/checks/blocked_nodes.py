@@ -3,7 +3,7 @@ from functools import partial
 
 from pydantic import Field
 
-from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, edits
+from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, NoFixError, edits, no_fix
 from webhook.checks.shared.details import counts
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import matched_selectors
@@ -17,6 +17,7 @@ from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.forecast import Caveat, Contest
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.caveats import INVALID_DEFAULT_SELECTOR
+from webhook.placement.stranded import leaving_nodes
 
 # A chart often creates these a moment after the DaemonSet that names them.
 _MAY_FOLLOW = {
@@ -160,6 +161,7 @@ def _missing(context: Context, cause: Cause) -> Finding:
         cause.code,
         f"{context.daemon_set} gets no pods for now: {cause.message}",
         nodes=context.nodes.covered,
+        remedies=no_fix("create the class, or name one that exists"),
         path=(*POD_SPEC, _MAY_FOLLOW[cause.code]),
         advisory=True,
     )
@@ -182,7 +184,8 @@ def _remedies(context: Context, blocked: NodeSet, causes: Sequence[Cause]) -> It
         if not cause.nodes & blocked:
             continue
         if isinstance(cause.subject, Taint):
-            taints.append(cause.subject)
+            if not cause.nodes & leaving_nodes(context.nodes.fleet):
+                taints.append(cause.subject)
         elif isinstance(cause.subject, Requirement):
             pod = edits.selecting(pod, cause.subject.key, cause.subject.values[0])
         elif cause.code == codes.OS_MISMATCH:
@@ -195,3 +198,4 @@ def _remedies(context: Context, blocked: NodeSet, causes: Sequence[Cause]) -> It
         yield from edits.tolerating(pod, taints)
     elif pod is not original:
         yield pod
+    raise NoFixError("no toleration or selector would unblock the pods")

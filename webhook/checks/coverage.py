@@ -1,23 +1,22 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, edits
+from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, NoFixError, no_fix
 from webhook.checks.sdk.parameters import Bound, NodeSetName, WrittenBound, parse_bound
 from webhook.checks.shared.details import (
     by_cause,
-    label_requirements,
     pool_names,
     pools_by_cause,
     waiting,
 )
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
-from webhook.checks.shared.remedies import Target, confined, corrected, reaching, targets_of
+from webhook.checks.shared.platforms import other_system
+from webhook.checks.shared.remedies import confined, corrected, loosened, reaching, targets_of
 from webhook.common.text import counted
 from webhook.kube.pod import PodSpec
-from webhook.kube.well_known import PLATFORM_LABELS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.selection import selected_nodes
 
@@ -71,6 +70,10 @@ class Coverage(Check):
 
     def keeps_pods_off(self, finding: Finding) -> bool:
         return self._bounds[1] is not None and finding.code != "too-few"
+
+    def fully_expected_nodes(self) -> str | None:
+        lower, _ = self._bounds
+        return self.nodes if lower and lower.is_everything else None
 
     def findings(self, context: Context) -> Iterator[Finding]:
         members = self._members(context.nodes)
@@ -132,6 +135,7 @@ class Coverage(Check):
                 f"{context.daemon_set} would run on {share}, over the maximum of {bound}",
                 nodes=covered,
                 details=lambda: [Detail(f"{count} covered", covered)],
+                remedies=no_fix("which nodes to leave is your choice; narrow its nodeSelector"),
             )
 
     def _counted(self, total: int) -> str:
@@ -155,19 +159,15 @@ def _remedies(
     # The policy wants nodes that the author left out on purpose: the selector has to give.
     pod = corrected(pod, placed.fleet)
     allowed = placed.in_set(set_name) | selected_nodes(pod, placed.fleet)
-    pod = _loosened(pod, targets)
+    pod = loosened(
+        pod, lambda each: any(without(nodes, it.fleet.satisfying(each)) for it, nodes in targets)
+    )
     if outside := without(selected_nodes(pod, placed.fleet) & placed.real, allowed):
         pod = confined(context, pod, context.settings.node_sets[set_name], [(placed, outside)])
         if without(placed.covered, selected_nodes(pod, placed.fleet)):
-            return
+            raise NoFixError("a selector for the set would lose nodes that it has now")
     yield from reaching(pod, targets, spare=spare)
-
-
-def _loosened(pod: PodSpec, targets: Sequence[Target]) -> PodSpec:
-    """Without what keeps it from the targets, but for its platform: the image needs that."""
-    for _, requirement in label_requirements(pod):
-        if requirement.key not in PLATFORM_LABELS and any(
-            without(nodes, placed.fleet.satisfying(requirement)) for placed, nodes in targets
-        ):
-            pod = edits.replacing(pod, requirement, None)
-    return pod
+    if any(nodes & other_system(pod, it.fleet) for it, nodes in targets):
+        raise NoFixError("the set has nodes of another operating system than most images are for")
+    if any(without(nodes, selected_nodes(pod, it.fleet)) for it, nodes in targets):
+        raise NoFixError("its selectors keep it off those nodes, and its image may need them to")

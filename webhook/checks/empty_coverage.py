@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
-from webhook.checks.sdk import Action, Check, Context, Detail, Finding
+from webhook.checks.sdk import Action, Check, Context, Detail, Finding, NoFixError
 from webhook.checks.shared.details import by_cause, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import corrected, reaching
@@ -54,4 +54,6 @@ def _details(context: Context) -> Iterator[Detail]:
 def _remedies(context: Context) -> Iterator[PodSpec]:
     placed = context.nodes
     pod = corrected(context.daemon_set.pod, placed.fleet)
-    return reaching(pod, [(placed, selected_nodes(pod, placed.fleet) & placed.real)])
+    if not (selected := selected_nodes(pod, placed.fleet) & placed.real):
+        raise NoFixError("its selectors match no node, and which ones it is for is your choice")
+    return reaching(pod, [(placed, selected)])

@@ -4,13 +4,15 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding
+from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import NonEmpty, WrittenTaintPattern
 from webhook.checks.shared.details import MOST_CAUSES
-from webhook.checks.shared.remedies import without_tolerations
+from webhook.checks.shared.platforms import other_system
+from webhook.checks.shared.tolerating_less import without_tolerations
 from webhook.common.text import counted, some_of
 from webhook.kube.taints import EFFECTS, Taint, TaintPattern
 from webhook.kube.tolerations import Toleration
+from webhook.placement.bitsets import NodeSet
 
 
 class ForbiddenToleration(Check):
@@ -50,7 +52,7 @@ class ForbiddenToleration(Check):
             return
         offending = [tolerations[position] for position in dict(matches)]
         patterns = list(dict.fromkeys(str(pattern) for _, pattern in matches))
-        nodes = self._opened_nodes(context)
+        nodes = 0 if context.why_no_nodes else self._tainted(context.nodes) & context.nodes.covered
         yield Finding(
             "forbidden-toleration",
             f"{context.daemon_set} must not tolerate {some_of(patterns)}",
@@ -60,19 +62,20 @@ class ForbiddenToleration(Check):
             ),
             details=partial(_details, offending, nodes),
             remedies=partial(without_tolerations, context, offending, self._allows),
+            unwanted=lambda placed: (
+                self._tainted(placed) | other_system(context.daemon_set.pod, placed.fleet)
+            ),
             path=(*POD_SPEC, "tolerations", matches[0][0]),
         )
 
     def _allows(self, taint: Taint) -> bool:
         return not any(pattern.fits(taint) for pattern in self.taints)
 
-    def _opened_nodes(self, context: Context) -> int:
-        if context.why_no_nodes:
-            return 0
+    def _tainted(self, placed: JudgedPlacement) -> NodeSet:
         nodes = 0
         for pattern in self.taints:
-            nodes |= context.nodes.fleet.with_taint(pattern)
-        return nodes & context.nodes.covered
+            nodes |= placed.fleet.with_taint(pattern)
+        return nodes
 
 
 def _tolerated(toleration: Toleration, pattern: TaintPattern) -> Iterator[TaintPattern]:

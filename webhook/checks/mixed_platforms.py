@@ -4,7 +4,16 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from webhook.checks.sdk import POD_SPEC, Action, Check, Context, Detail, Finding, edits
+from webhook.checks.sdk import (
+    POD_SPEC,
+    Action,
+    Check,
+    Context,
+    Detail,
+    Finding,
+    JudgedPlacement,
+    edits,
+)
 from webhook.checks.sdk.parameters import LabelKey, NonEmpty
 from webhook.checks.shared.details import MOST_CAUSES, may_hold_names
 from webhook.common.text import counted
@@ -66,6 +75,7 @@ class MixedPlatforms(Check):
                 items=frozenset(groups),
                 details=partial(_details, context, key, groups),
                 remedies=partial(_remedies, pod, key, likeliest),
+                unwanted=partial(_other_platforms, key, likeliest),
                 path=(*POD_SPEC, "nodeSelector"),
             )
 
@@ -89,6 +99,10 @@ def _details(context: Context, key: str, groups: dict[str, NodeSet]) -> Iterator
         yield Detail(counted(nodes.bit_count(), f"{value} node"), nodes, reveals_names=private)
     if key == OS_LABEL and context.daemon_set.pod.os_name:
         yield Detail("spec.os does not select nodes: the kubelet refuses the pods on the others")
+
+
+def _other_platforms(key: str, value: str, placed: JudgedPlacement) -> NodeSet:
+    return placed.fleet.with_key(key) ^ placed.fleet.with_label(key, value)
 
 
 def _remedies(pod: PodSpec, key: str, value: str) -> list[PodSpec]:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement
+from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, no_fix
 from webhook.checks.sdk.parameters import NodeSetName
 from webhook.checks.shared.details import MOST_CAUSES, by_cause
 from webhook.common.text import counted
@@ -10,6 +10,8 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.placement.bitsets import NodeSet, without
 
 Variants = list[tuple[DaemonSet, JudgedPlacement]]
+
+_YOUR_CHOICE = no_fix("which variant takes these nodes is your choice")
 
 
 class OnePerNode(Check):
@@ -37,6 +39,9 @@ class OnePerNode(Check):
     def decides_expected_nodes(self) -> bool:
         return True
 
+    def fully_expected_nodes(self) -> str | None:
+        return self.nodes
+
     def findings(self, context: Context) -> Iterator[Finding]:
         members = context.nodes.in_set(self.nodes) & context.nodes.real
         variants = context.cluster.memo.get(
@@ -54,6 +59,7 @@ class OnePerNode(Check):
                 "with another of its variants",
                 nodes=shared,
                 details=partial(_overlaps, others, shared),
+                remedies=_YOUR_CHOICE,
                 advisory=context.on_admission,
             )
         if bare := without(members, running):
@@ -86,6 +92,7 @@ def _gap(context: Context, bare: NodeSet, others: int) -> Finding:
         nodes=bare,
         expected=0 if unknown else bare,
         details=partial(by_cause, context.nodes, bare, "missed by this one"),
+        remedies=_YOUR_CHOICE,
         advisory=context.on_admission,
         unchecked=unknown,
     )

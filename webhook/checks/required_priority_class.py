@@ -1,20 +1,25 @@
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
-from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, edits
+from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, NoFixError, edits
 from webhook.checks.sdk.parameters import NonEmpty, ObjectName
 from webhook.common.text import some_of
 from webhook.kube.pod import PodSpec
+
+_NODE_CRITICAL = "system-node-critical"
 
 
 class RequiredPriorityClass(Check):
     """The pods must have a priority class.
 
     Without one, a daemon pod cannot preempt its way onto a full node, and one Pending pod stalls a
-    whole rollout. The fix is the first class of `oneOf` that breaks no other rule.
+    whole rollout. The fix is the first class of `oneOf` that breaks no other rule. Without `oneOf`,
+    it is the class that most DaemonSets of the namespace have, or in kube-system
+    `system-node-critical`.
 
     Example:
         rule: {oneOf: [system-node-critical]}
@@ -46,5 +51,20 @@ class RequiredPriorityClass(Check):
         )
 
     def _remedies(self, context: Context) -> Iterator[PodSpec]:
-        # With no list to go by, the choice of a priority is not ours to make.
-        return (edits.changed(context.daemon_set.pod, priority_class_name=n) for n in self.one_of)
+        for name in self.one_of or _usual_classes(context):
+            yield edits.changed(context.daemon_set.pod, priority_class_name=name)
+        own = sorted(it for it in context.cluster.priority_classes if not it.startswith("system-"))
+        raise NoFixError(
+            "its priority is your choice; set spec.template.spec.priorityClassName to "
+            + (f"one of {some_of(own)}, or to " if own else "a class of your own, or to ")
+            + f"{_NODE_CRITICAL} if no node works without it"
+        )
+
+
+def _usual_classes(context: Context) -> list[str]:
+    namespace = context.daemon_set.namespace
+    if namespace == "kube-system":
+        return [_NODE_CRITICAL]
+    neighbours = (it for it in context.cluster.daemon_sets.values() if it.namespace == namespace)
+    counts = Counter(filter(None, (each.pod.priority_class_name for each in neighbours)))
+    return sorted(counts, key=lambda name: (-counts[name], name))[:1]

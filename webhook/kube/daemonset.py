@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
@@ -37,6 +37,9 @@ class DaemonSet(KubeModel):
     # In UTC, so two can be compared as text.
     created: str = at("metadata", "creationTimestamp", default="")
     deletion_timestamp: str = at("metadata", "deletionTimestamp", default="")
+    annotated: Annotated[bool, BeforeValidator(lambda it: it is not None)] = at(
+        "metadata", "annotations", default=False
+    )
     confirm_drop: str = at("metadata", "annotations", CONFIRM_DROP_ANNOTATION, default="")
     leaves: str = at("metadata", "annotations", LEAVES_ANNOTATION, default="")
     labels: dict[str, str] = at("metadata", "labels", default={})
@@ -55,6 +58,11 @@ class DaemonSet(KubeModel):
     @property
     def key(self) -> tuple[str, str]:
         return self.namespace, self.name
+
+    @property
+    def has_annotations(self) -> bool:
+        """The API server gives each DaemonSet one, which the snapshots of 0.1.0 do not show."""
+        return self.annotated or bool(self.uid)
 
     @property
     def rolls(self) -> bool:

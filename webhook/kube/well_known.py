@@ -60,10 +60,8 @@ LEAVING_TAINTS = (
     "DeletionCandidateOfClusterAutoscaler",
 )
 
-TEMPORARY_TAINTS = (
-    *JOINING_TAINTS,
-    *LEAVING_TAINTS,
-    # A node's conditions
+# These tell of a node's condition.
+CONDITION_TAINTS = (
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/disk-pressure",
@@ -74,8 +72,11 @@ TEMPORARY_TAINTS = (
     "NodeWithImpairedVolumes",
     "UpdateInProgress",
     "status-taint.cluster-autoscaler.kubernetes.io/*",
+)
+
+# A new node has one of these until some agent has started on it.
+STARTUP_TAINTS = (
     "readiness.k8s.io/*",
-    # Waiting for an agent to start
     "startup-taint.cluster-autoscaler.kubernetes.io/*",
     "ignore-taint.cluster-autoscaler.kubernetes.io/*",
     "node.cilium.io/agent-not-ready",
@@ -83,6 +84,8 @@ TEMPORARY_TAINTS = (
     "*.csi.aws.com/agent-not-ready",
     "*.csi.azure.com/agent-not-ready",
 )
+
+TEMPORARY_TAINTS = (*JOINING_TAINTS, *LEAVING_TAINTS, *CONDITION_TAINTS, *STARTUP_TAINTS)
 
 # These mark nodes for ordinary work, not a pool that is kept for one kind of it.
 GENERAL_PURPOSE_TAINTS = (

@@ -23,7 +23,8 @@ class Conventions:
         namespace_selectors: NamespaceSelectors = "auto",
         default_node_selector: str = "",
     ) -> None:
-        self.temporary_taints = Globs([*well_known.TEMPORARY_TAINTS, *temporary_taints])
+        self.declared_temporary_taints = declared = tuple(temporary_taints)
+        self.temporary_taints = Globs([*well_known.TEMPORARY_TAINTS, *declared])
         self.virtual = virtual or node_queries({})["virtual"]
         self.namespace_selectors = namespace_selectors
         # For a namespace that has no annotation of its own.

@@ -7,8 +7,8 @@ from webhook.common import deadline
 from webhook.common.errors import InputError, Location
 from webhook.placement.forecast import Caveat
 from webhook.policy.evaluation import NO_NODES, Evaluation, Ruling, verdict_of
-from webhook.policy.fixes import FixSearch
-from webhook.results.needs import Needs
+from webhook.policy.fixes import Answer, FixSearch
+from webhook.results.needs import SEVEREST_FIRST, Needs
 from webhook.results.verdict import Detail, Fault, Result, RuleFinding
 
 T = TypeVar("T")
@@ -21,9 +21,14 @@ def finish(
     needs: Needs,
     locate: Locate | None = None,
     rulings: Sequence[Ruling] | None = None,
+    *,
+    installed: bool = False,
 ) -> Result:
-    """`rulings` narrows the result to some of the evaluation's. A fix still respects them all."""
-    return _Finisher(evaluation, needs, locate).result(
+    """`rulings` narrows the result to some of the evaluation's. A fix still respects them all.
+
+    The fixes of an `installed` DaemonSet are verified as updates of it.
+    """
+    return _Finisher(evaluation, needs, locate, installed).result(
         evaluation.rulings if rulings is None else rulings
     )
 
@@ -35,11 +40,13 @@ def lack_of_nodes(results: Iterable[Result]) -> list[InputError]:
 
 
 class _Finisher:
-    def __init__(self, evaluation: Evaluation, needs: Needs, locate: Locate | None) -> None:
+    def __init__(
+        self, evaluation: Evaluation, needs: Needs, locate: Locate | None, installed: bool
+    ) -> None:
         self._evaluation = evaluation
         self._needs = needs
         self._locate = locate
-        self._search = FixSearch(evaluation)
+        self._search = FixSearch(evaluation, installed=installed)
         self._faults = [
             Fault(f"rule {each.rule.name}", each.error) for each in evaluation.rulings if each.error
         ]
@@ -49,19 +56,26 @@ class _Finisher:
         findings = [self._finding(ruling) for ruling in rulings]
         by_action = ([each for each in rulings if each.action == action] for action in needs.fix)
         to_fix = next(filter(None, by_action), None)
+        fix, no_fix = self._fix_for(to_fix) if to_fix else Answer()
+        if needs.fix_for_each_finding:
+            # The trials are limited in number, so the severest findings go first.
+            severities = [SEVEREST_FIRST.index(ruling.action) for ruling in rulings]
+            for at in sorted(range(len(rulings)), key=severities.__getitem__):
+                findings[at] = findings[at]._replace(**self._fix_for([rulings[at]])._asdict())
         lacked = any(r.because == "unchecked" and r.finding.code == NO_NODES for r in rulings)
         return Result(
             context.daemon_set,
             verdict_of(rulings),
             [rule.summary for rule in self._evaluation.rules],
             findings,
-            self._attempt("the fix", self._search.clearing, to_fix) if to_fix else None,
+            fix,
             (needs.not_evaluated and self._attempt("a note", self._caveats)) or (),
             context.cluster.fleet,
             None if context.why_no_nodes else context.nodes.placement.desired,
             context.why_no_nodes if lacked else None,
             self._faults,
             context.on_admission,
+            no_fix,
         )
 
     def _finding(self, ruling: Ruling) -> RuleFinding:
@@ -83,10 +97,15 @@ class _Finisher:
             self._attempt("the value of `leaves`", finding.leaves) if finding.leaves else None,
             self._details(ruling) if ruling.action in needs.details else (),
             context.nodes.why_not_running(finding.nodes) if wants_causes else (),
-            self._attempt("the fix", self._search.clearing, [ruling])
-            if needs.fix_for_each_finding
-            else None,
         )
+
+    def _fix_for(self, rulings: Sequence[Ruling]) -> Answer:
+        # The search looks at the deadline itself, to keep what it has verified by then.
+        try:
+            return self._search.clearing(rulings)
+        except Exception as error:  # noqa: BLE001 (the verdict stands, and the fault is reported)
+            self._faults.append(Fault("the fix", error))
+            return Answer()
 
     def _details(self, ruling: Ruling) -> list[Detail]:
         where = f"the causes of rule {ruling.rule.name}"

@@ -1,117 +1,186 @@
 """Verified fixes. A remedy is offered only if the DaemonSet, judged again, is better for it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from webhook.checks.shared.remedies import reaching
-from webhook.kube.pod import PodSpec
-from webhook.placement.bitsets import NodeSet, without
+from webhook.checks.sdk import NoFixError, edits
+from webhook.checks.shared.tolerating_less import idle_tolerations
+from webhook.common import deadline
+from webhook.common.memo import lazy
 from webhook.policy.evaluation import Evaluation, Ruling
-from webhook.policy.judge import judge_instead
-from webhook.results.verdict import Fix
+from webhook.policy.judge import judge
+from webhook.policy.trials import TOO_MANY_FINDINGS, Trial, Trials, require_small
+from webhook.results.verdict import Fix, NoFix
 
-# Each trial judges the whole template again. These keep a review quick whatever it holds.
-MOST_ENTRIES = 1000
+# A fix for more findings than this would be too long to read.
+MOST_FINDINGS = 32
+# With more findings than this, their first remedies are tried together before any is tried alone.
+_FEW_FINDINGS = 4
 _MOST_REMEDIES = 4
-_MOST_FOLLOW_UPS = 2
+_MOST_FOLLOW_UPS = 3
+
+_NO_REMEDY = "no safe change of tolerations, selectors or priority class clears it"
+_NO_TIME = "no time was left to verify one"
 
 
-class _Trial(NamedTuple):
-    """A pod spec, judged."""
-
-    pod: PodSpec
-    evaluation: Evaluation
-    rulings: dict[tuple[str, str], Ruling]
-
-    @classmethod
-    def of(cls, evaluation: Evaluation) -> "_Trial":
-        by_key = {ruling.key: ruling for ruling in evaluation.rulings}
-        return cls(evaluation.change.daemon_set.pod, evaluation, by_key)
-
-    @property
-    def runs_somewhere(self) -> bool:
-        return any(placed.covered for placed in self.evaluation.context.placements)
-
-    def worse_than(self, other: "_Trial") -> list[Ruling]:
-        """The findings that are new, are worse, or now deny."""
-        return [
-            ruling
-            for key, ruling in self.rulings.items()
-            if (earlier := other.rulings.get(key)) is None
-            or not ruling.finding.adds_nothing_to(earlier.finding)
-            or (ruling.action == "deny" and earlier.action != "deny")
-        ]
+class Answer(NamedTuple):
+    fix: Fix | None = None
+    # Why it leaves each of the findings that it does not clear.
+    no_fix: Sequence[NoFix] = ()
 
 
 class FixSearch:
-    """The fixes of one evaluation. It judges no pod spec twice."""
+    """The fixes of one evaluation. `installed` says that the DaemonSet is in the cluster."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
-        self._start = _Trial.of(evaluation)
-        self._trials: list[_Trial] = []
+    def __init__(self, evaluation: Evaluation, *, installed: bool = False) -> None:
+        self._evaluation = evaluation
+        self._installed = installed
 
-    def clearing(self, rulings: Sequence[Ruling]) -> Fix | None:
-        """One change that clears as many of these as it can, and brings no new finding."""
-        if not rulings or _entries(self._start.pod) > MOST_ENTRIES:
-            return None
-        current = self._start
+    def clearing(self, rulings: Sequence[Ruling]) -> Answer:
+        """One change that clears as many of these as it can, and brings no new finding.
+
+        When the deadline passes, it is the best that has been verified by then.
+        """
+        trials = current = None
+        reasons: dict[tuple[str, str], str] = {}
+        untried = TOO_MANY_FINDINGS
         # The fix for the most nodes often clears the others too, which spares changes and trials.
-        for asked in sorted(rulings, key=lambda ruling: -ruling.finding.nodes.bit_count()):
-            if ruling := current.rulings.get(asked.key):
-                current = self._cleared(current, ruling) or current
-        if current is self._start:
-            return None
-        return self._fix(
-            current, [each.rule.name for each in rulings if each.key in current.rulings]
-        )
+        asked = sorted(rulings, key=lambda ruling: -ruling.finding.nodes.bit_count())
+        try:
+            deadline.check()
+            on_trial = any(ruling.rule.action == "audit" for ruling in rulings)
+            trials = self._by_all_rules if on_trial else self._by_enforced_rules
+            for improved in _improvements(trials, asked[:MOST_FINDINGS], reasons):
+                current = improved
+        except deadline.OutOfTime:
+            untried = _NO_TIME
+        left = [each for each in rulings if current is None or each.key in current.rulings]
+        no_fix = [
+            NoFix(each.rule.name, reasons.get(each.key, untried))
+            for each in left
+            if not each.finding.unchecked
+        ]
+        if trials is None or current is None:
+            return Answer(None, no_fix)
+        names = list(dict.fromkeys(each.rule.name for each in left))
+        annotated = self._evaluation.change.daemon_set.has_annotations
+        return Answer(Fix(trials.start.pod, current.pod, names, current.leaves, annotated), no_fix)
 
-    def reaching(self, nodes: NodeSet) -> Fix | None:
-        """The same for missed nodes that no rule asks for, which an audit shows."""
-        for pod in reaching(self._start.pod, [(self._start.evaluation.context.nodes, nodes)]):
-            if _entries(pod) <= MOST_ENTRIES:
-                trial = self._judged(pod)
-                missed = without(nodes, trial.evaluation.context.nodes.running)
-                if not missed and not trial.worse_than(self._start):
-                    return self._fix(trial, [])
+    @lazy
+    def _by_all_rules(self) -> Trials:
+        return Trials(self._evaluation, installed=self._installed)
+
+    @lazy
+    def _by_enforced_rules(self) -> Trials:
+        """A rule with `action: audit` is only being tried out, and has no say in others' fixes."""
+        was = self._evaluation
+        enforced = [rule for rule in was.rules if rule.action != "audit"]
+        if len(enforced) == len(was.rules):
+            return self._by_all_rules
+        policy = replace(was.policy, rules=enforced)
+        judged = judge(policy, was.context.cluster, was.change, was.now)
+        return Trials(judged, installed=self._installed)
+
+
+def _improvements(
+    trials: Trials, asked: Sequence[Ruling], reasons: dict[tuple[str, str], str]
+) -> Iterator[Trial]:
+    """Ever better trials. `reasons` gets the reason for each finding that could not be cleared."""
+    current = trials.start
+    if len(asked) > _FEW_FINDINGS and (together := _all_together(trials, asked)):
+        yield (current := together)
+    for each in asked:
+        deadline.check()
+        if ruling := current.rulings.get(each.key):
+            try:
+                current = _cleared(trials, current, ruling)
+            except NoFixError as reason:
+                reasons[each.key] = str(reason)
+            else:
+                yield current
+    if current is not trials.start and (tidied := _tidied(trials, current)):
+        yield tidied
+
+
+def _tidied(trials: Trials, current: Trial) -> Trial | None:
+    """One remedy may have added tolerations for nodes that a later one stopped selecting."""
+    before, pod = trials.start.pod, current.pod
+    if pod.node_selector == before.node_selector and pod.affinity is before.affinity:
         return None
+    idle = idle_tolerations(
+        current.evaluation.context, set(pod.tolerations) - {*before.tolerations}
+    )
+    with suppress(NoFixError):
+        kept = tuple(each for each in pod.tolerations if each not in idle)
+        trial = trials.of(edits.changed(pod, tolerations=kept))
+        if idle and not trials.regressions(trial, current):
+            return trial
+    return None
 
-    def _cleared(self, current: _Trial, ruling: Ruling) -> _Trial | None:
-        for trial in self._remedied(ruling):
-            # Dropping a blanket toleration, say, may call for one that another rule requires.
-            worse = trial.worse_than(current)
-            for _ in range(_MOST_FOLLOW_UPS):
-                if not worse or worse[0].finding.advisory:
-                    break
-                trial = next(self._remedied(worse[0]), trial)
-                worse = trial.worse_than(current)
+
+def _all_together(trials: Trials, asked: Sequence[Ruling]) -> Trial | None:
+    """Each finding's first remedy, one upon the other, which takes a single trial."""
+    start, pod = trials.start, trials.start.pod
+    for each in asked:
+        with suppress(NoFixError):
+            if ruling := trials.by_one_rule(pod, each):
+                pod = next(iter(ruling.finding.remedies()), pod)
+    with suppress(NoFixError):
+        trial = start if pod is start.pod else trials.of(pod)
+        # A remedy that failed would stay in the fix to no purpose.
+        cleared = not any(each.key in trial.rulings for each in asked)
+        if cleared and trial.runs_somewhere and not trials.regressions(trial, start):
+            return trial
+    return None
+
+
+def _cleared(trials: Trials, current: Trial, ruling: Ruling) -> Trial:
+    """Raises NoFixError with the objection to the narrowest remedy."""
+    require_small(current.pod)
+    objection = None
+    try:
+        for remedied in _remedied(trials, ruling):
+            trial = _followed_up(trials, remedied, current)
             # A change that leaves the pods nowhere to go clears most findings, and helps nobody.
             helps = trial.runs_somewhere or not current.runs_somewhere
-            if helps and not worse and ruling.key not in trial.rulings:
+            if helps and not trials.regressions(trial, current) and ruling.key not in trial.rulings:
                 return trial
-        return None
-
-    def _remedied(self, ruling: Ruling) -> Iterator[_Trial]:
-        for pod in islice(ruling.finding.remedies(), _MOST_REMEDIES):
-            if _entries(pod) <= MOST_ENTRIES:
-                trial = self._judged(pod)
-                if ruling.key not in trial.rulings:
-                    yield trial
-
-    def _judged(self, pod: PodSpec) -> _Trial:
-        for trial in self._trials:
-            if trial.pod == pod:
-                return trial
-        self._trials.append(_Trial.of(judge_instead(self._start.evaluation, pod)))
-        return self._trials[-1]
-
-    def _fix(self, trial: _Trial, left: Sequence[str]) -> Fix:
-        return Fix(self._start.pod, trial.pod, list(dict.fromkeys(left)))
+            objection = objection or _objection(trials, remedied, current)
+    except NoFixError:
+        if not objection:
+            raise
+    raise NoFixError(objection or _NO_REMEDY)
 
 
-def _entries(pod: PodSpec) -> int:
-    count = len(pod.tolerations) + len(pod.node_selector)
-    count += len(pod.containers) + len(pod.init_containers)
-    for term in pod.required_terms or ():
-        count += 1 + sum(1 + len(each.values) for each in term.requirements)
-    return count
+def _followed_up(trials: Trials, trial: Trial, current: Trial) -> Trial:
+    """Dropping a toleration, say, may call for another that some rule requires."""
+    for _ in range(_MOST_FOLLOW_UPS):
+        worse = trials.regressions(trial, current)
+        if not worse or worse[0].finding.advisory:
+            break
+        # Its remedy would undo what the author has confirmed.
+        if (earlier := trials.start.rulings.get(worse[0].key)) and earlier.because == "confirmed":
+            break
+        try:
+            trial = next(_remedied(trials, worse[0]))
+        except (StopIteration, NoFixError):
+            break
+    return trial
+
+
+def _remedied(trials: Trials, ruling: Ruling) -> Iterator[Trial]:
+    for pod in islice(ruling.finding.remedies(), _MOST_REMEDIES):
+        if ruling.key not in (trial := trials.of(pod)).rulings:
+            yield trial
+
+
+def _objection(trials: Trials, trial: Trial, current: Trial) -> str:
+    if current.runs_somewhere and not trial.runs_somewhere:
+        return "the obvious change would leave the pods no node"
+    broken = trials.regressions(trial, current)[0]
+    if broken.finding.leaves:
+        return f"the obvious change would take pods off nodes (rule {broken.rule.name})"
+    return f"the obvious change would not pass rule {broken.rule.name}"

@@ -1,6 +1,6 @@
 """A result as the text that `kubectl apply` shows."""
 
-from webhook.common.text import printable, shortened
+from webhook.common.text import printable, shortened, some_of
 from webhook.report.findings import citation, detail_lines, finding_lines, statement, without_names
 from webhook.report.fixes import fix_lines
 from webhook.results.needs import Needs
@@ -13,16 +13,23 @@ LONGEST_WARNING = 256
 WARNINGS_BUDGET = 4096
 
 _SHORTEST_DETAIL = 24
+_MOST_DENIALS = 10
 
 
 def denial_message(result: Result, *, name_nodes: bool) -> str:
-    """Every denying rule in policy order, and last one fix for all of them."""
+    """The first denying rules in policy order, and last one fix for all of them."""
     lines = []
-    for finding in result.with_action("deny"):
+    denials = result.with_action("deny")
+    for finding in denials[:_MOST_DENIALS]:
         lines += finding_lines(result, finding, name_nodes=name_nodes)
-    fix = fix_lines(result.fix)
+    if rest := [finding.rule.name for finding in denials[_MOST_DENIALS:]]:
+        rules = some_of(list(dict.fromkeys(rest)))
+        lines.append(f"and {len(rest)} more (rules {rules}); `daemonguard check` shows them all")
+    fix = fix_lines(result.fix, result.no_fix)
     if name_nodes or all(line == without_names(line, result.fleet) for line in fix):
         lines += fix
+    else:
+        lines.append("no fix: it would name a node; `daemonguard check` shows it")
     return "\n".join(lines)
 
 

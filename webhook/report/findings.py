@@ -89,7 +89,7 @@ def finding_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = Tr
 
 def whole_message(result: Result) -> str:
     lines = [line for finding in result.findings for line in finding_lines(result, finding)]
-    return "\n".join(lines + fix_lines(result.fix))
+    return "\n".join(lines + fix_lines(result.fix, result.no_fix))
 
 
 def _how_to_confirm(result: Result, finding: RuleFinding, name_nodes: bool) -> Iterator[str]:

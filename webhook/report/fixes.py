@@ -1,18 +1,22 @@
 """A fix as YAML to paste, and as a JSON Patch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from webhook.common.flow_yaml import flow_yaml
+from webhook.common.text import printable, some_of
 from webhook.kube.affinity import REQUIRED_KEY, NodeSelectorTerm
+from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.kube.pod import PodSpec
 from webhook.kube.tolerations import Toleration
-from webhook.results.verdict import Fix
+from webhook.results.verdict import Fix, NoFix
 
 Operation = dict[str, Any]
 
 _POINTER = "/spec/template/spec"
 _FIELD = "spec.template.spec"
+_MOST_REASONS = 3
 
 
 class _Step(NamedTuple):
@@ -22,18 +26,31 @@ class _Step(NamedTuple):
     operations: Callable[[], list[Operation]]
 
 
-def fix_lines(fix: Fix | None) -> list[str]:
-    if fix is None:
-        return []
-    label = "fix"
-    if fix.left:
-        label += f" (leaves {', '.join(fix.left)})"
+def fix_lines(fix: Fix | None, no_fix: Sequence[NoFix] = ()) -> list[str]:
+    """The fix, and then why there is none for what it leaves."""
     lines = []
-    for step in _steps(fix):
-        lines.append(f"{label}: {step.instruction}")
-        lines += [f"  {line}" for line in step.yaml]
-        label = "and"
+    if fix:
+        label = f"fix (leaves {some_of(fix.left)})" if fix.left else "fix"
+        for step in _steps(fix):
+            lines.append(f"{label}: {step.instruction}")
+            lines += [f"  {line}" for line in step.yaml]
+            label = "and"
+    rules_by_reason = _rules_by_reason(no_fix)
+    for reason, rules in islice(rules_by_reason.items(), _MOST_REASONS):
+        label = f"no fix for {some_of(rules)}" if fix or len(rules_by_reason) > 1 else "no fix"
+        lines.append(printable(f"{label}: {reason}"))
     return lines
+
+
+def no_fix_text(no_fix: Sequence[NoFix]) -> str | None:
+    return "\n".join(islice(_rules_by_reason(no_fix), _MOST_REASONS)) or None
+
+
+def _rules_by_reason(no_fix: Sequence[NoFix]) -> dict[str, list[str]]:
+    rules: dict[str, list[str]] = {}
+    for rule, reason in dict.fromkeys(no_fix):
+        rules.setdefault(reason, []).append(rule)
+    return rules
 
 
 def json_patch(fix: Fix) -> list[Operation]:
@@ -53,6 +70,20 @@ def _steps(fix: Fix) -> Iterator[_Step]:
         yield _Step(f"set in {_FIELD}:", [line], lambda: [_add("priorityClassName", name)])
     if before.tolerations is not after.tolerations and before.tolerations != after.tolerations:
         yield _tolerations_step(before.tolerations, after.tolerations)
+    if fix.leaves:
+        yield _leaves_step(fix.leaves, fix.has_annotations)
+
+
+def _leaves_step(leaves: str, has_annotations: bool) -> _Step:
+    path, value = "/metadata/annotations", {LEAVES_ANNOTATION: leaves}
+    operation: Operation = {"op": "add", "path": path, "value": value}
+    if has_annotations:
+        operation |= {"path": f"{path}/{_escaped(LEAVES_ANNOTATION)}", "value": leaves}
+    return _Step(
+        "as that takes its pods off nodes, set under metadata.annotations:",
+        [f"{LEAVES_ANNOTATION}: {flow_yaml(leaves)}"],
+        lambda: [operation],
+    )
 
 
 def _add(path: str, value: object) -> Operation:
@@ -87,17 +118,18 @@ def _tolerations_step(before: tuple[Toleration, ...], after: tuple[Toleration, .
     field = f"{_FIELD}.tolerations"
     if not after:
         return _Step(f"remove {field}", [], lambda: [_remove("tolerations")])
-    only_adds = after[: len(before)] == before
-    shown = after[len(before) :] if only_adds else after
 
     def operations() -> list[Operation]:
-        written = [item.written() for item in shown]
-        if only_adds and before:
-            return [_add("tolerations/-", item) for item in written]
-        return [_add("tolerations", written)]
+        if before and after[: len(before)] == before:
+            return [_add("tolerations/-", item.written()) for item in after[len(before) :]]
+        return [_add("tolerations", [item.written() for item in after])]
 
-    instruction = f"add to {field}:" if only_adds else f"replace {field} with:"
-    return _Step(instruction, [f"- {item}" for item in shown], operations)
+    if not before:
+        return _Step(f"add to {field}:", [f"- {item}" for item in after], operations)
+    # Always the whole list: Helm and kustomize replace a list, and would lose the other entries.
+    kept = set(before)
+    lines = [f"- {item}" if item in kept else f"- {item}  # new" for item in after]
+    return _Step(f"replace {field} with:", lines, operations)
 
 
 def _affinity_step(before: PodSpec, after: PodSpec) -> _Step:

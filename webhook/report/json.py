@@ -9,7 +9,7 @@ from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
 from webhook.report.findings import detail_line, detail_lines
-from webhook.report.fixes import json_patch
+from webhook.report.fixes import json_patch, no_fix_text
 from webhook.results.audit import Audit, Audited, NodeStates, Observation
 from webhook.results.authoring import Manual
 from webhook.results.needs import GAP_STATES, Needs
@@ -80,6 +80,7 @@ def _result(result: Result) -> Entry:
         "verdict": result.verdict,
         "findings": [_finding(result, finding) for finding in result.findings],
         "fix": result.fix and json_patch(result.fix),
+        "noFix": no_fix_text(result.no_fix),
         "notEvaluated": _caveats(result.not_evaluated),
     }
 
@@ -95,6 +96,7 @@ def _finding(result: Result, finding: RuleFinding) -> Entry:
         "nodes": _names(result.fleet, finding.nodes),
         "pools": finding.pools,
         "fix": finding.fix and json_patch(finding.fix),
+        "noFix": no_fix_text(finding.no_fix),
         "confirmDrop": finding.confirm_drop,
         "leaves": finding.leaves,
     }
@@ -136,7 +138,7 @@ def _observation(result: Result, observation: Observation) -> Entry:
         "code": observation.code,
         "message": "\n  ".join([f"{result.daemon_set} {observation.message}", *details]),
         "nodes": _names(result.fleet, observation.nodes),
-        "fix": observation.fix and json_patch(observation.fix),
+        "fix": None,
     }
 
 

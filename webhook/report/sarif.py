@@ -63,7 +63,9 @@ def _result(result: Result, finding: RuleFinding) -> dict[str, Any]:
     entry = {
         "ruleId": finding.rule.name,
         "level": _LEVELS[finding.action],
-        "message": _message("\n".join(finding_lines(result, finding) + fix_lines(fix))),
+        "message": _message(
+            "\n".join(finding_lines(result, finding) + fix_lines(fix, finding.no_fix))
+        ),
         "locations": [_physical(finding.location) | place],
         "partialFingerprints": {"finding/v1": f"{name}:{finding.rule.name}:{finding.code}"},
         "properties": {"because": finding.because, "fix": fix and json_patch(fix)},

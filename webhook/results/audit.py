@@ -11,7 +11,7 @@ from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
 from webhook.results.needs import GAP_STATES, State
-from webhook.results.verdict import Detail, Fix, Result
+from webhook.results.verdict import Detail, Result
 
 
 class Observation(NamedTuple):
@@ -22,7 +22,6 @@ class Observation(NamedTuple):
     message: str
     nodes: NodeSet = 0
     details: Sequence[Detail] = ()
-    fix: Fix | None = None
 
 
 class PolicyObservation(NamedTuple):

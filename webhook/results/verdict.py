@@ -31,6 +31,17 @@ class Fix(NamedTuple):
     after: PodSpec
     # The rules that were asked about, and whose findings it does not clear.
     left: Sequence[str] = ()
+    # The value to give daemonguard/leaves, if the fix is meant to take the pods off nodes.
+    leaves: str | None = None
+    # If not, a patch has to create metadata.annotations.
+    has_annotations: bool = True
+
+
+class NoFix(NamedTuple):
+    """Why a finding of this rule has no fix."""
+
+    rule: str
+    reason: str
 
 
 class RuleSummary(NamedTuple):
@@ -62,6 +73,7 @@ class RuleFinding(NamedTuple):
     details: Sequence[Detail] = ()
     causes: Sequence[Cause] = ()
     fix: Fix | None = None
+    no_fix: Sequence[NoFix] = ()
 
 
 class Fault(NamedTuple):
@@ -88,6 +100,8 @@ class Result(NamedTuple):
     lacked_nodes: str | None
     faults: Sequence[Fault]
     on_admission: bool
+    # For each finding that `fix` was sought for and does not clear.
+    no_fix: Sequence[NoFix] = ()
 
     @property
     def unchecked(self) -> bool:

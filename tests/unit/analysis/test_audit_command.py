@@ -1,6 +1,5 @@
 import json
 
-import jsonpatch
 import pytest
 
 from tests.support.audited import (
@@ -77,9 +76,8 @@ class TestExpectedNodes:
         agent = daemon_set(nodeSelector={"kubernetes.io/os": "linux"})
         report = audit([WEB, GPU, FARGATE, windows, agent], SILENT)
         assert (report["exit"], observed(report)) == (0, {"missed": ["gpu"]})
-
-        fixed = jsonpatch.apply_patch(agent, report["observations"][0]["fix"])
-        assert gaps(audit([WEB, GPU, FARGATE, windows, fixed], SILENT)) == []
+        # Nobody has said that it may use the GPU pool.
+        assert report["observations"][0]["fix"] is None
 
     @pytest.mark.parametrize(
         ("selector", "missed"), [({}, []), ({"kubernetes.io/os": "windows"}, [("missed", "win")])]

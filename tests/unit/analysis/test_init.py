@@ -141,3 +141,11 @@ def test_the_whole_corpus_passes_its_starter(corpus, tmp_path):
     daemonguard("init", "--snapshot", fleet, "--snapshot", dump, "--output-file", policy)
     assert len(by_name) > 30
     assert verdicts([dump], policy, fleet) == ["admit"] * len(by_name)
+
+
+def test_an_agent_that_names_no_system_is_not_demanded_on_windows():
+    windows = {"kubernetes.io/os": "windows"}
+    taint = {"key": "gpu", "effect": "NoSchedule"}
+    fleet = node("web", LINUX), node("gpu", LINUX, taint), node("win", windows)
+    policy = written(init(*fleet, daemon_set("any"), daemon_set("win", nodeSelector=windows)))
+    assert rules(policy)["agents-on-windows"]["for"] == ["apps/win"]

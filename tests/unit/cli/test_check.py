@@ -97,6 +97,7 @@ def test_json_has_the_promised_keys():
         "nodes": ["batch"],
         "pools": [],
         "fix": [patch],
+        "noFix": None,
         "confirmDrop": None,
         "leaves": None,
     }

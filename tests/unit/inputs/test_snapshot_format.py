@@ -143,6 +143,8 @@ def paths_read_by(annotation, prefix=""):
 def test_a_field_that_the_first_snapshots_lack_is_among_its_kinds_later_fields(name):
     (kind,) = (kind for kind in kinds.ALL if kind.name == name)
     paths = set(getattr(kind.model, "_fields", None) or paths_read_by(kind.model))
+    # Only whether there are any is read, and for an older snapshot the uid tells that.
+    paths.discard("metadata.annotations")
     later = {path for path in paths if path.startswith(kind.later_fields)}
     assert paths - later == set(FIRST_FIELDS[name])
     assert later >= set(kind.later_fields)

@@ -24,7 +24,7 @@ from tests.support.judging import (
 )
 from webhook.inputs.files.documents import Document
 from webhook.inputs.manifests.reading import manifest_from
-from webhook.policy.fixes import MOST_ENTRIES
+from webhook.policy.trials import MOST_ENTRIES
 from webhook.report.fixes import fix_lines
 
 LABELS = {
@@ -117,7 +117,7 @@ def pasted(raw, fix):
             steps.append((line.split(": ", 1)[1].rstrip(":").split(), []))
     result = yaml.safe_load(yaml.safe_dump(raw))
     for words, lines in steps:
-        *parents, last = next(word for word in words if word.startswith("spec.")).split(".")
+        *parents, last = next(word for word in words if "." in word).split(".")
         parent = result
         for key in parents:
             parent = parent[key]
@@ -148,7 +148,8 @@ def test_every_offered_fix_clears_its_finding_and_adds_none():
             after = verdict(rules, fleet, fixed, old)
             cleared = {(r.rule.name, r.finding.code) for r in asked if r.rule.name not in fix.left}
             assert {(r.rule.name, r.finding.code) for r in asked} - findings(after)
-            assert findings(after) <= findings(before) - cleared
+            declared = {each.key for each in after.rulings if fix.leaves and each.finding.intended}
+            assert findings(after) - declared <= findings(before) - cleared
             assert all(item in keyless(raw) for item in keyless(fixed))
             assert pasted(raw, fix) == fixed
             offered.update(ruling.rule.check.check for ruling in asked[:1])
@@ -156,7 +157,7 @@ def test_every_offered_fix_clears_its_finding_and_adds_none():
 
 
 def test_one_snippet_answers_several_denials():
-    rules = policy(*RULES[:1], RULES[2], RULES[3], RULES[12])
+    rules = policy(*RULES[:1], RULES[2], RULES[4], RULES[12])
     fleet = [node("web"), node("batch", {}, TAINTS[1]), node("isolated", {}, TAINTS[3])]
     raw = manifest(tolerations=[exists(None, "NoSchedule")], nodeSelector={OS: "Linux"})
     before = verdict(rules, fleet, raw)

@@ -92,4 +92,4 @@ def test_a_fleet_with_a_taint_for_each_node_still_gets_a_short_denial():
     raw = manifest(tolerations=[exists("other")])
     lines = denial_message(verdict(rule("coverage"), fleet, raw), name_nodes=True).splitlines()
     assert len(lines) < 15
-    assert lines[-1] == "  - {key: tenant, operator: Exists, effect: NoSchedule}"
+    assert lines[-1] == "  - {key: tenant, operator: Exists, effect: NoSchedule}  # new"

@@ -59,7 +59,7 @@ def _audited(
 ) -> Audited:
     context = evaluation.context
     locate = None if locations is None else lambda *_path: locations.get(context.daemon_set.key)
-    result = finish(evaluation, needs, locate)
+    result = finish(evaluation, needs, locate, installed=True)
     if reason := context.why_no_nodes:
         return Audited(
             result, None, (), [Caveat("no-nodes", f"not evaluated: placement ({reason})")]

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from webhook.checks.sdk import JudgedPlacement
-from webhook.checks.shared.details import label_requirements
-from webhook.kube.well_known import OS_LABEL
+from webhook.checks.shared.platforms import other_system
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.forecast import Forecast
@@ -58,17 +56,10 @@ def _expected(evaluation: Evaluation) -> NodeSet:
     """What the rules' findings ask for or, if no rule decides that, what the template selects."""
     placed = evaluation.context.nodes
     if not any(rule.check.decides_expected_nodes() for rule in evaluation.rules):
-        return without(placed.placement.selected, _other_system(placed))
+        # Windows nodes are tainted to stop the Linux pods that name no OS, and that is no gap.
+        pod = evaluation.context.daemon_set.pod
+        return without(placed.placement.selected, other_system(pod, placed.fleet))
     expected = 0
     for ruling in evaluation.rulings:
         expected |= ruling.finding.expected
     return expected
-
-
-def _other_system(placed: JudgedPlacement) -> NodeSet:
-    """Windows nodes are tainted to stop the Linux pods that name no OS, and that is no gap."""
-    pod, fleet = placed.placement.daemon_set.pod, placed.fleet
-    names_os = any(each.key == OS_LABEL for _, each in label_requirements(pod))
-    if names_os or not placed.placement.selected & fleet.with_label(OS_LABEL, "linux"):
-        return 0
-    return fleet.with_label(OS_LABEL, "windows")

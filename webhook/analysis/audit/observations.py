@@ -11,7 +11,6 @@ from webhook.placement.causes import Cause, first_causes
 from webhook.placement.controller import Placement
 from webhook.placement.stranded import own_pods, stranded_pods
 from webhook.policy.evaluation import Evaluation
-from webhook.policy.fixes import FixSearch
 from webhook.results.audit import NodeStates, Observation
 
 
@@ -49,8 +48,8 @@ def _gaps_without_a_finding(
             blocked = without(blocked, ruling.finding.nodes)
     if missed:
         message = f"is kept off {_nodes(missed)} that it selects; no rule requires it there"
-        gap = _by_cause("missed", message, missed, evaluation.context.nodes.why_not_running(missed))
-        yield gap._replace(fix=FixSearch(evaluation).reaching(missed))
+        # It has no fix: the taint may well be there to keep this DaemonSet away.
+        yield _by_cause("missed", message, missed, evaluation.context.nodes.why_not_running(missed))
     if blocked:
         yield _by_cause("blocked", f"cannot run on {_nodes(blocked)}", blocked, obstacles)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from webhook.checks.ineffective_placement.dedicated_pool import is_choosy
 from webhook.checks.sdk.context import ClusterSettings, Context
+from webhook.checks.shared.platforms import other_system
 from webhook.common.errors import InputError
 from webhook.kube import well_known
 from webhook.kube.daemonset import DaemonSet
@@ -57,6 +58,8 @@ class Survey:
             if daemon_set.pod.foreign_scheduler or daemon_set.pod.node_name:
                 continue
             running = Context(daemon_set, self.cluster, self._settings).nodes.running & self._real
+            # A Linux agent that names no OS is on the Windows nodes by accident.
+            running = without(running, other_system(daemon_set.pod, self.fleet))
             if is_choosy(daemon_set.pod):
                 groups = [pool for pool in self.pools if pool.nodes == running]
             else:

@@ -6,6 +6,7 @@ from itertools import permutations, product, starmap
 from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
 from webhook.checks.shared.details import label_requirements, may_hold_names
 from webhook.checks.shared.near_misses import MOST_HINTED, label_miss
+from webhook.checks.shared.remedies import deselected_by
 from webhook.common.text import some_of
 from webhook.kube.affinity import PREFERRED_KEY, REQUIRED_KEY, NodeSelectorTerm
 from webhook.kube.labels import Requirement, shown_value
@@ -132,6 +133,7 @@ def _pointless(
             Detail("to demand both, put them in one term"),
         ],
         remedies=lambda: [edits.with_terms(context.daemon_set.pod, merged)],
+        unwanted=lambda it: deselected_by(edits.with_terms(context.daemon_set.pod, merged), it),
         path=(*TERMS, wide),
     )
 
@@ -165,6 +167,7 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
             items=frozenset(words),
             details=lines.values,
             remedies=lambda: [corrected],
+            unwanted=lambda placed: deselected_by(corrected, placed),
             path=(*POD_SPEC, "nodeSelector", next(iter(lines)).key) if in_selector else TERMS,
         )
 

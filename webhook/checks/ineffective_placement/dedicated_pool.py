@@ -55,6 +55,7 @@ def unselected_pool(context: Context) -> Iterator[Finding]:
             ),
         ],
         remedies=lambda: _selecting_pool(context, dedicated[0], pool, plain),
+        unwanted=lambda placed: without(placed.fleet.everyone, placed.fleet.with_taint(taint)),
         path=(*POD_SPEC, "tolerations"),
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from webhook.checks.sdk import Context, Detail, Finding
+from webhook.checks.sdk import Context, Detail, Finding, no_fix
 from webhook.kube.host_ports import host_ports
 
 
@@ -17,5 +17,6 @@ def surge_host_port(context: Context) -> Iterator[Finding]:
             "surge-host-port",
             f"{daemon_set} has maxSurge and host port {ports[0]}, so every rollout will stall",
             details=lambda: [Detail(advice)],
+            remedies=no_fix("change spec.updateStrategy; a fix changes only the pod spec"),
             path=("spec", "updateStrategy", "rollingUpdate", "maxSurge"),
         )

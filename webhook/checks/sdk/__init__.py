@@ -3,7 +3,7 @@
 from webhook.checks.sdk import edits
 from webhook.checks.sdk.check import Action, Check
 from webhook.checks.sdk.context import Context, JudgedPlacement
-from webhook.checks.sdk.finding import POD_SPEC, Finding
+from webhook.checks.sdk.finding import POD_SPEC, Finding, NoFixError, no_fix
 from webhook.results.verdict import Detail
 
 __all__ = [
@@ -14,5 +14,7 @@ __all__ = [
     "Detail",
     "Finding",
     "JudgedPlacement",
+    "NoFixError",
     "edits",
+    "no_fix",
 ]

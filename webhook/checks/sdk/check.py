@@ -62,6 +62,10 @@ class Check(PolicyModel):
         """The node set that this rule wants covered, if any."""
         return None
 
+    def fully_expected_nodes(self) -> str | None:
+        """The node set of which this rule wants every node covered, if any."""
+        return None
+
     def decides_expected_nodes(self) -> bool:
         """If no rule does, an audit expects a pod on each node that the template selects."""
         return self.expected_nodes() is not None

@@ -7,7 +7,7 @@ from webhook.kube.affinity import Affinity, NodeAffinity, NodeSelector, NodeSele
 from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.selectors import Selector
-from webhook.kube.taints import NO_EXECUTE, Taint
+from webhook.kube.taints import NO_EXECUTE, Taint, TaintPattern
 from webhook.kube.tolerations import Toleration, first_match
 from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
 from webhook.placement.taint_values import ANY_VALUE
@@ -56,6 +56,12 @@ def _tolerating(pod: PodSpec, taints: Sequence[Taint], any_value: set[str]) -> P
             # Eviction goes by the first toleration that matches.
             tolerations.insert(tolerations.index(limited), new)
     return changed(pod, tolerations=tuple(tolerations))
+
+
+def tolerating_any(pod: PodSpec, taints: Sequence[TaintPattern]) -> PodSpec:
+    """The pod tolerating these keys, whatever their values."""
+    added = [Toleration(key=it.key, operator="Exists", effect=it.effect or "") for it in taints]
+    return changed(pod, tolerations=(*pod.tolerations, *added))
 
 
 def _limited_match(pod: PodSpec, taint: Taint) -> Toleration | None:

@@ -3,12 +3,26 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
+from webhook.checks.sdk.context import JudgedPlacement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, without
 from webhook.results.verdict import Detail
 
 POD_SPEC = ("spec", "template", "spec")
+
+
+class NoFixError(Exception):
+    """Raised by a finding's remedies when there is no further one. It says why, in a few words."""
+
+
+def no_fix(reason: str) -> Callable[[], Iterable[PodSpec]]:
+    """The remedies of a finding that has none."""
+
+    def remedies() -> Iterable[PodSpec]:
+        raise NoFixError(reason)
+
+    return remedies
 
 
 @dataclass(slots=True, eq=False)
@@ -32,6 +46,8 @@ class Finding:
     details: Callable[[], Iterable[Detail]] = tuple
     # Pod specs that may clear the finding, narrowest first. Each is verified before it is offered.
     remedies: Callable[[], Iterable[PodSpec]] = tuple
+    # Given the nodes or the pools, those that a remedy is meant to take the pods off.
+    unwanted: Callable[[JudgedPlacement], NodeSet] | None = None
     # The manifest's field to point at.
     path: tuple[str | int, ...] = POD_SPEC
     # Warns at most, whatever the rule's action.

@@ -3,24 +3,28 @@
 from collections.abc import Iterator
 from functools import partial
 
-from webhook.checks.sdk import Context, Detail, Finding, edits
+from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement, edits
 from webhook.checks.shared.details import pool_names
-from webhook.checks.shared.remedies import confined, matched_selectors, targets_of
+from webhook.checks.shared.platforms import other_system
+from webhook.checks.shared.remedies import (
+    confined,
+    loosened,
+    matched_selectors,
+    reaching,
+    spare_network_plugin,
+    targets_of,
+)
 from webhook.common.text import counted
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.queries import NodeQuery
+from webhook.placement.selection import selected_nodes
 
 
 def forbidden_nodes(context: Context, set_name: str, *, inside: bool) -> Iterator[Finding]:
     """A finding if any covered node or pool is inside the set, or outside it."""
-    found = [
-        placed.covered & placed.in_set(set_name)
-        if inside
-        else without(placed.covered, placed.in_set(set_name))
-        for placed in (context.nodes, context.pools)
-        if placed
-    ]
+    unwanted = partial(_unwanted, set_name, inside)
+    found = [it.covered & unwanted(it) for it in (context.nodes, context.pools) if it]
     nodes, pools = found[0], found[1] if context.pools else 0
     if not (nodes or pools):
         return
@@ -36,7 +40,13 @@ def forbidden_nodes(context: Context, set_name: str, *, inside: bool) -> Iterato
         pools=pools,
         details=partial(_details, context, nodes, inside),
         remedies=partial(_keeping_out if inside else _keeping_in, context, query, nodes, pools),
+        unwanted=unwanted,
     )
+
+
+def _unwanted(set_name: str, inside: bool, placed: JudgedPlacement) -> NodeSet:
+    members = placed.in_set(set_name)
+    return members if inside else without(placed.fleet.everyone, members)
 
 
 def _details(context: Context, nodes: NodeSet, inside: bool) -> Iterator[Detail]:
@@ -52,15 +62,36 @@ def _details(context: Context, nodes: NodeSet, inside: bool) -> Iterator[Detail]
         yield Detail("a toleration lets pods onto tainted nodes; it does not keep them to those")
 
 
+def _spare_real_nodes(context: Context, nodes: NodeSet, pools: NodeSet) -> None:
+    for placed, left in targets_of(context, nodes, pools):
+        if without(left & placed.real, other_system(context.daemon_set.pod, placed.fleet)):
+            spare_network_plugin(context)
+
+
 def _keeping_in(
     context: Context, query: NodeQuery, nodes: NodeSet, pools: NodeSet
 ) -> Iterator[PodSpec]:
-    yield confined(context, context.daemon_set.pod, query, targets_of(context, nodes, pools))
+    _spare_real_nodes(context, nodes, pools)
+    pod, placements = context.daemon_set.pod, context.placements
+    members = [(placed, placed.in_set(query.name) & placed.real) for placed in placements]
+    outside = targets_of(context, nodes, pools)
+    if not any(placed.placement.selected & within for placed, within in members):
+        # It selects the wrong nodes altogether, so its selector has to give.
+        pod = loosened(
+            pod, lambda each: not any(it.fleet.satisfying(each) & within for it, within in members)
+        )
+        outside = [(placed, _unwanted(query.name, False, placed)) for placed in placements]
+    yield (pod := confined(context, pod, query, outside))
+    # If that leaves it nowhere, taints keep it off the nodes that it is meant for.
+    if not any(placed.covered & within for placed, within in members):
+        targets = [(it, within & selected_nodes(pod, it.fleet)) for it, within in members]
+        yield from reaching(pod, targets)
 
 
 def _keeping_out(
     context: Context, query: NodeQuery, nodes: NodeSet, pools: NodeSet
 ) -> Iterator[PodSpec]:
+    _spare_real_nodes(context, nodes, pools)
     pod = context.daemon_set.pod
     if all(query.selectors):
         targets = targets_of(context, nodes, pools)

@@ -1,26 +1,29 @@
-"""Remedies that several checks share: reaching more nodes, and tolerating less."""
+"""Remedies that several checks share: reaching more nodes, and keeping to fewer."""
 
 from collections.abc import Callable, Iterator, Sequence
 
-from webhook.checks.sdk import Context, JudgedPlacement, edits
+from webhook.checks.sdk import Context, JudgedPlacement, NoFixError, edits
 from webhook.checks.shared.details import label_requirements
 from webhook.checks.shared.near_misses import label_miss
+from webhook.checks.shared.platforms import other_system
+from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.selectors import Selector
-from webhook.kube.taints import NO_SCHEDULE, Taint
-from webhook.kube.tolerations import Toleration, first_match
-from webhook.kube.well_known import CONTROL_PLANE_KEYS
+from webhook.kube.taints import Taint
+from webhook.kube.well_known import PLATFORM_LABELS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
 from webhook.placement.queries import NodeQuery
 from webhook.placement.selection import selected_nodes
+from webhook.placement.startup_taints import NETWORK_PLUGIN, roles_of
+from webhook.placement.stranded import leaving_nodes
 from webhook.placement.taint_table import TaintedNodes, taint_table
 
 # Some nodes, or some pools.
 Target = tuple[JudgedPlacement, NodeSet]
 
+EXEMPT = "ask for an exemption from this rule"
 _MOST_TO_PRUNE = 32
-_NOT_READY = Taint(key="node.kubernetes.io/not-ready", effect=NO_SCHEDULE)
 
 
 def reaching(
@@ -29,7 +32,8 @@ def reaching(
     """The pod changed to run on the targets, but for `spare` nodes of the first.
 
     Corrects a sure typo before it adds tolerations. It never drops a selector that was meant.
-    Temporary taints are tolerated only for the nodes in `despite_temporary`.
+    Temporary taints are tolerated only for the nodes in `despite_temporary`. No taint is
+    tolerated that would put the image on another operating system, or that marks a leaving node.
     """
     if any(without(nodes, placed.placement.selected) for placed, nodes in targets):
         pod = corrected(pod, targets[0][0].fleet)
@@ -37,6 +41,7 @@ def reaching(
     for placed, nodes in targets:
         unchanged = pod is placed.placement.daemon_set.pod
         selected = placed.placement.selected if unchanged else selected_nodes(pod, placed.fleet)
+        selected = without(selected, other_system(pod, placed.fleet))
         in_the_way = _taints_on(placed, nodes & selected, despite_temporary)
         if spare:
             spare -= without(nodes, selected).bit_count()
@@ -60,6 +65,8 @@ def _taints_on(
 ) -> list[TaintedNodes]:
     """What keeps a pod off these nodes, or evicts it when its time is up; most nodes first."""
     placement = placed.placement
+    if despite_temporary:
+        despite_temporary = without(despite_temporary, leaving_nodes(placed.fleet))
     found = [
         part
         for each in placement.untolerated
@@ -81,33 +88,22 @@ def _fewest(taints_in_use: list[TaintedNodes], nodes: NodeSet, spare: int) -> li
     return needed
 
 
-def without_tolerations(
-    context: Context, unwanted: Sequence[Toleration], allowed: Callable[[Taint], bool]
-) -> Iterator[PodSpec]:
-    """The pod with tolerations replaced by the allowed taints that they let it past today."""
-    pod = context.daemon_set.pod
-    keyless = any(not item.key for item in unwanted)
-    if keyless and context.why_no_nodes:
-        # Without the nodes there is no telling which of them the pods would lose.
-        return
-    pod = edits.changed(pod, tolerations=tuple(t for t in pod.tolerations if t not in unwanted))
-    needed = [
-        part.taint
-        for placed in context.placements
-        for tainted in taint_table(placed.fleet, placed.placement.conventions).untolerated(pod)
-        if not tainted.temporary
-        for part in tainted.on(placed.covered & placed.real)
-    ]
-    left = first_match(pod.tolerations, _NOT_READY)
-    # It may be a network plugin, without which a new node never becomes ready.
-    if pod.host_network and first_match(unwanted, _NOT_READY) and not left:
-        needed.append(_NOT_READY)
-    needed = [taint for taint in needed if allowed(taint)]
-    yield from edits.tolerating(pod, needed)
-    if keyless:
-        # With one pool's taint alone, an agent for every node would read as that pool's own.
-        control_plane = Taint(key=CONTROL_PLANE_KEYS[0], effect=NO_SCHEDULE)
-        yield from edits.tolerating(pod, [*needed, control_plane])
+def spare_network_plugin(context: Context) -> None:
+    """For a remedy that may cost nodes. Without this pod, a node never becomes ready."""
+    if NETWORK_PLUGIN in roles_of(context.daemon_set):
+        raise NoFixError(f"every node needs its network plugin; {EXEMPT}")
+
+
+def loosened(pod: PodSpec, is_in_the_way: Callable[[Requirement], bool]) -> PodSpec:
+    """Without those requirements, but for its platform: the image needs that."""
+    for _, requirement in label_requirements(pod):
+        if requirement.key not in PLATFORM_LABELS and is_in_the_way(requirement):
+            pod = edits.replacing(pod, requirement, None)
+    return pod
+
+
+def deselected_by(pod: PodSpec, placed: JudgedPlacement) -> NodeSet:
+    return without(placed.placement.selected, selected_nodes(pod, placed.fleet))
 
 
 def confined(

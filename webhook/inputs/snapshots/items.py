@@ -18,6 +18,7 @@ from webhook.kube.running_pod import RunningPod
 
 # The fields that a model keeps in another form than it reads.
 _RESHAPED: dict[str, Callable[[Any], object]] = {
+    "annotated": lambda _: {},
     "became_current": lambda time: time.isoformat().replace("+00:00", "Z"),
     "pressures": lambda types: [{"type": each, "status": "True"} for each in types],
     "storage_volumes": lambda names: [

@@ -20,7 +20,7 @@ from webhook.report.groups import Group
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
 from webhook.results.audit import Audit, Audited, NodeStates
 from webhook.results.needs import ALL_STATES, GAP_STATES, Needs, State
-from webhook.results.verdict import Fix
+from webhook.results.verdict import RuleFinding
 
 NEEDS = Needs(fix_for_each_finding=True, causes_of_states=ALL_STATES)
 
@@ -125,7 +125,7 @@ def _notes(audited: Audited, groups: Sequence[Group]) -> Iterator[_Note]:
             safe_line(citation(finding)[1:-1]),
             detail_lines(result, finding),
             [detail_line(each, fleet) for each in finding.details if each.nodes],
-            _fix_text(finding.fix),
+            _fix_text(finding),
             letters(finding.nodes),
         )
     for observation in audited.observations:
@@ -136,13 +136,13 @@ def _notes(audited: Audited, groups: Sequence[Group]) -> Iterator[_Note]:
             "",
             details,
             details,
-            _fix_text(observation.fix),
+            "",
             letters(observation.nodes),
         )
 
 
-def _fix_text(fix: Fix | None) -> str:
-    lines = fix_lines(fix)
+def _fix_text(finding: RuleFinding) -> str:
+    lines = fix_lines(finding.fix, finding.no_fix)
     if hidden := len(lines[_MOST_FIX_LINES:]):
         lines[_MOST_FIX_LINES:] = [f"  # and {counted(hidden, 'more line')}: see `-o json`"]
     return "\n".join(map(safe_line, lines))

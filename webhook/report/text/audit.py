@@ -6,7 +6,6 @@ from click import style
 
 from webhook.common.text import printable, shortened, some_of
 from webhook.report.findings import detail_line, safe_line
-from webhook.report.fixes import fix_lines
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
 from webhook.report.text.check import result_lines
 from webhook.results.audit import Audit, Audited
@@ -44,11 +43,10 @@ def render_audit(audit: Audit) -> str:
 
 def _daemon_set_lines(audited: Audited) -> Iterator[str]:
     yield from result_lines(audited.result)
-    for code, message, _, details, fix in audited.observations:
+    for code, message, _, details in audited.observations:
         if code != "waiting":
             yield _NOTE + safe_line(f"{audited.daemon_set} {message}")
             yield from (f"  {detail_line(each, audited.result.fleet)}" for each in details)
-            yield from (style(line, fg="green") for line in fix_lines(fix))
 
 
 def _waiting_lines(audit: Audit) -> Iterator[str]:

@@ -41,7 +41,7 @@ def result_lines(result: Result) -> Iterator[str]:
         yield _opening(finding) + first
         if finding.action != "none":
             yield from rest
-    yield from (style(line, fg="green") for line in fix_lines(result.fix))
+    yield from (style(line, fg="green") for line in fix_lines(result.fix, result.no_fix))
 
 
 def _caveat_lines(results: Sequence[Result]) -> list[str]:

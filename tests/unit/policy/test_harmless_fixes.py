@@ -1,0 +1,349 @@
+"""A fix can be applied as it is printed, and an expert would apply it. If not, we say why."""
+
+import json
+
+import jsonpatch
+import pytest
+import yaml
+
+from tests.support import ROOT
+from tests.support.command_line import daemonguard
+from tests.support.judging import (
+    OS,
+    exists,
+    finished,
+    fixed_pod,
+    manifest,
+    node,
+    patched,
+    policy,
+    rule,
+    verdict,
+    write,
+)
+from webhook.policy.finishing import finish
+from webhook.report.admission import denial_message
+from webhook.report.fixes import fix_lines
+from webhook.results.needs import Needs
+
+LEAVES = "daemonguard/leaves"
+BLANKET = [exists(None)]
+BATCH = node("batch", {"pool": "batch"}, "dedicated=batch:NoSchedule")
+BATCH_TOLERATION = {"key": "dedicated", "operator": "Equal", "value": "batch"} | {
+    "effect": "NoSchedule"
+}
+WINDOWS = node("win", {OS: "windows"}, "os=windows:NoSchedule")
+POOLS = [node(f"{pool}-1", {"pool": pool}) for pool in ("shop", "pay", "web")]
+SETS = {"shop": "pool=shop", "pay": "pool=pay"}
+DROPS = rule("dropped-nodes")
+
+
+def why_no_fix(evaluation):
+    result = finished(evaluation)
+    assert result.fix is None
+    (reason,) = {each.reason for each in result.no_fix}
+    assert denial_message(result, name_nodes=True).endswith(f"\nno fix: {reason}")
+    return reason
+
+
+def installed(rules, fleet, raw):
+    result = finish(verdict(rules, fleet, raw), Needs(fix=("deny",)), installed=True)
+    assert not result.faults
+    return result
+
+
+# Installed DaemonSets, and updates
+
+
+def test_the_fix_of_an_installed_daemon_set_declares_the_nodes_that_it_leaves():
+    rules, raw = policy(rule("only-nodes", nodes="shop"), DROPS, nodeSets=SETS), manifest()
+    fix = installed(rules, POOLS, raw).fix
+    assert fix_lines(fix)[-1] == f'  {LEAVES}: "pool!=shop"'
+    after = verdict(rules, POOLS, patched(raw, fix), raw)
+    assert [(each.rule.name, each.because) for each in after.rulings] == [
+        ("dropped-nodes", "confirmed")
+    ]
+    assert finished(verdict(rules, POOLS, raw)).fix.leaves is None
+
+
+@pytest.mark.parametrize("annotations", [None, {}, {"team": "shop"}])
+def test_the_patch_creates_the_annotations_or_keeps_the_others(annotations):
+    rules, raw = policy(rule("only-nodes", nodes="shop"), DROPS, nodeSets=SETS), manifest()
+    raw["metadata"]["annotations"] = annotations
+    if annotations is None:
+        del raw["metadata"]["annotations"]
+    fixed = patched(raw, installed(rules, POOLS, raw).fix)
+    assert fixed["metadata"]["annotations"] == {**(annotations or {}), LEAVES: "pool!=shop"}
+
+
+def test_the_fix_of_an_installed_daemon_set_mends_all_that_its_next_update_must():
+    strict = rule("forbidden-toleration", taints=["gpu"], existing="deny")
+    rules = policy(rule("required-priority-class", oneOf=["high"]), strict)
+    raw = manifest(tolerations=[exists("gpu")])
+    needs = Needs(fix_for_each_finding=True)
+    for finding in finish(verdict(rules, POOLS, raw), needs, installed=True).findings:
+        assert verdict(rules, POOLS, patched(raw, finding.fix), raw).outcome != "deny"
+
+
+def test_pods_that_any_rollout_would_remove_do_not_cost_an_installed_daemon_set_its_fix():
+    status = {"desiredNumberScheduled": 3, "currentNumberScheduled": 3, "numberMisscheduled": 1}
+    rules = policy(rule("required-priority-class", oneOf=["high"]), DROPS)
+    assert installed(rules, [*POOLS, BATCH], manifest(status=status)).fix
+
+
+def test_the_fix_of_an_update_declares_the_nodes_that_it_leaves():
+    rules = policy(rule("forbidden-nodes", nodes="pay", existing="deny"), DROPS, nodeSets=SETS)
+    old, new = manifest(), manifest(priorityClassName="high")
+    fix = finished(verdict(rules, POOLS, new, old)).fix
+    assert fix.leaves == "pool=pay"
+    assert verdict(rules, POOLS, patched(new, fix), old).outcome == "warn"
+
+
+def test_a_fix_never_waives_the_authors_own_drop():
+    rules = policy(rule("forbidden-nodes", nodes="pay", existing="deny"), DROPS, nodeSets=SETS)
+    fleet, old, new = [*POOLS, BATCH], manifest(tolerations=[BATCH_TOLERATION]), manifest()
+    needs = Needs(fix=("deny",), fix_for_each_finding=True)
+    result = finish(verdict(rules, fleet, new, old), needs)
+    fixes = [each.fix for each in (result, *result.findings) if each.fix]
+    assert fixes
+    for fix in fixes:
+        assert fix.leaves in (None, "pool=pay")
+        assert [each.written() for each in fix.after.tolerations] == [BATCH_TOLERATION]
+    assert verdict(rules, fleet, patched(new, result.fix), old).outcome == "warn"
+
+
+def test_no_fix_tolerates_the_taint_of_a_leaving_node():
+    leaving = node("old", {"pool": "batch"}, "ToBeDeletedByClusterAutoscaler=17:NoSchedule")
+    fleet, old = [*POOLS, BATCH, leaving], manifest(tolerations=BLANKET)
+    new = manifest(nodeSelector={"pool": "shop"})
+    assert fixed_pod(verdict(DROPS, fleet, new, old), new) == {"tolerations": [BATCH_TOLERATION]}
+
+
+def test_every_audit_fix_on_the_corpus_is_admitted_when_applied(corpus, tmp_path):
+    options = ["--policy", ROOT / "policies/strict/policy.yaml", "-ojson"]
+    options += ["--snapshot", corpus / "fleet.yaml"]
+    daemon_sets = {}
+    for name in json.loads((corpus / "expected.json").read_text()):
+        for raw in yaml.safe_load_all((corpus / "daemonsets" / name).read_bytes()):
+            # The strict policy spares kube-system, so each is also installed as a tenant's.
+            for namespace in ("kube-system", "monitoring", "tenant") if _is_daemon_set(raw) else ():
+                key = namespace, raw["metadata"]["name"]
+                daemon_sets[key] = raw | {"metadata": raw["metadata"] | {"namespace": namespace}}
+    applied = declared = 0
+    for key, raw in daemon_sets.items():
+        snapshot = tmp_path / "installed.json"
+        snapshot.write_text(json.dumps(raw, default=str))
+        audited = daemonguard("audit", *options, "--snapshot", snapshot)
+        (entry,) = json.loads(audited.stdout)["daemonSets"]
+        patches = {json.dumps(each["fix"]) for each in (entry, *entry["findings"]) if each["fix"]}
+        for patch in patches:
+            fixed = json.dumps(jsonpatch.apply_patch(raw, patch), default=str)
+            checked = daemonguard("check", "-", *options, "--snapshot", snapshot, stdin=fixed)
+            assert checked.exit_code == 0, (key, patch, checked.output)
+            applied += 1
+            declared += "/metadata/annotations" in patch
+    assert applied > 50
+    assert declared > 8
+
+
+def _is_daemon_set(raw):
+    return isinstance(raw, dict) and raw.get("kind") == "DaemonSet"
+
+
+# Keyless tolerations
+
+
+@pytest.mark.parametrize("tainted_now", [True, False])
+@pytest.mark.parametrize(
+    ("name", "taint", "effect"),
+    [
+        ("istio-system/istio-cni-node", "cni.istio.io/not-ready", "NoSchedule"),
+        ("storage/ebs-csi-node", "ebs.csi.aws.com/agent-not-ready", None),
+    ],
+)
+def test_an_agent_keeps_the_startup_taint_that_waits_for_it(name, taint, effect, tainted_now):
+    fleet = [node("web"), BATCH, *([node("new", {}, f"{taint}:NoSchedule")] * tainted_now)]
+    raw = manifest(name, tolerations=BLANKET)
+    assert fixed_pod(verdict(rule("blanket-toleration"), fleet, raw), raw) == {
+        "tolerations": [BATCH_TOLERATION, exists(taint, effect)]
+    }
+
+
+def test_no_fix_takes_a_forbidden_startup_taint_from_the_agent_that_it_waits_for():
+    key = "cni.istio.io/not-ready"
+    raw = manifest("mesh/istio-cni-node", tolerations=[exists(key)])
+    evaluation = verdict(rule("forbidden-toleration", taints=[key]), POOLS, raw)
+    assert why_no_fix(evaluation).startswith(f"new nodes may keep the taint {key}")
+
+
+def test_a_linux_agent_is_not_kept_on_windows():
+    rules, raw = policy(rule("blanket-toleration"), DROPS), manifest(tolerations=BLANKET)
+    fleet = [node("web"), BATCH, WINDOWS]
+    assert fixed_pod(verdict(rules, fleet, raw), raw) == {
+        "nodeSelector": {OS: "linux"},
+        "tolerations": [BATCH_TOLERATION],
+    }
+    fix = installed(rules, fleet, raw).fix
+    assert verdict(rules, fleet, patched(raw, fix), raw).outcome == "warn"
+
+
+def test_a_windows_agent_is_kept_on_windows():
+    raw = manifest(tolerations=BLANKET, nodeSelector={OS: "windows"})
+    fixed = fixed_pod(verdict(rule("blanket-toleration"), [BATCH, WINDOWS], raw), raw)
+    assert [each["key"] for each in fixed["tolerations"]] == ["os"]
+
+
+def test_no_fix_puts_a_linux_agent_on_windows():
+    evaluation = verdict(rule("coverage"), [node("web"), WINDOWS], manifest())
+    assert "another operating system" in why_no_fix(evaluation)
+
+
+@pytest.mark.parametrize(
+    ("raw", "rules", "taints", "reason"),
+    [
+        (manifest(), [rule("coverage")], [], "rule coverage wants it on every node"),
+        (manifest(), [rule("coverage", nodes="linux")], [], "rule coverage wants it on every"),
+        (manifest("net/calico-node", hostNetwork=True), [], [], "every node needs its network"),
+        (manifest(), [], ["readiness.k8s.io/disk:NoSchedule"], "the temporary taint readiness"),
+        (manifest(), [], ["example.com/warming:NoSchedule"], "the temporary taint example"),
+        (manifest(priorityClassName="system-node-critical"), [], [], "the temporary taint example"),
+    ],
+)
+def test_where_no_list_of_taints_is_safe_an_exemption_is_advised(raw, rules, taints, reason):
+    raw["spec"]["template"]["spec"]["tolerations"] = BLANKET
+    rules = policy(rule("blanket-toleration"), *rules, temporaryTaints=["example.com/warming"])
+    given = why_no_fix(verdict(rules, [node("web", {}, *taints), BATCH], raw))
+    assert given.startswith(reason)
+    assert given.endswith("ask for an exemption from this rule")
+
+
+def test_an_agent_that_covers_nothing_today_keeps_its_keyless_toleration():
+    raw = manifest(tolerations=BLANKET, nodeSelector={"pool": "gpu"})
+    assert "covers no node today" in why_no_fix(verdict(rule("blanket-toleration"), POOLS, raw))
+
+
+@pytest.mark.parametrize(
+    ("broken", "raw"),
+    [
+        (rule("forbidden-nodes", nodes="pay"), manifest("net/cilium", hostNetwork=True)),
+        (rule("only-nodes", nodes="pay"), manifest("net/cilium", hostNetwork=True)),
+        (
+            rule("forbidden-toleration", taints=["dedicated"]),
+            manifest(tolerations=BLANKET, priorityClassName="system-node-critical"),
+        ),
+    ],
+)
+def test_no_fix_takes_an_agent_off_nodes_that_cannot_do_without_it(broken, raw):
+    evaluation = verdict(policy(broken, nodeSets=SETS), [*POOLS, BATCH], raw)
+    assert why_no_fix(evaluation).endswith("ask for an exemption from this rule")
+
+
+def test_a_fix_adds_no_toleration_for_nodes_that_it_also_leaves():
+    rules = [rule("forbidden-toleration", taints=["gpu"]), rule("forbidden-nodes", nodes="batch")]
+    rules = policy(*rules, nodeSets={"batch": "pool=batch"})
+    raw, fleet = manifest(tolerations=BLANKET), [*POOLS, BATCH, node("gpu", {}, "gpu:NoSchedule")]
+    assert list(fixed_pod(verdict(rules, fleet, raw), raw)) == ["affinity"]
+
+
+def test_a_rule_for_one_pool_does_not_cost_a_keyless_toleration_its_fix():
+    rules = policy(rule("blanket-toleration"), rule("coverage", nodes="shop"), nodeSets=SETS)
+    raw = manifest(tolerations=BLANKET)
+    assert fixed_pod(verdict(rules, [*POOLS, BATCH], raw), raw)
+
+
+# Rules on trial
+
+
+@pytest.mark.parametrize(
+    "on_trial",
+    [
+        rule("coverage"),
+        rule("forbidden-toleration", taints=["dedicated"]),
+        rule("required-toleration", taints=["other:NoSchedule"]),
+        rule("forbidden-nodes", nodes="all"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("enforced", "raw"),
+    [
+        (rule("blanket-toleration"), manifest(tolerations=BLANKET)),
+        (rule("coverage"), manifest()),
+        (rule("only-nodes", nodes="shop"), manifest(tolerations=[BATCH_TOLERATION])),
+    ],
+)
+def test_a_rule_that_only_audits_changes_no_other_rules_fix(enforced, raw, on_trial):
+    alone, beside = (
+        finished(verdict(policy(*rules, nodeSets=SETS), [*POOLS, BATCH], raw)).fix
+        for rules in ([enforced], [on_trial | {"name": "trial", "action": "audit"}, enforced])
+    )
+    assert alone == beside is not None
+
+
+# Obvious fixes, and reasons
+
+
+def test_a_selector_for_the_wrong_pool_is_pointed_at_the_right_one():
+    rules = policy(rule("only-nodes", nodes="shop"), nodeSets=SETS)
+    raw = manifest(nodeSelector={"pool": "pay", OS: "linux"})
+    assert fixed_pod(verdict(rules, POOLS, raw), raw) == {
+        "nodeSelector": {"pool": "shop", OS: "linux"}
+    }
+
+
+def test_the_right_pools_taint_is_tolerated_if_the_pods_have_nowhere_else():
+    rules = policy(rule("only-nodes", nodes="batch"), nodeSets={"batch": "pool=batch"})
+    raw = manifest(nodeSelector={"pool": "pay"})
+    assert fixed_pod(verdict(rules, [*POOLS, BATCH], raw), raw) == {
+        "nodeSelector": {"pool": "batch"},
+        "tolerations": [BATCH_TOLERATION],
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen"), [("team/agent", "agents"), ("kube-system/agent", "system-node-critical")]
+)
+def test_any_priority_class_means_the_namespaces_usual_one(name, chosen):
+    others = [
+        manifest("team/other", priorityClassName="agents"),
+        *(manifest(f"elsewhere/{each}", priorityClassName="theirs") for each in "ab"),
+    ]
+    raw = manifest(name)
+    evaluation = verdict(rule("required-priority-class"), POOLS, raw, others=others)
+    assert fixed_pod(evaluation, raw) == {"priorityClassName": chosen}
+
+
+@pytest.mark.parametrize(
+    ("rules", "reason"),
+    [
+        ([rule("required-priority-class")], "set spec.template.spec.priorityClassName to a class"),
+        ([rule("forbidden-nodes", nodes="linux")], "would leave the pods no node"),
+        ([rule("coverage", max=1)], "which nodes to leave is your choice"),
+        (
+            [rule("coverage"), rule("forbidden-toleration", taints=["dedicated"])],
+            "would not pass rule forbidden-toleration",
+        ),
+    ],
+)
+def test_a_denial_says_why_it_has_no_fix(rules, reason):
+    assert reason in why_no_fix(verdict(policy(*rules), [*POOLS, BATCH], manifest()))
+
+
+def test_check_says_why_there_is_no_fix_in_every_format(tmp_path):
+    arguments = [write(tmp_path / "agent.yaml", manifest())]
+    arguments += ["--snapshot", write(tmp_path / "nodes.yaml", *POOLS)]
+    rules = {"version": 1, "rules": [rule("coverage", max=1)]}
+    arguments += ["--policy", write(tmp_path / "policy.yaml", rules)]
+    reason = "which nodes to leave is your choice; narrow its nodeSelector"
+    for output in ("text", "sarif"):
+        assert f"no fix: {reason}" in daemonguard("check", *arguments, "-o", output).stdout
+    (entry,) = json.loads(daemonguard("check", *arguments, "-ojson").stdout)["daemonSets"]
+    assert entry["noFix"] == entry["findings"][0]["noFix"] == reason
+
+
+def test_a_list_is_printed_whole_so_that_it_can_replace_a_charts_value():
+    own = [exists("gpu"), {"key": "flag", "value": "true"}]
+    fix = finished(verdict(rule("coverage"), [BATCH], manifest(tolerations=own))).fix
+    instruction, *lines = fix_lines(fix)
+    assert instruction == "fix: replace spec.template.spec.tolerations with:"
+    assert yaml.safe_load("\n".join(lines)) == [*own, BATCH_TOLERATION]
+    assert [line.endswith("# new") for line in lines] == [False, False, True]

@@ -1,0 +1,128 @@
+"""Judges a DaemonSet again with other pod specs, each as the change that applying it would be."""
+
+from dataclasses import dataclass, field, replace
+
+from webhook.checks.sdk import NoFixError
+from webhook.kube.pod import PodSpec
+from webhook.placement.bitsets import without
+from webhook.policy.change import Change
+from webhook.policy.evaluation import Evaluation, Ruling
+from webhook.policy.judge import judge_instead
+
+# Each trial runs every rule. These bounds keep the cost in proportion to the policy's size,
+# whatever the template holds and however many rules it breaks.
+MOST_TRIALS = 32
+MOST_ENTRIES = 1000
+
+TOO_MANY_FINDINGS = "there are too many findings to try one for each"
+
+
+@dataclass(eq=False)
+class Trial:
+    pod: PodSpec
+    evaluation: Evaluation
+    # The findings that count against it.
+    rulings: dict[tuple[str, str], Ruling]
+    # The value of daemonguard/leaves that it needs, if it is meant to leave nodes.
+    leaves: str | None = None
+    regressions: dict["Trial", list[Ruling]] = field(default_factory=dict)
+
+    @property
+    def runs_somewhere(self) -> bool:
+        return any(placed.covered for placed in self.evaluation.context.placements)
+
+
+class Trials:
+    """The trials of one evaluation. No pod spec is judged twice."""
+
+    def __init__(self, evaluation: Evaluation, *, installed: bool) -> None:
+        by_key = {ruling.key: ruling for ruling in evaluation.rulings}
+        self.start = Trial(evaluation.change.daemon_set.pod, evaluation, by_key)
+        self._installed = installed
+        self._base = _as_update(evaluation) if installed else evaluation
+        self._tried: list[Trial] = []
+
+    def of(self, pod: PodSpec) -> Trial:
+        """Raises NoFixError past either bound."""
+        for trial in self._tried:
+            if trial.pod == pod:
+                return trial
+        require_small(pod)
+        if len(self._tried) == MOST_TRIALS:
+            raise NoFixError(TOO_MANY_FINDINGS)
+        trial = Trial(pod, judge_instead(self._base, pod), {})
+        for ruling in trial.evaluation.rulings:
+            if not self._is_excused(ruling, trial):
+                trial.rulings[ruling.key] = ruling
+        self._tried.append(trial)
+        return trial
+
+    def by_one_rule(self, pod: PodSpec, ruling: Ruling) -> Ruling | None:
+        """What is left of one finding with this pod spec. It counts as no trial."""
+        require_small(pod)
+        judged = judge_instead(replace(self._base, rules=[ruling.rule]), pod)
+        return next((each for each in judged.rulings if each.key == ruling.key), None)
+
+    def regressions(self, trial: Trial, before: Trial) -> list[Ruling]:
+        """The findings that are new, are worse, or now deny.
+
+        For an installed DaemonSet, any denial is one: the fix could not be applied.
+        """
+        if before not in trial.regressions:
+            trial.regressions[before] = [
+                ruling
+                for key, ruling in trial.rulings.items()
+                if (earlier := before.rulings.get(key)) is None
+                or not ruling.finding.adds_nothing_to(earlier.finding)
+                or (ruling.action == "deny" and (self._installed or earlier.action != "deny"))
+            ]
+        return trial.regressions[before]
+
+    def _is_excused(self, ruling: Ruling, trial: Trial) -> bool:
+        """Whether a finding is no fault of the fix. An intended drop sets the trial's `leaves`."""
+        finding = ruling.finding
+        if finding.leaves is None:
+            # Any update of it would get such a warning, as about the pods that its rollout removes.
+            of_updates = self._installed and ruling.rule.check.needs_old_version
+            return of_updates and ruling.action != "deny"
+        if not self._is_on_purpose(ruling):
+            return False
+        if finding.intended or ruling.action == "none":
+            return True
+        trial.leaves = finding.leaves()
+        return trial.leaves is not None
+
+    def _is_on_purpose(self, drop: Ruling) -> bool:
+        """Whether the fix itself leaves nodes, and only ones that some finding wants left."""
+        context, rulings = self.start.evaluation.context, self.start.evaluation.rulings
+        own_drop = self.start.rulings.get(drop.key)
+        unconfirmed = own_drop is not None and own_drop.because not in ("confirmed", "exempt")
+        leaves_any = False
+        for placed in context.placements:
+            lost = drop.finding.pools if placed is context.pools else drop.finding.nodes
+            leaves_any |= bool(lost & placed.covered)
+            # The annotation would waive the author's own drop too, which may be an accident.
+            unexplained = lost if unconfirmed else lost & placed.covered
+            for ruling in rulings:
+                if unexplained and ruling.finding.unwanted:
+                    unexplained = without(unexplained, ruling.finding.unwanted(placed))
+            if unexplained:
+                return False
+        return leaves_any
+
+
+def _as_update(installed: Evaluation) -> Evaluation:
+    daemon_set = installed.change.daemon_set
+    context = replace(installed.context, old=installed.context)
+    return replace(
+        installed, change=Change(daemon_set, daemon_set), context=context, old_findings={}
+    )
+
+
+def require_small(pod: PodSpec) -> None:
+    count = len(pod.tolerations) + len(pod.node_selector)
+    count += len(pod.containers) + len(pod.init_containers)
+    for term in pod.required_terms or ():
+        count += 1 + sum(1 + len(each.values) for each in term.requirements)
+    if count > MOST_ENTRIES:
+        raise NoFixError(f"the template would have more than {MOST_ENTRIES:,} entries")
