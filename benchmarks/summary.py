@@ -12,7 +12,7 @@ Goal = tuple[str, str, str, bool]
 
 def tables(figures: Raw) -> str:
     goals = [(*words, "met" if met else "**missed**") for *words, met in _goals(figures)]
-    parts = [_table(("What", "Measured", "Goal", ""), goals)]
+    parts = [_table(("What", "Measured", "Goal", ""), goals)] if goals else []
     if ms := figures.get("reviews"):
         rows = [
             (
