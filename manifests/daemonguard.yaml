@@ -118,6 +118,10 @@ data:
         check: blocked-nodes
         action: warn
 
+      # A new node keeps its startup taint for ever if the agent that it waits for cannot get on it.
+      - name: nodes-can-join
+        check: startup-deadlock
+
       - name: fields-take-effect
         check: ineffective-placement
 

@@ -55,6 +55,12 @@ cases:
     daemonSet: {name: tools/agent, pod: {os: {name: linux}}}
     expect: {verdict: warn, rules: [one-operating-system, pods-can-start]}
 
+  - name: a network plugin that no new node would get warns
+    daemonSet:
+      name: kube-system/kube-router
+      pod: {<<: *linux, hostNetwork: true}
+    expect: {verdict: warn, rules: [nodes-can-join]}
+
   - name: while the nodes are unknown, it says so and admits
     nodes: {}
     daemonSet: {file: ../../examples/daemonsets/node-exporter-gaps.yaml}

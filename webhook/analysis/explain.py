@@ -10,13 +10,15 @@ from webhook.inputs.manifests.reading import ManifestSet
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.bitsets import without
-from webhook.placement.causes import first_causes
+from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
 from webhook.placement.conventions import Conventions
+from webhook.placement.deadlocks import deadlocks, never_finish_joining, skips_with
 from webhook.placement.scheduler.predict import forecast
 from webhook.policy.policy import Policy
 from webhook.results.placement import MOST_CAUSES_EXPLAINED, Explanation
+from webhook.results.verdict import Detail
 
 
 def explain(
@@ -48,21 +50,25 @@ def _named(name: str, cluster: Cluster) -> DaemonSet:
 
 def _explanation(placement: Placement, node: str | None) -> Explanation:
     fleet, tolerated = placement.fleet, {}
+    stuck = deadlocks(placement)
+    all_skips, covered = skips_with(stuck, placement), without(placement.covered, nodes_of(stuck))
     if node is None:
-        skips = first_causes(placement.skips, without(fleet.everyone, placement.covered))
+        skips = first_causes(all_skips, without(fleet.everyone, covered))
     else:
-        skips = [cause for cause in placement.skips if cause.nodes & fleet.named(node)]
+        skips = [cause for cause in all_skips if cause.nodes & fleet.named(node)]
         for taint in require_node(fleet, node).taints:
             if toleration := placement.tolerations.first(taint):
                 tolerated[taint] = toleration
-    sets = placement.desired, placement.covered, placement.kept, placement.judged
+    sets = placement.desired, covered, placement.kept, placement.judged
     found = list(hints(placement, skips[:MOST_CAUSES_EXPLAINED]))
+    if never_finish_joining(placement):
+        found.append(Detail("the nodes will never finish joining, as they wait for this agent"))
     return Explanation(
         placement.daemon_set,
         fleet,
         node,
         *sets,
-        placement.skips,
+        all_skips,
         forecast(placement),
         found,
         tolerated,

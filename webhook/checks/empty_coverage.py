@@ -6,8 +6,11 @@ from webhook.checks.sdk import Action, Check, Context, Detail, Finding, NoFixErr
 from webhook.checks.shared.details import by_cause, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import corrected, reaching
+from webhook.checks.shared.startup import placement_on_any_nodes, untolerated_startup_taints
 from webhook.kube.pod import PodSpec
+from webhook.placement.deadlocks import never_finish_joining
 from webhook.placement.selection import selected_nodes
+from webhook.placement.startup_taints import taints_to_tolerate
 
 
 class EmptyCoverage(Check):
@@ -29,6 +32,10 @@ class EmptyCoverage(Check):
     default_action: ClassVar[Action] = "warn"
 
     def findings(self, context: Context) -> Iterator[Finding]:
+        # No node is judged while all are joining, but it may be plain that none ever will be.
+        joining = placement_on_any_nodes(context) if context.why_no_nodes else None
+        if joining and never_finish_joining(joining):
+            yield from untolerated_startup_taints(context, taints_to_tolerate(context.daemon_set))
         if context.nodes.running or (context.pools and context.pools.running):
             yield from unless_foreign_scheduler(context)
             return

@@ -64,7 +64,7 @@ class Kind:
 
 
 ALL = (
-    NODE := Kind("Node", "v1", "nodes", Node),
+    NODE := Kind("Node", "v1", "nodes", Node, later_fields=("metadata.creationTimestamp",)),
     DAEMON_SET := Kind(
         "DaemonSet",
         "apps/v1",

@@ -25,6 +25,7 @@ def _pressures(conditions: object) -> list[str]:
 
 class Node(KubeModel):
     name: str = at("metadata", "name")
+    created: str = at("metadata", "creationTimestamp", default="")
     labels: dict[str, str] = at("metadata", "labels", default={})
     taints: tuple[Taint, ...] = at("spec", "taints", default=())
     allocatable: ResourceList = at("status", "allocatable", default={})

@@ -47,7 +47,7 @@ JOINING_TAINTS = (
     "karpenter.sh/unregistered",
 )
 
-# A node with one of these was in service, and is on its way out.
+# A node with one of these was in service, and is being drained or removed.
 LEAVING_TAINTS = (
     "node.kubernetes.io/out-of-service",
     "node.cloudprovider.kubernetes.io/shutdown",
@@ -58,6 +58,11 @@ LEAVING_TAINTS = (
     "karpenter.sh/disruption",
     "ToBeDeletedByClusterAutoscaler",
     "DeletionCandidateOfClusterAutoscaler",
+    "autoscaling.gke.io/defrag-candidate",
+    "baremetal.cluster.gke.io/maintenance",
+    "cloud.google.com/maintenance-window-started",
+    "remediator.kubernetes.azure.com/unschedulable",
+    "remediator.aks.microsoft.com/unschedulable",
 )
 
 # These tell of a node's condition.
@@ -71,6 +76,7 @@ CONDITION_TAINTS = (
     "node.kubernetes.io/network-unavailable",
     "NodeWithImpairedVolumes",
     "UpdateInProgress",
+    "node.gke.io/balloon-pod-resize",
     "status-taint.cluster-autoscaler.kubernetes.io/*",
 )
 
@@ -81,6 +87,7 @@ STARTUP_TAINTS = (
     "ignore-taint.cluster-autoscaler.kubernetes.io/*",
     "node.cilium.io/agent-not-ready",
     "cni.istio.io/not-ready",
+    "node.gardener.cloud/critical-components-not-ready",
     "*.csi.aws.com/agent-not-ready",
     "*.csi.azure.com/agent-not-ready",
 )

@@ -13,7 +13,7 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.taints import NO_SCHEDULE, TaintPattern
 
 NOT_READY = TaintPattern("node.kubernetes.io/not-ready", None, NO_SCHEDULE)
-UNINITIALIZED = TaintPattern("node.cloudprovider.kubernetes.io/uninitialized", None, NO_SCHEDULE)
+UNINITIALIZED = TaintPattern("node.cloudprovider.kubernetes.io/uninitialized", "true", NO_SCHEDULE)
 
 _NAME_LABELS = ("k8s-app", "app", "app.kubernetes.io/name")
 _GARDENER_LABEL = "node.gardener.cloud/critical-component"

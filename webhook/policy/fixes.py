@@ -57,7 +57,13 @@ class FixSearch:
                 current = improved
         except deadline.OutOfTime:
             untried = _NO_TIME
-        left = [each for each in rulings if current is None or each.key in current.rulings]
+        # A rule that could not be judged has found nothing to fix, unless it denies for that.
+        left = [
+            each
+            for each in rulings
+            if (current is None or each.key in current.rulings)
+            and (each.action == "deny" or not each.finding.unchecked)
+        ]
         no_fix = [
             NoFix(each.rule.name, reasons.get(each.key, untried))
             for each in left

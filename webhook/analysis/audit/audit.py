@@ -6,6 +6,7 @@ from datetime import datetime
 from webhook.analysis.audit.node_states import node_states_of
 from webhook.analysis.audit.observations import observations_of
 from webhook.analysis.audit.policy_observations import policy_observations_of
+from webhook.analysis.audit.stuck_taints import StuckTaints
 from webhook.analysis.requirements import standing_daemon_sets
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import some_of
@@ -36,11 +37,12 @@ def audit(
     if namespace and namespace not in (known := {each.namespace for each in daemon_sets}):
         raise InputError(f"no DaemonSet found in {namespace}{did_you_mean(namespace, known)}")
     evaluations, audited = [], []
+    stuck = StuckTaints(cluster, policy.settings.conventions, now) if needs.observations else None
     # All are judged even for one namespace: an exemption may be needed in another.
     for daemon_set in daemon_sets:
         evaluations.append(judge(policy, cluster, Change(daemon_set), now))
         if not namespace or daemon_set.namespace == namespace:
-            audited.append(_audited(evaluations[-1], needs, locations))
+            audited.append(_audited(evaluations[-1], needs, locations, stuck))
         pause()
     all_known = kinds.DAEMON_SET in cluster.listed
     return Audit(
@@ -49,23 +51,27 @@ def audit(
         policy.settings.conventions.virtual.select(cluster.fleet) if cluster.fleet else 0,
         audited,
         policy_observations_of(policy, evaluations, now, namespace) if all_known else [],
-        list(_not_compared(cluster, audited)),
+        [*_not_compared(cluster, audited), *(stuck.caveats if stuck else ())],
         lack_of_nodes(each.result for each in audited),
     )
 
 
 def _audited(
-    evaluation: Evaluation, needs: Needs, locations: Mapping[tuple[str, str], Location] | None
+    evaluation: Evaluation,
+    needs: Needs,
+    locations: Mapping[tuple[str, str], Location] | None,
+    stuck: StuckTaints | None,
 ) -> Audited:
     context = evaluation.context
     locate = None if locations is None else lambda *_path: locations.get(context.daemon_set.key)
     result = finish(evaluation, needs, locate, installed=True)
+    observations = list(stuck.observations(context)) if stuck else []
     if reason := context.why_no_nodes:
         return Audited(
-            result, None, (), [Caveat("no-nodes", f"not evaluated: placement ({reason})")]
+            result, None, observations, [Caveat("no-nodes", f"not evaluated: placement ({reason})")]
         )
     node_states = node_states_of(evaluation, needs.causes_of_states)
-    observations = observations_of(evaluation, node_states) if needs.observations else []
+    observations += observations_of(evaluation, node_states) if needs.observations else []
     caveats = context.nodes.forecast.caveats if context.nodes.covered else ()
     return Audited(
         result, node_states, observations, [*dict.fromkeys([*caveats, *result.not_evaluated])]

@@ -20,17 +20,19 @@ def node_states_of(evaluation: Evaluation, explained: Sequence[State]) -> NodeSt
         for rule in evaluation.rules
         if (nodes := rule.check.unwanted_nodes(evaluation.context))
     ]
-    blocked = nodes_of(obstacles) & placed.covered
+    # A node is not waiting if its taint in turn waits for this DaemonSet.
+    covered = without(placement.covered, nodes_of(placed.deadlocks) & placement.judged)
+    blocked = nodes_of(obstacles) & covered & placement.judged
     unwanted = without(nodes_of(objections) & placed.covered, blocked)
-    sound = without(placement.covered, blocked | unwanted)
-    missed = without(_expected(evaluation) & placed.real, placement.covered | nodes_of(objections))
+    sound = without(covered, blocked | unwanted)
+    missed = without(_expected(evaluation) & placed.real, covered | nodes_of(objections))
     states: dict[State, NodeSet] = {
         "missed": missed,
         "blocked": blocked,
         "unwanted": unwanted,
         "waiting": without(sound, placement.desired),
         "covered": sound & placement.desired,
-        "not-expected": without(placement.fleet.everyone, placement.covered | missed),
+        "not-expected": without(placement.fleet.everyone, covered | missed | unwanted),
     }
 
     def causes(state: State) -> list[Cause]:
@@ -40,7 +42,7 @@ def node_states_of(evaluation: Evaluation, explained: Sequence[State]) -> NodeSt
         return first_causes(known.get(state, ()), states[state])
 
     by_state = {state: causes(state) for state in explained}
-    return NodeStates(states, by_state, placed.covered, placement.desired)
+    return NodeStates(states, by_state, covered & placement.judged, placement.desired)
 
 
 def obstacles_in(predicted: Forecast) -> list[Cause]:

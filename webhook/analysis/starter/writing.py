@@ -53,6 +53,10 @@ _HYGIENE = """\
     check: blocked-nodes
     action: warn
 
+  # A new node keeps its startup taint for ever if the agent that it waits for cannot get on it.
+  - name: nodes-can-join
+    check: startup-deadlock
+
   # Preferred affinity, a misspelt toleration and the like.
   - name: fields-take-effect
     check: ineffective-placement"""

@@ -13,6 +13,7 @@ from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
 from webhook.placement.conventions import Conventions
+from webhook.placement.deadlocks import deadlocks
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Forecast
 from webhook.placement.queries import NodeQuery, node_queries
@@ -71,13 +72,18 @@ class JudgedPlacement:
         return template_causes(self.placement) if self.covered else []
 
     @lazy
+    def deadlocks(self) -> list[Cause]:
+        """The startup taints that wait for this very agent, and so never go."""
+        return deadlocks(self.placement)
+
+    @lazy
     def forecast(self) -> Forecast:
         return forecast(self.placement)
 
     @lazy
     def running(self) -> NodeSet:
         """What lower bounds count."""
-        return without(self.covered, nodes_of(self.obstacles))
+        return without(self.covered, nodes_of(self.obstacles + self.deadlocks))
 
     @lazy
     def real(self) -> NodeSet:
@@ -94,7 +100,7 @@ class JudgedPlacement:
         lasting = lasting + [each.cause for each in placement.untolerated if not each.temporary]
         passing = [each.cause for each in placement.untolerated if each.temporary]
         # An obstacle only holds on covered nodes, so it never hides a lasting cause.
-        return first_causes([*lasting, *self.obstacles, *passing], nodes)
+        return first_causes([*lasting, *self.deadlocks, *self.obstacles, *passing], nodes)
 
 
 @dataclass(eq=False)

@@ -10,6 +10,7 @@ from webhook.kube.selectors import Selector
 from webhook.kube.taints import NO_EXECUTE, Taint, TaintPattern
 from webhook.kube.tolerations import Toleration, first_match
 from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
+from webhook.placement.startup_taints import AWAITED
 from webhook.placement.taint_values import ANY_VALUE
 
 # The fields whose changes report/fixes.py can write as YAML and as a patch.
@@ -33,7 +34,10 @@ def tolerating(pod: PodSpec, taints: Sequence[Taint]) -> Iterator[PodSpec]:
     any_value = {
         key
         for key, of_key in values.items()
-        if key in TAINTS_OF_VARYING_VALUE or of_key == {""} or len(of_key) > _MOST_VALUES
+        if key in TAINTS_OF_VARYING_VALUE
+        or key in AWAITED
+        or of_key == {""}
+        or len(of_key) > _MOST_VALUES
     }
     too_many = {key for key, of_key in values.items() if ANY_VALUE in of_key}
     yield _tolerating(pod, taints, any_value | too_many)

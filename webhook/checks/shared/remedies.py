@@ -67,10 +67,13 @@ def _taints_on(
     placement = placed.placement
     if despite_temporary:
         despite_temporary = without(despite_temporary, leaving_nodes(placed.fleet))
+    awaiting_it = {cause.subject for cause in placed.deadlocks}
     found = [
         part
         for each in placement.untolerated
-        for part in each.on(nodes & despite_temporary if each.temporary else nodes)
+        for part in each.on(
+            nodes & despite_temporary if each.temporary and each.taint not in awaiting_it else nodes
+        )
     ]
     table = taint_table(placed.fleet, placement.conventions)
     found += (tainted for tainted, _ in table.time_limited(placement.daemon_set.pod, nodes))

@@ -31,8 +31,8 @@ def without_tolerations(
         _require_known_needs(context, pod, allowed)
         pod = on_own_system(context, pod)
     startup = _startup_taints_lost(context, unwanted, pod)
-    for key, _, effect in startup:
-        if not allowed(Taint(key=key, effect=effect or NO_SCHEDULE)):
+    for key, value, effect in startup:
+        if not allowed(Taint(key=key, value=value or "", effect=effect or NO_SCHEDULE)):
             raise NoFixError(f"new nodes may keep the taint {key} until it runs there; {EXEMPT}")
     needed = [
         each.taint

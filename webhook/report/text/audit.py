@@ -20,6 +20,7 @@ _MARKS: dict[State, tuple[str, str]] = {
     "waiting": ("~", "blue"),
     "not-expected": (".", "bright_black"),
 }
+_OF_NODES = ("waiting", "stuck-taint")
 _LONGEST_NAME = 72
 _LONGEST_HEADING = 60
 
@@ -44,7 +45,7 @@ def render_audit(audit: Audit) -> str:
 def _daemon_set_lines(audited: Audited) -> Iterator[str]:
     yield from result_lines(audited.result)
     for code, message, _, details in audited.observations:
-        if code != "waiting":
+        if code not in _OF_NODES:
             yield _NOTE + safe_line(f"{audited.daemon_set} {message}")
             yield from (f"  {detail_line(each, audited.result.fleet)}" for each in details)
 
@@ -54,7 +55,7 @@ def _waiting_lines(audit: Audit) -> Iterator[str]:
     alike: dict[tuple[str, ...], list[str]] = {}
     for audited in audit.daemon_sets:
         for observation in audited.observations:
-            if observation.code == "waiting":
+            if observation.code in _OF_NODES:
                 lines = [detail_line(each, audit.fleet) for each in observation.details]
                 alike.setdefault((observation.message, *lines), []).append(str(audited.daemon_set))
     for (message, *details), names in alike.items():

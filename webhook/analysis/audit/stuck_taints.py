@@ -1,0 +1,105 @@
+"""Nodes that still have a startup taint long after they joined, and whom each is waiting for."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import chain
+
+from webhook.checks.sdk import Context, Detail
+from webhook.checks.shared.details import counts
+from webhook.checks.shared.startup import placement_on_any_nodes
+from webhook.common.globs import Globs
+from webhook.common.text import counted
+from webhook.kube.node import Node
+from webhook.kube.well_known import JOINING_TAINTS, STARTUP_TAINTS
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import first_causes
+from webhook.placement.cluster import Cluster
+from webhook.placement.controller import Placement, place
+from webhook.placement.conventions import Conventions
+from webhook.placement.deadlocks import agents_of, deadlocks, skips_with
+from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Caveat
+from webhook.placement.startup_taints import AWAITED, NOT_READY, roles_of
+from webhook.placement.stranded import leaving_nodes
+from webhook.results.audit import Observation
+
+STUCK_TAINT = "stuck-taint"
+# By then, autoscalers give up on a node that has not become ready.
+_MINUTES = 15
+_STARTUP = Globs([*JOINING_TAINTS, *STARTUP_TAINTS, NOT_READY.key])
+
+
+class StuckTaints:
+    """Most taints do not say when they were set, so this goes by the node's age."""
+
+    def __init__(self, cluster: Cluster, conventions: Conventions, now: datetime) -> None:
+        # By the taint's key.
+        self._nodes: dict[str, NodeSet] = {}
+        # Of those, the ones that no DaemonSet for the awaited agent selects.
+        self._unclaimed: dict[str, NodeSet] = {}
+        self.caveats: list[Caveat] = []
+        if (fleet := cluster.fleet) is None:
+            return
+        for key, nodes in _startup_tainted(fleet).items():
+            ages = {node.name: _age(node, now) for node in fleet.members(nodes)}
+            if None in ages.values() and key != NOT_READY.key:
+                message = "not evaluated: how long nodes have had a startup taint; no age was read"
+                self.caveats = [Caveat("no-node-age", message)]
+            nodes = fleet.all_named(
+                name for name, age in ages.items() if age and age > timedelta(minutes=_MINUTES)
+            )
+            self._nodes[key] = nodes
+            for each in agents_of(cluster).get(AWAITED[key], ()) if key in AWAITED else ():
+                nodes = without(nodes, place(each, fleet, cluster, conventions).selected)
+            self._unclaimed[key] = nodes
+
+    def observations(self, context: Context) -> Iterator[Observation]:
+        """For the awaited DaemonSet or, where there is none, for each that selects the node."""
+        placement = placement_on_any_nodes(context) if any(self._nodes.values()) else None
+        if placement is None:
+            return
+        roles = roles_of(context.daemon_set)
+        for key, nodes in self._nodes.items():
+            is_awaited = AWAITED.get(key) in roles
+            nodes = (nodes if is_awaited else self._unclaimed[key]) & placement.selected
+            if key == NOT_READY.key:
+                # An old node is not ready for many reasons. Only a plugin that is kept off is one.
+                nodes = without(nodes, placement.desired) if is_awaited else 0
+            if nodes:
+                yield Observation(
+                    STUCK_TAINT,
+                    f"{'is awaited on' if is_awaited else 'selects'} "
+                    f"{counted(nodes.bit_count(), 'node')} with the startup taint {key}, "
+                    f"over {_MINUTES} minutes after joining",
+                    nodes,
+                    list(_own_details(placement, nodes)) if is_awaited else [_whom(key, nodes)],
+                )
+
+
+def _startup_tainted(fleet: Fleet) -> dict[str, NodeSet]:
+    found: dict[str, NodeSet] = {}
+    for values in chain.from_iterable(fleet.taints.values()):
+        if values.key in _STARTUP and (nodes := without(values.nodes, leaving_nodes(fleet))):
+            found[values.key] = found.get(values.key, 0) | nodes
+    return found
+
+
+def _age(node: Node, now: datetime) -> timedelta | None:
+    try:
+        return now - datetime.fromisoformat(node.created)
+    except (ValueError, TypeError):
+        return None
+
+
+def _own_details(placement: Placement, nodes: NodeSet) -> Iterator[Detail]:
+    yield from counts(
+        first_causes(skips_with(deadlocks(placement), placement), nodes), "without its pod"
+    )
+    if desired := nodes & placement.desired:
+        yield Detail(f"{desired.bit_count()} should have its pod; see whether it is ready", desired)
+
+
+def _whom(key: str, nodes: NodeSet) -> Detail:
+    if agent := AWAITED.get(key):
+        return Detail(f"it waits for {agent.title}; no DaemonSet there is known as that", nodes)
+    return Detail("what it waits for is not known", nodes)
