@@ -87,7 +87,11 @@ def test_a_click_gives_the_causes_the_nodes_and_the_fix(show):
         "untolerated taint nvidia.com/gpu=present:NoSchedule"
     )
     expect(panel.locator(".names code")).to_have_text(["gpu-1", "gpu-2", "gpu-3"])
-    expect(panel.locator("pre")).to_contain_text("{key: nvidia.com/gpu, operator: Exists")
+    # No rule requires it on those nodes.
+    expect(panel.locator("pre")).to_have_count(0)
+
+    cell(page, "node-exporter", "missed").click()
+    expect(panel.locator("pre")).to_contain_text("{key: kubernetes.io/arch, operator: Equal")
 
     cell(page, "ssd-cache", "not-expected").click()
     expect(panel).to_contain_text("nodeSelector disk=ssd does not match")

@@ -64,7 +64,7 @@ def test_a_server_audits_its_snapshot_and_again_when_the_policy_changes(tmp_path
 
     with Server(tmp_path, POLICY.read_text(), *EXAMPLE[1:]) as server:
         server.wait_until(lambda: findings("deny") == 1)
-        server.policy.write_text(POLICY.read_text().replace("min: 100%", "action: audit"))
+        server.policy.write_text(POLICY.read_text().replace("min: 100%", "action: audit", 1))
         server.wait_until(lambda: findings("audit") == 1, timeout=30)
         assert findings("deny") is None
 

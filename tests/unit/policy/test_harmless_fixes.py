@@ -347,3 +347,11 @@ def test_a_list_is_printed_whole_so_that_it_can_replace_a_charts_value():
     assert instruction == "fix: replace spec.template.spec.tolerations with:"
     assert yaml.safe_load("\n".join(lines)) == [*own, BATCH_TOLERATION]
     assert [line.endswith("# new") for line in lines] == [False, False, True]
+
+
+def test_the_fix_of_a_what_if_is_for_the_installed_daemon_set(tmp_path):
+    rules = {"version": 1, "nodeSets": SETS, "rules": [rule("forbidden-nodes", nodes="pay"), DROPS]}
+    arguments = ["--snapshot", write(tmp_path / "cluster.yaml", POOLS[0], POOLS[2], manifest())]
+    arguments += ["--policy", write(tmp_path / "policy.yaml", rules)]
+    printed = daemonguard("what-if", "-l", "pool=web", "--label", "pool=pay", *arguments).stdout
+    assert f'{LEAVES}: "pool=pay"' in printed
