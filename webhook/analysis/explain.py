@@ -42,6 +42,9 @@ def _named(name: str, cluster: Cluster) -> DaemonSet:
     known = {str(daemon_set): daemon_set for daemon_set in cluster.daemon_sets.values()}
     if name in known:
         return known[name]
+    if DAEMON_SET not in cluster.listed and known:
+        hint = did_you_mean(name, known)
+        raise InputError(f"{name} is neither a file nor among the DaemonSets that were read{hint}")
     if DAEMON_SET not in cluster.listed:
         reason = cluster.unreadable.get(DAEMON_SET, "the snapshot has none")
         raise InputError(f"{name} is not a file, and no DaemonSets were read: {reason}")

@@ -16,7 +16,7 @@ def standing_daemon_sets(cluster: Cluster) -> list[DaemonSet]:
 def require_daemon_sets(cluster: Cluster) -> list[DaemonSet]:
     if reason := cluster.unreadable.get(DAEMON_SET):
         raise InputError(f"cannot read the DaemonSets: {reason}")
-    if DAEMON_SET not in cluster.listed:
+    if DAEMON_SET not in cluster.listed and not cluster.daemon_sets:
         raise InputError(
             "no DaemonSet found in the snapshot; add `kubectl get daemonsets -A -o yaml` as another"
         )

@@ -7,7 +7,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
-from webhook.cli.output import conclude, show, tell, tell_error
+from webhook.cli.output import conclude, show, tell, tell_error, tell_warnings
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -50,6 +50,7 @@ def command(
     policy = options.load_policy(policy_path)
     found = read_manifests(manifests, namespace)
     old = read_manifests(old_paths, namespace) if old_paths else None
+    tell_warnings([*found.warnings, *(old.warnings if old else ())])
     if old and old.errors:
         raise old.errors[0]
     if found.daemon_sets:

@@ -8,7 +8,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
-from webhook.cli.output import show, tell_error
+from webhook.cli.output import show, tell_error, tell_warnings
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -48,6 +48,7 @@ def command(
         subjects = [f"{namespace}/{each}" if _is_bare_name(each) else each for each in subjects]
     names = [subject for subject in subjects if _is_name(subject)]
     found = read_manifests([subject for subject in subjects if subject not in names], namespace)
+    tell_warnings(found.warnings)
     for error in found.errors:
         tell_error(error)
     if not (found.daemon_sets or names):

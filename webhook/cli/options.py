@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
-from webhook.cli.output import tell_error
+from webhook.cli.output import tell_warnings
 from webhook.common.errors import InputError
 from webhook.report.formats import FORMATS
 
@@ -44,7 +44,8 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
         type=FILE,
         metavar="FILE",
         multiple=True,
-        help="Read the cluster from a snapshot, or any `kubectl get -o yaml|json`. Repeatable.",
+        help="Read the cluster from a snapshot, any `kubectl get -o yaml|json`, or the folder of "
+        "`kubectl cluster-info dump`. Repeatable.",
     )
     @click.option("--kubeconfig", type=FILE, metavar="FILE", help="Read a live cluster with this.")
     @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
@@ -90,8 +91,7 @@ def load_policy(path: str) -> "Policy":
     from webhook.policy import loading
 
     policy = loading.load_policy(path)
-    for warning in policy.warnings:
-        tell_error(warning, "warning")
+    tell_warnings(policy.warnings)
     return policy
 
 
@@ -99,7 +99,9 @@ def load_state(source: Source, companions: Sequence["Document"] = ()) -> "State"
     if source.snapshots:
         from webhook.inputs.snapshots.reading import read_snapshots
 
-        return read_snapshots(source.snapshots, companions)
+        state = read_snapshots(source.snapshots, companions)
+        tell_warnings(state.warnings)
+        return state
 
     from webhook.cli.progress import listing_progress
     from webhook.cluster.api import connect

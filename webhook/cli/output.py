@@ -37,6 +37,11 @@ def tell_error(error: InputError, severity: str = "error") -> None:
     tell(f"{f'{error.location}: ' if error.location else ''}{severity}: {error.cause}")
 
 
+def tell_warnings(warnings: Sequence[InputError]) -> None:
+    for warning in warnings:
+        tell_error(warning, "warning")
+
+
 def tell_fault(error: BaseException, where: str = "") -> None:
     tell(f"internal error{where}: {internal_fault(error)}")
 

@@ -54,8 +54,14 @@ def _contents(cluster: "Cluster") -> str:
         kinds.DAEMON_SET: len(cluster.daemon_sets),
         kinds.POD: len(cluster.pods),
     }
-    saved = [counted(count, kind.name) for kind, count in counts.items() if kind in cluster.listed]
+    saved = [
+        counted(count, kind.name)
+        for kind, count in counts.items()
+        if count or kind in cluster.listed
+    ]
     unread = [kind.plural for kind in (*kinds.REQUIRED, kinds.POD) if kind not in cluster.listed]
+    if cluster.daemon_sets and kinds.DAEMON_SET not in cluster.listed:
+        unread[unread.index(kinds.DAEMON_SET.plural)] = "the other namespaces' daemonsets"
     return (", ".join(saved) or "no nodes") + (f"; not read: {', '.join(unread)}" if unread else "")
 
 

@@ -98,7 +98,10 @@ def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:
 
     from webhook.inputs.snapshots.reading import read_snapshots
 
-    cluster = read_snapshots(settings.snapshots).cluster
+    state = read_snapshots(settings.snapshots)
+    for warning in state.warnings:
+        log.warning("%s", warning)
+    cluster = state.cluster
     if cluster.fleet is None:
         raise InputError("the snapshot has no nodes", Location(settings.snapshots[0]))
     return FixedCluster(cluster)

@@ -83,12 +83,6 @@ def test_a_path_is_located_at_its_own_line_or_its_nearest_parents(text):
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 DEEP_BY_ALIAS = f"a: &a {'[' * 150}{']' * 150}\nb: {'[' * 150}*a{']' * 150}"
 REFUSED = [
-    ("a: 1\nb: 2\na: 3", 3, "duplicate key a, first on line 1"),
-    ("<<: {a: 1}\na: 2\na: 3", 3, "duplicate key a"),
-    ("on: 1\n'true': 2", 2, "duplicate key true"),
-    (MINIMAL + MINIMAL, 15, "is a `---` missing"),
-    ('{"a": {"b": "{",\n"b": 2}}', 2, "duplicate key b, first on line 1"),
-    ('{"a": 1,\n"a": 2}', 2, "duplicate key a"),
     ("a: 1\nname: {{ .Values.name }}", 2, "helm template"),
     ("{{- if .Values.enabled }}\na: 1\n{{- end }}", 1, "helm template"),
     ("a:\n  b: 1\n  {{- with .Values.c }}\n  c: 2", 3, "helm template"),
@@ -115,7 +109,6 @@ REFUSED = [
     (nested(MAX_DEPTH + 1), 1, "levels deep"),
     ("---\n" + nested(MAX_DEPTH + 1), 2, "levels deep"),
     (f'{{"managedFields": {nested(100_000)}}}', 1, "levels deep"),
-    (f'{{"a": {{"managedFields": {nested(300)},\n"b": 1, "b": 2}}}}', 2, "duplicate key b"),
     (f'{{"a": {{"managedFields": {nested(9000)} "b": 1}}}}', 1, "not valid JSON"),
     ('{"items": [{"a": 1},\n{"a": 1} {"a": 1}]}', 2, "not valid JSON"),
 ]

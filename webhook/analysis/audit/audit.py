@@ -79,6 +79,9 @@ def _audited(
 
 
 def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Caveat]:
+    if kinds.DAEMON_SET not in cluster.listed:
+        message = "not evaluated: the DaemonSets of the namespaces that were not dumped"
+        yield Caveat("not-evaluated", message, kinds.DAEMON_SET)
     if kinds.POD not in cluster.listed:
         reason = cluster.unreadable.get(kinds.POD, "give --pods, or a snapshot that has them")
         yield Caveat("no-pods", f"not compared with the pods that really run: {reason}")

@@ -69,6 +69,9 @@ class _CompactOrigin:
     def __init__(self, compact: Document) -> None:
         self._compact = compact
 
+    def duplicate_keys(self, _path: FieldPath, /) -> tuple[()]:
+        return ()  # A test file that has one is refused as it is read.
+
     def find(self, path: FieldPath) -> Written:
         for prefix, key in _SOURCES.items():
             if path[: len(prefix)] == prefix:

@@ -1,10 +1,11 @@
 """A parsed value that can say where each of its parts was written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import shortened
+from webhook.inputs.files.duplicates import DuplicateKey
 
 FieldPath = tuple[str | int, ...]
 
@@ -17,6 +18,9 @@ class Written(NamedTuple):
 class Origin(Protocol):
     def find(self, path: FieldPath) -> Written:
         """How the value at the path, or else its nearest parent, was written."""
+
+    def duplicate_keys(self, path: FieldPath, /) -> Iterable[DuplicateKey]:
+        """Those at any depth of the value at the path."""
 
 
 class Document:
@@ -39,6 +43,10 @@ class Document:
     def spelling(self, *path: str | int) -> str | None:
         """The text of an unquoted YAML boolean or number, such as `yes` or `1.10`."""
         return self._written(path).spelling
+
+    def duplicate_keys(self) -> list[DuplicateKey]:
+        """Those at any depth, in the order of their lines."""
+        return sorted(set(self._origin.duplicate_keys(self._path))) if self._origin else []
 
     def child(self, *path: str | int) -> "Document":
         """The part at the path. Its value is None if there is no such part."""

@@ -13,7 +13,7 @@ from webhook.inputs.files.document import Document, Part
 from webhook.inputs.files.encoding import decode, read_bytes, source_name
 from webhook.inputs.files.json_documents import JsonReader
 from webhook.inputs.files.limits import MIB
-from webhook.inputs.files.mistakes import json_syntax_error
+from webhook.inputs.files.mistakes import json_syntax_error, refuse_dump_with_logs
 from webhook.inputs.files.validation import validated
 from webhook.inputs.files.yaml_parser import parse_yaml
 
@@ -28,13 +28,16 @@ __all__ = [
 
 ListListener = Callable[[Document], None]
 
+_LIST_KEYS = ("apiVersion", "kind", "items")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 def parse_documents(data: bytes, source: str) -> Iterator[Document]:
-    """Each document that is not empty."""
-    parts = _parse(decode(data, source), source, split_lists=False)
-    return (part.document for part in parts)
+    """Each document that is not empty. These are our own formats, which have no key twice."""
+    for _, document in _parse(decode(data, source), source, split_lists=False):
+        if duplicates := document.duplicate_keys():
+            raise duplicates[0].error(source)
+        yield document
 
 
 def read_documents(path: str) -> Iterator[Document]:
@@ -45,10 +48,12 @@ def read_objects(path: str, on_list: ListListener | None = None) -> Iterator[Doc
     """Each document, with Lists replaced by their items, which are parsed one at a time.
 
     `on_list` is shown a List's own fields: those known before its items, then all of them.
+    The caller decides what the `duplicate_keys` of each object mean.
     """
     source = source_name(path)
-    parts = _parse(decode(read_bytes(path), source), source, split_lists=True)
-    return _unwrapped(parts, on_list)
+    data = read_bytes(path)
+    refuse_dump_with_logs(data, source)
+    return _unwrapped(_parse(decode(data, source), source, split_lists=True), on_list)
 
 
 def files_under(folder: str, errors: list[InputError]) -> list[Path]:
@@ -73,6 +78,7 @@ def _objects_in(document: Document, on_list: ListListener | None) -> Iterator[Do
         if isinstance(value, list):
             pending += (current.child(index) for index in reversed(range(len(value))))
         elif _is_list(value):
+            _refuse_merged_list(current)
             if on_list:
                 on_list(current)
             indexes = reversed(range(len(value["items"] or ())))
@@ -110,6 +116,8 @@ def _unwrapped(parts: Iterable[Part], on_list: ListListener | None) -> Iterator[
             yield from _objects_in(document, on_list)
         elif role != "item":
             fields = document.value
+            if role == "tail":
+                _refuse_merged_list(document)
             if on_list:
                 on_list(document)
             for item in untyped:
@@ -120,6 +128,16 @@ def _unwrapped(parts: Iterable[Part], on_list: ListListener | None) -> Iterator[
         else:
             # Sorted keys put a typed list's kind after the items that depend on it.
             untyped.append(document)
+
+
+def _refuse_merged_list(fields: Document) -> None:
+    """A List's own fields say what its items are, so none of them may be lost."""
+    if duplicates := fields.duplicate_keys():
+        items = range(len(fields.value["items"] or ()))
+        inside = {each for at in items for each in fields.child("items", at).duplicate_keys()}
+        for each in duplicates:
+            if each.differs and each not in inside and each.key in _LIST_KEYS:
+                raise each.error(fields.source)
 
 
 def _is_list(value: Any) -> bool:

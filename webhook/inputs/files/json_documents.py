@@ -3,16 +3,16 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from json import JSONDecodeError
 from typing import Any
 
 from webhook.common.errors import InputError, Location
 from webhook.common.memo import lazy
-from webhook.common.text import shortened
 from webhook.inputs.files import limits
 from webhook.inputs.files.document import Document, FieldPath, Part, Written
+from webhook.inputs.files.duplicates import DuplicateKey
 from webhook.inputs.files.scalars import json_number
 
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
@@ -35,6 +35,7 @@ def _finite(text: str) -> int | float:
 _decode = json.JSONDecoder(
     object_pairs_hook=_without_duplicates, parse_float=_finite, parse_constant=_finite
 ).raw_decode
+_decode_keeping_last = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).raw_decode
 
 
 class _Source:
@@ -42,11 +43,15 @@ class _Source:
 
     def __init__(self, text: str, start: int, line: int) -> None:
         self.text, self.start, self.line = text, start, line
+        self.has_duplicates = False
 
     def find(self, path: FieldPath) -> Written:
         while path and path not in self._lines:
             path = path[:-1]
         return Written(self._lines[path] if path else self.line)
+
+    def duplicate_keys(self, path: FieldPath) -> Sequence[DuplicateKey]:
+        return self._duplicates.get(path, ()) if self.has_duplicates else ()
 
     def tokens(self) -> Iterator[tuple[list[Any], re.Match[str], int]]:
         """Each token of the value, with the path of the field that it belongs to and its line."""
@@ -71,9 +76,50 @@ class _Source:
     @lazy
     def _lines(self) -> dict[FieldPath, int]:
         lines: dict[FieldPath, int] = {}
-        for path, _, line in self.tokens():
+        for path, token, line in self.tokens():
+            if token["key"] and self.has_duplicates:
+                lines[tuple(path[: limits.MAX_DEPTH])] = line
             lines.setdefault(tuple(path[: limits.MAX_DEPTH]), line)
         return lines
+
+    @lazy
+    def _duplicates(self) -> dict[FieldPath, list[DuplicateKey]]:
+        """Each is listed under the path of every value that holds it."""
+        found: dict[FieldPath, list[DuplicateKey]] = {}
+        # For the open mapping at each depth: each key's line, and where its value starts.
+        seen: dict[int, dict[str, tuple[int, int]]] = {}
+        for path, token, line in self.tokens():
+            if token[0] == "{":
+                seen[len(path) + 1] = {}
+            elif token["key"] and limits.UNREAD_FIELD not in path[: limits.UNREAD_FIELD_LEVEL]:
+                keys, key = seen[len(path)], path[-1]
+                if key in keys:
+                    first_line, start = keys[key]
+                    values = self._value_at(start), self._value_at(token.end())
+                    duplicate = DuplicateKey.of(key, (first_line, line), *values)
+                    for length in range(len(path)):
+                        found.setdefault(tuple(path[:length]), []).append(duplicate)
+                keys[key] = line, token.end()
+        return found
+
+    def _value_at(self, position: int) -> Any:
+        try:
+            return _decode_keeping_last(self.text, _after_space(self.text, position))[0]
+        except (RecursionError, ValueError):
+            return position  # Equal to no other value that we could not read.
+
+
+def _after_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _decoded(text: str, start: int, source: _Source) -> tuple[Any, int]:
+    try:
+        return _decode(text, start)
+    except KeyError:
+        source.has_duplicates = True
+        return _decode_keeping_last(text, start)
 
 
 class JsonReader:
@@ -98,7 +144,11 @@ class JsonReader:
             if not self._at('"'):
                 raise JSONDecodeError("Expecting a quoted key", self._text, self._position)
             if (key := self._value(depth=1)) in fields:
-                raise self._duplicate_key(source)
+                if key == "items" and is_list:
+                    # The first items have been handed on, and cannot be taken back.
+                    first_line = source.find(("items",)).line or source.line
+                    raise DuplicateKey(self._latest.line, first_line, key, True).error(self._file)
+                source.has_duplicates = True
             self._take(":")
             if key == "items" and self._at("["):
                 yield Part("head", Document(dict(fields), self._file, source))
@@ -107,6 +157,7 @@ class JsonReader:
                     yield from self._part("item", depth=2)
             else:
                 fields[key] = self._value(depth=1)
+                source.has_duplicates |= self._latest.has_duplicates
         yield Part("tail" if is_list else "whole", Document(fields, self._file, source))
 
     def _part(self, role: Any, depth: int) -> Iterator[Part]:
@@ -119,8 +170,6 @@ class JsonReader:
             value, end = self._decode_within_limit(source, depth)
         except JSONDecodeError:
             raise
-        except KeyError:
-            raise self._duplicate_key(source) from None
         except ValueError:
             cause = "this value holds a number that Kubernetes cannot represent"
             lines = (line for _, token, line in source.tokens() if token[0] in _NOT_FINITE)
@@ -131,7 +180,7 @@ class JsonReader:
     def _decode_within_limit(self, source: _Source, depth: int) -> tuple[Any, int]:
         text, start, room = self._text, source.start, limits.MAX_DEPTH - depth
         with suppress(RecursionError):
-            value, end = _decode(text, start)
+            value, end = _decoded(text, start, source)
             brackets = text.count("{", start, end) + text.count("[", start, end)
             if brackets <= room or limits.depth_of(value) <= room:
                 return value, end
@@ -144,20 +193,9 @@ class JsonReader:
             kept.append("" if is_unread else text[end : token.end()])
             end = token.end()
         try:
-            return _decode("".join(kept))[0], end
+            return _decoded("".join(kept), 0, source)[0], end
         except JSONDecodeError as error:
             raise JSONDecodeError(error.msg, text, start) from None
-
-    def _duplicate_key(self, source: _Source) -> InputError:
-        first: dict[FieldPath, int] = {}
-        for path, line in (
-            (tuple(at), line) for at, token, line in source.tokens() if token["key"]
-        ):
-            if path in first:
-                cause = f"duplicate key {shortened(str(path[-1]), 80)}, first on line {first[path]}"
-                return InputError(cause, Location(self._file, line))
-            first[path] = line
-        return InputError("duplicate key", Location(self._file, source.line))
 
     def _members(self, opening: str, closing: str) -> Iterator[None]:
         """Stops at each member of an object or array, for the caller to read it."""
@@ -183,5 +221,4 @@ class JsonReader:
         self._move_to(self._position + 1)
 
     def _move_to(self, position: int) -> None:
-        space = _SPACE.match(self._text, position)
-        self._position = space.end() if space else position
+        self._position = _after_space(self._text, position)

@@ -1,4 +1,4 @@
-"""Syntax errors of YAML and JSON in our words, with a hint for a chart's template."""
+"""Syntax errors of YAML and JSON in our words, with hints for files that are neither."""
 
 import re
 from json import JSONDecodeError
@@ -13,6 +13,11 @@ _UNRENDERED = (
     "for a chart, pipe `helm template` into daemonguard and name the file `-`"
 )
 _NO_BREAK_SPACE = "this line has a no-break space (U+00A0), as text from a web page often does"
+_DUMP_WITH_LOGS = (
+    "this is the output of `kubectl cluster-info dump`, with logs between its lists; "
+    "run that with `--all-namespaces --output-directory DIR`, and give DIR to --snapshot"
+)
+_START_OF_LOGS = "\n==== START logs for container "
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 
 
@@ -49,6 +54,13 @@ def json_syntax_error(error: JSONDecodeError, source: str) -> InputError:
     if error.pos >= len(error.doc) or problem == "unterminated string":
         problem = "it ends too early; was the file cut short?"
     return InputError(f"not valid JSON: {problem}", Location(source, error.lineno))
+
+
+def refuse_dump_with_logs(data: bytes, source: str) -> None:
+    """Looks at the bytes, since logs need not be text."""
+    for encoding in ("utf-8", "utf-16-le"):
+        if (start := data.find(_START_OF_LOGS.encode(encoding))) >= 0:
+            raise InputError(_DUMP_WITH_LOGS, Location(source, data.count(b"\n", 0, start) + 2))
 
 
 def _line(text: str, number: int) -> str:

@@ -1,6 +1,6 @@
 """YAML values built from the C parser's events.
 
-PyYAML's own loaders read scalars differently from kubectl, lose line numbers, accept duplicate
+PyYAML's own loaders read scalars differently from kubectl, lose line numbers, hide duplicate
 keys, follow aliases without bound, recurse, and are ten times slower.
 """
 
@@ -21,6 +21,7 @@ from yaml.events import (
 from webhook.common.errors import InputError, Location
 from webhook.common.text import shortened
 from webhook.inputs.files.document import Document, FieldPath, Part, Written, has_step
+from webhook.inputs.files.duplicates import DuplicateKey
 from webhook.inputs.files.limits import (
     MAX_DEPTH,
     MAX_UNREAD_DEPTH,
@@ -40,18 +41,36 @@ _MERGE_TAG = "tag:yaml.org,2002:merge"
 
 
 class _Lines(NamedTuple):
-    """A value's line, and its detail: the same for each child, or a scalar's spelling."""
+    """A value's line, and its detail: the same for each child, or a scalar's spelling.
+
+    A mapping's duplicate keys are keys of its detail too, so aliases and `<<` carry them along.
+    """
 
     line: int
     detail: Any
+    may_have_duplicates: bool
 
     def find(self, path: FieldPath) -> Written:
-        line, detail = self
+        line, detail, _ = self
         for step in path:
             if not has_step(detail, step):
                 return Written(line)
             line, detail = detail[step]
         return Written(line, detail if isinstance(detail, str) else None)
+
+    def duplicate_keys(self, path: FieldPath) -> Iterator[DuplicateKey]:
+        if not self.may_have_duplicates:
+            return
+        detail = self.detail
+        for step in path:
+            detail = detail[step][1] if has_step(detail, step) else None
+        pending = [detail]
+        while pending:
+            if isinstance(detail := pending.pop(), dict):
+                yield from (key for key in detail if isinstance(key, DuplicateKey))
+                pending += (child for _, child in detail.values())
+            elif isinstance(detail, list):
+                pending += (child for _, child in detail)
 
 
 class _Anchored(NamedTuple):
@@ -63,7 +82,16 @@ class _Anchored(NamedTuple):
 class _Open:
     """A mapping or list whose end has not been read yet."""
 
-    __slots__ = ("aliased_before", "detail", "key", "key_line", "merged", "start", "value")
+    __slots__ = (
+        "aliased_before",
+        "detail",
+        "key",
+        "key_line",
+        "merged",
+        "repeats",
+        "start",
+        "value",
+    )
 
     def __init__(self, start: Any, aliased_before: int) -> None:
         is_mapping = type(start) is MappingStartEvent
@@ -73,6 +101,7 @@ class _Open:
         self.aliased_before = aliased_before
         self.key: Any = None
         self.key_line = 0
+        self.repeats = False
         self.merged: set[str] = set()
 
 
@@ -98,6 +127,7 @@ class _Builder:
         self._anchors: dict[str, _Anchored] = {}
         self._aliased = 0
         self._items: _Open | None = None
+        self._has_duplicates = False
 
     def parts(self) -> Iterator[Part]:
         stack = self._stack
@@ -118,12 +148,14 @@ class _Builder:
                 if kind is DocumentEndEvent:
                     self._anchors.clear()
                     self._items = None
+                    self._has_duplicates = False
                 continue
 
             if stack and stack[-1] is not self._items:
                 self._add(stack[-1], value, detail, event)
             elif value is not None:
-                document = Document(value, self._source, _Lines(self.line, detail))
+                lines = _Lines(self.line, detail, self._has_duplicates)
+                document = Document(value, self._source, lines)
                 yield Part("item" if stack else "tail" if self._items else "whole", document)
 
     def _scalar(self, event: Any) -> tuple[Any, str | None]:
@@ -146,7 +178,7 @@ class _Builder:
             raise InputError(TOO_DEEP, Location(self._source, event.start_mark.line + 1))
         if len(stack) != 2 or not self._split_lists or stack[0].key != "items":
             return False
-        if type(event) is not SequenceStartEvent or event.anchor:
+        if type(event) is not SequenceStartEvent or event.anchor or stack[0].repeats:
             return False
         self._items = stack[1]
         return True
@@ -157,7 +189,7 @@ class _Builder:
 
     def _head(self) -> Part:
         root = self._stack[0]
-        lines = _Lines(root.start.start_mark.line + 1, root.detail)
+        lines = _Lines(root.start.start_mark.line + 1, root.detail, self._has_duplicates)
         return Part("head", Document(dict(root.value), self._source, lines))
 
     def _close(self, event: Any) -> tuple[Any, Any]:
@@ -191,6 +223,8 @@ class _Builder:
             _merge(parent, value, detail)
             parent.key = None
         elif key is not None:
+            if parent.repeats:
+                self._note_duplicate(parent, value)
             parent.value[key] = value
             parent.detail[key] = (parent.key_line, detail)
             parent.key = None
@@ -202,6 +236,16 @@ class _Builder:
                 value = _unusual_key(parent, value, event)
             parent.key = value
             parent.key_line = self.line
+
+    def _note_duplicate(self, parent: _Open, value: Any) -> None:
+        key = parent.key
+        lines = parent.detail[key][0], parent.key_line
+        duplicate = DuplicateKey.of(key, lines, parent.value[key], value)
+        if key == "items" and self._items and parent is self._stack[0]:
+            # The first items have been handed on, and cannot be taken back.
+            raise duplicate.error(self._source)
+        parent.detail[duplicate] = (parent.key_line, None)
+        parent.repeats, self._has_duplicates = False, True
 
 
 def _unusual_key(parent: _Open, value: Any, event: Any) -> object:
@@ -215,9 +259,7 @@ def _unusual_key(parent: _Open, value: Any, event: Any) -> object:
     if key in parent.merged:
         parent.merged.remove(key)
     elif key in parent.value:
-        first_line = parent.detail[key][0]
-        hint = "; is a `---` missing between two objects?" if key in ("apiVersion", "kind") else ""
-        raise ValueError(f"duplicate key {shortened(key, 80)}, first on line {first_line}{hint}")
+        parent.repeats = True
     return key
 
 

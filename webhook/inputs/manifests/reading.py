@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from webhook.common.errors import InputError
+from webhook.inputs.duplicate_keys import duplicate_key_warnings
 from webhook.inputs.files.documents import Document, files_under, read_objects, validated
 from webhook.inputs.files.encoding import STDIN
 from webhook.inputs.files.validation import described, wrong_type
@@ -42,6 +43,7 @@ class ManifestSet:
     companions: list[Document] = field(default_factory=list)
     # One bad file or DaemonSet does not hide the others. A caller must report these.
     errors: list[InputError] = field(default_factory=list)
+    warnings: list[InputError] = field(default_factory=list)
 
 
 def read_manifests(paths: Sequence[str], namespace: str | None) -> ManifestSet:
@@ -91,8 +93,10 @@ def _collect(document: Document, namespace: str, found: ManifestSet) -> None:
         raise wrong_type("a DaemonSet", document)
     if _is_chart_values(document.value):
         return
-    kind = kind_of(document)
-    if kind is kinds.DAEMON_SET or _lacks_only_its_kind(document.value):
+    kind = kinds.DAEMON_SET if _lacks_only_its_kind(document.value) else kind_of(document)
+    is_read = kind and (kind is kinds.DAEMON_SET or kind.companion)
+    found.warnings.extend(duplicate_key_warnings(document, kind if is_read else None))
+    if kind is kinds.DAEMON_SET:
         found.daemon_sets.append(manifest_from(document, namespace))
     elif kind and kind.companion:
         if "namespace" in kind.model.model_fields:

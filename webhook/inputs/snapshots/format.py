@@ -28,6 +28,8 @@ _compact = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 class _Header(KubeModel):
     version: int
     listed: list[str]
+    # The kinds of which it has some objects, but not all.
+    partial: list[str] = Field(default_factory=list)
     # By kind, which of its `later_fields` were captured.
     later_fields: dict[str, list[str]] = Field(default_factory=dict)
 
@@ -42,6 +44,8 @@ def snapshot_text(cluster: Cluster, revisions: Mapping[Key, Revision]) -> Iterat
     """The file's content, in pieces."""
     listed = [kind for kind in kinds.ALL if kind in cluster.listed]
     header: dict[str, Any] = {"version": VERSION, "listed": [kind.name for kind in listed]}
+    if cluster.daemon_sets and kinds.DAEMON_SET not in cluster.listed:
+        header["partial"] = [kinds.DAEMON_SET.name]
     for kind in listed:
         if fields := [field for field in kind.later_fields if cluster.captured(kind, field)]:
             header.setdefault("laterFields", {})[kind.name] = fields
@@ -73,6 +77,12 @@ def kinds_listed_by(fields: Document) -> dict[Kind, set[str]]:
         for kind in kinds.ALL
         if kind.name in header.listed
     }
+
+
+def kinds_partial_in(fields: Document) -> set[Kind]:
+    """The kinds of which a snapshot says that it holds only some objects."""
+    names = validated(_Header, fields.child(_OURS)).partial if _OURS in fields.value else ()
+    return {kind for kind in kinds.ALL if kind.name in names}
 
 
 def recorded_revision(daemon_set: Document) -> Revision | None:

@@ -1,67 +1,99 @@
-"""A cluster's state from files: our own snapshots, or whatever `kubectl get` prints."""
+"""A cluster's state from files: our own snapshots, or what kubectl prints or dumps."""
 
+import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.common.errors import InputError, Location
+from webhook.inputs.duplicate_keys import duplicate_key_warnings
 from webhook.inputs.files.documents import Document, read_objects
-from webhook.inputs.files.encoding import source_name
+from webhook.inputs.files.encoding import STDIN, source_name
 from webhook.inputs.files.validation import described
 from webhook.inputs.identity import kind_of
-from webhook.inputs.snapshots.format import kinds_listed_by
+from webhook.inputs.snapshots import cluster_info
+from webhook.inputs.snapshots.format import kinds_listed_by, kinds_partial_in
 from webhook.inputs.snapshots.state import State, StateBuilder
 from webhook.kube import kinds
+from webhook.kube.kinds import Kind
 
 _HOW_TO_MAKE_ONE = "a snapshot comes from `daemonguard snapshot` or `kubectl get nodes -o yaml`"
+_PARTIAL = (
+    "this has the DaemonSets of some namespaces only, so the others, and all pods, are unknown; "
+    "`kubectl cluster-info dump --all-namespaces --output-directory DIR` has them all"
+)
 
 
 def read_snapshots(paths: Sequence[str], companions: Sequence[Document] = ()) -> State:
-    """A kind counts as listed if a file has an object of it, or says that there are none."""
-    builder = StateBuilder()
+    """A kind counts as listed if a file has an object of it, or says that there are none.
+
+    The exception is a dump of some namespaces, and a snapshot that was made from one.
+    """
+    builder, partial = StateBuilder(), []
     for path in paths:
-        _read_file(builder, path)
+        is_folder = path != STDIN and os.path.isdir(path)  # noqa: PTH112 (Path.is_dir may raise)
+        contents = _read_folder(builder, path) if is_folder else _read_file(builder, path)
+        builder.listed |= contents.found - contents.partial
+        if contents.partial:
+            partial.append(path)
+    if partial and kinds.DAEMON_SET not in builder.listed:
+        builder.warnings.append(InputError(_PARTIAL, Location(source_name(partial[0]))))
     return builder.build(companions)
 
 
-def _read_file(builder: StateBuilder, path: str) -> None:
-    is_empty = True
+class _Contents(NamedTuple):
+    found: set[Kind]
+    partial: set[Kind]
+
+
+def _read_folder(builder: StateBuilder, path: str) -> _Contents:
+    dump = cluster_info.dump_in(path)
+    found = {kind for file in dump.files for kind in _read_file(builder, file).found}
+    return _Contents(found, set(() if dump.has_all_namespaces else cluster_info.BY_NAMESPACE))
+
+
+def _read_file(builder: StateBuilder, path: str) -> _Contents:
+    contents, is_empty = _Contents(set(), set()), True
+    list_kinds: set[str] = set()
 
     def on_list(fields: Document) -> None:
-        nonlocal is_empty
-        is_empty = False
-        _note_list(builder, fields)
+        list_kinds.add(str(fields.value.get("kind")))
+        _note_list(builder, fields, contents)
 
     for document in read_objects(path, on_list):
         is_empty = False
-        _add(builder, document)
-    if is_empty:
+        kind = _kind(document)
+        builder.warnings += duplicate_key_warnings(document, kind)
+        if kind:
+            contents.found.add(kind)
+            builder.add(kind, document)
+    if is_empty and not list_kinds:
         raise InputError(f"this file is empty; {_HOW_TO_MAKE_ONE}", Location(source_name(path)))
+    if cluster_info.is_stream(list_kinds):
+        contents.partial.update(cluster_info.BY_NAMESPACE)
+    return contents
 
 
-def _note_list(builder: StateBuilder, fields: Document) -> None:
+def _note_list(builder: StateBuilder, fields: Document, contents: _Contents) -> None:
     metadata = fields.value.get("metadata")
     if isinstance(metadata, dict) and metadata.get("continue"):
         cause = "this is one page of a longer list; `kubectl get ... -o yaml` fetches all of it"
         raise InputError(cause, fields.locate("metadata", "continue"))
     for kind, lacking in kinds_listed_by(fields).items():
-        builder.listed.add(kind)
+        contents.found.add(kind)
         builder.uncaptured.update((kind, field) for field in lacking)
+    contents.partial.update(kinds_partial_in(fields))
 
 
-def _add(builder: StateBuilder, document: Document) -> None:
+def _kind(document: Document) -> Kind | None:
     value = document.value
     if not isinstance(value, dict):
         found = described(value)
         raise document.error(f"expected a Kubernetes object, found {found}; {_HOW_TO_MAKE_ONE}")
     if value.get("kind"):
-        kind = kind_of(document)
-    elif _looks_like_a_node(value):
-        kind = kinds.NODE
-    else:
-        raise document.error(f"this object has no kind; {_HOW_TO_MAKE_ONE}")
-    if kind:
-        builder.listed.add(kind)
-        builder.add(kind, document)
+        return kind_of(document)
+    if _looks_like_a_node(value):
+        return kinds.NODE
+    raise document.error(f"this object has no kind; {_HOW_TO_MAKE_ONE}")
 
 
 def _looks_like_a_node(value: dict[str, Any]) -> bool:

@@ -1,7 +1,7 @@
 """A cluster at one moment, gathered an object at a time from files or from the API server."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,8 @@ class State:
     # Of the DaemonSets, by namespace and name. Only those from files have a location.
     revisions: Mapping[Key, Revision]
     locations: Mapping[Key, Location]
+    # About the files. A caller should show them.
+    warnings: Sequence[InputError] = ()
 
 
 class StateBuilder:
@@ -36,6 +38,7 @@ class StateBuilder:
         self.listed: set[Kind] = set()
         self.unreadable: dict[Kind, str] = {}
         self.uncaptured: set[tuple[Kind, str]] = set()
+        self.warnings: list[InputError] = []
         self._objects: dict[Kind, dict[Key, Any]] = defaultdict(dict)
         self._revisions: dict[Key, Revision] = {}
         self._locations: dict[Key, Location] = {}
@@ -59,13 +62,15 @@ class StateBuilder:
         # An optional kind that could be read only in part is left out whole, and in silence.
         left_out = {kind for kind in self.unreadable if kind.optional}
         known = (self.listed | self._objects.keys()) - left_out
+        if kinds.POD not in self.listed:
+            known.discard(kinds.POD)  # Some of a node's pods say nothing of its free room.
         cluster = Cluster.from_indexes(
             {kind: indexed(kind, self._objects[kind]) for kind in known},
             listed=frozenset(self.listed - left_out),
             unreadable={kind: why for kind, why in self.unreadable.items() if not kind.optional},
             uncaptured=frozenset(self.uncaptured),
         )
-        return State(cluster, self._revisions, self._locations)
+        return State(cluster, self._revisions, self._locations, self.warnings)
 
     def _model(self, kind: Kind, document: Document, is_applied: bool) -> Any:
         if kind is kinds.POD:

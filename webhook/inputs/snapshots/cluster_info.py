@@ -1,0 +1,53 @@
+"""What `kubectl cluster-info dump` writes: all nodes, and the lists of some namespaces."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from webhook.common.errors import InputError, Location
+from webhook.kube import kinds
+
+# Of the kinds that we read, these are dumped one namespace at a time.
+BY_NAMESPACE = frozenset((kinds.DAEMON_SET, kinds.POD))
+
+# Every cluster has these. Nobody asks for the last two by name, so they show --all-namespaces.
+_BUILT_IN_NAMESPACES = frozenset(("default", "kube-system", "kube-node-lease", "kube-public"))
+
+
+class Dump(NamedTuple):
+    files: list[str]
+    has_all_namespaces: bool
+
+
+def dump_in(folder: str) -> Dump:
+    """The files that concern us in the folder of `--output-directory`."""
+    root = Path(folder)
+    try:
+        nodes = _lists(root, kinds.NODE.plural)
+        namespaces = [each for each in sorted(root.iterdir()) if each.is_dir()]
+        daemon_sets = [file for each in namespaces for file in _lists(each, "daemonsets")]
+        pods = [file for each in namespaces for file in _lists(each, "pods")]
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", Location(error.filename)) from None
+    if not nodes:
+        raise InputError(
+            "this is a folder, and a file is needed; the folder of "
+            "`kubectl cluster-info dump --output-directory` will do, but it has a nodes.json",
+            Location(folder),
+        )
+    # An interrupted dump leaves a namespace without its pods, which are written last.
+    finished = {file.parent.name for file in pods}
+    begun = {each.name for each in namespaces if _lists(each, "events")}
+    is_whole = finished >= _BUILT_IN_NAMESPACES | begun
+    files = [*nodes, *daemon_sets, *(pods if is_whole else ())]
+    return Dump(list(map(str, files)), is_whole)
+
+
+def is_stream(list_kinds: Collection[str]) -> bool:
+    """Whether a file with these lists is a dump's standard output, with no logs in it."""
+    return "EventList" in list_kinds and "ReplicationControllerList" in list_kinds
+
+
+def _lists(folder: Path, plural: str) -> list[Path]:
+    files = (folder / f"{plural}{suffix}" for suffix in (".json", ".yaml"))
+    return [file for file in files if file.is_file()]
