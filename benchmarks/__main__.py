@@ -15,8 +15,9 @@ from benchmarks.recovery import recovery
 from benchmarks.reviews import by_fleet_size, many_clients
 from benchmarks.stages import by_stage
 from benchmarks.summary import plot, tables
+from benchmarks.tenants import tenants
 
-PARTS = ("reviews", "stages", "clients", "commands", "growth", "recovery", "live")
+PARTS = ("reviews", "stages", "clients", "commands", "growth", "tenants", "recovery", "live")
 
 
 @click.command()
@@ -49,6 +50,7 @@ def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> 
             "clients": lambda: many_clients(contenders),
             "commands": lambda: command_line(contenders),
             "growth": lambda: growth(contenders),
+            "tenants": lambda: tenants(contenders),
             "recovery": lambda: recovery(contenders),
             "live": lambda: live(contenders, churn_seconds),
         }

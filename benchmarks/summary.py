@@ -69,6 +69,9 @@ def _at_most(what: str, ms: float, base: float, base_name: str, times: float) ->
 
 
 def _goals(figures: Raw) -> Iterator[Goal]:
+    for name, each in figures.get("tenants", {}).items():
+        if name != "floor":
+            yield _at_most(name, each, figures["tenants"]["floor"], "the floor", 4)
     if ms := figures.get("reviews"):
         ours = ms["daemonguard 5000"]
         yield _at_most("Median review, 5,000 nodes", ours, ms["floor"], "the floor", 2)

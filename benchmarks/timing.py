@@ -57,13 +57,17 @@ def denied_bodies(seed: int = 0) -> Iterator[bytes]:
 
 
 def in_turns(
-    targets: Mapping[str, Target], *, rounds: int = 20, seconds: float = 0.25
+    targets: Mapping[str, Target],
+    *,
+    rounds: int = 20,
+    seconds: float = 0.25,
+    bodies_of: Callable[[int], Iterator[bytes]] = denied_bodies,
 ) -> dict[str, list[float]]:
     """Each target gets a short turn in every round, so that the machine's moods hit all alike."""
     clients = {name: Client(target) for name, target in targets.items()}
     times: dict[str, list[float]] = {name: [] for name in targets}
     for round_ in range(-1, rounds):
-        bodies = list(islice(denied_bodies(round_), 200))
+        bodies = list(islice(bodies_of(round_), 200))
         for name, client in clients.items():
             turn, deadline = [], time.monotonic() + seconds
             for body in bodies:

@@ -98,7 +98,9 @@ rules:
     check: ineffective-placement
 
 exemptions:
-  # Name your own group here. Its changes are still recorded.
+  # Name your own group here. It must give an incident in the same change, and gets a warning.
   - for: ["*"]
     groups: [platform-on-call]
+    annotation: example.com/incident
+    action: warn
     reason: an incident must not wait for a change of policy

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
+from webhook.analysis.idle_rules import idle_rules
+from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.inputs.snapshots.items import raw_object
 from webhook.inputs.snapshots.state import State
@@ -11,7 +13,7 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.template_size import too_large
 from webhook.placement.cluster import Cluster
 from webhook.policy import size_limits
-from webhook.policy.change import Change, RawChange, change_of
+from webhook.policy.change import Change, RawChange, Requester, change_of
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
@@ -30,6 +32,7 @@ def check(
     old: ManifestSet | None,
     now: datetime,
     needs: Needs,
+    requester: Requester | None = None,
 ) -> Checked:
     """Without `old`, each manifest replaces the cluster's DaemonSet of its name."""
     admitted = [policy.as_admitted(each) for each in manifests.daemon_sets]
@@ -38,13 +41,19 @@ def check(
     results, notes = [], []
     for written, manifest in zip(manifests.daemon_sets, admitted, strict=True):
         earlier = olds.get(manifest.daemon_set.key)
-        change = _change(manifest, earlier, state)
+        change = _change(manifest, earlier, state, requester)
         change = change._replace(mutation=policy.mutation_of(change.daemon_set))
         if old and change.old is None:
             notes.append(f"{change.daemon_set} is not in --old, so it is judged as new")
         result = _within_limits(policy, cluster, change, manifest, earlier, now, needs)
         results.append(_with_fixes_for(written, result, change))
-    return Checked(results, [*manifests.errors, *lack_of_nodes(results)], notes)
+    # Among a few manifests most rules match nothing, so only a near miss is worth a word.
+    typos = [
+        InputError(it.message, it.location)
+        for it in idle_rules(policy, cluster)
+        if it.is_likely_typo
+    ]
+    return Checked(results, [*manifests.errors, *lack_of_nodes(results)], notes, typos)
 
 
 def with_applied(cluster: Cluster, daemon_sets: Iterable[DaemonSet]) -> Cluster:
@@ -53,7 +62,9 @@ def with_applied(cluster: Cluster, daemon_sets: Iterable[DaemonSet]) -> Cluster:
     return replace(cluster, daemon_sets={**cluster.daemon_sets, **together})
 
 
-def _change(manifest: Manifest, old: Manifest | None, state: State) -> Change:
+def _change(
+    manifest: Manifest, old: Manifest | None, state: State, requester: Requester | None
+) -> Change:
     daemon_set = manifest.daemon_set
     if live := state.cluster.daemon_sets.get(daemon_set.key):
         # An apply keeps an annotation that `kubectl annotate` has set.
@@ -62,10 +73,17 @@ def _change(manifest: Manifest, old: Manifest | None, state: State) -> Change:
     if old:
         before = old.daemon_set
         before = _filled_from(live, before, "status", "uid", "created") if live else before
-        return change_of(new, (before, old.revision))
+        return change_of(
+            new,
+            (before, old.revision),
+            requester,
+            raw=RawChange(manifest.document.value, old.document.value),
+        )
     if live:
-        return change_of(new, (live, state.revisions[live.key]))._replace(old_is_live=True)
-    return change_of(new)
+        return change_of(new, (live, state.revisions[live.key]), requester)._replace(
+            old_is_live=True
+        )
+    return change_of(new, None, requester, raw=RawChange(manifest.document.value, None))
 
 
 def _filled_from(live: DaemonSet, written: DaemonSet, *fields: str) -> DaemonSet:

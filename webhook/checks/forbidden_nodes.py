@@ -30,7 +30,8 @@ class ForbiddenNodes(Check):
     nodes: NodeSetName
 
     def findings(self, context: Context) -> Iterator[Finding]:
-        return forbidden_nodes(context, self.nodes, inside=True)
+        query = context.settings.node_sets[self.nodes]
+        return forbidden_nodes(context, query, f"in the forbidden set {query}", inside=True)
 
     def unwanted_nodes(self, context: Context) -> NodeSet:
         return context.nodes.in_set(self.nodes)

@@ -13,6 +13,7 @@ from webhook.checks.sdk import (
     Finding,
     JudgedPlacement,
     edits,
+    no_fix,
 )
 from webhook.checks.sdk.parameters import LabelKey, NonEmpty
 from webhook.checks.shared.details import MOST_CAUSES, may_hold_names
@@ -47,47 +48,65 @@ class MixedPlatforms(Check):
     keys: Annotated[tuple[LabelKey, ...], NonEmpty] = Field(
         (OS_LABEL,), description="The labels that tell platforms apart."
     )
+    always: bool = Field(
+        False,
+        strict=True,
+        description="The template must select by each key, whatever the nodes are.",
+    )
 
     def findings(self, context: Context) -> Iterator[Finding]:
-        fleet, covered = context.nodes.fleet, context.nodes.covered
         for key in self.keys:
-            if len(fleet.label_values(key)) < 2 or _constrains(context, key):
-                continue
-            groups = {
-                value: nodes
-                for value in sorted(fleet.label_values(key))
-                if (nodes := fleet.with_label(key, value) & covered)
-            }
-            if len(groups) < 2:
-                continue
-            pod = context.daemon_set.pod
-            likeliest = max(groups, key=lambda value: groups[value].bit_count())
-            # Most images are for Linux, however many of the nodes run Windows.
-            if key == OS_LABEL and (system := pod.os_name or "linux") in groups:
-                likeliest = system
-            # Another key's values might be the names of nodes.
-            named = key in (OS_LABEL, ARCH_LABEL) and len(groups) == 2
-            kinds = f"{' and '.join(groups)} nodes" if named else f"{len(groups)} kinds of node"
-            yield Finding(
-                key,
-                f"{context.daemon_set} does not select by {key}, so it would run on {kinds}",
-                nodes=covered & fleet.with_key(key) ^ groups[likeliest],
-                items=frozenset(groups),
-                details=partial(_details, context, key, groups),
-                remedies=partial(_remedies, pod, key, likeliest),
-                unwanted=partial(_other_platforms, key, likeliest),
-                path=(*POD_SPEC, "nodeSelector"),
-            )
+            may_fire = self.always or len(context.nodes.fleet.label_values(key)) > 1
+            if may_fire and not _constrains(context, key, always=self.always):
+                groups = {} if context.why_no_nodes else _groups(context, key)
+                if self.always or len(groups) > 1:
+                    yield _unselected(context, key, groups)
 
 
-def _constrains(context: Context, key: str) -> bool:
+def _groups(context: Context, key: str) -> dict[str, NodeSet]:
+    fleet, covered = context.nodes.fleet, context.nodes.covered
+    found = (
+        (value, fleet.with_label(key, value) & covered) for value in sorted(fleet.label_values(key))
+    )
+    return {value: nodes for value, nodes in found if nodes}
+
+
+def _unselected(context: Context, key: str, groups: dict[str, NodeSet]) -> Finding:
+    pod = context.daemon_set.pod
+    likeliest = max(groups, key=lambda value: groups[value].bit_count(), default=None)
+    # Most images are for Linux, however many of the nodes run Windows.
+    if key == OS_LABEL and ((system := pod.os_name or "linux") in groups or not groups):
+        likeliest = system
+    # Another key's values might be the names of nodes.
+    named = key in (OS_LABEL, ARCH_LABEL) and len(groups) == 2
+    kinds = f"{' and '.join(groups)} nodes" if named else f"{len(groups)} kinds of node"
+    outcome = (
+        f"it would run on {kinds}" if len(groups) > 1 else "a new kind of node would get it too"
+    )
+    finding = Finding(
+        key,
+        f"{context.daemon_set} does not select by {key}, so {outcome}",
+        nodes=sum(nodes for value, nodes in groups.items() if value != likeliest),
+        items=frozenset(groups),
+        details=partial(_details, context, key, groups) if groups else tuple,
+        remedies=no_fix("no node that it covers has that label"),
+        path=(*POD_SPEC, "nodeSelector"),
+    )
+    if likeliest is not None:
+        finding.remedies = partial(_remedies, pod, key, likeliest)
+        finding.unwanted = partial(_other_platforms, key, likeliest)
+    return finding
+
+
+def _constrains(context: Context, key: str, *, always: bool = False) -> bool:
     pod = context.daemon_set.pod
     names = {key, *(old for old, new in DEPRECATED_LABELS.items() if new == key)}
     if not names.isdisjoint(pod.node_selector):
         return True
+    # A term that lets in no node needs no constraint: today, or with `always` on any fleet.
     return pod.required_terms is not None and all(
         any(each.key in names for each in term.match_expressions)
-        or not matching_term(term, context.nodes.fleet)
+        or not (term.requirements if always else matching_term(term, context.nodes.fleet))
         for term in pod.required_terms
     )
 

@@ -69,7 +69,7 @@ class OnePerNode(Check):
         return [
             (daemon_set, Context(daemon_set, context.cluster, context.settings).nodes)
             for _, daemon_set in sorted(context.cluster.daemon_sets.items())
-            if self.applies_to(daemon_set) and not daemon_set.deletion_timestamp
+            if self.applies_to(daemon_set, context.cluster) and not daemon_set.deletion_timestamp
         ]
 
 

@@ -1,16 +1,25 @@
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, Self
+
+from pydantic import ConfigDict, Field, model_validator
 
 from webhook.checks.sdk import Check, Context, Finding
-from webhook.checks.sdk.parameters import NodeSetName
+from webhook.checks.sdk.parameters import LabelKey, NodeSetName
 from webhook.checks.shared.node_limits import forbidden_nodes
+from webhook.kube import kinds
+from webhook.kube.labels import shown_value
 from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.queries import LabelledQuery, NodeQuery
+
+_NO_NODE = NodeQuery("no node", [])
 
 
 class OnlyNodes(Check):
     """The pods must stay within a set of nodes.
 
-    It judges the policy's pools too. A node counts even if the pod could not start there.
+    It judges the policy's pools too. A node counts even if the pod could not start there. With
+    `sameLabel`, one rule keeps every tenant on its own pool: a Namespace that lacks the label has
+    no nodes.
 
     Example:
         nodeSets: {gpu: nvidia.com/gpu.present=true}
@@ -24,12 +33,59 @@ class OnlyNodes(Check):
           nodeSelector: {nvidia.com/gpu.present: "true"}
     """
 
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": [it]} for it in ("nodes", "sameLabel")]}
+    )
     guards_nodes: ClassVar[bool] = True
 
-    nodes: NodeSetName
+    nodes: NodeSetName = Field(
+        "all", description="The name of a node set. Optional with sameLabel."
+    )
+    same_label: LabelKey | None = Field(
+        None, description="A node must have the value that the Namespace has for this label."
+    )
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if not (self.same_label or "nodes" in self.model_fields_set):
+            raise ValueError("nodes is required, unless sameLabel is given")
+        return self
+
+    @property
+    def reads_namespace(self) -> bool:
+        return self.same_label is not None or super().reads_namespace
+
+    def named_nodes(self) -> tuple[str | None, str | None]:
+        return self.nodes, self.same_label
 
     def findings(self, context: Context) -> Iterator[Finding]:
-        return forbidden_nodes(context, self.nodes, inside=False)
+        query, where = self._allowed(context)
+        if query:
+            yield from forbidden_nodes(context, query, where, inside=False)
+        else:
+            headline = f"{context.daemon_set} was not checked: {where}"
+            yield Finding("no-namespace", headline, unchecked=True)
 
     def unwanted_nodes(self, context: Context) -> NodeSet:
-        return without(context.nodes.placement.judged, context.nodes.in_set(self.nodes))
+        query, _ = self._allowed(context)
+        placed = context.nodes
+        return without(placed.placement.judged, query.select(placed.fleet)) if query else 0
+
+    def _allowed(self, context: Context) -> tuple[NodeQuery | None, str]:
+        """The nodes, and words for the others; or None, and why they are not known."""
+        query, key = context.settings.node_sets[self.nodes], self.same_label
+        if key is None:
+            return query, f"outside the set {query}"
+        cluster, name = context.cluster, context.daemon_set.namespace
+        namespace = cluster.namespaces.get(name)
+        if namespace and key in namespace.labels:
+            label = f"{key}={shown_value(namespace.labels[key])}"
+            outside = "" if self.nodes == "all" else f"outside the set {query}, or "
+            return LabelledQuery(query, key, namespace.labels[key]), f"{outside}without {label}"
+        if namespace:
+            return _NO_NODE, f"though its namespace has no label {key}, and so no nodes"
+        if context.on_admission and kinds.NAMESPACE in cluster.listed:
+            # It exists, or the API server would not ask. Unchecked, it might be admitted.
+            return _NO_NODE, "though its namespace has not been seen yet; try again"
+        reason = cluster.unreadable.get(kinds.NAMESPACE, "add it to the snapshot or the manifests")
+        return None, f"the Namespace {name} is unknown: {reason}"

@@ -12,10 +12,13 @@ from webhook.report.formats import printer
 
 @click.command("audit")
 @options.policy_option()
+@options.rule_option
 @click.option("-n", "--namespace", metavar="NS", help="Show one namespace. Default: all.")
 @options.output_option("audit")
 @options.source_options
-def command(policy_path: str, namespace: str | None, output: str, source: Source) -> None:
+def command(
+    policy_path: str, rules: tuple[str, ...], namespace: str | None, output: str, source: Source
+) -> None:
     """Hold every DaemonSet of a cluster against a policy, and map what runs where.
 
     Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes to
@@ -26,7 +29,7 @@ def command(policy_path: str, namespace: str | None, output: str, source: Source
 
     options.refuse_stdin_twice(policy_path, *source.snapshots)
     needs, render = printer(output, "audit")
-    policy = options.load_policy(policy_path)
+    policy = options.load_policy(policy_path, rules)
     state = options.load_state(source)
     require_daemon_sets(state.cluster)
     now, locations = datetime.now(UTC), state.locations if needs.locations else None

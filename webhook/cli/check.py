@@ -15,6 +15,7 @@ from webhook.report.formats import printer
 @click.command("check")
 @click.argument("manifests", metavar="MANIFEST...", type=options.FILE, nargs=-1, required=True)
 @options.policy_option()
+@options.rule_option
 @click.option(
     "--old",
     "old_paths",
@@ -23,6 +24,10 @@ from webhook.report.formats import printer
     multiple=True,
     help="The version being replaced. Default: the cluster's, or else none.",
 )
+@click.option("--requester", metavar="USER", help="Who applies it, for exemptions.")
+@click.option(
+    "--requester-group", "groups", metavar="GROUP", multiple=True, help="Their group. Repeatable."
+)
 @options.namespace_option
 @options.output_option("check")
 @click.option("--allow-empty", is_flag=True, help="Finding no DaemonSet is not an error.")
@@ -30,6 +35,9 @@ from webhook.report.formats import printer
 def command(
     manifests: Sequence[str],
     policy_path: str,
+    rules: Sequence[str],
+    requester: str | None,
+    groups: Sequence[str],
     old_paths: Sequence[str],
     namespace: str | None,
     output: str,
@@ -43,11 +51,12 @@ def command(
     """
     from webhook.analysis.check import check
     from webhook.inputs.manifests.reading import read_manifests
+    from webhook.policy.change import Requester
     from webhook.results.verdict import Checked
 
     options.refuse_stdin_twice(*manifests, policy_path, *old_paths, *source.snapshots)
     needs, render = printer(output, "check")
-    policy = options.load_policy(policy_path)
+    policy = options.load_policy(policy_path, rules)
     found = read_manifests(manifests, namespace)
     old = read_manifests(old_paths, namespace) if old_paths else None
     tell_warnings([*found.warnings, *(old.warnings if old else ())])
@@ -55,11 +64,22 @@ def command(
         raise old.errors[0]
     if found.daemon_sets:
         state = options.load_state_if_any(source, found.companions)
-        checked = check(policy, state, found, old, datetime.now(UTC), needs)
+        user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
+        checked = check(
+            policy,
+            state,
+            found,
+            old,
+            datetime.now(UTC),
+            needs,
+            user if requester or groups else None,
+        )
     else:
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
         checked = Checked([], found.errors or ([] if allow_empty else [InputError(cause)]))
 
+    for warning in checked.warnings:
+        tell_error(warning, "warning")
     for note in checked.notes:
         tell(f"note: {note}")
     for error in checked.errors:

@@ -6,7 +6,7 @@ from webhook.cli.options import FILE
 from webhook.cli.output import show
 from webhook.common.text import printable
 
-COLOURS = {"ok": "green", "failed": "red", "unknown": "yellow"}
+COLOURS = {"ok": "green", "note": "cyan", "failed": "red", "unknown": "yellow"}
 
 
 @click.command("doctor")

@@ -82,17 +82,20 @@ def output_option(command: str) -> Callable[[Command], Command]:
     return click.option("-o", "--output", type=choice, default="text", help="Default: text.")
 
 
+rule_option = click.option(
+    "--rule", "rules", metavar="NAME", multiple=True, help="Judge by this rule only. Repeatable."
+)
 namespace_option = click.option(
     "-n", "--namespace", metavar="NS", help="For manifests that name none. Default: default."
 )
 
 
-def load_policy(path: str) -> "Policy":
+def load_policy(path: str, rules: Sequence[str] = ()) -> "Policy":
     from webhook.policy import loading
 
     policy = loading.load_policy(path)
     tell_warnings(policy.warnings)
-    return policy
+    return policy.only(rules) if rules else policy
 
 
 def load_state(source: Source, companions: Sequence["Document"] = ()) -> "State":

@@ -64,6 +64,17 @@ class LiveCluster:
             ).start()
         Thread(target=self._keep_publishing, name="publisher", daemon=True).start()
 
+    def with_latest_namespace(self, name: str, seconds: float) -> Cluster:
+        """Waits that long for the watch to bring a new Namespace, which need not be published."""
+        if kinds.NAMESPACE not in self.cluster.listed:
+            return self.cluster
+        reflector, end = self._reflectors[kinds.NAMESPACE], time.monotonic() + seconds
+        while (latest := reflector.objects.get(("", name))) is None and time.monotonic() < end:
+            time.sleep(0.005)
+        cluster = self.cluster
+        is_news = latest is not None and latest != cluster.namespaces.get(name)
+        return cluster.with_namespaces([latest]) if latest and is_news else cluster
+
     def stop(self) -> None:
         """The threads end with their current watch."""
         self._stopping.set()

@@ -23,7 +23,7 @@ REINSTALL = "apply the manifests again, or run helm upgrade"
 
 
 class Outcome(NamedTuple):
-    status: Literal["ok", "failed", "unknown"]
+    status: Literal["ok", "note", "failed", "unknown"]
     text: str
     advice: str = ""
 
@@ -79,7 +79,7 @@ def _probe_outcomes(
     api: Api, webhook: Json, namespace: str, *, cause_found: bool
 ) -> Iterator[tuple[str, Outcome]]:
     """`webhook` is empty if the registration may not be read."""
-    answered, refusal, faults = send_probe(api, namespace)
+    answered, refusal, faults, notes = send_probe(api, namespace)
     if not answered:
         yield "dry run", _why_unanswered(refusal, webhook, namespace, cause_found=cause_found)
         return
@@ -89,6 +89,7 @@ def _probe_outcomes(
     if not faults:
         healthy = "the one that answered has its policy and the cluster's data"
         yield "replica", Outcome("ok", healthy)
+    yield from (("policy", Outcome("note", each)) for each in notes)
 
 
 def _why_unanswered(

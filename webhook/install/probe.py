@@ -4,6 +4,7 @@ Only the echo proves a call: under failurePolicy Ignore a failed one looks like 
 """
 
 import secrets
+from typing import NamedTuple
 
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.installation import dry_run
@@ -11,8 +12,15 @@ from webhook.kube.daemonset import PROBE_ANNOTATION
 from webhook.kube.raw import Json
 
 
-def send_probe(api: Api, namespace: str) -> tuple[bool, ApiError | None, list[str]]:
-    """Whether a replica answered, the API server's refusal, and the faults that the replica has."""
+class Echo(NamedTuple):
+    answered: bool
+    refusal: ApiError | None
+    # What the replica lacks, and the rules of its policy that guard nothing.
+    faults: list[str]
+    notes: list[str]
+
+
+def send_probe(api: Api, namespace: str) -> Echo:
     token = secrets.token_hex(8)
     warnings: list[str] = []
     refusal = None
@@ -21,8 +29,14 @@ def send_probe(api: Api, namespace: str) -> tuple[bool, ApiError | None, list[st
     except ApiError as error:
         refusal = error
     answered = any(f"probe {token} answered" in each for each in warnings)
-    faults = [each.partition(f"probe {token} fault: ")[2].removesuffix('"') for each in warnings]
-    return answered, refusal, list(filter(None, faults))
+
+    def told(kind: str) -> list[str]:
+        found = (
+            each.partition(f"probe {token} {kind}: ")[2].removesuffix('"') for each in warnings
+        )
+        return list(filter(None, found))
+
+    return Echo(answered, refusal, told("fault"), told("note"))
 
 
 def _probe(token: str) -> Json:

@@ -6,6 +6,7 @@ from webhook.kube.model import KubeModel, at
 from webhook.kube.quantity import ResourceList
 from webhook.kube.tolerations import Toleration
 
+NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 NODE_SELECTOR_ANNOTATION = "scheduler.alpha.kubernetes.io/node-selector"
 OPENSHIFT_NODE_SELECTOR_ANNOTATION = "openshift.io/node-selector"
 

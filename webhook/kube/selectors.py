@@ -1,6 +1,7 @@
 """Label selectors as `kubectl -l` takes them."""
 
 import re
+from collections.abc import Mapping
 
 from webhook.kube.labels import Requirement
 
@@ -77,3 +78,7 @@ def _requirement_text(requirement: Requirement) -> str:
     if values[1:]:
         return f"{key} {operator.lower()} ({','.join(values)})"
     return key + {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}[operator] + values[0]
+
+
+def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
+    return all(requirement.matches(labels) for requirement in selector)

@@ -1,5 +1,6 @@
 """Taints, and how they are written: `key[=value][:effect]`."""
 
+from itertools import product, starmap
 from typing import NamedTuple
 
 from webhook.common.errors import did_you_mean
@@ -32,6 +33,11 @@ class TaintPattern(NamedTuple):
         value = "" if self.value is None else f"={self.value}"
         effect = "" if self.effect is None else f":{self.effect}"
         return self.key + value + effect
+
+    def widenings(self) -> list["TaintPattern"]:
+        """Itself, and each pattern that includes it. An empty key stands for any."""
+        parts = product((self.key, ""), (self.value, None), (self.effect, None))
+        return list(starmap(TaintPattern, parts))
 
     def fits(self, taint: Taint) -> bool:
         return (

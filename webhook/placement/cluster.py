@@ -1,7 +1,7 @@
 """Everything that the engine knows of a cluster at one moment."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from webhook.common.memo import Memo
@@ -49,6 +49,10 @@ class Cluster:
     def of(self, kind: Kind) -> Mapping[Any, Any]:
         """The objects of any kind but Node and Pod, as its row in the table arranges them."""
         return self.daemon_sets if kind is kinds.DAEMON_SET else self.other_kinds.get(kind, {})
+
+    def with_namespaces(self, namespaces: Iterable[Namespace]) -> "Cluster":
+        merged = {**self.namespaces, **{each.name: each for each in namespaces}}
+        return replace(self, other_kinds={**self.other_kinds, kinds.NAMESPACE: merged})
 
     def captured(self, kind: Kind, later_field: str) -> bool:
         """If not, the field is empty in every object, and what needs it is "not evaluated"."""

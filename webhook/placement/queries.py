@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from webhook.kube import well_known
+from webhook.kube.labels import Requirement
 from webhook.kube.selectors import Selector, parse_selector
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
@@ -31,6 +32,20 @@ class NodeQuery:
         for query in self.excluded:
             nodes = without(nodes, query.select(fleet))
         return nodes
+
+
+class LabelledQuery(NodeQuery):
+    """The nodes of a set that have one label. It is made for one review, so nothing keeps it."""
+
+    def __init__(self, within: NodeQuery, key: str, value: str) -> None:
+        label = Requirement(key=key, operator="In", values=(value,))
+        super().__init__(
+            within.name, [(*each, label) for each in within.selectors], within.excluded
+        )
+        self._within, self._key, self._value = within, key, value
+
+    def select(self, fleet: Fleet) -> NodeSet:
+        return self._within.select(fleet) & fleet.with_label(self._key, self._value)
 
 
 def node_queries(defined: Mapping[str, Sequence[Selector]]) -> dict[str, NodeQuery]:

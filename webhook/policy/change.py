@@ -1,6 +1,6 @@
 """What is being asked for, and by whom. Every entry point builds it with `change_of`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeVar
 
 from webhook.kube.daemonset import DaemonSet
@@ -14,6 +14,8 @@ from webhook.policy.mutations import Mutation
 class Requester(NamedTuple):
     username: str
     groups: Sequence[str] = ()
+    # False for the user that `check` is told to assume.
+    is_real: bool = True
 
 
 class Change(NamedTuple):
@@ -23,7 +25,6 @@ class Change(NamedTuple):
     # Of the whole raw objects: the models hold too little to tell.
     spec_changed: bool = True
     template_changed: bool = True
-    # None anywhere but on admission.
     requester: Requester | None = None
     # The new and the old one, to find among the revisions. None for a pod spec that a fix tries.
     specs: "tuple[Revision | StoredSpec, Revision | StoredSpec] | None" = None
@@ -32,6 +33,12 @@ class Change(NamedTuple):
     # For a manifest: `old` is the cluster's own object, and what a webhook will add to the new one.
     old_is_live: bool = False
     mutation: Mutation | None = None
+    # The DaemonSet's own annotations that are known to be set or altered.
+    altered_annotations: Collection[str] = ()
+
+    @property
+    def on_admission(self) -> bool:
+        return self.requester is not None and self.requester.is_real
 
     @property
     def is_deletion(self) -> bool:
@@ -47,7 +54,7 @@ class Change(NamedTuple):
 
 
 class RawChange(NamedTuple):
-    """The same two facts, for objects that could not be modelled."""
+    """The objects as they were given, which may not fit our models."""
 
     new: object
     old: object
@@ -55,6 +62,13 @@ class RawChange(NamedTuple):
     @property
     def is_deletion(self) -> bool:
         return bool(field_at(self.new, "metadata", "deletionTimestamp"))
+
+    @property
+    def altered_annotations(self) -> list[str]:
+        new, old = (field_at(raw, "metadata", "annotations") for raw in self)
+        if not isinstance(new, dict):
+            return []
+        return [key for key, value in new.items() if value and value != field_at(old, key)]
 
     @property
     def moves_pods(self) -> bool:
@@ -87,11 +101,18 @@ def change_of(
     new: tuple[DaemonSet, Spec],
     old: tuple[DaemonSet, Spec] | None = None,
     requester: Requester | None = None,
+    *,
+    raw: RawChange | None = None,
     replaced: DaemonSet | None = None,
 ) -> Change:
     """`replaced` is the last DaemonSet of that name, if this creates it again."""
+    altered = raw.altered_annotations if raw else ()
     if old is None:
-        return Change(new[0], replaced, requester=requester, replaces=replaced is not None)
+        replaces = replaced is not None
+        return Change(
+            new[0], replaced, requester=requester, replaces=replaces, altered_annotations=altered
+        )
     template_changed = new[1].changes_template_of(old[1])
     spec_changed = template_changed or new[1].changes_spec_of(old[1])
-    return Change(new[0], old[0], spec_changed, template_changed, requester, (new[1], old[1]))
+    facts = spec_changed, template_changed, requester, (new[1], old[1])
+    return Change(new[0], old[0], *facts, altered_annotations=altered)

@@ -13,11 +13,11 @@ from webhook.checks.sdk.parameters import (
     RuleName,
     ScopePattern,
     WrittenDay,
+    WrittenSelector,
     WrittenTaint,
-    from_text,
 )
 from webhook.kube.labels import is_label_key
-from webhook.kube.selectors import Selector, parse_selector
+from webhook.kube.selectors import parse_selector
 from webhook.placement.conventions import NamespaceSelectors
 
 FORMAT_VERSION = 1
@@ -42,7 +42,7 @@ def _not_blank(text: str) -> str:
 
 _Text = Annotated[str, AfterValidator(_not_blank)]
 _Selectors = Annotated[
-    tuple[Annotated[Selector, from_text(parse_selector)], ...],
+    tuple[WrittenSelector, ...],
     NonEmpty,
     BeforeValidator(lambda written: written if isinstance(written, list) else [written]),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}, "minItems": 1}),
@@ -64,11 +64,18 @@ class ExemptionDocument(PolicyModel):
     )
     reason: _Text = Field(description="Why, for whoever reads the policy next.")
     rules: Annotated[tuple[str, ...], NonEmpty] = Field((), description="Default: every rule.")
+    namespaces: WrittenSelector | None = Field(
+        None, description="Only in namespaces with these labels, in `kubectl -l` syntax."
+    )
+    action: Literal["none", "warn"] = Field("none", description="What a waived finding gets.")
+    annotation: LabelKey | None = Field(
+        None, description="Only for a change that sets or alters this annotation of the DaemonSet."
+    )
     users: Annotated[tuple[_Text, ...], NonEmpty] = Field(
-        (), description="Only when one of these applies the change. On admission only."
+        (), description="Only when one of these applies the change. `*` is a wildcard."
     )
     groups: Annotated[tuple[_Text, ...], NonEmpty] = Field(
-        (), description="Only when a member of one of these applies it. On admission only."
+        (), description="Only when a member of one of these applies it. `*` is a wildcard."
     )
     expires: WrittenDay | None = Field(
         None, description="The last day on which it holds, in UTC, as 2027-03-31."
@@ -139,6 +146,9 @@ class PolicyDocument(PolicyModel):
     )
     default_node_selector: Annotated[str, AfterValidator(_readable_selector)] = Field(
         "", description="The cluster's selector for namespaces that have none of their own."
+    )
+    message: Annotated[_Text, Field(max_length=500)] = Field(
+        "", description="Shown once in every answer that denies or warns, such as a link."
     )
     rules: Annotated[tuple[dict[str, Any], ...], NonEmpty] = ()
     exemptions: Annotated[tuple[ExemptionDocument, ...], NonEmpty] = ()

@@ -23,6 +23,8 @@ class Ruling(NamedTuple):
     action: AppliedAction
     because: Because | None = None
     exemption: Exemption | None = None
+    # Without that exemption, it would have denied.
+    waives_denial: bool = False
     # What the check raised.
     error: Exception | None = None
 
@@ -41,7 +43,7 @@ class Evaluation:
     # The rules that apply to this DaemonSet, and their rulings, in policy order.
     rules: Sequence[Rule]
     rulings: list[Ruling]
-    # Those for this DaemonSet and this requester, expired ones too.
+    # Those for this DaemonSet and this requester, whether or not they hold for this change.
     exemptions: Sequence[Exemption]
     # What each rule finds in the old version, filled in on first need.
     old_findings: dict[Rule, list[Finding]]

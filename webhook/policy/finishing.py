@@ -1,13 +1,18 @@
 """From an Evaluation to a Result. The verdict is settled already, and nothing here can undo it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any, TypeVar
 
 from webhook.common import deadline
 from webhook.common.errors import InputError, Location
+from webhook.common.text import some_of
+from webhook.kube import kinds
+from webhook.kube.daemonset import LABELS_FIELD
 from webhook.placement.forecast import Caveat
 from webhook.policy.evaluation import NO_NODES, Evaluation, Ruling, verdict_of
 from webhook.policy.fixes import Answer, FixSearch
+from webhook.policy.policy import Exemption
 from webhook.results.needs import SEVEREST_FIRST, Needs
 from webhook.results.verdict import Detail, Fault, Result, RuleFinding
 
@@ -39,6 +44,27 @@ def lack_of_nodes(results: Iterable[Result]) -> list[InputError]:
     return [InputError(f"some rules need nodes: {reason}") for reason in reasons[:1]]
 
 
+def _why_unused(exemption: Exemption, now: datetime) -> str:
+    if exemption.has_expired(now):
+        return f"its exemption expired on {exemption.expires}"
+    return f"in an emergency, set or alter the annotation {exemption.annotation} in the same change"
+
+
+def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Caveat]:
+    daemon_set, cluster = evaluation.change.daemon_set, evaluation.context.cluster
+    scoped = [rule.name for rule in evaluation.rules if rule.check.namespaces]
+    if scoped and daemon_set.namespace not in cluster.namespaces:
+        message = (
+            f"its Namespace was not read, so the rules for some namespaces apply: {some_of(scoped)}"
+        )
+        yield Caveat("no-namespace", message)
+    if installed and not cluster.captured(kinds.DAEMON_SET, LABELS_FIELD):
+        rules = evaluation.policy.rules
+        if names := [it.name for it in rules if it.check.selector and it.check.names(daemon_set)]:
+            message = f"not evaluated: the selector of {some_of(names)}; take the snapshot again"
+            yield Caveat("no-labels", message)
+
+
 class _Finisher:
     def __init__(
         self, evaluation: Evaluation, needs: Needs, locate: Locate | None, installed: bool
@@ -46,6 +72,7 @@ class _Finisher:
         self._evaluation = evaluation
         self._needs = needs
         self._locate = locate
+        self._installed = installed
         self._search = FixSearch(evaluation, installed=installed)
         self._faults = [
             Fault(f"rule {each.rule.name}", each.error) for each in evaluation.rulings if each.error
@@ -62,10 +89,11 @@ class _Finisher:
             severities = [SEVEREST_FIRST.index(ruling.action) for ruling in rulings]
             for at in sorted(range(len(rulings)), key=severities.__getitem__):
                 findings[at] = findings[at]._replace(**self._fix_for([rulings[at]])._asdict())
+        verdict = verdict_of(rulings)
         lacked = any(r.because == "unchecked" and r.finding.code == NO_NODES for r in rulings)
         return Result(
             context.daemon_set,
-            verdict_of(rulings),
+            verdict,
             [rule.summary for rule in self._evaluation.rules],
             findings,
             fix,
@@ -76,6 +104,7 @@ class _Finisher:
             self._faults,
             context.on_admission,
             no_fix,
+            "" if verdict == "admit" else self._evaluation.policy.message,
         )
 
     def _finding(self, ruling: Ruling) -> RuleFinding:
@@ -88,7 +117,8 @@ class _Finisher:
             finding.headline,
             ruling.action,
             ruling.because,
-            ruling.exemption.reason if ruling.exemption else "",
+            ruling.exemption.summary(self._evaluation.now) if ruling.exemption else None,
+            ruling.waives_denial,
             finding.unchecked,
             finding.nodes,
             context.settings.pools.names(finding.pools) if finding.pools else [],
@@ -111,18 +141,16 @@ class _Finisher:
         where = f"the causes of rule {ruling.rule.name}"
         details = self._attempt(where, lambda: list(ruling.finding.details())) or []
         if ruling.action == "deny":
-            details += [
-                Detail(f"its exemption expired on {each.expires}")
-                for each in self._evaluation.exemptions
-                if each.waives(ruling.rule)
-            ]
+            unused = (each for each in self._evaluation.exemptions if each.waives(ruling.rule))
+            details += (Detail(_why_unused(each, self._evaluation.now)) for each in unused)
         return details
 
     def _caveats(self) -> list[Caveat]:
         evaluation = self._evaluation
         failed = [ruling.rule for ruling in evaluation.rulings if ruling.error]
         checks = [rule.check for rule in evaluation.rules if rule not in failed]
-        return list(dict.fromkeys(c for check in checks for c in check.caveats(evaluation.context)))
+        own = (each for check in checks for each in check.caveats(evaluation.context))
+        return list(dict.fromkeys([*own, *_unknown_scope(evaluation, self._installed)]))
 
     def _attempt(self, where: str, compute: Callable[..., T], *arguments: Any) -> T | None:
         try:

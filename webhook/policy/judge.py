@@ -1,7 +1,7 @@
 """The one function behind the webhook, `check`, `audit` and `test`. It does no I/O."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 
 from webhook.checks.sdk import Finding
 from webhook.checks.sdk.context import Context, Expecting, NodesUnknownError
@@ -16,16 +16,18 @@ from webhook.results.needs import AppliedAction
 
 
 def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Evaluation:
-    daemon_set, on_admission = change.daemon_set, change.requester is not None
+    daemon_set, on_admission = change.daemon_set, change.on_admission
     # Denying the garbage collector's updates would leave the object Terminating for ever.
-    rules = [rule for rule in policy.rules if rule.check.applies_to(daemon_set)]
+    rules = [
+        rule for rule in policy.rules if rule.check.applies_to(daemon_set, cluster, change.old)
+    ]
     rules = [] if change.is_deletion else rules
     checks = [rule.check for rule in rules]
     old = None
     if change.old:
         old = Context(change.old, cluster, policy.settings, checks, on_admission=on_admission)
     context = _context(change, cluster, policy, checks, old)
-    exemptions = policy.exemptions_for(daemon_set, change.requester)
+    exemptions = policy.exemptions_for(change, cluster)
     return _run_rules(Evaluation(policy, change, now, context, rules, [], exemptions, {}))
 
 
@@ -60,7 +62,7 @@ def _context(
     old: Context | None,
 ) -> Context:
     template_changed = old is not None and change.spec_changed and change.template_changed
-    facts = template_changed, change.requester is not None, change.replaces, change.old_is_live
+    facts = template_changed, change.on_admission, change.replaces, change.old_is_live
     return Context(change.daemon_set, cluster, policy.settings, checks, old, *facts)
 
 
@@ -80,7 +82,22 @@ def _run_rules(evaluation: Evaluation) -> Evaluation:
             )
     if evaluation.change.specs and evaluation.outcome == "deny":
         _waive_rollback(evaluation)
+    rulings[:] = [_with_waivers(ruling, evaluation) for ruling in rulings]
     return evaluation
+
+
+def _with_waivers(ruling: Ruling, evaluation: Evaluation) -> Ruling:
+    """These come last, so that it is known whether they waive a denial."""
+    rule, now, denies = ruling.rule, evaluation.now, ruling.action == "deny"
+    if denies and rule.check.deny_from and now.astimezone(UTC).date() < rule.check.deny_from:
+        ruling, denies = ruling._replace(action="warn", because=ruling.because or "trial"), False
+    for exemption in evaluation.exemptions:
+        if exemption.waives(rule) and exemption.holds(evaluation.change, now):
+            action = "none" if ruling.action == "audit" else exemption.action
+            return ruling._replace(
+                action=action, because="exempt", exemption=exemption, waives_denial=denies
+            )
+    return ruling
 
 
 def _waive_rollback(evaluation: Evaluation) -> None:
@@ -103,9 +120,6 @@ def _unchecked(rule: Rule, code: str, cause: str, evaluation: Evaluation) -> Rul
 
 
 def _ruling(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
-    for exemption in evaluation.exemptions:
-        if exemption.waives(rule) and not exemption.has_expired(evaluation.now):
-            return Ruling(rule, finding, "none", "exempt", exemption)
     if rule.action != "deny" or finding.advisory:
         action: AppliedAction = "audit" if rule.action == "audit" else "warn"
         return Ruling(rule, finding, action, "unchecked" if finding.unchecked else None)

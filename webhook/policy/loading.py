@@ -24,7 +24,7 @@ from webhook.policy.document import FORMAT_VERSION, MutationDocument, PolicyDocu
 from webhook.policy.mutations import Mutation
 from webhook.policy.policy import Exemption, Policy, Rule, ScopedMutation
 
-_SCALARS = ("whenUnchecked", "namespaceSelectors", "defaultNodeSelector")
+_SCALARS = ("message", "whenUnchecked", "namespaceSelectors", "defaultNodeSelector")
 
 
 class _Part(NamedTuple):
@@ -110,11 +110,23 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
         pool_locations=dict(_places(parts, "pools")),
-        warnings=list(_warnings(parts, conventions)),
+        warnings=list(_warnings(parts, conventions, node_sets)),
+        message=setting("message").message,
     )
 
 
-def _warnings(parts: Sequence[_Part], conventions: Conventions) -> Iterator[InputError]:
+def _warnings(
+    parts: Sequence[_Part], conventions: Conventions, set_names: Collection[str]
+) -> Iterator[InputError]:
+    for document, written in parts:
+        for name, selectors in written.node_sets.items():
+            bare = (each.key for selector in selectors for each in selector if not each.values)
+            for key in dict.fromkeys(each for each in bare if each in set_names and each != name):
+                cause = (
+                    f"in the node set {name}, {key} is read as a label, not as the set {key}; "
+                    "a set cannot name another, so write that set's selector here"
+                )
+                yield InputError(cause, document.locate("nodeSets", name))
     if fault := conventions.default_selector_fault:
         location = dict(_places(parts, None))["defaultNodeSelector"]
         yield InputError(f"{fault}; rules that need it are unchecked", location)
@@ -163,8 +175,11 @@ def _exemptions(part: _Part, rule_names: Collection[str]) -> Iterator[Exemption]
             scope=Globs(written.for_),
             reason=written.reason,
             rules=frozenset(written.rules),
-            users=frozenset(written.users),
-            groups=frozenset(written.groups),
+            action=written.action,
+            namespaces=written.namespaces,
+            users=Globs(written.users) if written.users else None,
+            groups=Globs(written.groups) if written.groups else None,
+            annotation=written.annotation,
             expires=written.expires,
             location=document.locate(),
         )

@@ -1,22 +1,25 @@
 """A loaded policy."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, reduce
 from pathlib import Path
 from typing import Literal
 
 from webhook.checks.sdk import Action, Check
 from webhook.checks.sdk.context import ClusterSettings
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import InputError, Location, unknown_name
 from webhook.common.globs import Globs
 from webhook.inputs.manifests.reading import Manifest
 from webhook.kube.daemonset import DaemonSet
-from webhook.policy.change import Requester
+from webhook.kube.objects import Namespace
+from webhook.kube.selectors import Selector, matches
+from webhook.placement.cluster import Cluster
+from webhook.policy.change import Change, Requester
 from webhook.policy.mutations import Mutation
 from webhook.policy.scopes import ScopeIndex
-from webhook.results.verdict import RuleSummary
+from webhook.results.verdict import ExemptionSummary, RuleSummary
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +31,16 @@ class Rule:
 
     @cached_property
     def summary(self) -> RuleSummary:
-        check, (file, line) = self.check, self.location
-        citation = str(Location(Path(file).name, line))
+        check, citation = self.check, _cited(self.location)
         description = (type(check).__doc__ or check.check).splitlines()[0]
         return RuleSummary(
-            self.name, check.check, self.action, citation, description, check.message
+            self.name,
+            check.check,
+            self.action,
+            citation,
+            description,
+            check.message,
+            check.deny_from,
         )
 
 
@@ -40,25 +48,52 @@ class Rule:
 class Exemption:
     scope: Globs
     reason: str
-    # Each of these is empty if it was not given, and then matches anything.
+    action: Literal["none", "warn"]
+    # Each of these is empty or None if it was not given, and then matches anything.
     rules: frozenset[str]
-    users: frozenset[str]
-    groups: frozenset[str]
+    namespaces: Selector | None
+    users: Globs | None
+    groups: Globs | None
+    annotation: str | None
     expires: date | None
     location: Location
+
+    @property
+    def is_for_one_change(self) -> bool:
+        """Whether it depends on who asks and how, which an audit cannot see."""
+        return bool(self.users or self.groups or self.annotation)
 
     def has_expired(self, now: datetime) -> bool:
         return self.expires is not None and now.astimezone(UTC).date() > self.expires
 
+    def expires_soon(self, now: datetime) -> bool:
+        return self.has_expired(now + timedelta(days=7)) and not self.has_expired(now)
+
     def waives(self, rule: Rule) -> bool:
         return not self.rules or rule.name in self.rules
 
-    def is_for(self, requester: Requester | None) -> bool:
-        if requester is None:
-            return not (self.users or self.groups)
-        return (not self.users or requester.username in self.users) and (
-            not self.groups or not self.groups.isdisjoint(requester.groups)
+    def is_for(self, requester: Requester | None, namespace: Namespace | None) -> bool:
+        """Where the requester or the Namespace matters and is unknown, it is not."""
+        if self.namespaces and not (namespace and matches(self.namespaces, namespace.labels)):
+            return False
+        if self.users and not (requester and requester.username in self.users):
+            return False
+        groups = self.groups
+        return not groups or bool(requester and any(each in groups for each in requester.groups))
+
+    def holds(self, change: Change, now: datetime) -> bool:
+        announced = self.annotation is None or self.annotation in change.altered_annotations
+        return announced and not self.has_expired(now)
+
+    def summary(self, now: datetime) -> ExemptionSummary:
+        last_day = self.expires if self.expires_soon(now) else None
+        return ExemptionSummary(
+            _cited(self.location), self.reason, bool(self.users or self.groups), last_day
         )
+
+
+def _cited(location: Location) -> str:
+    return str(Location(Path(location.file).name, location.line))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +114,30 @@ class Policy:
     pool_locations: Mapping[str, Location]
     # Mistakes that an earlier release loaded, and so this one must.
     warnings: Sequence[InputError] = ()
+    message: str = ""
+    is_whole: bool = True
 
-    def exemptions_for(self, daemon_set: DaemonSet, requester: Requester | None) -> list[Exemption]:
-        return [each for each in self._exemptions.holding(daemon_set) if each.is_for(requester)]
+    @cached_property
+    def reads_namespaces(self) -> bool:
+        by_exemption = any(each.namespaces for each in self.exemptions)
+        return by_exemption or any(rule.check.reads_namespace for rule in self.rules)
+
+    def only(self, names: Collection[str]) -> "Policy":
+        """With no rules but these."""
+        known = [rule.name for rule in self.rules]
+        for name in names:
+            if name not in known:
+                raise InputError(unknown_name("rule", name, known))
+        return replace(
+            self, rules=[each for each in self.rules if each.name in names], is_whole=False
+        )
+
+    def exemptions_for(self, change: Change, cluster: Cluster) -> list[Exemption]:
+        """Standing ones first, so that the glass is not broken for what is waived anyway."""
+        found = self._exemptions.holding(change.daemon_set)
+        namespace = cluster.namespaces.get(change.daemon_set.namespace) if found else None
+        found = [each for each in found if each.is_for(change.requester, namespace)]
+        return sorted(found, key=lambda each: each.is_for_one_change)
 
     def mutation_of(self, daemon_set: DaemonSet) -> Mutation | None:
         name = str(daemon_set)

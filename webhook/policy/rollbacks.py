@@ -29,7 +29,7 @@ def rollback_of(change: Change, cluster: Cluster, now: datetime) -> Rollback | N
         return "older"
     if release is None:
         # On admission, the release is so new that its revision has not reached us.
-        return "undo" if change.requester else "older"
+        return "undo" if change.on_admission else "older"
     # A gap in the numbers means that a revision between the two was pruned, or used again.
     is_next = release.revision == earlier[-1].revision + 1
     # Adopting an orphaned revision also renews the time at which it became current.

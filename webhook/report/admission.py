@@ -1,7 +1,16 @@
 """A result as the text that `kubectl apply` shows."""
 
+import textwrap
+
 from webhook.common.text import printable, shortened, some_of
-from webhook.report.findings import citation, detail_lines, finding_lines, statement, without_names
+from webhook.report.findings import (
+    cause_lines,
+    citation,
+    finding_lines,
+    message_lines,
+    statement,
+    without_names,
+)
 from webhook.report.fixes import fix_lines
 from webhook.results.needs import Needs
 from webhook.results.verdict import Result, RuleFinding
@@ -13,6 +22,7 @@ LONGEST_WARNING = 256
 WARNINGS_BUDGET = 4096
 
 _SHORTEST_DETAIL = 24
+_MOST_MESSAGE_LINES = 4
 _MOST_DENIALS = 10
 
 
@@ -34,33 +44,53 @@ def denial_message(result: Result, *, name_nodes: bool) -> str:
 
 
 def warning_lines(result: Result, *, name_nodes: bool) -> list[str]:
-    """One line each, and all within the budget."""
-    findings = result.with_action("warn")
+    """Those of each finding, and all within the budget."""
+    findings, name = result.with_action("warn"), printable(str(result.daemon_set))
     lines: list[str] = []
-    # Room is kept for the last line, and for one that the server may add.
-    room = WARNINGS_BUDGET - 2 * LONGEST_WARNING
-    for finding in findings:
-        line = _warning(result, finding, name_nodes)
-        room -= len(line)
+    # Room is kept for the last line, for one that the server may add, and for the policy's message.
+    room = WARNINGS_BUDGET - 2 * LONGEST_WARNING - sum(map(len, message_warnings(result.message)))
+    for position, finding in enumerate(findings):
+        # Two findings of one rule share its message.
+        own = [each for each in _warnings(result, finding, name_nodes) if each not in lines]
+        room -= sum(map(len, own))
         if room < 0:
-            more = f": and {len(findings) - len(lines)} more"
-            name = printable(str(result.daemon_set))
+            more = f": and {len(findings) - position} more"
             return [*lines, shortened(name, LONGEST_WARNING - len(more)) + more]
-        lines.append(line)
+        lines += own
     return lines
 
 
-def _warning(result: Result, finding: RuleFinding, name_nodes: bool) -> str:
-    """The headline and its rule, with as much of the most useful detail as fits between them."""
-    cited = " " + shortened(printable(citation(finding)), LONGEST_WARNING // 2)
+def message_warnings(message: str) -> list[str]:
+    """A message in as many warnings as it takes. A link is cut only if it fills one by itself."""
+    if not message:
+        return []
+    text = " ".join(message_lines(message))
+    return textwrap.wrap(
+        text,
+        LONGEST_WARNING,
+        break_on_hyphens=False,
+        max_lines=_MOST_MESSAGE_LINES,
+        placeholder=" ...",
+    )
+
+
+def _warnings(result: Result, finding: RuleFinding, name_nodes: bool) -> list[str]:
+    """The headline and its rule, with as many causes as fit. The rule's message outranks those."""
+    cited = " " + shortened(printable(citation(finding)), LONGEST_WARNING * 2 // 3)
     room = LONGEST_WARNING - len(cited)
     text = shortened(printable(statement(result, finding, name_nodes=name_nodes)), room)
-    details = detail_lines(result, finding, name_nodes=name_nodes)
+    causes = cause_lines(result, finding, name_nodes=name_nodes)
+    message, following = " ".join(message_lines(finding.rule.message)), []
+    # It gets a warning of its own rather than be cut, or crowd out the first cause.
+    if message and len("; ".join([text, *causes[:1], message])) > room:
+        message, following = "", message_warnings(f"rule {finding.rule.name}: {message}")
+    message = message and f"; {message}"
+    room -= len(message)
     # A correction says more than the counts that come before it.
-    corrections = [line for line in details if "did you mean" in line]
-    for position, detail in enumerate(corrections[:1] or details):
-        longer = f"{text}; {detail}"
+    corrections = [line for line in causes if "did you mean" in line]
+    for position, cause in enumerate(corrections[:1] or causes):
+        longer = f"{text}; {cause}"
         if len(longer) > room and (position or room - len(text) < _SHORTEST_DETAIL):
             break
         text = shortened(longer, room)
-    return text + cited
+    return [text + message + cited, *following]

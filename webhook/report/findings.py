@@ -15,6 +15,7 @@ from webhook.results.verdict import Detail, Result, RuleFinding
 
 NAMES_SHOWN = 3
 _LONGEST_LINE = 600
+_LONGEST_MESSAGE = 1000
 _REASONS = {
     "existing": "allowed, as it is no worse than before",
     "confirmed": "confirmed",
@@ -32,8 +33,11 @@ def citation(finding: RuleFinding) -> str:
     reason = _REASONS.get(finding.because or "")
     if finding.confirm_drop and finding.because == "existing":
         reason = "allowed, as the old pods are gone"
-    elif finding.exemption_reason:
-        reason = f"exempt: {finding.exemption_reason}"
+    elif finding.because == "trial":
+        reason = f"denied from {finding.rule.deny_from}"
+    elif exemption := finding.exemption:
+        until = f" until {exemption.last_day}, its last day" if exemption.last_day else ""
+        reason = f"exempt{until}: {exemption.reason}"
     return f"(rule {finding.rule.name}, {finding.rule.citation}{f'; {reason}' if reason else ''})"
 
 
@@ -70,12 +74,24 @@ def detail_line(detail: Detail, fleet: Fleet | None, *, name_nodes: bool = True)
 
 def detail_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
     """The causes and hints, then the team's own advice."""
-    lines = [
+    return cause_lines(result, finding, name_nodes=name_nodes) + message_lines(finding.rule.message)
+
+
+def message_lines(message: str) -> list[str]:
+    return [printable(shortened(it, _LONGEST_MESSAGE)) for it in message.splitlines() if it.strip()]
+
+
+def policy_message(results: Iterable[Result]) -> list[str]:
+    """Once, however many of the results deny or warn."""
+    return message_lines(next((each.message for each in results if each.message), ""))
+
+
+def cause_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
+    return [
         detail_line(detail, result.fleet, name_nodes=name_nodes)
         for detail in finding.details
         if name_nodes or not detail.reveals_names
     ]
-    return lines + [safe_line(line) for line in finding.rule.message.splitlines() if line.strip()]
 
 
 def finding_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:

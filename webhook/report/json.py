@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from datetime import date
 from typing import Any
 
 from webhook.placement.bitsets import NodeSet, without
@@ -14,7 +15,7 @@ from webhook.results.audit import Audit, Audited, NodeStates, Observation
 from webhook.results.authoring import Manual
 from webhook.results.needs import GAP_STATES, Needs
 from webhook.results.placement import STRANDED_CAVEAT, Effect, Explanation, WhatIf
-from webhook.results.verdict import Checked, Result, RuleFinding
+from webhook.results.verdict import Checked, ExemptionSummary, Result, RuleFinding
 
 NEEDS = Needs(fix=("deny",), fix_for_each_finding=True, causes_of_states=GAP_STATES)
 VERSION = 1
@@ -38,6 +39,15 @@ def render_audit(audit: Audit) -> str:
             for code, message, location in audit.policy_observations
         ],
         notEvaluated=_caveats(audit.not_evaluated),
+        rules=[
+            {
+                "name": rule.name,
+                "action": rule.action,
+                "findings": findings,
+                "daemonSets": by_action,
+            }
+            for rule, findings, by_action in audit.rule_counts
+        ],
     )
 
 
@@ -82,6 +92,7 @@ def _result(result: Result) -> Entry:
         "fix": result.fix and json_patch(result.fix),
         "noFix": no_fix_text(result.no_fix),
         "notEvaluated": _caveats(result.not_evaluated),
+        "message": result.message or None,
     }
 
 
@@ -99,7 +110,18 @@ def _finding(result: Result, finding: RuleFinding) -> Entry:
         "noFix": no_fix_text(finding.no_fix),
         "confirmDrop": finding.confirm_drop,
         "leaves": finding.leaves,
+        "denyFrom": _day(finding.rule.deny_from),
+        "exemption": finding.exemption and _exemption(finding.exemption),
     }
+
+
+def _exemption(exemption: ExemptionSummary) -> Entry:
+    citation, reason, _, last_day = exemption
+    return {"at": citation, "reason": reason, "expiresSoon": _day(last_day)}
+
+
+def _day(day: date | None) -> str | None:
+    return day.isoformat() if day else None
 
 
 def _audited(audited: Audited) -> Entry:

@@ -88,8 +88,16 @@ def limits(audit: Audit) -> list[str]:
 
 
 def summary(audit: Audit) -> str:
-    verdicts = Counter[str](each.result.verdict for each in audit.daemon_sets)
-    words = {"deny": "denied", "warn": "with warnings", "admit": "within the policy"}
+    verdicts = Counter[str](
+        "audit" if result.verdict == "admit" and result.with_action("audit") else result.verdict
+        for result in (each.result for each in audit.daemon_sets)
+    )
+    words = {
+        "deny": "denied",
+        "warn": "with warnings",
+        "audit": "caught by an audit rule",
+        "admit": "within the policy",
+    }
     parts = [f"{verdicts[key]} {text}" for key, text in words.items() if key in verdicts]
     where = f" on {counted(len(audit.fleet), 'node')}" if audit.fleet else ""
     return f"{counted(len(audit.daemon_sets), 'DaemonSet')}{where}: {', '.join(parts)}"

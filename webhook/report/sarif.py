@@ -70,8 +70,8 @@ def _result(result: Result, finding: RuleFinding) -> dict[str, Any]:
         "partialFingerprints": {"finding/v1": f"{name}:{finding.rule.name}:{finding.code}"},
         "properties": {"because": finding.because, "fix": fix and json_patch(fix)},
     }
-    if reason := finding.exemption_reason:
-        entry["suppressions"] = [{"kind": "external", "justification": reason}]
+    if finding.exemption and finding.action == "none":
+        entry["suppressions"] = [{"kind": "external", "justification": finding.exemption.reason}]
     return entry
 
 

@@ -10,8 +10,8 @@ from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
-from webhook.results.needs import GAP_STATES, State
-from webhook.results.verdict import Detail, Result
+from webhook.results.needs import GAP_STATES, AppliedAction, State
+from webhook.results.verdict import Detail, Result, RuleSummary
 
 
 class Observation(NamedTuple):
@@ -63,6 +63,13 @@ class Audited(NamedTuple):
         return known is not None and any(known.states[state] for state in GAP_STATES)
 
 
+class RuleCount(NamedTuple):
+    rule: RuleSummary
+    findings: int
+    # The DaemonSets in which it finds something, by their severest action.
+    daemon_sets: Mapping[AppliedAction, int]
+
+
 class Audit(NamedTuple):
     now: datetime
     fleet: Fleet | None
@@ -72,3 +79,4 @@ class Audit(NamedTuple):
     policy_observations: Sequence[PolicyObservation]
     not_evaluated: Sequence[Caveat]
     errors: Sequence[InputError]
+    rule_counts: Sequence[RuleCount]

@@ -1,6 +1,7 @@
 """What a policy makes of one change."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Literal, NamedTuple
 
 from webhook.common.errors import InputError, Location
@@ -13,7 +14,7 @@ from webhook.placement.forecast import Caveat
 from webhook.results.needs import AppliedAction
 
 Verdict = Literal["admit", "warn", "deny"]
-Because = Literal["existing", "exempt", "confirmed", "rollback", "unchecked"]
+Because = Literal["existing", "exempt", "confirmed", "rollback", "trial", "unchecked"]
 
 
 class Detail(NamedTuple):
@@ -52,6 +53,16 @@ class RuleSummary(NamedTuple):
     citation: str
     description: str
     message: str
+    deny_from: date | None = None
+
+
+class ExemptionSummary(NamedTuple):
+    citation: str
+    reason: str
+    # It is for certain users or groups, as break-glass is.
+    by_requester: bool
+    # Given only in its last week.
+    last_day: date | None
 
 
 class RuleFinding(NamedTuple):
@@ -61,7 +72,8 @@ class RuleFinding(NamedTuple):
     action: AppliedAction
     # Why the action is not simply the rule's own.
     because: Because | None
-    exemption_reason: str = ""
+    exemption: ExemptionSummary | None = None
+    waives_denial: bool = False
     # The rule could not be judged, so this is no violation.
     unchecked: bool = False
     nodes: NodeSet = 0
@@ -102,6 +114,8 @@ class Result(NamedTuple):
     on_admission: bool
     # For each finding that `fix` was sought for and does not clear.
     no_fix: Sequence[NoFix] = ()
+    # The policy's own, if this denies or warns.
+    message: str = ""
 
     @property
     def unchecked(self) -> bool:
@@ -117,3 +131,4 @@ class Checked(NamedTuple):
     results: Sequence[Result]
     errors: Sequence[InputError]
     notes: Sequence[str] = ()
+    warnings: Sequence[InputError] = ()

@@ -36,6 +36,11 @@ class Metrics:
         reviews = self._counter("reviews", "Reviews answered.", "verdict")
         self._reviews = {verdict: reviews.labels(verdict) for verdict in ("admit", "warn", "deny")}
         self._findings = cache(self._counter("findings", "Findings.", "rule", "action").labels)
+        self._waived = self._counter(
+            "waived_denials",
+            "Denials that an exemption waived, dry runs aside. `by` is `requester` or `scope`.",
+            *("rule", "exemption", "by"),
+        )
         self._unchecked = self._counter("unchecked_reviews", "Reviews not checked in full.")
         self._refused = self._counter("refused_requests", "Requests that got no review.", "code")
         self._duration = Histogram(
@@ -50,6 +55,9 @@ class Metrics:
         self._duration.observe(seconds)
         for finding in decision.findings:
             self._findings(finding.rule, finding.action).inc()
+            if finding.waives_denial and finding.exemption and not review.dry_run:
+                by = "requester" if finding.exemption.by_requester else "scope"
+                self._waived.labels(finding.rule, finding.exemption.citation, by).inc()
         if decision.unchecked:
             self._unchecked.inc()
         if decision.verdict == "deny":

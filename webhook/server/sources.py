@@ -21,6 +21,9 @@ class FixedCluster:
     def subscribe(self, on_change: Callable[[], None]) -> None:
         """A snapshot never changes."""
 
+    def with_latest_namespace(self, name: str, seconds: float) -> Cluster:
+        return self.cluster
+
     def start(self) -> None:
         self.ready.set()
 

@@ -161,6 +161,25 @@ groups:
             Changes to {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             keep being denied by the rule {{ $labels.rule }}. The log says who sends them, and why.
 
+      # An exemption for a user or group, such as break-glass, let a denied change through.
+      - alert: DaemonSetDenialWaived
+        # The series appears with its first count, which increase() misses.
+        expr: |
+          count by (namespace, rule, exemption) (
+            increase(daemonguard_waived_denials_total{by="requester"}[15m]) > 0
+            or (
+              daemonguard_waived_denials_total{by="requester"}
+              unless daemonguard_waived_denials_total{by="requester"} offset 15m
+            ) and on (job, instance) (up offset 15m == 1)
+            or daemonguard_waived_denials_total{by="requester"}
+              and on (job, instance) (time() - process_start_time_seconds < 900)
+          )
+        labels: {severity: warning, namespace: *namespace}
+        annotations:
+          summary: >-
+            The exemption at {{ $labels.exemption }} waived a denial by the rule {{ $labels.rule }}.
+            The log says who made which change.
+
       # A stored DaemonSet has broken a denying rule for 30 minutes.
       - alert: DaemonSetBreaksPolicy
         # Every replica audits, hence max. Scraped without honor_labels, the DaemonSet's namespace

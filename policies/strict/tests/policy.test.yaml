@@ -116,9 +116,9 @@ cases:
   - name: whoever is on call may do it
     groups: [platform-on-call]
     old: {pod: *linux}
-    daemonSet: *narrowed
+    daemonSet: {<<: *narrowed, annotations: {example.com/incident: INC-7}}
     expect:
-      verdict: admit
+      verdict: warn
       rules: [{name: no-surprise-drops, because: exempt}]
 
   - name: kube-system is only warned

@@ -255,6 +255,29 @@ tests:
       - {alertname: DaemonSetDeniedRepeatedly, eval_time: 71m}
       - {alertname: DaemonSetDeniedRepeatedly, eval_time: 100m}
 
+  - name: the glass is broken once, beside a standing exemption and an old count
+    interval: 1m
+    input_series:
+      - series: up{job="guard", instance="a"}
+        values: 1x90
+      - series: daemonguard_waived_denials_total{job="guard", instance="a", rule="drops", exemption="policy.yaml:9", by="requester"}
+        values: _x20 1x70
+      - series: daemonguard_waived_denials_total{job="guard", instance="a", rule="drops", exemption="policy.yaml:5", by="scope"}
+        values: _x20 1+1x70
+      - series: daemonguard_waived_denials_total{job="guard", instance="a", rule="old", exemption="policy.yaml:9", by="requester"}
+        values: 3x90
+    alert_rule_test:
+      - {alertname: DaemonSetDenialWaived, eval_time: 5m}
+      - {alertname: DaemonSetDenialWaived, eval_time: 50m}
+      - alertname: DaemonSetDenialWaived
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: daemonguard, rule: drops, exemption: "policy.yaml:9"}
+            exp_annotations:
+              summary: >-
+                The exemption at policy.yaml:9 waived a denial by the rule drops.
+                The log says who made which change.
+
   - name: an unchecked review
     interval: 1m
     input_series:

@@ -53,9 +53,9 @@ def test_list_checks_names_every_check_in_every_format():
 
 
 def test_one_checks_manual_has_its_parameters_and_the_real_message():
-    text = daemonguard("list-checks", "only-nodes").stdout
+    text = daemonguard("list-checks", "forbidden-nodes").stdout
     assert "nodes (required)" in text
-    assert "demo/agent would run on 1 node outside the set gpu" in text
+    assert "demo/agent would run on 1 node in the forbidden set virtual" in text
 
 
 def test_an_unknown_check_gets_a_suggestion():

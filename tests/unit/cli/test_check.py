@@ -100,6 +100,8 @@ def test_json_has_the_promised_keys():
         "noFix": None,
         "confirmDrop": None,
         "leaves": None,
+        "denyFrom": None,
+        "exemption": None,
     }
 
 

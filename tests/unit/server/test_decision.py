@@ -93,7 +93,7 @@ class TestAnInternalError:
         assert decided(empty, ADMITTED).verdict == "warn"
 
 
-@pytest.mark.parametrize("part", ["_missed_details", "_remedies"])
+@pytest.mark.parametrize("part", ["missed_details", "missed_remedies"])
 def test_a_fault_in_a_cause_or_a_fix_does_not_undo_the_denial(state, monkeypatch, caplog, part):
     monkeypatch.setattr(f"webhook.checks.coverage.{part}", lambda *_: 1 / 0)
     decision = decided(state["warn"], DENIED)

@@ -1,5 +1,6 @@
 """Every DaemonSet of a cluster against a policy. The command and the server both call this."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 
@@ -18,8 +19,8 @@ from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
-from webhook.results.audit import Audit, Audited
-from webhook.results.needs import Needs
+from webhook.results.audit import Audit, Audited, RuleCount
+from webhook.results.needs import SEVEREST_FIRST, AppliedAction, Needs
 
 
 def audit(
@@ -34,6 +35,9 @@ def audit(
 ) -> Audit:
     """Judges each as a create. `pause` is called after each, to let more urgent work run."""
     daemon_sets = standing_daemon_sets(cluster)
+    if not policy.is_whole:
+        # They would speak of gaps that "no rule requires".
+        needs = needs._replace(observations=False)
     if namespace and namespace not in (known := {each.namespace for each in daemon_sets}):
         raise InputError(f"no DaemonSet found in {namespace}{did_you_mean(namespace, known)}")
     evaluations, audited = [], []
@@ -50,9 +54,10 @@ def audit(
         cluster.fleet,
         policy.settings.conventions.virtual.select(cluster.fleet) if cluster.fleet else 0,
         audited,
-        policy_observations_of(policy, evaluations, now, namespace) if all_known else [],
+        policy_observations_of(policy, cluster, evaluations, now, namespace) if all_known else [],
         [*_not_compared(cluster, audited), *(stuck.caveats if stuck else ())],
         lack_of_nodes(each.result for each in audited),
+        _rule_counts(policy, audited),
     )
 
 
@@ -76,6 +81,24 @@ def _audited(
     return Audited(
         result, node_states, observations, [*dict.fromkeys([*caveats, *result.not_evaluated])]
     )
+
+
+def _rule_counts(policy: Policy, audited: Sequence[Audited]) -> list[RuleCount]:
+    findings, severest = Counter[str](), Counter[tuple[str, AppliedAction]]()
+    for each in audited:
+        mildest_first = sorted(
+            each.result.findings, key=lambda it: -SEVEREST_FIRST.index(it.action)
+        )
+        findings.update(it.rule.name for it in mildest_first)
+        severest.update(list({it.rule.name: it.action for it in mildest_first}.items()))
+    return [
+        RuleCount(
+            rule.summary,
+            findings[rule.name],
+            {it: severest[rule.name, it] for it in SEVEREST_FIRST},
+        )
+        for rule in policy.rules
+    ]
 
 
 def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Caveat]:

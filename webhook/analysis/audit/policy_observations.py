@@ -3,32 +3,52 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 
+from webhook.analysis.idle_rules import (
+    UNMATCHED_NAME,
+    UNMATCHED_NODES,
+    UNMATCHED_SCOPE,
+    idle_rules,
+    near_miss_of_set,
+)
 from webhook.checks.sdk import Context
 from webhook.common.errors import Location, did_you_mean
 from webhook.common.globs import Globs
 from webhook.common.text import some_of
+from webhook.kube import kinds
 from webhook.kube.well_known import OS_LABEL
+from webhook.placement.cluster import Cluster
 from webhook.placement.queries import node_queries
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.policy import Exemption, Policy
 from webhook.results.audit import PolicyObservation
 
-UNMATCHED_NAME = "unmatched-name"
 EXEMPTION_EXPIRED = "exemption-expired"
+EXEMPTION_EXPIRING = "exemption-expiring"
 EXEMPTION_UNNEEDED = "exemption-unneeded"
 EMPTY_NODE_SET = "empty-node-set"
 UNLABELLED_POOL = "unlabelled-pool"
-CODES = (UNMATCHED_NAME, EMPTY_NODE_SET, UNLABELLED_POOL, EXEMPTION_EXPIRED, EXEMPTION_UNNEEDED)
+CODES = (
+    *(UNMATCHED_NAME, UNMATCHED_SCOPE, UNMATCHED_NODES, EMPTY_NODE_SET, UNLABELLED_POOL),
+    *(EXEMPTION_EXPIRED, EXEMPTION_EXPIRING, EXEMPTION_UNNEEDED),
+)
 
 
 def policy_observations_of(
-    policy: Policy, evaluations: Sequence[Evaluation], now: datetime, namespace: str | None
+    policy: Policy,
+    cluster: Cluster,
+    evaluations: Sequence[Evaluation],
+    now: datetime,
+    namespace: str | None,
 ) -> list[PolicyObservation]:
     """Those that concern the namespace, if one is given. Every DaemonSet must be evaluated."""
     names = {str(each.change.daemon_set) for each in evaluations}
-    found: list[PolicyObservation] = []
-    for rule in policy.rules:
-        found += _unmatched(f"rule {rule.name}", rule.check.for_, rule.location, names, namespace)
+    found = [
+        PolicyObservation(code, message, location)
+        for code, message, location, scope, _ in idle_rules(policy, cluster)
+        if _concerns(scope, namespace)
+    ]
+    if not policy.is_whole:
+        return found
     if evaluations and not evaluations[0].context.why_no_nodes:
         found += _about_nodes(policy, evaluations[0].context)
     matching, needed = _exemptions_in_use(evaluations)
@@ -40,14 +60,22 @@ def policy_observations_of(
         if exemption.has_expired(now):
             message = f"{title} expired on {exemption.expires} ({exemption.reason})"
             found.append(PolicyObservation(EXEMPTION_EXPIRED, message, location))
-        # One for a requester waits for a change that someone may yet make.
-        elif exemption not in needed and exemption.is_for(None):
+        elif exemption not in needed and not _may_be_needed(exemption, cluster):
             why = "it waives no finding" if exemption in matching else "it matches no DaemonSet"
             message = f"{title} is no longer needed: {why} ({exemption.reason})"
             found.append(PolicyObservation(EXEMPTION_UNNEEDED, message, location))
         else:
-            found += _unmatched("an exemption", scope, location, names, namespace)
+            found += _unmatched(scope, location, names, namespace)
+            if exemption.expires_soon(now):
+                message = f"{title} has its last day on {exemption.expires} ({exemption.reason})"
+                found.append(PolicyObservation(EXEMPTION_EXPIRING, message, location))
     return found
+
+
+def _may_be_needed(exemption: Exemption, cluster: Cluster) -> bool:
+    """For a change that someone may yet make, or in a namespace whose labels were not read."""
+    unknown = exemption.namespaces is not None and kinds.NAMESPACE not in cluster.listed
+    return unknown or exemption.is_for_one_change
 
 
 def _concerns(scope: Iterable[str], namespace: str | None) -> bool:
@@ -55,11 +83,11 @@ def _concerns(scope: Iterable[str], namespace: str | None) -> bool:
 
 
 def _unmatched(
-    owner: str, scope: Iterable[str], at: Location, names: Collection[str], namespace: str | None
+    scope: Iterable[str], at: Location, names: Collection[str], namespace: str | None
 ) -> Iterator[PolicyObservation]:
     for name in sorted(set(scope)):
         if "*" not in name and name not in names and _concerns([name], namespace):
-            message = f"{owner} is for {name}, which does not exist{did_you_mean(name, names)}"
+            message = f"an exemption is for {name}, which does not exist{did_you_mean(name, names)}"
             yield PolicyObservation(UNMATCHED_NAME, message, at)
 
 
@@ -68,7 +96,8 @@ def _about_nodes(policy: Policy, context: Context) -> Iterator[PolicyObservation
     built_in = node_queries({})
     for name, location in policy.node_set_locations.items():
         if name not in built_in and not any(placed.in_set(name) for placed in context.placements):
-            message = f"the node set {name} matches no node and no pool"
+            hint = near_miss_of_set(name, policy, context.nodes.fleet)
+            message = f"the node set {name} matches no node and no pool{hint}"
             yield PolicyObservation(EMPTY_NODE_SET, message, location)
     for pool in policy.settings.pools.nodes:
         if OS_LABEL not in pool.labels and context.nodes.fleet.with_key(OS_LABEL):

@@ -13,6 +13,7 @@ from webhook.kube.well_known import HOSTNAME_LABEL
 _SOURCES: dict[FieldPath, str] = {
     ("metadata", "name"): "name",
     ("metadata", "namespace"): "name",
+    ("metadata", "labels"): "labels",
     ("metadata", "annotations"): "annotations",
     ("spec", "updateStrategy"): "updateStrategy",
     ("spec", "template", "spec"): "pod",
@@ -40,6 +41,7 @@ def expanded_manifest(compact: Document, qualified_name: str) -> Manifest:
         "metadata": {
             "namespace": namespace,
             "name": name,
+            "labels": written.get("labels"),
             "annotations": written.get("annotations"),
         },
         "spec": {

@@ -63,6 +63,9 @@ class CompactDaemonSet(PolicyModel):
     pod: dict[str, Any] = Field(
         default_factory=dict, description="The pod spec. Containers, names and images are optional."
     )
+    labels: dict[LabelKey, LabelValue] = Field(
+        default_factory=dict, description="The DaemonSet's own."
+    )
     annotations: dict[str, str] = Field(default_factory=dict, description="The DaemonSet's own.")
     update_strategy: dict[str, Any] = Field(default_factory=dict, description="As in a manifest.")
     file: _Text = Field("", description="A manifest, relative to the test file.")
@@ -106,11 +109,15 @@ class Surroundings(PolicyModel):
     """What a file sets for all of its cases, and a case may replace."""
 
     nodes: dict[_Text, CompactNode] = Field(default_factory=dict, description="By name.")
+    namespaces: dict[_Text, dict[LabelKey, LabelValue]] = Field(
+        default_factory=dict,
+        description="Each one's labels, by its name. A case adds to its file's.",
+    )
     snapshots: tuple[_Text, ...] = Field(
         (), description="Files as for --snapshot, relative to this one. `nodes` are added to them."
     )
     now: WrittenDay | None = Field(
-        None, description="The day on which exemptions are judged, as 2027-03-31. Default: today."
+        None, description="The day, for exemptions and `denyFrom`, as 2027-03-31. Default: today."
     )
 
 

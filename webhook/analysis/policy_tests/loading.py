@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, time
 from pathlib import Path
@@ -25,9 +25,10 @@ from webhook.inputs.files.validation import refuse_repeats, require_known, requi
 from webhook.inputs.manifests.reading import Manifest, manifest_from, read_manifests
 from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds
+from webhook.kube.objects import NAMESPACE_NAME_LABEL, Namespace
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
-from webhook.policy.change import Change, Requester, change_of
+from webhook.policy.change import Change, RawChange, Requester, change_of
 from webhook.policy.loading import load_policy
 from webhook.policy.policy import Policy
 
@@ -99,6 +100,7 @@ class _CaseLoader:
             daemon_sets={**cluster.daemon_sets, **{each.key: each for each in present}},
             listed=cluster.listed | {kinds.DAEMON_SET},
         )
+        cluster = _with_namespaces(cluster, self._suite.namespaces | case.namespaces)
         day = case.now or self._suite.now
         now = datetime.combine(day, time(), UTC) if day else datetime.now(UTC)
         change = _change(case, document, new, self._policy)
@@ -131,6 +133,13 @@ class _CaseLoader:
         return cluster
 
 
+def _with_namespaces(cluster: Cluster, labels: Mapping[str, dict[str, str]]) -> Cluster:
+    return cluster.with_namespaces(
+        Namespace(name=name, labels=own | {NAMESPACE_NAME_LABEL: name})
+        for name, own in labels.items()
+    )
+
+
 def _followed(reference: Document) -> str:
     """The path that a test file names. If nothing is there, the fault is the test's."""
     path = str(Path(reference.source).parent / reference.value)
@@ -144,11 +153,18 @@ def _followed(reference: Document) -> str:
 def _change(case: CaseDocument, document: Document, new: Manifest, policy: Policy) -> Change:
     requester = Requester(case.user, case.groups) if case.user or case.groups else None
     if case.old is None:
-        return change_of((new.daemon_set, new.revision), None, requester)
+        return change_of(
+            (new.daemon_set, new.revision), None, requester, raw=RawChange(new.document.value, None)
+        )
     old = policy.as_admitted(_manifest(document.child("old"), [], str(new.daemon_set)))
     if old.daemon_set.key != new.daemon_set.key:
         raise document.error(f"{old.daemon_set} is not a version of {new.daemon_set}", "old")
-    return change_of((new.daemon_set, new.revision), (old.daemon_set, old.revision), requester)
+    return change_of(
+        (new.daemon_set, new.revision),
+        (old.daemon_set, old.revision),
+        requester,
+        raw=RawChange(new.document.value, old.document.value),
+    )
 
 
 def _manifest(document: Document, companions: list[Document], default_name: str = "") -> Manifest:

@@ -3,17 +3,26 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from webhook.checks.sdk.context import Context
 from webhook.checks.sdk.finding import Finding
-from webhook.checks.sdk.parameters import NonEmpty, PolicyModel, RuleName, ScopePattern
+from webhook.checks.sdk.parameters import (
+    NonEmpty,
+    PolicyModel,
+    RuleName,
+    ScopePattern,
+    WrittenDay,
+    WrittenSelector,
+)
 from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.selectors import matches
 from webhook.kube.taints import Taint
 from webhook.placement.bitsets import NodeSet
+from webhook.placement.cluster import Cluster
 from webhook.placement.forecast import Caveat
 
 Action = Literal["deny", "warn", "audit"]
@@ -39,8 +48,18 @@ class Check(PolicyModel):
     except_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
         (), alias="except", description="The DaemonSets it leaves alone."
     )
+    namespaces: WrittenSelector | None = Field(
+        None, description="Only in namespaces with these labels, in `kubectl -l` syntax."
+    )
+    selector: WrittenSelector | None = Field(
+        None,
+        description="Only DaemonSets with these labels of their own, in the old or new version.",
+    )
     action: Action | None = Field(
         None, description="deny, warn, or audit: recorded, but not shown on apply."
+    )
+    deny_from: WrittenDay | None = Field(
+        None, description="The first day on which it denies, in UTC. Until then it warns."
     )
     existing: Literal["warn", "deny"] = Field(
         "warn", description="What an update gets for violations that the old version had too."
@@ -49,6 +68,12 @@ class Check(PolicyModel):
         None, description="What a rollback to an earlier revision gets. Default: as `existing`."
     )
     message: Annotated[str, NonEmpty] = Field("", description="Your team's own advice.")
+
+    @model_validator(mode="after")
+    def _can_deny(self) -> Self:
+        if self.deny_from and (self.action or self.default_action) != "deny":
+            raise ValueError("denyFrom needs `action: deny`; the rule warns until that day")
+        return self
 
     @abstractmethod
     def findings(self, context: Context) -> Iterator[Finding]:
@@ -82,7 +107,30 @@ class Check(PolicyModel):
         """The nodes that this rule wants left alone."""
         return 0
 
-    def applies_to(self, daemon_set: DaemonSet) -> bool:
+    def named_nodes(self) -> tuple[str | None, str | None]:
+        """The node set and the node label that the rule names, for an audit to verify."""
+        return getattr(self, "nodes", None), None
+
+    @property
+    def reads_namespace(self) -> bool:
+        return self.namespaces is not None
+
+    def applies_to(
+        self, daemon_set: DaemonSet, cluster: Cluster, old: DaemonSet | None = None
+    ) -> bool:
+        """In a Namespace that is unknown, it does."""
+        if not self.names(daemon_set):
+            return False
+        if self.namespaces:
+            namespace = cluster.namespaces.get(daemon_set.namespace)
+            if namespace and not matches(self.namespaces, namespace.labels):
+                return False
+        # The old labels count too, or one update could remove the label and break the rule.
+        versions = (each for each in (daemon_set, old) if each)
+        return not self.selector or any(matches(self.selector, each.labels) for each in versions)
+
+    def names(self, daemon_set: DaemonSet) -> bool:
+        """Whether `for` and `except` take it in."""
         if self.for_ is _EVERYTHING and not self.except_:
             return True
         included, excluded = self._scope

@@ -69,5 +69,4 @@ class Finding:
 
 
 def _is_among(item: Hashable, items: frozenset[Hashable]) -> bool:
-    # A taint with any value includes the same taint with one value.
-    return item in items or (isinstance(item, TaintPattern) and item._replace(value=None) in items)
+    return not items.isdisjoint(item.widenings() if isinstance(item, TaintPattern) else [item])

@@ -19,6 +19,7 @@ from pydantic.alias_generators import to_camel
 
 from webhook.common.errors import unknown_name
 from webhook.kube.labels import is_label_key, is_label_value
+from webhook.kube.selectors import Selector, parse_selector
 from webhook.kube.taints import EFFECTS, Taint, TaintPattern, parse_taint, parse_taint_pattern
 
 T = TypeVar("T")
@@ -145,6 +146,7 @@ WrittenTaint = Annotated[
     from_text(parse_taint),
     WithJsonSchema({"type": "string", "pattern": f":({'|'.join(EFFECTS)})$"}),
 ]
+WrittenSelector = Annotated[Selector, from_text(parse_selector)]
 WrittenTaintPattern = Annotated[TaintPattern, from_text(parse_taint_pattern)]
 LabelKey = Annotated[str, _legal(is_label_key, "label key")]
 LabelValue = Annotated[str, _legal(is_label_value, "label value")]

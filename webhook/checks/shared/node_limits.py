@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement, edits
+from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement, NoFixError, edits
 from webhook.checks.shared.details import pool_names
 from webhook.checks.shared.platforms import other_system
 from webhook.checks.shared.remedies import (
@@ -21,9 +21,11 @@ from webhook.placement.queries import NodeQuery
 from webhook.placement.selection import selected_nodes
 
 
-def forbidden_nodes(context: Context, set_name: str, *, inside: bool) -> Iterator[Finding]:
-    """A finding if any covered node or pool is inside the set, or outside it."""
-    unwanted = partial(_unwanted, set_name, inside)
+def forbidden_nodes(
+    context: Context, query: NodeQuery, where: str, *, inside: bool
+) -> Iterator[Finding]:
+    """A finding if any covered node or pool is inside the set, or outside it, as `where` says."""
+    unwanted = partial(_unwanted, query, inside)
     found = [it.covered & unwanted(it) for it in (context.nodes, context.pools) if it]
     nodes, pools = found[0], found[1] if context.pools else 0
     if not (nodes or pools):
@@ -31,8 +33,6 @@ def forbidden_nodes(context: Context, set_name: str, *, inside: bool) -> Iterato
     places = [counted(nodes.bit_count(), "node")] if nodes else []
     if context.pools and pools:
         places.append(pool_names(context.pools, pools))
-    where = f"in the forbidden set {set_name}" if inside else f"outside the set {set_name}"
-    query = context.settings.node_sets[set_name]
     yield Finding(
         "trespass",
         f"{context.daemon_set} would run on {' and '.join(places)} {where}",
@@ -44,8 +44,8 @@ def forbidden_nodes(context: Context, set_name: str, *, inside: bool) -> Iterato
     )
 
 
-def _unwanted(set_name: str, inside: bool, placed: JudgedPlacement) -> NodeSet:
-    members = placed.in_set(set_name)
+def _unwanted(query: NodeQuery, inside: bool, placed: JudgedPlacement) -> NodeSet:
+    members = query.select(placed.fleet) & placed.placement.judged
     return members if inside else without(placed.fleet.everyone, members)
 
 
@@ -73,14 +73,16 @@ def _keeping_in(
 ) -> Iterator[PodSpec]:
     _spare_real_nodes(context, nodes, pools)
     pod, placements = context.daemon_set.pod, context.placements
-    members = [(placed, placed.in_set(query.name) & placed.real) for placed in placements]
+    members = [(placed, query.select(placed.fleet) & placed.real) for placed in placements]
     outside = targets_of(context, nodes, pools)
     if not any(placed.placement.selected & within for placed, within in members):
         # It selects the wrong nodes altogether, so its selector has to give.
         pod = loosened(
             pod, lambda each: not any(it.fleet.satisfying(each) & within for it, within in members)
         )
-        outside = [(placed, _unwanted(query.name, False, placed)) for placed in placements]
+        outside = [(placed, _unwanted(query, False, placed)) for placed in placements]
+    if not query.selectors:
+        raise NoFixError("no node is its own until its namespace has the label")
     yield (pod := confined(context, pod, query, outside))
     # If that leaves it nowhere, taints keep it off the nodes that it is meant for.
     if not any(placed.covered & within for placed, within in members):

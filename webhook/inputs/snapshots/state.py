@@ -14,7 +14,7 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
 from webhook.kube.kinds import Key, Kind
-from webhook.kube.objects import Namespace
+from webhook.kube.objects import NAMESPACE_NAME_LABEL, Namespace
 from webhook.kube.raw import field_at
 from webhook.kube.revision import Revision
 from webhook.kube.running_pod import RunningPod
@@ -105,7 +105,7 @@ class StateBuilder:
         base = (
             is_applied and self._objects[kinds.NAMESPACE].get(("", namespace.name))
         ) or namespace
-        labels = base.labels | namespace.labels | {"kubernetes.io/metadata.name": namespace.name}
+        labels = base.labels | namespace.labels | {NAMESPACE_NAME_LABEL: namespace.name}
         return base.model_copy(update=namespace.model_dump(exclude_unset=True) | {"labels": labels})
 
 

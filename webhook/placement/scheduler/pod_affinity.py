@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from webhook.common import deadline
 from webhook.kube.affinity import PodAffinityTerm
+from webhook.kube.objects import NAMESPACE_NAME_LABEL
 from webhook.kube.running_pod import RunningPod
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.scheduler import codes
@@ -155,5 +156,5 @@ def _matches(
     if term.namespace_selector is None:
         return namespace in (term.namespaces or (home,))
     known = incoming.placement.cluster.namespaces.get(namespace)
-    namespace_labels = (known.labels if known else {}) | {"kubernetes.io/metadata.name": namespace}
+    namespace_labels = (known.labels if known else {}) | {NAMESPACE_NAME_LABEL: namespace}
     return namespace in term.namespaces or term.namespace_selector.matches(namespace_labels)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from click import style
 
-from webhook.common.text import printable, shortened, some_of
-from webhook.report.findings import detail_line, safe_line
+from webhook.common.text import counted, printable, shortened, some_of
+from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
 from webhook.report.text.check import result_lines
 from webhook.results.audit import Audit, Audited
@@ -21,6 +21,7 @@ _MARKS: dict[State, tuple[str, str]] = {
     "not-expected": (".", "bright_black"),
 }
 _OF_NODES = ("waiting", "stuck-taint")
+_ACTIONS = {"deny": "denied", "warn": "warned", "audit": "recorded", "none": "exempt"}
 _LONGEST_NAME = 72
 _LONGEST_HEADING = 60
 
@@ -37,7 +38,8 @@ def render_audit(audit: Audit) -> str:
         ],
         [style(f"note: {line}", dim=True) for line in limits(audit)],
         list(_matrix_lines(matrix)) if matrix.rows else [],
-        [summary(audit)],
+        policy_message(each.result for each in audit.daemon_sets),
+        [*_rule_lines(audit), summary(audit)],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -48,6 +50,15 @@ def _daemon_set_lines(audited: Audited) -> Iterator[str]:
         if code not in _OF_NODES:
             yield _NOTE + safe_line(f"{audited.daemon_set} {message}")
             yield from (f"  {detail_line(each, audited.result.fleet)}" for each in details)
+
+
+def _rule_lines(audit: Audit) -> Iterator[str]:
+    for rule, findings, by_action in audit.rule_counts:
+        if findings:
+            parts = [f"{count} {_ACTIONS[action]}" for action, count in by_action.items() if count]
+            total = counted(sum(by_action.values()), "DaemonSet")
+            found = f"{counted(findings, 'finding')} in {total}"
+            yield f"rule {rule.name}: {found} ({', '.join(parts)})"
 
 
 def _waiting_lines(audit: Audit) -> Iterator[str]:

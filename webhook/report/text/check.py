@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from click import style
 
 from webhook.common.text import counted, printable
-from webhook.report.findings import caveat_texts, finding_lines
+from webhook.report.findings import caveat_texts, finding_lines, policy_message
 from webhook.report.fixes import fix_lines
 from webhook.results.verdict import Checked, Result, RuleFinding, Verdict
 
@@ -30,7 +30,8 @@ def render_check(checked: Checked) -> str:
         if found and lines and lines[-1]:
             lines.append("")
         lines += [*found, _verdict_line(result), *([""] if found else [])]
-    lines += [*_caveat_lines(results), *([_tally(results)] if results[1:] else [])]
+    lines += [*_caveat_lines(results), *policy_message(results)]
+    lines += [_tally(results)] if results[1:] else []
     return "\n".join(lines).rstrip("\n")
 
 

@@ -6,7 +6,7 @@ from click import style
 
 from webhook.common.text import counted, printable, some_of
 from webhook.placement.fleet import Fleet
-from webhook.report.findings import caveat_texts, detail_line, safe_line
+from webhook.report.findings import caveat_texts, detail_line, policy_message, safe_line
 from webhook.report.text.check import result_lines
 from webhook.results.placement import STRANDED_CAVEAT, Effect, WhatIf
 from webhook.results.verdict import Detail
@@ -27,6 +27,7 @@ def render_what_if(what_if: WhatIf) -> str:
     if doubtful := [str(each.daemon_set) for each in effects if each.may_lose_stranded_pods]:
         notes.append(safe_line(f"{STRANDED_CAVEAT.message} ({some_of(doubtful)})"))
     lines += [style(f"note: {text}", dim=True) for text in notes]
+    lines += policy_message(each.result for each in effects if each.result)
     return "\n".join([*lines, *_tally(what_if)])
 
 

@@ -18,7 +18,8 @@ from webhook.policy.change import Change, RawChange, Requester, StoredSpec, chan
 from webhook.policy.finishing import finish
 from webhook.policy.judge import judge, must_be_checked
 from webhook.policy.policy import Policy
-from webhook.report.admission import NEEDS, denial_message, warning_lines
+from webhook.report.admission import NEEDS, denial_message, message_warnings, warning_lines
+from webhook.report.findings import message_lines
 from webhook.server.admission.review import Decision, Review, RuleResult
 
 log = logging.getLogger(__name__)
@@ -65,6 +66,15 @@ def with_warning(decision: Decision, review: Review, text: str) -> Decision:
     )
 
 
+def with_message(decision: Decision, message: str) -> Decision:
+    """The policy's message, once in an answer that denies or warns."""
+    if decision.verdict == "deny":
+        return decision._replace(denial="\n".join([decision.denial, *message_lines(message)]))
+    if decision.verdict == "warn":
+        return decision._replace(warnings=[*decision.warnings, *message_warnings(message)])
+    return decision
+
+
 def _out_of_scope(review: Review) -> str:
     if review.kind not in ("DaemonSet.apps", "DaemonSet", ""):
         return f"a {review.kind} is not judged"
@@ -84,7 +94,10 @@ def _judged(review: Review, state: ReviewState, deadline: float) -> Decision:
     for where, error in result.faults:
         log.error("internal error in %s, judging %s", where, review, exc_info=error)
     # Once each: a rule may find thousands of things.
-    findings = {RuleResult(it.rule.name, it.action, it.because): None for it in result.findings}
+    findings = {
+        RuleResult(it.rule.name, it.action, it.because, it.exemption, it.waives_denial): None
+        for it in result.findings
+    }
     denial = denial_message(result, name_nodes=state.name_nodes)
     warnings = warning_lines(result, name_nodes=state.name_nodes)
     return Decision(result.verdict, denial, warnings, list(findings), result.unchecked)
@@ -98,14 +111,15 @@ def _change(review: Review, cluster: Cluster) -> Change:
         (new, StoredSpec(review.new["spec"])),
         Requester(review.user, review.groups),
     )
+    raw = RawChange(review.new, review.old)
     if review.old is not None:
         old = DaemonSet.model_validate(review.old), StoredSpec(review.old["spec"])
-        return change_of(version, old, requester)
+        return change_of(version, old, requester, raw=raw)
     # After a forced replace, the news of the deletion may or may not have reached us.
     held = cluster.daemon_sets.get(new.key)
     if held is None or held.deletion_timestamp:
         held = cluster.recently_deleted.get(new.key)
-    return change_of(version, None, requester, held)
+    return change_of(version, None, requester, raw=raw, replaced=held)
 
 
 def _is_large(review: Review) -> bool:

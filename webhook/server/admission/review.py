@@ -8,6 +8,7 @@ from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from webhook.common.deep_json import TooCrowdedError, parse_json
 from webhook.kube.raw import field_at
+from webhook.results.verdict import ExemptionSummary
 
 API_VERSION = "admission.k8s.io/v1"
 _LONGEST_TEXT = 512  # above any name that Kubernetes allows; keeps the log's lines short
@@ -38,6 +39,8 @@ class RuleResult(NamedTuple):
     rule: str
     action: str
     because: str | None
+    exemption: ExemptionSummary | None = None
+    waives_denial: bool = False
 
     def __str__(self) -> str:
         return f"{self.rule}={self.action}" + (f"({self.because})" if self.because else "")
@@ -92,6 +95,8 @@ def answer(review: Review, decision: Decision) -> bytes:
     annotations = {"verdict": decision.verdict}
     if decision.findings:
         annotations["findings"] = ",".join(map(str, decision.findings))
+    if used := dict.fromkeys(each.exemption for each in decision.findings if each.exemption):
+        annotations["exemptions"] = "; ".join(f"{it.citation}: {it.reason}" for it in used if it)
     if decision.unchecked:
         annotations["unchecked"] = "true"
     response: dict[str, object] = {

@@ -8,19 +8,22 @@ from pydantic_core import to_json
 from werkzeug.exceptions import ServiceUnavailable
 
 from webhook import __version__
+from webhook.analysis.idle_rules import idle_rules
 from webhook.common.text import counted, some_of
 from webhook.kube.daemonset import PROBE_ANNOTATION
-from webhook.kube.kinds import NODE
+from webhook.kube.kinds import DAEMON_SET, NODE
 from webhook.kube.raw import field_at
+from webhook.report.findings import without_names
 from webhook.server.admission.decision import (
     PLAIN_VALUES,
     ReviewState,
     decide,
     warning,
+    with_message,
     with_warning,
 )
 from webhook.server.admission.denials import headline_of
-from webhook.server.admission.review import Decision, Review, answer, parse_review
+from webhook.server.admission.review import Decision, Review, RuleResult, answer, parse_review
 from webhook.server.background.denial_events import DenialRecorder
 from webhook.server.background.reloading import PolicyFiles
 from webhook.server.log import write_decision
@@ -32,6 +35,9 @@ DEFAULT_TIMEOUT_SECONDS = 3
 JUDGING_SHARE = 0.6
 # For the first lists. It is less than the time after which the worker closes the connection.
 LONGEST_WAIT_SECONDS = 8
+# A chart creates its namespace an instant before its DaemonSet.
+NAMESPACE_WAIT_SECONDS = 1
+_MOST_IDLE_RULES = 8
 
 
 class Reviewer:
@@ -60,13 +66,19 @@ class Reviewer:
             started = time.perf_counter()
         small = body.count(b",") <= PLAIN_VALUES
         deadline = started + JUDGING_SHARE * (timeout_at - started)
-        state = ReviewState(self._policy.policy, self._source.cluster, self._name_nodes)
+        policy, cluster = self._policy.policy, self._source.cluster
+        if policy.reads_namespaces:
+            seconds = min(NAMESPACE_WAIT_SECONDS, (deadline - time.perf_counter()) / 2)
+            cluster = self._source.with_latest_namespace(review.namespace, seconds)
+        state = ReviewState(policy, cluster, self._name_nodes)
         decision = decide(review, state, deadline, small=small)
         if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
             decision = with_warning(decision, review, self._unparsable_nodes_warning(unparsable))
         if self._nodes and self._nodes.is_behind and not (decision.note or decision.unchecked):
             text = f"judged on the nodes as they were {self._nodes.age:.0f}s ago: the watch is down"
             decision = decision._replace(warnings=[warning(review, text), *decision.warnings])
+        if policy.message:
+            decision = with_message(decision, policy.message)
         probe = review.dry_run and field_at(review.new, "metadata", "annotations", PROBE_ANNOTATION)
         if probe:
             echoes = [warning(review, f"probe {str(probe)[:64]} {text}") for text in self._health()]
@@ -96,6 +108,17 @@ class Reviewer:
         if unreadable := self._source.cluster.unreadable:
             lacking = ", ".join(kind.plural for kind in unreadable)
             yield f"fault: it cannot read {lacking}, so the rules that need them are unchecked"
+        yield from (f"note: {each}" for each in self._idle_rules())
+
+    def _idle_rules(self) -> list[str]:
+        policy, cluster = self._policy.policy, self._source.cluster
+        notes = [each.cause for each in policy.warnings]
+        if DAEMON_SET in cluster.listed:
+            idle = cluster.memo.get((idle_rules, policy), lambda: list(idle_rules(policy, cluster)))
+            notes += [it.message for it in sorted(idle, key=lambda it: not it.is_likely_typo)]
+        if rest := notes[_MOST_IDLE_RULES:]:
+            notes[_MOST_IDLE_RULES:] = [f"and {len(rest)} more; `daemonguard audit` lists them"]
+        return notes if self._name_nodes else [without_names(it, cluster.fleet) for it in notes]
 
     def _unparsable_nodes_warning(self, nodes: list[tuple[str, str]]) -> str:
         names = f" ({some_of(sorted(name for _, name in nodes))})" if self._name_nodes else ""
@@ -106,6 +129,17 @@ def _timeout_in(query: str) -> int:
     """The API server says how long it will wait, in whole seconds: `timeout=3s`."""
     seconds = query.partition("timeout=")[2].partition("s")[0]
     return int(seconds) if seconds.isdecimal() and len(seconds) < 3 else DEFAULT_TIMEOUT_SECONDS
+
+
+def _log_entry(finding: RuleResult) -> dict[str, object]:
+    entry: dict[str, object] = {
+        "rule": finding.rule,
+        "action": finding.action,
+        "because": finding.because,
+    }
+    if exemption := finding.exemption:
+        entry["exemption"] = {"at": exemption.citation, "reason": exemption.reason}
+    return entry
 
 
 def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
@@ -120,10 +154,7 @@ def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
         "user": review.user,
         "dryRun": review.dry_run,
         "verdict": decision.verdict,
-        "findings": [
-            {"rule": rule, "action": action, "because": because}
-            for rule, action, because in decision.findings
-        ],
+        "findings": [_log_entry(each) for each in decision.findings],
         "unchecked": decision.unchecked,
         "microseconds": int(seconds * 1e6),
     }

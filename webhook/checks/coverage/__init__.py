@@ -4,21 +4,14 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, NoFixError, no_fix
-from webhook.checks.sdk.parameters import Bound, NodeSetName, WrittenBound, parse_bound
-from webhook.checks.shared.details import (
-    by_cause,
-    pool_names,
-    pools_by_cause,
-    waiting,
-)
+from webhook.checks.coverage.missed import missed_details, missed_remedies
+from webhook.checks.coverage.per_label import PerLabel
+from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, no_fix
+from webhook.checks.sdk.parameters import Bound, LabelKey, NodeSetName, WrittenBound, parse_bound
+from webhook.checks.shared.details import pool_names
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
-from webhook.checks.shared.platforms import other_system
-from webhook.checks.shared.remedies import confined, corrected, loosened, reaching, targets_of
 from webhook.common.text import counted
-from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.selection import selected_nodes
 
 
 class Coverage(Check):
@@ -44,6 +37,11 @@ class Coverage(Check):
     min: WrittenBound | None = Field(None, description="The fewest nodes, or a percentage.")
     max: WrittenBound | None = Field(None, description="The most nodes, or a percentage.")
     exactly: WrittenBound | None = Field(None, description="Both bounds at once.")
+    per: LabelKey | None = Field(
+        None,
+        description="The bounds hold for each value of this label in the set. "
+        "Nodes without it are one more group.",
+    )
 
     @model_validator(mode="after")
     def _bounds_can_be_met(self) -> Self:
@@ -68,6 +66,9 @@ class Coverage(Check):
         lower, _ = self._bounds
         return self.nodes if lower and lower.numerator else None
 
+    def named_nodes(self) -> tuple[str | None, str | None]:
+        return self.nodes, self.per
+
     def keeps_pods_off(self, finding: Finding) -> bool:
         return self._bounds[1] is not None and finding.code != "too-few"
 
@@ -81,10 +82,15 @@ class Coverage(Check):
         if not members and self._is_vacuous(context):
             headline = f"{context.daemon_set} was held against the set {self.nodes}, which is empty"
             yield Finding("empty-set", headline, advisory=True)
+        per = PerLabel(context, self.nodes, members, self.per) if self.per and members else None
         if lower and lower.numerator:
-            yield from self._too_few(context, members, lower)
+            # Every node of each group is every node, and that holds for the pools too.
+            if per and not lower.is_everything:
+                yield from per.too_few(lower)
+            else:
+                yield from self._too_few(context, members, lower)
         if upper:
-            yield from self._too_many(context, members, upper)
+            yield from per.too_many(upper) if per else self._too_many(context, members, upper)
 
     def _is_vacuous(self, context: Context) -> bool:
         """Of a set with no nodes: whether the bounds then say nothing."""
@@ -121,8 +127,8 @@ class Coverage(Check):
             pools=pools,
             expected=missed,
             reports_blocked=True,
-            details=partial(_missed_details, context, members, missed, pools),
-            remedies=partial(_remedies, context, self.nodes, missed, pools, total - needed),
+            details=partial(missed_details, context, members, missed, pools),
+            remedies=partial(missed_remedies, context, self.nodes, missed, pools, total - needed),
         )
 
     def _too_many(self, context: Context, members: NodeSet, bound: Bound) -> Iterator[Finding]:
@@ -140,34 +146,3 @@ class Coverage(Check):
 
     def _counted(self, total: int) -> str:
         return counted(total, "node" if self.nodes == "all" else f"{self.nodes} node")
-
-
-def _missed_details(
-    context: Context, members: NodeSet, missed: NodeSet, pools: NodeSet
-) -> Iterator[Detail]:
-    yield from by_cause(context.nodes, missed, "missed")
-    yield from pools_by_cause(context.pools, pools, "missed")
-    yield from waiting(context.nodes, members ^ missed)
-
-
-def _remedies(
-    context: Context, set_name: str, missed: NodeSet, pools: NodeSet, spare: int
-) -> Iterator[PodSpec]:
-    pod, placed = context.daemon_set.pod, context.nodes
-    targets = targets_of(context, missed, pools)
-    yield from reaching(pod, targets, spare=spare)
-    # The policy wants nodes that the author left out on purpose: the selector has to give.
-    pod = corrected(pod, placed.fleet)
-    allowed = placed.in_set(set_name) | selected_nodes(pod, placed.fleet)
-    pod = loosened(
-        pod, lambda each: any(without(nodes, it.fleet.satisfying(each)) for it, nodes in targets)
-    )
-    if outside := without(selected_nodes(pod, placed.fleet) & placed.real, allowed):
-        pod = confined(context, pod, context.settings.node_sets[set_name], [(placed, outside)])
-        if without(placed.covered, selected_nodes(pod, placed.fleet)):
-            raise NoFixError("a selector for the set would lose nodes that it has now")
-    yield from reaching(pod, targets, spare=spare)
-    if any(nodes & other_system(pod, it.fleet) for it, nodes in targets):
-        raise NoFixError("the set has nodes of another operating system than most images are for")
-    if any(without(nodes, selected_nodes(pod, it.fleet)) for it, nodes in targets):
-        raise NoFixError("its selectors keep it off those nodes, and its image may need them to")

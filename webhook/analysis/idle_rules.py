@@ -1,0 +1,116 @@
+"""Rules that guard nothing, because their scope or their nodes match nothing in this cluster."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from webhook.checks.shared.near_misses import label_miss
+from webhook.common.errors import Location, did_you_mean
+from webhook.common.globs import Globs
+from webhook.common.spelling import closest
+from webhook.kube import kinds
+from webhook.kube.daemonset import LABELS_FIELD, DaemonSet
+from webhook.kube.labels import Requirement
+from webhook.kube.node import Node
+from webhook.kube.selectors import Selector, matches, selector_text
+from webhook.placement.cluster import Cluster
+from webhook.placement.fleet import Fleet
+from webhook.policy.policy import Policy, Rule
+
+UNMATCHED_NAME = "unmatched-name"
+UNMATCHED_SCOPE = "unmatched-scope"
+UNMATCHED_NODES = "unmatched-nodes"
+
+
+class IdleRule(NamedTuple):
+    code: str
+    message: str
+    location: Location
+    # The patterns of the DaemonSets that it is about.
+    scope: Sequence[str]
+    is_likely_typo: bool
+
+
+def idle_rules(policy: Policy, cluster: Cluster) -> Iterator[IdleRule]:
+    standing = [each for each in cluster.daemon_sets.values() if not each.deletion_timestamp]
+    names = {str(each) for each in standing}
+    for rule in policy.rules:
+        found = list(_unmatched_patterns(rule, names))
+        if not found and not any(rule.check.applies_to(each, cluster) for each in standing):
+            found += _unmatched_scope(rule, standing, cluster)
+        if cluster.fleet and not policy.settings.why_no_nodes(cluster):
+            found += _unmatched_nodes(rule, policy, cluster.fleet)
+        yield from found
+
+
+def near_miss_of_set(name: str, policy: Policy, fleet: Fleet) -> str:
+    selectors = policy.settings.node_sets[name].selectors
+    return _near_miss([each for selector in selectors for each in selector], fleet)
+
+
+def _idle(code: str, rule: Rule, what: str, hint: str, scope: Sequence[str] = ()) -> IdleRule:
+    message = f"rule {rule.name} {what}{hint}"
+    return IdleRule(code, message, rule.location, scope or rule.check.for_, bool(hint))
+
+
+def _unmatched_patterns(rule: Rule, names: Collection[str]) -> Iterator[IdleRule]:
+    for pattern in sorted(set(rule.check.for_)):
+        if "*" not in pattern:
+            if pattern not in names:
+                what, hint = f"is for {pattern}, which does not exist", did_you_mean(pattern, names)
+                idle = _idle(UNMATCHED_NAME, rule, what, hint, [pattern])
+                # A hint may be a sibling's name, and so is no sign of a typo by itself.
+                yield idle._replace(is_likely_typo=closest(pattern, names) is not None)
+        elif not any(map(Globs([pattern]).__contains__, names)) and (
+            meant := _meant(pattern, names)
+        ):
+            what = f"is for {pattern}, which matches no DaemonSet"
+            yield _idle(UNMATCHED_SCOPE, rule, what, f"; did you mean {meant}?", [pattern, meant])
+
+
+def _meant(pattern: str, names: Collection[str]) -> str | None:
+    """The pattern with a typo corrected in its namespace, or in its name."""
+    parts = pattern.split("/")
+    for position, part in enumerate(parts):
+        known = {name.split("/")[position] for name in names}
+        if "*" not in part and part not in known and (near := closest(part, known)):
+            return "/".join([*parts[:position], near, *parts[position + 1 :]])
+    return None
+
+
+def _unmatched_scope(
+    rule: Rule, daemon_sets: Sequence[DaemonSet], cluster: Cluster
+) -> Iterator[IdleRule]:
+    check, namespaces = rule.check, [each.labels for each in cluster.namespaces.values()]
+    if check.selector and not cluster.captured(kinds.DAEMON_SET, LABELS_FIELD):
+        return
+    for noun, selector, labels in (
+        ("namespace", check.namespaces, namespaces),
+        ("DaemonSet", check.selector, [each.labels for each in daemon_sets]),
+    ):
+        if selector and labels and not any(matches(selector, each) for each in labels):
+            # As nodes, so that a near miss is found in the same way.
+            labelled = Fleet(Node(name=str(at), labels=each) for at, each in enumerate(labels))
+            what = f"selects {selector_text(selector)}, which no {noun} has"
+            yield _idle(UNMATCHED_SCOPE, rule, what, _near_miss(selector, labelled))
+            return
+    yield _idle(UNMATCHED_SCOPE, rule, "applies to no DaemonSet", "")
+
+
+def _unmatched_nodes(rule: Rule, policy: Policy, fleet: Fleet) -> Iterator[IdleRule]:
+    (name, key), fleets = rule.check.named_nodes(), (fleet, policy.settings.pools)
+    if name and not any(map(policy.settings.node_sets[name].select, fleets)):
+        what = f"is about the set {name}, which has no node and no pool"
+        own = name in policy.node_set_locations
+        yield _idle(
+            UNMATCHED_NODES, rule, what, near_miss_of_set(name, policy, fleet) if own else ""
+        )
+    if key and not any(each.with_key(key) for each in fleets):
+        hint = _near_miss([Requirement(key=key, operator="Exists")], fleet)
+        yield _idle(UNMATCHED_NODES, rule, f"goes by the label {key}, which no node has", hint)
+
+
+def _near_miss(requirements: Selector | Sequence[Requirement], fleet: Fleet) -> str:
+    for requirement in requirements:
+        if not fleet.satisfying(requirement) and (miss := label_miss(requirement, fleet)):
+            return f"; did you mean {selector_text((miss.meant,))}?"
+    return ""
