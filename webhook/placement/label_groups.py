@@ -20,6 +20,7 @@ class LabelGroups:
         self._fleet, self._members, self._key = fleet, members, key
         by_value = fleet.grouped(members, lambda node: (node.labels.get(key),))
         self.count = len(by_value)
+        self.sizes = set(map(len, by_value.values()))
         shared = sorted((each for each in by_value.values() if each[1:]), key=len, reverse=True)
         self._alone = set_of([each[0] for each in by_value.values() if not each[1:]])
         self._large = [set_of(each) for each in shared[:_MOST_SETS]]
@@ -34,6 +35,8 @@ class LabelGroups:
 
         `fails` is given how many of `nodes` a group has, and its size.
         """
+        if not without(self._members, nodes) and not any(fails(size, size) for size in self.sizes):
+            return 0, 0
         failed = self._alone & nodes if fails(1, 1) else 0
         failed |= without(self._alone, nodes) if fails(0, 1) else 0
         count = failed.bit_count()

@@ -76,7 +76,7 @@ class PerLabel:
             yield Detail(f"and {counted(count - MOST_CAUSES, 'more value')}")
 
     def _remedies(self, failed: NodeSet, count: int, bound: Bound) -> Iterator[PodSpec]:
-        if self._groups.failing(failed, lambda _, size: size < bound.as_minimum(size))[1]:
+        if any(size < bound.as_minimum(size) for size in self._groups.sizes):
             raise NoFixError(f"a value of {self._key} has fewer nodes than the minimum")
         missed = without(failed, self._context.nodes.running)
         if count <= _MOST_CHOSEN:
