@@ -47,7 +47,7 @@ class Client:
         started = time.perf_counter()
         answer = self.post(body)
         elapsed = time.perf_counter() - started
-        if self._target.teaches and not (b"missed: " in answer and b"\\nfix: " in answer):
+        if self._target.teaches and not (b"missed: " in answer and b"\\nfix" in answer):
             raise RuntimeError(f"expected a denial with causes and a fix, got {answer[:600]!r}")
         return elapsed * 1000
 

@@ -78,8 +78,7 @@ def command(
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
         checked = Checked([], found.errors or ([] if allow_empty else [InputError(cause)]))
 
-    for warning in checked.warnings:
-        tell_error(warning, "warning")
+    tell_warnings(checked.warnings)
     for note in checked.notes:
         tell(f"note: {note}")
     for error in checked.errors:
