@@ -59,7 +59,8 @@ def check(
 def with_applied(cluster: Cluster, daemon_sets: Iterable[DaemonSet]) -> Cluster:
     """DaemonSets that are applied together compete for ports, and may share the nodes out."""
     together = {each.key: each for each in daemon_sets}
-    return replace(cluster, daemon_sets={**cluster.daemon_sets, **together})
+    superseded = {**cluster.superseded, **{key: cluster.standing(key) for key in together}}
+    return replace(cluster, daemon_sets={**cluster.daemon_sets, **together}, superseded=superseded)
 
 
 def _change(

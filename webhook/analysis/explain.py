@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from webhook.analysis.check import with_applied
+from webhook.analysis.failed_create import failed_create
 from webhook.analysis.requirements import require_fleet, require_node
 from webhook.checks.shared.details import hints
 from webhook.common.errors import InputError, did_you_mean
@@ -75,4 +76,5 @@ def _explanation(placement: Placement, node: str | None) -> Explanation:
         forecast(placement),
         found,
         tolerated,
+        list(failed_create(placement.daemon_set, placement.cluster)),
     )

@@ -25,6 +25,14 @@ _MAY_FOLLOW = {
     codes.MISSING_PRIORITY_CLASS: "priorityClassName",
     codes.MISSING_SERVICE_ACCOUNT: "serviceAccountName",
 }
+# No edit of ours cures these, and each has a usual remedy.
+_ADVICE = {
+    codes.MISSING_SERVICE_ACCOUNT: "create the ServiceAccount, or name one that exists",
+    codes.POD_SECURITY: "change those fields or, if the agent needs them, use a namespace "
+    "labelled pod-security.kubernetes.io/enforce=privileged",
+    codes.RESOURCE_QUOTA: "change the containers' resources, or the namespace's ResourceQuotas",
+}
+_BY_SECURITY = (codes.POD_SECURITY, codes.MISSING_SERVICE_ACCOUNT)
 
 
 class _Blockage:
@@ -102,9 +110,8 @@ class BlockedNodes(Check):
             yield from (_missing(context, cause) for cause in causes if cause.code in _MAY_FOLLOW)
             causes = [cause for cause in causes if cause.code not in _MAY_FOLLOW]
 
-        firm = _Blockage(
-            covered, [*filter(self._counts, causes)], [*filter(self._counts, contests)]
-        )
+        counted_in = partial(self._counts, context)
+        firm = _Blockage(covered, [*filter(counted_in, causes)], [*filter(counted_in, contests)])
         if firm.count > self.max:
             yield self._finding(context, "blocked", firm)
         else:
@@ -118,15 +125,20 @@ class BlockedNodes(Check):
             return ()
         return context.nodes.forecast.caveats
 
-    def _counts(self, cause: Cause | Contest) -> bool:
-        return not cause.opt_in or cause.code in self.deny_on
+    def _counts(self, context: Context, cause: Cause | Contest) -> bool:
+        if not cause.opt_in:
+            return True
+        if cause.code not in self.deny_on or (isinstance(cause, Cause) and cause.unconfirmed):
+            return False
+        # If a snapshot lacks these fields of the old version, the update may be no worse.
+        return not (context.old and context.old.daemon_set.abridged and cause.code in _BY_SECURITY)
 
     def _warnings(self, context: Context, whole: _Blockage, firm: _Blockage) -> Iterator[Finding]:
         """One for each opt-in code. Under `blocked`, they would excuse a later, real denial."""
         if whole.count <= self.max:
             return
-        causes = [each for each in whole.causes if not self._counts(each)]
-        contests = [each for each in whole.contests if not self._counts(each)]
+        causes = [each for each in whole.causes if not self._counts(context, each)]
+        contests = [each for each in whole.contests if not self._counts(context, each)]
         covered = context.nodes.covered
         for code in dict.fromkeys([each.code for each in causes] + [c.code for c in contests]):
             told = nodes_of(each for each in firm.causes if each.code == code)
@@ -146,13 +158,16 @@ class BlockedNodes(Check):
     def _finding(self, context: Context, code: str, blockage: _Blockage) -> Finding:
         total = counted(context.nodes.covered.bit_count(), "node")
         allowed = f", over the {self.max} allowed" if 0 < self.max < blockage.count else ""
+        # A quota's losers have no names, so only their number shows that it got worse.
+        by_number = code == "blocked" and codes.RESOURCE_QUOTA in self.deny_on
         return Finding(
             code,
             f"{context.daemon_set} would be blocked on {blockage.count} of its {total}{allowed}",
             nodes=blockage.concerned,
+            amount=blockage.count if by_number else 0,
             reports_blocked=True,
             details=blockage.details,
-            remedies=partial(_remedies, context, blockage.blocked, blockage.causes),
+            remedies=partial(_remedies, context, blockage),
         )
 
 
@@ -161,7 +176,8 @@ def _missing(context: Context, cause: Cause) -> Finding:
         cause.code,
         f"{context.daemon_set} gets no pods for now: {cause.message}",
         nodes=context.nodes.covered,
-        remedies=no_fix("create the class, or name one that exists"),
+        items=frozenset([cause.code]) if cause.opt_in else frozenset(),
+        remedies=no_fix(_ADVICE.get(cause.code, "create the class, or name one that exists")),
         path=(*POD_SPEC, _MAY_FOLLOW[cause.code]),
         advisory=True,
     )
@@ -176,9 +192,10 @@ def _unchecked(context: Context, caveats: Sequence[Caveat]) -> Iterator[Finding]
             yield Finding(caveat.code, headline, unchecked=True)
 
 
-def _remedies(context: Context, blocked: NodeSet, causes: Sequence[Cause]) -> Iterator[PodSpec]:
+def _remedies(context: Context, blockage: _Blockage) -> Iterator[PodSpec]:
     """Keeps the pods off nodes that were never meant. Too little room has no such cure."""
     pod = original = context.daemon_set.pod
+    blocked, causes = blockage.blocked, blockage.causes
     taints = []
     for cause in causes:
         if not cause.nodes & blocked:
@@ -198,4 +215,5 @@ def _remedies(context: Context, blocked: NodeSet, causes: Sequence[Cause]) -> It
         yield from edits.tolerating(pod, taints)
     elif pod is not original:
         yield pod
-    raise NoFixError("no toleration or selector would unblock the pods")
+    advice = (_ADVICE[each.code] for each in (*causes, *blockage.contests) if each.code in _ADVICE)
+    raise NoFixError(next(advice, "no toleration or selector would unblock the pods"))

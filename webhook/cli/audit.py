@@ -30,7 +30,7 @@ def command(
     options.refuse_stdin_twice(policy_path, *source.snapshots)
     needs, render = printer(output, "audit")
     policy = options.load_policy(policy_path, rules)
-    state = options.load_state(source)
+    state = options.load_state(source, events=True)
     require_daemon_sets(state.cluster)
     now, locations = datetime.now(UTC), state.locations if needs.locations else None
     result = audit(policy, state.cluster, now, needs, namespace=namespace, locations=locations)

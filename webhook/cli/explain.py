@@ -56,7 +56,7 @@ def command(
             raise SystemExit(2)
         raise InputError(f"no DaemonSet found in {', '.join(subjects)}")
 
-    cluster = options.load_state(source, found.companions).cluster
+    cluster = options.load_state(source, found.companions, events=bool(names)).cluster
     _, render = printer(output, "explain")
     show(render(explain(cluster, policy, found, names, node)))
     raise SystemExit(2 if found.errors else 0)

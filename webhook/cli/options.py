@@ -98,7 +98,9 @@ def load_policy(path: str, rules: Sequence[str] = ()) -> "Policy":
     return policy.only(rules) if rules else policy
 
 
-def load_state(source: Source, companions: Sequence["Document"] = ()) -> "State":
+def load_state(
+    source: Source, companions: Sequence["Document"] = (), *, events: bool = False
+) -> "State":
     if source.snapshots:
         from webhook.inputs.snapshots.reading import read_snapshots
 
@@ -112,7 +114,9 @@ def load_state(source: Source, companions: Sequence["Document"] = ()) -> "State"
 
     api = connect(source.kubeconfig, source.context)
     with listing_progress() as progress:
-        return read_live(api, pods=source.pods, companions=companions, progress=progress)
+        return read_live(
+            api, pods=source.pods, events=events, companions=companions, progress=progress
+        )
 
 
 def load_state_if_any(source: Source, companions: Sequence["Document"]) -> "State":

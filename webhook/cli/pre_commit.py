@@ -4,11 +4,15 @@ The others may use tags, templates or duplicate keys, which are no concern of ou
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from webhook.__main__ import run
+
+
+def _naming(kinds: Iterable[str]) -> re.Pattern[str]:
+    return re.compile(rf"""\bkind["']?\s*:\s*["']?({"|".join(kinds)})\b""", re.IGNORECASE)
 
 
 def _command() -> Callable[..., object]:
@@ -18,10 +22,19 @@ def _command() -> Callable[..., object]:
     from webhook.cli import check
     from webhook.cli.main import Command
     from webhook.inputs.files.encoding import decode, read_bytes
+    from webhook.inputs.manifests.reading import read_manifests
     from webhook.kube import kinds
 
-    names = "|".join(kind.name for kind in kinds.ALL if kind.companion or kind is kinds.DAEMON_SET)
-    relevant = re.compile(rf"""\bkind["']?\s*:\s*["']?({names})\b""", re.IGNORECASE)
+    read = [kind for kind in kinds.ALL if kind.companion or kind is kinds.DAEMON_SET]
+    needed = _naming(kind.name for kind in read if not kind.optional)
+    helpful = _naming(kind.name for kind in read if kind.optional)
+
+    def is_relevant(path: str) -> bool:
+        text = decode(read_bytes(path), path)
+        if needed.search(text):
+            return True
+        # A chart's template of a ServiceAccount must not stop a commit.
+        return bool(helpful.search(text)) and not read_manifests([path], None).errors
 
     @click.command(cls=Command, params=list(check.command.params))
     @click.pass_context
@@ -30,8 +43,7 @@ def _command() -> Callable[..., object]:
         given["manifests"] = [
             path
             for path in given["manifests"]
-            if Path(path).resolve() not in inputs
-            and relevant.search(decode(read_bytes(path), path))
+            if Path(path).resolve() not in inputs and is_relevant(path)
         ]
         context.invoke(check.command, **given | {"allow_empty": True})
 

@@ -19,12 +19,14 @@ def read_live(
     api: Api,
     *,
     pods: bool,
+    events: bool = False,
     companions: Sequence[Document] = (),
     progress: Progress | None = None,
 ) -> State:
     """Nodes are needed. Any other kind that we may not list is recorded as unreadable."""
     builder = StateBuilder()
-    for kind in kinds.ALL if pods else kinds.WATCHED:
+    on_request = {kinds.POD: pods, kinds.EVENT: events}
+    for kind in (each for each in kinds.ALL if on_request.get(each, True)):
         try:
             _list(api, kind, builder, progress or (lambda _kind, _count: None))
         except ApiError as error:

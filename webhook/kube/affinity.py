@@ -54,8 +54,19 @@ class PodAffinityTerm(KubeModel):
     mismatch_label_keys: tuple[str, ...] = ()
 
 
+class PreferredPodTerm(KubeModel):
+    pod_affinity_term: PodAffinityTerm | None = None
+
+
 class PodAffinity(KubeModel):
     required_during_scheduling_ignored_during_execution: tuple[PodAffinityTerm, ...] = ()
+    preferred_during_scheduling_ignored_during_execution: tuple[PreferredPodTerm, ...] = ()
+
+    @property
+    def all_terms(self) -> list[PodAffinityTerm]:
+        preferred = self.preferred_during_scheduling_ignored_during_execution
+        terms = filter(None, (each.pod_affinity_term for each in preferred))
+        return [*self.required_during_scheduling_ignored_during_execution, *terms]
 
 
 class Affinity(KubeModel):

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
+from webhook.kube.security import PROFILE_ANNOTATIONS
 from webhook.kube.well_known import INJECTOR_KEYS
 
 CONFIRM_DROP_ANNOTATION = "daemonguard/confirm-drop"
@@ -18,9 +19,13 @@ LABELS_FIELD = "metadata.labels"
 LEAVES_FIELD = f"metadata.annotations.{LEAVES_ANNOTATION}"
 
 
-def _injector_annotations(annotations: dict[str, str]) -> dict[str, str]:
-    """Those that ask for a sidecar. The others may hold secrets, and must not reach a snapshot."""
-    return {key: value for key, value in annotations.items() if key in INJECTOR_KEYS}
+def judged_annotations(annotations: dict[str, str]) -> dict[str, str]:
+    """Those that ask for a sidecar or a profile. Others may hold secrets, so none is kept."""
+    return {
+        key: value
+        for key, value in annotations.items()
+        if key in INJECTOR_KEYS or key.startswith(PROFILE_ANNOTATIONS)
+    }
 
 
 class DaemonSetStatus(KubeModel):
@@ -46,11 +51,13 @@ class DaemonSet(KubeModel):
     strategy: str = at("spec", "updateStrategy", "type", default="RollingUpdate")
     max_surge: int | str = at("spec", "updateStrategy", "rollingUpdate", "maxSurge", default=0)
     pod_labels: dict[str, str] = at("spec", "template", "metadata", "labels", default={})
-    pod_annotations: Annotated[dict[str, str], AfterValidator(_injector_annotations)] = at(
+    pod_annotations: Annotated[dict[str, str], AfterValidator(judged_annotations)] = at(
         "spec", "template", "metadata", "annotations", default={}
     )
     pod: PodSpec = at("spec", "template", "spec")
     status: DaemonSetStatus | None = None
+    # From a snapshot that lacks ADMISSION_FIELDS. A manifest that is judged beside it has them.
+    abridged: bool = at("daemonguard", "abridged", default=False)
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

@@ -11,8 +11,11 @@ from typing import Any
 
 from webhook.kube.controller_revision import DAEMON_SET_REVISIONS, ControllerRevision, by_owner
 from webhook.kube.daemonset import LABELS_FIELD, LEAVES_FIELD, DaemonSet
+from webhook.kube.failed_create import FAILED_CREATES, Event, by_daemon_set
 from webhook.kube.node import Node
-from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
+from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass, ServiceAccount
+from webhook.kube.pod import ADMISSION_FIELDS
+from webhook.kube.resource_quota import ResourceQuota
 from webhook.kube.running_pod import RunningPod
 
 # An object's namespace, which may be empty, and its name.
@@ -45,6 +48,7 @@ class Kind:
     companion: bool = False
     # Narrows what the API server sends. A dump may still hold the others.
     label_selector: str = ""
+    field_selector: str = ""
     # The fields that we read and that the snapshots of release 0.1.0 lack. See `Cluster.captured`.
     later_fields: tuple[str, ...] = ()
 
@@ -60,7 +64,8 @@ class Kind:
     @property
     def query(self) -> dict[str, str]:
         """To send with every list and watch."""
-        return {"labelSelector": self.label_selector} if self.label_selector else {}
+        query = {"labelSelector": self.label_selector, "fieldSelector": self.field_selector}
+        return {name: value for name, value in query.items() if value}
 
 
 ALL = (
@@ -70,7 +75,7 @@ ALL = (
         "apps/v1",
         "daemonsets",
         DaemonSet,
-        later_fields=(LABELS_FIELD, LEAVES_FIELD, "metadata.creationTimestamp"),
+        later_fields=(LABELS_FIELD, LEAVES_FIELD, "metadata.creationTimestamp", *ADMISSION_FIELDS),
     ),
     NAMESPACE := Kind("Namespace", "v1", "namespaces", Namespace, _by_name, companion=True),
     RUNTIME_CLASS := Kind(
@@ -87,6 +92,21 @@ ALL = (
     LIMIT_RANGE := Kind(
         "LimitRange", "v1", "limitranges", LimitRange, _by_namespace, companion=True
     ),
+    RESOURCE_QUOTA := Kind(
+        "ResourceQuota",
+        "v1",
+        "resourcequotas",
+        ResourceQuota,
+        _by_namespace,
+        optional=True,
+        companion=True,
+    ),
+    SERVICE_ACCOUNT := Kind(
+        "ServiceAccount", "v1", "serviceaccounts", ServiceAccount, optional=True, companion=True
+    ),
+    EVENT := Kind(
+        "Event", "v1", "events", Event, by_daemon_set, optional=True, field_selector=FAILED_CREATES
+    ),
     CONTROLLER_REVISION := Kind(
         "ControllerRevision",
         "apps/v1",
@@ -100,6 +120,9 @@ ALL = (
 )
 
 # Pods are left out: there are too many, and they change too often, for a webhook to follow.
-WATCHED = tuple(kind for kind in ALL if kind is not POD)
+# So are Events, which change no verdict.
+WATCHED = tuple(kind for kind in ALL if kind not in (POD, EVENT))
+# What a snapshot may hold. An Event can quote any part of a pod, a secret too.
+SAVED = (*WATCHED, POD)
 # Without permission for one of these, `doctor` fails and an alert fires.
 REQUIRED = tuple(kind for kind in WATCHED if not kind.optional)

@@ -25,6 +25,10 @@ class Namespace(NamedObject):
     )
 
 
+class ServiceAccount(NamedObject):
+    namespace: str = at("metadata", "namespace", default="default")
+
+
 class RuntimeClass(NamedObject):
     node_selector: dict[str, str] = at("scheduling", "nodeSelector", default={})
     tolerations: tuple[Toleration, ...] = at("scheduling", "tolerations", default=())

@@ -1,10 +1,9 @@
 """The fields of a pod template that decide where its pods go and whether they start."""
 
-from typing import Annotated
-
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from webhook.kube.affinity import (
+    PREFERRED_KEY,
     REQUIRED_KEY,
     Affinity,
     NodeAffinity,
@@ -14,6 +13,7 @@ from webhook.kube.affinity import (
 )
 from webhook.kube.model import KubeModel, at
 from webhook.kube.quantity import ResourceList
+from webhook.kube.security import Handler, SecurityContext, Volumes
 from webhook.kube.tolerations import Toleration
 
 # Where a raw pod spec has what `PodSpec.placement_fields` reads.
@@ -29,16 +29,25 @@ PLACEMENT_PATHS = (
     ("schedulerName",),
 )
 
-# Volumes of these kinds need no storage to be attached, and so have no bearing on scheduling.
-_LOCAL_VOLUME_KEYS = frozenset(
-    ("name", "configMap", "downwardAPI", "emptyDir", "hostPath", "image", "projected", "secret")
+_PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
+# What only Pod Security, quotas and the ServiceAccount plugin read. Older snapshots lack it all.
+ADMISSION_FIELDS = tuple(
+    f"spec.template.spec.{path}"
+    for path in (
+        *("securityContext", "hostPID", "hostIPC", "hostUsers", "serviceAccountName"),
+        *(f"affinity.{rule}.{PREFERRED_KEY}" for rule in ("podAffinity", "podAntiAffinity")),
+        *(
+            f"{containers}.{field}"
+            for containers in ("containers", "initContainers")
+            for field in ("securityContext", "lifecycle", *_PROBES)
+        ),
+    )
 )
 
-
-def _storage_volumes(volumes: object) -> list[object]:
-    if not isinstance(volumes, list) or not all(isinstance(each, dict) for each in volumes):
-        raise ValueError("must be a list of volumes")
-    return [each.get("name", "") for each in volumes if not _LOCAL_VOLUME_KEYS.issuperset(each)]
+# Volumes of these kinds need no storage to be attached, and so have no bearing on scheduling.
+_LOCAL_VOLUMES = frozenset(
+    ("configMap", "downwardAPI", "emptyDir", "hostPath", "image", "projected", "secret")
+)
 
 
 class Resources(KubeModel):
@@ -58,6 +67,22 @@ class Container(KubeModel):
     resources: Resources | None = None
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    security_context: SecurityContext | None = None
+    liveness_probe: Handler | None = None
+    readiness_probe: Handler | None = None
+    startup_probe: Handler | None = None
+    post_start: Handler | None = at("lifecycle", "postStart", default=None)
+    pre_stop: Handler | None = at("lifecycle", "preStop", default=None)
+
+    @property
+    def handlers(self) -> dict[str, Handler | None]:
+        return {
+            "livenessProbe": self.liveness_probe,
+            "readinessProbe": self.readiness_probe,
+            "startupProbe": self.startup_probe,
+            "lifecycle.postStart": self.post_start,
+            "lifecycle.preStop": self.pre_stop,
+        }
 
     @property
     def is_sidecar(self) -> bool:
@@ -92,10 +117,18 @@ class PodSpec(KubeModel):
     scheduler_name: str = ""
     scheduling_gates: tuple[SchedulingGate, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
-    storage_volumes: Annotated[tuple[str, ...], BeforeValidator(_storage_volumes)] = at(
-        "volumes", default=()
-    )
+    volumes: Volumes = ()
     resource_claims: tuple[ResourceClaim, ...] = ()
+
+    service_account_name: str = "default"
+    security_context: SecurityContext | None = None
+    host_pid: bool = Field(False, alias="hostPID")
+    host_ipc: bool = Field(False, alias="hostIPC")
+    host_users: bool = True
+
+    @property
+    def storage_volumes(self) -> list[str]:
+        return [name for name, source in self.volumes if source not in _LOCAL_VOLUMES]
 
     @property
     def node_affinity(self) -> NodeAffinity | None:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import AliasPath
 
 from webhook.common.deep_json import holds_more_than
+from webhook.kube.daemonset import judged_annotations
 from webhook.kube.model import KubeModel
 from webhook.kube.pod import Container, PodSpec
 from webhook.kube.raw import field_at
@@ -16,12 +17,14 @@ MAX_JUDGED_VALUES = 150_000
 
 
 def judged_part(daemon_set: object) -> dict[str, Any]:
-    """The template's fields that the engine reads, so no images, variables or volumes."""
+    """The template's fields that the engine reads, so no images, arguments or variables."""
     template = field_at(daemon_set, "spec", "template")
     part = _fields_of(PodSpec, field_at(template, "spec"))
     for key in ("containers", "initContainers"):
         if isinstance(part.get(key), list):
             part[key] = [_fields_of(Container, container) for container in part[key]]
+    if isinstance(annotations := field_at(template, "metadata", "annotations"), dict):
+        part |= {"annotations": kept} if (kept := judged_annotations(annotations)) else {}
     return part | {"labels": field_at(template, "metadata", "labels")}
 
 

@@ -23,6 +23,8 @@ class Cause(NamedTuple):
     split: Callable[[NodeSet], list["Cause"]] | None = None
     # Something that we cannot see may undo it, so it denies only where a rule's `denyOn` lists it.
     opt_in: bool = False
+    # It rests on a cloud's hidden configuration, so not even `denyOn` makes it deny.
+    unconfirmed: bool = False
 
     def message_for(self, node: Node) -> str:
         return self.detail(node) if self.detail else self.message
@@ -36,11 +38,8 @@ def first_causes(causes: Iterable[Cause], nodes: NodeSet) -> list[Cause]:
         if not nodes:
             break
         if group := cause.nodes & nodes:
-            code, message, _, subject, detail, split, opt_in = cause
-            if split:
-                groups += split(group)
-            else:
-                groups.append(Cause(code, message, group, subject, detail, None, opt_in))
+            split = cause.split
+            groups += split(group) if split else [Cause._make((*cause[:2], group, *cause[3:]))]
             nodes ^= group
     return sorted(groups, key=lambda group: -group.nodes.bit_count()) if groups[1:] else groups
 

@@ -38,6 +38,8 @@ class Cluster:
     uncaptured: frozenset[tuple[Kind, str]] = frozenset()
     # In the server: DaemonSets that are terminating or just gone, as they were before that began.
     recently_deleted: Mapping[Key, DaemonSet] = field(default_factory=dict)
+    # Where a manifest has been put among `daemon_sets`: the version that it replaces, if any.
+    superseded: Mapping[Key, DaemonSet | None] = field(default_factory=dict)
     memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @classmethod
@@ -53,6 +55,10 @@ class Cluster:
     def with_namespaces(self, namespaces: Iterable[Namespace]) -> "Cluster":
         merged = {**self.namespaces, **{each.name: each for each in namespaces}}
         return replace(self, other_kinds={**self.other_kinds, kinds.NAMESPACE: merged})
+
+    def standing(self, key: Key) -> DaemonSet | None:
+        """The version whose pods are in the cluster now."""
+        return self.superseded[key] if key in self.superseded else self.daemon_sets.get(key)
 
     def captured(self, kind: Kind, later_field: str) -> bool:
         """If not, the field is empty in every object, and what needs it is "not evaluated"."""

@@ -1,7 +1,7 @@
 """What placement depends on that no API object reveals. A policy may state it."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from webhook.common.globs import Globs
 from webhook.kube import well_known
@@ -10,6 +10,18 @@ from webhook.placement.queries import NodeQuery, node_queries
 
 # `auto` is OpenShift if a node has OpenShift's label, and otherwise none.
 NamespaceSelectors = Literal["auto", "none", "PodNodeSelector", "OpenShift"]
+
+
+PodSecurityLevel = Literal["privileged", "baseline", "restricted"]
+
+
+class PodSecurityDefaults(NamedTuple):
+    """What the API server's admission configuration says."""
+
+    enforce: PodSecurityLevel = "privileged"
+    enforce_version: str = "latest"
+    exempt_namespaces: frozenset[str] = frozenset()
+    exempt_runtime_classes: frozenset[str] = frozenset()
 
 
 class Conventions:
@@ -22,7 +34,9 @@ class Conventions:
         virtual: NodeQuery | None = None,
         namespace_selectors: NamespaceSelectors = "auto",
         default_node_selector: str = "",
+        pod_security: PodSecurityDefaults | None = None,
     ) -> None:
+        self.pod_security = pod_security or PodSecurityDefaults()
         self.declared_temporary_taints = declared = tuple(temporary_taints)
         self.temporary_taints = Globs([*well_known.TEMPORARY_TAINTS, *declared])
         self.virtual = virtual or node_queries({})["virtual"]

@@ -1,5 +1,6 @@
 """A policy file as its author writes it. The rules' own fields belong to their checks."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
@@ -18,7 +19,7 @@ from webhook.checks.sdk.parameters import (
 )
 from webhook.kube.labels import is_label_key
 from webhook.kube.selectors import parse_selector
-from webhook.placement.conventions import NamespaceSelectors
+from webhook.placement.conventions import NamespaceSelectors, PodSecurityLevel
 
 FORMAT_VERSION = 1
 
@@ -122,6 +123,29 @@ class MutationDocument(PolicyModel):
         return self
 
 
+def _policy_version(text: str) -> str:
+    if not re.fullmatch(r"latest|v1\.(0|[1-9][0-9]?)", text):
+        raise ValueError(f"{text!r} is not a version; write `latest`, or one like v1.30")
+    return text
+
+
+class PodSecurityDocument(PolicyModel):
+    """The defaults and exemptions in the API server's PodSecurityConfiguration."""
+
+    enforce: PodSecurityLevel = Field(
+        "privileged", description="The level of a namespace that has no `enforce` label."
+    )
+    enforce_version: Annotated[str, AfterValidator(_policy_version)] = Field(
+        "latest", description="The same for `enforce-version`: `latest`, or one like v1.30."
+    )
+    exempt_namespaces: tuple[ObjectName, ...] = Field(
+        (), description="Nothing is enforced in these, whatever their labels say. No wildcards."
+    )
+    exempt_runtime_classes: tuple[ObjectName, ...] = Field(
+        (), description="Nothing is enforced on pods of these RuntimeClasses."
+    )
+
+
 class PolicyDocument(PolicyModel):
     """A daemonguard policy, or one file of it."""
 
@@ -149,6 +173,10 @@ class PolicyDocument(PolicyModel):
     )
     message: Annotated[_Text, Field(max_length=500)] = Field(
         "", description="Shown once in every answer that denies or warns, such as a link."
+    )
+    pod_security: PodSecurityDocument = Field(
+        default_factory=PodSecurityDocument,
+        description="The cluster-wide Pod Security settings, which no API object shows.",
     )
     rules: Annotated[tuple[dict[str, Any], ...], NonEmpty] = ()
     exemptions: Annotated[tuple[ExemptionDocument, ...], NonEmpty] = ()

@@ -17,14 +17,14 @@ from webhook.inputs.files.validation import (
 )
 from webhook.kube.node import Node
 from webhook.kube.tolerations import Toleration
-from webhook.placement.conventions import Conventions
+from webhook.placement.conventions import Conventions, PodSecurityDefaults
 from webhook.placement.fleet import Fleet
 from webhook.placement.queries import node_queries
 from webhook.policy.document import FORMAT_VERSION, MutationDocument, PolicyDocument
 from webhook.policy.mutations import Mutation
 from webhook.policy.policy import Exemption, Policy, Rule, ScopedMutation
 
-_SCALARS = ("message", "whenUnchecked", "namespaceSelectors", "defaultNodeSelector")
+_SCALARS = ("message", "whenUnchecked", "namespaceSelectors", "defaultNodeSelector", "podSecurity")
 
 
 class _Part(NamedTuple):
@@ -84,11 +84,18 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
         return next((part for part in parts if key in part.document.value), parts[0]).written
 
     node_sets = node_queries({k: v for part in parts for k, v in part.written.node_sets.items()})
+    security = setting("podSecurity").pod_security
     conventions = Conventions(
         temporary_taints=[key for part in parts for key in part.written.temporary_taints],
         virtual=node_sets["virtual"],
         namespace_selectors=setting("namespaceSelectors").namespace_selectors,
         default_node_selector=setting("defaultNodeSelector").default_node_selector,
+        pod_security=PodSecurityDefaults(
+            security.enforce,
+            security.enforce_version,
+            frozenset(security.exempt_namespaces),
+            frozenset(security.exempt_runtime_classes),
+        ),
     )
     pools = Fleet(
         Node(name=name, labels=pool.labels, taints=pool.taints)

@@ -186,6 +186,10 @@ def _explanation(explained: Explanation) -> Entry:
             for contest in forecast.contests
             if contest.nodes & shown
         ],
+        "observations": [
+            {"code": each.code, "message": f"{explained.daemon_set} {each.message}"}
+            for each in explained.observations
+        ],
         "notEvaluated": _caveats(forecast.caveats),
     }
 

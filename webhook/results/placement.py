@@ -11,6 +11,7 @@ from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat, Forecast
+from webhook.results.audit import Observation
 from webhook.results.verdict import Detail, Result, RuleFinding
 
 MOST_CAUSES_EXPLAINED = 30
@@ -34,6 +35,7 @@ class Explanation(NamedTuple):
     hints: Sequence[Detail]
     # For each tolerated taint of `node`, the first toleration that matches it.
     tolerated: Mapping[Taint, Toleration]
+    observations: Sequence[Observation]
 
 
 class Effect(NamedTuple):

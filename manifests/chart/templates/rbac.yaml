@@ -22,6 +22,10 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list, watch]
+  # Optional: to warn of pods that the API server will refuse. Of an account, only its name is kept.
+  - apiGroups: [""]
+    resources: [resourcequotas, serviceaccounts]
+    verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]

@@ -65,6 +65,8 @@ def test_the_service_account_may_do_this_and_no_more(plane):
         "nodes [] [] [list watch]",
         "namespaces [] [] [list watch]",
         "limitranges [] [] [list watch]",
+        "resourcequotas [] [] [list watch]",
+        "serviceaccounts [] [] [list watch]",
         "daemonsets.apps [] [] [list watch]",
         "controllerrevisions.apps [] [] [list watch]",
         "runtimeclasses.node.k8s.io [] [] [list watch]",

@@ -85,7 +85,13 @@ def test_a_version_1_snapshot_always_loads_with_the_same_meaning():
     state = read_snapshots([str(VERSION_1)])
     key = ("monitoring", "agent")
 
-    assert content(state) == content(read_snapshots([str(SOURCE)]))
+    def as_first_read(each):
+        agent = each.cluster.daemon_sets[key]
+        later = {"abridged": True, "pod": {"security_context", "volumes"}}
+        first = agent.model_dump(exclude=later), agent.pod.storage_volumes
+        return content(each) | {"daemon_sets": (list(each.cluster.daemon_sets), first)}
+
+    assert as_first_read(state) == as_first_read(read_snapshots([str(SOURCE)]))
     assert state.revisions[key] == read_manifests([str(SOURCE)], None).daemon_sets[0].revision
     assert state.locations[key] == Location(str(VERSION_1), 4)
     assert state.cluster.fleet.nodes[1].pressures == ("DiskPressure",)
@@ -145,6 +151,7 @@ def test_a_field_that_the_first_snapshots_lack_is_among_its_kinds_later_fields(n
     paths = set(getattr(kind.model, "_fields", None) or paths_read_by(kind.model))
     # Only whether there are any is read, and for an older snapshot the uid tells that.
     paths.discard("metadata.annotations")
+    paths.discard("daemonguard.abridged")  # Our own mark, which no object has.
     later = {path for path in paths if path.startswith(kind.later_fields)}
     assert paths - later == set(FIRST_FIELDS[name])
     assert later >= set(kind.later_fields)

@@ -8,6 +8,7 @@ from webhook.analysis.audit.node_states import node_states_of
 from webhook.analysis.audit.observations import observations_of
 from webhook.analysis.audit.policy_observations import policy_observations_of
 from webhook.analysis.audit.stuck_taints import StuckTaints
+from webhook.analysis.failed_create import failed_create, lacks_pods
 from webhook.analysis.requirements import standing_daemon_sets
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import some_of
@@ -71,6 +72,8 @@ def _audited(
     locate = None if locations is None else lambda *_path: locations.get(context.daemon_set.key)
     result = finish(evaluation, needs, locate, installed=True)
     observations = list(stuck.observations(context)) if stuck else []
+    if needs.observations:
+        observations += failed_create(context.daemon_set, context.cluster)
     if reason := context.why_no_nodes:
         return Audited(
             result, None, observations, [Caveat("no-nodes", f"not evaluated: placement ({reason})")]
@@ -108,5 +111,9 @@ def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Cave
     if kinds.POD not in cluster.listed:
         reason = cluster.unreadable.get(kinds.POD, "give --pods, or a snapshot that has them")
         yield Caveat("no-pods", f"not compared with the pods that really run: {reason}")
+    short = [str(each.daemon_set) for each in audited if lacks_pods(each.daemon_set)]
+    if short and kinds.EVENT not in cluster.listed:
+        why = f"which may say why pods of {some_of(short)} are missing"
+        yield Caveat("no-events", f"not read: the controller's Events, {why}")
     if names := [str(each.daemon_set) for each in audited if not each.daemon_set.status]:
         yield Caveat("no-status", f"not compared with a status, having none: {some_of(names)}")

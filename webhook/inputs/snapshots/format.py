@@ -42,7 +42,7 @@ class _Digests(KubeModel):
 
 def snapshot_text(cluster: Cluster, revisions: Mapping[Key, Revision]) -> Iterator[str]:
     """The file's content, in pieces."""
-    listed = [kind for kind in kinds.ALL if kind in cluster.listed]
+    listed = [kind for kind in kinds.SAVED if kind in cluster.listed]
     header: dict[str, Any] = {"version": VERSION, "listed": [kind.name for kind in listed]}
     if cluster.daemon_sets and kinds.DAEMON_SET not in cluster.listed:
         header["partial"] = [kinds.DAEMON_SET.name]
@@ -102,7 +102,7 @@ def _items(
         revision = {name: text for name, text in revisions[key]._asdict().items() if text}
         ours = {_OURS: {"revision": revision}}
         yield kinds.DAEMON_SET, raw_object(daemon_set) | ours
-    for kind in filter(cluster.other_kinds.__contains__, kinds.ALL):
+    for kind in filter(cluster.other_kinds.__contains__, kinds.SAVED):
         for _, entry in sorted(cluster.of(kind).items()):
             models = entry if isinstance(entry, list) else [entry]
             yield from ((kind, raw_object(model)) for model in models)

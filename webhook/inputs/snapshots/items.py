@@ -21,9 +21,7 @@ _RESHAPED: dict[str, Callable[[Any], object]] = {
     "annotated": lambda _: {},
     "became_current": lambda time: time.isoformat().replace("+00:00", "Z"),
     "pressures": lambda types: [{"type": each, "status": "True"} for each in types],
-    "storage_volumes": lambda names: [
-        {"name": each, "persistentVolumeClaim": {}} for each in names
-    ],
+    "volumes": lambda volumes: [{"name": name, source: {}} for name, source in volumes],
 }
 
 

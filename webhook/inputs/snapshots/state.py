@@ -15,6 +15,7 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
 from webhook.kube.kinds import Key, Kind
 from webhook.kube.objects import NAMESPACE_NAME_LABEL, Namespace
+from webhook.kube.pod import ADMISSION_FIELDS
 from webhook.kube.raw import field_at
 from webhook.kube.revision import Revision
 from webhook.kube.running_pod import RunningPod
@@ -59,6 +60,10 @@ class StateBuilder:
             if kind := kind_of(document):
                 self.add(kind, document, is_applied=True)
         self._objects[kinds.DAEMON_SET] = dict(sorted(self._objects[kinds.DAEMON_SET].items()))
+        if any((kinds.DAEMON_SET, field) in self.uncaptured for field in ADMISSION_FIELDS):
+            daemon_sets = self._objects[kinds.DAEMON_SET]
+            for key, each in daemon_sets.items():
+                daemon_sets[key] = each.model_copy(update={"abridged": True})
         # An optional kind that could be read only in part is left out whole, and in silence.
         left_out = {kind for kind in self.unreadable if kind.optional}
         known = (self.listed | self._objects.keys()) - left_out
@@ -80,6 +85,10 @@ class StateBuilder:
         if kind is kinds.DAEMON_SET:
             return self._daemon_set(document)
         model = validated(kind.model, document.with_value(without_nulls(document.value)))
+        if kind is kinds.RESOURCE_QUOTA and is_applied:
+            # An apply leaves the status alone.
+            standing = self._objects[kind].get((model.namespace, model.name))
+            return model.model_copy(update={"used": standing.used if standing else {}})
         return self._namespace(model, is_applied) if kind is kinds.NAMESPACE else model
 
     def _daemon_set(self, document: Document) -> DaemonSet:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations, islice
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from webhook.common import deadline
 from webhook.common.errors import did_you_mean
@@ -22,6 +22,7 @@ from webhook.placement.scheduler.priority import Priority, priority_of, priority
 from webhook.placement.scheduler.template_causes import causes_given
 
 _MOST_REFUSALS = 5
+_OPT_IN = frozenset(get_args(codes.OptIn))
 
 
 class Admitted(NamedTuple):
@@ -71,13 +72,15 @@ def admit(placement: Placement) -> Admitted:
 
     causes = causes_given(requests, placement, _additions(pod, defaults, overhead))
     if placement.covered:
-        causes += [
-            Cause(code, f"the API server refuses its pods: {why}", placement.covered)
-            for code, why in refusals
-        ]
+        causes += [refusal(code, why, placement) for code, why in refusals]
     for selector in selectors:
         causes += _unselected(selector, placement)
     return Admitted(requests, priority, runtime_class, causes)
+
+
+def refusal(code: str, why: str, placement: Placement) -> Cause:
+    message = f"the API server refuses its pods: {why}"
+    return Cause(code, message, placement.covered, opt_in=code in _OPT_IN)
 
 
 def _additions(pod: PodSpec, defaults: Amounts, overhead: Amounts) -> str:

@@ -13,6 +13,7 @@ from webhook.placement.controller import Placement
 from webhook.placement.forecast import Caveat
 from webhook.placement.openshift import is_openshift
 from webhook.placement.scheduler.admission import Admitted, uses_default_selector
+from webhook.placement.scheduler.service_account import is_account_known
 from webhook.placement.scheduler.spread import hard_constraints
 
 NOT_EVALUATED = "not-evaluated"
@@ -22,11 +23,9 @@ NAMESPACE_SELECTOR = "namespace-selector"
 VOLUMES = "volumes"
 RESOURCE_CLAIMS = "resource-claims"
 MUTATING_WEBHOOK = "mutating-webhook"
-POD_SECURITY = "pod-security"
 SURGE = "surge"
 PREEMPTION = "preemption"
 
-_POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 _OFF = ("false", "disabled")
 
 
@@ -63,6 +62,9 @@ def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str
     elif with_pods and not admitted.priority.class_name:
         yield kinds.PRIORITY_CLASS, "a default PriorityClass"
     yield kinds.LIMIT_RANGE, "the namespace's default requests and limits"
+    yield kinds.RESOURCE_QUOTA, "the namespace's quotas"
+    if kinds.SERVICE_ACCOUNT not in placement.cluster.listed and not is_account_known(placement):
+        yield kinds.SERVICE_ACCOUNT, f"ServiceAccount {pod.service_account_name}"
     if with_pods and any(term.namespace_selector for term in terms):
         yield kinds.NAMESPACE, "the namespace selectors of its pod affinity"
     elif placement.daemon_set.namespace not in placement.cluster.namespaces and (
@@ -94,9 +96,6 @@ def not_modelled(placement: Placement) -> Iterator[Caveat]:
     if asked:
         message = f"not modelled: what a mutating webhook adds to its pods ({some_of(asked)})"
         yield Caveat(MUTATING_WEBHOOK, message)
-    if (level := namespace_labels.get(_POD_SECURITY_LABEL, "privileged")) != "privileged":
-        message = f"not modelled: whether its pods meet the namespace's Pod Security level, {level}"
-        yield Caveat(POD_SECURITY, message)
     auto = placement.conventions.namespace_selectors == "auto"
     if namespace and auto and not _on_openshift(placement):
         yield from _ignored_selectors(namespace)

@@ -17,6 +17,7 @@ from webhook.placement.scheduler.host_port_conflicts import host_port_conflicts
 from webhook.placement.scheduler.incoming_pod import IncomingPod
 from webhook.placement.scheduler.kubelet import kubelet_causes
 from webhook.placement.scheduler.priority import Priority
+from webhook.placement.scheduler.refusals import with_refusals
 from webhook.placement.scheduler.scheduling import schedule
 from webhook.placement.scheduler.spread import hard_constraints
 
@@ -32,14 +33,14 @@ def forecast(placement: Placement) -> Forecast:
         caveats += preemptions
     causes += _missing_topology_labels(placement)
     if POD not in placement.cluster.listed:
-        return Forecast(causes, (), caveats)
+        return with_refusals(Forecast(causes, (), caveats), placement)
 
     # An opt-in cause must not hide one that denies.
     candidates = without(placement.desired, nodes_of(each for each in causes if not each.opt_in))
     pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
     if preempting:
         caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
-    return Forecast(causes + pending, contests, caveats)
+    return with_refusals(Forecast(causes + pending, contests, caveats), placement)
 
 
 def _missing_topology_labels(placement: Placement) -> Iterator[Cause]:

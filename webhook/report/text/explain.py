@@ -42,6 +42,7 @@ def _fleet_text(explained: Explanation) -> str:
     lines += _rows("waiting", "yellow", first_causes(explained.skips, waiting), fleet)
     lines += _rows("skipped", "blue", skipped, fleet)
     lines += [safe_line(f"hint: {hint.text}") for hint in explained.hints]
+    lines += _observed(explained)
     lines += [style(safe_line(f"note: {note}"), dim=True) for note in _notes(explained)]
     return "\n".join(lines)
 
@@ -58,6 +59,11 @@ def _row(word: str, colour: str, message: str, nodes: NodeSet, fleet: Fleet) -> 
     names = printable(some_names(fleet, nodes))
     text = f"{safe_line(message)} ({names})" if message else names
     return f"{count} {style(f'{word:<7}', fg=colour)}  {text}"
+
+
+def _observed(explained: Explanation) -> Iterator[str]:
+    for each in explained.observations:
+        yield safe_line(f"note: {explained.daemon_set} {each.message}")
 
 
 def _odds(contest: Contest) -> str:
@@ -106,6 +112,7 @@ def _node_text(explained: Explanation, name: str) -> str:
             own = toleration in explained.daemon_set.pod.tolerations
             by = str(toleration) if own else "the controller's own toleration"
             lines.append(safe_line(f"  taint {taint} is tolerated by {by}"))
+        lines += _observed(explained)
         lines += [style(safe_line(f"note: {each.message}"), dim=True) for each in forecast.caveats]
     else:
         lines += [safe_line(f"hint: {hint.text}") for hint in explained.hints]

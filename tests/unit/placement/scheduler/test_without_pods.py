@@ -8,7 +8,6 @@ from tests.support.blocking import (
     daemon_set,
     limit_range,
     listening,
-    manifest,
     node,
     none_of,
     priority_class,
@@ -226,12 +225,3 @@ def test_what_is_not_modelled_is_named_when_the_template_uses_it(spec, named):
 
     assert note.startswith("not modelled")
     assert named in note
-
-
-def test_an_enforced_pod_security_level_is_named():
-    labels = {"pod-security.kubernetes.io/enforce": "baseline"}
-    namespace = manifest("v1", "Namespace", "default", {"labels": labels})
-
-    [note] = Outlook(daemon_set(), *NODES, namespace, *EVERYTHING).notes
-
-    assert "Pod Security level, baseline" in note

@@ -1,0 +1,146 @@
+"""Whether the PodSecurity admission plugin refuses a DaemonSet's pods."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from webhook.common.text import shortened, some_of
+from webhook.kube import kinds
+from webhook.placement.causes import Cause
+from webhook.placement.controller import Placement
+from webhook.placement.conventions import PodSecurityLevel
+from webhook.placement.forecast import Caveat
+from webhook.placement.openshift import is_openshift
+from webhook.placement.scheduler import codes
+from webhook.placement.scheduler.admission import refusal
+from webhook.placement.scheduler.pod_security_standards import (
+    LEVELS,
+    Violation,
+    violations,
+)
+
+_LEVEL_LABEL = "pod-security.kubernetes.io/enforce"
+_VERSION_LABEL = "pod-security.kubernetes.io/enforce-version"
+_VERSION = re.compile(r"v1\.(0|[1-9][0-9]{0,8})")
+# The oldest release that we support, and the newest whose rules are in the table.
+SERVERS = (30, 37)
+_MOST_SETTINGS = 6
+
+SCC = "security-context-constraints"
+# The rows that OpenShift's default SecurityContextConstraints enforce too.
+_HOST_ACCESS = ("host namespaces", "privileged", "hostPath volumes", "host ports")
+
+
+class _Standard(NamedTuple):
+    level: PodSecurityLevel
+    # As written: `latest`, or like `v1.30`.
+    version: str
+    # Who asks for it, for messages.
+    source: str
+
+    def __str__(self) -> str:
+        pinned = f" {self.version}" if _VERSION.fullmatch(self.version) else ""
+        return f"Pod Security {self.level}{pinned}{self.source}"
+
+    def version_on(self, server: int) -> int:
+        """The plugin reads a version that it does not know as its own."""
+        pinned = _VERSION.fullmatch(self.version)
+        return min(int(pinned[1]), server) if pinned else server
+
+
+def pod_security(placement: Placement) -> Iterator[Cause | Caveat]:
+    daemon_set, cluster = placement.daemon_set, placement.cluster
+    on_openshift = is_openshift(placement.fleet, cluster, placement.conventions)
+    if on_openshift:
+        yield from _host_access(placement)
+    defaults = placement.conventions.pod_security
+    if (
+        daemon_set.namespace in defaults.exempt_namespaces
+        or daemon_set.pod.runtime_class_name in defaults.exempt_runtime_classes
+    ):
+        return
+    if daemon_set.namespace not in cluster.namespaces and kinds.NAMESPACE not in cluster.listed:
+        yield from _unknown_namespace(placement)
+        return
+    standard = _standard(placement)
+    if standard.level == "privileged":
+        return
+    if daemon_set.abridged:
+        why = "the snapshot has no security settings, so take it again"
+        yield Caveat(codes.POD_SECURITY, f"not evaluated: {standard}; {why}")
+        return
+
+    oldest, newest = (
+        [
+            each
+            for each in violations(daemon_set, standard.level, standard.version_on(server), server)
+            # There, an SCC fills in what is missing before the plugin sees the pod.
+            if not (on_openshift and each.is_missing)
+        ]
+        for server in SERVERS
+    )
+    # No row changes twice between the two, so what both refuse is refused by all in between.
+    if certain := list(filter(set(newest).__contains__, oldest)):
+        yield refusal(codes.POD_SECURITY, f"{standard} {_demands(certain)}", placement)
+    elif oldest or newest:
+        doubt = f"in some versions of Kubernetes, {standard} {_demands(oldest + newest)}"
+        yield Caveat(codes.POD_SECURITY, f"not evaluated: {doubt}")
+
+
+def _standard(placement: Placement) -> _Standard:
+    namespace = placement.cluster.namespaces.get(placement.daemon_set.namespace)
+    labels, defaults = namespace.labels if namespace else {}, placement.conventions.pod_security
+    version = labels.get(_VERSION_LABEL, defaults.enforce_version)
+    if (level := labels.get(_LEVEL_LABEL)) is None:
+        return _Standard(defaults.enforce, version, ", the cluster's default,")
+    # So does the plugin read a level that it does not know.
+    return _Standard(level if level in LEVELS else "restricted", version, "")
+
+
+def _baseline_violations(placement: Placement) -> dict[Violation, str]:
+    return violations(placement.daemon_set, "baseline", SERVERS[1], SERVERS[1])
+
+
+def _unknown_namespace(placement: Placement) -> Iterator[Caveat]:
+    """It names no kind: a rule that was judged without Namespaces must not become unchecked."""
+    if found := _baseline_violations(placement):
+        what = f"whether the namespace's Pod Security level allows {_settings(found)}"
+        yield Caveat(codes.POD_SECURITY, f"not evaluated: {what}; namespaces were not read")
+
+
+def _host_access(placement: Placement) -> Iterator[Caveat]:
+    found = [each for each, row in _baseline_violations(placement).items() if row in _HOST_ACCESS]
+    if found:
+        account = placement.daemon_set.pod.service_account_name
+        whose = (
+            "its ServiceAccount" if placement.daemon_set.abridged else f"ServiceAccount {account}"
+        )
+        yield Caveat(
+            SCC,
+            f"not modelled: on OpenShift it gets no pods unless {whose} may use an SCC "
+            f"(SecurityContextConstraints) that allows {_settings(found)}",
+        )
+
+
+def _demands(found: list[Violation]) -> str:
+    forbidden = _settings(each for each in found if not each.is_missing)
+    required = _settings(each for each in found if each.is_missing)
+    parts = (forbidden and f"forbids {forbidden}", required and f"requires {required}")
+    return ", and ".join(filter(None, parts))
+
+
+def _settings(found: Iterable[Violation]) -> str:
+    """As in `hostPID: true, hostPath (volume logs and 2 more)`."""
+    places: dict[str, list[str]] = {}
+    for setting, where, _ in found:
+        places.setdefault(setting, []).append(where)
+    # Neighbours that are wrong in the same places name them once.
+    runs = groupby(list(places)[:_MOST_SETTINGS], lambda setting: _places(places[setting]))
+    text = ", ".join(", ".join(shortened(each, 120) for each in run) + at for at, run in runs)
+    hidden = len(places) - _MOST_SETTINGS
+    return f"{text} and {hidden} more" if hidden > 0 else text
+
+
+def _places(places: list[str]) -> str:
+    return f" ({some_of([each or 'pod' for each in places], limit=1)})" if any(places) else ""

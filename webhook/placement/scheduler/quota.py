@@ -1,0 +1,202 @@
+"""Which pods a namespace's ResourceQuotas refuse, and how many they leave room for."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from webhook.common import deadline
+from webhook.common.memo import lazy
+from webhook.common.text import counted, some_of
+from webhook.kube import kinds
+from webhook.kube.pod import PodSpec
+from webhook.kube.quantity import format_quantity
+from webhook.kube.requests import CPU, MEMORY, Amounts, peak, pod_level_requests
+from webhook.kube.resource_quota import POD_COUNTS, ResourceQuota, Scope, counted_resource
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import Cause
+from webhook.placement.cluster import Cluster
+from webhook.placement.controller import Placement
+from webhook.placement.forecast import Contest
+from webhook.placement.scheduler import codes
+from webhook.placement.scheduler.admission import refusal
+from webhook.placement.scheduler.limit_ranges import container_defaults
+from webhook.placement.scheduler.priority import BUILT_IN, priority_of
+from webhook.placement.stranded import own_pods
+
+_GKE_LABEL = "cloud.google.com/gke-nodepool"
+_PRIORITY_CLASS = "PriorityClass"
+_ONE = 1000
+_MOST_REFUSALS = 5
+
+
+class _QuotaPod:
+    """A pod as the quota plugin sees it: after LimitRanges, RuntimeClass and priority."""
+
+    def __init__(self, spec: PodSpec, namespace: str, cluster: Cluster) -> None:
+        self._spec = spec
+        self._defaults = container_defaults(cluster.limit_ranges.get(namespace, ()))
+        runtime_class = cluster.runtime_classes.get(spec.runtime_class_name)
+        self._overhead = runtime_class.overhead if runtime_class else spec.overhead
+        self.priority_class = priority_of(spec, cluster).class_name
+        # `spec.resources`, which stands in for the containers' own.
+        self._whole = {
+            "requests": pod_level_requests(spec),
+            "limits": spec.resources.limits if spec.resources else {},
+        }
+        self._sides = {"requests": self._defaults.requests_of, "limits": self._defaults.limits_of}
+
+    @lazy
+    def _totals(self) -> dict[str, Amounts]:
+        return {
+            side: {**peak(self._spec, amounts_of), **self._whole[side]}
+            for side, amounts_of in self._sides.items()
+        }
+
+    def usage(self, name: str) -> int:
+        if name in POD_COUNTS:
+            return _ONE
+        if (counted_as := counted_resource(name)) is None:
+            return 0
+        side, resource = counted_as
+        amount = self._totals[side].get(resource, 0)
+        # Overhead raises a limit, but sets none.
+        return amount + self._overhead.get(resource, 0) if amount or side == "requests" else 0
+
+    def lacking(self, name: str) -> list[str]:
+        """The containers that leave out what a quota on CPU or memory makes them state."""
+        side, resource = counted_resource(name) or ("", "")
+        if resource not in (CPU, MEMORY) or any(self._whole.values()):
+            return []
+        containers = (*self._spec.init_containers, *self._spec.containers)
+        return [each.name for each in containers if resource not in self._sides[side](each)]
+
+    def counts_in(self, quota: ResourceQuota) -> bool:
+        return all(map(self.matches, quota.all_scopes))
+
+    def matches(self, scope: Scope) -> bool:
+        match scope.scope_name:
+            case "NotTerminating":  # A DaemonSet may set no activeDeadlineSeconds.
+                return True
+            case "BestEffort" | "NotBestEffort":
+                return self._is_best_effort == (scope.scope_name == "BestEffort")
+            case "CrossNamespacePodAffinity":
+                return self._looks_at_other_namespaces
+            case "PriorityClass":
+                by_name = scope.operator in ("In", "NotIn")
+                name = self.priority_class
+                found = bool(name) and (not by_name or name in scope.values)
+                return found == (scope.operator in ("In", "Exists"))
+        return False
+
+    @lazy
+    def _is_best_effort(self) -> bool:
+        sizes = self._whole if any(self._whole.values()) else self._totals
+        return not any(each.get(CPU) or each.get(MEMORY) for each in sizes.values())
+
+    @lazy
+    def _looks_at_other_namespaces(self) -> bool:
+        affinity = self._spec.affinity
+        rules = (affinity.pod_affinity, affinity.pod_anti_affinity) if affinity else ()
+        terms = (term for rule in rules if rule for term in rule.all_terms)
+        return any(term.namespaces or term.namespace_selector is not None for term in terms)
+
+
+class _OwnPods(NamedTuple):
+    """Those in a quota's `used` that the new pods replace."""
+
+    pod: _QuotaPod
+    number: int
+
+
+class _Room(NamedTuple):
+    pods: int
+    why: str
+    # If not, the quota is new, and other pods may have taken some of it.
+    use_is_known: bool
+
+
+def resource_quotas(placement: Placement, blocked: NodeSet) -> Iterator[Cause | Contest]:
+    """The pods on `blocked` nodes may take their share of a quota, and still never run."""
+    daemon_set, cluster = placement.daemon_set, placement.cluster
+    quotas = cluster.of(kinds.RESOURCE_QUOTA).get(daemon_set.namespace, ())
+    if not quotas and daemon_set.pod.priority_class_name not in BUILT_IN:
+        return
+    pod = _QuotaPod(daemon_set.pod, daemon_set.namespace, cluster)
+    if _lacks_critical_quota(pod, quotas, placement):
+        why = (
+            f"GKE admits {pod.priority_class} only where a ResourceQuota has that class in its "
+            f"scope, and namespace {daemon_set.namespace} has none"
+        )
+        yield refusal(codes.RESOURCE_QUOTA, why, placement)._replace(unconfirmed=True)
+    matching = [quota for quota in quotas if pod.counts_in(quota)]
+    if not matching:
+        return
+
+    own = _own_pods(placement, pod)
+    rooms = (room for quota in matching for room in _rooms(quota, pod, own))
+    room = min(rooms, default=None)
+    reasons = [why for quota in matching for why in _unstated(quota, pod)]
+    reasons += [room.why] if room and not room.pods else []
+    for why in reasons[:_MOST_REFUSALS]:
+        yield refusal(codes.RESOURCE_QUOTA, why, placement)
+    if room and not reasons:
+        nodes = without(placement.desired, blocked)
+        wasted = (placement.desired & blocked).bit_count()
+        if nodes and room.pods < placement.desired.bit_count():
+            least = max(room.pods - wasted, 0) if room.use_is_known else 0
+            most = min(room.pods, nodes.bit_count())
+            yield Contest(codes.RESOURCE_QUOTA, room.why, nodes, least, most, opt_in=True)
+
+
+def _lacks_critical_quota(
+    pod: _QuotaPod, quotas: Sequence[ResourceQuota], placement: Placement
+) -> bool:
+    cluster = placement.cluster
+    return (
+        pod.priority_class in BUILT_IN
+        and kinds.RESOURCE_QUOTA in cluster.listed
+        and bool((cluster.fleet or placement.fleet).with_key(_GKE_LABEL))
+        and not any(
+            scope.scope_name == _PRIORITY_CLASS and pod.matches(scope)
+            for quota in quotas
+            for scope in quota.all_scopes
+        )
+    )
+
+
+def _unstated(quota: ResourceQuota, pod: _QuotaPod) -> Iterator[str]:
+    lacking = {name: found for name in sorted(quota.hard) if (found := pod.lacking(name))}
+    if lacking:
+        fields = sorted({".".join(counted_resource(name) or ()) for name in lacking})
+        containers = list(dict.fromkeys(name for found in lacking.values() for name in found))
+        where = f"container {some_of(containers, limit=1)}"
+        yield f"ResourceQuota {quota.name} requires {', '.join(fields)} ({where})"
+
+
+def _rooms(quota: ResourceQuota, pod: _QuotaPod, own: _OwnPods) -> Iterator[_Room]:
+    replaced = own.number if own.pod.counts_in(quota) else 0
+    for name, hard in quota.hard.items():
+        deadline.check()
+        if (each := pod.usage(name)) <= 0:
+            continue
+        others = max(quota.used.get(name, 0) - replaced * own.pod.usage(name), 0)
+        pods = max(hard - others, 0) // each
+        why = f"ResourceQuota {quota.name} has room for {counted(pods, 'pod') if pods else 'none'}"
+        why += f": {name} is limited to {format_quantity(hard)}"
+        why += f", other pods use {format_quantity(others)}" if others else ""
+        why += f", and each needs {format_quantity(each)}" if name not in POD_COUNTS else ""
+        yield _Room(pods, why, name in quota.used)
+
+
+def _own_pods(placement: Placement, new: _QuotaPod) -> _OwnPods:
+    cluster, key = placement.cluster, placement.daemon_set.key
+    # The quota may still count the pods of one that was deleted a moment ago.
+    standing = cluster.standing(key) or cluster.recently_deleted.get(key)
+    if standing is None and kinds.DAEMON_SET in cluster.listed:
+        return _OwnPods(new, 0)
+    pod = _QuotaPod(standing.pod, standing.namespace, cluster) if standing else new
+    if kinds.POD in cluster.listed:
+        return _OwnPods(pod, len(own_pods(placement)))
+    if standing and (status := standing.status):
+        return _OwnPods(pod, status.current_number_scheduled + status.number_misscheduled)
+    # With no way to tell, it may have all its pods already.
+    return _OwnPods(pod, placement.desired.bit_count())

@@ -1,0 +1,36 @@
+"""The refusals that only warn unless a rule opts in: Pod Security, quotas and ServiceAccounts.
+
+They stand apart from `admit`, whose causes also say where other DaemonSets hold ports and room.
+A refusal that may be undone must not free those.
+"""
+
+from collections.abc import Sequence
+
+from webhook.placement.causes import Cause, nodes_of
+from webhook.placement.controller import Placement
+from webhook.placement.forecast import Caveat, Contest, Forecast
+from webhook.placement.scheduler.pod_security import pod_security
+from webhook.placement.scheduler.quota import resource_quotas
+from webhook.placement.scheduler.service_account import missing_service_account
+
+
+def with_refusals(forecast: Forecast, placement: Placement) -> Forecast:
+    if not placement.covered:
+        return forecast
+    found: list[Cause | Contest | Caveat] = [
+        *missing_service_account(placement),
+        *pod_security(placement),
+    ]
+    blocked = placement.covered if _causes(found) else nodes_of(forecast.causes)
+    found += resource_quotas(placement, blocked)
+    if not found:
+        return forecast
+    return Forecast(
+        [*forecast.causes, *_causes(found)],
+        [*forecast.contests, *(each for each in found if isinstance(each, Contest))],
+        [*forecast.caveats, *(each for each in found if isinstance(each, Caveat))],
+    )
+
+
+def _causes(found: Sequence[object]) -> list[Cause]:
+    return [each for each in found if isinstance(each, Cause)]
