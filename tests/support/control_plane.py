@@ -33,6 +33,7 @@ class ControlPlane:
     """etcd and kube-apiserver, and on request kube-controller-manager and kube-scheduler.
 
     `users` maps extra user names to their groups; they have no rights until RBAC grants some.
+    With `service_accounts`, a pod needs its ServiceAccount to exist.
     """
 
     def __init__(
@@ -43,7 +44,12 @@ class ControlPlane:
         api_server_flags=(),
         controllers=CONTROLLERS,
         users=None,
+        service_accounts=False,
     ):
+        # Both wait for controllers that seldom run here.
+        self._plugins_off = "TaintNodesByCondition" + (
+            "" if service_accounts else ",ServiceAccount"
+        )
         self._api_server_flags = api_server_flags
         self._components = {}
         if controller_manager:
@@ -206,8 +212,7 @@ class ControlPlane:
             f"--service-account-key-file={signing_key}",
             f"--service-account-signing-key-file={signing_key}",
             "--allow-privileged=true",
-            # Both wait for controllers that do not run here.
-            "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+            f"--disable-admission-plugins={self._plugins_off}",
             *self._api_server_flags,
         )
 

@@ -39,7 +39,7 @@ ADMISSION_FIELDS = tuple(
         *(
             f"{containers}.{field}"
             for containers in ("containers", "initContainers")
-            for field in ("securityContext", "lifecycle", *_PROBES)
+            for field in ("securityContext", "lifecycle.postStart", "lifecycle.preStop", *_PROBES)
         ),
     )
 )
