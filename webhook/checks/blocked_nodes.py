@@ -185,6 +185,8 @@ def _missing(context: Context, cause: Cause) -> Finding:
 
 def _unchecked(context: Context, caveats: Sequence[Caveat]) -> Iterator[Finding]:
     for caveat in caveats:
+        if caveat.code == codes.POD_SECURITY:
+            continue  # A rule that did without Namespaces before must not become unchecked.
         headline = f"{context.daemon_set} was checked only in part; {caveat.message}"
         if caveat.kind and caveat.kind in context.cluster.unreadable:
             yield Finding(f"unreadable-{caveat.kind.plural}", headline, unchecked=True)
@@ -215,5 +217,6 @@ def _remedies(context: Context, blockage: _Blockage) -> Iterator[PodSpec]:
         yield from edits.tolerating(pod, taints)
     elif pod is not original:
         yield pod
-    advice = (_ADVICE[each.code] for each in (*causes, *blockage.contests) if each.code in _ADVICE)
+    found = [each.code for each in causes] + [each.code for each in blockage.contests]
+    advice = (_ADVICE[code] for code in found if code in _ADVICE)
     raise NoFixError(next(advice, "no toleration or selector would unblock the pods"))

@@ -103,10 +103,10 @@ def _baseline_violations(placement: Placement) -> dict[Violation, str]:
 
 
 def _unknown_namespace(placement: Placement) -> Iterator[Caveat]:
-    """It names no kind: a rule that was judged without Namespaces must not become unchecked."""
-    if found := _baseline_violations(placement):
-        what = f"whether the namespace's Pod Security level allows {_settings(found)}"
-        yield Caveat(codes.POD_SECURITY, f"not evaluated: {what}; namespaces were not read")
+    if _baseline_violations(placement):
+        what = "the namespace's Pod Security level, which must be privileged for these pods"
+        message = f"not evaluated: {what}; namespaces were not read"
+        yield Caveat(codes.POD_SECURITY, message, kinds.NAMESPACE)
 
 
 def _host_access(placement: Placement) -> Iterator[Caveat]:
