@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 from random import Random
+from typing import get_args
 
 import pytest
 
@@ -76,6 +77,7 @@ def test_blocked_nodes_are_those_whose_pods_do_not_get_bound(control_plane, pyte
     print(f"\n{stage.version['gitVersion']}: {json.dumps(tally.seen, indent=2, sort_keys=True)}")
     assert not tally.disagreements, "\n\n".join(tally.disagreements[:3])
     expected = ALL_CODES - KUBELET_ONLY - {codes.SCHEDULING_ORDER}
+    expected -= set(get_args(codes.OptIn)) - NEED_PODS  # Those have tests of their own.
     expected |= {"preemption", "contest with a known count", "host-port without pods"}
     assert expected <= tally.seen.keys(), "the cases must bring about every outcome"
 
@@ -143,6 +145,8 @@ class Stage:
             case = generated.Case(random, f"case-{number}", theme)
             if int(self.version["minor"]) < 34 and case.has_sidecar_ports():
                 continue  # The scheduler overlooked them, and we do not.
+            for node in case.nodes:
+                node["status"]["nodeInfo"] = {"kubeletVersion": f"v1.{self.version['minor']}.0"}
             manifests = filter(None, (case.daemon_set, case.holder))
             if all(self._is_valid(manifest) for manifest in manifests):
                 return case

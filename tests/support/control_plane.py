@@ -42,6 +42,7 @@ class ControlPlane:
         controller_manager=False,
         scheduler=False,
         api_server_flags=(),
+        scheduler_flags=(),
         controllers=CONTROLLERS,
         users=None,
         service_accounts=False,
@@ -55,7 +56,7 @@ class ControlPlane:
         if controller_manager:
             self._components["kube-controller-manager"] = [f"--controllers={','.join(controllers)}"]
         if scheduler:
-            self._components["kube-scheduler"] = []
+            self._components["kube-scheduler"] = list(scheduler_flags)
         self._groups = {"admin": ["system:masters"], **(users or {})}
         self.tokens = {user: secrets.token_hex(16) for user in self._groups}
         self.processes = {}

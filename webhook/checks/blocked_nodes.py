@@ -8,6 +8,7 @@ from webhook.checks.shared.details import counts
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import matched_selectors
 from webhook.common.text import counted
+from webhook.kube.kinds import DEVICE_CLASS
 from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
@@ -81,8 +82,8 @@ class BlockedNodes(Check):
 
     Some causes only warn, each under its own code, unless `denyOn` lists them: a mutating webhook
     or an exemption that no object shows may undo them. They are `pod-security`, `resource-quota`,
-    `missing-service-account`, `missing-feature`, and `no-room` and `pod-limit` where they follow
-    from the other DaemonSets alone.
+    `missing-service-account`, `missing-feature`, `pod-resources`, and `no-room` and `pod-limit`
+    where they follow from the other DaemonSets alone.
 
     Example:
         rule: {}
@@ -190,6 +191,9 @@ def _unchecked(context: Context, caveats: Sequence[Caveat]) -> Iterator[Finding]
         headline = f"{context.daemon_set} was checked only in part; {caveat.message}"
         if caveat.kind and caveat.kind in context.cluster.unreadable:
             yield Finding(f"unreadable-{caveat.kind.plural}", headline, unchecked=True)
+        elif caveat.kind is DEVICE_CLASS:
+            # The kind is optional, so its lack must not deny, even under `whenUnchecked: deny`.
+            yield Finding("unreadable-deviceclasses", headline, advisory=True)
         elif caveat.code == INVALID_DEFAULT_SELECTOR:
             yield Finding(caveat.code, headline, unchecked=True)
 

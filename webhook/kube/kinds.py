@@ -13,8 +13,15 @@ from webhook.kube.controller_revision import DAEMON_SET_REVISIONS, ControllerRev
 from webhook.kube.daemonset import LABELS_FIELD, LEAVES_FIELD, DaemonSet
 from webhook.kube.failed_create import FAILED_CREATES, Event, by_daemon_set
 from webhook.kube.node import Node
-from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass, ServiceAccount
-from webhook.kube.pod import ADMISSION_FIELDS
+from webhook.kube.objects import (
+    DeviceClass,
+    LimitRange,
+    Namespace,
+    PriorityClass,
+    RuntimeClass,
+    ServiceAccount,
+)
+from webhook.kube.pod import ADMISSION_FIELDS, NEWER_FIELDS
 from webhook.kube.resource_quota import ResourceQuota
 from webhook.kube.running_pod import RunningPod
 
@@ -69,13 +76,29 @@ class Kind:
 
 
 ALL = (
-    NODE := Kind("Node", "v1", "nodes", Node, later_fields=("metadata.creationTimestamp",)),
+    NODE := Kind(
+        "Node",
+        "v1",
+        "nodes",
+        Node,
+        later_fields=(
+            "metadata.creationTimestamp",
+            "status.nodeInfo.kubeletVersion",
+            "status.declaredFeatures",
+        ),
+    ),
     DAEMON_SET := Kind(
         "DaemonSet",
         "apps/v1",
         "daemonsets",
         DaemonSet,
-        later_fields=(LABELS_FIELD, LEAVES_FIELD, "metadata.creationTimestamp", *ADMISSION_FIELDS),
+        later_fields=(
+            LABELS_FIELD,
+            LEAVES_FIELD,
+            "metadata.creationTimestamp",
+            *ADMISSION_FIELDS,
+            *NEWER_FIELDS,
+        ),
     ),
     NAMESPACE := Kind("Namespace", "v1", "namespaces", Namespace, _by_name, companion=True),
     RUNTIME_CLASS := Kind(
@@ -115,6 +138,15 @@ ALL = (
         by_owner,
         optional=True,
         label_selector=DAEMON_SET_REVISIONS,
+    ),
+    DEVICE_CLASS := Kind(
+        "DeviceClass",
+        "resource.k8s.io/v1",
+        "deviceclasses",
+        DeviceClass,
+        _by_name,
+        optional=True,
+        companion=True,
     ),
     POD := Kind("Pod", "v1", "pods", RunningPod),
 )

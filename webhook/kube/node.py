@@ -1,8 +1,10 @@
 """A Node, flattened to the fields that we read. A heartbeat changes none of them."""
 
+import re
+from functools import lru_cache
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from webhook.kube.model import KubeModel, at
 from webhook.kube.quantity import ResourceList
@@ -23,12 +25,30 @@ def _pressures(conditions: object) -> list[str]:
     )
 
 
+def _minor(version: object) -> int | None:
+    match = re.match(r"v?1\.([0-9]{1,3})\b", version) if isinstance(version, str) else None
+    return int(match[1]) if match else None
+
+
+@lru_cache(maxsize=64)
+def _shared(features: tuple[str, ...]) -> tuple[str, ...]:
+    """Most nodes have the same."""
+    return features
+
+
 class Node(KubeModel):
     name: str = at("metadata", "name")
     created: str = at("metadata", "creationTimestamp", default="")
     labels: dict[str, str] = at("metadata", "labels", default={})
     taints: tuple[Taint, ...] = at("spec", "taints", default=())
     allocatable: ResourceList = at("status", "allocatable", default={})
+    # The 34 of v1.34.2.
+    kubelet_minor: Annotated[int | None, BeforeValidator(_minor)] = at(
+        "status", "nodeInfo", "kubeletVersion", default=None
+    )
+    declared_features: Annotated[tuple[str, ...], AfterValidator(_shared)] = at(
+        "status", "declaredFeatures", default=()
+    )
     # The conditions under which a kubelet refuses daemon pods.
     pressures: Annotated[tuple[str, ...], BeforeValidator(_pressures)] = at(
         "status", "conditions", default=()

@@ -1,4 +1,4 @@
-"""The objects that admission plugins merge into a pod after the controller has made it."""
+"""The small objects that bear on a pod after the controller has made it."""
 
 from pydantic import Field
 
@@ -39,6 +39,10 @@ class PriorityClass(NamedObject):
     value: int = 0
     global_default: bool = False
     preemption_policy: str = "PreemptLowerPriority"
+
+
+class DeviceClass(NamedObject):
+    extended_resource_name: str = at("spec", "extendedResourceName", default="")
 
 
 class LimitRangeItem(KubeModel):

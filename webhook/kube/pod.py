@@ -1,6 +1,8 @@
 """The fields of a pod template that decide where its pods go and whether they start."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
 
 from webhook.kube.affinity import (
     PREFERRED_KEY,
@@ -43,11 +45,33 @@ ADMISSION_FIELDS = tuple(
         ),
     )
 )
+# What only Kubernetes 1.35 and later decide by. Older snapshots lack it all.
+NEWER_FIELDS = tuple(
+    f"spec.template.spec.{path}"
+    for path in (
+        *("schedulingGroup.podGroupName", "workloadRef.name"),
+        *("containers.restartPolicyRules", "initContainers.restartPolicyRules"),
+        *("containers.volumeMounts", "initContainers.volumeMounts"),
+    )
+)
 
 # Volumes of these kinds need no storage to be attached, and so have no bearing on scheduling.
 _LOCAL_VOLUMES = frozenset(
     ("configMap", "downwardAPI", "emptyDir", "hostPath", "image", "projected", "secret")
 )
+
+
+def _restarts_all(rules: object) -> bool:
+    return isinstance(rules, list) and any(
+        isinstance(rule, dict) and rule.get("action") == "RestartAllContainers" for rule in rules
+    )
+
+
+def _has_bind_options(mounts: object) -> bool:
+    for mount in mounts if isinstance(mounts, list) else ():
+        if isinstance(mount, dict) and mount.get("bindMountOptions"):
+            return True
+    return False
 
 
 class Resources(KubeModel):
@@ -67,6 +91,12 @@ class Container(KubeModel):
     resources: Resources | None = None
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    restarts_all_containers: Annotated[bool, BeforeValidator(_restarts_all)] = at(
+        "restartPolicyRules", default=False
+    )
+    has_bind_mount_options: Annotated[bool, BeforeValidator(_has_bind_options)] = at(
+        "volumeMounts", default=False
+    )
     security_context: SecurityContext | None = None
     liveness_probe: Handler | None = None
     readiness_probe: Handler | None = None
@@ -119,6 +149,9 @@ class PodSpec(KubeModel):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: Volumes = ()
     resource_claims: tuple[ResourceClaim, ...] = ()
+    pod_group: str = at("schedulingGroup", "podGroupName", default="")
+    # What 1.35 has in its place.
+    workload: str = at("workloadRef", "name", default="")
 
     service_account_name: str = "default"
     security_context: SecurityContext | None = None

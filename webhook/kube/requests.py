@@ -10,8 +10,14 @@ Amounts = Mapping[str, int]
 CPU = "cpu"
 MEMORY = "memory"
 PODS = "pods"
+# Followed by the name of a DeviceClass, it asks for a device of that class.
+DEVICE_CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"
 
 _NOTHING: Amounts = {}
+
+
+def is_extended(resource: str) -> bool:
+    return "/" in resource and "kubernetes.io/" not in resource
 
 
 def container_requests(container: Container) -> Amounts:
@@ -68,7 +74,12 @@ def pod_requests(
         requests = peak(pod, container_requests)
     if pod.resources:
         requests.update(pod_level_requests(pod))
-    _add(requests, overhead or pod.overhead)
+    return with_overhead(requests, overhead or pod.overhead)
+
+
+def with_overhead(requests: dict[str, int], overhead: Amounts) -> dict[str, int]:
+    """The last step of counting, which also rounds. It changes `requests`."""
+    _add(requests, overhead)
     return {name: rounded_up(name, amount) for name, amount in requests.items() if amount > 0}
 
 

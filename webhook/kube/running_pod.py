@@ -16,9 +16,9 @@ from webhook.kube.affinity import NODE_NAME_FIELD, REQUIRED_KEY, PodAffinityTerm
 from webhook.kube.host_ports import HostPort, host_ports
 from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
-from webhook.kube.quantity import parse_quantity
 from webhook.kube.raw import Json, first_fault
 from webhook.kube.requests import Amounts, pod_requests
+from webhook.kube.resize import ResizeStatus, held_requests
 
 _CONTAINER_KEYS = ("resources", "ports", "restartPolicy")
 _SPEC_KEYS = ("hostNetwork", "overhead", "resources")
@@ -58,6 +58,9 @@ class RunningPod(NamedTuple):
             raise ValueError(first_fault(error)) from None
         owner = next((each for each in pod.owners if each.get("kind") == "DaemonSet"), {})
         target = pod.target if owner and pod.target_field == NODE_NAME_FIELD else ""
+        requests, ports, anti_affinity = _footprint(_footprint_json(pod))
+        if _is_being_resized(pod) and (held := _resized_requests(pod)) != requests:
+            requests = held
         return cls(
             sys.intern(pod.namespace),
             pod.name,
@@ -68,7 +71,9 @@ class RunningPod(NamedTuple):
             sys.intern(str(owner.get("name", ""))),
             _shared_labels(tuple(pod.labels.items())) if pod.labels else {},
             pod.priority or 0,
-            *_footprint(_footprint_json(pod)),
+            requests,
+            ports,
+            anti_affinity,
         )
 
 
@@ -88,8 +93,8 @@ class _Pod(KubeModel):
     target_field: str = at("spec", "affinity", *_FIRST_FIELD, "key", default="")
     target: str = at("spec", "affinity", *_FIRST_FIELD, "values", 0, default="")
 
+    status: Json = at("status", default={})
     phase: str = at("status", "phase", default="")
-    conditions: object = at("status", "conditions", default=None)
     statuses: tuple[Json, ...] = at("status", "containerStatuses", default=())
     init_statuses: tuple[Json, ...] = at("status", "initContainerStatuses", default=())
 
@@ -111,12 +116,9 @@ def _footprint(text: str) -> tuple[Amounts, tuple[HostPort, ...], tuple[PodAffin
 def _footprint_json(pod: _Pod) -> str:
     """The fields that affect other pods, as JSON. Replicas give equal text, so it can be cached."""
     spec = {key: pod.spec[key] for key in _SPEC_KEYS if pod.spec.get(key)}
-    spec["containers"] = [_container(each, pod.statuses, pod) for each in pod.containers]
+    spec["containers"] = [_container(each) for each in pod.containers]
     if pod.init_containers:
-        spec["initContainers"] = [
-            _container(each, pod.init_statuses if each.get("restartPolicy") else (), pod)
-            for each in pod.init_containers
-        ]
+        spec["initContainers"] = [_container(each) for each in pod.init_containers]
     if pod.anti_affinity:
         spec["affinity"] = {"podAntiAffinity": {REQUIRED_KEY: pod.anti_affinity}}
     try:
@@ -125,32 +127,39 @@ def _footprint_json(pod: _Pod) -> str:
         raise ValueError("spec: not plain data, or nested too deeply") from None
 
 
-def _container(raw: Json, statuses: tuple[Json, ...], pod: _Pod) -> Json:
-    container = {key: raw[key] for key in _CONTAINER_KEYS if raw.get(key)}
-    for status in statuses:
-        if status.get("name") == raw.get("name") and status.get("resources"):
-            wanted = _requests_in(raw)
-            held = [_requests_in(status), _mapping(status, "allocatedResources")]
-            if any(each and each != wanted for each in held):
-                asked = held if _resize_is_infeasible(pod) else [wanted, *held]
-                container["resources"] = {"requests": _largest(asked)}
-    return container
+def _container(raw: Json) -> Json:
+    return {key: raw[key] for key in _CONTAINER_KEYS if raw.get(key)}
 
 
-def _largest(lists: list[Json]) -> dict[str, str]:
-    """While a container is being resized, the scheduler counts the larger of its sizes."""
-    return {
-        name: f"{max(parse_quantity(each[name]) for each in lists if name in each)}m"
-        for name in {name: None for each in lists for name in each}
-    }
-
-
-def _resize_is_infeasible(pod: _Pod) -> bool:
-    return isinstance(pod.conditions, list) and any(
-        isinstance(each, dict)
-        and (each.get("type"), each.get("reason")) == ("PodResizePending", "Infeasible")
-        for each in pod.conditions
+def _is_being_resized(pod: _Pod) -> bool:
+    """Whether a status shows other requests than the spec. Few do, so this must be quick."""
+    if pod.spec.get("resources") and _differs(pod.spec, pod.status):
+        return True
+    return any(
+        status.get("name") == container.get("name") and _differs(container, status)
+        for containers, statuses in (
+            (pod.containers, pod.statuses),
+            (pod.init_containers, pod.init_statuses),
+        )
+        for container in containers
+        for status in statuses
     )
+
+
+def _differs(spec: Json, status: Json) -> bool:
+    if not status.get("resources"):
+        return False
+    held = _requests_in(status), _mapping(status, "allocatedResources")
+    return any(each and each != _requests_in(spec) for each in held)
+
+
+def _resized_requests(pod: _Pod) -> Amounts:
+    try:
+        return held_requests(
+            PodSpec.model_validate(pod.spec), ResizeStatus.model_validate(pod.status)
+        )
+    except ValidationError as error:
+        raise ValueError(first_fault(error)) from None
 
 
 def _requests_in(raw: Json) -> Json:

@@ -11,7 +11,13 @@ CONTROL_PLANE_KEYS = (
     "node-role.kubernetes.io/master",
     "node-role.kubernetes.io/controlplane",
 )
-VIRTUAL_NODE_SELECTORS = ("eks.amazonaws.com/compute-type=fargate", "type=virtual-kubelet")
+VIRTUAL_NODE_SELECTORS = (
+    "eks.amazonaws.com/compute-type=fargate",
+    "type=virtual-kubelet",
+    "node-role.kubernetes.io/virtual-node",  # OKE
+)
+# With the value "true", the node is vCluster's stand-in for a node of the host cluster.
+VCLUSTER_FAKE_NODE_LABEL = "vcluster.loft.sh/fake-node"
 
 # Labels whose value names a node's pool, the most telling first.
 POOL_LABELS = (

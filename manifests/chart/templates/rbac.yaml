@@ -29,6 +29,10 @@ rules:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
+  # Optional: to know whether a node that lists no GPU, or the like, may have one all the same.
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses]
+    verbs: [list, watch]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]

@@ -98,7 +98,7 @@ class _CaseLoader:
         cluster = replace(
             cluster,
             daemon_sets={**cluster.daemon_sets, **{each.key: each for each in present}},
-            listed=cluster.listed | {kinds.DAEMON_SET},
+            listed=cluster.listed | {kinds.DAEMON_SET, kinds.DEVICE_CLASS},
         )
         cluster = _with_namespaces(cluster, self._suite.namespaces | case.namespaces)
         day = case.now or self._suite.now

@@ -2,14 +2,11 @@
 
 import re
 
-from webhook.common.errors import did_you_mean
 from webhook.inputs.files.validation import described
 from webhook.inputs.manifests.field import Field
+from webhook.inputs.manifests.resource_rules import check_resources
 from webhook.inputs.manifests.scheduling_rules import check_label_selector, check_scheduling
 from webhook.kube.labels import LabelSelector
-from webhook.kube.quantity import parse_quantity
-
-_STANDARD_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
 def check_rules(daemon_set: Field) -> None:
@@ -72,7 +69,7 @@ def _check_pod(pod: Field) -> None:
             raise name.error(f"another container is called {name.value} too")
         names.add(name.value)
         container["image"].required()
-        _check_resources(container["resources"])
+        check_resources(container["resources"])
         for port in container["ports"]:
             _check_port(port)
     if pod["hostNetwork"].value:
@@ -90,29 +87,3 @@ def _check_host_network(containers: Field) -> None:
         for port in container["ports"]:
             if port["hostPort"].value not in (None, port["containerPort"].value):
                 raise port["hostPort"].error("must equal containerPort when hostNetwork is true")
-
-
-def _check_resources(resources: Field) -> None:
-    for name, amount in (*resources["requests"].entries(), *resources["limits"].entries()):
-        if (
-            "/" not in name
-            and not name.startswith("hugepages-")
-            and name not in _STANDARD_RESOURCES
-        ):
-            hint = did_you_mean(name, _STANDARD_RESOURCES) or ", as in example.com/gpu"
-            raise amount.error(f"not a standard resource, and others need a prefix{hint}")
-        if parse_quantity(amount.value) < 0:
-            raise amount.error("must not be negative")
-        if _is_extended(name) and parse_quantity(amount.value) % 1000:
-            raise amount.error("must be a whole number")
-    for name, request in resources["requests"].entries():
-        limit = resources["limits"][name].value
-        excess = None if limit is None else parse_quantity(request.value) - parse_quantity(limit)
-        if excess != 0 and (_is_extended(name) or name.startswith("hugepages-")):
-            raise request.error("this resource cannot be overcommitted, so it needs an equal limit")
-        if excess is not None and excess > 0:
-            raise request.error(f"{request.value} is above the limit of {limit}")
-
-
-def _is_extended(resource: str) -> bool:
-    return "/" in resource and "kubernetes.io/" not in resource

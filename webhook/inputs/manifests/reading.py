@@ -15,6 +15,7 @@ from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of
 from webhook.inputs.manifests.daemonset_rules import check_rules
 from webhook.inputs.manifests.field import Field
+from webhook.inputs.manifests.resource_rules import check_pod_level_resources
 from webhook.inputs.manifests.shape import check_shape
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
@@ -76,6 +77,7 @@ def manifest_from(document: Document, namespace: str = "default") -> Manifest:
         stored["status"] = _status(document)
     check_rules(Field(stored, document))
     daemon_set = validated(DaemonSet, document.with_value(stored))
+    check_pod_level_resources(Field(stored, document)["spec"]["template"]["spec"], daemon_set.pod)
     return Manifest(daemon_set, document, Revision.of(stored["spec"]), stored["spec"])
 
 

@@ -49,6 +49,7 @@ STRUCTS: dict[str, dict[str, str]] = {
         **_each(INT, "activeDeadlineSeconds priority terminationGracePeriodSeconds"),
         **_each(UNREAD, "dnsConfig ephemeralContainers hostAliases imagePullSecrets"),
         **_each(UNREAD, "readinessGates resourceClaims securityContext volumes"),
+        **_each(UNREAD, "schedulingGroup workloadRef"),
         **_each("[Container]", "containers initContainers"),
         "affinity": "Affinity",
         "nodeSelector": "{text}",

@@ -18,6 +18,7 @@ from webhook.placement.controller import Placement
 from webhook.placement.conventions import label_pairs
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.limit_ranges import container_defaults, limit_range_refusals
+from webhook.placement.scheduler.pod_level import least_requests, possible_pods
 from webhook.placement.scheduler.priority import Priority, priority_of, priority_refusals
 from webhook.placement.scheduler.template_causes import causes_given
 
@@ -49,13 +50,14 @@ def admit(placement: Placement) -> Admitted:
     ]
 
     defaults: Amounts = {}
+    pods = possible_pods(placement)
     if ranges := cluster.limit_ranges.get(placement.daemon_set.namespace):
         filled = container_defaults(ranges)
         defaults = filled.requests
-        violations = islice(limit_range_refusals(pod, ranges, filled), _MOST_REFUSALS)
-        refusals += [(codes.LIMIT_RANGE, violation) for violation in violations]
+        found = ([*islice(limit_range_refusals(it, ranges, filled), _MOST_REFUSALS)] for it in pods)
+        refusals += [(codes.LIMIT_RANGE, violation) for violation in min(found, key=len)]
     overhead = runtime_class.overhead if runtime_class else {}
-    requests = pod_requests(pod, defaults, overhead)
+    requests = least_requests(pods, defaults, overhead)
 
     selectors = []
     if runtime_class and runtime_class.node_selector:

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from webhook.common.text import some_of
+from webhook.common.text import counted, some_of
 from webhook.kube import kinds
 from webhook.kube.host_ports import host_ports
 from webhook.kube.kinds import Kind
 from webhook.kube.objects import NODE_SELECTOR_ANNOTATION, Namespace
-from webhook.kube.well_known import INJECTOR_KEYS, OPENSHIFT_LABEL
+from webhook.kube.well_known import INJECTOR_KEYS, OPENSHIFT_LABEL, VCLUSTER_FAKE_NODE_LABEL
 from webhook.placement.controller import Placement
 from webhook.placement.forecast import Caveat
 from webhook.placement.openshift import is_openshift
 from webhook.placement.scheduler.admission import Admitted, uses_default_selector
+from webhook.placement.scheduler.declared_features import feature_caveats
+from webhook.placement.scheduler.devices import device_caveats
+from webhook.placement.scheduler.pod_level import pod_level_caveats
 from webhook.placement.scheduler.service_account import is_account_known
 from webhook.placement.scheduler.spread import hard_constraints
 
@@ -22,6 +25,8 @@ FOREIGN_SCHEDULER = "foreign-scheduler"
 NAMESPACE_SELECTOR = "namespace-selector"
 VOLUMES = "volumes"
 RESOURCE_CLAIMS = "resource-claims"
+SCHEDULING_GROUP = "scheduling-group"
+FAKE_NODES = "fake-nodes"
 MUTATING_WEBHOOK = "mutating-webhook"
 SURGE = "surge"
 PREEMPTION = "preemption"
@@ -38,6 +43,9 @@ def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Caveat]:
             yield Caveat(NOT_EVALUATED, f"not evaluated: {what}; {kind.plural} {lack}", kind)
     if (fault := placement.conventions.default_selector_fault) and uses_default_selector(placement):
         yield Caveat(INVALID_DEFAULT_SELECTOR, f"not evaluated: {fault}")
+    yield from device_caveats(admitted.requests, placement)
+    yield from feature_caveats(placement)
+    yield from pod_level_caveats(placement)
 
 
 def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str]]:
@@ -84,6 +92,15 @@ def not_modelled(placement: Placement) -> Iterator[Caveat]:
     if pod.resource_claims:
         claims = some_of([claim.name for claim in pod.resource_claims])
         yield Caveat(RESOURCE_CLAIMS, f"not modelled: its resource claims ({claims})")
+    if group := pod.pod_group or pod.workload:
+        message = f"not modelled: its scheduling group {group}, for which its pods may wait"
+        yield Caveat(SCHEDULING_GROUP, message)
+    if fake := placement.fleet.with_label(VCLUSTER_FAKE_NODE_LABEL, "true") & placement.covered:
+        message = (
+            f"not modelled: whether its pods run on {counted(fake.bit_count(), 'fake node')} of "
+            "vCluster; a fake node hides the taints, labels and size of the host's"
+        )
+        yield Caveat(FAKE_NODES, message)
     if daemon_set.surges:
         yield Caveat(SURGE, "not modelled: whether maxSurge's second pod can run beside the first")
 

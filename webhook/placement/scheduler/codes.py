@@ -17,6 +17,7 @@ SELECTOR_CONFLICT = "selector-conflict"
 LIMIT_RANGE = "limit-range"
 POD_SECURITY = "pod-security"
 RESOURCE_QUOTA = "resource-quota"
+POD_RESOURCES = "pod-resources"
 MISSING_SERVICE_ACCOUNT = "missing-service-account"
 
 # The scheduler leaves it Pending
@@ -43,6 +44,7 @@ OptIn = Literal[
     "resource-quota",
     "missing-service-account",
     "missing-feature",
+    "pod-resources",
     "no-room",
     "pod-limit",
 ]

@@ -60,7 +60,7 @@ def limit_range_refusals(
                     for violation in _violations(item, requests, limits):
                         yield f"{subject} {violation} of LimitRange {limit_range.name}"
     for subject, requests, limits in containers:
-        for excess in _above(requests, limits):
+        for excess in above(requests, limits):
             yield f"with a LimitRange's defaults, {subject} requests {excess} that is its limit"
     if pod.resources:
         yield from _pod_level_refusals(pod, pod.resources.limits, defaults)
@@ -74,14 +74,14 @@ def _whole(pod: PodSpec, defaults: Defaults) -> tuple[str, Amounts, Amounts]:
 
 def _pod_level_refusals(pod: PodSpec, limits: Amounts, defaults: Defaults) -> Iterator[str]:
     prefix = "with a LimitRange's defaults,"
-    for excess in _above(peak(pod, defaults.requests_of), pod_level_requests(pod)):
+    for excess in above(peak(pod, defaults.requests_of), pod_level_requests(pod)):
         yield f"{prefix} the containers request {excess} that the pod does"
     for container in pod.containers:
-        for excess in _above(defaults.limits_of(container), limits):
+        for excess in above(defaults.limits_of(container), limits):
             yield f"{prefix} container {container.name} may use {excess} that the pod may"
 
 
-def _above(amounts: Amounts, bounds: Amounts) -> Iterator[str]:
+def above(amounts: Amounts, bounds: Amounts) -> Iterator[str]:
     for name, amount in amounts.items():
         deadline.check()
         if amount > bounds.get(name, amount):

@@ -13,6 +13,7 @@ from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
 from webhook.placement.scheduler import codes
+from webhook.placement.scheduler.devices import left_to_devices
 from webhook.placement.taint_table import taint_table
 
 
@@ -63,7 +64,8 @@ def _exceeding_allocatable(requests: Amounts, placement: Placement, note: str) -
         # The scheduler rounds a node's share of a unit up, as it does a pod's.
         enough = amount if resource == CPU else amount - 999
         sizes = bisect_left(ranking.values, enough)
-        if sizes and (small := ranking.below(enough) & placement.covered):
+        small = sizes and ranking.below(enough) & placement.covered
+        if small and (small := without(small, left_to_devices(resource, placement))):
             small = sets.setdefault(small, small)
             largest = ranking.values[sizes - 1]
             bound = "at most " if sizes > 1 and small & ranking.below(largest) else ""

@@ -5,7 +5,8 @@ No kubelet runs in any test, so its part is tested here, from its documented rul
 
 import pytest
 
-from tests.support.blocking import Outlook, asking, container, daemon_set, manifest, node
+from tests.support.blocking import Outlook, asking, container, daemon_set, manifest, node, none_of
+from webhook.kube.kinds import DEVICE_CLASS
 from webhook.placement.scheduler.template_causes import template_causes
 
 SYSTEMS = [
@@ -33,7 +34,9 @@ def test_requests_above_allocatable_give_each_nodes_own_numbers():
 def test_an_extended_resource_that_a_node_lacks_is_zero():
     subject = daemon_set(containers=[container(limits={"nvidia.com/gpu": 1})])
 
-    outlook = Outlook(subject, node("gpu", **{"nvidia.com/gpu": "1"}), node("plain"))
+    fleet = node("gpu", **{"nvidia.com/gpu": "1"}), node("plain")
+
+    outlook = Outlook(subject, *fleet, none_of(DEVICE_CLASS))
 
     assert outlook.blocked == {"plain": ["needs 1 nvidia.com/gpu, 0 allocatable"]}
 

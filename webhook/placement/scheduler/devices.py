@@ -1,0 +1,60 @@
+"""Extended resources that a DeviceClass may supply on nodes whose allocatable has none.
+
+Kubernetes does that from 1.36, and from 1.34 behind a gate. ResourceSlices then decide, and we do
+not read them.
+"""
+
+from collections.abc import Iterator
+
+from webhook.common.text import some_of
+from webhook.kube.kinds import DEVICE_CLASS
+from webhook.kube.requests import DEVICE_CLASS_PREFIX, Amounts, is_extended
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.controller import Placement
+from webhook.placement.forecast import Caveat
+from webhook.placement.versions import older_than
+
+DEVICES = "devices"
+
+_FIRST_MINOR = 34
+
+
+def left_to_devices(resource: str, placement: Placement) -> NodeSet:
+    """The covered nodes that list none of the resource, and may have it all the same."""
+    if not (is_extended(resource) or resource.startswith(DEVICE_CLASS_PREFIX)):
+        return 0
+    lacking = placement.fleet.allocatable(resource).below(1) & placement.covered
+    if _has_a_class(resource, placement):
+        return lacking
+    if DEVICE_CLASS in placement.cluster.listed:
+        return 0
+    return without(lacking, older_than(_FIRST_MINOR, placement.fleet))
+
+
+def device_caveats(requests: Amounts, placement: Placement) -> Iterator[Caveat]:
+    resources = [each for each in requests if "/" in each and left_to_devices(each, placement)]
+    if not resources:
+        return
+    if answered := [each for each in resources if _has_a_class(each, placement)]:
+        message = (
+            f"not modelled: whether nodes that list no {some_of(answered)} have such a device; "
+            "a DeviceClass answers for it"
+        )
+        yield Caveat(DEVICES, message)
+    if unknown := [each for each in resources if not _has_a_class(each, placement)]:
+        message = (
+            f"not evaluated: some of its nodes list no {some_of(unknown)}, so its pods stay "
+            "Pending there unless a DeviceClass answers for it; deviceclasses were not read"
+        )
+        yield Caveat("not-evaluated", message, DEVICE_CLASS)
+
+
+def _has_a_class(resource: str, placement: Placement) -> bool:
+    cluster = placement.cluster
+
+    def answered() -> set[str]:
+        classes = cluster.of(DEVICE_CLASS).values()
+        explicit = {each.extended_resource_name for each in classes}
+        return explicit | {DEVICE_CLASS_PREFIX + each.name for each in classes}
+
+    return resource in cluster.memo.get(_has_a_class, answered)
