@@ -1,6 +1,7 @@
 """Tolerations, and which taints they match."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from webhook.common.flow_yaml import flow_yaml
 from webhook.kube.labels import as_int64
@@ -16,19 +17,8 @@ class Toleration(KubeModel):
     toleration_seconds: int | None = None
 
     def __str__(self) -> str:
-        """`written` as a line of YAML. Each fix prints several, and this way is much quicker."""
-        parts = [
-            f"{name}: {flow_yaml(value)}"
-            for name, value in (
-                ("key", self.key),
-                ("operator", self.operator),
-                ("value", self.value),
-                ("effect", self.effect),
-                ("tolerationSeconds", self.toleration_seconds),
-            )
-            if value or value == 0
-        ]
-        return "{" + ", ".join(parts) + "}"
+        """`written` as a line of YAML."""
+        return _as_yaml(self.key, self.operator, self.value, self.effect, self.toleration_seconds)
 
     def written(self) -> dict[str, object]:
         """As a manifest has it."""
@@ -58,6 +48,14 @@ class Toleration(KubeModel):
         if number is None or bound is None:
             return False
         return number > bound if self.operator == "Gt" else number < bound
+
+
+# Every fix prints a whole list of tolerations, and a cluster's authors write the same few.
+@lru_cache(maxsize=1024)
+def _as_yaml(*values: str | int | None) -> str:
+    names = "key", "operator", "value", "effect", "tolerationSeconds"
+    given = zip(names, values, strict=True)
+    return flow_yaml({name: value for name, value in given if value or value == 0})
 
 
 def canonical_int(text: str) -> int | None:

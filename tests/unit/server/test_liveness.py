@@ -2,6 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from types import SimpleNamespace
 
+from werkzeug.test import Client
+
 from webhook.server.http import liveness
 from webhook.server.http.app import webhook_app
 
@@ -19,10 +21,10 @@ def test_healthz_fails_while_a_review_is_stuck(monkeypatch):
     app = webhook_app(reviewer, Event(), None, demand_client_certificate=False)
 
     def health():
-        return app.test_client().get("/healthz").status_code
+        return Client(app).get("/healthz").status_code
 
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(app.test_client().post, "/validate", data=b"{}")
+        thread.submit(Client(app).post, "/validate", data=b"{}")
         assert entered.wait(60)
         while_young = health()
         clock[0] = liveness.STUCK_SECONDS + 1

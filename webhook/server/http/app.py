@@ -2,12 +2,14 @@
 
 import logging
 import time
+from collections.abc import Callable, Iterable
 from functools import cache
 from threading import Event
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from flask import Flask, Response, request
+from flask import Flask, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from werkzeug.exceptions import Forbidden, HTTPException
+from werkzeug.exceptions import Forbidden, HTTPException, InternalServerError, MethodNotAllowed
 
 from webhook.server.admission.reviewer import Reviewer
 from webhook.server.http.bodies import Body, BodyReader
@@ -19,25 +21,10 @@ log = logging.getLogger(__name__)
 
 def webhook_app(
     reviewer: Reviewer, ready: Event, metrics: Metrics, *, demand_client_certificate: bool
-) -> Flask:
+) -> WSGIApplication:
     app = Flask(__name__, static_folder=None)
-    bodies = BodyReader()
     in_progress = ReviewsInProgress()
-
-    @app.post("/validate")
-    def validate() -> Response:
-        arrived = time.perf_counter()
-        environ = request.environ
-        # The handshake has verified any certificate; it cannot demand one, as probes have none.
-        if demand_client_certificate and not environ["gunicorn.socket"].getpeercert(True):
-            _log_missing_certificate()
-            raise Forbidden("/validate needs a client certificate")
-
-        def respond(body: Body) -> bytes:
-            with in_progress.tracking():
-                return reviewer.respond(body, environ["QUERY_STRING"], arrived)
-
-        return Response(bodies.with_body(environ, respond), content_type="application/json")
+    answer = _answering(reviewer, in_progress, demand_client_certificate)
 
     @app.get("/healthz")
     def healthz() -> Response:
@@ -55,7 +42,49 @@ def webhook_app(
         response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
         return response
 
-    return app
+    def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        """A review uses nothing of Flask's request context, which is slow to set up."""
+        if environ["PATH_INFO"] != "/validate":
+            return app(environ, start_response)
+        try:
+            body = answer(environ)
+        except HTTPException as error:
+            return refuse(error)(environ, start_response)
+        start_response(
+            "200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
+        )
+        return [body]
+
+    return dispatch
+
+
+def _answering(
+    reviewer: Reviewer, in_progress: ReviewsInProgress, demand_client_certificate: bool
+) -> Callable[[WSGIEnvironment], bytes]:
+    bodies = BodyReader()
+
+    def answer(environ: WSGIEnvironment) -> bytes:
+        arrived = time.perf_counter()
+        if environ["REQUEST_METHOD"] != "POST":
+            raise MethodNotAllowed(["POST"])
+        # The handshake has verified any certificate; it cannot demand one, as probes have none.
+        if demand_client_certificate and not environ["gunicorn.socket"].getpeercert(True):
+            _log_missing_certificate()
+            raise Forbidden("/validate needs a client certificate")
+
+        def respond(body: Body) -> bytes:
+            with in_progress.tracking():
+                return reviewer.respond(body, environ["QUERY_STRING"], arrived)
+
+        try:
+            return bodies.with_body(environ, respond)
+        except HTTPException:
+            raise
+        except Exception as error:
+            log.exception("cannot answer a review")
+            raise InternalServerError from error
+
+    return answer
 
 
 def metrics_app(metrics: Metrics) -> Flask:
