@@ -11,13 +11,24 @@ from benchmarks.command_line import command_line
 from benchmarks.contenders import HERE, Contenders
 from benchmarks.growth import growth
 from benchmarks.live import live
+from benchmarks.namespaces import namespaces
 from benchmarks.recovery import recovery
 from benchmarks.reviews import by_fleet_size, many_clients
 from benchmarks.stages import by_stage
 from benchmarks.summary import plot, tables
 from benchmarks.tenants import tenants
 
-PARTS = ("reviews", "stages", "clients", "commands", "growth", "tenants", "recovery", "live")
+PARTS = (
+    "reviews",
+    "stages",
+    "clients",
+    "commands",
+    "growth",
+    "tenants",
+    "namespaces",
+    "recovery",
+    "live",
+)
 
 
 @click.command()
@@ -51,6 +62,7 @@ def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> 
             "commands": lambda: command_line(contenders),
             "growth": lambda: growth(contenders),
             "tenants": lambda: tenants(contenders),
+            "namespaces": lambda: namespaces(contenders),
             "recovery": lambda: recovery(contenders),
             "live": lambda: live(contenders, churn_seconds),
         }

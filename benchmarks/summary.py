@@ -92,6 +92,9 @@ def _goals(figures: Raw) -> Iterator[Goal]:
         )
     if "live" in figures:
         yield from _live_goals(figures["live"])
+    if peak := figures.get("namespaces"):
+        measured = f"{peak['with']:.0f} MB at most, and {peak['without']:.0f} MB without them"
+        yield "Memory with 2,000 namespaces", measured, "under 150 MB", peak["with"] < 150
     if commands := figures.get("commands"):
         check, explain = commands["check"], commands["explain"]
         yield _at_most(

@@ -38,6 +38,13 @@ def test_the_hook_passes_over_other_yaml_and_its_own_snapshot(repository):
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
+def test_the_hook_passes_over_a_charts_template_of_a_service_account(repository):
+    template = "{{- if .Values.create }}\napiVersion: v1\nkind: ServiceAccount\n{{- end }}\n"
+    (repository / "account.yaml").write_text(template)
+    result = hook(repository, "account.yaml")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
 def test_the_hook_stops_a_denied_manifest(repository):
     result = hook(repository, "site.yml", "gaps.yaml")
     assert result.returncode == 1
