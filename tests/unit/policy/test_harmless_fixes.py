@@ -355,3 +355,44 @@ def test_the_fix_of_a_what_if_is_for_the_installed_daemon_set(tmp_path):
     arguments += ["--policy", write(tmp_path / "policy.yaml", rules)]
     printed = daemonguard("what-if", "-l", "pool=web", "--label", "pool=pay", *arguments).stdout
     assert f'{LEAVES}: "pool=pay"' in printed
+
+
+# GPU software
+
+GPU = "nvidia.com/gpu"
+GPU_NODE = node("gpu-1", {"pool": "gpu"}, f"{GPU}=present:NoSchedule")
+GPU_SETS = {**SETS, "gpu": "pool=gpu"}
+
+
+@pytest.mark.parametrize("toleration", [exists(GPU, "NoSchedule"), exists(None)])
+@pytest.mark.parametrize(
+    "keeps_off",
+    [
+        rule("forbidden-toleration", taints=[GPU]),
+        rule("allowed-tolerations", taints=["dedicated"]),
+        rule("forbidden-nodes", nodes="gpu"),
+        rule("only-nodes", nodes="shop"),
+    ],
+)
+def test_no_fix_takes_gpu_software_off_the_gpu_nodes(keeps_off, toleration):
+    rules, fleet = policy(keeps_off, nodeSets=GPU_SETS), [*POOLS, GPU_NODE]
+    plugin = manifest("shop/nvidia-device-plugin", tolerations=[toleration])
+    assert "of no use off the GPU nodes" in why_no_fix(verdict(rules, fleet, plugin))
+    assert finished(verdict(rules, fleet, manifest(tolerations=[toleration]))).fix
+
+
+def test_a_pod_that_asks_for_a_gpu_keeps_its_toleration_while_the_pool_is_empty():
+    asking = [{"name": "main", "image": "a:1", "resources": {"limits": {GPU: "1"}}}]
+    raw = manifest(containers=asking, tolerations=[exists(GPU)])
+    assert "GPU nodes" in why_no_fix(
+        verdict(rule("forbidden-toleration", taints=[GPU]), POOLS, raw)
+    )
+
+
+def test_gpu_software_gets_the_fixes_that_leave_it_its_gpu_nodes():
+    fleet = [*POOLS, BATCH, GPU_NODE]
+    raw = manifest("shop/dcgm-exporter", tolerations=[exists(GPU), exists("dedicated")])
+    judged = verdict(rule("forbidden-toleration", taints=["dedicated"]), fleet, raw)
+    assert fixed_pod(judged, raw) == {"tolerations": [exists(GPU)]}
+    judged = verdict(policy(rule("only-nodes", nodes="gpu"), nodeSets=GPU_SETS), fleet, raw)
+    assert fixed_pod(judged, raw)["nodeSelector"] == {"pool": "gpu"}

@@ -5,6 +5,7 @@ from functools import partial
 
 from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement, NoFixError, edits
 from webhook.checks.shared.details import pool_names
+from webhook.checks.shared.gpus import spare_gpu_software
 from webhook.checks.shared.platforms import other_system
 from webhook.checks.shared.remedies import (
     confined,
@@ -72,6 +73,7 @@ def _keeping_in(
     context: Context, query: NodeQuery, nodes: NodeSet, pools: NodeSet
 ) -> Iterator[PodSpec]:
     _spare_real_nodes(context, nodes, pools)
+    spare_gpu_software(context, partial(_unwanted, query, False))
     pod, placements = context.daemon_set.pod, context.placements
     members = [(placed, query.select(placed.fleet) & placed.real) for placed in placements]
     outside = targets_of(context, nodes, pools)
@@ -94,6 +96,7 @@ def _keeping_out(
     context: Context, query: NodeQuery, nodes: NodeSet, pools: NodeSet
 ) -> Iterator[PodSpec]:
     _spare_real_nodes(context, nodes, pools)
+    spare_gpu_software(context, partial(_unwanted, query, True))
     pod = context.daemon_set.pod
     if all(query.selectors):
         targets = targets_of(context, nodes, pools)

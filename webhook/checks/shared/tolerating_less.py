@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from webhook.checks.sdk import Context, NoFixError, edits
+from webhook.checks.shared import gpus
 from webhook.checks.shared.platforms import on_own_system, other_system
 from webhook.checks.shared.remedies import EXEMPT, spare_network_plugin
 from webhook.common.globs import Globs
@@ -26,6 +27,7 @@ def without_tolerations(
     """The pod with tolerations replaced by the allowed taints that it needs."""
     pod = context.daemon_set.pod
     pod = edits.changed(pod, tolerations=tuple(t for t in pod.tolerations if t not in unwanted))
+    _require_a_gpu_taint(context, pod, allowed)
     keyless = any(not item.key and item.effect != PREFER_NO_SCHEDULE for item in unwanted)
     if keyless:
         _require_known_needs(context, pod, allowed)
@@ -57,6 +59,16 @@ def idle_tolerations(context: Context, among: Iterable[Toleration]) -> set[Toler
             if any(nodes for nodes, _ in found) and not any(n & it.selected for n, it in found):
                 idle.add(item)
     return idle
+
+
+def _require_a_gpu_taint(context: Context, pod: PodSpec, allowed: Callable[[Taint], bool]) -> None:
+    """Raises NoFixError if GPU software would be left with no way past a GPU taint."""
+    if not gpus.is_gpu_software(context):
+        return
+    passed = [] if context.why_no_nodes else [it.taint for it in _taints_passed(context, pod)]
+    taints = [*filter(gpus.is_gpu_taint, passed), *gpus.gpu_taints_named(context)]
+    if taints and not any(map(allowed, taints)):
+        raise NoFixError(gpus.ONLY_FOR_GPUS)
 
 
 def _require_known_needs(context: Context, pod: PodSpec, allowed: Callable[[Taint], bool]) -> None:
