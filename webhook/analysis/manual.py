@@ -2,30 +2,34 @@
 
 import inspect
 import textwrap
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
+from webhook.analysis.audit.audit import audit
 from webhook.analysis.policy_tests.compact import expanded_manifest, expanded_nodes
 from webhook.analysis.policy_tests.document import CompactNode
-from webhook.checks.sdk import Check
+from webhook.checks.sdk import Check, Context
 from webhook.checks.sdk.parameters import Bound, PolicyModel
 from webhook.checks.sdk.registry import check_named
 from webhook.common.errors import InputError
 from webhook.common.flow_yaml import flow_yaml
 from webhook.inputs.files.documents import Document, parse_documents, validated
 from webhook.kube import kinds
-from webhook.kube.daemonset import DaemonSet
+from webhook.kube.daemonset import DaemonSet, DaemonSetStatus
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 from webhook.policy.change import Change
 from webhook.policy.finishing import finish
 from webhook.policy.judge import judge
 from webhook.policy.loading import parse_policy
+from webhook.policy.policy import Policy
 from webhook.results.authoring import Example, Manual, Parameter
 from webhook.results.needs import Needs
+from webhook.results.verdict import Result
 
 _NAMESPACE = "demo"
 
@@ -86,13 +90,23 @@ def _example(check: str, example: str) -> Example:
     )
     old = None if written.old is None else daemon_set("agent", written.old)
     changes = (Change(daemon_set("agent", pod), old) for pod in (written.fires, written.passes))
-    needs = Needs(fix=("deny", "warn"))
-    fires, passes = (
-        finish(judge(policy, cluster, each, datetime.now(UTC)), needs) for each in changes
-    )
+    fires, passes = (_judged(policy, cluster, each) for each in changes)
     for fault in (*fires.faults, *passes.faults):
         raise fault.error
     return Example(example, text, _scene(example), fires, passes)
+
+
+def _judged(policy: Policy, cluster: Cluster, change: Change) -> Result:
+    now = datetime.now(UTC)
+    if not policy.rules[0].check.audit_only:
+        return finish(judge(policy, cluster, change, now), Needs(fix=("deny", "warn")))
+    pods = Context(change.daemon_set, cluster, policy.settings).nodes.placement.desired.bit_count()
+    status = DaemonSetStatus(
+        desired_number_scheduled=pods, current_number_scheduled=pods, number_ready=pods
+    )
+    installed = change.daemon_set.model_copy(update={"status": status})
+    cluster = replace(cluster, daemon_sets={installed.key: installed})
+    return audit(policy, cluster, now, Needs()).daemon_sets[0].result
 
 
 def _policy_text(check: str, written: _ExampleDocument) -> str:

@@ -26,12 +26,15 @@ def command(
     """
     from webhook.analysis.audit.audit import audit
     from webhook.analysis.requirements import require_daemon_sets
+    from webhook.kube.kinds import DAEMON_SET
 
     options.refuse_stdin_twice(policy_path, *source.snapshots)
     needs, render = printer(output, "audit")
     policy = options.load_policy(policy_path, rules)
     state = options.load_state(source, events=True)
-    require_daemon_sets(state.cluster)
+    # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
+    if not (DAEMON_SET in state.cluster.listed and any(it.check.audit_only for it in policy.rules)):
+        require_daemon_sets(state.cluster)
     now, locations = datetime.now(UTC), state.locations if needs.locations else None
     result = audit(policy, state.cluster, now, needs, namespace=namespace, locations=locations)
     for error in result.errors:

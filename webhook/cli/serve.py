@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from webhook.common.times import parse_duration
 from webhook.server.settings import Address, ManagedCertificates, Settings
 
 if TYPE_CHECKING:
     from webhook.server.http.runner import Site
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[\w.-]*)):(?P<port>\d{1,5})", re.ASCII)
-_DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?)([hms])", re.ASCII)
-_SECONDS_BY_UNIT = {"h": 3600, "m": 60, "s": 1}
 # A watch is confirmed at most once a second, so anything shorter would flap.
 _LEAST_STALENESS = 2
 _NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -30,10 +29,10 @@ def _address(_context: click.Context, _option: click.Parameter, text: str | None
 
 
 def _staleness(_context: click.Context, _option: click.Parameter, text: str) -> float:
-    if not text or _DURATION_PART.sub("", text):
-        raise click.BadParameter(f"{text!r} is not a duration like 90s, 10m or 1h30m")
-    parts = _DURATION_PART.findall(text)
-    seconds = sum(float(number) * _SECONDS_BY_UNIT[unit] for number, unit in parts)
+    try:
+        seconds = parse_duration(text).total_seconds()
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
     if seconds < _LEAST_STALENESS:
         raise click.BadParameter(f"it must be at least {_LEAST_STALENESS}s")
     return seconds

@@ -33,6 +33,7 @@ class DaemonSetStatus(KubeModel):
     current_number_scheduled: int = 0
     number_misscheduled: int = 0
     number_ready: int = 0
+    updated_number_scheduled: int = 0
 
 
 class DaemonSet(KubeModel):

@@ -23,7 +23,7 @@ from webhook.kube.objects import (
 )
 from webhook.kube.pod import ADMISSION_FIELDS, NEWER_FIELDS
 from webhook.kube.resource_quota import ResourceQuota
-from webhook.kube.running_pod import RunningPod
+from webhook.kube.running_pod import READY_FIELD, RunningPod
 
 # An object's namespace, which may be empty, and its name.
 Key = tuple[str, str]
@@ -83,6 +83,7 @@ ALL = (
         Node,
         later_fields=(
             "metadata.creationTimestamp",
+            "status.updatedNumberScheduled",
             "status.nodeInfo.kubeletVersion",
             "status.declaredFeatures",
         ),
@@ -148,7 +149,7 @@ ALL = (
         optional=True,
         companion=True,
     ),
-    POD := Kind("Pod", "v1", "pods", RunningPod),
+    POD := Kind("Pod", "v1", "pods", RunningPod, later_fields=(READY_FIELD, "created")),
 )
 
 # Pods are left out: there are too many, and they change too often, for a webhook to follow.

@@ -20,6 +20,9 @@ from webhook.kube.raw import Json, first_fault
 from webhook.kube.requests import Amounts, pod_requests
 from webhook.kube.resize import ResizeStatus, held_requests
 
+# For `Cluster.captured`: older snapshots lack it.
+READY_FIELD = "ready"
+
 _CONTAINER_KEYS = ("resources", "ports", "restartPolicy")
 _SPEC_KEYS = ("hostNetwork", "overhead", "resources")
 _FIRST_FIELD = ("nodeAffinity", REQUIRED_KEY, "nodeSelectorTerms", 0, "matchFields", 0)
@@ -41,6 +44,9 @@ class RunningPod(NamedTuple):
     requests: Amounts
     host_ports: tuple[HostPort, ...]
     anti_affinity: tuple[PodAffinityTerm, ...]
+    # These two are kept for daemon pods only.
+    ready: bool = False
+    created: str = ""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -74,6 +80,8 @@ class RunningPod(NamedTuple):
             requests,
             ports,
             anti_affinity,
+            ready=bool(owner) and _is_ready(pod),
+            created=pod.created if owner else "",
         )
 
 
@@ -82,6 +90,7 @@ class _Pod(KubeModel):
     namespace: str = at("metadata", "namespace", default="default")
     labels: dict[str, str] | None = at("metadata", "labels", default=None)
     owners: tuple[Json, ...] = at("metadata", "ownerReferences", default=())
+    created: str = at("metadata", "creationTimestamp", default="")
     deletion_timestamp: str | None = at("metadata", "deletionTimestamp", default=None)
 
     spec: Json
@@ -129,6 +138,16 @@ def _footprint_json(pod: _Pod) -> str:
 
 def _container(raw: Json) -> Json:
     return {key: raw[key] for key in _CONTAINER_KEYS if raw.get(key)}
+
+
+def _is_ready(pod: _Pod) -> bool:
+    conditions = pod.status.get("conditions")
+    return isinstance(conditions, list) and any(
+        isinstance(each, dict)
+        and each.get("type") == "Ready"
+        and each.get("status") in ("True", True)
+        for each in conditions
+    )
 
 
 def _is_being_resized(pod: _Pod) -> bool:

@@ -11,7 +11,6 @@ from webhook.policy.policy import Exemption, Policy, Rule
 from webhook.results.needs import AppliedAction
 from webhook.results.verdict import Because, Verdict
 
-NO_NODES = "no-nodes"
 INTERNAL_ERROR = "internal-error"
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
+from webhook.checks.sdk.context import NO_NODES
 from webhook.common import deadline
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD
 from webhook.placement.forecast import Caveat
-from webhook.policy.evaluation import NO_NODES, Evaluation, Ruling, verdict_of
+from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
 from webhook.policy.fixes import Answer, FixSearch
 from webhook.policy.policy import Exemption
 from webhook.results.needs import SEVEREST_FIRST, Needs

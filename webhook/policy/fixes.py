@@ -23,6 +23,7 @@ _MOST_REMEDIES = 4
 _MOST_FOLLOW_UPS = 3
 
 _NO_REMEDY = "no safe change of tolerations, selectors or priority class clears it"
+_ABOUT_PODS = "the rule is about running pods, so no change of the template can be verified by it"
 _NO_TIME = "no time was left to verify one"
 
 
@@ -45,10 +46,16 @@ class FixSearch:
         When the deadline passes, it is the best that has been verified by then.
         """
         trials = current = None
-        reasons: dict[tuple[str, str], str] = {}
+        about_pods = [each.key for each in rulings if each.rule.check.audit_only]
+        reasons = dict.fromkeys(about_pods, _ABOUT_PODS)
         untried = TOO_MANY_FINDINGS
         # The fix for the most nodes often clears the others too, which spares changes and trials.
         asked = sorted(rulings, key=lambda ruling: -ruling.finding.nodes.bit_count())
+        if not (asked := [each for each in asked if each.key not in about_pods]):
+            return Answer(
+                None,
+                [NoFix(it.rule.name, _ABOUT_PODS) for it in rulings if not it.finding.unchecked],
+            )
         try:
             deadline.check()
             on_trial = any(ruling.rule.action == "audit" for ruling in rulings)
@@ -61,7 +68,7 @@ class FixSearch:
         left = [
             each
             for each in rulings
-            if (current is None or each.key in current.rulings)
+            if (current is None or each.key in current.rulings or each.key in about_pods)
             and (each.action == "deny" or not each.finding.unchecked)
         ]
         no_fix = [

@@ -1,15 +1,16 @@
 """The one function behind the webhook, `check`, `audit` and `test`. It does no I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from webhook.checks.sdk import Finding
-from webhook.checks.sdk.context import Context, Expecting, NodesUnknownError
+from webhook.checks.sdk.context import NO_NODES, Context, Expecting, NodesUnknownError
 from webhook.common import deadline
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change, RawChange
-from webhook.policy.evaluation import INTERNAL_ERROR, NO_NODES, Evaluation, Ruling
+from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
 from webhook.policy.policy import Policy, Rule
 from webhook.policy.rollbacks import rollback_of
 from webhook.results.needs import AppliedAction
@@ -21,7 +22,7 @@ def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Ev
     rules = [
         rule for rule in policy.rules if rule.check.applies_to(daemon_set, cluster, change.old)
     ]
-    rules = [] if change.is_deletion else rules
+    rules = [] if change.is_deletion else [rule for rule in rules if not rule.check.audit_only]
     checks = [rule.check for rule in rules]
     old = None
     if change.old:
@@ -43,6 +44,32 @@ def judge_instead(judged: Evaluation, pod: PodSpec) -> Evaluation:
     shared = judged.exemptions, judged.old_findings
     return _run_rules(
         Evaluation(judged.policy, change, judged.now, context, judged.rules, [], *shared)
+    )
+
+
+def without_rules(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Evaluation:
+    """For a DaemonSet that does not exist, and so has no template to judge."""
+    context, exemptions = (
+        _context(change, cluster, policy, [], None),
+        policy.exemptions_for(change, cluster),
+    )
+    return Evaluation(policy, change, now, context, [], [], exemptions, {})
+
+
+def with_audit_findings(judged: Evaluation, findings: Mapping[Rule, Finding | None]) -> Evaluation:
+    """Adds rules that were judged on the whole cluster, with what each found in this DaemonSet."""
+    if not findings:
+        return judged
+    position = {rule: at for at, rule in enumerate(judged.policy.rules)}
+    added = [
+        _with_waivers(_ruling(rule, finding, judged), judged)
+        for rule, finding in findings.items()
+        if finding
+    ]
+    return replace(
+        judged,
+        rules=sorted([*judged.rules, *findings], key=position.__getitem__),
+        rulings=sorted([*judged.rulings, *added], key=lambda ruling: position[ruling.rule]),
     )
 
 

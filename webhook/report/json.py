@@ -15,6 +15,7 @@ from webhook.results.audit import Audit, Audited, NodeStates, Observation
 from webhook.results.authoring import Manual
 from webhook.results.needs import GAP_STATES, Needs
 from webhook.results.placement import STRANDED_CAVEAT, Effect, Explanation, WhatIf
+from webhook.results.required import RequiredSet
 from webhook.results.verdict import Checked, ExemptionSummary, Result, RuleFinding
 
 NEEDS = Needs(fix=("deny",), fix_for_each_finding=True, causes_of_states=GAP_STATES)
@@ -39,6 +40,7 @@ def render_audit(audit: Audit) -> str:
             for code, message, location in audit.policy_observations
         ],
         notEvaluated=_caveats(audit.not_evaluated),
+        requiredSets=[_required_set(each, audit.fleet) for each in audit.required_sets],
         rules=[
             {
                 "name": rule.name,
@@ -128,10 +130,37 @@ def _audited(audited: Audited) -> Entry:
     result, node_states, status = audited.result, audited.node_states, audited.daemon_set.status
     return _result(result) | {
         "notEvaluated": _caveats(audited.not_evaluated),
+        "absent": audited.absent,
         "counts": node_states and _counts(node_states),
         "status": status and status.model_dump(by_alias=True),
         "gaps": node_states and _gaps(node_states, result.fleet),
         "observations": [_observation(result, each) for each in audited.observations],
+    }
+
+
+def _required_set(required: RequiredSet, fleet: Fleet | None) -> Entry:
+    def by_cause(causes: Iterable[Cause]) -> list[Entry]:
+        return [
+            {"code": it.code, "message": it.message, "nodes": _names(fleet, it.nodes)}
+            for it in causes
+        ]
+
+    readiness = required.readiness
+    return {
+        "rule": required.rule.name,
+        "nodeSet": required.name,
+        "daemonSets": ["/".join(key) for key in required.daemon_sets],
+        "size": required.counted.bit_count(),
+        "leftOut": by_cause(required.left_out),
+        "running": readiness
+        and {
+            "outcome": readiness.outcome,
+            "min": readiness.minimum,
+            "source": readiness.source,
+            "atLeast": readiness.at_least,
+            "atMost": readiness.at_most,
+            "missing": by_cause(readiness.missing),
+        },
     }
 
 

@@ -11,6 +11,7 @@ from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
 from webhook.results.needs import GAP_STATES, AppliedAction, State
+from webhook.results.required import RequiredSet
 from webhook.results.verdict import Detail, Result, RuleSummary
 
 
@@ -52,6 +53,8 @@ class Audited(NamedTuple):
     observations: Sequence[Observation]
     # The result's own, and what the states of the nodes leave out.
     not_evaluated: Sequence[Caveat]
+    # No DaemonSet, but a pattern of a rule that matches none. It has findings and no node states.
+    absent: bool = False
 
     @property
     def daemon_set(self) -> DaemonSet:
@@ -74,9 +77,10 @@ class Audit(NamedTuple):
     now: datetime
     fleet: Fleet | None
     virtual_nodes: NodeSet
-    # In name order.
+    # In name order, and then the absent ones.
     daemon_sets: Sequence[Audited]
     policy_observations: Sequence[PolicyObservation]
     not_evaluated: Sequence[Caveat]
     errors: Sequence[InputError]
     rule_counts: Sequence[RuleCount]
+    required_sets: Sequence[RequiredSet] = ()

@@ -7,9 +7,11 @@ from datetime import datetime
 from webhook.analysis.audit.node_states import node_states_of
 from webhook.analysis.audit.observations import observations_of
 from webhook.analysis.audit.policy_observations import policy_observations_of
+from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
 from webhook.analysis.failed_create import failed_create, lacks_pods
 from webhook.analysis.requirements import standing_daemon_sets
+from webhook.checks.sdk.audit_check import NO_READINESS
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import some_of
 from webhook.kube import kinds
@@ -39,16 +41,24 @@ def audit(
     if not policy.is_whole:
         # They would speak of gaps that "no rule requires".
         needs = needs._replace(observations=False)
-    if namespace and namespace not in (known := {each.namespace for each in daemon_sets}):
+    required = RequiredSets(policy, cluster, now)
+    absent = list(required.absent(namespace))
+    if (
+        namespace
+        and not absent
+        and namespace not in (known := {it.namespace for it in daemon_sets})
+    ):
         raise InputError(f"no DaemonSet found in {namespace}{did_you_mean(namespace, known)}")
     evaluations, audited = [], []
     stuck = StuckTaints(cluster, policy.settings.conventions, now) if needs.observations else None
     # All are judged even for one namespace: an exemption may be needed in another.
     for daemon_set in daemon_sets:
-        evaluations.append(judge(policy, cluster, Change(daemon_set), now))
+        evaluations.append(required.completed(judge(policy, cluster, Change(daemon_set), now)))
         if not namespace or daemon_set.namespace == namespace:
             audited.append(_audited(evaluations[-1], needs, locations, stuck))
         pause()
+    audited += (Audited(finish(each, needs), None, (), (), absent=True) for each in absent)
+    evaluations += absent
     all_known = kinds.DAEMON_SET in cluster.listed
     return Audit(
         now,
@@ -57,8 +67,9 @@ def audit(
         audited,
         policy_observations_of(policy, cluster, evaluations, now, namespace) if all_known else [],
         [*_not_compared(cluster, audited), *(stuck.caveats if stuck else ())],
-        lack_of_nodes(each.result for each in audited),
+        lack_of_nodes(each.result for each in audited) + _lack_of_readiness(audited),
         _rule_counts(policy, audited),
+        required_sets=required.concerning(namespace),
     )
 
 
@@ -84,6 +95,13 @@ def _audited(
     return Audited(
         result, node_states, observations, [*dict.fromkeys([*caveats, *result.not_evaluated])]
     )
+
+
+def _lack_of_readiness(audited: Sequence[Audited]) -> list[InputError]:
+    """As with nodes: a command that had nothing to judge a rule by has not succeeded."""
+    findings = (finding for each in audited for finding in each.result.findings)
+    headlines = [it.headline for it in findings if it.code == NO_READINESS and not it.exemption]
+    return [InputError(headline) for headline in headlines[:1]]
 
 
 def _rule_counts(policy: Policy, audited: Sequence[Audited]) -> list[RuleCount]:
@@ -115,5 +133,5 @@ def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Cave
     if short and kinds.EVENT not in cluster.listed:
         why = f"which may say why pods of {some_of(short)} are missing"
         yield Caveat("no-events", f"not read: the controller's Events, {why}")
-    if names := [str(each.daemon_set) for each in audited if not each.daemon_set.status]:
+    if names := [str(it.daemon_set) for it in audited if not (it.daemon_set.status or it.absent)]:
         yield Caveat("no-status", f"not compared with a status, having none: {some_of(names)}")

@@ -10,6 +10,7 @@ from webhook.analysis.idle_rules import (
     idle_rules,
     near_miss_of_set,
 )
+from webhook.analysis.requirements import standing_daemon_sets
 from webhook.checks.sdk import Context
 from webhook.common.errors import Location, did_you_mean
 from webhook.common.globs import Globs
@@ -41,7 +42,7 @@ def policy_observations_of(
     namespace: str | None,
 ) -> list[PolicyObservation]:
     """Those that concern the namespace, if one is given. Every DaemonSet must be evaluated."""
-    names = {str(each.change.daemon_set) for each in evaluations}
+    names = {str(each) for each in standing_daemon_sets(cluster)}
     found = [
         PolicyObservation(code, message, location)
         for code, message, location, scope, _ in idle_rules(policy, cluster)

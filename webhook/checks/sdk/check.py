@@ -37,6 +37,8 @@ class Check(PolicyModel):
     # It finds something only in a change, so never in an audit.
     needs_old_version: ClassVar[bool] = False
     guards_nodes: ClassVar[bool] = False
+    # See AuditCheck.
+    audit_only: ClassVar[bool] = False
 
     name: RuleName = Field(description="Unique in the policy. Shown in messages and metrics.")
     check: str = Field(description="The check that this rule applies.")

@@ -21,6 +21,9 @@ from webhook.placement.scheduler.predict import forecast
 from webhook.placement.scheduler.template_causes import template_causes
 from webhook.placement.taint_table import taint_table
 
+# The code of a finding that is unchecked for want of nodes.
+NO_NODES = "no-nodes"
+
 
 class NodesUnknownError(Exception):
     """There are no nodes to judge by. The message says why."""

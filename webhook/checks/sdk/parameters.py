@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import date
+from datetime import date, timedelta
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import (
@@ -18,6 +18,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from webhook.common.errors import unknown_name
+from webhook.common.times import parse_duration
 from webhook.kube.labels import is_label_key, is_label_value
 from webhook.kube.selectors import Selector, parse_selector
 from webhook.kube.taints import EFFECTS, Taint, TaintPattern, parse_taint, parse_taint_pattern
@@ -96,6 +97,12 @@ def _parse_day(text: str) -> date:
         raise ValueError(f"{text} is not a day of the calendar") from None
 
 
+def _duration(text: str) -> str:
+    if parse_duration(text) > timedelta(days=7):
+        raise ValueError(f"{text} is longer than a week")
+    return text
+
+
 def from_text(parse: Callable[[str], T]) -> PlainValidator:
     """Validates a field that is written as text and held as what `parse` makes of it."""
 
@@ -141,6 +148,7 @@ WrittenBound = Annotated[
     ),
 ]
 WrittenDay = Annotated[date, from_text(_parse_day)]
+WrittenDuration = Annotated[str, from_text(_duration)]
 WrittenTaint = Annotated[
     Taint,
     from_text(parse_taint),

@@ -54,6 +54,7 @@ def raw_pod(pod: RunningPod) -> Json:
         "name": pod.name,
         "namespace": pod.namespace,
         "labels": pod.labels,
+        "creationTimestamp": pod.created,
         "ownerReferences": pod.daemon_set and [{"kind": "DaemonSet", "name": pod.daemon_set}],
         # Only whether it is set counts, and a real time would make the file unstable.
         "deletionTimestamp": pod.terminating and "1970-01-01T00:00:00Z",
@@ -72,7 +73,9 @@ def raw_pod(pod: RunningPod) -> Json:
         "affinity": _filled(affinity),
         "containers": [_filled(container)],
     }
-    return {"metadata": _filled(metadata), "spec": _filled(spec), "status": {"phase": pod.phase}}
+    ready = {"conditions": [{"type": "Ready", "status": "True"}]} if pod.ready else {}
+    status = {"phase": pod.phase, **ready}
+    return {"metadata": _filled(metadata), "spec": _filled(spec), "status": status}
 
 
 @cache

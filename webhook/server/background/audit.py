@@ -41,7 +41,7 @@ class Auditor:
 
     def step(self) -> None:
         """Waits for a change, and audits."""
-        self._changed.wait(LONGEST_REST_SECONDS)
+        self._changed.wait(self._rest_seconds())
         deadline = time.monotonic() + LONGEST_DELAY_SECONDS
         while self._changed.is_set() and time.monotonic() < deadline:
             self._changed.clear()
@@ -54,10 +54,17 @@ class Auditor:
         finally:
             self._result = result if result and _is_whole(result) else None
 
+    def _rest_seconds(self) -> float:
+        """A grace period ends without any change, too."""
+        sets, now = self._result.required_sets if self._result else (), datetime.now(UTC)
+        ends = filter(None, (each.readiness.grace_ends for each in sets if each.readiness))
+        seconds = [max((end - now).total_seconds(), LONGEST_DELAY_SECONDS) for end in ends]
+        return min([LONGEST_REST_SECONDS, *seconds])
+
 
 def _is_known(cluster: Cluster) -> bool:
     return cluster.fleet is not None and DAEMON_SET in cluster.listed
 
 
 def _is_whole(result: Audit) -> bool:
-    return all(each.node_states for each in result.daemon_sets)
+    return all(each.node_states or each.absent for each in result.daemon_sets)

@@ -51,10 +51,11 @@ class EventRecorder:
         """With no audit nothing is written: not knowing is no reason to end a warning."""
         if audit is None:
             return
+        existing = [each for each in audit.daemon_sets if not each.absent]
         if audit is not self._audit:
             self._audit = audit
-            self._records = {each.daemon_set.uid: self._revised(each) for each in audit.daemon_sets}
-        records = [(self._records[each.daemon_set.uid], each) for each in audit.daemon_sets]
+            self._records = {each.daemon_set.uid: self._revised(each) for each in existing}
+        records = [(self._records[each.daemon_set.uid], each) for each in existing]
         due = [pair for pair in records if pair[0].due <= clock]
         for record, audited in nsmallest(MOST_AT_ONCE, due, key=lambda pair: pair[0].due):
             try:

@@ -1,0 +1,84 @@
+"""The rules that require a DaemonSet on a set of nodes, each held against the whole cluster."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from webhook.analysis.requirements import standing_daemon_sets
+from webhook.checks.sdk import Finding
+from webhook.checks.sdk.audit_check import AuditCheck
+from webhook.common.globs import Globs
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.kinds import Key
+from webhook.kube.pod import PodSpec
+from webhook.placement.bitsets import without
+from webhook.placement.causes import first_causes, nodes_of
+from webhook.placement.cluster import Cluster
+from webhook.placement.membership import never_counted
+from webhook.policy.change import Change
+from webhook.policy.evaluation import Evaluation
+from webhook.policy.judge import with_audit_findings, without_rules
+from webhook.policy.policy import Policy, Rule
+from webhook.results.required import RequiredSet
+
+
+class RequiredSets:
+    def __init__(self, policy: Policy, cluster: Cluster, now: datetime) -> None:
+        self._policy, self._cluster, self._now = policy, cluster, now
+        self._sets: list[tuple[Rule, RequiredSet]] = []
+        # For each DaemonSet, the rules that only audits judge, with what they found.
+        self._findings: dict[Key, dict[Rule, Finding | None]] = {}
+        standing = standing_daemon_sets(cluster)
+        for rule in policy.rules:
+            if name := rule.check.expected_nodes():
+                daemon_sets = [each for each in standing if rule.check.applies_to(each, cluster)]
+                self._sets += ((rule, each) for each in self._required(rule, name, daemon_sets))
+
+    def concerning(self, namespace: str | None) -> list[RequiredSet]:
+        return [
+            required
+            for rule, required in self._sets
+            if not namespace
+            or any(key[0] == namespace for key in required.daemon_sets)
+            or (not required.daemon_sets and any(_is_in(it, namespace) for it in rule.check.for_))
+        ]
+
+    def completed(self, evaluation: Evaluation) -> Evaluation:
+        """With the rules that only audits judge."""
+        findings = self._findings.get(evaluation.change.daemon_set.key, {})
+        absent = [rule for rule, each in self._sets if not each.daemon_sets]
+        return with_audit_findings(
+            evaluation, {r: f for r, f in findings.items() if r not in absent}
+        )
+
+    def absent(self, namespace: str | None) -> Iterator[Evaluation]:
+        """One for each pattern of a rule that matches no DaemonSet, named as that pattern."""
+        rules = [rule for rule, each in self._sets if not each.daemon_sets]
+        for (space, name), findings in sorted(self._findings.items()):
+            theirs = {rule: finding for rule, finding in findings.items() if rule in rules}
+            if theirs and (not namespace or _is_in(space, namespace)):
+                change = Change(DaemonSet(namespace=space, name=name, pod=PodSpec()))
+                blank = without_rules(self._policy, self._cluster, change, self._now)
+                yield with_audit_findings(blank, theirs)
+
+    def _required(
+        self, rule: Rule, name: str, daemon_sets: Sequence[DaemonSet]
+    ) -> Iterator[RequiredSet]:
+        cluster, settings = self._cluster, self._policy.settings
+        keys = [each.key for each in daemon_sets]
+        if isinstance(rule.check, AuditCheck):
+            findings, readiness, counted, left_out = rule.check.assess(
+                daemon_sets, cluster, settings, self._now
+            )
+            for key in keys or findings:
+                self._findings.setdefault(key, {})[rule] = findings.get(key)
+            yield RequiredSet(rule.summary, name, keys, counted, left_out, readiness)
+        elif fleet := cluster.fleet:
+            causes = never_counted(settings.node_sets[name], fleet, settings.conventions)
+            counted = without(fleet.everyone, nodes_of(causes))
+            yield RequiredSet(
+                rule.summary, name, keys, counted, first_causes(causes, fleet.everyone)
+            )
+
+
+def _is_in(pattern: str, namespace: str) -> bool:
+    return namespace in Globs([pattern.partition("/")[0]])

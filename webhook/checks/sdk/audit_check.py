@@ -1,0 +1,44 @@
+"""The base of a check that is about what runs, and so judges a whole cluster and no change."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import ClassVar, NamedTuple
+
+from webhook.checks.sdk.check import Check
+from webhook.checks.sdk.context import ClusterSettings, Context
+from webhook.checks.sdk.finding import Finding
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.kinds import Key
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import Cause
+from webhook.placement.cluster import Cluster
+from webhook.results.required import Readiness
+
+# The code of a finding that is unchecked because the input does not say which pods are Ready.
+NO_READINESS = "no-readiness"
+
+
+class Assessment(NamedTuple):
+    # By DaemonSet. A key that no DaemonSet has is a pattern that matches none.
+    findings: Mapping[Key, Finding]
+    readiness: Readiness
+    counted: NodeSet = 0
+    left_out: Sequence[Cause] = ()
+
+
+class AuditCheck(Check):
+    audit_only: ClassVar[bool] = True
+
+    def findings(self, context: Context) -> Iterator[Finding]:
+        return iter(())
+
+    @abstractmethod
+    def assess(
+        self,
+        daemon_sets: Sequence[DaemonSet],
+        cluster: Cluster,
+        settings: ClusterSettings,
+        now: datetime,
+    ) -> Assessment:
+        """Pure. It is given all the DaemonSets that the rule applies to, even if there are none."""

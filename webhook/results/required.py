@@ -1,0 +1,43 @@
+"""The sets of nodes on which rules require a DaemonSet, and what is known to run there."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from webhook.kube.kinds import Key
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import Cause
+from webhook.results.verdict import RuleSummary
+
+Outcome = Literal["met", "unmet", "unchecked"]
+OUTCOMES: tuple[Outcome, ...] = ("met", "unmet", "unchecked")
+
+
+class Readiness(NamedTuple):
+    """Of the counted nodes, those that have a Ready pod of one of a rule's DaemonSets."""
+
+    outcome: Outcome
+    # As the rule writes it.
+    minimum: str
+    # None if there was nothing to count by.
+    source: Literal["pods", "status"] | None
+    # The two differ only where the pods were not read.
+    at_least: int
+    at_most: int
+    # The nodes that are known to have one, and those known to have none, by cause.
+    ready: NodeSet = 0
+    missing: Sequence[Cause] = ()
+    # When the next grace period ends, which may change all this with no change in the cluster.
+    grace_ends: datetime | None = None
+
+
+class RequiredSet(NamedTuple):
+    rule: RuleSummary
+    name: str
+    # Those that the rule applies to. There are none if it is absent.
+    daemon_sets: Sequence[Key]
+    counted: NodeSet
+    # Every other node of the cluster, by its reason.
+    left_out: Sequence[Cause]
+    # Only for a rule about running pods.
+    readiness: Readiness | None = None
