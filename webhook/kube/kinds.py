@@ -83,7 +83,6 @@ ALL = (
         Node,
         later_fields=(
             "metadata.creationTimestamp",
-            "status.updatedNumberScheduled",
             "status.nodeInfo.kubeletVersion",
             "status.declaredFeatures",
         ),
@@ -97,6 +96,7 @@ ALL = (
             LABELS_FIELD,
             LEAVES_FIELD,
             "metadata.creationTimestamp",
+            "status.updatedNumberScheduled",
             *ADMISSION_FIELDS,
             *NEWER_FIELDS,
         ),
