@@ -258,6 +258,20 @@ def test_the_latest_refusal_is_quoted_while_pods_are_missing(file, command):
     assert "refused" not in output(3)
 
 
+def test_the_folder_of_a_cluster_info_dump_has_events_too(tmp_path):
+    (tmp_path / "default").mkdir()
+    for path, kind, items in (
+        ("nodes.json", kinds.NODE, NODES),
+        ("default/daemonsets.json", kinds.DAEMON_SET, [installed(daemon_set(), 0, 3)]),
+        ("default/events.json", kinds.EVENT, EVENTS),
+    ):
+        (tmp_path / path).write_text(json.dumps(none_of(kind) | {"items": items}))
+
+    result = daemonguard("explain", "default/agent", f"--snapshot={tmp_path}")
+
+    assert "was refused a pod" in result.stdout
+
+
 def test_a_manifest_is_not_blamed_for_the_version_that_it_replaces(file):
     events = [event("a", "Error creating: no", "", uid="")]
     snapshot = file(*NODES, installed(daemon_set(), 0, 3), *events)

@@ -26,6 +26,7 @@ def dump_in(folder: str) -> Dump:
         nodes = _lists(root, kinds.NODE.plural)
         namespaces = [each for each in sorted(root.iterdir()) if each.is_dir()]
         daemon_sets = [file for each in namespaces for file in _lists(each, "daemonsets")]
+        events = [file for each in namespaces for file in _lists(each, "events")]
         pods = [file for each in namespaces for file in _lists(each, "pods")]
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", Location(error.filename)) from None
@@ -37,9 +38,9 @@ def dump_in(folder: str) -> Dump:
         )
     # An interrupted dump leaves a namespace without its pods, which are written last.
     finished = {file.parent.name for file in pods}
-    begun = {each.name for each in namespaces if _lists(each, "events")}
+    begun = {file.parent.name for file in events}
     is_whole = finished >= _BUILT_IN_NAMESPACES | begun
-    files = [*nodes, *daemon_sets, *(pods if is_whole else ())]
+    files = [*nodes, *daemon_sets, *events, *(pods if is_whole else ())]
     return Dump(list(map(str, files)), is_whole)
 
 

@@ -19,6 +19,7 @@ from webhook.placement.scheduler.pod_security_standards import (
     Violation,
     violations,
 )
+from webhook.placement.versions import newest_minor
 
 _LEVEL_LABEL = "pod-security.kubernetes.io/enforce"
 _VERSION_LABEL = "pod-security.kubernetes.io/enforce-version"
@@ -78,7 +79,7 @@ def pod_security(placement: Placement) -> Iterator[Cause | Caveat]:
             # There, an SCC fills in what is missing before the plugin sees the pod.
             if not (on_openshift and each.is_missing)
         ]
-        for server in SERVERS
+        for server in _possible_servers(placement)
     )
     # No row changes twice between the two, so what both refuse is refused by all in between.
     if certain := list(filter(set(newest).__contains__, oldest)):
@@ -86,6 +87,12 @@ def pod_security(placement: Placement) -> Iterator[Cause | Caveat]:
     elif oldest or newest:
         doubt = f"in some versions of Kubernetes, {standard} {_demands(oldest + newest)}"
         yield Caveat(codes.POD_SECURITY, f"not evaluated: {doubt}")
+
+
+def _possible_servers(placement: Placement) -> tuple[int, int]:
+    """The oldest and the newest. No API server is older than a kubelet."""
+    kubelet = newest_minor(placement.cluster.fleet or placement.fleet) or 0
+    return max(SERVERS[0], kubelet), max(SERVERS[1], kubelet)
 
 
 def _standard(placement: Placement) -> _Standard:

@@ -102,6 +102,18 @@ def test_where_an_unknown_version_decides_there_is_only_a_note(fields):
     assert any("in some versions of Kubernetes" in note for note in outlook.notes)
 
 
+def test_the_kubelets_show_that_the_api_server_is_new_enough():
+    def on(version, pinned=None):
+        fleet = [node("a")]
+        fleet[0]["status"]["nodeInfo"] = {"kubeletVersion": version}
+        return refusals(daemon_set(**PROBED), namespace("baseline", pinned), nodes=fleet)
+
+    assert on("v1.34.1") == [
+        "Pod Security baseline forbids livenessProbe.tcpSocket.host (container main)"
+    ]
+    assert on("v1.33.5") == on("v1.34.1", pinned="v1.33") == []
+
+
 OPENSHIFT = [node("a", {"node.openshift.io/os_id": "rhcos"})]
 
 
