@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from webhook.analysis.check import with_applied
 from webhook.analysis.failed_create import failed_create
-from webhook.analysis.requirements import require_fleet, require_node
+from webhook.analysis.reaching import steps_to_reach
+from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
+from webhook.analysis.subjects import Subject, subject_of
 from webhook.checks.shared.details import hints
-from webhook.common.errors import InputError, did_you_mean
+from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import ManifestSet
-from webhook.kube.daemonset import DaemonSet
-from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.bitsets import without
 from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
@@ -28,34 +28,35 @@ def explain(
     manifests: ManifestSet,
     names: Sequence[str],
     node: str | None,
+    namespace: str | None = None,
 ) -> list[Explanation]:
-    """The manifests, and then the cluster's DaemonSets with these names."""
+    """The manifests, and then the cluster's DaemonSets with these names. With neither, all."""
     conventions = policy.settings.conventions if policy else Conventions()
     admitted = (policy.as_admitted(each) if policy else each for each in manifests.daemon_sets)
-    daemon_sets = [each.daemon_set for each in admitted]
-    daemon_sets += [_named(name, cluster) for name in names]
-    cluster = with_applied(cluster, daemon_sets)
+    written = [Subject(each.daemon_set) for each in admitted]
+    installed = [subject_of(name, namespace, cluster) for name in names]
+    if node_alone := not (written or installed):
+        standing = require_daemon_sets(cluster)
+        installed = [Subject(each) for each in standing if namespace in (None, each.namespace)]
+        if not installed:
+            raise InputError(f"no DaemonSet found in {namespace}")
+    cluster = with_applied(cluster, [each.daemon_set for each in written + installed])
     fleet = require_fleet(cluster)
-    return [_explanation(place(each, fleet, cluster, conventions), node) for each in daemon_sets]
-
-
-def _named(name: str, cluster: Cluster) -> DaemonSet:
-    known = {str(daemon_set): daemon_set for daemon_set in cluster.daemon_sets.values()}
-    if name in known:
-        return known[name]
-    if DAEMON_SET not in cluster.listed and known:
-        hint = did_you_mean(name, known)
-        raise InputError(f"{name} is neither a file nor among the DaemonSets that were read{hint}")
-    if DAEMON_SET not in cluster.listed:
-        reason = cluster.unreadable.get(DAEMON_SET, "the snapshot has none")
-        raise InputError(f"{name} is not a file, and no DaemonSets were read: {reason}")
-    raise InputError(f"{name} is neither a file nor a DaemonSet{did_you_mean(name, known)}")
+    explanations = []
+    for at, (daemon_set, own_node) in enumerate(written + installed):
+        placement = place(daemon_set, fleet, cluster, conventions)
+        explained = _explanation(placement, node or own_node)
+        if at >= len(written):
+            explained = explained._replace(is_installed=True, node_alone=node_alone)
+        explanations.append(explained)
+    return explanations
 
 
 def _explanation(placement: Placement, node: str | None) -> Explanation:
     fleet, tolerated = placement.fleet, {}
     stuck = deadlocks(placement)
     all_skips, covered = skips_with(stuck, placement), without(placement.covered, nodes_of(stuck))
+    to_reach: list[str] = []
     if node is None:
         skips = first_causes(all_skips, without(fleet.everyone, covered))
     else:
@@ -63,6 +64,8 @@ def _explanation(placement: Placement, node: str | None) -> Explanation:
         for taint in require_node(fleet, node).taints:
             if toleration := placement.tolerations.first(taint):
                 tolerated[taint] = toleration
+        if not placement.desired & fleet.named(node):
+            to_reach += steps_to_reach(placement, require_node(fleet, node))
     sets = placement.desired, covered, placement.kept, placement.judged
     found = list(hints(placement, skips[:MOST_CAUSES_EXPLAINED]))
     if never_finish_joining(placement):
@@ -77,4 +80,5 @@ def _explanation(placement: Placement, node: str | None) -> Explanation:
         found,
         tolerated,
         list(failed_create(placement.daemon_set, placement.cluster)),
+        to_reach,
     )

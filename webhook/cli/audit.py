@@ -1,12 +1,14 @@
 """`daemonguard audit`: every DaemonSet that is already there, against a policy."""
 
 from datetime import UTC, datetime
+from itertools import count
 
 import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
 from webhook.cli.output import conclude, show, tell_error
+from webhook.cli.progress import progress
 from webhook.report.formats import printer
 
 
@@ -15,9 +17,17 @@ from webhook.report.formats import printer
 @options.rule_option
 @click.option("-n", "--namespace", metavar="NS", help="Show one namespace. Default: all.")
 @options.output_option("audit")
+@click.option(
+    "-v", "--verbose", is_flag=True, help="As text: every finding, note and fix, and the matrix."
+)
 @options.source_options
 def command(
-    policy_path: str, rules: tuple[str, ...], namespace: str | None, output: str, source: Source
+    policy_path: str,
+    rules: tuple[str, ...],
+    namespace: str | None,
+    output: str,
+    verbose: bool,
+    source: Source,
 ) -> None:
     """Hold every DaemonSet of a cluster against a policy, and map what runs where.
 
@@ -25,7 +35,7 @@ def command(
     read, or no DaemonSet; else with 0.
     """
     from webhook.analysis.audit.audit import audit
-    from webhook.analysis.requirements import require_daemon_sets
+    from webhook.analysis.requirements import require_daemon_sets, standing_daemon_sets
     from webhook.kube.kinds import DAEMON_SET
 
     options.refuse_stdin_twice(policy_path, *source.snapshots)
@@ -35,9 +45,19 @@ def command(
     # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
     if not (DAEMON_SET in state.cluster.listed and any(it.check.audit_only for it in policy.rules)):
         require_daemon_sets(state.cluster)
+    total, done = len(standing_daemon_sets(state.cluster)), count(1)
     now, locations = datetime.now(UTC), state.locations if needs.locations else None
-    result = audit(policy, state.cluster, now, needs, namespace=namespace, locations=locations)
+    with progress("auditing") as say:
+        result = audit(
+            policy,
+            state.cluster,
+            now,
+            needs,
+            namespace=namespace,
+            locations=locations,
+            pause=lambda: say(f"auditing DaemonSets: {next(done)} of {total}"),
+        )
     for error in result.errors:
         tell_error(error)
-    show(render(result))
+    show(render(result, verbose=verbose) if output == "text" else render(result))
     conclude([each.result for each in result.daemon_sets], result.errors)

@@ -12,14 +12,16 @@ from webhook.cli.output import show, tell_error, tell_warnings
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
-_NAME = re.compile(r"[a-z0-9-]{1,63}/[a-z0-9.-]{1,253}")
+_NAME = re.compile(
+    r"(?:(?:[a-z0-9-]{1,63}|(?:ds|daemonsets?)(?:\.v1)?\.apps)/)?[a-z0-9][a-z0-9.-]{0,252}"
+)
 
 
 @click.command("explain")
-@click.argument(
-    "subjects", metavar="MANIFEST...|NS/NAME", type=options.FILE, nargs=-1, required=True
+@click.argument("subjects", metavar="[MANIFEST...|NAME]", type=options.FILE, nargs=-1)
+@click.option(
+    "--node", metavar="NAME", help="Give every cause for this node, and what it would take."
 )
-@click.option("--node", metavar="NAME", help="Give every cause for this one node.")
 @options.policy_option(
     required=False, help="Take temporary taints, namespace selectors and mutations from this."
 )
@@ -34,38 +36,40 @@ def command(
     output: str,
     source: Source,
 ) -> None:
-    """Show which nodes a DaemonSet runs on, and why not the others.
+    """Show which nodes get a DaemonSet's pod, and why not the others.
 
-    Give manifests (files, folders, or - for standard input), or the namespace/name of a DaemonSet
-    in the cluster. With -n, its name alone will do.
+    Give manifests (files, folders, or - for standard input), or name what is in the cluster:
+    NS/NAME, ds/NAME, daemonset.apps/NAME, NAME or pod/NAME, with -n if the name is not unique.
+    --node alone shows every DaemonSet on that node.
     """
     from webhook.analysis.explain import explain
+    from webhook.analysis.subjects import names_a_pod
     from webhook.inputs.manifests.reading import read_manifests
 
+    if not (subjects or node):
+        raise click.UsageError("give a manifest, the name of a DaemonSet, or --node")
     options.refuse_stdin_twice(*subjects, policy_path, *source.snapshots)
     policy = options.load_policy(policy_path) if policy_path else None
-    if namespace:
-        subjects = [f"{namespace}/{each}" if _is_bare_name(each) else each for each in subjects]
     names = [subject for subject in subjects if _is_name(subject)]
     found = read_manifests([subject for subject in subjects if subject not in names], namespace)
     tell_warnings(found.warnings)
     for error in found.errors:
         tell_error(error)
-    if not (found.daemon_sets or names):
+    if subjects and not (found.daemon_sets or names):
         if found.errors:
             raise SystemExit(2)
         raise InputError(f"no DaemonSet found in {', '.join(subjects)}")
 
-    cluster = options.load_state(source, found.companions, events=bool(names)).cluster
+    if any(map(names_a_pod, names)):
+        source = source._replace(pods=True)
+    cluster = options.load_state(
+        source, found.companions, events=bool(names or not subjects)
+    ).cluster
     _, render = printer(output, "explain")
-    show(render(explain(cluster, policy, found, names, node)))
+    show(render(explain(cluster, policy, found, names, node, namespace)))
     raise SystemExit(2 if found.errors else 0)
 
 
 def _is_name(subject: str) -> bool:
     looks_like_a_file = subject.endswith((".yaml", ".yml", ".json"))
     return bool(_NAME.fullmatch(subject)) and not looks_like_a_file and not Path(subject).exists()
-
-
-def _is_bare_name(subject: str) -> bool:
-    return subject != "-" and _is_name(f"default/{subject}") and not Path(subject).exists()

@@ -101,21 +101,27 @@ def load_policy(path: str, rules: Sequence[str] = ()) -> "Policy":
 def load_state(
     source: Source, companions: Sequence["Document"] = (), *, events: bool = False
 ) -> "State":
+    from webhook.cli.progress import progress
+
     if source.snapshots:
         from webhook.inputs.snapshots.reading import read_snapshots
 
-        state = read_snapshots(source.snapshots, companions)
+        with progress(f"reading {', '.join(source.snapshots)}"):
+            state = read_snapshots(source.snapshots, companions)
         tell_warnings(state.warnings)
         return state
 
-    from webhook.cli.progress import listing_progress
     from webhook.cluster.api import connect
     from webhook.cluster.listing import read_live
 
     api = connect(source.kubeconfig, source.context)
-    with listing_progress() as progress:
+    with progress("connecting") as say:
         return read_live(
-            api, pods=source.pods, events=events, companions=companions, progress=progress
+            api,
+            pods=source.pods,
+            events=events,
+            companions=companions,
+            progress=lambda kind, count: say(f"reading {kind.plural}: {count:,}"),
         )
 
 

@@ -28,6 +28,8 @@ class Caveat(NamedTuple):
     message: str
     # The kind of object that was lacking, if that is the reason.
     kind: Kind | None = None
+    # Why that kind could not be read. Empty if nobody tried.
+    unreadable: str = ""
 
 
 class Forecast(NamedTuple):

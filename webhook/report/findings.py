@@ -2,18 +2,16 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from webhook.common.flow_yaml import flow_yaml
-from webhook.common.text import printable, shortened, some_of
+from webhook.common.text import printable, shortened
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION
-from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat
 from webhook.report.fixes import fix_lines
+from webhook.report.node_names import with_nodes
 from webhook.results.verdict import Detail, Result, RuleFinding
 
-NAMES_SHOWN = 3
 _LONGEST_LINE = 600
 _LONGEST_MESSAGE = 1000
 _REASONS = {
@@ -62,13 +60,9 @@ def headline(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -
     return safe_line(f"{statement(result, finding, name_nodes=name_nodes)} {citation(finding)}")
 
 
-def some_names(fleet: Fleet, nodes: NodeSet) -> str:
-    return some_of(fleet.names(nodes, NAMES_SHOWN), nodes.bit_count(), NAMES_SHOWN)
-
-
 def detail_line(detail: Detail, fleet: Fleet | None, *, name_nodes: bool = True) -> str:
     if name_nodes and detail.nodes and fleet:
-        return f"{safe_line(detail.text)} ({printable(some_names(fleet, detail.nodes))})"
+        return with_nodes(safe_line(detail.text), fleet, detail.nodes)
     return safe_line(detail.text if name_nodes else without_names(detail.text, fleet))
 
 
@@ -119,15 +113,3 @@ def _how_to_confirm(result: Result, finding: RuleFinding, name_nodes: bool) -> I
     if result.on_admission and not carried:
         words = ["kubectl", "-n", daemon_set.namespace, "annotate", "--overwrite", "daemonset"]
         yield printable(f"or first run: {shlex.join([*words, daemon_set.name, f'{key}={value}'])}")
-
-
-def caveat_texts(caveats: Mapping[str, Iterable[Caveat]]) -> list[str]:
-    """Each once, with the DaemonSets that it concerns unless that is all of them."""
-    concerned: dict[str, list[str]] = {}
-    for name, theirs in caveats.items():
-        for caveat in theirs:
-            concerned.setdefault(caveat.message, []).append(name)
-    return [
-        safe_line(message if len(names) == len(caveats) else f"{message} ({some_of(names)})")
-        for message, names in concerned.items()
-    ]

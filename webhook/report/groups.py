@@ -10,12 +10,12 @@ from webhook.kube import well_known
 from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.fleet import Fleet
+from webhook.placement.pool_members import members_by_pool
 from webhook.results.audit import NodeStates
 
 # More columns than this cannot be read at a glance.
 MOST_GROUPS = 20
 
-_ROLE_PREFIX = "node-role.kubernetes.io/"
 _LEAVING = Globs(well_known.LEAVING_TAINTS)
 _MOST_TRAITS = 2
 
@@ -34,7 +34,7 @@ class Group(NamedTuple):
 
 def groups_of(fleet: Fleet, virtual: NodeSet, daemon_sets: Sequence[NodeStates]) -> list[Group]:
     """In name order. Where exact groups would be too many, they are made coarser."""
-    pools = _pools(fleet, virtual)
+    pools = members_by_pool(fleet, virtual)
     exact = [nodes for each in daemon_sets for nodes in each.states.values()]
     lasting = [
         nodes
@@ -73,26 +73,6 @@ def _by_pool(fleet: Fleet, pools: dict[str, NodeSet], sets: Sequence[NodeSet]) -
     for part in (*pools.values(), *map(set_of, unpooled.values())):
         alike[tuple(bool(part & nodes) for nodes in sets)] |= part
     return list(alike.values())
-
-
-def _pools(fleet: Fleet, virtual: NodeSet) -> dict[str, NodeSet]:
-    """Each node is in one pool at most: the first that claims it."""
-    claims = [("control-plane", fleet.with_key(key)) for key in well_known.CONTROL_PLANE_KEYS]
-    for key in well_known.POOL_LABELS:
-        claims += [(value, fleet.with_label(key, value)) for value in fleet.label_values(key)]
-    claims.append(("virtual", virtual))
-    roles = [key for key in fleet.label_keys() if key.startswith(_ROLE_PREFIX)]
-    # Nodes with a special role are often workers as well.
-    roles.sort(key=lambda key: (fleet.with_key(key).bit_count(), key))
-    claims += [(key.removeprefix(_ROLE_PREFIX), fleet.with_key(key)) for key in roles]
-
-    pools: dict[str, NodeSet] = defaultdict(int)
-    free = fleet.everyone
-    for name, nodes in claims:
-        if name and (taken := nodes & free):
-            pools[name] |= taken
-            free ^= taken
-    return pools
 
 
 def _pools_in(nodes: NodeSet, pools: dict[str, NodeSet]) -> list[str]:

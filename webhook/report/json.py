@@ -177,9 +177,14 @@ def _counts(node_states: NodeStates) -> dict[str, int]:
 
 def _gaps(node_states: NodeStates, fleet: Fleet | None) -> list[Entry]:
     return [
-        {"state": state, "code": code, "message": message, "nodes": _names(fleet, nodes)}
-        for state in GAP_STATES
-        for code, message, nodes, *_ in node_states.causes[state]
+        {
+            "state": state,
+            "code": cause.code,
+            "message": cause.message,
+            "nodes": _names(fleet, cause.nodes),
+            "required": required,
+        }
+        for state, cause, required in node_states.gaps
     ]
 
 
@@ -219,6 +224,7 @@ def _explanation(explained: Explanation) -> Entry:
             {"code": each.code, "message": f"{explained.daemon_set} {each.message}"}
             for each in explained.observations
         ],
+        "toReach": explained.to_reach,
         "notEvaluated": _caveats(forecast.caveats),
     }
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from webhook.common.text import counted
-from webhook.report.findings import caveat_texts, safe_line
+from webhook.report.caveats import caveat_texts
 from webhook.report.groups import Group, groups_of
 from webhook.results.audit import Audit, Audited, NodeStates
 from webhook.results.needs import GAP_STATES, State
@@ -83,8 +83,8 @@ def _cell(node_states: NodeStates, group: Group) -> Cell:
 
 def limits(audit: Audit) -> list[str]:
     """What the audit could not take into account."""
-    lines = caveat_texts({str(each.daemon_set): each.not_evaluated for each in audit.daemon_sets})
-    return lines + [safe_line(caveat.message) for caveat in audit.not_evaluated]
+    own = {str(each.daemon_set): each.not_evaluated for each in audit.daemon_sets}
+    return caveat_texts(own, *audit.not_evaluated)
 
 
 def summary(audit: Audit) -> str:

@@ -1,6 +1,6 @@
 """The result of an audit. Codes appear in JSON output and in metrics, so they never change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -31,6 +31,13 @@ class PolicyObservation(NamedTuple):
     location: Location
 
 
+class Gap(NamedTuple):
+    state: State
+    cause: Cause
+    # A rule objects to it, and no exemption waives that rule.
+    required: bool
+
+
 class NodeStates(NamedTuple):
     """Where a DaemonSet is, held against where it is expected. Every node is in one state."""
 
@@ -40,6 +47,18 @@ class NodeStates(NamedTuple):
     causes: Mapping[State, Sequence[Cause]]
     covered: NodeSet
     desired: NodeSet
+    # For each of the result's findings, in their order: the nodes with a gap that it objects to.
+    objections: Sequence[NodeSet] = ()
+    # The nodes with a gap that is `required`.
+    required: NodeSet = 0
+
+    @property
+    def gaps(self) -> Iterator[Gap]:
+        for state in GAP_STATES:
+            for cause in self.causes[state]:
+                required = cause.nodes & self.required
+                for nodes in filter(None, (required, cause.nodes ^ required)):
+                    yield Gap(state, cause._replace(nodes=nodes), nodes == required)
 
     @property
     def expected(self) -> NodeSet:

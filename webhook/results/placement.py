@@ -36,6 +36,14 @@ class Explanation(NamedTuple):
     # For each tolerated taint of `node`, the first toleration that matches it.
     tolerated: Mapping[Taint, Toleration]
     observations: Sequence[Observation]
+    # What it would take to get a pod on `node`, if that is skipped.
+    to_reach: Sequence[str] = ()
+    # The nodes with a Ready pod of it. None for a manifest, and where that is not known.
+    ready: NodeSet | None = None
+    # It is the cluster's own, so its status means something.
+    is_installed: bool = False
+    # Only the node was named, and so every DaemonSet is explained.
+    node_alone: bool = False
 
 
 class Effect(NamedTuple):

@@ -27,7 +27,7 @@ def audit(tmp_path):
     def audited(objects, *rules, flags=(), **fields):
         arguments = ["audit", *files(tmp_path, objects, policy(*rules, **fields)), *flags]
         result, text, page = (
-            daemonguard(*arguments, "-o", form) for form in ("json", "text", "html")
+            daemonguard(*arguments, "-v", "-o", form) for form in ("json", "text", "html")
         )
         assert result.exit_code == text.exit_code == page.exit_code
         report = json.loads(result.stdout)
@@ -250,7 +250,7 @@ class TestMissingData:
 
 class TestTheExample:
     def test_ends_with_the_matrix(self):
-        assert daemonguard("audit", *EXAMPLE).stdout.endswith("""
+        assert daemonguard("audit", *EXAMPLE, "--verbose").stdout.endswith("""
                                 arm (2)
                                 | db (3)
                                 | | gpu (3)

@@ -144,9 +144,10 @@ def test_the_text_puts_losses_first_and_names_what_removes_the_pod():
         "3 nodes (db-1, db-2, db-3) with no label disk, taint db:NoSchedule",
         "",
         "storage/ssd-cache",
-        "  3 lost at once: nodeSelector disk=ssd does not match (db-1, db-2, db-3)",
+        "  3 lost at once: nodeSelector disk=ssd does not match, in pool db (db-1, db-2, db-3)",
         "logging/log-collector",
-        "  3 lost at its next rollout: untolerated taint db:NoSchedule (db-1, db-2, db-3)",
+        "  3 lost at its next rollout: untolerated taint db:NoSchedule, "
+        "in pool db (db-1, db-2, db-3)",
     ]
     assert lines[-3:] == [
         "7 DaemonSets: 1 losing pods at once, 3 losing pods later, 3 as before",

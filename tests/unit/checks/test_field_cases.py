@@ -88,13 +88,13 @@ CASES = {
         DEFAULT,
         GPU_NODES,
         {"tolerations": [exists(GPU)]},
-        ["also runs on 1 other", "a toleration does not attract"],
+        ["also run on 1 other", "a toleration does not attract"],
     ),
     "nor does preferred affinity": (
         DEFAULT,
         GPU_NODES,
         {"tolerations": [exists(GPU)], "affinity": PREFER_GPU},
-        ["also runs on 1 other", "preferred node affinity, which does nothing"],
+        ["also run on 1 other", "preferred node affinity, which does nothing"],
     ),
     "no node has the label": (
         DEFAULT,

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support import ROOT
+from tests.support.audited import daemon_set, files, node, pod
 from tests.support.command_line import daemonguard
 from tests.support.judging import manifest, write
 
@@ -15,7 +16,7 @@ def test_the_fleet_is_grouped_by_cause_and_each_node_counted_once():
     assert lines[0] == "monitoring/node-exporter: 12 of 22 nodes get a pod"
     rows = [line.split(maxsplit=2) for line in lines if line.startswith(" ")]
     assert sum(int(count) for count, _, _ in rows) == 22
-    gpu = "untolerated taint nvidia.com/gpu=present:NoSchedule (gpu-1, gpu-2, gpu-3)"
+    gpu = "untolerated taint nvidia.com/gpu=present:NoSchedule, in pool gpu (gpu-1, gpu-2, gpu-3)"
     assert ["3", "skipped", gpu] in rows
 
 
@@ -25,6 +26,9 @@ def test_one_node_gets_every_cause():
         "storage/ssd-cache gets no pod on gpu-1",
         "  nodeSelector disk=ssd does not match: the node has no such label",
         "  untolerated taint nvidia.com/gpu=present:NoSchedule",
+        "to get a pod there, if it should have one:",
+        "  label the node disk=ssd, or take that out of the nodeSelector",
+        "  add the toleration {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}",
     ]
 
 
@@ -71,3 +75,83 @@ def test_each_example_gets_the_verdict_that_its_comment_states(path):
     word = path.read_text().split()[1].rstrip(":")
     result = daemonguard("check", path, FLEET, "--policy", ROOT / "policies", "-ojson")
     assert json.loads(result.stdout)["daemonSets"][0]["verdict"] == stated[word]
+
+
+def explained(folder, objects, *arguments):
+    result = daemonguard("explain", *arguments, *files(folder, objects))
+    return (result.stdout + result.stderr).splitlines()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "agent",
+        "agent -n team",
+        "team/agent",
+        "ds/agent",
+        "ds/agent -n team",
+        "daemonset/agent",
+        "daemonsets.apps/agent",
+        "daemonset.apps/agent -n team",
+    ],
+)
+def test_kubectls_spellings_name_a_daemon_set(tmp_path, words):
+    objects = [node("a"), daemon_set(namespace="team"), daemon_set("other")]
+    assert explained(tmp_path, objects, *words.split())[0].startswith("team/agent: 1 of 1")
+
+
+@pytest.mark.parametrize("namespace", ["ds", "pod"])
+def test_a_namespace_with_the_name_of_a_kind_is_still_a_namespace(tmp_path, namespace):
+    objects = [node("a"), daemon_set(namespace=namespace), daemon_set(namespace="team")]
+    first = explained(tmp_path, objects, f"{namespace}/agent", "-nteam")[0]
+    assert first.startswith(f"{namespace}/agent:")
+
+
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [
+        ("agent", "agent is in default, team; choose one with -n"),
+        ("ds/agnt", "did you mean agent?"),
+        ("pod/agent-x7k2p", "take the snapshot with --pods; or try `explain default/agent --node"),
+    ],
+)
+def test_a_name_that_settles_nothing_says_what_would(tmp_path, name, error):
+    objects = [node("a"), daemon_set(), daemon_set(namespace="team")]
+    assert error in explained(tmp_path, objects, name)[0]
+
+
+def test_a_pod_stands_for_its_daemon_set_on_its_node(tmp_path):
+    objects = [node("a"), node("b", "gpu:NoSchedule"), daemon_set(), pod("b")]
+    assert explained(tmp_path, objects, "pod/agent-b")[0] == "default/agent gets no pod on b"
+    assert "no pod called agent-c" in explained(tmp_path, objects, "pod/agent-c")[0]
+
+
+def test_a_node_alone_gets_every_daemon_set(tmp_path):
+    others = daemon_set("big", cpu="9"), daemon_set("ssd", nodeSelector={"disk": "ssd"})
+    lines = explained(tmp_path, [node("a", pool="web"), daemon_set(), *others], "--node=a")
+    assert lines[:4] == [
+        "a, in pool web: gets a pod from 2 of 3 DaemonSets",
+        "  blocked     default/big    needs 9 CPU, 4 allocatable",
+        "  gets a pod  default/agent",
+        "  skipped     default/ssd    nodeSelector disk=ssd does not match: "
+        "the node has no such label",
+    ]
+    assert sum("not evaluated" in line for line in lines) == 1
+
+
+@pytest.mark.parametrize(
+    ("target", "spec", "steps"),
+    [
+        (node("b", "karpenter.sh/disrupted:NoSchedule"), {}, ["wait until the temporary taint"]),
+        (node("b", "x:NoExecute", cpu="1"), {"cpu": "2"}, ["add the tol", "even then its pod"]),
+        (node("b", "x:NoSchedule", type="virtual-kubelet"), {}, ["nothing would help"]),
+        (node("b"), {"nodeName": "a"}, ["remove nodeName"]),
+        (node("b"), {"nodeSelector": {"kubernetes.io/os": "windows"}}, ["take kubernetes.io/os"]),
+    ],
+)
+def test_a_skipped_node_is_told_what_it_would_take(tmp_path, target, spec, steps):
+    lines = explained(
+        tmp_path, [node("a"), target, daemon_set(**spec)], "agent", "--node=b", "-ojson"
+    )
+    told = json.loads("".join(lines))["daemonSets"][0]["toReach"]
+    assert [line[: len(step)] for line, step in zip(told, steps, strict=True)] == steps

@@ -128,7 +128,8 @@ def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Cave
         yield Caveat("not-evaluated", message, kinds.DAEMON_SET)
     if kinds.POD not in cluster.listed:
         reason = cluster.unreadable.get(kinds.POD, "give --pods, or a snapshot that has them")
-        yield Caveat("no-pods", f"not compared with the pods that really run: {reason}")
+        message = f"not compared with the pods that really run: {reason}"
+        yield Caveat("no-pods", message, kinds.POD, cluster.unreadable.get(kinds.POD, ""))
     short = [str(each.daemon_set) for each in audited if lacks_pods(each.daemon_set)]
     if short and kinds.EVENT not in cluster.listed:
         why = f"which may say why pods of {some_of(short)} are missing"

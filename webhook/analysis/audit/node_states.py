@@ -6,7 +6,7 @@ from webhook.checks.shared.platforms import other_system
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.forecast import Forecast
-from webhook.policy.evaluation import Evaluation
+from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.results.audit import NodeStates
 from webhook.results.needs import State
 
@@ -42,7 +42,23 @@ def node_states_of(evaluation: Evaluation, explained: Sequence[State]) -> NodeSt
         return first_causes(known.get(state, ()), states[state])
 
     by_state = {state: causes(state) for state in explained}
-    return NodeStates(states, by_state, covered & placement.judged, placement.desired)
+    objected = [_objected_to(ruling, evaluation, states) for ruling in evaluation.rulings]
+    required = 0
+    for ruling, nodes in zip(evaluation.rulings, objected, strict=True):
+        required |= 0 if ruling.because == "exempt" else nodes
+    return NodeStates(
+        states, by_state, covered & placement.judged, placement.desired, objected, required
+    )
+
+
+def _objected_to(ruling: Ruling, evaluation: Evaluation, states: dict[State, NodeSet]) -> NodeSet:
+    finding = ruling.finding
+    nodes = states["missed"] & (finding.expected | finding.nodes)
+    if finding.reports_blocked:
+        nodes |= states["blocked"] & finding.nodes
+    if not finding.unchecked:
+        nodes |= states["unwanted"] & ruling.rule.check.unwanted_nodes(evaluation.context)
+    return nodes
 
 
 def obstacles_in(predicted: Forecast) -> list[Cause]:

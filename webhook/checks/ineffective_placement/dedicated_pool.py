@@ -45,7 +45,7 @@ def unselected_pool(context: Context) -> Iterator[Finding]:
     yield Finding(
         "unselected-pool",
         f"{context.daemon_set} tolerates {taint} but does not select those nodes, "
-        f"so it also runs on {counted(plain.bit_count(), 'other')}",
+        f"so it would also run on {counted(plain.bit_count(), 'other')}",
         nodes=plain,
         items=frozenset([str(taint)]),
         details=lambda: [

@@ -40,7 +40,8 @@ def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Caveat]:
         if kind not in cluster.listed:
             reason = cluster.unreadable.get(kind)
             lack = f"cannot be read ({reason})" if reason else "were not read"
-            yield Caveat(NOT_EVALUATED, f"not evaluated: {what}; {kind.plural} {lack}", kind)
+            message = f"not evaluated: {what}; {kind.plural} {lack}"
+            yield Caveat(NOT_EVALUATED, message, kind, reason or "")
     if (fault := placement.conventions.default_selector_fault) and uses_default_selector(placement):
         yield Caveat(INVALID_DEFAULT_SELECTOR, f"not evaluated: {fault}")
     yield from device_caveats(admitted.requests, placement)

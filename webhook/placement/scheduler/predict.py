@@ -66,4 +66,4 @@ def _preemption(nodes: NodeSet, fleet: Fleet, priority: Priority) -> Caveat:
     if priority.known:
         return Caveat(PREEMPTION, f"it preempts pods of lower priority on {where}")
     condition = f"only if PriorityClass {priority.class_name} lets it preempt pods there"
-    return Caveat(PREEMPTION, f"it runs on {where} {condition}")
+    return Caveat(PREEMPTION, f"it would run on {where} {condition}")

@@ -1,17 +1,17 @@
 """`audit` as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from click import style
 
 from webhook.common.text import counted, printable, shortened, some_of
 from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
+from webhook.report.text.audit_brief import NOTE, pod_notes, unrequired_gaps, violations
 from webhook.report.text.check import result_lines
-from webhook.results.audit import Audit, Audited
+from webhook.results.audit import Audit, Audited, RuleCount
 from webhook.results.needs import GAP_STATES, State
 
-_NOTE = style("note: ", fg="cyan", bold=True)
 _MARKS: dict[State, tuple[str, str]] = {
     "covered": ("+", "green"),
     "missed": ("X", "red"),
@@ -26,34 +26,62 @@ _LONGEST_NAME = 72
 _LONGEST_HEADING = 60
 
 
-def render_audit(audit: Audit) -> str:
+def render_audit(audit: Audit, *, verbose: bool = False) -> str:
+    sections = _in_full(audit) if verbose else _in_brief(audit)
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _in_brief(audit: Audit) -> list[list[str]]:
+    """What breaks a rule comes first, and DaemonSets that share a cause are told together."""
+    not_shown = [
+        it for it in audit.rule_counts if it.daemon_sets["audit"] or it.daemon_sets["none"]
+    ]
+    hint = style("--verbose gives every finding, note and fix, and the matrix", dim=True)
+    return [
+        *violations(audit),
+        list(unrequired_gaps(audit)),
+        list(pod_notes(audit)),
+        _policy_lines(audit) + _limit_lines(audit),
+        policy_message(each.result for each in audit.daemon_sets),
+        [hint, *_rule_lines(not_shown), summary(audit)],
+    ]
+
+
+def _in_full(audit: Audit) -> list[list[str]]:
     """The details come first, so that the matrix and the tally are what stays on the screen."""
     matrix = matrix_of(audit)
-    sections = [
+    return [
         *(list(_daemon_set_lines(each)) for each in worst_first(audit)),
         list(_waiting_lines(audit)),
-        [
-            style(printable(f"{each.location}: "), bold=True) + _NOTE + safe_line(each.message)
-            for each in audit.policy_observations
-        ],
-        [style(f"note: {line}", dim=True) for line in limits(audit)],
+        _policy_lines(audit),
+        _limit_lines(audit),
         list(_matrix_lines(matrix)) if matrix.rows else [],
         policy_message(each.result for each in audit.daemon_sets),
-        [*_rule_lines(audit), summary(audit)],
+        [*_rule_lines(audit.rule_counts), summary(audit)],
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _policy_lines(audit: Audit) -> list[str]:
+    return [
+        style(printable(f"{each.location}: "), bold=True) + NOTE + safe_line(each.message)
+        for each in audit.policy_observations
+    ]
+
+
+def _limit_lines(audit: Audit) -> list[str]:
+    return [style(f"note: {line}", dim=True) for line in limits(audit)]
 
 
 def _daemon_set_lines(audited: Audited) -> Iterator[str]:
     yield from result_lines(audited.result)
     for code, message, _, details in audited.observations:
         if code not in _OF_NODES:
-            yield _NOTE + safe_line(f"{audited.daemon_set} {message}")
+            yield NOTE + safe_line(f"{audited.daemon_set} {message}")
             yield from (f"  {detail_line(each, audited.result.fleet)}" for each in details)
 
 
-def _rule_lines(audit: Audit) -> Iterator[str]:
-    for rule, findings, by_action in audit.rule_counts:
+def _rule_lines(rule_counts: Iterable[RuleCount]) -> Iterator[str]:
+    for rule, findings, by_action in rule_counts:
         if findings:
             parts = [f"{count} {_ACTIONS[action]}" for action, count in by_action.items() if count]
             total = counted(sum(by_action.values()), "DaemonSet")
@@ -71,7 +99,7 @@ def _waiting_lines(audit: Audit) -> Iterator[str]:
                 alike.setdefault((observation.message, *lines), []).append(str(audited.daemon_set))
     for (message, *details), names in alike.items():
         subject = f"each of {some_of(names)}" if names[1:] else names[0]
-        yield _NOTE + safe_line(f"{subject} {message}")
+        yield NOTE + safe_line(f"{subject} {message}")
         yield from (f"  {line}" for line in details)
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from click import style
 
 from webhook.common.text import counted, printable
-from webhook.report.findings import caveat_texts, finding_lines, policy_message
+from webhook.report.caveats import caveat_texts
+from webhook.report.findings import finding_lines, policy_message
 from webhook.report.fixes import fix_lines
 from webhook.results.verdict import Checked, Result, RuleFinding, Verdict
 
@@ -39,21 +40,14 @@ def result_lines(result: Result) -> Iterator[str]:
     """Denials come last, and then the fix."""
     for finding in sorted(result.findings, key=lambda each: each.action == "deny"):
         first, *rest = finding_lines(result, finding)
-        yield _opening(finding) + first
+        yield opening(finding) + first
         if finding.action != "none":
             yield from rest
     yield from (style(line, fg="green") for line in fix_lines(result.fix, result.no_fix))
 
 
 def _caveat_lines(results: Sequence[Result]) -> list[str]:
-    """A nodes-only snapshot is the usual case in CI, so all the kinds it lacks share one line."""
-    caveats = {str(result.daemon_set): result.not_evaluated for result in results}
-    notes = caveat_texts({name: [c for c in own if not c.kind] for name, own in caveats.items()})
-    if unread := sorted({c.kind.plural for own in caveats.values() for c in own if c.kind}):
-        notes.append(
-            f"not evaluated: whatever depends on {', '.join(unread)}, which were not read; "
-            "see `daemonguard explain`"
-        )
+    notes = caveat_texts({str(result.daemon_set): result.not_evaluated for result in results})
     return [style(f"note: {note}", dim=True) for note in notes]
 
 
@@ -63,7 +57,7 @@ def _tally(results: Sequence[Result]) -> str:
     return f"{counted(len(results), 'DaemonSet')}: {', '.join(parts)}"
 
 
-def _opening(finding: RuleFinding) -> str:
+def opening(finding: RuleFinding) -> str:
     word, colour = _SEVERITIES[finding.action]
     place = style(printable(f"{finding.location}: "), bold=True) if finding.location else ""
     return place + style(f"{word}: ", fg=colour, bold=True)

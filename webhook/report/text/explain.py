@@ -1,23 +1,36 @@
 """`explain` as text: the fleet grouped by cause, or one node in full."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from click import style
 
-from webhook.common.text import counted, printable
+from webhook.common.text import counted, printable, shortened
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Contest
-from webhook.report.findings import safe_line, some_names
+from webhook.report.caveats import caveat_texts
+from webhook.report.findings import safe_line
+from webhook.report.node_names import pool_of, some_nodes, with_nodes
 from webhook.results.placement import MOST_CAUSES_EXPLAINED, Explanation
+
+_LONGEST_NAME = 72
 
 
 def render_explain(explanations: Sequence[Explanation]) -> str:
-    texts = (
-        _node_text(each, each.node) if each.node else _fleet_text(each) for each in explanations
-    )
-    return "\n\n".join(texts)
+    if explanations[0].node_alone:
+        texts = [_all_on_node(explanations)]
+    else:
+        texts = [_node_text(it, it.node) if it.node else _fleet_text(it) for it in explanations]
+    # What becomes of a pod matters only where there is one.
+    caveats = {
+        str(each.daemon_set): each.forecast.caveats
+        for each in explanations
+        if not each.node or each.desired & each.fleet.named(each.node)
+    }
+    notes = [style(f"note: {note}", dim=True) for note in caveat_texts(caveats)]
+    return "\n".join(["\n\n".join(texts), *notes])
 
 
 def _fleet_text(explained: Explanation) -> str:
@@ -33,8 +46,12 @@ def _fleet_text(explained: Explanation) -> str:
     if blocked:
         title += f", and on {blocked.bit_count()} it cannot run"
     lines = [f"{style(printable(str(explained.daemon_set)), bold=True)}: {title}"]
-    if unhindered:
-        lines.append(_row("runs", "green", "", unhindered, fleet))
+    if explained.ready is None:
+        outcomes = [("gets a pod", "green", unhindered)]
+    else:
+        ready = unhindered & explained.ready
+        outcomes = [("runs", "green", ready), ("not ready", "red", unhindered ^ ready)]
+    lines += [_row(word, colour, "", nodes, fleet) for word, colour, nodes in outcomes if nodes]
     lines += [
         _row("contested", "yellow", _odds(each), each.nodes, fleet) for each in forecast.contests
     ]
@@ -56,9 +73,8 @@ def _rows(word: str, colour: str, groups: Sequence[Cause], fleet: Fleet) -> Iter
 
 def _row(word: str, colour: str, message: str, nodes: NodeSet, fleet: Fleet) -> str:
     count = f"{nodes.bit_count():>{len(str(len(fleet))) + 2}}"
-    names = printable(some_names(fleet, nodes))
-    text = f"{safe_line(message)} ({names})" if message else names
-    return f"{count} {style(f'{word:<7}', fg=colour)}  {text}"
+    text = with_nodes(safe_line(message), fleet, nodes) if message else some_nodes(fleet, nodes)
+    return f"{count} {style(f'{word:<10}', fg=colour)}  {text}"
 
 
 def _observed(explained: Explanation) -> Iterator[str]:
@@ -70,7 +86,7 @@ def _odds(contest: Contest) -> str:
     count = str(contest.will_run)
     if contest.at_most != contest.will_run:
         count += f" to {contest.at_most}"
-    return f"{count} of these will run: {contest.message}"
+    return f"{count} of these can run: {contest.message}"
 
 
 def _notes(explained: Explanation) -> Iterator[str]:
@@ -82,40 +98,80 @@ def _notes(explained: Explanation) -> Iterator[str]:
             "rules count such nodes as covered"
         )
     if joining := without(fleet.everyone, explained.judged):
-        yield f"rules do not judge nodes that are still joining ({some_names(fleet, joining)})"
-    yield from (caveat.message for caveat in explained.forecast.caveats)
+        yield f"rules do not judge nodes that are still joining: {some_nodes(fleet, joining)}"
+    status = explained.daemon_set.status
+    if explained.is_installed and explained.ready is None and status:
+        yield f"its status counts {counted(status.number_ready, 'Ready pod')}"
+
+
+class _Outcome(NamedTuple):
+    word: str
+    # Between the DaemonSet's name and the node's.
+    phrase: str
+    colour: str
+
+
+_BLOCKED = _Outcome("blocked", "gets a pod that cannot run on", "red")
+_NOT_READY = _Outcome("not ready", "has no Ready pod on", "red")
+_CONTESTED = _Outcome("contested", "may run on", "yellow")
+_RUNS = _Outcome("runs", "runs on", "green")
+_GETS_A_POD = _Outcome("gets a pod", "gets a pod on", "green")
+_WAITING = _Outcome("waiting", "gets no pod for now on", "blue")
+_SKIPPED = _Outcome("skipped", "gets no pod on", "blue")
+_WORST_FIRST = _BLOCKED, _NOT_READY, _CONTESTED, _RUNS, _GETS_A_POD, _WAITING, _SKIPPED
+
+
+def _on_node(explained: Explanation, name: str) -> tuple[_Outcome, list[str]]:
+    """The outcome, and every cause of it."""
+    bit, forecast = explained.fleet.named(name), explained.forecast
+    (node,) = explained.fleet.members(bit)
+    if not explained.desired & bit:
+        causes = [each.message_for(node) for each in explained.skips if each.nodes & bit]
+        return _WAITING if explained.covered & bit else _SKIPPED, causes
+    causes = [each.message_for(node) for each in forecast.causes if each.nodes & bit]
+    contests = [_odds(each) for each in forecast.contests if each.nodes & bit]
+    if causes:
+        return _BLOCKED, causes + contests
+    if explained.ready is None:
+        return _CONTESTED if contests else _GETS_A_POD, contests
+    return _RUNS if explained.ready & bit else _NOT_READY, contests
 
 
 def _node_text(explained: Explanation, name: str) -> str:
-    fleet, forecast = explained.fleet, explained.forecast
-    bit = fleet.named(name)
-    (node,) = fleet.members(bit)
-    desired = explained.desired & bit
-    causes = [
-        each for each in (forecast.causes if desired else explained.skips) if each.nodes & bit
-    ]
-    contests = [contest for contest in forecast.contests if contest.nodes & bit]
-    if not desired:
-        lasting = "gets no pod" if not explained.covered & bit else "gets no pod for now"
-        outcome = style(f"{lasting} on", fg="blue")
-    elif causes:
-        outcome = style("gets a pod that cannot run on", fg="red")
-    else:
-        outcome = style("may run on", fg="yellow") if contests else style("runs on", fg="green")
-    lines = [
-        f"{style(printable(str(explained.daemon_set)), bold=True)} {outcome} {printable(name)}"
-    ]
-    lines += [f"  {safe_line(cause.message_for(node))}" for cause in causes]
-    lines += [f"  {safe_line(_odds(contest))}" for contest in contests]
-    if desired:
+    bit, (outcome, causes) = explained.fleet.named(name), _on_node(explained, name)
+    subject = style(printable(str(explained.daemon_set)), bold=True)
+    lines = [f"{subject} {style(outcome.phrase, fg=outcome.colour)} {printable(name)}"]
+    lines += [f"  {safe_line(cause)}" for cause in causes]
+    if explained.desired & bit:
         for taint, toleration in explained.tolerated.items():
             own = toleration in explained.daemon_set.pod.tolerations
             by = str(toleration) if own else "the controller's own toleration"
             lines.append(safe_line(f"  taint {taint} is tolerated by {by}"))
-        lines += _observed(explained)
-        lines += [style(safe_line(f"note: {each.message}"), dim=True) for each in forecast.caveats]
-    else:
-        lines += [safe_line(f"hint: {hint.text}") for hint in explained.hints]
-        if explained.kept & bit:
-            lines.append("note: a pod that is already there stays, until the next rollout")
+        return "\n".join([*lines, *_observed(explained)])
+    lines += [safe_line(f"hint: {hint.text}") for hint in explained.hints]
+    if explained.to_reach:
+        lines.append("to get a pod there, if it should have one:")
+        lines += [f"  {safe_line(step)}" for step in explained.to_reach]
+    if explained.kept & bit:
+        lines.append("note: a pod that is already there stays, until the next rollout")
+    return "\n".join(lines)
+
+
+def _all_on_node(explanations: Sequence[Explanation]) -> str:
+    fleet, name = explanations[0].fleet, explanations[0].node or ""
+    bit = fleet.named(name)
+    rows = [
+        (*_on_node(each, name), shortened(printable(str(each.daemon_set)), _LONGEST_NAME))
+        for each in explanations
+    ]
+    count = sum(bool(each.desired & bit) for each in explanations)
+    pool = pool_of(fleet, bit)
+    place = style(printable(name), bold=True) + (printable(f", in pool {pool}") if pool else "")
+    lines = [f"{place}: gets a pod from {count} of {counted(len(rows), 'DaemonSet')}"]
+    width = max(len(subject) for _, _, subject in rows)
+    for outcome, causes, subject in sorted(rows, key=lambda row: _WORST_FIRST.index(row[0])):
+        word = style(f"{outcome.word:<10}", fg=outcome.colour)
+        lines.append(f"  {word}  {subject:<{width}}  {safe_line('; '.join(causes))}".rstrip())
+    if count < len(rows):
+        lines.append("hint: name a DaemonSet as well, to see what it would take to get its pod")
     return "\n".join(lines)

@@ -6,7 +6,8 @@ from click import style
 
 from webhook.common.text import counted, printable, some_of
 from webhook.placement.fleet import Fleet
-from webhook.report.findings import caveat_texts, detail_line, policy_message, safe_line
+from webhook.report.caveats import caveat_texts
+from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.text.check import result_lines
 from webhook.results.placement import STRANDED_CAVEAT, Effect, WhatIf
 from webhook.results.verdict import Detail

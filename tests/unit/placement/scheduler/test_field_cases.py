@@ -86,7 +86,7 @@ def test_a_second_exporter_is_pending_on_shared_nodes_and_the_holder_is_named(de
     result = desk.run("check", subject, [*POOLS, holder])
 
     assert result.exit_code == 1
-    assert "1 blocked: host port 9100/TCP is held by monitoring/node-exporter (a)" in result.stdout
+    assert "host port 9100/TCP is held by monitoring/node-exporter, in pool a (a)" in result.stdout
 
 
 def test_a_nearly_full_node_takes_a_priority_class(desk):

@@ -1,0 +1,68 @@
+import json
+
+from tests.support.audited import EVERYWHERE, SILENT, daemon_set, files, node, policy
+from tests.support.command_line import daemonguard
+
+WEB, GPU = node("web", pool="web"), node("gpu-1", "gpu:NoSchedule", pool="gpu")
+MISSED = "1 missed: untolerated taint gpu:NoSchedule, in pool gpu (gpu-1)"
+AGENTS = [daemon_set(name) for name in "abcd"]
+
+
+def audit(folder, objects, text, *flags):
+    return daemonguard("audit", *files(folder, objects, text), *flags).stdout
+
+
+def test_a_broken_rule_leads_and_a_shared_cause_is_told_once(tmp_path):
+    text = policy(EVERYWHERE | {"for": ["default/c", "default/d"]})
+    assert audit(tmp_path, [WEB, GPU, *AGENTS], text).splitlines()[:9] == [
+        "error: each of 2 DaemonSets would run on 1 of the 2 nodes it must cover "
+        "(rule everywhere, policy.yaml:1)",
+        "  default/c, default/d",
+        f"  {MISSED}",
+        "fix: add to spec.template.spec.tolerations:",
+        "  - {key: gpu, operator: Exists, effect: NoSchedule}",
+        "",
+        "note: these gaps break no rule",
+        f"  {MISSED}",
+        "    default/a, default/b",
+    ]
+
+
+def test_verbose_has_each_daemon_set_and_the_matrix(tmp_path):
+    arguments = tmp_path, [WEB, GPU, *AGENTS], policy(EVERYWHERE)
+    assert "X missed" not in audit(*arguments)
+    verbose = audit(*arguments, "--verbose")
+    assert (verbose.count(MISSED), verbose.count("X missed")) == (4, 1)
+
+
+def test_a_fix_is_not_shown_for_daemon_sets_that_need_different_ones(tmp_path):
+    other = daemon_set("z", tolerations=[{"key": "other", "operator": "Exists"}])
+    assert "fix:" not in audit(tmp_path, [WEB, GPU, *AGENTS, other], policy(EVERYWHERE))
+
+
+def test_what_was_not_read_is_one_note_with_the_option_that_reads_it(tmp_path):
+    objects = [WEB, daemon_set(priorityClassName="high"), daemon_set("b", runtimeClassName="kata")]
+    lines = audit(tmp_path, objects, policy(SILENT)).splitlines()
+    (note,) = [line for line in lines if "not evaluated" in line]
+    for words in ("give --pods", "PriorityClasses", "RuntimeClasses", "`daemonguard snapshot`"):
+        assert words in note
+
+
+def test_each_gap_says_whether_a_rule_requires_it(tmp_path):
+    spare = node("gpu-2", "gpu:NoSchedule", pool="spare")
+    tiny = node("tiny", cpu="1m")
+    text = policy(
+        EVERYWHERE | {"for": ["default/a", "default/b"], "nodes": "gpu"},
+        {"name": "start", "check": "blocked-nodes", "for": ["default/c"]},
+        nodeSets={"gpu": "pool=gpu"},
+        exemptions=[{"for": ["default/b"], "reason": "later"}],
+    )
+    report = json.loads(audit(tmp_path, [WEB, GPU, spare, tiny, *AGENTS], text, "-ojson"))
+    assert [
+        {gap["state"]: gap["required"] for gap in each["gaps"]} for each in report["daemonSets"]
+    ] == [
+        {"missed": True, "blocked": False},
+        {"missed": False, "blocked": False},
+        {"missed": False, "blocked": True},
+        {"missed": False, "blocked": False},
+    ]

@@ -1,0 +1,75 @@
+"""The DaemonSet that a name on the command line stands for, in any of kubectl's spellings."""
+
+from typing import NamedTuple
+
+from webhook.common.errors import InputError, did_you_mean
+from webhook.common.text import some_of
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.kinds import DAEMON_SET, POD
+from webhook.placement.cluster import Cluster
+
+_DAEMON_SET_WORDS = ("ds", "daemonset", "daemonsets")
+_POD_WORDS = ("po", "pod", "pods")
+
+
+class Subject(NamedTuple):
+    daemon_set: DaemonSet
+    # The node of the pod that was named.
+    node: str | None = None
+
+
+def names_a_pod(name: str) -> bool:
+    return "/" in name and name.partition("/")[0] in _POD_WORDS
+
+
+def subject_of(name: str, namespace: str | None, cluster: Cluster) -> Subject:
+    """NS/NAME goes first, even if the namespace is called `ds` or `pod`."""
+    prefix, _, own_name = name.rpartition("/")
+    if daemon_set := cluster.daemon_sets.get((prefix, own_name)):
+        return Subject(daemon_set)
+    if names_a_pod(name):
+        return _owner_of(own_name, namespace, cluster)
+    if prefix and prefix.removesuffix(".apps").removesuffix(".v1") not in _DAEMON_SET_WORDS:
+        raise _unknown(name, cluster, with_namespaces=True)
+    found = [it for it in _within(namespace, cluster) if it.name == own_name]
+    if not found:
+        sought = f"{namespace}/{own_name}" if namespace else own_name
+        raise _unknown(sought, cluster, with_namespaces=bool(namespace))
+    _require_one(name, [each.namespace for each in found])
+    return Subject(found[0])
+
+
+def _within(namespace: str | None, cluster: Cluster) -> list[DaemonSet]:
+    return [each for each in cluster.daemon_sets.values() if namespace in (None, each.namespace)]
+
+
+def _require_one(name: str, namespaces: list[str]) -> None:
+    if namespaces[1:]:
+        raise InputError(f"{name} is in {some_of(sorted(namespaces))}; choose one with -n")
+
+
+def _owner_of(name: str, namespace: str | None, cluster: Cluster) -> Subject:
+    if POD not in cluster.listed:
+        # The controller names a pod after its DaemonSet.
+        owners = [it for it in _within(namespace, cluster) if it.name == name.rpartition("-")[0]]
+        reason = cluster.unreadable.get(POD, "take the snapshot with --pods")
+        instead = f"; or try `explain {owners[0]} --node NODE`" if owners else ""
+        raise InputError(f"pod/{name} cannot be found, as no pods were read: {reason}{instead}")
+    pods = [it for it in cluster.pods if it.name == name and namespace in (None, it.namespace)]
+    if not pods:
+        raise InputError(f"there is no pod called {name}{f' in {namespace}' if namespace else ''}")
+    _require_one(f"pod/{name}", [each.namespace for each in pods])
+    if not (owner := cluster.daemon_sets.get((pods[0].namespace, pods[0].daemon_set))):
+        raise InputError(f"pod {pods[0]} belongs to none of the DaemonSets that were read")
+    return Subject(owner, pods[0].node or None)
+
+
+def _unknown(name: str, cluster: Cluster, *, with_namespaces: bool) -> InputError:
+    known = {str(it) if with_namespaces else it.name for it in cluster.daemon_sets.values()}
+    hint = did_you_mean(name, known)
+    if DAEMON_SET in cluster.listed:
+        return InputError(f"{name} is neither a file nor a DaemonSet{hint}")
+    if known:
+        return InputError(f"{name} is neither a file nor among the DaemonSets that were read{hint}")
+    reason = cluster.unreadable.get(DAEMON_SET, "the snapshot has none")
+    return InputError(f"{name} is not a file, and no DaemonSets were read: {reason}")
