@@ -35,7 +35,7 @@ def control_plane_options():
 def kubeconfigs(control_plane):
     """The guard has the chart's rights. The reader may not write Events."""
     kubectl = control_plane.kubectl
-    watched = ",".join(kind.plural for kind in kinds.WATCHED)
+    watched = ",".join(kind.plural for kind in control_plane.api.served(kinds.WATCHED))
     kubectl("create", "clusterrole", "read", "--verb=list,watch", f"--resource={watched}")
     kubectl("create", "clusterrole", "tell", "--verb=create", "--resource=events")
     kubectl("create", "clusterrolebinding", "read", "--clusterrole=read", "--group=readers")

@@ -69,6 +69,11 @@ def dump(control_plane):
         blocking.node("gpu-1", taints=[taint]),
         blocking.daemon_set("shipper", namespace="kube-system"),
         blocking.daemon_set("sensor", namespace="team"),
+        blocking.manifest(
+            *("v1", "Event", "refused", {"namespace": "kube-system"}),
+            involvedObject={"kind": "DaemonSet", "name": "shipper", "namespace": "kube-system"},
+            reason="FailedCreate",
+        ),
         blocking.pod("dns", "", namespace="kube-system"),
         blocking.pod("app", "", namespace="team"),
     ):
@@ -85,7 +90,7 @@ def test_a_dump_of_all_namespaces_is_whole(dump, tmp_path, syntax):
 
     state = read_snapshots([str(tmp_path)])
 
-    assert state.cluster.listed == {kinds.NODE, kinds.DAEMON_SET, kinds.POD}
+    assert state.cluster.listed == {kinds.NODE, kinds.DAEMON_SET, kinds.EVENT, kinds.POD}
     assert list(state.cluster.daemon_sets) == [("kube-system", "shipper"), ("team", "sensor")]
     assert sorted(map(str, state.cluster.pods)) == ["kube-system/dns", "team/app"]
     assert not state.warnings
@@ -102,6 +107,10 @@ def test_the_default_dump_is_partial_and_so_is_a_snapshot_of_it(dump, tmp_path):
     policy.write_text(POLICY)
     dump("--output-directory", folder)
     assert daemonguard("snapshot", "--snapshot", folder, "--output-file", snapshot).exit_code == 0
+
+    assert list(read_snapshots([str(folder)]).cluster.of(kinds.EVENT)) == [
+        ("kube-system", "shipper")
+    ]
 
     for source in (folder, snapshot):
         cluster = read_snapshots([str(source)]).cluster

@@ -196,7 +196,8 @@ class Stage:
             self.api.delete(pod, gracePeriodSeconds=seconds)
 
     def read_cluster(self):
-        lists = [self.api.request("GET", kind.path).data for kind in (*kinds.WATCHED, kinds.POD)]
+        served = self.api.served([*kinds.WATCHED, kinds.POD])
+        lists = [self.api.request("GET", kind.path).data for kind in served]
         return state_of(*map(json.loads, lists)).cluster
 
     def settle(self, daemon_sets):

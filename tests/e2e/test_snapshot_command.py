@@ -65,7 +65,7 @@ def test_a_snapshot_has_the_clusters_objects_and_none_of_their_secrets(plane, tm
     state = read_snapshots([str(file)])
 
     assert (result.stdout, result.stderr) == ("", "saved 1 Node, 1 DaemonSet, 1 Pod\n")
-    assert state.cluster.listed == {*kinds.WATCHED, kinds.POD}
+    assert state.cluster.listed == {*plane.api.served(kinds.WATCHED), kinds.POD}
     assert state.cluster.fleet.nodes[0].labels == {"pool": "gpu"}
     assert state.cluster.pods[0].requests == {"cpu": 1000}
     assert state.revisions["default", "agent"] == manifest_from(document_of(AGENT)).revision
@@ -83,7 +83,7 @@ def test_a_heartbeat_does_not_change_a_snapshot(plane):
 
 @pytest.mark.parametrize("output", ["yaml", "json"])
 def test_a_dump_from_kubectl_shrinks_to_the_same_objects(plane, output):
-    plurals = ",".join(kind.plural for kind in (*kinds.WATCHED, kinds.POD))
+    plurals = ",".join(kind.plural for kind in (*plane.api.served(kinds.WATCHED), kinds.POD))
     dump = plane.kubectl("get", plurals, "-A", "--show-managed-fields", "-o", output).stdout
     shrunk = json.loads(snapshot("--snapshot=-", input=dump).stdout)
     live = json.loads(snapshot(as_user(plane, "admin"), "--pods").stdout)

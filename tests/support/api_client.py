@@ -76,6 +76,10 @@ class ApiClient:
         kind = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
         return [kind | item for item in page["items"]]
 
+    def served(self, kinds):
+        """Those of our kinds that this server has. One before 1.34 lacks DeviceClasses."""
+        return [kind for kind in kinds if self.request("GET", kind.path, limit=1).status != 404]
+
     def create(self, manifest, **query):
         return _decoded(self.request("POST", collection_path(manifest), manifest, **query))
 

@@ -8,7 +8,7 @@ from webhook.common.errors import InputError, Location
 from webhook.kube import kinds
 
 # Of the kinds that we read, these are dumped one namespace at a time.
-BY_NAMESPACE = frozenset((kinds.DAEMON_SET, kinds.POD))
+BY_NAMESPACE = frozenset((kinds.DAEMON_SET, kinds.EVENT, kinds.POD))
 
 # Every cluster has these. Nobody asks for the last two by name, so they show --all-namespaces.
 _BUILT_IN_NAMESPACES = frozenset(("default", "kube-system", "kube-node-lease", "kube-public"))
@@ -36,7 +36,7 @@ def dump_in(folder: str) -> Dump:
             "`kubectl cluster-info dump --output-directory` will do, but it has a nodes.json",
             Location(folder),
         )
-    # An interrupted dump leaves a namespace without its pods, which are written last.
+    # A namespace's events are written first and its pods last, so this shows an interruption.
     finished = {file.parent.name for file in pods}
     begun = {file.parent.name for file in events}
     is_whole = finished >= _BUILT_IN_NAMESPACES | begun

@@ -44,8 +44,8 @@ def snapshot_text(cluster: Cluster, revisions: Mapping[Key, Revision]) -> Iterat
     """The file's content, in pieces."""
     listed = [kind for kind in kinds.SAVED if kind in cluster.listed]
     header: dict[str, Any] = {"version": VERSION, "listed": [kind.name for kind in listed]}
-    if cluster.daemon_sets and kinds.DAEMON_SET not in cluster.listed:
-        header["partial"] = [kinds.DAEMON_SET.name]
+    if partial := [kind.name for kind in kinds.SAVED if kind not in listed and cluster.of(kind)]:
+        header["partial"] = partial
     for kind in listed:
         if fields := [field for field in kind.later_fields if cluster.captured(kind, field)]:
             header.setdefault("laterFields", {})[kind.name] = fields
