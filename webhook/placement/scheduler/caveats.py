@@ -13,9 +13,6 @@ from webhook.placement.controller import Placement
 from webhook.placement.forecast import Caveat
 from webhook.placement.openshift import is_openshift
 from webhook.placement.scheduler.admission import Admitted, uses_default_selector
-from webhook.placement.scheduler.declared_features import feature_caveats
-from webhook.placement.scheduler.devices import device_caveats
-from webhook.placement.scheduler.pod_level import pod_level_caveats
 from webhook.placement.scheduler.service_account import is_account_known
 from webhook.placement.scheduler.spread import hard_constraints
 
@@ -44,9 +41,6 @@ def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Caveat]:
             yield Caveat(NOT_EVALUATED, message, kind, reason or "")
     if (fault := placement.conventions.default_selector_fault) and uses_default_selector(placement):
         yield Caveat(INVALID_DEFAULT_SELECTOR, f"not evaluated: {fault}")
-    yield from device_caveats(admitted.requests, placement)
-    yield from feature_caveats(placement)
-    yield from pod_level_caveats(placement)
 
 
 def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str]]:

@@ -17,7 +17,7 @@ DECLARED_FEATURES = "declared-features"
 
 def missing_features(placement: Placement) -> Iterator[Cause]:
     """If no node declares any, the cluster may be too old to care, and none is blocked."""
-    for feature, field in _needed(placement.daemon_set.pod).items():
+    for feature, field in needed_features(placement.daemon_set.pod).items():
         declaring = _declaring(placement.fleet)
         if declaring and (nodes := without(placement.covered, declaring.get(feature, 0))):
             message = f"{field} needs the feature {feature}, which the node does not declare"
@@ -25,7 +25,7 @@ def missing_features(placement: Placement) -> Iterator[Cause]:
 
 
 def feature_caveats(placement: Placement) -> Iterator[Caveat]:
-    if (needed := _needed(placement.daemon_set.pod)) and not _declaring(placement.fleet):
+    if (needed := needed_features(placement.daemon_set.pod)) and not _declaring(placement.fleet):
         message = (
             f"not evaluated: whether the nodes support {some_of(list(needed))}; "
             "none is known to declare its features"
@@ -33,7 +33,7 @@ def feature_caveats(placement: Placement) -> Iterator[Caveat]:
         yield Caveat(DECLARED_FEATURES, message)
 
 
-def _needed(pod: PodSpec) -> dict[str, str]:
+def needed_features(pod: PodSpec) -> dict[str, str]:
     """Each feature, with what in the template asks for it."""
     needed = {}
     if pod.host_network and not pod.host_users:

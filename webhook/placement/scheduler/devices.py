@@ -32,9 +32,7 @@ def left_to_devices(resource: str, placement: Placement) -> NodeSet:
 
 
 def device_caveats(requests: Amounts, placement: Placement) -> Iterator[Caveat]:
-    resources = [each for each in requests if "/" in each and left_to_devices(each, placement)]
-    if not resources:
-        return
+    resources = [each for each in requests if left_to_devices(each, placement)]
     if answered := [each for each in resources if _has_a_class(each, placement)]:
         message = (
             f"not modelled: whether nodes that list no {some_of(answered)} have such a device; "

@@ -57,7 +57,7 @@ def least_requests(pods: Sequence[PodSpec], defaults: Amounts, overhead: Amounts
 
 def pod_level_causes(placement: Placement) -> Iterator[Cause]:
     """The DaemonSet is valid, but its pods are not once limits stand in for missing requests."""
-    if not (placement.daemon_set.pod.resources and placement.covered):
+    if not placement.covered:
         return
     pods = possible_pods(placement)
     fault = next((each for pod in pods for each in _faults(pod)), None)

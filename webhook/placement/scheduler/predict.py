@@ -13,11 +13,10 @@ from webhook.placement.forecast import Caveat, Forecast
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import admit
 from webhook.placement.scheduler.caveats import PREEMPTION, not_evaluated, not_modelled
-from webhook.placement.scheduler.declared_features import missing_features
 from webhook.placement.scheduler.host_port_conflicts import host_port_conflicts
 from webhook.placement.scheduler.incoming_pod import IncomingPod
 from webhook.placement.scheduler.kubelet import kubelet_causes
-from webhook.placement.scheduler.pod_level import pod_level_causes
+from webhook.placement.scheduler.newer import newer_findings
 from webhook.placement.scheduler.priority import Priority
 from webhook.placement.scheduler.refusals import with_refusals
 from webhook.placement.scheduler.scheduling import schedule
@@ -34,7 +33,9 @@ def forecast(placement: Placement) -> Forecast:
         causes += held
         caveats += preemptions
     causes += _missing_topology_labels(placement)
-    causes += [*pod_level_causes(placement), *missing_features(placement)]
+    newer_causes, newer_caveats = newer_findings(placement, admitted.requests)
+    causes += newer_causes
+    caveats += newer_caveats
     if POD not in placement.cluster.listed:
         return with_refusals(Forecast(causes, (), caveats), placement)
 
