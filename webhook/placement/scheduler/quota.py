@@ -118,10 +118,11 @@ def resource_quotas(placement: Placement, blocked: NodeSet) -> Iterator[Cause | 
     """The pods on `blocked` nodes may take their share of a quota, and still never run."""
     daemon_set, cluster = placement.daemon_set, placement.cluster
     quotas = cluster.of(kinds.RESOURCE_QUOTA).get(daemon_set.namespace, ())
-    if not quotas and daemon_set.pod.priority_class_name not in BUILT_IN:
+    needs_a_quota = daemon_set.pod.priority_class_name in BUILT_IN and _on_gke(placement)
+    if not (quotas or needs_a_quota):
         return
     pod = _QuotaPod(daemon_set.pod, daemon_set.namespace, cluster)
-    if _lacks_critical_quota(pod, quotas, placement):
+    if needs_a_quota and kinds.RESOURCE_QUOTA in cluster.listed and not _in_scope(pod, quotas):
         why = (
             f"GKE admits {pod.priority_class} only where a ResourceQuota has that class in its "
             f"scope, and namespace {daemon_set.namespace} has none"
@@ -147,20 +148,14 @@ def resource_quotas(placement: Placement, blocked: NodeSet) -> Iterator[Cause | 
             yield Contest(codes.RESOURCE_QUOTA, room.why, nodes, least, most, opt_in=True)
 
 
-def _lacks_critical_quota(
-    pod: _QuotaPod, quotas: Sequence[ResourceQuota], placement: Placement
-) -> bool:
-    cluster = placement.cluster
-    return (
-        pod.priority_class in BUILT_IN
-        and kinds.RESOURCE_QUOTA in cluster.listed
-        and bool((cluster.fleet or placement.fleet).with_key(_GKE_LABEL))
-        and not any(
-            scope.scope_name == _PRIORITY_CLASS and pod.matches(scope)
-            for quota in quotas
-            for scope in quota.all_scopes
-        )
-    )
+def _on_gke(placement: Placement) -> bool:
+    return _GKE_LABEL in (placement.cluster.fleet or placement.fleet).label_keys()
+
+
+def _in_scope(pod: _QuotaPod, quotas: Sequence[ResourceQuota]) -> bool:
+    """Whether a scope names the pod's class. The quota's other scopes need not match."""
+    scopes = (scope for quota in quotas for scope in quota.all_scopes)
+    return any(scope.scope_name == _PRIORITY_CLASS and pod.matches(scope) for scope in scopes)
 
 
 def _unstated(quota: ResourceQuota, pod: _QuotaPod) -> Iterator[str]:
