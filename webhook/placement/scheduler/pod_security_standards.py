@@ -115,8 +115,10 @@ def _host_path(it: _Subject) -> _Found:
 def _host_ports(it: _Subject) -> _Found:
     for where, container in it.containers:
         for port in container.ports:
-            if number := port.host_port or (it.pod.host_network and port.container_port):
-                yield Violation(f"hostPort: {number}", where)
+            if port.host_port:
+                yield Violation(f"hostPort: {port.host_port}", where)
+            elif it.pod.host_network:
+                yield Violation(f"port {port.container_port} on the host's network", where)
 
 
 def _added_capabilities(allowed: frozenset[str]) -> Callable[[_Subject], _Found]:
