@@ -58,6 +58,14 @@ class Evaluation:
     def with_action(self, action: AppliedAction) -> list[Ruling]:
         return [ruling for ruling in self.rulings if ruling.action == action]
 
+    def old_version_had(self, rule: Rule, finding: Finding) -> bool:
+        old, known = self.context.old, self.old_findings
+        if old is None:
+            return False
+        if rule not in known:
+            known[rule] = [each for each in rule.check.findings(old) if not each.unchecked]
+        return any(map(finding.adds_nothing_to, known[rule]))
+
 
 def verdict_of(rulings: Sequence[Ruling]) -> Verdict:
     actions = [ruling.action for ruling in rulings]

@@ -165,16 +165,11 @@ def _ruling(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
 
 
 def _is_existing(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
-    old, known = evaluation.context.old, evaluation.old_findings
-    if old is None:
+    if evaluation.context.old is None:
         return False
     if not evaluation.change.spec_changed:
         return True
     if evaluation.change.replaces and rule.check.needs_old_version:
         # The old pods are gone, and a denial would leave none at all.
         return True
-    if rule.check.existing == "deny":
-        return False
-    if rule not in known:
-        known[rule] = [each for each in rule.check.findings(old) if not each.unchecked]
-    return any(map(finding.adds_nothing_to, known[rule]))
+    return rule.check.existing != "deny" and evaluation.old_version_had(rule, finding)

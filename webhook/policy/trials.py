@@ -82,6 +82,8 @@ class Trials:
         """Whether a finding is no fault of the fix. An intended drop sets the trial's `leaves`."""
         finding = ruling.finding
         if finding.leaves is None:
+            if self._only_comes_back(ruling):
+                return True
             # Any update of it would get such a warning, as about the pods that its rollout removes.
             of_updates = self._installed and ruling.rule.check.needs_old_version
             return of_updates and ruling.action != "deny"
@@ -91,6 +93,19 @@ class Trials:
             return True
         trial.leaves = finding.leaves()
         return trial.leaves is not None
+
+    def _only_comes_back(self, ruling: Ruling) -> bool:
+        """Whether undoing a drop brings back the old version's warning about other nodes.
+
+        A warning about the dropped nodes still counts: the update may be meant to mend it.
+        """
+        finding, start = ruling.finding, self.start.evaluation
+        if self._installed or ruling.action == "deny" or ruling.key in self.start.rulings:
+            return False
+        if not finding.nodes or without(finding.nodes, start.context.nodes.covered):
+            return False
+        dropped = any(each.finding.leaves for each in start.rulings)
+        return dropped and start.old_version_had(ruling.rule, finding)
 
     def _is_on_purpose(self, drop: Ruling) -> bool:
         """Whether the fix itself leaves nodes, and only ones that some finding wants left."""

@@ -396,3 +396,20 @@ def test_gpu_software_gets_the_fixes_that_leave_it_its_gpu_nodes():
     assert fixed_pod(judged, raw) == {"tolerations": [exists(GPU)]}
     judged = verdict(policy(rule("only-nodes", nodes="gpu"), nodeSets=GPU_SETS), fleet, raw)
     assert fixed_pod(judged, raw)["nodeSelector"] == {"pool": "gpu"}
+
+
+# Undoing a drop
+
+
+def test_a_lost_toleration_is_put_back_though_an_old_warning_returns_with_it():
+    rules = policy(DROPS, rule("ineffective-placement"))
+    fleet, old, new = [*POOLS, BATCH], manifest(tolerations=[BATCH_TOLERATION]), manifest()
+    assert verdict(rules, fleet, old).outcome == "warn"
+    assert fixed_pod(verdict(rules, fleet, new, old), new) == {"tolerations": [BATCH_TOLERATION]}
+
+
+def test_a_lost_toleration_is_not_put_back_if_a_rule_warned_of_those_nodes():
+    warns = rule("forbidden-nodes", nodes="batch", action="warn")
+    rules = policy(DROPS, warns, nodeSets={"batch": "pool=batch"})
+    judged = verdict(rules, [*POOLS, BATCH], manifest(), manifest(tolerations=[BATCH_TOLERATION]))
+    assert why_no_fix(judged).endswith("would not pass rule forbidden-nodes")
