@@ -159,3 +159,14 @@ def test_every_value_that_a_denial_names_waives_that_denial():
                 assert verdict(DROPS, fleet, new, old).outcome == "warn"
     assert seen[False] > 50
     assert seen[True] > 5
+
+
+def test_going_back_to_nodes_that_it_names_warns_once():
+    value = "zone=c;disk!=ssd"
+    narrow, wide = leaving(value, nodeSelector={"disk": "ssd"}), leaving(value)
+    finding = only_finding(wide, narrow)
+    assert (finding.code, finding.action) == ("outdated-leaves", "warn")
+    assert "remove disk!=ssd from daemonguard/leaves" in finding.headline
+    new_image = leaving(value, containers=containers("agent:2"))
+    assert verdict(DROPS, FLEET, new_image, wide).outcome == "admit"
+    assert verdict(DROPS, FLEET, OLD, narrow).outcome == "admit"

@@ -5,14 +5,14 @@ from typing import ClassVar
 from pydantic import Field
 
 from webhook.checks.dropped_nodes.confirmation import confirmation
-from webhook.checks.dropped_nodes.leaves import proposed_leaves, why_not_intended
+from webhook.checks.dropped_nodes.leaves import outdated_entries, proposed_leaves, why_not_intended
 from webhook.checks.dropped_nodes.losses import Losses, losses, staying_pods
 from webhook.checks.sdk import Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
 from webhook.checks.shared.details import by_cause, counts, pool_names, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import reaching, targets_of
-from webhook.common.text import counted
+from webhook.common.text import counted, some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.kube.pod import PodSpec
@@ -67,6 +67,8 @@ class DroppedNodes(Check):
             yield from unless_foreign_scheduler(context)
         if not context.replaces:
             yield from _stranded(context, old, lost)
+        if context.daemon_set.leaves:
+            yield from _outdated_leaves(context, old)
 
     def caveats(self, context: Context) -> Iterator[Caveat]:
         if context.old is None and kinds.DAEMON_SET not in context.cluster.listed:
@@ -141,6 +143,19 @@ def _remedies(
     if pod.required_terms != before.required_terms:
         pod = edits.with_terms(pod, before.required_terms or ())
     yield from reaching(pod, targets, spare=spare, despite_temporary=had_a_pod)
+
+
+def _outdated_leaves(context: Context, old: Context) -> Iterator[Finding]:
+    entries, nodes = outdated_entries(context, old)
+    if entries:
+        yield Finding(
+            "outdated-leaves",
+            f"{context.daemon_set}: remove {some_of(entries)} from {LEAVES_ANNOTATION}; "
+            f"this update covers {counted(nodes.bit_count(), 'such node')} again, "
+            "and a later drop there would not be denied",
+            nodes=nodes,
+            advisory=True,
+        )
 
 
 def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]:

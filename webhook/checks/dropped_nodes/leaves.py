@@ -50,6 +50,17 @@ def why_not_intended(value: str, context: Context, lost: Sequence[Target]) -> st
     return None
 
 
+def outdated_entries(context: Context, old: Context) -> tuple[list[str], NodeSet]:
+    """The entries that name nodes which this update goes back to, and those nodes."""
+    try:
+        entries = parse_leaves(context.daemon_set.leaves)
+    except ValueError:
+        return [], 0
+    fleet, gained = context.nodes.fleet, without(context.nodes.covered, old.nodes.covered)
+    outdated = [each for each in entries if _matching([each], fleet) & gained]
+    return list(map(_text, outdated)), _matching(outdated, fleet) & gained
+
+
 def proposed_leaves(context: Context, old: PodSpec, lost: Sequence[Target]) -> str | None:
     """Made from what changed in the template, so that it holds in every cluster."""
     entries: list[Entry] = []
