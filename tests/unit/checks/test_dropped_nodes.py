@@ -185,3 +185,13 @@ class TestPodsThatOutlivedATaint:
         for pods, outcome in ((1, "warn"), (2, "deny")):
             old = manifest(status={"numberMisscheduled": pods}, strategy=on_delete)
             assert verdict(DROPS, fleet, new, old).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("key", "hinted"), [("nvidia.com/gup", True), ("nvidia.com/tpu", False), ("spot", False)]
+)
+def test_a_toleration_that_was_just_mistyped_is_named_first(key, hinted):
+    fleet = [node(it, {}, f"nvidia.com/{it}:NoSchedule") for it in ("gpu", "tpu")]
+    new, old = (manifest(tolerations=[exists(each)]) for each in (key, "nvidia.com/gpu"))
+    first_detail = text(verdict(DROPS, fleet, new, old)).splitlines()[1]
+    assert first_detail.endswith(f"{key}; did you mean nvidia.com/gpu?") == hinted

@@ -9,13 +9,16 @@ from webhook.checks.dropped_nodes.leaves import outdated_entries, proposed_leave
 from webhook.checks.dropped_nodes.losses import Losses, losses, staying_pods
 from webhook.checks.sdk import Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
-from webhook.checks.shared.details import by_cause, counts, pool_names, pools_by_cause
+from webhook.checks.shared.details import MOST_CAUSES, by_cause, counts, pool_names, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss
 from webhook.checks.shared.remedies import reaching, targets_of
+from webhook.common.spelling import closest
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.kube.pod import PodSpec
+from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.forecast import Caveat
 
@@ -87,7 +90,7 @@ def _dropped(context: Context, old: Context, lost: Losses, allowed: int) -> Find
         f"{daemon_set}: this {_what_happens(context, lost)}",
         nodes=lost.nodes,
         pools=lost.pools,
-        details=partial(_details, context, lost, objection),
+        details=partial(_details, context, old, lost, objection),
         remedies=partial(_remedies, context, old, lost.uncovered, lost.pools, allowed),
         confirmation=partial(confirmation, old.daemon_set, daemon_set),
         leaves=partial(proposed_leaves, context, old.daemon_set.pod, targets),
@@ -115,8 +118,8 @@ def _what_happens(context: Context, lost: Losses) -> str:
     return f"update takes its pods off {share} {later}; coverage falls to {covered}"
 
 
-def _details(context: Context, lost: Losses, objection: str | None) -> list[Detail]:
-    details = list(by_cause(context.nodes, lost.nodes, "lost"))
+def _details(context: Context, old: Context, lost: Losses, objection: str | None) -> list[Detail]:
+    details = [*by_cause(context.nodes, lost.nodes, "lost"), *_mistyped_keys(context, old, lost)]
     # A likely typo comes first, so that nobody declares it as intended.
     details.sort(key=lambda detail: "did you mean" not in detail.text)
     details += pools_by_cause(context.pools, lost.pools, "lost")
@@ -129,6 +132,19 @@ def _details(context: Context, lost: Losses, objection: str | None) -> list[Deta
     if context.old_is_live:
         details.append(Detail(_REPLACED_WHOLE))
     return details
+
+
+def _mistyped_keys(context: Context, old: Context, lost: Losses) -> Iterator[Detail]:
+    """A short key such as nvidia.com/gup is no sure typo, unless it has just replaced its like."""
+    tolerations, fleet = context.daemon_set.pod.tolerations[:MOST_HINTED], context.nodes.fleet
+    added = {each.key for each in tolerations} - {it.key for it in old.daemon_set.pod.tolerations}
+    unknown = sorted(key for key in added if not fleet.with_taint(TaintPattern(key, None, None)))
+    for cause in context.nodes.why_not_running(lost.nodes)[:MOST_CAUSES] if unknown else ():
+        taint = cause.subject
+        if not isinstance(taint, Taint) or first_toleration_miss(tolerations, taint):
+            continue
+        if key := closest(taint.key, unknown):
+            yield Detail(f"no node has the taint {key}; did you mean {taint.key}?")
 
 
 def _remedies(
