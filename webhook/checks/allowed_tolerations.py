@@ -75,7 +75,7 @@ class AllowedTolerations(Check):
         if any(each.key in limited and not each.effect for each in offending):
             yield Detail("a toleration with no effect tolerates all three; name the allowed one")
         if nodes:
-            yield Detail(f"the others put it on {counted(nodes.bit_count(), 'node')}", nodes)
+            yield Detail(f"tolerating more puts it on {counted(nodes.bit_count(), 'node')}", nodes)
 
 
 def _beyond(toleration: Toleration, allowed: set[TaintPattern]) -> Iterator[TaintPattern]:

@@ -83,7 +83,7 @@ class OnlyNodes(Check):
             outside = "" if self.nodes == "all" else f"outside the set {query}, or "
             return LabelledQuery(query, key, namespace.labels[key]), f"{outside}without {label}"
         if namespace:
-            return _NO_NODE, f"though its namespace has no label {key}, and so no nodes"
+            return _NO_NODE, f"but may use none, as its namespace has no label {key}"
         if context.on_admission and kinds.NAMESPACE in cluster.listed:
             # It exists, or the API server would not ask. Unchecked, it might be admitted.
             return _NO_NODE, "though its namespace has not been seen yet; try again"

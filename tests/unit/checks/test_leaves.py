@@ -86,8 +86,8 @@ def test_a_toleration_of_any_value_gives_an_entry_for_any_value():
         ("zone=c", "does not name all that is lost"),
         (OS, f"still covers nodes that match {OS}"),
         ("disk!=ssd; taint:dedicated", "still covers nodes that match taint:dedicated"),
-        ("disk=(", "cannot be read"),
-        ("taint:a:Never", "cannot be read"),
+        ("disk=(", "waive this: cannot read the selector"),
+        ("taint:a:Never", "is not an effect"),
         ("disk!=ssd;" * 500, "longer than 4096"),
     ],
 )

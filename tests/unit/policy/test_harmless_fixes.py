@@ -413,3 +413,8 @@ def test_a_lost_toleration_is_not_put_back_if_a_rule_warned_of_those_nodes():
     rules = policy(DROPS, warns, nodeSets={"batch": "pool=batch"})
     judged = verdict(rules, [*POOLS, BATCH], manifest(), manifest(tolerations=[BATCH_TOLERATION]))
     assert why_no_fix(judged).endswith("would not pass rule forbidden-nodes")
+
+
+def test_an_empty_pool_is_named_as_the_reason_for_no_fix():
+    rules = policy(rule("only-nodes", nodes="new"), nodeSets={"new": "pool=new"})
+    assert why_no_fix(verdict(rules, POOLS, manifest())).startswith("no node matches pool=new")

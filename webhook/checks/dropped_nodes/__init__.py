@@ -196,14 +196,14 @@ def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]
     if not count:
         return
     amount = counted(count, "pod")
+    where = f"on {counted(nodes.bit_count(), 'node')}"
     if count < nodes.bit_count():
-        amount = f"{'' if nodes == stranded.nodes else 'up to '}{amount}, among"
-    else:
-        amount += ", on"
+        amount = f"{'' if nodes == stranded.nodes else 'up to '}{amount}"
+        where = f"among {nodes.bit_count()} tainted nodes; the status does not say which"
     yield Finding(
         "misscheduled",
         f"{context.daemon_set}: this rollout removes for good {amount} "
-        f"{counted(nodes.bit_count(), 'node')} tainted since the pods arrived",
+        f"that outlived a taint, {where}",
         nodes=nodes,
         details=lambda: counts(context.nodes.why_not_running(nodes), "would get no new pod"),
         advisory=True,

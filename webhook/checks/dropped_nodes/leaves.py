@@ -41,7 +41,7 @@ def why_not_intended(value: str, context: Context, lost: Sequence[Target]) -> st
     try:
         entries = parse_leaves(value)
     except ValueError as error:
-        return f"it cannot be read: {error}"
+        return str(error)
     if any(without(nodes, _matching(entries, placed.fleet)) for placed, nodes in lost):
         return "it does not name all that is lost"
     for entry in entries:

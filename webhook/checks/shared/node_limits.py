@@ -17,6 +17,7 @@ from webhook.checks.shared.remedies import (
 )
 from webhook.common.text import counted
 from webhook.kube.pod import PodSpec
+from webhook.kube.selectors import selector_text
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.queries import NodeQuery
 from webhook.placement.selection import selected_nodes
@@ -84,7 +85,14 @@ def _keeping_in(
         )
         outside = [(placed, _unwanted(query, False, placed)) for placed in placements]
     if not query.selectors:
-        raise NoFixError("no node is its own until its namespace has the label")
+        raise NoFixError("ask the platform team to label its namespace")
+    if not any(within for _, within in members):
+        wanted = " or ".join(map(selector_text, query.selectors)) if all(query.selectors) else ""
+        raise NoFixError(
+            f"no node matches {wanted} today; if that pool is empty for now, select it anyway"
+            if wanted
+            else f"the set {query} has no node today"
+        )
     yield (pod := confined(context, pod, query, outside))
     # If that leaves it nowhere, taints keep it off the nodes that it is meant for.
     if not any(placed.covered & within for placed, within in members):
