@@ -85,8 +85,8 @@ class Trials:
             if self._only_comes_back(ruling):
                 return True
             # Any update of it would get such a warning, as about the pods that its rollout removes.
-            of_updates = self._installed and ruling.rule.check.needs_old_version
-            return of_updates and ruling.action != "deny"
+            of_updates = ruling.rule.check.needs_old_version and ruling.action != "deny"
+            return of_updates and (self._installed or ruling.key not in self.start.rulings)
         if not self._is_on_purpose(ruling):
             return False
         if finding.intended or ruling.action == "none":

@@ -418,3 +418,10 @@ def test_a_lost_toleration_is_not_put_back_if_a_rule_warned_of_those_nodes():
 def test_an_empty_pool_is_named_as_the_reason_for_no_fix():
     rules = policy(rule("only-nodes", nodes="new"), nodeSets={"new": "pool=new"})
     assert why_no_fix(verdict(rules, POOLS, manifest())).startswith("no node matches pool=new")
+
+
+def test_a_fix_may_go_back_to_nodes_that_were_left_on_purpose():
+    rules, annotations = policy(DROPS, rule("coverage", existing="deny")), {LEAVES: "pool=batch"}
+    old = manifest(annotations=annotations)
+    new = manifest(annotations=annotations, priorityClassName="high")
+    assert fixed_pod(verdict(rules, [*POOLS, BATCH], new, old), new)["tolerations"]
