@@ -193,7 +193,10 @@ class TestPodsThatOutlivedATaint:
 def test_a_toleration_that_was_just_mistyped_is_named_first(key, hinted):
     fleet = [node(it, {}, f"nvidia.com/{it}:NoSchedule") for it in ("gpu", "tpu")]
     new, old = (manifest(tolerations=[exists(each)]) for each in (key, "nvidia.com/gpu"))
-    first_detail = text(verdict(DROPS, fleet, new, old)).splitlines()[1]
+    judged = verdict(DROPS, fleet, new, old)
+    keys = [each["key"] for each in fixed_pod(judged, new)["tolerations"]]
+    assert keys == ([] if hinted else [key]) + ["nvidia.com/gpu"]
+    first_detail = text(judged).splitlines()[1]
     assert first_detail.endswith(f"{key}; did you mean nvidia.com/gpu?") == hinted
 
 

@@ -119,7 +119,9 @@ def _what_happens(context: Context, lost: Losses) -> str:
 
 
 def _details(context: Context, old: Context, lost: Losses, objection: str | None) -> list[Detail]:
-    details = [*by_cause(context.nodes, lost.nodes, "lost"), *_mistyped_keys(context, old, lost)]
+    details = list(by_cause(context.nodes, lost.nodes, "lost"))
+    for key, meant in _mistyped_keys(context, old, lost.nodes):
+        details.append(Detail(f"no node has the taint {key}; did you mean {meant}?"))
     # A likely typo comes first, so that nobody declares it as intended.
     details.sort(key=lambda detail: "did you mean" not in detail.text)
     details += pools_by_cause(context.pools, lost.pools, "lost")
@@ -134,17 +136,17 @@ def _details(context: Context, old: Context, lost: Losses, objection: str | None
     return details
 
 
-def _mistyped_keys(context: Context, old: Context, lost: Losses) -> Iterator[Detail]:
+def _mistyped_keys(context: Context, old: Context, lost: NodeSet) -> Iterator[tuple[str, str]]:
     """A short key such as nvidia.com/gup is no sure typo, unless it has just replaced its like."""
     tolerations, fleet = context.daemon_set.pod.tolerations[:MOST_HINTED], context.nodes.fleet
     added = {each.key for each in tolerations} - {it.key for it in old.daemon_set.pod.tolerations}
     unknown = sorted(key for key in added if not fleet.with_taint(TaintPattern(key, None, None)))
-    for cause in context.nodes.why_not_running(lost.nodes)[:MOST_CAUSES] if unknown else ():
+    for cause in context.nodes.why_not_running(lost)[:MOST_CAUSES] if unknown else ():
         taint = cause.subject
         if not isinstance(taint, Taint) or first_toleration_miss(tolerations, taint):
             continue
         if key := closest(taint.key, unknown):
-            yield Detail(f"no node has the taint {key}; did you mean {taint.key}?")
+            yield key, taint.key
 
 
 def _remedies(
@@ -152,6 +154,9 @@ def _remedies(
 ) -> Iterator[PodSpec]:
     pod, before = context.daemon_set.pod, old.daemon_set.pod
     targets = targets_of(context, lost, pools)
+    if mistyped := dict(_mistyped_keys(context, old, lost)):
+        kept = tuple(each for each in pod.tolerations if each.key not in mistyped)
+        pod = edits.changed(pod, tolerations=kept)
     # A temporary taint needs tolerating only where the old version got past it.
     had_a_pod = lost & old.nodes.placement.desired
     yield from reaching(pod, targets, spare=spare, despite_temporary=had_a_pod)
