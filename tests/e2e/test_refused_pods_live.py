@@ -119,7 +119,11 @@ def test_the_server_follows_the_new_kinds_and_does_without_them(plane, tmp_path)
         assert server.review(unsized)["allowed"]
 
     (tmp_path / "agent.json").write_text(json.dumps(unsized))
-    result = daemonguard("check", tmp_path / "agent.json", f"--policy={server.policy}", old_rights)
-    assert result.exit_code == 0
-    assert "guarded/agent: admitted;" in result.stdout
-    assert "resourcequotas, serviceaccounts, which were not read" in result.stdout
+    options = f"--policy={server.policy}", old_rights, "-ojson"
+    (entry,) = json.loads(daemonguard("check", tmp_path / "agent.json", *options).stdout)[
+        "daemonSets"
+    ]
+    notes = json.dumps(entry["notEvaluated"])
+    assert entry["verdict"] == "admit"
+    assert "resourcequotas were not read" in notes
+    assert "serviceaccounts were not read" in notes
