@@ -1,5 +1,6 @@
 """`daemonguard audit`: every DaemonSet that is already there, against a policy."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 
@@ -20,6 +21,7 @@ from webhook.report.formats import printer
 @click.option(
     "-v", "--verbose", is_flag=True, help="As text: every finding, note and fix, and the matrix."
 )
+@options.cluster_name_option
 @options.source_options
 def command(
     policy_path: str,
@@ -27,12 +29,13 @@ def command(
     namespace: str | None,
     output: str,
     verbose: bool,
+    cluster_name: str | None,
     source: Source,
 ) -> None:
     """Hold every DaemonSet of a cluster against a policy, and map what runs where.
 
-    Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes to
-    read, or no DaemonSet; else with 0.
+    Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes or
+    no readiness to read, or no DaemonSet; else with 0.
     """
     from webhook.analysis.audit.audit import audit
     from webhook.analysis.requirements import require_daemon_sets, standing_daemon_sets
@@ -50,7 +53,7 @@ def command(
     with progress("auditing") as say:
         result = audit(
             policy,
-            state.cluster,
+            replace(state.cluster, name=cluster_name or state.cluster.name),
             now,
             needs,
             namespace=namespace,

@@ -85,6 +85,9 @@ def output_option(command: str) -> Callable[[Command], Command]:
 rule_option = click.option(
     "--rule", "rules", metavar="NAME", multiple=True, help="Judge by this rule only. Repeatable."
 )
+cluster_name_option = click.option(
+    "--cluster-name", metavar="NAME", help="What reports and snapshots call the cluster."
+)
 namespace_option = click.option(
     "-n", "--namespace", metavar="NS", help="For manifests that name none. Default: default."
 )

@@ -4,6 +4,8 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,8 +26,16 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
     help="Replace this file once the snapshot is complete, instead of writing to stdout.",
 )
+@click.option(
+    "--stamp",
+    is_flag=True,
+    help="Record when it was taken. Without this, an unchanged cluster gives the same bytes.",
+)
+@options.cluster_name_option
 @options.source_options
-def command(output_file: Path | None, source: options.Source) -> None:
+def command(
+    output_file: Path | None, stamp: bool, cluster_name: str | None, source: options.Source
+) -> None:
     """Save what daemonguard reads of a cluster, to commit and to check against.
 
     The file is sorted and holds no env values, images or secrets. Given --snapshot, this shrinks
@@ -35,7 +45,13 @@ def command(output_file: Path | None, source: options.Source) -> None:
 
     options.refuse_stdin_twice(*source.snapshots)
     state = options.load_state(source)
-    text = snapshot_text(state.cluster, state.revisions)
+    # A stamped snapshot keeps its own time, so that old data cannot come to look new.
+    taken_at = state.cluster.taken_at if stamp or source.snapshots else None
+    if stamp and taken_at is None:
+        tell("warning: the input does not say when it was taken, so the stamp is the time now")
+        taken_at = datetime.now(UTC)
+    cluster = replace(state.cluster, name=cluster_name or state.cluster.name, taken_at=taken_at)
+    text = snapshot_text(cluster, state.revisions)
     if output_file is None or str(output_file) == "-":
         sys.stdout.writelines(text)
         sys.stdout.flush()  # before we say that it is saved

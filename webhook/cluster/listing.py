@@ -1,6 +1,7 @@
 """A cluster's state, listed once from its API server."""
 
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from http import HTTPStatus
 
 from webhook.cluster.api import Api, ApiError
@@ -25,6 +26,7 @@ def read_live(
 ) -> State:
     """Nodes are needed. Any other kind that we may not list is recorded as unreadable."""
     builder = StateBuilder()
+    builder.taken_at = datetime.now(UTC)
     on_request = {kinds.POD: pods, kinds.EVENT: events}
     for kind in (each for each in kinds.ALL if on_request.get(each, True)):
         try:

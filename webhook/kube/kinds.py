@@ -101,7 +101,15 @@ ALL = (
             *NEWER_FIELDS,
         ),
     ),
-    NAMESPACE := Kind("Namespace", "v1", "namespaces", Namespace, _by_name, companion=True),
+    NAMESPACE := Kind(
+        "Namespace",
+        "v1",
+        "namespaces",
+        Namespace,
+        _by_name,
+        companion=True,
+        later_fields=("metadata.uid",),
+    ),
     RUNTIME_CLASS := Kind(
         "RuntimeClass", "node.k8s.io/v1", "runtimeclasses", RuntimeClass, _by_name, companion=True
     ),

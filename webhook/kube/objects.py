@@ -6,6 +6,7 @@ from webhook.kube.model import KubeModel, at
 from webhook.kube.quantity import ResourceList
 from webhook.kube.tolerations import Toleration
 
+SYSTEM_NAMESPACE = "kube-system"
 NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
 NODE_SELECTOR_ANNOTATION = "scheduler.alpha.kubernetes.io/node-selector"
 OPENSHIFT_NODE_SELECTOR_ANNOTATION = "openshift.io/node-selector"
@@ -16,6 +17,7 @@ class NamedObject(KubeModel):
 
 
 class Namespace(NamedObject):
+    uid: str = at("metadata", "uid", default="")
     labels: dict[str, str] = at("metadata", "labels", default={})
     node_selector: str | None = at(
         "metadata", "annotations", NODE_SELECTOR_ANNOTATION, default=None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 from webhook.common.memo import Memo
@@ -9,7 +10,13 @@ from webhook.kube import kinds
 from webhook.kube.controller_revision import ControllerRevision
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key, Kind
-from webhook.kube.objects import LimitRange, Namespace, PriorityClass, RuntimeClass
+from webhook.kube.objects import (
+    SYSTEM_NAMESPACE,
+    LimitRange,
+    Namespace,
+    PriorityClass,
+    RuntimeClass,
+)
 from webhook.kube.running_pod import RunningPod
 from webhook.placement.fleet import Fleet
 
@@ -40,6 +47,9 @@ class Cluster:
     recently_deleted: Mapping[Key, DaemonSet] = field(default_factory=dict)
     # Where a manifest has been put among `daemon_sets`: the version that it replaces, if any.
     superseded: Mapping[Key, DaemonSet | None] = field(default_factory=dict)
+    # As its owners call it, and when a command or a stamped snapshot read it.
+    name: str | None = None
+    taken_at: datetime | None = None
     memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @classmethod
@@ -75,6 +85,12 @@ class Cluster:
 
     def _namespace_by_uid(self) -> dict[str, str]:
         return {each.uid: each.namespace for each in self.daemon_sets.values()}
+
+    @property
+    def id(self) -> str | None:
+        """Kubernetes gives a cluster no id, so by custom the uid of kube-system serves."""
+        system = self.namespaces.get(SYSTEM_NAMESPACE)
+        return (system and system.uid) or None
 
     @property
     def namespaces(self) -> Mapping[str, Namespace]:

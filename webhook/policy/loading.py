@@ -1,5 +1,7 @@
 """Policy files in, a Policy out. Every error names its file and line."""
 
+import hashlib
+import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -119,7 +121,14 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
         pool_locations=dict(_places(parts, "pools")),
         warnings=list(_warnings(parts, conventions, node_sets)),
         message=setting("message").message,
+        digest=_digest(documents),
     )
+
+
+def _digest(documents: Sequence[Document]) -> str:
+    """Of the data, so that comments, layout and the files' names do not change it."""
+    text = json.dumps([each.value for each in documents], sort_keys=True, separators=(",", ":"))
+    return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
 
 
 def _warnings(

@@ -41,6 +41,7 @@ class Rule:
             description,
             check.message,
             check.deny_from,
+            check.needs_old_version,
         )
 
 
@@ -116,6 +117,7 @@ class Policy:
     warnings: Sequence[InputError] = ()
     message: str = ""
     is_whole: bool = True
+    digest: str = ""
 
     @cached_property
     def reads_namespaces(self) -> bool:

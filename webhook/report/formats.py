@@ -15,7 +15,8 @@ FORMATS = {
     "json": ("check", "explain", "audit", "what-if", "list-checks"),
     "sarif": ("check", "audit"),
     "html": ("audit",),
-    "markdown": ("list-checks",),
+    "markdown": ("audit", "list-checks"),
+    "policyreport": ("audit",),
 }
 
 

@@ -9,6 +9,7 @@ from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
+from webhook.report.evidence import evidence_fields
 from webhook.report.findings import detail_line, detail_lines
 from webhook.report.fixes import json_patch, no_fix_text
 from webhook.results.audit import Audit, Audited, NodeStates, Observation
@@ -34,12 +35,17 @@ def render_explain(explanations: Sequence[Explanation]) -> str:
 
 def render_audit(audit: Audit) -> str:
     return _text(
+        **evidence_fields(audit.evidence),
         daemonSets=[_audited(each) for each in audit.daemon_sets],
         observations=[
             {"code": code, "message": message, "file": location.file, "line": location.line}
             for code, message, location in audit.policy_observations
         ],
         notEvaluated=_caveats(audit.not_evaluated),
+        declaredPools=[
+            {"name": pool.name, "labels": pool.labels, "taints": list(map(str, pool.taints))}
+            for pool in audit.declared_pools
+        ],
         requiredSets=[_required_set(each, audit.fleet) for each in audit.required_sets],
         rules=[
             {

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from webhook import __version__
 from webhook.common.errors import Location
+from webhook.report.evidence import evidence_fields
 from webhook.report.findings import finding_lines
 from webhook.report.fixes import fix_lines, json_patch
 from webhook.results.audit import Audit
@@ -19,10 +20,15 @@ _LEVELS = {"deny": "error", "warn": "warning", "audit": "note", "none": "note"}
 
 
 def render_audit(audit: Audit) -> str:
-    return render_check(Checked([each.result for each in audit.daemon_sets], audit.errors))
+    checked = Checked([each.result for each in audit.daemon_sets], audit.errors)
+    return _log(checked, properties=evidence_fields(audit.evidence))
 
 
 def render_check(checked: Checked) -> str:
+    return _log(checked)
+
+
+def _log(checked: Checked, **more: object) -> str:
     results, errors = checked.results, checked.errors
     rules = {rule.name: rule for result in results for rule in result.rules}
     notifications = [_notification("error", error.cause, error.location) for error in errors]
@@ -44,7 +50,7 @@ def render_check(checked: Checked) -> str:
         "results": [_result(each, finding) for each in results for finding in each.findings],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run | more]}, indent=2)
 
 
 def _rule(rule: RuleSummary) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """The result of an audit. Codes appear in JSON output and in metrics, so they never change."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from webhook.common.errors import InputError, Location
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.node import Node
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
+from webhook.results.evidence import Evidence
 from webhook.results.needs import GAP_STATES, AppliedAction, State
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Detail, Result, RuleSummary
@@ -103,3 +105,8 @@ class Audit(NamedTuple):
     errors: Sequence[InputError]
     rule_counts: Sequence[RuleCount]
     required_sets: Sequence[RequiredSet] = ()
+    evidence: Evidence = Evidence()
+    # The policy's own pools, each as one of its nodes would be.
+    declared_pools: Sequence[Node] = ()
+    # Empty if they were not read.
+    namespaces: Collection[str] = ()

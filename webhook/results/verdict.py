@@ -54,6 +54,8 @@ class RuleSummary(NamedTuple):
     description: str
     message: str
     deny_from: date | None = None
+    # An audit sees no change, so its silence on such a rule is no pass.
+    judges_changes_only: bool = False
 
 
 class ExemptionSummary(NamedTuple):

@@ -23,6 +23,7 @@ from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.audit import Audit, Audited, RuleCount
+from webhook.results.evidence import Evidence
 from webhook.results.needs import SEVEREST_FIRST, AppliedAction, Needs
 
 
@@ -50,7 +51,11 @@ def audit(
     ):
         raise InputError(f"no DaemonSet found in {namespace}{did_you_mean(namespace, known)}")
     evaluations, audited = [], []
-    stuck = StuckTaints(cluster, policy.settings.conventions, now) if needs.observations else None
+    stuck = (
+        StuckTaints(cluster, policy.settings.conventions, cluster.taken_at or now)
+        if needs.observations
+        else None
+    )
     # All are judged even for one namespace: an exemption may be needed in another.
     for daemon_set in daemon_sets:
         evaluations.append(required.completed(judge(policy, cluster, Change(daemon_set), now)))
@@ -70,6 +75,11 @@ def audit(
         lack_of_nodes(each.result for each in audited) + _lack_of_readiness(audited),
         _rule_counts(policy, audited),
         required_sets=required.concerning(namespace),
+        evidence=_evidence(policy, cluster, namespace),
+        declared_pools=[
+            it for it in policy.settings.pools.nodes if it.name in policy.pool_locations
+        ],
+        namespaces=cluster.namespaces.keys() if kinds.NAMESPACE in cluster.listed else (),
     )
 
 
@@ -94,6 +104,13 @@ def _audited(
     caveats = context.nodes.forecast.caveats if context.nodes.covered else ()
     return Audited(
         result, node_states, observations, [*dict.fromkeys([*caveats, *result.not_evaluated])]
+    )
+
+
+def _evidence(policy: Policy, cluster: Cluster, namespace: str | None) -> Evidence:
+    only_rules = () if policy.is_whole else [rule.name for rule in policy.rules]
+    return Evidence(
+        cluster.name, cluster.id, cluster.taken_at, policy.digest, only_rules, namespace
     )
 
 

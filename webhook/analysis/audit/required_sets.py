@@ -67,7 +67,7 @@ class RequiredSets:
         keys = [each.key for each in daemon_sets]
         if isinstance(rule.check, AuditCheck):
             findings, readiness, counted, left_out = rule.check.assess(
-                daemon_sets, cluster, settings, self._now
+                daemon_sets, cluster, settings, cluster.taken_at or self._now
             )
             for key in keys or findings:
                 self._findings.setdefault(key, {})[rule] = findings.get(key)

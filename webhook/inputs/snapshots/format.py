@@ -7,8 +7,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
+from webhook.common.times import time_text
 from webhook.inputs.files.documents import Document, validated
 from webhook.inputs.snapshots.items import raw_object, raw_pod
 from webhook.kube import kinds
@@ -25,6 +26,13 @@ _OURS = "daemonguard"
 _compact = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
+class Origin(KubeModel):
+    """The cluster's id is with its namespaces, where a dump has it too."""
+
+    name: str | None = None
+    taken_at: AwareDatetime | None = None
+
+
 class _Header(KubeModel):
     version: int
     listed: list[str]
@@ -32,6 +40,7 @@ class _Header(KubeModel):
     partial: list[str] = Field(default_factory=list)
     # By kind, which of its `later_fields` were captured.
     later_fields: dict[str, list[str]] = Field(default_factory=dict)
+    cluster: Origin | None = None
 
 
 class _Digests(KubeModel):
@@ -46,6 +55,9 @@ def snapshot_text(cluster: Cluster, revisions: Mapping[Key, Revision]) -> Iterat
     header: dict[str, Any] = {"version": VERSION, "listed": [kind.name for kind in listed]}
     if partial := [kind.name for kind in kinds.SAVED if kind not in listed and cluster.of(kind)]:
         header["partial"] = partial
+    origin = {"name": cluster.name, "takenAt": cluster.taken_at and time_text(cluster.taken_at)}
+    if known := {key: value for key, value in origin.items() if value}:
+        header["cluster"] = known
     for kind in listed:
         if fields := [field for field in kind.later_fields if cluster.captured(kind, field)]:
             header.setdefault("laterFields", {})[kind.name] = fields
@@ -83,6 +95,10 @@ def kinds_partial_in(fields: Document) -> set[Kind]:
     """The kinds of which a snapshot says that it holds only some objects."""
     names = validated(_Header, fields.child(_OURS)).partial if _OURS in fields.value else ()
     return {kind for kind in kinds.ALL if kind.name in names}
+
+
+def origin_of(fields: Document) -> Origin | None:
+    return validated(_Header, fields.child(_OURS)).cluster if _OURS in fields.value else None
 
 
 def recorded_revision(daemon_set: Document) -> Revision | None:

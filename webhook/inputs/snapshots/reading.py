@@ -11,7 +11,7 @@ from webhook.inputs.files.encoding import STDIN, source_name
 from webhook.inputs.files.validation import described
 from webhook.inputs.identity import kind_of
 from webhook.inputs.snapshots import cluster_info
-from webhook.inputs.snapshots.format import kinds_listed_by, kinds_partial_in
+from webhook.inputs.snapshots.format import Origin, kinds_listed_by, kinds_partial_in, origin_of
 from webhook.inputs.snapshots.state import State, StateBuilder
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
@@ -28,31 +28,37 @@ def read_snapshots(paths: Sequence[str], companions: Sequence[Document] = ()) ->
 
     The exception is a dump of some namespaces, and a snapshot that was made from one.
     """
-    builder, partial = StateBuilder(), []
+    builder, partial, origins = StateBuilder(), [], []
     for path in paths:
         is_folder = path != STDIN and os.path.isdir(path)  # noqa: PTH112 (Path.is_dir may raise)
         contents = _read_folder(builder, path) if is_folder else _read_file(builder, path)
         builder.listed |= contents.found - contents.partial
+        origins += contents.origins or [Origin()]
         if contents.partial:
             partial.append(path)
     if partial and kinds.DAEMON_SET not in builder.listed:
         builder.warnings.append(InputError(_PARTIAL, Location(source_name(partial[0]))))
+    builder.name = next((each.name for each in reversed(origins) if each.name), None)
+    # The data is as old as its oldest part, and of unknown age if any part is.
+    if len(times := [each.taken_at for each in origins if each.taken_at]) == len(origins):
+        builder.taken_at = min(times, default=None)
     return builder.build(companions)
 
 
 class _Contents(NamedTuple):
     found: set[Kind]
     partial: set[Kind]
+    origins: list[Origin]
 
 
 def _read_folder(builder: StateBuilder, path: str) -> _Contents:
     dump = cluster_info.dump_in(path)
     found = {kind for file in dump.files for kind in _read_file(builder, file).found}
-    return _Contents(found, set(() if dump.has_all_namespaces else cluster_info.BY_NAMESPACE))
+    return _Contents(found, set(() if dump.has_all_namespaces else cluster_info.BY_NAMESPACE), [])
 
 
 def _read_file(builder: StateBuilder, path: str) -> _Contents:
-    contents, is_empty = _Contents(set(), set()), True
+    contents, is_empty = _Contents(set(), set(), []), True
     list_kinds: set[str] = set()
 
     def on_list(fields: Document) -> None:
@@ -82,6 +88,7 @@ def _note_list(builder: StateBuilder, fields: Document, contents: _Contents) -> 
         contents.found.add(kind)
         builder.uncaptured.update((kind, field) for field in lacking)
     contents.partial.update(kinds_partial_in(fields))
+    contents.origins.append(origin_of(fields) or Origin())
 
 
 def _kind(document: Document) -> Kind | None:

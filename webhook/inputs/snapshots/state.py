@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from webhook.common.errors import InputError, Location
@@ -14,12 +15,16 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
 from webhook.kube.kinds import Key, Kind
-from webhook.kube.objects import NAMESPACE_NAME_LABEL, Namespace
+from webhook.kube.objects import NAMESPACE_NAME_LABEL, SYSTEM_NAMESPACE, Namespace
 from webhook.kube.pod import ADMISSION_FIELDS
 from webhook.kube.raw import field_at
 from webhook.kube.revision import Revision
 from webhook.kube.running_pod import RunningPod
 from webhook.placement.cluster import Cluster, indexed
+
+_TWO_CLUSTERS = (
+    "these files are of different clusters, and are read as one: kube-system has two uids"
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class StateBuilder:
         self.unreadable: dict[Kind, str] = {}
         self.uncaptured: set[tuple[Kind, str]] = set()
         self.warnings: list[InputError] = []
+        self.name: str | None = None
+        self.taken_at: datetime | None = None
         self._objects: dict[Kind, dict[Key, Any]] = defaultdict(dict)
         self._revisions: dict[Key, Revision] = {}
         self._locations: dict[Key, Location] = {}
@@ -74,6 +81,8 @@ class StateBuilder:
             listed=frozenset(self.listed - left_out),
             unreadable={kind: why for kind, why in self.unreadable.items() if not kind.optional},
             uncaptured=frozenset(self.uncaptured),
+            name=self.name,
+            taken_at=self.taken_at,
         )
         return State(cluster, self._revisions, self._locations, self.warnings)
 
@@ -111,9 +120,11 @@ class StateBuilder:
 
     def _namespace(self, namespace: Namespace, is_applied: bool) -> Namespace:
         """`kubectl apply` keeps the labels and annotations that a manifest does not mention."""
-        base = (
-            is_applied and self._objects[kinds.NAMESPACE].get(("", namespace.name))
-        ) or namespace
+        known = self._objects[kinds.NAMESPACE].get(("", namespace.name))
+        uids = {each.uid for each in (known, namespace) if each and each.uid}
+        if namespace.name == SYSTEM_NAMESPACE and len(uids) > 1 and not is_applied:
+            self.warnings.append(InputError(_TWO_CLUSTERS))
+        base = (is_applied and known) or namespace
         labels = base.labels | namespace.labels | {NAMESPACE_NAME_LABEL: namespace.name}
         return base.model_copy(update=namespace.model_dump(exclude_unset=True) | {"labels": labels})
 

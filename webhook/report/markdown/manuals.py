@@ -5,9 +5,6 @@ from collections.abc import Iterator, Sequence
 from webhook.common.flow_yaml import flow_yaml
 from webhook.report.findings import whole_message
 from webhook.results.authoring import Manual, Parameter
-from webhook.results.needs import Needs
-
-NEEDS = Needs()
 
 _PREFACE = """\
 <!-- Generated from the docstrings in webhook/checks/ by `make generate`. -->

@@ -1,0 +1,9 @@
+"""Markdown, as code hosts and wikis show it."""
+
+from webhook.report.markdown.audit import render_audit
+from webhook.report.markdown.manuals import manual_markdown, render_list_checks
+from webhook.results.needs import Needs
+
+NEEDS = Needs(fix=("deny", "warn"))
+
+__all__ = ["NEEDS", "manual_markdown", "render_audit", "render_list_checks"]

@@ -1,0 +1,130 @@
+"""An audit as a document to hand over: what it is of, what runs where, and what it leaves out."""
+
+from collections.abc import Iterator, Sequence
+
+from webhook.common.text import some_of
+from webhook.placement.causes import Cause
+from webhook.placement.fleet import Fleet
+from webhook.report.evidence import ready_text, scope_text, taken_text
+from webhook.report.findings import whole_message
+from webhook.report.markdown.syntax import code, fenced, table
+from webhook.report.matrix import limits, summary
+from webhook.results.audit import Audit, Audited
+from webhook.results.required import RequiredSet
+
+_NAMES_SHOWN = 20
+_OUTCOMES = {"met": "met", "unmet": "**not met**", "unchecked": "**not checked**"}
+_VERDICTS = {"deny": "**denied**", "warn": "warned", "admit": "passes"}
+
+
+def render_audit(audit: Audit) -> str:
+    sections = {
+        "Required nodes": list(_required_sets(audit)),
+        "Findings": [
+            f"### {code(each.daemon_set)}\n\n{fenced(whole_message(each.result).splitlines())}"
+            for each in audit.daemon_sets
+            if each.result.findings
+        ],
+        "DaemonSets": [_daemon_sets([each for each in audit.daemon_sets if not each.absent])],
+        "Pools of the policy": [_pools(audit)],
+        "Notes": [fenced(notes)] if (notes := list(_notes(audit))) else [],
+        "Not evaluated": [fenced(lines)] if (lines := limits(audit)) else [],
+    }
+    blocks = ["# daemonguard audit", f"{summary(audit)}.", _evidence(audit)]
+    for title, content in sections.items():
+        if any(content):
+            blocks += [f"## {title}", *filter(None, content)]
+    return "\n\n".join(blocks)
+
+
+def _evidence(audit: Audit) -> str:
+    evidence = audit.evidence
+    name, uid = (
+        code(it) if it else "unknown" for it in (evidence.cluster_name, evidence.cluster_id)
+    )
+    rows = [
+        ("Cluster", name),
+        ("Cluster id", uid),
+        ("Data taken", taken_text(evidence)),
+        ("Policy", code(evidence.policy_digest)),
+        ("Scope", code(scope) if (scope := scope_text(evidence)) else "every rule and namespace"),
+        ("daemonguard", evidence.version),
+    ]
+    return table(("Evidence", "Value"), rows)
+
+
+def _required_sets(audit: Audit) -> Iterator[str]:
+    headings = "Rule", "DaemonSets", "Set", "Nodes counted", "With a Ready pod", "Result"
+    yield table(headings, (_required_row(each, audit) for each in audit.required_sets))
+    rows = [
+        (code(each.rule.name), word, cause.nodes.bit_count(), *_cause_cells(cause, audit.fleet))
+        for each in audit.required_sets
+        for word, causes in (
+            ("**no Ready pod**", each.readiness.missing if each.readiness else ()),
+            ("not counted", each.left_out),
+        )
+        for cause in causes
+    ]
+    yield table(("Rule", "State", "Nodes", "Why", "Names"), rows)
+
+
+def _required_row(required: RequiredSet, audit: Audit) -> Sequence[object]:
+    names = some_of([code("/".join(key)) for key in required.daemon_sets], limit=5) or "none"
+    if readiness := required.readiness:
+        ready, result = (
+            ready_text(readiness),
+            f"{_OUTCOMES[readiness.outcome]}: at least {readiness.minimum}",
+        )
+    else:
+        findings = (finding for each in audit.daemon_sets for finding in each.result.findings)
+        has_findings = any(each.rule.name == required.rule.name for each in findings)
+        ready, result = (
+            "not asked by this rule",
+            "**see findings**" if has_findings else "no finding",
+        )
+    size = required.counted.bit_count()
+    return code(required.rule.name), names, code(required.name), size, ready, result
+
+
+def _cause_cells(cause: Cause, fleet: Fleet | None) -> tuple[str, str]:
+    names = [code(name) for name in fleet.names(cause.nodes, _NAMES_SHOWN)] if fleet else []
+    return code(cause.message), some_of(names, cause.nodes.bit_count(), _NAMES_SHOWN)
+
+
+def _daemon_sets(daemon_sets: Sequence[Audited]) -> str:
+    def row(audited: Audited) -> Sequence[object]:
+        states, status, result = audited.node_states, audited.daemon_set.status, audited.result
+        sets = (
+            (states.expected, states.states["missed"], states.states["blocked"]) if states else ()
+        )
+        counts: list[object] = [nodes.bit_count() for nodes in sets] or ["unknown"] * 3
+        verdict = _VERDICTS[result.verdict] if result.rules else "no rule applies"
+        if result.verdict == "admit" and result.findings:
+            verdict = "recorded" if result.with_action("audit") else "exempt"
+        return (
+            code(audited.daemon_set),
+            verdict,
+            *counts,
+            status.number_ready if status else "unknown",
+        )
+
+    headings = "DaemonSet", "Verdict", "Expected nodes", "Missed", "Blocked", "Ready, by its status"
+    return table(headings, map(row, daemon_sets))
+
+
+def _pools(audit: Audit) -> str:
+    rows = [
+        (
+            code(pool.name),
+            ", ".join(code(f"{key}={value}") for key, value in pool.labels.items()),
+            ", ".join(map(code, pool.taints)),
+        )
+        for pool in audit.declared_pools
+    ]
+    return table(("Pool", "Labels", "Taints"), rows)
+
+
+def _notes(audit: Audit) -> Iterator[str]:
+    for each in audit.daemon_sets:
+        yield from (f"{each.daemon_set} {it.message}" for it in each.observations)
+    yield from (f"{each.location}: {each.message}" for each in audit.policy_observations)
