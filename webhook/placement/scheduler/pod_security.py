@@ -65,7 +65,7 @@ def pod_security(placement: Placement) -> Iterator[Cause | Caveat]:
         yield from _unknown_namespace(placement)
         return
     standard = _standard(placement)
-    if standard.level == "privileged":
+    if standard is None:
         return
     if daemon_set.abridged:
         why = "the snapshot has no security settings, so take it again"
@@ -95,11 +95,14 @@ def _possible_servers(placement: Placement) -> tuple[int, int]:
     return max(SERVERS[0], kubelet), max(SERVERS[1], kubelet)
 
 
-def _standard(placement: Placement) -> _Standard:
+def _standard(placement: Placement) -> _Standard | None:
+    """None where the level is privileged."""
     namespace = placement.cluster.namespaces.get(placement.daemon_set.namespace)
     labels, defaults = namespace.labels if namespace else {}, placement.conventions.pod_security
     version = labels.get(_VERSION_LABEL, defaults.enforce_version)
-    if (level := labels.get(_LEVEL_LABEL)) is None:
+    if (level := labels.get(_LEVEL_LABEL, defaults.enforce)) == "privileged":
+        return None
+    if _LEVEL_LABEL not in labels:
         return _Standard(defaults.enforce, version, ", the cluster's default,")
     # So does the plugin read a level that it does not know.
     return _Standard(level if level in LEVELS else "restricted", version, "")

@@ -114,15 +114,18 @@ class _Room(NamedTuple):
     use_is_known: bool
 
 
+def may_meet_a_quota(placement: Placement) -> bool:
+    """Most DaemonSets cannot, and their reviews are spared the rest."""
+    quotas = placement.cluster.of(kinds.RESOURCE_QUOTA)
+    return placement.daemon_set.namespace in quotas or _needs_a_quota(placement)
+
+
 def resource_quotas(placement: Placement, blocked: NodeSet) -> Iterator[Cause | Contest]:
     """The pods on `blocked` nodes may take their share of a quota, and still never run."""
     daemon_set, cluster = placement.daemon_set, placement.cluster
     quotas = cluster.of(kinds.RESOURCE_QUOTA).get(daemon_set.namespace, ())
-    needs_a_quota = daemon_set.pod.priority_class_name in BUILT_IN and _on_gke(placement)
-    if not (quotas or needs_a_quota):
-        return
     pod = _QuotaPod(daemon_set.pod, daemon_set.namespace, cluster)
-    if needs_a_quota and kinds.RESOURCE_QUOTA in cluster.listed and not _in_scope(pod, quotas):
+    if _needs_a_quota(placement) and not _in_scope(pod, quotas):
         why = (
             f"GKE admits {pod.priority_class} only where a ResourceQuota has that class in its "
             f"scope, and namespace {daemon_set.namespace} has none"
@@ -148,8 +151,13 @@ def resource_quotas(placement: Placement, blocked: NodeSet) -> Iterator[Cause | 
             yield Contest(codes.RESOURCE_QUOTA, room.why, nodes, least, most, opt_in=True)
 
 
-def _on_gke(placement: Placement) -> bool:
-    return _GKE_LABEL in (placement.cluster.fleet or placement.fleet).label_keys()
+def _needs_a_quota(placement: Placement) -> bool:
+    cluster = placement.cluster
+    return (
+        placement.daemon_set.pod.priority_class_name in BUILT_IN
+        and _GKE_LABEL in (cluster.fleet or placement.fleet).label_keys()
+        and kinds.RESOURCE_QUOTA in cluster.listed
+    )
 
 
 def _in_scope(pod: _QuotaPod, quotas: Sequence[ResourceQuota]) -> bool:

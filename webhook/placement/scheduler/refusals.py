@@ -10,7 +10,7 @@ from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.forecast import Caveat, Contest, Forecast
 from webhook.placement.scheduler.pod_security import pod_security
-from webhook.placement.scheduler.quota import resource_quotas
+from webhook.placement.scheduler.quota import may_meet_a_quota, resource_quotas
 from webhook.placement.scheduler.service_account import missing_service_account
 
 
@@ -21,8 +21,8 @@ def with_refusals(forecast: Forecast, placement: Placement) -> Forecast:
         *missing_service_account(placement),
         *pod_security(placement),
     ]
-    blocked = placement.covered if _causes(found) else nodes_of(forecast.causes)
-    found += resource_quotas(placement, blocked)
+    if may_meet_a_quota(placement):
+        found += resource_quotas(placement, nodes_of([*forecast.causes, *_causes(found)]))
     if not found:
         return forecast
     return Forecast(
