@@ -203,6 +203,7 @@ def test_audit_tells_the_pods_that_a_rollout_then_loses(plane, tmp_path):
     assert observed("--pods") == missed | {
         "stranded": ["db"],
         "pods-pending": ["slow"],
+        "pods-not-ready": ["web"],
         "pods-misscheduled": ["db"],
     }
 

@@ -1,17 +1,21 @@
 """`audit -o html` in a real Chromium, from files, with the network off."""
 
+import json
 import shutil
 
 import pytest
+import yaml
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.audited import (
     EVERYWHERE,
     EXAMPLE,
+    SILENT,
     daemon_set,
     files,
     large_cluster,
     node,
+    pod,
     policy,
 )
 from tests.support.command_line import daemonguard
@@ -40,13 +44,15 @@ def show(browser, tmp_path):
     """Opens an audit. Any request but for the page itself, and any complaint, fails the test."""
     file, requests, complaints, pages = tmp_path / "audit.html", [], [], []
 
-    def opened(options=EXAMPLE, width=1280, **settings):
+    def opened(options=EXAMPLE, width=1280, address="", **settings):
         file.write_bytes(daemonguard("audit", *options, "-o", "html").stdout_bytes)
         page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **settings)
-        page.on("request", lambda request: requests.append(request.url))
+        page.on("request", lambda request: requests.append(request.url.partition("#")[0]))
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(error))
-        page.goto(file.as_uri())
+        page.goto(file.as_uri() + address)
+        if settings.get("java_script_enabled", True):
+            page.wait_for_selector("body[data-ready]")
         pages.append(page)
         return page
 
@@ -57,7 +63,7 @@ def show(browser, tmp_path):
 
 
 def rows(page):
-    return page.locator("tbody th a:visible")
+    return page.locator(".name:visible")
 
 
 def columns(page):
@@ -65,7 +71,7 @@ def columns(page):
 
 
 def cell(page, name, state):
-    return page.locator("tbody tr", has_text=name).locator(f".{state}").first
+    return page.locator("tbody tr", has_text=name).locator(f"td .{state}").first
 
 
 def style(locator, name, part=None):
@@ -83,7 +89,7 @@ def test_a_click_gives_the_causes_the_nodes_and_the_fix(show):
     page = show()
     cell(page, "log-collector", "missed").click()
     panel = page.locator("#panel")
-    expect(panel.locator(".reason p")).to_have_text(
+    expect(panel.locator(".reason .why")).to_have_text(
         "untolerated taint nvidia.com/gpu=present:NoSchedule"
     )
     expect(panel.locator(".names code")).to_have_text(["gpu-1", "gpu-2", "gpu-3"])
@@ -114,32 +120,186 @@ def test_it_follows_the_light_or_dark_setting(show):
     assert brightness("dark") < 50 < 200 < brightness("light")
 
 
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def totals(page):
+    return page.locator(".totals li:visible b")
+
+
 def test_the_keyboard_reaches_everything(show):
     page = show()
     focused, panel = page.locator(":focus"), page.locator("#panel")
-
-    def press(*keys):
-        for key in keys:
-            page.keyboard.press(key)
-
-    press("/")
+    press(page, "/")
     expect(focused).to_have_id("filter")
-    press("Tab", "Tab", "Escape", "ArrowDown", "ArrowUp", "ArrowUp", "ArrowDown")
+    press(page, "Tab", "Tab", "Tab", "Escape", "ArrowDown", "ArrowUp", "ArrowUp", "ArrowDown")
     expect(focused).to_have_accessible_name("2 blocked")
     expect(panel).to_contain_text("Choose a cell")
-    press("Enter")
+    press(page, "Enter")
     expect(panel).to_contain_text("needs 1500m CPU")
-    press("End")
+    press(page, "Home")
+    expect(panel).to_contain_text("15 of 17 pods ready")
+    press(page, "End")
     expect(panel).to_contain_text("win-1")
-    press("Tab")
+    press(page, "Tab")
     expect(focused).to_have_text("Close")
-    press("Enter")
+    press(page, "Enter")
     expect(focused).to_have_accessible_name("2 not expected")
 
-    page.fill("#filter", "kube-proxy gpu-2")
-    press("Tab", "Tab", "PageDown", "ArrowRight", "Space")
-    expect(panel.locator("h3")).to_have_text("kube-system/kube-proxy-windows")
-    expect(panel.locator(".names code")).to_have_text(["gpu-2", "gpu-1", "gpu-3"])
+
+def test_each_missed_cell_has_its_own_causes_nodes_and_fix(show, tmp_path):
+    nodes = [node(f"n{at}", f"t{at}:NoSchedule", pool=f"p{at}") for at in range(10)]
+    splitters = [daemon_set(f"s{at}", nodeSelector={"pool": f"p{at}"}) for at in range(10)]
+    rules = [EVERYWHERE | {"name": it, "for": ["*/agent"], "nodes": it} for it in ("p0", "p1")]
+    text = policy(*rules, nodeSets={"p0": "pool=p0", "p1": "pool=p1"})
+    objects = [*nodes, node("web"), daemon_set(), daemon_set("free"), *splitters]
+    page = show(files(tmp_path, objects, text))
+    panel = page.locator("#panel")
+    for name, count in (("agent", 2), ("free", 10)):
+        missed = page.locator("tbody tr", has_text=name).locator("td .missed")
+        expect(missed).to_have_count(count)
+        for at, each in enumerate(missed.all()):
+            each.click()
+            expect(panel.locator(".why")).to_have_text(f"untolerated taint t{at}:NoSchedule")
+            expect(panel.locator(".names code")).to_have_text([f"n{at}"])
+            if name == "agent":
+                fixes = panel.locator("pre").all_text_contents()
+                assert [[it["key"] for it in yaml.safe_load(fix)] for fix in fixes] == [[f"t{at}"]]
+            else:
+                expect(each).to_have_accessible_name("1 missed, breaks no rule")
+                expect(panel).to_contain_text("No fix is offered: no rule asks for a pod here")
+
+
+def test_a_nodes_name_gives_that_nodes_own_states_and_every_cause(show, tmp_path):
+    # So many nodes wait in different ways that the groups cannot keep them apart.
+    keys = [f"ToBeDeletedByClusterAutoscaler={at}:NoSchedule" for at in range(25)]
+    nodes = [node(f"web-1{at}", key, pool="web") for at, key in enumerate(keys)]
+    joining = node("web-1", "karpenter.sh/unregistered:NoExecute", pool="web")
+    others = [
+        daemon_set(
+            f"s{at}", tolerations=[{"key": "ToBeDeletedByClusterAutoscaler", "value": str(at)}]
+        )
+        for at in range(25)
+    ]
+    cache = daemon_set("cache", nodeSelector={"disk": "ssd"})
+    objects = [*nodes, joining, node("web-2", pool="web"), daemon_set(), cache, *others]
+    options = files(tmp_path, objects, policy(SILENT))
+    page = show(options)
+    expect(columns(page)).to_have_count(1)
+    expect(cell(page, "agent", "covered")).to_be_visible()
+
+    page.fill("#filter", "web-1")
+    expect(page.locator("#shown")).to_contain_text("1 of 27 nodes")
+    report = json.loads(daemonguard("explain", "--node=web-1", *options, "-ojson").stdout)
+    causes = {each["name"]: each["skipped"]["web-1"] for each in report["daemonSets"]}
+    for name, state in (("agent", "waiting"), ("cache", "not-expected")):
+        cell(page, name, state).click()
+        shown = page.locator("#panel .reason p").all_text_contents()
+        for text, cause in zip(shown, causes[name], strict=True):
+            assert cause["message"].startswith(text.removeprefix("and "))
+
+
+def test_the_address_keeps_the_filter_and_the_cell(show):
+    page = show()
+    page.fill("#filter", "gpu-2")
+    page.get_by_label("Namespace").select_option("logging")
+    page.get_by_label("Show", exact=True).select_option("missed")
+    cell(page, "log-collector", "missed").click()
+    sent = show(address="#" + page.url.partition("#")[2])
+    page.reload()
+    for each in (page, sent):
+        expect(each.locator("#filter")).to_have_value("gpu-2")
+        expect(each.get_by_label("Show", exact=True)).to_have_value("missed")
+        expect(rows(each)).to_have_text(["logging/log-collector"])
+        expect(each.locator("[aria-current]")).to_have_count(1)
+        expect(each.locator("#panel .names code")).to_have_text(["gpu-2"])
+
+
+def test_an_address_from_another_report_shows_everything(show):
+    page = show(address="#namespace=gone&show=x&ds=gone/agent&on=%zz")
+    expect(rows(page)).to_have_count(7)
+    expect(page.locator("#panel")).to_contain_text("Choose a cell")
+
+
+def test_totals_follow_the_filter_the_namespace_and_missed_only(show):
+    page = show()
+    expect(totals(page)).to_have_text(["5 nodes missed", "2 nodes blocked"])
+    page.fill("#filter", "arm-1")
+    expect(totals(page)).to_have_text(["1 node missed", "1 node blocked"])
+    page.fill("#filter", "")
+    page.get_by_label("Namespace").select_option("logging")
+    expect(totals(page)).to_have_text(["3 nodes missed"])
+    page.get_by_label("Namespace").select_option("ml")
+    expect(totals(page)).to_have_text(["No gaps"])
+    page.get_by_label("Namespace").select_option("")
+    page.get_by_label("Show", exact=True).select_option("missed")
+    expect(rows(page)).to_have_text(["monitoring/node-exporter", "logging/log-collector"])
+    expect(columns(page)).to_have_text(["arm", "gpu"])
+    expect(totals(page)).to_have_text(["5 nodes missed"])
+
+
+@pytest.mark.parametrize("taints", [1, 20])
+def test_the_keyboard_copies_a_fix_that_is_whole_yaml(show, tmp_path, taints):
+    keys = [f"example.com/dedicated-{at:02}" for at in range(taints)]
+    objects = [node("web"), *(node(f"n{at}", f"{key}:NoSchedule") for at, key in enumerate(keys))]
+    options = files(tmp_path, [*objects, daemon_set()], policy(EVERYWHERE))
+    page = show(options, permissions=["clipboard-read", "clipboard-write"])
+    cell(page, "agent", "missed").focus()
+    for _ in range(5):
+        press(page, "Tab")
+        if page.locator(":focus").text_content() == "Copy":
+            break
+    press(page, "Enter")
+    expect(page.locator("#panel .copy")).to_have_text("Copied")
+    copied = yaml.safe_load(page.evaluate("navigator.clipboard.readText()"))
+    assert copied == [{"key": key, "operator": "Exists", "effect": "NoSchedule"} for key in keys]
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+@pytest.mark.parametrize("pools", [3, 15])
+def test_long_names_and_headings_are_whole(show, tmp_path, width, pools):
+    names = [f"{'productionhighmemoryspot' * 2}{at}" for at in range(pools)]
+    agents = [
+        daemon_set(f"opentelemetry{name}", namespace=name, nodeSelector={"pool": name})
+        for name in names
+    ]
+    objects = [*(node(name, pool=name) for name in names), *agents]
+    page = show(files(tmp_path, objects, policy(SILENT)), width=width)
+    expect(columns(page)).to_have_text(sorted(names))
+    overflowing = """(all) => all.filter((it) =>
+        it.scrollWidth > it.clientWidth + 1 || it.scrollHeight > it.clientHeight + 2).length"""
+    assert page.locator("#matrix th, #matrix th div, .name").evaluate_all(overflowing) == 0
+
+
+@pytest.mark.parametrize(
+    ("status", "pods", "total", "cells"),
+    [
+        ((3, 0, 0, 0), [], "3 pods not ready", ["3"]),
+        ((3, 2, 2, 0), [], "1 pod not ready", []),
+        (None, [pod("a", ready=True), pod("b")], "2 pods not ready", ["2"]),
+    ],
+)
+def test_missing_pods_are_a_gap(show, tmp_path, status, pods, total, cells):
+    objects = [*map(node, "abc"), daemon_set(status=status), *pods]
+    page = show(files(tmp_path, objects, policy(SILENT)))
+    expect(totals(page)).to_have_text([total])
+    expect(page.locator("td .not-ready")).to_have_text(cells)
+    expect(page.locator("tbody th small")).to_have_text(f"{3 - int(total[0])}/3")
+    if pods:
+        whys = ["it has no pod here", "its pod is not Ready"]
+        expect(page.locator("#panel .why")).to_have_text(whys)
+        cell(page, "agent", "covered").click()
+        expect(page.locator("#panel .why")).to_have_text("it runs here: its pod is Ready")
+
+
+def test_a_required_agent_that_is_absent_is_a_gap(show, tmp_path):
+    rule = {"name": "edr", "check": "running", "for": ["security/edr"]}
+    page = show(files(tmp_path, [node("a"), daemon_set()], policy(rule)))
+    expect(totals(page)).to_have_text(["1 absent"])
+    expect(page.locator("#agents")).to_contain_text("unmet")
+    expect(page.locator("#findings")).to_contain_text("security/edr does not exist")
 
 
 def test_the_filter_takes_daemon_sets_pools_and_nodes(show):
@@ -158,7 +318,7 @@ def test_the_filter_takes_daemon_sets_pools_and_nodes(show):
     page.fill("#filter", "no-such-thing")
     expect(page.locator("#shown")).to_have_text("Nothing matches")
     page.fill("#filter", "")
-    page.check("#troubled")
+    page.get_by_label("Show", exact=True).select_option("problems")
     expect(rows(page)).to_have_count(3)
 
 
@@ -170,17 +330,25 @@ def test_markup_in_names_and_messages_stays_text(show, tmp_path):
     text = policy(EVERYWHERE | {"message": f"advice{MARKUP}"}, exemptions=[exemption])
     page = show(files(tmp_path, objects, text))
     cell(page, "agent", "missed").click()
-    for kind in ("node", "agent", "advice", "taint ", "on "):
+    for kind in ("node", "agent", "advice", "taint ", "on node"):
         expect(page.locator("#panel")).to_contain_text(kind + MARKUP)
     expect(page.locator("main")).to_contain_text(f"matches no DaemonSet ({MARKUP})")
     expect(page.locator("img")).to_have_count(0)
     expect(page).to_have_title("DaemonSet coverage")
 
 
-def test_a_phone_scrolls_the_matrix_and_not_the_page(show):
+def test_on_a_phone_the_chosen_cell_stays_in_view(show):
     page = show(width=390)
-    cell(page, "log-collector", "missed").click()
-    expect(page.locator("#panel h3")).to_be_in_viewport()
+    on_top = """(cell) => {
+        const { left, right, top, bottom } = cell.getBoundingClientRect();
+        const at = (y) => document.elementFromPoint((left + right) / 2, y);
+        return at(top + 2) === cell && at(bottom - 2) === cell;
+    }"""
+    cell(page, "ssd-cache", "covered").click()
+    for key in ("End", "PageUp", "PageDown", "ArrowLeft"):
+        assert page.locator("[aria-current]").evaluate(on_top)
+        expect(page.locator("#panel h3")).to_be_in_viewport()
+        press(page, key)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
@@ -200,9 +368,13 @@ def test_five_thousand_unlike_nodes_stay_small_and_readable(show, tmp_path):
 
     name = objects[4321]["metadata"]["name"]
     page.fill("#filter", f"team-1/agent-1 {name}")
+    expect(page.locator("td button:visible")).to_have_count(1)
+    page.locator("td button:visible").click()
+    expect(page.locator("#panel .names code")).to_have_text([name])
+
+    page.fill("#filter", "team-0/agent-0")
     page.locator("td button:visible").first.click()
-    expect(page.locator("#panel code", has_text=name)).to_have_count(1)
-    reason = page.locator("#panel .reason", has=page.get_by_role("button")).first
+    reason = page.locator("#panel .reason").first
     count = int(reason.locator("b").inner_text().split()[0])
     reason.get_by_role("button").click()
-    assert count in [each.locator("code").count() for each in page.locator(".reason").all()]
+    expect(reason.locator("code")).to_have_count(count)

@@ -51,14 +51,14 @@ def daemon_set(name="agent", *, namespace="default", cpu="10m", status=None, **s
     }
 
 
-def pod(on, phase="Running", of="agent"):
+def pod(on, phase="Running", of="agent", ready=False):
     owner = {"kind": "DaemonSet", "name": of}
     return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {"name": f"{of}-{on}", "namespace": "default", "ownerReferences": [owner]},
         "spec": {"nodeName": on, "containers": [{"name": "main"}]},
-        "status": {"phase": phase},
+        "status": {"phase": phase, "conditions": [{"type": "Ready", "status": str(ready)}]},
     }
 
 

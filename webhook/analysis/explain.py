@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from webhook.analysis.check import with_applied
 from webhook.analysis.failed_create import failed_create
 from webhook.analysis.reaching import steps_to_reach
+from webhook.analysis.readiness import ready_nodes
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
 from webhook.analysis.subjects import Subject, subject_of
 from webhook.checks.shared.details import hints
@@ -47,7 +48,9 @@ def explain(
         placement = place(daemon_set, fleet, cluster, conventions)
         explained = _explanation(placement, node or own_node)
         if at >= len(written):
-            explained = explained._replace(is_installed=True, node_alone=node_alone)
+            explained = explained._replace(
+                ready=ready_nodes(placement), is_installed=True, node_alone=node_alone
+            )
         explanations.append(explained)
     return explanations
 

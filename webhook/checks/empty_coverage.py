@@ -44,6 +44,7 @@ class EmptyCoverage(Check):
         yield Finding(
             "covers-nothing",
             f"{context.daemon_set} would {where}",
+            expected=context.nodes.placement.selected & context.nodes.real,
             details=partial(_details, context),
             remedies=partial(_remedies, context),
         )

@@ -40,7 +40,7 @@ def groups_of(fleet: Fleet, virtual: NodeSet, daemon_sets: Sequence[NodeStates])
         nodes
         for each in daemon_sets
         for state, nodes in each.states.items()
-        if state not in ("waiting", "covered")
+        if state not in ("waiting", "covered", "not-ready")
     ]
     parts = _split(fleet, exact) or _split(fleet, lasting) or _by_pool(fleet, pools, lasting)
     parts.sort(key=lambda nodes: (-nodes.bit_count(), nodes))

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from webhook.common.text import counted
+from webhook.placement.bitsets import without
 from webhook.report.caveats import caveat_texts
 from webhook.report.groups import Group, groups_of
 from webhook.results.audit import Audit, Audited, NodeStates
-from webhook.results.needs import GAP_STATES, State
+from webhook.results.needs import FAULTS, GAP_STATES, State
 
-_LEGEND_ORDER: tuple[State, ...] = ("covered", *GAP_STATES, "waiting", "not-expected")
+_LEGEND_ORDER: tuple[State, ...] = ("covered", *FAULTS, "waiting", "not-expected")
 # One node that waits must not hide a hundred that are covered; one that is missed must.
-_MOST_TELLING_FIRST: tuple[State, ...] = (*GAP_STATES, "covered", "waiting", "not-expected")
+MOST_TELLING_FIRST: tuple[State, ...] = (*FAULTS, "covered", "waiting", "not-expected")
 
 
 class Cell(NamedTuple):
     # The most telling state among the group's nodes, and how many are in it.
     state: State
     nodes: int
+    # It is a gap, and breaks no rule.
+    is_allowed: bool = False
 
 
 class Row(NamedTuple):
@@ -28,9 +31,11 @@ class Row(NamedTuple):
 
     @property
     def share(self) -> str:
-        """As in `15/17`: of the expected nodes, those that are covered and not blocked."""
-        served = self.node_states.covered ^ self.node_states.states["blocked"]
-        return f"{served.bit_count()}/{self.node_states.expected.bit_count()}"
+        """As in `15/17`: of the expected nodes, those with no pod missed, blocked or not Ready."""
+        known = self.node_states
+        served = without(known.covered, known.states["blocked"] | known.states["not-ready"])
+        count = max(served.bit_count() - known.unready_by_status, 0)
+        return f"{count}/{known.expected.bit_count()}"
 
 
 class Matrix(NamedTuple):
@@ -75,8 +80,8 @@ def state_words(state: State) -> str:
 
 def _cell(node_states: NodeStates, group: Group) -> Cell:
     return next(
-        Cell(state, common.bit_count())
-        for state in _MOST_TELLING_FIRST
+        Cell(state, common.bit_count(), state in GAP_STATES and not common & node_states.required)
+        for state in MOST_TELLING_FIRST
         if (common := node_states.states[state] & group.nodes)
     )
 

@@ -12,7 +12,7 @@ from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
 from webhook.results.evidence import Evidence
-from webhook.results.needs import GAP_STATES, AppliedAction, State
+from webhook.results.needs import FAULTS, GAP_STATES, AppliedAction, State
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Detail, Result, RuleSummary
 
@@ -53,6 +53,10 @@ class NodeStates(NamedTuple):
     objections: Sequence[NodeSet] = ()
     # The nodes with a gap that is `required`.
     required: NodeSet = 0
+    # Pods that the status says are missing or not Ready, on nodes that it does not name.
+    unready_by_status: int = 0
+    # Not only each node's first. Given if the causes of every state were asked for.
+    all_causes: Sequence[Cause] = ()
 
     @property
     def gaps(self) -> Iterator[Gap]:
@@ -84,7 +88,7 @@ class Audited(NamedTuple):
     @property
     def has_gap(self) -> bool:
         known = self.node_states
-        return known is not None and any(known.states[state] for state in GAP_STATES)
+        return known is not None and any([known.unready_by_status, *map(known.states.get, FAULTS)])
 
 
 class RuleCount(NamedTuple):

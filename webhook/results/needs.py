@@ -3,11 +3,13 @@
 from typing import Literal, NamedTuple
 
 AppliedAction = Literal["deny", "warn", "audit", "none"]
-State = Literal["missed", "blocked", "unwanted", "waiting", "covered", "not-expected"]
+State = Literal["missed", "blocked", "unwanted", "not-ready", "waiting", "covered", "not-expected"]
 
 SEVEREST_FIRST: tuple[AppliedAction, ...] = ("deny", "warn", "audit", "none")
 GAP_STATES: tuple[State, ...] = ("missed", "blocked", "unwanted")
-ALL_STATES: tuple[State, ...] = (*GAP_STATES, "waiting", "covered", "not-expected")
+# Gaps are of placement. A pod may also be missing or down where placement is right.
+FAULTS: tuple[State, ...] = (*GAP_STATES, "not-ready")
+ALL_STATES: tuple[State, ...] = (*FAULTS, "waiting", "covered", "not-expected")
 
 
 class Needs(NamedTuple):

@@ -144,6 +144,7 @@ class TestObservations:
             "stranded": ["gpu"],
             "pods-missing": ["bare", "failed"],
             "pods-pending": ["slow"],
+            "pods-not-ready": ["web"],
             "pods-misscheduled": ["gpu"],
         }
 

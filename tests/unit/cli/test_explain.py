@@ -155,3 +155,15 @@ def test_a_skipped_node_is_told_what_it_would_take(tmp_path, target, spec, steps
     )
     told = json.loads("".join(lines))["daemonSets"][0]["toReach"]
     assert [line[: len(step)] for line, step in zip(told, steps, strict=True)] == steps
+
+
+def test_only_a_ready_pod_runs(tmp_path):
+    objects = [*map(node, "abc"), daemon_set(status=(3, 2, 1, 0))]
+    assert explained(tmp_path, objects, "agent")[1] == "  3 gets a pod  a, b, c"
+    objects += [pod("a", ready=True), pod("b")]
+    assert explained(tmp_path, objects, "agent")[1:3] == [
+        "  1 runs        a",
+        "  2 not ready   b, c",
+    ]
+    assert explained(tmp_path, objects, "pod/agent-a")[0] == "default/agent runs on a"
+    assert explained(tmp_path, objects, "pod/agent-b")[0] == "default/agent has no Ready pod on b"

@@ -1,6 +1,6 @@
 import json
 
-from tests.support.audited import EVERYWHERE, SILENT, daemon_set, files, node, policy
+from tests.support.audited import EVERYWHERE, SILENT, daemon_set, files, node, pod, policy
 from tests.support.command_line import daemonguard
 
 WEB, GPU = node("web", pool="web"), node("gpu-1", "gpu:NoSchedule", pool="gpu")
@@ -66,3 +66,8 @@ def test_each_gap_says_whether_a_rule_requires_it(tmp_path):
         {"missed": False, "blocked": True},
         {"missed": False, "blocked": False},
     ]
+
+
+def test_a_pod_that_is_not_ready_shows_though_no_rule_asks(tmp_path):
+    text = audit(tmp_path, [WEB, daemon_set(), pod("web", ready=False)], policy(SILENT))
+    assert text.startswith("note: default/agent has a pod that is not Ready on 1 node\n")

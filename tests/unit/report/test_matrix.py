@@ -37,7 +37,7 @@ def test_too_many_groups_fold_into_one_that_still_shows_its_gap(tmp_path):
     matrix = matrix_of(audit_of(tmp_path, [*nodes, last, *agents, daemon_set()], policy(SILENT)))
     assert (len(matrix.groups), matrix.groups[-1].name) == (MOST_GROUPS, "all other nodes")
     assert matrix.is_coarse
-    assert matrix.rows[0].cells[-1] == ("missed", 1)
+    assert matrix.rows[0].cells[-1] == ("missed", 1, True)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
+from webhook.analysis.readiness import ready_nodes, unready_by_status, why_not_ready
 from webhook.checks.shared.platforms import other_system
+from webhook.kube.kinds import POD
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.forecast import Forecast
 from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.results.audit import NodeStates
-from webhook.results.needs import State
+from webhook.results.needs import ALL_STATES, State
 
 
 def node_states_of(evaluation: Evaluation, explained: Sequence[State]) -> NodeStates:
@@ -26,19 +28,30 @@ def node_states_of(evaluation: Evaluation, explained: Sequence[State]) -> NodeSt
     unwanted = without(nodes_of(objections) & placed.covered, blocked)
     sound = without(covered, blocked | unwanted)
     missed = without(_expected(evaluation) & placed.real, covered | nodes_of(objections))
+    unready = why_not_ready(placement)
+    not_ready = sound & nodes_of(unready)
     states: dict[State, NodeSet] = {
         "missed": missed,
         "blocked": blocked,
         "unwanted": unwanted,
+        "not-ready": not_ready,
         "waiting": without(sound, placement.desired),
-        "covered": sound & placement.desired,
+        "covered": without(sound & placement.desired, not_ready),
         "not-expected": without(placement.fleet.everyone, covered | missed | unwanted),
     }
 
     def causes(state: State) -> list[Cause]:
         if state in ("missed", "not-expected"):
             return placed.why_not_running(states[state])
-        known = {"blocked": obstacles, "unwanted": objections, "waiting": placement.skips}
+        known = {
+            "blocked": obstacles,
+            "unwanted": objections,
+            "not-ready": unready,
+            "waiting": placement.skips,
+            "covered": [
+                Cause("ready", "it runs here: its pod is Ready", ready_nodes(placement) or 0)
+            ],
+        }
         return first_causes(known.get(state, ()), states[state])
 
     by_state = {state: causes(state) for state in explained}
@@ -46,8 +59,22 @@ def node_states_of(evaluation: Evaluation, explained: Sequence[State]) -> NodeSt
     required = 0
     for ruling, nodes in zip(evaluation.rulings, objected, strict=True):
         required |= 0 if ruling.because == "exempt" else nodes
+    everyone = placement.fleet.everyone
+    # One cause may stand for many values of a taint, and `first_causes` tells them apart.
+    all_causes = [
+        part
+        for cause in ([*placement.skips, *obstacles] if explained == ALL_STATES else ())
+        for part in first_causes([cause], everyone)
+    ]
     return NodeStates(
-        states, by_state, covered & placement.judged, placement.desired, objected, required
+        states,
+        by_state,
+        covered & placement.judged,
+        placement.desired,
+        objected,
+        required,
+        unready_by_status(placement, blocked | not_ready),
+        all_causes,
     )
 
 
@@ -57,6 +84,10 @@ def _objected_to(ruling: Ruling, evaluation: Evaluation, states: dict[State, Nod
     if finding.reports_blocked:
         nodes |= states["blocked"] & finding.nodes
     if not finding.unchecked:
+        if ruling.rule.check.audit_only:
+            # Without the pods, such a finding cannot name the nodes.
+            has_pods = POD in evaluation.context.cluster.listed
+            nodes |= states["not-ready"] & finding.nodes if has_pods else states["not-ready"]
         nodes |= states["unwanted"] & ruling.rule.check.unwanted_nodes(evaluation.context)
     return nodes
 

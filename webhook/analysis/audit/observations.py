@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from webhook.analysis.audit.node_states import obstacles_in
+from webhook.analysis.readiness import ready_nodes
 from webhook.checks.shared.details import counts
 from webhook.common.text import counted
 from webhook.kube import kinds
@@ -12,6 +13,7 @@ from webhook.placement.controller import Placement
 from webhook.placement.stranded import own_pods, stranded_pods
 from webhook.policy.evaluation import Evaluation
 from webhook.results.audit import NodeStates, Observation
+from webhook.results.verdict import Detail
 
 
 def observations_of(evaluation: Evaluation, node_states: NodeStates) -> list[Observation]:
@@ -117,6 +119,12 @@ def _against_pods(placement: Placement, obstacles: Sequence[Cause]) -> Iterator[
     if pending := without(present & placement.desired, started):
         message = f"has a Pending pod on {_nodes(pending)}"
         yield _by_cause("pods-pending", message, pending, [*obstacles, rest])
+    ready = ready_nodes(placement)
+    if ready is not None and (down := without(started & placement.desired, ready)):
+        details = [Detail(f"{down.bit_count()} not Ready", down)]
+        yield Observation(
+            "pods-not-ready", f"has a pod that is not Ready on {_nodes(down)}", down, details
+        )
     if misscheduled := without(present, placement.desired):
         message = f"has a pod on {_nodes(misscheduled)} that would get none today"
         yield _by_cause("pods-misscheduled", message, misscheduled, placement.skips)

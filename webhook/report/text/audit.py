@@ -10,13 +10,14 @@ from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summar
 from webhook.report.text.audit_brief import NOTE, pod_notes, unrequired_gaps, violations
 from webhook.report.text.check import result_lines
 from webhook.results.audit import Audit, Audited, RuleCount
-from webhook.results.needs import GAP_STATES, State
+from webhook.results.needs import FAULTS, State
 
 _MARKS: dict[State, tuple[str, str]] = {
     "covered": ("+", "green"),
     "missed": ("X", "red"),
     "blocked": ("!", "yellow"),
     "unwanted": ("?", "magenta"),
+    "not-ready": ("v", "red"),
     "waiting": ("~", "blue"),
     "not-expected": (".", "bright_black"),
 }
@@ -122,4 +123,4 @@ def _matrix_lines(matrix: Matrix) -> Iterator[str]:
 
 def _mark(state: State) -> str:
     mark, colour = _MARKS[state]
-    return style(mark, fg=colour, bold=state in GAP_STATES)
+    return style(mark, fg=colour, bold=state in FAULTS)

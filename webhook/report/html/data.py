@@ -1,0 +1,94 @@
+"""What the page's script knows: every node's state and causes, for every DaemonSet.
+
+Nothing is capped. To stay small, each text, set of nodes and reason is stored once and is referred
+to by its index, and the whole is compressed. nodes.js reads it.
+"""
+
+import base64
+import json
+import zlib
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any, Generic, TypeVar
+
+from webhook.common.text import printable
+from webhook.placement.bitsets import NodeSet, positions_in, without
+from webhook.placement.causes import nodes_of
+from webhook.placement.fleet import Fleet
+from webhook.placement.pool_members import members_by_pool
+from webhook.report.findings import safe_line
+from webhook.report.html.notes import Note
+from webhook.report.matrix import MOST_TELLING_FIRST, Matrix, Row
+from webhook.results.needs import FAULTS
+
+T = TypeVar("T", bound=Hashable)
+
+
+class _Table(Generic[T]):
+    def __init__(self) -> None:
+        self.entries: dict[T, int] = {}
+
+    def index(self, entry: T) -> int:
+        return self.entries.setdefault(entry, len(self.entries))
+
+
+class PageData:
+    def __init__(self) -> None:
+        self._texts = _Table[str]()
+        self._sets = _Table[NodeSet]()
+        self._reasons = _Table[tuple[str, int, int]]()
+
+    def text(self, text: str) -> int:
+        """Keeps a text that is too long to stand in the page as it is."""
+        return self._texts.index(text)
+
+    def packed(
+        self, matrix: Matrix, fleet: Fleet, virtual: NodeSet, notes: Sequence[Sequence[Note]]
+    ) -> str:
+        """`notes` has an entry for each row."""
+        index = self._sets.index
+        pools = members_by_pool(fleet, virtual)
+        data = {
+            "names": [printable(node.name) for node in fleet.nodes],
+            "pools": [[printable(name), index(nodes)] for name, nodes in pools.items()],
+            "groups": [[printable(str(it)), index(it.nodes)] for it in matrix.groups],
+            "rows": [self._row(row, own) for row, own in zip(matrix.rows, notes, strict=True)],
+            "states": MOST_TELLING_FIRST,
+            "faults": FAULTS,
+            "reasons": [*self._reasons.entries],
+            "texts": [*self._texts.entries],
+            "sets": [_steps(nodes) for nodes in self._sets.entries],
+        }
+        text = json.dumps(data, separators=(",", ":"))
+        return base64.b64encode(zlib.compress(text.encode())).decode()
+
+    def _row(self, row: Row, notes: Sequence[Note]) -> dict[str, Any]:
+        index, known, daemon_set = self._sets.index, row.node_states, row.audited.daemon_set
+        return {
+            "namespace": printable(daemon_set.namespace),
+            "name": printable(str(daemon_set)),
+            "breaksARule": row.audited.result.verdict != "admit",
+            "unready": known.unready_by_status,
+            "expected": index(known.expected),
+            "required": index(known.required),
+            "reasons": list(self._first_reasons(row)),
+            "allCauses": [self._reason("", it.message, it.nodes) for it in known.all_causes],
+            "noteNodes": [index(note.nodes) for note in notes],
+            "objections": [index(nodes) for nodes in known.objections],
+        }
+
+    def _first_reasons(self, row: Row) -> Iterator[int]:
+        """The fleet split by state and first cause, worst first."""
+        for state, nodes in row.node_states.states.items():
+            causes = row.node_states.causes[state]
+            yield from (self._reason(state, cause.message, cause.nodes) for cause in causes)
+            if rest := without(nodes, nodes_of(causes)):
+                yield self._reason(state, "", rest)
+
+    def _reason(self, state: str, why: str, nodes: NodeSet) -> int:
+        return self._reasons.index((state, self.text(safe_line(why)), self._sets.index(nodes)))
+
+
+def _steps(nodes: NodeSet) -> list[int]:
+    """From each position to the next: small numbers that repeat, and so compress well."""
+    return [after - before for before, after in pairwise(chain([0], positions_in(nodes)))]

@@ -1,0 +1,60 @@
+"""A DaemonSet's findings and observations, as the page lists them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from webhook.common.text import printable
+from webhook.placement.bitsets import NodeSet
+from webhook.report.findings import citation, detail_line, detail_lines, safe_line
+from webhook.report.fixes import fix_lines
+from webhook.results.audit import Audited
+from webhook.results.verdict import RuleFinding
+
+_SEVERITIES = {"deny": "deny", "warn": "warn", "audit": "audit", "none": "exempt"}
+
+
+class FixStep(NamedTuple):
+    instruction: str
+    # Whole and by itself, so that it can be pasted. Some steps have none.
+    yaml: str
+
+
+class Note(NamedTuple):
+    severity: str
+    headline: str
+    nodes: NodeSet
+    details: Sequence[str]
+    # The details that only count nodes by cause, which a chosen cell shows by itself.
+    counts: Sequence[str]
+    citation: str = ""
+    fix: Sequence[FixStep] = ()
+
+
+def notes_of(audited: Audited) -> Iterator[Note]:
+    """The findings first, in the result's order."""
+    result, fleet = audited.result, audited.result.fleet
+    for finding in result.findings:
+        yield Note(
+            _SEVERITIES[finding.action],
+            safe_line(finding.headline),
+            finding.nodes,
+            detail_lines(result, finding),
+            [detail_line(each, fleet) for each in finding.details if each.nodes],
+            safe_line(citation(finding)[1:-1]),
+            _fix_steps(finding),
+        )
+    for observation in audited.observations:
+        details = [detail_line(each, fleet) for each in observation.details]
+        headline = safe_line(f"{audited.daemon_set} {observation.message}")
+        yield Note("note", headline, observation.nodes, details, details)
+
+
+def _fix_steps(finding: RuleFinding) -> list[FixStep]:
+    """`fix_lines` indents each step's YAML under its instruction."""
+    steps: list[tuple[str, list[str]]] = []
+    for line in fix_lines(finding.fix, finding.no_fix):
+        if line.startswith("  "):
+            steps[-1][1].append(printable(line[2:]))
+        else:
+            steps.append((safe_line(line), []))
+    return [FixStep(instruction, "\n".join(yaml)) for instruction, yaml in steps]

@@ -1,0 +1,38 @@
+"""The sets of nodes that rules require, as the terminal and the page tell of them."""
+
+from webhook.common.text import counted, some_of
+from webhook.placement.fleet import Fleet
+from webhook.report.findings import safe_line
+from webhook.report.node_names import with_nodes
+from webhook.results.required import RequiredSet
+
+
+def statement(required: RequiredSet) -> str:
+    """For a rule about running pods: where its DaemonSets are known to run."""
+    readiness, nodes = required.readiness, _nodes(required)
+    if readiness is None or readiness.source is None:
+        is_absent = readiness and readiness.outcome == "unmet"
+        lack = "no DaemonSet exists to run" if is_absent else "nothing tells what runs"
+        return safe_line(f"{lack} on the {nodes}")
+    names = ["/".join(key) for key in required.daemon_sets]
+    low, high = readiness.at_least, readiness.at_most
+    return safe_line(
+        f"{some_of(names)} {'run' if names[1:] else 'runs'} on "
+        f"{low if low == high else f'{low} to {high}'} of {nodes}, by the {readiness.source}"
+    )
+
+
+def size(required: RequiredSet, fleet: Fleet) -> str:
+    return safe_line(f"counts {_nodes(required)}, of {len(fleet)} in the cluster")
+
+
+def left_out(required: RequiredSet, fleet: Fleet) -> list[str]:
+    return [
+        with_nodes(safe_line(f"{it.nodes.bit_count()} left out: {it.message}"), fleet, it.nodes)
+        for it in required.left_out
+    ]
+
+
+def _nodes(required: RequiredSet) -> str:
+    noun = "node" if required.name == "all" else f"{required.name} node"
+    return counted(required.counted.bit_count(), noun)
