@@ -149,6 +149,10 @@ rules:
   - apiGroups: [""]
     resources: [resourcequotas, serviceaccounts]
     verbs: [list, watch]
+  # Optional: to judge Karpenter's pools before they have nodes. It is harmless without Karpenter.
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]

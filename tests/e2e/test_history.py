@@ -104,7 +104,7 @@ def test_without_permission_for_optional_kinds_nothing_warns(control_plane, capl
     with caplog.at_level(logging.INFO), following(plane, kubeconfig) as live:
         plane.wait_until(lambda: "cannot follow controllerrevisions" in caplog.text)
         for cluster in (live.cluster, read_live(connect(str(kubeconfig)), pods=False).cluster):
-            assert (cluster.listed, cluster.unreadable) == (set(kinds.REQUIRED), {})
+            assert (cluster.listed, cluster.unreadable) == ({*kinds.REQUIRED, kinds.NODE_POOL}, {})
     assert {record.levelname for record in caplog.records} == {"INFO"}
 
 

@@ -38,7 +38,7 @@ def idle_rules(policy: Policy, cluster: Cluster) -> Iterator[IdleRule]:
         if not found and not any(rule.check.applies_to(each, cluster) for each in standing):
             found += _unmatched_scope(rule, standing, cluster)
         if cluster.fleet and not policy.settings.why_no_nodes(cluster):
-            found += _unmatched_nodes(rule, policy, cluster.fleet)
+            found += _unmatched_nodes(rule, policy, cluster.fleet, cluster)
         yield from found
 
 
@@ -96,8 +96,13 @@ def _unmatched_scope(
     yield _idle(UNMATCHED_SCOPE, rule, "applies to no DaemonSet", "")
 
 
-def _unmatched_nodes(rule: Rule, policy: Policy, fleet: Fleet) -> Iterator[IdleRule]:
-    (name, key), fleets = rule.check.named_nodes(), (fleet, policy.settings.pools)
+def _unmatched_nodes(
+    rule: Rule, policy: Policy, fleet: Fleet, cluster: Cluster
+) -> Iterator[IdleRule]:
+    name, key = rule.check.named_nodes()
+    asked = [*policy.settings.node_sets[name].requirements] if name else []
+    asked += [Requirement(key=key, operator="Exists")] if key else []
+    fleets = fleet, policy.settings.pools_for(cluster, asked)
     if name and not any(map(policy.settings.node_sets[name].select, fleets)):
         what = f"is about the set {name}, which has no node and no pool"
         own = name in policy.node_set_locations

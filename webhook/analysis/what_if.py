@@ -6,16 +6,20 @@ from datetime import datetime
 from itertools import count
 from typing import NamedTuple
 
+from webhook.analysis import pool_changes
 from webhook.analysis.audit.node_states import obstacles_in
+from webhook.analysis.pools import pool_caveats, pool_coverage
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
 from webhook.checks.sdk.context import ClusterSettings, Context, JudgedPlacement
 from webhook.checks.shared.details import counts
-from webhook.common.errors import InputError
+from webhook.common.errors import InputError, did_you_mean
 from webhook.common.text import counted, some_of
 from webhook.inputs.node_edits import NodeEdit
+from webhook.inputs.pools import Proposal
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.node import Node
+from webhook.kube.node_pool import NodePool
 from webhook.kube.selectors import parse_selector
 from webhook.kube.well_known import HOSTNAME_LABEL, OS_LABEL
 from webhook.placement.bitsets import NodeSet, without
@@ -31,6 +35,7 @@ from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.needs import Needs
 from webhook.results.placement import Effect, WhatIf
+from webhook.results.pools import PoolCoverage
 from webhook.results.verdict import Result
 
 
@@ -53,7 +58,9 @@ def what_if(
 ) -> WhatIf:
     settings = policy.settings if policy else ClusterSettings.built_in()
     fleet, notes = require_fleet(cluster), []
-    daemon_sets = require_daemon_sets(cluster)
+    if target.pool is not None and target.pool not in settings.pools.pools:
+        return _of_discovered_pool(cluster, policy, target.pool, edit, now, needs)
+    require_daemon_sets(cluster)
     if target.names or target.selector is not None:
         nodes = _existing_nodes(fleet, target)
         subject = f"{counted(len(nodes), 'node')} ({some_of([node.name for node in nodes])})"
@@ -64,11 +71,57 @@ def what_if(
             notes.append(f"every real node has the label {OS_LABEL}; add it, or use --like")
     notes += edit.idle_removals(nodes)
     scenario = _Scenario(cluster, fleet, [edit.applied_to(node) for node in nodes])
-    effects = [scenario.effect(each, settings, policy, now, needs) for each in daemon_sets]
     title = f"{subject} with {edit}" if str(edit) else subject
-    errors = lack_of_nodes(each.result for each in effects if each.result)
-    changed = scenario.fleet, scenario.changed, scenario.adds_nodes
-    return WhatIf(title, *changed, effects, notes, errors)
+    return scenario.outcome(title, policy, now, needs)._replace(notes=notes)
+
+
+def what_if_proposed(
+    cluster: Cluster, policy: Policy | None, proposal: Proposal, now: datetime, needs: Needs
+) -> WhatIf:
+    """Each node or pool is new, or takes the place of the one with its name."""
+    nodes = {each.name: each for each in proposal.nodes}
+    pools = {each.name: each for each in proposal.pools}
+    subjects = [
+        f"{counted(len(names), noun)} ({some_of(sorted(names))})"
+        for noun, names in (("node", nodes), ("pool", pools))
+        if names
+    ]
+    scenario = _Scenario(cluster, require_fleet(cluster), [*nodes.values()], [*pools.values()])
+    result = scenario.outcome(" and ".join(subjects), policy, now, needs, always_judged=[*pools])
+    notes = [
+        f"the pool {name} was judged as given, not as the policy has it"
+        for name in pools
+        if policy and name in policy.settings.pools.pools
+    ]
+    notes += (
+        f"every real node has the label {OS_LABEL}; add it to {name}"
+        for name, node in nodes.items()
+        if OS_LABEL not in node.labels
+    )
+    return result._replace(notes=[*result.notes, *notes])
+
+
+def _of_discovered_pool(
+    cluster: Cluster, policy: Policy | None, name: str, edit: NodeEdit, now: datetime, needs: Needs
+) -> WhatIf:
+    """As it would be after the edit or, with none, as if it were new."""
+    if (pool := cluster.of(kinds.NODE_POOL).get(name)) is None:
+        known = [*cluster.of(kinds.NODE_POOL), *(policy.settings.pools.pools if policy else ())]
+        hint = did_you_mean(name, known) if known else "; none was read, or given in a --policy"
+        reason = cluster.withheld.get(kinds.NODE_POOL)
+        raise InputError(f"there is no pool called {name}{f': {reason}' if reason else hint}")
+    title = f"the pool {name}"
+    if str(edit):
+        title, pool = f"{title} with {edit}", pool_changes.edited(pool, edit)
+    else:
+        cluster = pool_changes.without_pool(cluster, name)
+    result = _Scenario(cluster, require_fleet(cluster), [], [pool]).outcome(
+        title, policy, now, needs
+    )
+    if policy and not policy.settings.discovers_pools:
+        note = "no rule judges this pool; set `discoverPools: true`, or give it with -f"
+        return result._replace(notes=[*result.notes, note])
+    return result
 
 
 def _existing_nodes(fleet: Fleet, target: Target) -> list[Node]:
@@ -97,29 +150,54 @@ def _new_node(fleet: Fleet, pools: Fleet, target: Target) -> tuple[str, Node]:
 
 
 class _Scenario:
-    """A cluster as it is, and with some nodes added or replaced."""
+    """A cluster as it is, and with some nodes or pools added or replaced."""
 
-    def __init__(self, cluster: Cluster, fleet: Fleet, nodes: Sequence[Node]) -> None:
+    def __init__(
+        self, cluster: Cluster, fleet: Fleet, nodes: Sequence[Node], pools: Sequence[NodePool] = ()
+    ) -> None:
         self.fleet = Fleet([*fleet.nodes, *nodes])
         self.changed = self.fleet.all_named(node.name for node in nodes)
         self.adds_nodes = len(self.fleet) > len(fleet)
         self._old_fleet = fleet
-        self._clusters = cluster, replace(cluster, fleet=self.fleet)
+        self._pools = sorted(pool.name for pool in pools)
+        then = replace(cluster, fleet=self.fleet)
+        self._clusters = cluster, pool_changes.with_pools(then, pools) if pools else then
 
-    def effect(
+    def outcome(
         self,
-        daemon_set: DaemonSet,
-        settings: ClusterSettings,
+        title: str,
         policy: Policy | None,
         now: datetime,
         needs: Needs,
-    ) -> Effect:
-        if policy is None:
-            return self._placed(*(Context(daemon_set, each, settings) for each in self._clusters))
-        today, then = (judge(policy, each, Change(daemon_set), now) for each in self._clusters)
-        effect = self._placed(today.context, then.context)
-        result, failing = self._new_findings(today, then, needs)
-        return effect._replace(result=result, failing_today=failing)
+        always_judged: Sequence[str] = (),
+    ) -> WhatIf:
+        own = policy.settings if policy else ClusterSettings.built_in()
+        sides = list(zip(self._clusters, pool_changes.judging(own, always_judged), strict=True))
+        policies = [replace(policy, settings=settings) for _, settings in sides] if policy else []
+        effects = []
+        for daemon_set in require_daemon_sets(self._clusters[0]):
+            if policies:
+                today, then = (
+                    judge(each, cluster, Change(daemon_set), now)
+                    for each, cluster in zip(policies, self._clusters, strict=True)
+                )
+                result, failing = self._new_findings(today, then, needs)
+                effect = self._placed(today.context, then.context)
+                effect = effect._replace(result=result, failing_today=failing)
+            else:
+                effect = self._placed(*(Context(daemon_set, *side) for side in sides))
+            before, after = (self._coverage(daemon_set, *side) for side in sides)
+            effects.append(effect._replace(pools=after, pools_today=before))
+        errors = lack_of_nodes(each.result for each in effects if each.result)
+        notes = [it.message for it in pool_caveats(*sides[1], judging=False)] if self._pools else []
+        changed = self.fleet, self.changed, self.adds_nodes
+        return WhatIf(title, *changed, effects, notes, errors, self._pools)
+
+    def _coverage(
+        self, daemon_set: DaemonSet, cluster: Cluster, settings: ClusterSettings
+    ) -> dict[str, PoolCoverage]:
+        found = pool_coverage(daemon_set, cluster, settings) if self._pools else {}
+        return {name: found[name] for name in self._pools if name in found}
 
     def _placed(self, today: Context, then: Context) -> Effect:
         old, placed = _on(today, self._old_fleet).placement, _on(then, self.fleet)
@@ -152,7 +230,11 @@ class _Scenario:
         self, today: Evaluation, then: Evaluation, needs: Needs
     ) -> tuple[Result, frozenset[tuple[str, str]]]:
         earlier = {
-            ruling.key: replace(ruling.finding, nodes=self._moved(ruling.finding.nodes))
+            ruling.key: replace(
+                ruling.finding,
+                nodes=self._moved(ruling.finding.nodes),
+                pools=pool_changes.carried_over(ruling.finding.pools, today.context, then.context),
+            )
             for ruling in today.rulings
         }
         rulings = [

@@ -2,12 +2,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
-from webhook.checks.sdk import Action, Check, Context, Detail, Finding, NoFixError
+from webhook.checks.sdk import Action, Check, Context, Detail, Finding, JudgedPlacement, NoFixError
 from webhook.checks.shared.details import by_cause, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import corrected, reaching
 from webhook.checks.shared.startup import placement_on_any_nodes, untolerated_startup_taints
 from webhook.kube.pod import PodSpec
+from webhook.placement.bitsets import NodeSet
 from webhook.placement.deadlocks import never_finish_joining
 from webhook.placement.selection import selected_nodes
 from webhook.placement.startup_taints import taints_to_tolerate
@@ -17,7 +19,7 @@ class EmptyCoverage(Check):
     """The pods must run on at least one node.
 
     Kubernetes reports a DaemonSet with no pods as rolled out. It warns by default, because zero
-    can be meant: the nodes may come later. Covering one of the policy's pools is enough.
+    can be meant: the nodes may come later. Covering a pool is enough.
 
     Example:
         rule: {}
@@ -36,8 +38,12 @@ class EmptyCoverage(Check):
         joining = placement_on_any_nodes(context) if context.why_no_nodes else None
         if joining and never_finish_joining(joining):
             yield from untolerated_startup_taints(context, taints_to_tolerate(context.daemon_set))
-        if context.nodes.running or (context.pools and context.pools.running):
+        pools, unchecked = (0, ()) if context.nodes.running else pools_where(context, _running)
+        if context.nodes.running or pools:
             yield from unless_foreign_scheduler(context)
+            return
+        if unchecked:
+            yield from unchecked
             return
         total = context.nodes.placement.judged.bit_count()
         where = f"run on none of the {total} nodes" if total > 1 else "not run on the only node"
@@ -48,6 +54,10 @@ class EmptyCoverage(Check):
             details=partial(_details, context),
             remedies=partial(_remedies, context),
         )
+
+
+def _running(placed: JudgedPlacement) -> NodeSet:
+    return placed.running
 
 
 def _details(context: Context) -> Iterator[Detail]:

@@ -7,7 +7,7 @@ from webhook.checks.sdk import Check, Context, Finding
 from webhook.checks.sdk.parameters import LabelKey, NodeSetName
 from webhook.checks.shared.node_limits import forbidden_nodes
 from webhook.kube import kinds
-from webhook.kube.labels import shown_value
+from webhook.kube.labels import Requirement, shown_value
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.queries import LabelledQuery, NodeQuery
 
@@ -17,7 +17,7 @@ _NO_NODE = NodeQuery("no node", [])
 class OnlyNodes(Check):
     """The pods must stay within a set of nodes.
 
-    It judges the policy's pools too. A node counts even if the pod could not start there. With
+    It judges the pools too. A node counts even if the pod could not start there. With
     `sameLabel`, one rule keeps every tenant on its own pool: a Namespace that lacks the label has
     no nodes.
 
@@ -57,6 +57,10 @@ class OnlyNodes(Check):
 
     def named_nodes(self) -> tuple[str | None, str | None]:
         return self.nodes, self.same_label
+
+    def label_requirements(self, context: Context) -> list[Requirement]:
+        query, _ = self._allowed(context)
+        return query.requirements if query else []
 
     def findings(self, context: Context) -> Iterator[Finding]:
         query, where = self._allowed(context)

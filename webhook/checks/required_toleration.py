@@ -73,7 +73,8 @@ def _is_present(context: Context, taint: Taint) -> bool:
     fleet = context.cluster.fleet or context.nodes.fleet
     value = None if taint.key in TAINTS_OF_VARYING_VALUE else taint.value
     pattern = TaintPattern(taint.key, value, taint.effect)
-    return bool(fleet.with_taint(pattern) or context.settings.pools.with_taint(pattern))
+    pools = context.pool_fleet or context.settings.pools
+    return bool(fleet.with_taint(pattern) or pools.with_taint(pattern))
 
 
 def _tainted(context: Context, taint: Taint) -> int:

@@ -57,7 +57,7 @@ def command(
         sys.stdout.flush()  # before we say that it is saved
     else:
         _replace(output_file, text)
-    for kind, reason in state.cluster.unreadable.items():
+    for kind, reason in {**state.cluster.unreadable, **state.cluster.withheld}.items():
         tell(f"warning: {kind.plural} are left out: {reason}")
     tell(f"saved {_contents(state.cluster)}")
 
@@ -75,6 +75,8 @@ def _contents(cluster: "Cluster") -> str:
         for kind, count in counts.items()
         if count or kind in cluster.listed
     ]
+    if pools := cluster.of(kinds.NODE_POOL):
+        saved.append(counted(len(pools), "pool"))
     unread = [kind.plural for kind in (*kinds.REQUIRED, kinds.POD) if kind not in cluster.listed]
     if cluster.daemon_sets and kinds.DAEMON_SET not in cluster.listed:
         unread[unread.index(kinds.DAEMON_SET.plural)] = "the other namespaces' daemonsets"

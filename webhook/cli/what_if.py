@@ -7,7 +7,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
-from webhook.cli.output import conclude, show, tell, tell_error
+from webhook.cli.output import conclude, show, tell, tell_error, tell_warnings
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -18,7 +18,18 @@ from webhook.report.formats import printer
 )
 @click.option("-l", "--selector", metavar="SELECTOR", help="Change the nodes that match.")
 @click.option("--like", metavar="NODE", help="Add a node that starts as a copy of this one.")
-@click.option("--pool", metavar="NAME", help="Add a node of one of the policy's pools.")
+@click.option(
+    "--pool", metavar="NAME", help="Try one of the policy's pools, or one that was discovered."
+)
+@click.option(
+    "-f",
+    "--filename",
+    "files",
+    type=options.FILE,
+    metavar="FILE",
+    multiple=True,
+    help="NodePools, a cloud's pool JSON, or Nodes, as they would be. Repeatable.",
+)
 @click.option(
     "--label", "labels", metavar="K=V|K-", multiple=True, help="Set or remove a label. Repeatable."
 )
@@ -37,6 +48,7 @@ def command(
     selector: str | None,
     like: str | None,
     pool: str | None,
+    files: Sequence[str],
     labels: Sequence[str],
     taints: Sequence[str],
     policy_path: str | None,
@@ -45,27 +57,33 @@ def command(
 ) -> None:
     """Show which DaemonSets would gain, lose or miss nodes, before the nodes change.
 
-    Without --node or -l, it adds a new node. It never writes to the cluster. Exits with 1 if the
-    change would break a rule that denies; else with 2 for bad input or no DaemonSet; else with 0.
+    Without --node, -l or -f, it adds a new node. It never writes to the cluster. Exits with 1 if
+    the change would break a rule that denies; else with 2 for bad input or no DaemonSet; else 0.
     """
-    from webhook.analysis.what_if import Target, what_if
+    from webhook.analysis.what_if import Target, what_if, what_if_proposed
     from webhook.inputs.node_edits import parse_node_edit
+    from webhook.inputs.pools import read_proposal
 
-    if sum(each is not None for each in (names or None, selector, like, pool)) > 1:
-        raise click.UsageError("give only one of --node, --selector, --like and --pool")
-    if not (labels or taints or like or pool):
-        raise click.UsageError("say what changes, with --label, --taint, --like or --pool")
-    if pool and not policy_path:
-        raise click.UsageError("--pool names one of a policy's pools, so it needs --policy")
+    if sum(each is not None for each in (names or None, selector, like, pool, files or None)) > 1:
+        raise click.UsageError("give only one of --node, --selector, --like, --pool and -f")
+    if not (labels or taints or like or pool or files):
+        raise click.UsageError("say what changes, with --label, --taint, --like, --pool or -f")
+    if files and (labels or taints):
+        raise click.UsageError("-f takes no --label or --taint; write them in the file")
     try:
         edit = parse_node_edit(labels, taints)
     except ValueError as error:
         raise InputError(str(error)) from None
-    options.refuse_stdin_twice(policy_path, *source.snapshots)
+    options.refuse_stdin_twice(policy_path, *files, *source.snapshots)
     policy = options.load_policy(policy_path) if policy_path else None
     needs, render = printer(output, "what-if")
-    cluster, target = options.load_state(source).cluster, Target(names, selector, like, pool)
-    result = what_if(cluster, policy, target, edit, datetime.now(UTC), needs)
+    proposal = read_proposal(files)
+    tell_warnings(proposal.warnings)
+    cluster, now = options.load_state(source).cluster, datetime.now(UTC)
+    if files:
+        result = what_if_proposed(cluster, policy, proposal, now, needs)
+    else:
+        result = what_if(cluster, policy, Target(names, selector, like, pool), edit, now, needs)
     for note in result.notes:
         tell(f"note: {note}")
     for problem in result.errors:

@@ -128,6 +128,17 @@ class Api:
                 if error.status != HTTPStatus.GONE or attempt == ATTEMPTS:
                     raise
 
+    def lacks(self, kind: Kind, error: ApiError) -> bool:
+        """Whether this refusal of a custom kind means that its CRD is not installed."""
+        if not kind.custom or error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            return False
+        # RBAC forbids a kind whether or not it exists. Discovery is open to all.
+        try:
+            served = self.request("GET", f"/apis/{kind.api_version}").get("resources") or ()
+        except ApiError as refusal:
+            return refusal.status == HTTPStatus.NOT_FOUND
+        return all(each.get("name") != kind.plural for each in served)
+
     def pages(self, kind: Kind, size: int, retry: Retry = _wait_while_throttled) -> Iterator[Json]:
         """One consistent list. It names no resourceVersion, since "0" would ignore the limit.
 

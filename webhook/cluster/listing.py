@@ -34,7 +34,10 @@ def read_live(
         except ApiError as error:
             if kind is kinds.NODE or not (kind.optional or error.status == HTTPStatus.FORBIDDEN):
                 raise
-            builder.unreadable[kind] = error.message
+            if api.lacks(kind, error):
+                builder.listed.add(kind)
+            else:
+                (builder.withheld if kind.custom else builder.unreadable)[kind] = error.message
         else:
             builder.listed.add(kind)
     return builder.build(companions)

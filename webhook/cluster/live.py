@@ -133,13 +133,15 @@ class LiveCluster:
         # From the DaemonSets that are published with it, so that none is ever in neither.
         existing = self._indexes.get(kinds.DAEMON_SET)
         deleted = {} if existing is None else self._deletions.recent(existing, time.monotonic())
-        before = self._revisions, previous.unreadable, previous.recently_deleted
-        if (revisions, unreadable, deleted) == before:
+        withheld = self._withheld()
+        before = self._revisions, previous.unreadable, previous.recently_deleted, previous.withheld
+        if (revisions, unreadable, deleted, withheld) == before:
             return
         self.cluster = Cluster.from_indexes(
             {kind: self._indexes[kind] for kind in revisions},
             listed=frozenset(revisions),
             unreadable=unreadable,
+            withheld=withheld,
             recently_deleted=deleted,
         )
         self._revisions = revisions
@@ -151,6 +153,17 @@ class LiveCluster:
 
     def _unreadable(self) -> dict[Kind, str]:
         return {kind: why for kind, m in self.reflectors.items() if (why := m.why_unreadable())}
+
+    def _withheld(self) -> dict[Kind, str]:
+        found = {}
+        for kind, reflector in self._reflectors.items():
+            if kind.custom:
+                faults = (
+                    f"{name}: {why}" for (_, name), why in reflector.unparsable.copy().items()
+                )
+                if why := reflector.why_unreadable() or next(faults, None):
+                    found[kind] = why
+        return found
 
     def _log_transitions(self, previous: Cluster) -> None:
         for kind in previous.listed & self.cluster.unreadable.keys():

@@ -34,6 +34,8 @@ CONFIRMING_WATCH_SECONDS = 2
 # Long enough to reconnect and confirm, so that one broken watch causes no warning.
 RECONNECT_GRACE_SECONDS = 10
 INITIAL_BACKOFF, MAX_BACKOFF = 0.2, 5.0
+# How often we ask whether a CRD has been installed.
+ABSENT_POLL_SECONDS = 10
 # An API server that has just started forbids everything until it has read its roles.
 FORBIDDEN_GRACE_SECONDS = 3
 
@@ -99,8 +101,27 @@ class Reflector(Generic[Model]):
             except Exception as error:  # noqa: BLE001 (nothing restarts this thread)
                 if _needs_relist(error):
                     self._resource_version = ""
-                self._handle_error(error)
-                self._back_off(stopping, error)
+                if self._is_absent(error):
+                    self._hold_none()
+                    stopping.wait(min(ABSENT_POLL_SECONDS, self._max_staleness / 3))
+                else:
+                    self._handle_error(error)
+                    self._back_off(stopping, error)
+
+    def _is_absent(self, error: Exception) -> bool:
+        try:
+            return isinstance(error, ApiError) and self._api.lacks(self.kind, error)
+        except Exception:  # noqa: BLE001 (nothing restarts this thread)
+            return False
+
+    def _hold_none(self) -> None:
+        """There is no such CRD, which is as good as an empty list. It may be installed later."""
+        changed = bool(not self.revision or self.objects or self.unparsable)
+        self.objects, self.unparsable, self._resource_version = {}, {}, ""
+        self._synced_at, self._unconfirmed_since = time.monotonic(), None
+        self._forbidden_since, self._forbidden, self.last_error = None, "", ""
+        self.revision += changed
+        self._on_change()
 
     def _list(self, stopping: Event) -> None:
         objects: dict[Key, Model] = {}
@@ -120,7 +141,7 @@ class Reflector(Generic[Model]):
         self._on_change()
 
     def _retry_page(self, stopping: Event, error: ApiError, _seconds: float) -> None:
-        if _needs_relist(error) or stopping.is_set():
+        if _needs_relist(error) or stopping.is_set() or self._is_absent(error):
             raise error
         self._handle_error(error)
         self._back_off(stopping, error)

@@ -13,6 +13,7 @@ from webhook.kube.controller_revision import DAEMON_SET_REVISIONS, ControllerRev
 from webhook.kube.daemonset import LABELS_FIELD, LEAVES_FIELD, DaemonSet
 from webhook.kube.failed_create import FAILED_CREATES, Event, by_daemon_set
 from webhook.kube.node import Node
+from webhook.kube.node_pool import NodePool
 from webhook.kube.objects import (
     DeviceClass,
     LimitRange,
@@ -51,6 +52,9 @@ class Kind:
     _: KW_ONLY
     # Read where possible. If not, the kind is neither `listed` nor `unreadable`, and nothing warns.
     optional: bool = False
+    # Optional, and a CRD defines it. With no CRD there are none; if they are hidden, it is
+    # `withheld`.
+    custom: bool = False
     # One that stands among the manifests is taken as applied with them.
     companion: bool = False
     # Narrows what the API server sends. A dump may still hold the others.
@@ -155,6 +159,16 @@ ALL = (
         DeviceClass,
         _by_name,
         optional=True,
+        companion=True,
+    ),
+    NODE_POOL := Kind(
+        "NodePool",
+        "karpenter.sh/v1",
+        "nodepools",
+        NodePool,
+        _by_name,
+        optional=True,
+        custom=True,
         companion=True,
     ),
     POD := Kind("Pod", "v1", "pods", RunningPod, later_fields=(READY_FIELD, "created")),

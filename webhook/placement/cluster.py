@@ -41,6 +41,8 @@ class Cluster:
     listed: frozenset[Kind] = frozenset()
     # The kinds that we need and could not read, with the reason.
     unreadable: Mapping[Kind, str] = field(default_factory=dict)
+    # The custom kinds that may have objects which we could not read, with the reason.
+    withheld: Mapping[Kind, str] = field(default_factory=dict)
     # The fields that a snapshot lacks because an earlier release took it.
     uncaptured: frozenset[tuple[Kind, str]] = frozenset()
     # In the server: DaemonSets that are terminating or just gone, as they were before that began.

@@ -20,7 +20,7 @@ from webhook.placement.taint_table import TaintedNodes, taint_table
 @dataclass(eq=False)
 class Placement:
     daemon_set: DaemonSet
-    # The cluster's own nodes, or a policy's pools.
+    # The cluster's own nodes, or those that stand for pools.
     fleet: Fleet
     cluster: Cluster
     conventions: Conventions

@@ -18,6 +18,8 @@ class NodeQuery:
         self.name = name
         self.selectors = selectors
         self.excluded = excluded
+        self.requirements: list[Requirement] = [each for any_of in selectors for each in any_of]
+        self.requirements += (each for query in excluded for each in query.requirements)
 
     def __str__(self) -> str:
         return self.name

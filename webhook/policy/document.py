@@ -157,6 +157,11 @@ class PolicyDocument(PolicyModel):
     pools: Annotated[dict[RuleName, Pool], NonEmpty] = Field(
         default_factory=dict, description="Node pools to judge even while they are scaled to zero."
     )
+    discover_pools: bool = Field(
+        False,
+        strict=True,
+        description="Rules also judge the pools that were read from the cluster or from files.",
+    )
     temporary_taints: Annotated[
         tuple[Annotated[str, AfterValidator(_taint_key_pattern)], ...], NonEmpty
     ] = Field((), description="Keys or globs of taints that come and go, beyond the known ones.")

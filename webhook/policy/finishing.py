@@ -122,7 +122,7 @@ class _Finisher:
             ruling.waives_denial,
             finding.unchecked,
             finding.nodes,
-            context.settings.pools.names(finding.pools) if finding.pools else [],
+            context.pools.fleet.pools_of(finding.pools) if finding.pools and context.pools else [],
             self._locate(*finding.path) if self._locate else None,
             finding.confirmation() if finding.confirmation else None,
             self._attempt("the value of `leaves`", finding.leaves) if finding.leaves else None,

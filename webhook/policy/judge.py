@@ -28,6 +28,7 @@ def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Ev
     if change.old:
         old = Context(change.old, cluster, policy.settings, checks, on_admission=on_admission)
     context = _context(change, cluster, policy, checks, old)
+    context.sample_pools()
     exemptions = policy.exemptions_for(change, cluster)
     return _run_rules(Evaluation(policy, change, now, context, rules, [], exemptions, {}))
 
@@ -41,6 +42,7 @@ def judge_instead(judged: Evaluation, pod: PodSpec) -> Evaluation:
         daemon_set=daemon_set, spec_changed=True, template_changed=True, specs=None
     )
     context = _context(change, was.cluster, judged.policy, was.checks, was.old)
+    context.pool_fleet, context.borrows_pool_fleet = was.pool_fleet, True
     shared = judged.exemptions, judged.old_findings
     return _run_rules(
         Evaluation(judged.policy, change, judged.now, context, judged.rules, [], *shared)

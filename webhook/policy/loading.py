@@ -20,13 +20,20 @@ from webhook.inputs.files.validation import (
 from webhook.kube.node import Node
 from webhook.kube.tolerations import Toleration
 from webhook.placement.conventions import Conventions, PodSecurityDefaults
-from webhook.placement.fleet import Fleet
+from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.queries import node_queries
 from webhook.policy.document import FORMAT_VERSION, MutationDocument, PolicyDocument
 from webhook.policy.mutations import Mutation
 from webhook.policy.policy import Exemption, Policy, Rule, ScopedMutation
 
-_SCALARS = ("message", "whenUnchecked", "namespaceSelectors", "defaultNodeSelector", "podSecurity")
+_SCALARS = (
+    "discoverPools",
+    "message",
+    "whenUnchecked",
+    "namespaceSelectors",
+    "defaultNodeSelector",
+    "podSecurity",
+)
 
 
 class _Part(NamedTuple):
@@ -99,7 +106,7 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
             frozenset(security.exempt_runtime_classes),
         ),
     )
-    pools = Fleet(
+    pools = PoolFleet.declared(
         Node(name=name, labels=pool.labels, taints=pool.taints)
         for part in parts
         for name, pool in part.written.pools.items()
@@ -115,7 +122,9 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
         rules=rules,
         exemptions=[exemption for part in parts for exemption in _exemptions(part, names)],
         mutations=[_mutation(each) for part in parts for each in part.written.mutations],
-        settings=ClusterSettings(conventions, node_sets, pools),
+        settings=ClusterSettings(
+            conventions, node_sets, pools, setting("discoverPools").discover_pools
+        ),
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
         pool_locations=dict(_places(parts, "pools")),

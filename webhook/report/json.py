@@ -1,7 +1,7 @@
 """Results as JSON. Keys and codes are promised; messages are not."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -16,6 +16,7 @@ from webhook.results.audit import Audit, Audited, NodeStates, Observation
 from webhook.results.authoring import Manual
 from webhook.results.needs import GAP_STATES, Needs
 from webhook.results.placement import STRANDED_CAVEAT, Effect, Explanation, WhatIf
+from webhook.results.pools import PoolCoverage
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Checked, ExemptionSummary, Result, RuleFinding
 
@@ -87,6 +88,17 @@ def _caveats(caveats: Iterable[Caveat]) -> list[Entry]:
     return [{"code": caveat.code, "message": caveat.message} for caveat in caveats]
 
 
+def _pools(pools: Mapping[str, PoolCoverage]) -> dict[str, Entry]:
+    return {
+        name: {
+            "covered": covered,
+            "causes": [cause._asdict() for cause in causes],
+            "needs": needs or None,
+        }
+        for name, (covered, causes, needs) in pools.items()
+    }
+
+
 def _names(fleet: Fleet | None, nodes: NodeSet) -> list[str]:
     return fleet.names(nodes) if fleet else []
 
@@ -141,6 +153,7 @@ def _audited(audited: Audited) -> Entry:
         "status": status and status.model_dump(by_alias=True),
         "gaps": node_states and _gaps(node_states, result.fleet),
         "observations": [_observation(result, each) for each in audited.observations],
+        "pools": _pools(audited.pools),
     }
 
 
@@ -231,6 +244,7 @@ def _explanation(explained: Explanation) -> Entry:
             for each in explained.observations
         ],
         "toReach": explained.to_reach,
+        "pools": _pools(explained.pools),
         "notEvaluated": _caveats(forecast.caveats),
     }
 
@@ -255,6 +269,7 @@ def _effect(effect: Effect, fleet: Fleet) -> Entry:
         "lostAtRollout": fleet.names(effect.lost_at_rollout),
         "missing": fleet.names(effect.missing),
         "blocked": fleet.names(effect.blocked),
+        "pools": _pools(effect.pools),
         "notEvaluated": _caveats([*effect.not_evaluated, *stranded]),
     }
     if result := effect.result:

@@ -13,6 +13,7 @@ from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
 from webhook.results.evidence import Evidence
 from webhook.results.needs import FAULTS, GAP_STATES, AppliedAction, State
+from webhook.results.pools import PoolCoverage
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Detail, Result, RuleSummary
 
@@ -80,6 +81,7 @@ class Audited(NamedTuple):
     not_evaluated: Sequence[Caveat]
     # No DaemonSet, but a pattern of a rule that matches none. It has findings and no node states.
     absent: bool = False
+    pools: Mapping[str, PoolCoverage] = {}
 
     @property
     def daemon_set(self) -> DaemonSet:

@@ -23,4 +23,5 @@ class Needs(NamedTuple):
     # Only audits have these. `locations` are those of the DaemonSets in a snapshot.
     locations: bool = False
     observations: bool = True
+    pools: bool = True
     causes_of_states: tuple[State, ...] = ()

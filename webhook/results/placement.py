@@ -12,6 +12,7 @@ from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat, Forecast
 from webhook.results.audit import Observation
+from webhook.results.pools import PoolCoverage
 from webhook.results.verdict import Detail, Result, RuleFinding
 
 MOST_CAUSES_EXPLAINED = 30
@@ -44,6 +45,7 @@ class Explanation(NamedTuple):
     is_installed: bool = False
     # Only the node was named, and so every DaemonSet is explained.
     node_alone: bool = False
+    pools: Mapping[str, PoolCoverage] = {}
 
 
 class Effect(NamedTuple):
@@ -66,6 +68,9 @@ class Effect(NamedTuple):
     result: Result | None
     # The rule and code of each of today's findings.
     failing_today: frozenset[tuple[str, str]]
+    # The pools that were asked about, and those of them that exist today as they are.
+    pools: Mapping[str, PoolCoverage] = {}
+    pools_today: Mapping[str, PoolCoverage] = {}
 
     @property
     def lost(self) -> NodeSet:
@@ -83,3 +88,4 @@ class WhatIf(NamedTuple):
     effects: Sequence[Effect]
     notes: Sequence[str]
     errors: Sequence[InputError]
+    pools: Sequence[str] = ()

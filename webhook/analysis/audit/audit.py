@@ -10,6 +10,7 @@ from webhook.analysis.audit.policy_observations import policy_observations_of
 from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
 from webhook.analysis.failed_create import failed_create, lacks_pods
+from webhook.analysis.pools import pool_caveats, pool_coverage
 from webhook.analysis.requirements import standing_daemon_sets
 from webhook.checks.sdk.audit_check import NO_READINESS
 from webhook.common.errors import InputError, Location, did_you_mean
@@ -71,7 +72,11 @@ def audit(
         policy.settings.conventions.virtual.select(cluster.fleet) if cluster.fleet else 0,
         audited,
         policy_observations_of(policy, cluster, evaluations, now, namespace) if all_known else [],
-        [*_not_compared(cluster, audited), *(stuck.caveats if stuck else ())],
+        [
+            *_not_compared(cluster, audited),
+            *(stuck.caveats if stuck else ()),
+            *pool_caveats(cluster, policy.settings, judging=True),
+        ],
         lack_of_nodes(each.result for each in audited) + _lack_of_readiness(audited),
         _rule_counts(policy, audited),
         required_sets=required.concerning(namespace),
@@ -102,8 +107,15 @@ def _audited(
     node_states = node_states_of(evaluation, needs.causes_of_states)
     observations += observations_of(evaluation, node_states) if needs.observations else []
     caveats = context.nodes.forecast.caveats if context.nodes.covered else ()
+    pools = (
+        pool_coverage(context.daemon_set, context.cluster, context.settings) if needs.pools else {}
+    )
     return Audited(
-        result, node_states, observations, [*dict.fromkeys([*caveats, *result.not_evaluated])]
+        result,
+        node_states,
+        observations,
+        [*dict.fromkeys([*caveats, *result.not_evaluated])],
+        pools=pools,
     )
 
 

@@ -96,7 +96,9 @@ def _about_nodes(policy: Policy, context: Context) -> Iterator[PolicyObservation
     # A built-in set may well be empty. One of the policy's own may hold a typo.
     built_in = node_queries({})
     for name, location in policy.node_set_locations.items():
-        if name not in built_in and not any(placed.in_set(name) for placed in context.placements):
+        query = policy.settings.node_sets[name]
+        pools = policy.settings.pools_for(context.cluster, query.requirements)
+        if name not in built_in and not (context.nodes.in_set(name) or query.select(pools)):
             hint = near_miss_of_set(name, policy, context.nodes.fleet)
             message = f"the node set {name} matches no node and no pool{hint}"
             yield PolicyObservation(EMPTY_NODE_SET, message, location)

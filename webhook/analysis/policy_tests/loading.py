@@ -206,4 +206,4 @@ def _check_names(case: Case, policy: Policy) -> None:
         for at, node in enumerate(rule.nodes or ()):
             require_known("node", node, fleet.positions if fleet else (), entry.child("nodes", at))
         for at, pool in enumerate(rule.pools or ()):
-            require_known("pool", pool, policy.settings.pools.positions, entry.child("pools", at))
+            require_known("pool", pool, policy.settings.pools.pools, entry.child("pools", at))

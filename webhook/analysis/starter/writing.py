@@ -21,6 +21,11 @@ from webhook.policy.policy import Policy
 
 _SYSTEM = "kube-system"
 
+_POOLS = """
+
+# Judge the cluster's pools too, even those that have no node today.
+discoverPools: true"""
+
 _DROPS = """\
   # A typo in a selector deletes every pod within a second, and the rollout reports success.
   - name: no-surprise-drops
@@ -78,7 +83,7 @@ class Starter(NamedTuple):
 def starter_for(cluster: Cluster, fleet: Fleet, now: datetime) -> Starter:
     """A policy under which no DaemonSet of the cluster gets a denial or a warning."""
     # What this user may not read says nothing of the DaemonSets, and must not exempt them.
-    survey = Survey(replace(cluster, unreadable={}), fleet)
+    survey = Survey(replace(cluster, unreadable={}, withheld={}), fleet)
     agents = survey.agents()
     text = _joined(
         _preface(survey),
@@ -124,7 +129,7 @@ def _preface(survey: Survey) -> str:
         "# `daemonguard list-checks NAME` explains a check.\n"
         "version: 1\n\n"
         "# When the nodes cannot be read, say so and admit.\n"
-        "whenUnchecked: warn"
+        "whenUnchecked: warn" + (_POOLS if survey.cluster.of(kinds.NODE_POOL) else "")
     )
 
 

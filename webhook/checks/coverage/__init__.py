@@ -10,6 +10,7 @@ from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement,
 from webhook.checks.sdk.parameters import Bound, LabelKey, NodeSetName, WrittenBound, parse_bound
 from webhook.checks.shared.details import pool_names
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.pools import pools_where
 from webhook.common.text import counted
 from webhook.placement.bitsets import NodeSet, without
 
@@ -18,7 +19,7 @@ class Coverage(Check):
     """The pods must cover so much of a set of nodes.
 
     Bounds are counts or percentages. They are inclusive and never rounded: 99 of 100 nodes is
-    short of 99.5%. With no bound, `min` is 100%, which also holds for the policy's pools. Virtual
+    short of 99.5%. With no bound, `min` is 100%, which also holds for the pools. Virtual
     nodes are left out of the set. A node whose only obstacle is a temporary taint counts as
     covered; one that the template alone blocks counts for `max`, but not for `min`. A percentage
     of an empty set only warns that it is empty, unless it has a pool to judge.
@@ -102,11 +103,15 @@ class Coverage(Check):
     def _members(self, placed: JudgedPlacement) -> NodeSet:
         return placed.in_set(self.nodes) & placed.real
 
+    def _missed(self, placed: JudgedPlacement) -> NodeSet:
+        return without(self._members(placed), placed.running)
+
     def _too_few(self, context: Context, members: NodeSet, bound: Bound) -> Iterator[Finding]:
         missed = without(members, context.nodes.running)
         pools = 0
-        if context.pools and bound.is_everything:
-            pools = without(self._members(context.pools), context.pools.running)
+        if bound.is_everything:
+            pools, unchecked = pools_where(context, self._missed)
+            yield from unchecked
         total = members.bit_count()
         count, needed = total - missed.bit_count(), bound.as_minimum(total)
         if count >= needed and not pools:

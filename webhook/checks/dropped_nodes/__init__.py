@@ -5,18 +5,25 @@ from typing import ClassVar
 from pydantic import Field
 
 from webhook.checks.dropped_nodes.confirmation import confirmation
-from webhook.checks.dropped_nodes.leaves import outdated_entries, proposed_leaves, why_not_intended
-from webhook.checks.dropped_nodes.losses import Losses, losses, staying_pods
+from webhook.checks.dropped_nodes.leaves import (
+    outdated_entries,
+    proposed_leaves,
+    requirements_in,
+    why_not_intended,
+)
+from webhook.checks.dropped_nodes.losses import Losses, losses, lost_pools, staying_pods
 from webhook.checks.sdk import Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
 from webhook.checks.shared.details import MOST_CAUSES, by_cause, counts, pool_names, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss
+from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import reaching, targets_of
 from webhook.common.spelling import closest
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import LEAVES_ANNOTATION
+from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
@@ -34,7 +41,7 @@ class DroppedNodes(Check):
     When a selector, an affinity or a NoExecute toleration narrows, the controller deletes the pods
     at once, whatever `maxUnavailable` says. Other nodes lose theirs during the rollout. A drop that
     the annotation `daemonguard/leaves` declares only warns, and the denial names the value to set.
-    Losing one of the policy's pools always fires; losing a virtual node, where no pod ran, never
+    Losing a pool, or a part of one, always fires; losing a virtual node, where no pod ran, never
     does. After a forced replace it only warns, since the pods are gone.
 
     Pods that outlived a NoSchedule taint count too, if the update deletes them at once. If only its
@@ -62,7 +69,9 @@ class DroppedNodes(Check):
         old = context.old
         if old is None or not context.template_changed:
             return
-        lost = losses(old, context)
+        pools, unchecked = pools_where(context, partial(lost_pools, old))
+        lost = losses(old, context, pools)
+        yield from unchecked
         allowed = self.max.as_maximum(lost.had)
         if lost.total > allowed or lost.pools:
             yield _dropped(context, old, lost, allowed)
@@ -72,6 +81,9 @@ class DroppedNodes(Check):
             yield from _stranded(context, old, lost)
         if context.daemon_set.leaves:
             yield from _outdated_leaves(context, old)
+
+    def label_requirements(self, context: Context) -> list[Requirement]:
+        return requirements_in(context.daemon_set.leaves) if context.daemon_set.leaves else []
 
     def caveats(self, context: Context) -> Iterator[Caveat]:
         if context.old is None and kinds.DAEMON_SET not in context.cluster.listed:

@@ -36,6 +36,15 @@ def parse_leaves(value: str) -> list[Entry]:
     ]
 
 
+def requirements_in(value: str) -> list[Requirement]:
+    """A value that cannot be read has none."""
+    try:
+        entries = parse_leaves(value)
+    except ValueError:
+        return []
+    return [each for entry in entries if not isinstance(entry, TaintPattern) for each in entry]
+
+
 def why_not_intended(value: str, context: Context, lost: Sequence[Target]) -> str | None:
     """None if the value names all that is lost, and nothing that the new version covers."""
     try:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from webhook.checks.sdk import Context, JudgedPlacement
+from webhook.checks.sdk.context import JudgedPools
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.stranded import Stranded, leaving_nodes, stranded_pods
 
@@ -25,8 +26,14 @@ class Losses(NamedTuple):
         return self.uncovered.bit_count() + self.deleted.pods
 
 
-def losses(old: Context, new: Context) -> Losses:
-    pools = _uncovered(old.pools, new.pools) if old.pools and new.pools else 0
+def lost_pools(old: Context, new: JudgedPools) -> NodeSet:
+    # A discovered pool's temporary taints are startup taints, which only delay a pod.
+    return (
+        without(_uncovered(old.pools, new), new.running & new.fleet.discovered) if old.pools else 0
+    )
+
+
+def losses(old: Context, new: Context, pools: NodeSet) -> Losses:
     had = (old.nodes.running & old.nodes.real).bit_count()
     deleted = Stranded(0, 0)
     if not new.replaces and without(old.nodes.placement.kept, new.nodes.placement.kept):

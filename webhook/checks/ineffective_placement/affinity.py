@@ -142,12 +142,11 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
     if context.why_no_nodes:
         return
     pod, fleet = context.daemon_set.pod, context.nodes.fleet
-    pools = context.settings.pools
     lines, corrected = {}, pod
     for origin, requirement in label_requirements(pod):
         miss = label_miss(requirement, fleet)
         # What a pool has is no mistake, though no node has it today.
-        if not (miss and miss.sure) or (pools.everyone and _known(requirement, context)):
+        if not (miss and miss.sure) or (context.pools and _known(requirement, context)):
             continue
         candidate = edits.replacing(pod, miss.written, miss.meant)
         # Manifests often list an old label beside the new one, on purpose.

@@ -19,6 +19,7 @@ from webhook.checks.sdk.parameters import (
 )
 from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.labels import Requirement
 from webhook.kube.selectors import matches
 from webhook.kube.taints import Taint
 from webhook.placement.bitsets import NodeSet
@@ -112,6 +113,11 @@ class Check(PolicyModel):
     def named_nodes(self) -> tuple[str | None, str | None]:
         """The node set and the node label that the rule names, for an audit to verify."""
         return getattr(self, "nodes", None), None
+
+    def label_requirements(self, context: Context) -> Iterable[Requirement]:
+        """What the rule asks of a node's labels. These tell a pool's possible nodes apart."""
+        name, _ = self.named_nodes()
+        return context.settings.node_sets[name].requirements if name else ()
 
     @property
     def reads_namespace(self) -> bool:

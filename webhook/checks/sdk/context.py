@@ -1,12 +1,13 @@
 """One DaemonSet in its surroundings: all that a check may look at."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from webhook.common.memo import lazy
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.labels import Requirement
 from webhook.kube.taints import Taint
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
@@ -16,6 +17,8 @@ from webhook.placement.conventions import Conventions
 from webhook.placement.deadlocks import deadlocks
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Forecast
+from webhook.placement.pools.fleet import PoolFleet
+from webhook.placement.pools.sampling import Sampler
 from webhook.placement.queries import NodeQuery, node_queries
 from webhook.placement.scheduler.predict import forecast
 from webhook.placement.scheduler.template_causes import template_causes
@@ -34,12 +37,34 @@ class ClusterSettings(NamedTuple):
 
     conventions: Conventions
     node_sets: Mapping[str, NodeQuery]
-    pools: Fleet
+    # The policy's own.
+    pools: PoolFleet
+    discovers_pools: bool = False
+    # Discovered pools that are judged in any case, as `what-if` was given them.
+    proposed_pools: frozenset[str] = frozenset()
 
     @classmethod
     def built_in(cls) -> "ClusterSettings":
         node_sets = node_queries({})
-        return cls(Conventions(virtual=node_sets["virtual"]), node_sets, Fleet(()))
+        return cls(Conventions(virtual=node_sets["virtual"]), node_sets, PoolFleet(()))
+
+    def sampler(self, cluster: Cluster) -> Sampler | None:
+        """None if rules judge no discovered pool."""
+        if not (self.discovers_pools or self.proposed_pools) or not cluster.of(kinds.NODE_POOL):
+            return None
+
+        def make() -> Sampler:
+            found = cluster.of(kinds.NODE_POOL).values()
+            judged = (it for it in found if self.discovers_pools or it.name in self.proposed_pools)
+            return Sampler(self.pools, judged, cluster.fleet or Fleet(()))
+
+        key = Sampler, self.pools, self.discovers_pools or self.proposed_pools
+        return cluster.memo.get(key, make)
+
+    def pools_for(self, cluster: Cluster, requirements: Iterable[Requirement]) -> PoolFleet:
+        """The pools that rules judge, for a question that concerns no template."""
+        sampler = self.sampler(cluster)
+        return sampler.fleet_for((), requirements) if sampler else self.pools
 
     def why_no_nodes(self, cluster: Cluster) -> str | None:
         if (fleet := cluster.fleet) is None:
@@ -57,6 +82,7 @@ class Expecting(Protocol):
     def expected_nodes(self) -> str | None: ...
     def fully_expected_nodes(self) -> str | None: ...
     def expected_tolerations(self) -> Sequence[Taint]: ...
+    def label_requirements(self, context: "Context") -> Iterable[Requirement]: ...
 
 
 class JudgedPlacement:
@@ -106,6 +132,19 @@ class JudgedPlacement:
         return first_causes([*lasting, *self.deadlocks, *self.obstacles, *passing], nodes)
 
 
+class JudgedPools(JudgedPlacement):
+    """A placement on the possible nodes that stand for the pools."""
+
+    fleet: PoolFleet
+
+    def __init__(
+        self, placement: Placement, node_sets: Mapping[str, NodeQuery], fleet: PoolFleet
+    ) -> None:
+        super().__init__(placement, node_sets)
+        # The pools of which these nodes may not show every side.
+        self.incomplete = fleet.incomplete
+
+
 @dataclass(eq=False)
 class Context:
     daemon_set: DaemonSet
@@ -123,6 +162,27 @@ class Context:
     # A manifest is held against the cluster's object, to which others may have added.
     old_is_live: bool = False
 
+    # Stands for the discovered pools too. Shared with the old version and with the trials of
+    # fixes, so that their sets can be compared.
+    pool_fleet: PoolFleet | None = None
+    # It was made for other templates than this one.
+    borrows_pool_fleet: bool = False
+
+    def sample_pools(self) -> None:
+        """Finds the nodes that stand for the discovered pools, for this change and its rules."""
+        if sampler := self.settings.sampler(self.cluster):
+            versions = [self, self.old] if self.old else [self]
+            asked = [*self.settings.conventions.virtual.requirements]
+            for check in self.checks:
+                asked += check.label_requirements(self)
+            fleet = sampler.fleet_for([each.daemon_set.pod for each in versions], asked)
+            for each in versions:
+                each.pool_fleet = fleet
+
+    @property
+    def why_unknown_pools(self) -> str | None:
+        return self.cluster.withheld.get(kinds.NODE_POOL) if self.settings.discovers_pools else None
+
     @lazy
     def why_no_nodes(self) -> str | None:
         return self.settings.why_no_nodes(self.cluster)
@@ -136,10 +196,18 @@ class Context:
         return self.placed_on(fleet)
 
     @lazy
-    def pools(self) -> JudgedPlacement | None:
-        """None if the policy declares none."""
-        pools = self.settings.pools
-        return self.placed_on(pools) if pools.everyone else None
+    def pools(self) -> JudgedPools | None:
+        """None if rules judge none."""
+        settings, daemon_set = self.settings, self.daemon_set
+        fleet = self.pool_fleet or settings.pools
+        if not fleet.everyone:
+            return None
+        placement = place(daemon_set, fleet, self.cluster, settings.conventions)
+        placed = JudgedPools(placement, settings.node_sets, fleet)
+        if self.borrows_pool_fleet and (sampler := settings.sampler(self.cluster)):
+            asked = sampler.questions([daemon_set.pod])
+            placed.incomplete |= 0 if asked and asked <= fleet.questions else fleet.discovered
+        return placed
 
     @property
     def placements(self) -> list[JudgedPlacement]:
@@ -148,5 +216,5 @@ class Context:
         return [*nodes, self.pools] if self.pools else nodes
 
     def placed_on(self, fleet: Fleet) -> JudgedPlacement:
-        conventions, node_sets, _ = self.settings
+        conventions, node_sets = self.settings.conventions, self.settings.node_sets
         return JudgedPlacement(place(self.daemon_set, fleet, self.cluster, conventions), node_sets)

@@ -34,6 +34,7 @@ class Finding:
     # Starts with namespace/name, names no node, and makes sense alone.
     headline: str
     nodes: NodeSet = 0
+    # Of the nodes that stand for the pools, in `context.pools`.
     pools: NodeSet = 0
     # A finding is worse than an earlier one if it has a node or pool that the other lacks. If it
     # is about other things, such as taints, these items are compared instead.

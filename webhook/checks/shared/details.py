@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
 from webhook.checks.sdk import Detail, JudgedPlacement
+from webhook.checks.sdk.context import JudgedPools
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss, label_miss
 from webhook.common.text import counted, some_of
 from webhook.kube.labels import Requirement, shown_value
@@ -14,6 +15,7 @@ from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.fleet import Fleet
+from webhook.placement.pools.wording import part_of
 from webhook.placement.selection import NODE_NAME
 
 MOST_CAUSES = 8
@@ -34,15 +36,23 @@ def counts(groups: Sequence[Cause], word: str) -> Iterator[Detail]:
         yield Detail(f"{nodes.bit_count()} {word} for {counted(len(rest), 'other cause')}", nodes)
 
 
-def pools_by_cause(pools: JudgedPlacement | None, among: NodeSet, word: str) -> Iterator[Detail]:
-    if pools and among:
-        for group in pools.why_not_running(among)[:MOST_CAUSES]:
-            yield Detail(f"{pool_names(pools, group.nodes)} {word}: {group.message}")
+def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iterator[Detail]:
+    if not (pools and among):
+        return
+    for group in pools.why_not_running(among)[:MOST_CAUSES]:
+        by_part: dict[str, list[str]] = {}
+        for name in pools.fleet.pools_of(group.nodes):
+            by_part.setdefault(part_of(pools.fleet, name, group), []).append(name)
+        for part, names in list(by_part.items())[:MOST_CAUSES]:
+            yield Detail(f"{_pools(names)}{part and f' ({part})'} {word}: {group.message}")
 
 
-def pool_names(pools: JudgedPlacement, among: NodeSet) -> str:
-    count = among.bit_count()
-    return f"pool{'s' if count > 1 else ''} {some_of(pools.fleet.names(among, 3), count)}"
+def pool_names(pools: JudgedPools, among: NodeSet) -> str:
+    return _pools(pools.fleet.pools_of(among))
+
+
+def _pools(names: Sequence[str]) -> str:
+    return f"pool{'s' if names[1:] else ''} {some_of(names)}"
 
 
 def waiting(placed: JudgedPlacement, nodes: NodeSet) -> Iterator[Detail]:

@@ -7,6 +7,7 @@ from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement, NoFixE
 from webhook.checks.shared.details import pool_names
 from webhook.checks.shared.gpus import spare_gpu_software
 from webhook.checks.shared.platforms import other_system
+from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import (
     confined,
     loosened,
@@ -28,8 +29,9 @@ def forbidden_nodes(
 ) -> Iterator[Finding]:
     """A finding if any covered node or pool is inside the set, or outside it, as `where` says."""
     unwanted = partial(_unwanted, query, inside)
-    found = [it.covered & unwanted(it) for it in (context.nodes, context.pools) if it]
-    nodes, pools = found[0], found[1] if context.pools else 0
+    nodes = context.nodes.covered & unwanted(context.nodes)
+    pools, unchecked = pools_where(context, lambda placed: placed.covered & unwanted(placed))
+    yield from unchecked
     if not (nodes or pools):
         return
     places = [counted(nodes.bit_count(), "node")] if nodes else []

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from webhook.common.errors import InputError
+from webhook.inputs.cloud_pools import cloud_pools_in
 from webhook.inputs.duplicate_keys import duplicate_key_warnings
 from webhook.inputs.files.documents import Document, files_under, read_objects, validated
 from webhook.inputs.files.encoding import STDIN
@@ -94,6 +95,9 @@ def _collect(document: Document, namespace: str, found: ManifestSet) -> None:
     if isinstance(document.value, str) and re.search(r"kind\W{1,5}DaemonSet", document.value):
         raise wrong_type("a DaemonSet", document)
     if _is_chart_values(document.value):
+        # It may only look like a cloud's pool, so a fault is no error.
+        with _collecting(found.warnings):
+            found.companions.extend(cloud_pools_in(document))
         return
     kind = kinds.DAEMON_SET if _lacks_only_its_kind(document.value) else kind_of(document)
     is_read = kind and (kind is kinds.DAEMON_SET or kind.companion)

@@ -38,6 +38,8 @@ class _Header(KubeModel):
     listed: list[str]
     # The kinds of which it has some objects, but not all.
     partial: list[str] = Field(default_factory=list)
+    # By kind, why some may be missing.
+    withheld: dict[str, str] = Field(default_factory=dict)
     # By kind, which of its `later_fields` were captured.
     later_fields: dict[str, list[str]] = Field(default_factory=dict)
     cluster: Origin | None = None
@@ -58,6 +60,8 @@ def snapshot_text(cluster: Cluster, revisions: Mapping[Key, Revision]) -> Iterat
     origin = {"name": cluster.name, "takenAt": cluster.taken_at and time_text(cluster.taken_at)}
     if known := {key: value for key, value in origin.items() if value}:
         header["cluster"] = known
+    if cluster.withheld:
+        header["withheld"] = {kind.name: why for kind, why in cluster.withheld.items()}
     for kind in listed:
         if fields := [field for field in kind.later_fields if cluster.captured(kind, field)]:
             header.setdefault("laterFields", {})[kind.name] = fields
@@ -99,6 +103,11 @@ def kinds_partial_in(fields: Document) -> set[Kind]:
 
 def origin_of(fields: Document) -> Origin | None:
     return validated(_Header, fields.child(_OURS)).cluster if _OURS in fields.value else None
+
+
+def kinds_withheld_in(fields: Document) -> dict[Kind, str]:
+    reasons = validated(_Header, fields.child(_OURS)).withheld if _OURS in fields.value else {}
+    return {kind: reasons[kind.name] for kind in kinds.ALL if kind.name in reasons}
 
 
 def recorded_revision(daemon_set: Document) -> Revision | None:

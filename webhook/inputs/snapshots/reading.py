@@ -5,13 +5,20 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from webhook.common.errors import InputError, Location
+from webhook.inputs.cloud_pools import cloud_pools_in
 from webhook.inputs.duplicate_keys import duplicate_key_warnings
 from webhook.inputs.files.documents import Document, read_objects
 from webhook.inputs.files.encoding import STDIN, source_name
 from webhook.inputs.files.validation import described
 from webhook.inputs.identity import kind_of
 from webhook.inputs.snapshots import cluster_info
-from webhook.inputs.snapshots.format import Origin, kinds_listed_by, kinds_partial_in, origin_of
+from webhook.inputs.snapshots.format import (
+    Origin,
+    kinds_listed_by,
+    kinds_partial_in,
+    kinds_withheld_in,
+    origin_of,
+)
 from webhook.inputs.snapshots.state import State, StateBuilder
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
@@ -67,11 +74,13 @@ def _read_file(builder: StateBuilder, path: str) -> _Contents:
 
     for document in read_objects(path, on_list):
         is_empty = False
-        kind = _kind(document)
+        pools = cloud_pools_in(document)
+        kind = kinds.NODE_POOL if pools else _kind(document)
         builder.warnings += duplicate_key_warnings(document, kind)
         if kind:
             contents.found.add(kind)
-            builder.add(kind, document)
+            for each in pools or [document]:
+                builder.add(kind, each)
     if is_empty and not list_kinds:
         raise InputError(f"this file is empty; {_HOW_TO_MAKE_ONE}", Location(source_name(path)))
     if cluster_info.is_stream(list_kinds):
@@ -89,6 +98,7 @@ def _note_list(builder: StateBuilder, fields: Document, contents: _Contents) -> 
         builder.uncaptured.update((kind, field) for field in lacking)
     contents.partial.update(kinds_partial_in(fields))
     contents.origins.append(origin_of(fields) or Origin())
+    builder.withheld |= kinds_withheld_in(fields)
 
 
 def _kind(document: Document) -> Kind | None:

@@ -9,6 +9,7 @@ from typing import Any
 from webhook.common.errors import InputError, Location
 from webhook.inputs.files.documents import Document, validated
 from webhook.inputs.identity import kind_of
+from webhook.inputs.pools import pool_from
 from webhook.inputs.snapshots.format import recorded_revision
 from webhook.inputs.snapshots.nodes import node_from
 from webhook.kube import kinds
@@ -43,6 +44,7 @@ class StateBuilder:
     def __init__(self) -> None:
         self.listed: set[Kind] = set()
         self.unreadable: dict[Kind, str] = {}
+        self.withheld: dict[Kind, str] = {}
         self.uncaptured: set[tuple[Kind, str]] = set()
         self.warnings: list[InputError] = []
         self.name: str | None = None
@@ -57,7 +59,12 @@ class StateBuilder:
         except InputError as error:
             if not kind.optional:
                 raise
-            self.unreadable[kind] = str(error)
+            if kind.custom:
+                # The others still count.
+                self.withheld.setdefault(kind, str(error))
+                self.warnings.append(error)
+            else:
+                self.unreadable[kind] = str(error)
         else:
             self._objects[kind][getattr(model, "namespace", ""), model.name] = model
 
@@ -80,6 +87,7 @@ class StateBuilder:
             {kind: indexed(kind, self._objects[kind]) for kind in known},
             listed=frozenset(self.listed - left_out),
             unreadable={kind: why for kind, why in self.unreadable.items() if not kind.optional},
+            withheld=self.withheld,
             uncaptured=frozenset(self.uncaptured),
             name=self.name,
             taken_at=self.taken_at,
@@ -91,6 +99,8 @@ class StateBuilder:
             return _pod(document)
         if kind is kinds.NODE:
             return node_from(document)
+        if kind is kinds.NODE_POOL:
+            return pool_from(document)
         if kind is kinds.DAEMON_SET:
             return self._daemon_set(document)
         model = validated(kind.model, document.with_value(without_nulls(document.value)))

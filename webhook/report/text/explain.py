@@ -13,6 +13,7 @@ from webhook.placement.forecast import Contest
 from webhook.report.caveats import caveat_texts
 from webhook.report.findings import safe_line
 from webhook.report.node_names import pool_of, some_nodes, with_nodes
+from webhook.report.pools import pool_lines
 from webhook.results.placement import MOST_CAUSES_EXPLAINED, Explanation
 
 _LONGEST_NAME = 72
@@ -58,6 +59,7 @@ def _fleet_text(explained: Explanation) -> str:
     lines += _rows("blocked", "red", first_causes(forecast.causes, blocked), fleet)
     lines += _rows("waiting", "yellow", first_causes(explained.skips, waiting), fleet)
     lines += _rows("skipped", "blue", skipped, fleet)
+    lines += [f"  {line}" for line in pool_lines(explained.pools)]
     lines += [safe_line(f"hint: {hint.text}") for hint in explained.hints]
     lines += _observed(explained)
     lines += [style(safe_line(f"note: {note}"), dim=True) for note in _notes(explained)]

@@ -1,5 +1,6 @@
 """`what-if` as text."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from click import style
@@ -8,6 +9,7 @@ from webhook.common.text import counted, printable, some_of
 from webhook.placement.fleet import Fleet
 from webhook.report.caveats import caveat_texts
 from webhook.report.findings import detail_line, policy_message, safe_line
+from webhook.report.pools import pool_lines
 from webhook.report.text.check import result_lines
 from webhook.results.placement import STRANDED_CAVEAT, Effect, WhatIf
 from webhook.results.verdict import Detail
@@ -42,6 +44,13 @@ def _rows(effect: Effect, fleet: Fleet) -> Iterator[str]:
         ("blue", effect.details["missing"]),
     ):
         yield from ("  " + style(detail_line(each, fleet), fg=colour) for each in details)
+    # That it covers a pool is news only if it does not today.
+    pools = {
+        name: now
+        for name, now in effect.pools.items()
+        if now.covered != "always" or effect.pools_today.get(name, now).covered != "always"
+    }
+    yield from (f"  {line}" for line in pool_lines(pools, effect.pools_today))
 
 
 def _tally(what_if: WhatIf) -> Iterator[str]:
@@ -54,7 +63,12 @@ def _tally(what_if: WhatIf) -> Iterator[str]:
         unmoved: sum(not (each.lost or each.gained) for each in effects),
     }
     parts = [f"{count} {words}" for words, count in totals.items() if count]
-    yield f"{counted(len(effects), 'DaemonSet')}: {', '.join(parts)}"
+    if what_if.changed:
+        yield f"{counted(len(effects), 'DaemonSet')}: {', '.join(parts)}"
+    for pool in what_if.pools:
+        found_in = Counter(each.pools[pool].covered for each in effects if pool in each.pools)
+        shares = ", ".join(f"{count} {word}" for word, count in sorted(found_in.items()))
+        yield safe_line(f"DaemonSets that cover the pool {pool}: {shares or 'it can have no node'}")
     if any(each.result for each in effects):
         found = [(it, finding) for it in effects if it.result for finding in it.result.findings]
         worse = {finding.rule.name for it, finding in found if it.fails_today(finding)}

@@ -20,7 +20,11 @@ LONGEST_DELAY_SECONDS = 3.0
 LONGEST_REST_SECONDS = 60.0
 # What the Events and the metrics show.
 NEEDS = Needs(
-    ("deny", "warn"), causes_of_each_finding=True, not_evaluated=False, observations=False
+    ("deny", "warn"),
+    causes_of_each_finding=True,
+    not_evaluated=False,
+    observations=False,
+    pools=False,
 )
 
 

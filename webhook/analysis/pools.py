@@ -1,0 +1,128 @@
+"""Whether a DaemonSet covers each pool always, sometimes or never."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from webhook.checks.sdk import edits
+from webhook.checks.sdk.context import ClusterSettings, JudgedPools
+from webhook.checks.shared.details import label_requirements
+from webhook.common.flow_yaml import flow_yaml
+from webhook.common.text import some_of
+from webhook.inputs.snapshots.items import raw_object
+from webhook.kube import kinds
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.providers import CLOUD_DOMAINS
+from webhook.kube.taints import Taint
+from webhook.placement.causes import Cause, first_causes
+from webhook.placement.cluster import Cluster
+from webhook.placement.controller import place
+from webhook.placement.forecast import Caveat
+from webhook.placement.pools.fleet import PoolFleet
+from webhook.placement.pools.wording import part_of, why_unknown
+from webhook.placement.taint_table import TEMPORARY_TAINT
+from webhook.results.pools import PoolCause, PoolCoverage
+
+NO_ROOM_RESERVED = "no-room-reserved"
+
+
+def pool_coverage(
+    daemon_set: DaemonSet, cluster: Cluster, settings: ClusterSettings
+) -> Mapping[str, PoolCoverage]:
+    """Every pool that can have nodes, whether or not rules judge it."""
+    sampler = settings._replace(discovers_pools=True).sampler(cluster)
+    fleet = sampler.fleet_for([daemon_set.pod]) if sampler else settings.pools
+    if not fleet.everyone:
+        return {}
+    placement = place(daemon_set, fleet, cluster, settings.conventions)
+    placed = JudgedPools(placement, settings.node_sets, fleet)
+    return {name: _coverage(placed, name) for name in sorted(fleet.pools)}
+
+
+def _coverage(placed: JudgedPools, pool: str) -> PoolCoverage:
+    fleet, placement = placed.fleet, placed.placement
+    members = fleet.of_pool[pool]
+    lasting = [it.cause for it in placement.untolerated if not it.temporary] + placed.deadlocks
+    taints = [part for it in lasting if it.nodes & members for part in first_causes([it], members)]
+    selected = placement.selected & members
+    sure_selected, sure_skipped = fleet.certain(selected), fleet.certain(members ^ selected)
+    skips = first_causes(placement.selection_skips, sure_skipped) if sure_skipped else []
+    found = [*(_miss(fleet, pool, it) for it in skips), *(PoolCause(*it[:2]) for it in taints)]
+    causes, needs = tuple(found), _needs(placed, skips, taints)
+    if taints:
+        return PoolCoverage("never", causes, needs)
+    if sure_selected and sure_skipped:
+        return PoolCoverage("sometimes", causes, needs)
+    if members & fleet.incomplete or selected not in (0, members):
+        code, message, *_ = why_unknown(fleet, pool, selected)
+        return PoolCoverage(
+            "unknown", (*causes, PoolCause(code, message), *_unreserved(placed, pool))
+        )
+    if not selected:
+        return PoolCoverage("never", causes, needs)
+    return PoolCoverage("always", tuple(_delays(placed, pool)))
+
+
+def _miss(fleet: PoolFleet, pool: str, cause: Cause) -> PoolCause:
+    part = part_of(fleet, pool, cause)
+    return PoolCause(cause.code, f"misses {part}: {cause.message}" if part else cause.message)
+
+
+def _needs(placed: JudgedPools, skips: Sequence[Cause], taints: Sequence[Cause]) -> str:
+    needs = []
+    if keys := {it.subject.key: None for it in skips if it.subject}:
+        needs.append(f"the pool and its selector to agree on {some_of([*keys])}")
+    elif skips:
+        needs.append("the pool to match its selectors")
+    pod = placed.placement.daemon_set.pod
+    missing = [each.subject for each in taints if isinstance(each.subject, Taint)]
+    for tolerant in islice(edits.tolerating(pod, missing), 1) if missing else ():
+        added = [raw_object(each) for each in tolerant.tolerations if each not in pod.tolerations]
+        needs.append(f"the tolerations {flow_yaml(added)}")
+    return ", and ".join(needs)
+
+
+def _delays(placed: JudgedPools, pool: str) -> list[PoolCause]:
+    labels, tolerations = placed.fleet.pools[pool].labels, placed.placement.tolerations
+    taints = [each.plain() for each in labels.pool.startup_taints] if labels else []
+    return [
+        PoolCause(TEMPORARY_TAINT, f"once the startup taint {taint} has gone")
+        for taint in taints
+        if not tolerations.first(taint)
+    ]
+
+
+def _unreserved(placed: JudgedPools, pool: str) -> Iterator[PoolCause]:
+    """Karpenter sizes a node for the DaemonSets that match the labels that it knows of."""
+    labels = placed.fleet.pools[pool].labels
+    if not (labels and labels.provider.is_karpenter):
+        return
+    keys = {
+        each.key: None
+        for _, each in label_requirements(placed.placement.daemon_set.pod)
+        if not each.matches({})
+        and not labels.possible(labels.stable(each.key)).known
+        and (each.key not in CLOUD_DOMAINS or labels.is_on_live_nodes(each.key))
+    }
+    if keys:
+        message = (
+            f"Karpenter reserves no room for a DaemonSet that selects on {some_of([*keys])}, "
+            "so its pod may stay Pending; declare the label in the NodePool"
+        )
+        yield PoolCause(NO_ROOM_RESERVED, message)
+
+
+def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) -> Iterator[Caveat]:
+    """What is to be said of the pools as a whole."""
+    if reason := cluster.withheld.get(kinds.NODE_POOL):
+        yield Caveat("no-pools", f"not evaluated: pools that could not be read: {reason}")
+    elif settings.discovers_pools and kinds.NODE_POOL not in cluster.other_kinds:
+        message = "not evaluated: the cluster's pools; take the snapshot again, or add them to it"
+        yield Caveat("no-pools", message)
+    sampler = settings._replace(discovers_pools=True).sampler(cluster)
+    if sampler and sampler.empty:
+        message = f"no node can meet the requirements of the pool {some_of(sampler.empty)}"
+        yield Caveat("empty-pool", message)
+    names = sorted(cluster.of(kinds.NODE_POOL).keys() - settings.pools.pools.keys())
+    if judging and names and not settings.discovers_pools:
+        message = f"no rule judges the pools {some_of(names)}; set `discoverPools: true` for that"
+        yield Caveat("pools-not-judged", message)

@@ -1,0 +1,45 @@
+"""Which pools break a rule, and of which that cannot be told."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from webhook.checks.sdk import Context, Detail, Finding
+from webhook.checks.sdk.context import JudgedPools
+from webhook.checks.shared.details import MOST_CAUSES, pool_names
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.pools.wording import why_unknown
+
+UNKNOWN_POOL = "unknown-pool"
+
+
+def pools_where(
+    context: Context, concerned: Callable[[JudgedPools], NodeSet]
+) -> tuple[NodeSet, Sequence[Finding]]:
+    """The possible nodes that are surely concerned, and an unchecked finding if others may be."""
+    sure, unchecked = 0, []
+    if reason := context.why_unknown_pools:
+        headline = f"{context.daemon_set} was not checked against the cluster's pools: {reason}"
+        unchecked.append(Finding("no-pools", headline, unchecked=True))
+    if pools := context.pools:
+        nodes = concerned(pools)
+        sure = pools.fleet.certain(nodes)
+        doubtful = (nodes ^ sure) | pools.incomplete
+        if doubtful and (doubtful := without(doubtful, pools.fleet.whole(sure))):
+            unchecked.append(
+                Finding(
+                    UNKNOWN_POOL,
+                    f"{context.daemon_set} was not checked against {pool_names(pools, doubtful)}",
+                    pools=pools.fleet.whole(doubtful),
+                    details=partial(_details, pools, nodes, doubtful),
+                    unchecked=True,
+                )
+            )
+    return sure, unchecked
+
+
+def _details(pools: JudgedPools, nodes: NodeSet, doubtful: NodeSet) -> Iterator[Detail]:
+    by_reason: dict[str, NodeSet] = {}
+    for name in pools.fleet.pools_of(doubtful)[:MOST_CAUSES]:
+        cause = why_unknown(pools.fleet, name, nodes)
+        by_reason[cause.message] = by_reason.get(cause.message, 0) | cause.nodes
+    return (Detail(f"{pool_names(pools, each)}: {why}") for why, each in by_reason.items())

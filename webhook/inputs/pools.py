@@ -1,0 +1,89 @@
+"""NodePools from files, and the files of `what-if -f`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from webhook.common.errors import InputError, Location, did_you_mean
+from webhook.common.text import shortened
+from webhook.inputs.cloud_pools import cloud_pools_in
+from webhook.inputs.duplicate_keys import duplicate_key_warnings
+from webhook.inputs.files.documents import Document, read_objects, validated
+from webhook.inputs.files.encoding import source_name
+from webhook.inputs.files.validation import described, wrong_type
+from webhook.inputs.identity import kind_of
+from webhook.inputs.snapshots.nodes import node_from
+from webhook.kube import kinds
+from webhook.kube.defaults import without_nulls
+from webhook.kube.node import Node
+from webhook.kube.node_pool import NodePool
+
+_WANTED = (
+    "give Karpenter NodePools, Nodes, or the JSON of `aws eks describe-nodegroup`, "
+    "`gcloud container node-pools list` or `az aks nodepool list`"
+)
+_TEMPLATE = ("spec", "template")
+_TEMPLATE_SPEC = (*_TEMPLATE, "spec")
+# Where each field that chooses pods belongs. Anywhere else it would be ignored, and all would pass.
+_HOMES = {
+    "taints": _TEMPLATE_SPEC,
+    "startupTaints": _TEMPLATE_SPEC,
+    "requirements": _TEMPLATE_SPEC,
+    "labels": (*_TEMPLATE, "metadata"),
+}
+
+
+def pool_from(document: Document) -> NodePool:
+    for path in (("spec",), _TEMPLATE, _TEMPLATE_SPEC, _HOMES["labels"]):
+        fields = document.child(*path).value
+        if fields is not None and not isinstance(fields, dict):
+            raise wrong_type("a mapping", document, *path)
+        for key in fields or ():
+            meant = (name for name in _HOMES if key == name or did_you_mean(key, [name]))
+            name = key if key in _HOMES else next(meant, None)
+            if name and (key, path) != (name, _HOMES[name]):
+                home = ".".join([*_HOMES[name], name])
+                cause = f"a NodePool has no field {key} here; did you mean {home}?"
+                raise InputError(cause, document.locate(*path, key))
+    if document.child(*_TEMPLATE_SPEC).value is None and "daemonguard" not in document.value:
+        raise document.error("a NodePool needs spec.template.spec")
+    return validated(NodePool, document.with_value(without_nulls(document.value)))
+
+
+class Proposal(NamedTuple):
+    """Nodes and pools as they would be."""
+
+    nodes: list[Node]
+    pools: list[NodePool]
+    warnings: list[InputError]
+
+
+def read_proposal(files: Sequence[str]) -> Proposal:
+    """Other documents are passed over, but each file must have a node or a pool."""
+    found = Proposal([], [], [])
+    for file in files:
+        before, first = len(found.nodes) + len(found.pools), None
+        for document in read_objects(file):
+            first = first or document
+            kind, of_cloud = kind_of(document), cloud_pools_in(document)
+            is_read = kind in (kinds.NODE, kinds.NODE_POOL)
+            found.warnings.extend(duplicate_key_warnings(document, kind if is_read else None))
+            if kind is kinds.NODE:
+                found.nodes.append(node_from(document))
+            found.pools.extend(map(pool_from, [document] if kind is kinds.NODE_POOL else of_cloud))
+        if len(found.nodes) + len(found.pools) == before:
+            what = f"this seems to be {_seeming(first.value)}" if first else "this file is empty"
+            location = first.locate() if first else Location(source_name(file))
+            raise InputError(f"no node or pool found: {what}; {_WANTED}", location)
+    return found
+
+
+def _seeming(value: object) -> str:
+    if not isinstance(value, dict):
+        return f"plain text or a table ({described(value)})"
+    if kind := value.get("kind"):
+        return shortened(f"a {kind} of {value.get('apiVersion') or 'no apiVersion'}", 120)
+    if "nodegroups" in value:
+        return "the output of `aws eks list-nodegroups`, which has only names"
+    if "rules" in value:
+        return "a daemonguard policy"
+    return shortened(f"an object with no kind, and the keys {', '.join(map(str, value))}", 120)

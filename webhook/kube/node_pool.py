@@ -1,0 +1,68 @@
+"""A Karpenter NodePool, v1 or v1beta1. A cloud's own pool is kept in the same shape."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from webhook.kube.labels import Requirement, as_int64
+from webhook.kube.model import KubeModel, at
+from webhook.kube.objects import NamedObject
+from webhook.kube.taints import Taint
+
+_SPEC = ("spec", "template", "spec")
+_INCLUSIVE = {"Gte": ("Gt", -1), "Lte": ("Lt", 1)}
+
+Cloud = Literal["", "eks", "gke", "aks"]
+
+
+class PoolRequirement(KubeModel):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"]
+    values: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if self.operator[0] in "GL" and [as_int64(it) is None for it in self.values] != [False]:
+            raise ValueError(f"{self.operator} needs one whole number")
+        if self.operator == "In" and not self.values:
+            raise ValueError("In needs at least one value")
+        return self
+
+    def plain(self) -> Requirement:
+        """With the operators that Kubernetes has."""
+        if self.operator not in _INCLUSIVE:
+            return Requirement(key=self.key, operator=self.operator, values=self.values)
+        operator, step = _INCLUSIVE[self.operator]
+        bound = str(int(self.values[0]) + step)
+        return Requirement(key=self.key, operator=operator, values=(bound,))
+
+
+class PoolTaint(KubeModel):
+    key: str
+    value: str = ""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+    def plain(self) -> Taint:
+        return Taint(key=self.key, value=self.value, effect=self.effect)
+
+
+class NodeClassReference(KubeModel):
+    name: str = ""
+    kind: str = ""
+    group: str = ""
+    # What v1beta1 has in place of the group.
+    api_version: str = ""
+
+
+class NodePool(NamedObject):
+    labels: dict[str, str] = at("spec", "template", "metadata", "labels", default={})
+    requirements: tuple[PoolRequirement, ...] = at(*_SPEC, "requirements", default=())
+    taints: tuple[PoolTaint, ...] = at(*_SPEC, "taints", default=())
+    startup_taints: tuple[PoolTaint, ...] = at(*_SPEC, "startupTaints", default=())
+    node_class: NodeClassReference | None = at(*_SPEC, "nodeClassRef", default=None)
+    # Whose JSON it was read from. Empty for Karpenter.
+    cloud: Cloud = at("daemonguard", "cloud", default="")
+
+    @property
+    def declared_keys(self) -> set[str]:
+        return {*self.labels, *(each.key for each in self.requirements)}

@@ -1,0 +1,138 @@
+"""The labels that each provider of pools gives a node, beyond those that the pool declares."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from webhook.common.globs import Globs
+from webhook.kube.node_pool import NodePool
+from webhook.kube.well_known import DEPRECATED_LABELS
+
+ZONE_LABEL = "topology.kubernetes.io/zone"
+REGION_LABEL = "topology.kubernetes.io/region"
+INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
+KARPENTER_POOL_LABEL = "karpenter.sh/nodepool"
+
+_CAPACITY_TYPE = "karpenter.sh/capacity-type"
+_COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
+_MACHINE = (ZONE_LABEL, REGION_LABEL, INSTANCE_TYPE_LABEL)
+
+
+class Provider(NamedTuple):
+    # Its value is the pool's name.
+    pool_label: str
+    # Keys that always have the value of another.
+    aliases: Mapping[str, str]
+    # The cloud's own keys. One that nothing below names is unknown.
+    domains: Globs
+    # The values that a key may have where the pool leaves it open.
+    choices: Mapping[str, tuple[str, ...]] = {}
+    # On every node, with a value that the launch picks.
+    picked: Globs = Globs(())
+    # The same, but some machines lack them.
+    optional: Globs = Globs(())
+    # On every node, with a value that we are not told.
+    untold: Globs = Globs(())
+    absent: Globs = Globs(())
+
+    @property
+    def is_karpenter(self) -> bool:
+        return self.pool_label == KARPENTER_POOL_LABEL
+
+
+_AWS_DOMAINS = ("*eks.amazonaws.com/*", "*k8s.aws/*", "*eksctl.io/*", "k8s.io/cloud-provider-aws")
+_AZURE_DOMAINS = ("*.azure.com/*",)
+_GOOGLE_DOMAINS = ("cloud.google.com/*", "*gke.io/*")
+CLOUD_DOMAINS = Globs([*_AWS_DOMAINS, *_AZURE_DOMAINS, *_GOOGLE_DOMAINS])
+
+_AWS_ALIASES = {**DEPRECATED_LABELS, "topology.ebs.csi.aws.com/zone": ZONE_LABEL}
+_AZURE_ALIASES = {**DEPRECATED_LABELS, "topology.disk.csi.azure.com/zone": ZONE_LABEL}
+_AWS_CAPACITY = {_CAPACITY_TYPE: ("on-demand", "spot", "reserved")}
+_AWS_EXTRAS = ("instance-gpu-*", "instance-accelerator-*", "instance-local-nvme", "capacity-res*")
+_NODE_GROUP_KEYS = ("eks.amazonaws.com/nodegroup*", "eks.amazonaws.com/capacityType")
+
+_KARPENTER = Provider(
+    KARPENTER_POOL_LABEL,
+    DEPRECATED_LABELS,
+    CLOUD_DOMAINS,
+    {_CAPACITY_TYPE: ("on-demand", "spot")},
+    picked=Globs(_MACHINE),
+    absent=Globs([_COMPUTE_TYPE]),
+)
+_KARPENTER_BY_GROUP = {
+    "karpenter.k8s.aws": Provider(
+        KARPENTER_POOL_LABEL,
+        _AWS_ALIASES,
+        Globs(_AWS_DOMAINS),
+        _AWS_CAPACITY,
+        picked=Globs([*_MACHINE, "karpenter.k8s.aws/instance-*", "topology.k8s.aws/zone-id"]),
+        optional=Globs(f"karpenter.k8s.aws/{name}" for name in _AWS_EXTRAS),
+        absent=Globs([_COMPUTE_TYPE, "eks.amazonaws.com/instance-*", *_NODE_GROUP_KEYS]),
+    ),
+    # EKS Auto Mode.
+    "eks.amazonaws.com": Provider(
+        KARPENTER_POOL_LABEL,
+        _AWS_ALIASES,
+        Globs(_AWS_DOMAINS),
+        {**_AWS_CAPACITY, _COMPUTE_TYPE: ("auto",)},
+        picked=Globs([*_MACHINE, "eks.amazonaws.com/instance-*", "topology.k8s.aws/zone-id"]),
+        optional=Globs(f"eks.amazonaws.com/{name}" for name in _AWS_EXTRAS),
+        absent=Globs(["karpenter.k8s.aws/*", *_NODE_GROUP_KEYS]),
+    ),
+    "karpenter.azure.com": Provider(
+        KARPENTER_POOL_LABEL,
+        _AZURE_ALIASES,
+        Globs(_AZURE_DOMAINS),
+        {_CAPACITY_TYPE: ("on-demand", "spot"), "kubernetes.azure.com/mode": ("user",)},
+        picked=Globs([*_MACHINE, "karpenter.azure.com/sku-*"]),
+        optional=Globs(
+            f"karpenter.azure.com/sku-{name}"
+            for name in ("gpu-name", "gpu-manufacturer", "storage-*", "networking-*")
+        ),
+        untold=Globs(["kubernetes.azure.com/cluster"]),
+    ),
+}
+_CLOUDS = {
+    "eks": Provider(
+        "eks.amazonaws.com/nodegroup",
+        _AWS_ALIASES,
+        Globs(_AWS_DOMAINS),
+        untold=Globs([*_MACHINE, "eks.amazonaws.com/nodegroup-image"]),
+        absent=Globs([_COMPUTE_TYPE, "eks.amazonaws.com/instance-*", "karpenter.k8s.aws/*"]),
+    ),
+    "gke": Provider(
+        "cloud.google.com/gke-nodepool",
+        {**DEPRECATED_LABELS, "topology.gke.io/zone": ZONE_LABEL},
+        Globs(_GOOGLE_DOMAINS),
+        untold=Globs([*_MACHINE, "cloud.google.com/gke-os-distribution"]),
+        absent=Globs(
+            f"cloud.google.com/gke-{name}" for name in ("spot", "preemptible", "accelerator")
+        ),
+    ),
+    "aks": Provider(
+        "kubernetes.azure.com/agentpool",
+        {**_AZURE_ALIASES, "agentpool": "kubernetes.azure.com/agentpool"},
+        Globs(_AZURE_DOMAINS),
+        {"kubernetes.azure.com/role": ("agent",)},
+        untold=Globs([*_MACHINE, "kubernetes.azure.com/cluster"]),
+        absent=Globs(["karpenter.azure.com/*"]),
+    ),
+}
+
+
+def provider_of(pool: NodePool) -> Provider:
+    if pool.cloud:
+        return _CLOUDS[pool.cloud]
+    # A v1beta1 pool may name no group, and then the keys that it uses tell.
+    named = [pool.node_class.group, pool.node_class.api_version] if pool.node_class else []
+    groups = (text.partition("/")[0] for text in [*named, *sorted(pool.declared_keys)])
+    return next(filter(None, map(_KARPENTER_BY_GROUP.get, groups)), _KARPENTER)
+
+
+def added_labels(pool: NodePool) -> dict[str, str]:
+    """Those that are the same on every node of the pool."""
+    labels = {provider_of(pool).pool_label: pool.name}
+    if not pool.cloud:
+        labels |= {"karpenter.sh/registered": "true", "karpenter.sh/initialized": "true"}
+    if (node_class := pool.node_class) and node_class.group and node_class.kind:
+        labels[f"{node_class.group}/{node_class.kind.lower()}"] = node_class.name
+    return labels

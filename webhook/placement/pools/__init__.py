@@ -1,0 +1,1 @@
+"""Pools, whose nodes may not exist yet. A few possible nodes stand for each."""

@@ -1,0 +1,76 @@
+"""The possible nodes that stand for some pools, as a Fleet. A set of them is parts of pools."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from webhook.kube.node import Node
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.fleet import Fleet
+from webhook.placement.pools.labels import Condition, PoolLabels
+
+# A label's key, and something that a selector asks of it.
+Question = tuple[str, Condition]
+
+
+class Samples(NamedTuple):
+    """The nodes that stand for one pool."""
+
+    pool: str
+    # Those of one list differ only in labels that we cannot know.
+    alternatives: Sequence[Sequence[Node]]
+    # None for a policy's pool, which is one node.
+    labels: PoolLabels | None = None
+    # The keys in which the nodes differ.
+    keys: Sequence[str] = ()
+    # False if there were too many. Those that are here are still possible nodes.
+    complete: bool = True
+
+
+class PoolFleet(Fleet):
+    def __init__(self, pools: Iterable[Samples], questions: frozenset[Question] = frozenset()):
+        self.pools: Mapping[str, Samples] = {each.pool: each for each in pools}
+        # Every way to answer these is here, in each pool that is complete.
+        self.questions = questions
+        super().__init__(
+            node for each in self.pools.values() for nodes in each.alternatives for node in nodes
+        )
+        self.of_pool: dict[str, NodeSet] = defaultdict(int)
+        self.discovered: NodeSet = 0
+        self.incomplete: NodeSet = 0
+        self._pool_at: dict[int, str] = {}
+        self._alternatives: list[NodeSet] = []
+        for name, samples in sorted(self.pools.items()):
+            for nodes in samples.alternatives:
+                self._pool_at |= {self.positions[node.name]: name for node in nodes}
+                members = self.all_named(node.name for node in nodes)
+                self.of_pool[name] |= members
+                self._alternatives += [members] if nodes[1:] else []
+            self.discovered |= self.of_pool[name] if samples.labels else 0
+            self.incomplete |= 0 if samples.complete else self.of_pool[name]
+        self._in_doubt = sum(self._alternatives)
+
+    @classmethod
+    def declared(cls, nodes: Iterable[Node]) -> "PoolFleet":
+        """A policy's pools, each a node with the pool's name."""
+        return cls(Samples(node.name, [[node]]) for node in nodes)
+
+    def pools_of(self, nodes: NodeSet) -> list[str]:
+        """The pools that have any of these nodes, in name order."""
+        names = []
+        while nodes:
+            names.append(self._pool_at[nodes.bit_length() - 1])
+            nodes = without(nodes, self.of_pool[names[-1]])
+        return sorted(names)
+
+    def whole(self, nodes: NodeSet) -> NodeSet:
+        """All the nodes of those pools."""
+        return sum(map(self.of_pool.__getitem__, self.pools_of(nodes)))
+
+    def certain(self, nodes: NodeSet) -> NodeSet:
+        """Those that are in this set whatever the labels that we cannot know turn out to be."""
+        if nodes & self._in_doubt:
+            for alternatives in self._alternatives:
+                if nodes & alternatives != alternatives:
+                    nodes = without(nodes, alternatives)
+        return nodes

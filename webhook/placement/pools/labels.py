@@ -1,0 +1,169 @@
+"""What each label of a pool's next node can be."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from webhook.common import deadline
+from webhook.kube.labels import Requirement, as_int64
+from webhook.kube.node_pool import NodePool, PoolRequirement
+from webhook.kube.providers import REGION_LABEL, added_labels, provider_of
+from webhook.kube.well_known import ARCH_LABEL, HOSTNAME_LABEL, OS_LABEL
+from webhook.placement.fleet import Fleet
+
+# Stands for every value that nobody names. No label can have it, so no selector matches it.
+OTHER = "(other)"
+PLATFORMS = {OS_LABEL: ("linux", "windows"), ARCH_LABEL: ("amd64", "arm64")}
+
+_WINDOWS_BUILD = "node.kubernetes.io/windows-build"
+_OPPOSITES = {"NotIn": "In", "DoesNotExist": "Exists"}
+
+
+class Condition(NamedTuple):
+    """A requirement, without its key. None stands for a label that is absent."""
+
+    operator: str
+    values: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, requirement: Requirement) -> "Condition":
+        return cls(requirement.operator, frozenset(requirement.values))
+
+    @property
+    def positive(self) -> "Condition":
+        """It tells the same nodes apart."""
+        return Condition(_OPPOSITES.get(self.operator, self.operator), self.values)
+
+    def holds(self, value: str | None) -> bool:
+        operator = self.operator
+        if operator in ("In", "NotIn"):
+            return (value in self.values) == (operator == "In")
+        if operator in ("Exists", "DoesNotExist"):
+            return (value is not None) == (operator == "Exists")
+        number, bound = as_int64(value or ""), as_int64(min(self.values, default=""))
+        if number is None or bound is None:
+            return False
+        return number > bound if operator == "Gt" else number < bound
+
+
+_PRESENT, _ABSENT = Condition("Exists"), Condition("DoesNotExist")
+
+
+def _among(values: Iterable[str]) -> Condition:
+    return Condition("In", frozenset(values))
+
+
+class Possible(NamedTuple):
+    """The values of one label."""
+
+    conditions: tuple[Condition, ...]
+    # If so, each value is on some node that the pool may launch. If not, we cannot tell which are.
+    known: bool = True
+
+    @property
+    def listed(self) -> list[str | None] | None:
+        """All the values, if there are few."""
+        if _ABSENT in self.conditions:
+            return self._allowed([None])
+        lists = [each.values for each in self.conditions if each.operator == "In"]
+        return self._allowed(sorted(lists[0])) if lists else None
+
+    def told_apart_by(self, questions: Sequence[Condition]) -> list[str | None]:
+        """One value for each way in which the questions can be answered."""
+        values = self.listed
+        if values is None:
+            both = [*self.conditions, *questions]
+            named = sorted({value for each in both for value in each.values})
+            if any(each.operator in ("Gt", "Lt") for each in both):
+                numbers = [number for number in map(as_int64, named) if number is not None]
+                named += (str(it + step) for it in numbers for step in (-1, 0, 1) if it + step >= 0)
+            values = self._allowed([OTHER, None, *(it for it in named if it[:1] != "-")])
+        by_answers: dict[tuple[bool, ...], str | None] = {}
+        for value in values:
+            deadline.check()
+            by_answers.setdefault(tuple(each.holds(value) for each in questions), value)
+        return list(by_answers.values())
+
+    def _allowed(self, values: Iterable[str | None]) -> list[str | None]:
+        return [it for it in values if all(each.holds(it) for each in self.conditions)]
+
+
+class PoolLabels:
+    """A discovered pool, with what its provider and its live nodes say of it."""
+
+    def __init__(self, pool: NodePool, fleet: Fleet) -> None:
+        self.pool = pool
+        self.provider = provider = provider_of(pool)
+        self._fleet = fleet
+        self._live = fleet.with_label(provider.pool_label, pool.name)
+        self._declared: dict[str, list[Condition]] = defaultdict(list)
+        for key, value in (pool.labels | added_labels(pool)).items():
+            self._declared[self.stable(key)].append(_among([value]))
+        for each in pool.requirements:
+            self._declared[self.stable(each.key)].append(Condition.of(each.plain()))
+        keys = [*self._declared, *provider.choices, *PLATFORMS, HOSTNAME_LABEL]
+        # A value for each key that it is known to have. Contradictory requirements leave none.
+        self.usual = {key: self.possible(key).told_apart_by(()) for key in keys}
+
+    def stable(self, key: str) -> str:
+        return self.provider.aliases.get(key, key)
+
+    def possible(self, key: str) -> Possible:
+        """For a key that is `stable`."""
+        declared = tuple(self._declared.get(key, ()))
+        if any(each.operator in ("In", "DoesNotExist") for each in declared):
+            return Possible(declared)
+        if key == OS_LABEL and not all(each.holds("linux") for each in declared):
+            return Possible((*declared, _among(PLATFORMS[key])))
+        if provided := self._provided(key):
+            return provided._replace(conditions=declared + provided.conditions)
+        if declared:
+            return Possible(declared)
+        in_cloud = key in self.provider.domains and key not in self.provider.absent
+        return Possible((), known=False) if in_cloud or self.is_on_live_nodes(key) else _NO_LABEL
+
+    def is_on_live_nodes(self, key: str) -> bool:
+        return bool(self._fleet.with_key(key) & self._live)
+
+    def replacing(self, old: NodePool) -> NodePool:
+        """The pool as an update. Live nodes still have the labels that it no longer gives."""
+        gone = [
+            PoolRequirement(key=key, operator="DoesNotExist")
+            for key in sorted(set(map(self.stable, old.declared_keys)) - self._declared.keys())
+            if not self._provided(key) and key not in self.provider.domains
+        ]
+        return self.pool.model_copy(update={"requirements": (*self.pool.requirements, *gone)})
+
+    def _provided(self, key: str) -> Possible | None:
+        provider = self.provider
+        if key in PLATFORMS:
+            return self._platform(key)
+        if key == HOSTNAME_LABEL:
+            return Possible((_among([OTHER]),))
+        if key == REGION_LABEL and len(regions := self._fleet.label_values(key)) == 1:
+            return Possible((_among(regions),))
+        if key in provider.choices:
+            return Possible((_among(provider.choices[key]),))
+        if key in provider.optional:
+            return Possible(())
+        if key in provider.picked:
+            return Possible((_PRESENT,))
+        if key in provider.untold or (key == _WINDOWS_BUILD and self._is_windows()):
+            return Possible((_PRESENT,), known=False)
+        return None
+
+    def _platform(self, key: str) -> Possible:
+        seen = [it for it in PLATFORMS[key] if self._fleet.with_label(key, it) & self._live]
+        if not self.provider.is_karpenter:
+            # A custom image tells neither, but the pool's nodes all have that one image.
+            return Possible((_among(seen or PLATFORMS[key]),), known=bool(seen))
+        if key == OS_LABEL:
+            # The node class decides. We read none, and a Windows pool is expected to say so.
+            return Possible((_among(seen or ["linux"]),))
+        return Possible((_among(["amd64"] if self._is_windows() else PLATFORMS[key]),))
+
+    def _is_windows(self) -> bool:
+        return self.possible(OS_LABEL).listed == ["windows"]
+
+
+_NO_LABEL = Possible((_ABSENT,))
