@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from webhook.analysis.check import with_applied
 from webhook.analysis.failed_create import failed_create
+from webhook.analysis.pools import pool_caveats, pool_coverage
 from webhook.analysis.reaching import steps_to_reach
 from webhook.analysis.readiness import ready_nodes
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
 from webhook.analysis.subjects import Subject, subject_of
+from webhook.checks.sdk.context import ClusterSettings
 from webhook.checks.shared.details import hints
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import ManifestSet
@@ -15,7 +17,6 @@ from webhook.placement.bitsets import without
 from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
-from webhook.placement.conventions import Conventions
 from webhook.placement.deadlocks import deadlocks, never_finish_joining, skips_with
 from webhook.placement.scheduler.predict import forecast
 from webhook.policy.policy import Policy
@@ -32,7 +33,7 @@ def explain(
     namespace: str | None = None,
 ) -> list[Explanation]:
     """The manifests, and then the cluster's DaemonSets with these names. With neither, all."""
-    conventions = policy.settings.conventions if policy else Conventions()
+    settings = policy.settings if policy else ClusterSettings.built_in()
     admitted = (policy.as_admitted(each) if policy else each for each in manifests.daemon_sets)
     written = [Subject(each.daemon_set) for each in admitted]
     installed = [subject_of(name, namespace, cluster) for name in names]
@@ -45,8 +46,14 @@ def explain(
     fleet = require_fleet(cluster)
     explanations = []
     for at, (daemon_set, own_node) in enumerate(written + installed):
-        placement = place(daemon_set, fleet, cluster, conventions)
+        placement = place(daemon_set, fleet, cluster, settings.conventions)
         explained = _explanation(placement, node or own_node)
+        if explained.node is None:
+            caveats = [*explained.forecast.caveats, *pool_caveats(cluster, settings, judging=False)]
+            explained = explained._replace(
+                forecast=explained.forecast._replace(caveats=caveats),
+                pools=pool_coverage(daemon_set, cluster, settings),
+            )
         if at >= len(written):
             explained = explained._replace(
                 ready=ready_nodes(placement), is_installed=True, node_alone=node_alone

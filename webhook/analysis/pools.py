@@ -48,6 +48,8 @@ def _coverage(placed: JudgedPools, pool: str) -> PoolCoverage:
     skips = first_causes(placement.selection_skips, sure_skipped) if sure_skipped else []
     found = [*(_miss(fleet, pool, it) for it in skips), *(PoolCause(*it[:2]) for it in taints)]
     causes, needs = tuple(found), _needs(placed, skips, taints)
+    if not (selected or members & fleet.incomplete):
+        return PoolCoverage("never", causes, needs, keeps_away=True)
     if taints:
         return PoolCoverage("never", causes, needs)
     if sure_selected and sure_skipped:
@@ -57,8 +59,6 @@ def _coverage(placed: JudgedPools, pool: str) -> PoolCoverage:
         return PoolCoverage(
             "unknown", (*causes, PoolCause(code, message), *_unreserved(placed, pool))
         )
-    if not selected:
-        return PoolCoverage("never", causes, needs)
     return PoolCoverage("always", tuple(_delays(placed, pool)))
 
 
@@ -124,5 +124,7 @@ def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) 
         yield Caveat("empty-pool", message)
     names = sorted(cluster.of(kinds.NODE_POOL).keys() - settings.pools.pools.keys())
     if judging and names and not settings.discovers_pools:
-        message = f"no rule judges the pools {some_of(names)}; set `discoverPools: true` for that"
+        message = (
+            f"no rule judges the discovered pools ({some_of(names)}); set `discoverPools: true`"
+        )
         yield Caveat("pools-not-judged", message)

@@ -69,7 +69,11 @@ def read_proposal(files: Sequence[str]) -> Proposal:
             found.warnings.extend(duplicate_key_warnings(document, kind if is_read else None))
             if kind is kinds.NODE:
                 found.nodes.append(node_from(document))
-            found.pools.extend(map(pool_from, [document] if kind is kinds.NODE_POOL else of_cloud))
+            for each in [document] if kind is kinds.NODE_POOL else of_cloud:
+                pool = pool_from(each)
+                if any(pool.name == other.name for other in found.pools):
+                    found.warnings.append(each.error(f"this replaces an earlier pool {pool.name}"))
+                found.pools.append(pool)
         if len(found.nodes) + len(found.pools) == before:
             what = f"this seems to be {_seeming(first.value)}" if first else "this file is empty"
             location = first.locate() if first else Location(source_name(file))

@@ -95,7 +95,7 @@ def _pools(pools: Mapping[str, PoolCoverage]) -> dict[str, Entry]:
             "causes": [cause._asdict() for cause in causes],
             "needs": needs or None,
         }
-        for name, (covered, causes, needs) in pools.items()
+        for name, (covered, causes, needs, _) in pools.items()
     }
 
 

@@ -16,3 +16,9 @@ class PoolCoverage(NamedTuple):
     causes: tuple[PoolCause, ...]
     # What would make it `always`, in words that follow "needs".
     needs: str = ""
+    # Its selectors match none of the pool, so it is likely meant for other nodes.
+    keeps_away: bool = False
+
+    @property
+    def is_gap(self) -> bool:
+        return self.covered != "always" and not self.keeps_away

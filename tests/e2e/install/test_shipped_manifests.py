@@ -70,6 +70,7 @@ def test_the_service_account_may_do_this_and_no_more(plane):
         "daemonsets.apps [] [] [list watch]",
         "controllerrevisions.apps [] [] [list watch]",
         "deviceclasses.resource.k8s.io [] [] [list watch]",
+        "nodepools.karpenter.sh [] [] [list watch]",
         "runtimeclasses.node.k8s.io [] [] [list watch]",
         "priorityclasses.scheduling.k8s.io [] [] [list watch]",
         "events [] [] [create]",

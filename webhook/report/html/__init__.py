@@ -14,8 +14,10 @@ from webhook.report import required
 from webhook.report.html.data import PageData
 from webhook.report.html.notes import notes_of
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
-from webhook.results.audit import Audit
-from webhook.results.needs import ALL_STATES, FAULTS, Needs, State
+from webhook.report.pools import pool_summaries
+from webhook.results.audit import Audit, Audited, NodeStates
+from webhook.results.needs import ALL_STATES, FAULTS, GAP_STATES, Needs, State
+from webhook.results.verdict import RuleFinding
 
 NEEDS = Needs(fix_for_each_finding=True, causes_of_states=ALL_STATES)
 
@@ -62,6 +64,7 @@ def render_audit(audit: Audit) -> bytes:
         subjects=subjects,
         row_notes=[notes for audited, notes in subjects if audited.node_states],
         required=required,
+        pools=pool_summaries(audit, in_full=True),
         limits=limits(audit),
         data=data,
         style=style,

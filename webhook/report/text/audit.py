@@ -7,6 +7,7 @@ from click import style
 from webhook.common.text import counted, printable, shortened, some_of
 from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
+from webhook.report.pools import pool_summaries
 from webhook.report.text.audit_brief import NOTE, pod_notes, unrequired_gaps, violations
 from webhook.report.text.check import result_lines
 from webhook.results.audit import Audit, Audited, RuleCount
@@ -23,6 +24,7 @@ _MARKS: dict[State, tuple[str, str]] = {
 }
 _OF_NODES = ("waiting", "stuck-taint")
 _ACTIONS = {"deny": "denied", "warn": "warned", "audit": "recorded", "none": "exempt"}
+_MOST_POOL_GAPS = 3
 _LONGEST_NAME = 72
 _LONGEST_HEADING = 60
 
@@ -41,6 +43,7 @@ def _in_brief(audit: Audit) -> list[list[str]]:
     return [
         *violations(audit),
         list(unrequired_gaps(audit)),
+        list(_pool_lines(audit, in_full=False)),
         list(pod_notes(audit)),
         _policy_lines(audit) + _limit_lines(audit),
         policy_message(each.result for each in audit.daemon_sets),
@@ -54,12 +57,23 @@ def _in_full(audit: Audit) -> list[list[str]]:
     return [
         *(list(_daemon_set_lines(each)) for each in worst_first(audit)),
         list(_waiting_lines(audit)),
+        list(_pool_lines(audit, in_full=True)),
         _policy_lines(audit),
         _limit_lines(audit),
         list(_matrix_lines(matrix)) if matrix.rows else [],
         policy_message(each.result for each in audit.daemon_sets),
         [*_rule_lines(audit.rule_counts), summary(audit)],
     ]
+
+
+def _pool_lines(audit: Audit, *, in_full: bool) -> Iterator[str]:
+    for headline, gaps in pool_summaries(audit, in_full=in_full):
+        yield NOTE + headline
+        shown = gaps if in_full else gaps[:_MOST_POOL_GAPS]
+        for cause, names in shown:
+            yield from (f"  {cause}", f"    {names}")
+        if hidden := len(gaps) - len(shown):
+            yield f"  and {counted(hidden, 'more cause')}"
 
 
 def _policy_lines(audit: Audit) -> list[str]:

@@ -1,6 +1,5 @@
 """`what-if` as text."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from click import style
@@ -9,7 +8,7 @@ from webhook.common.text import counted, printable, some_of
 from webhook.placement.fleet import Fleet
 from webhook.report.caveats import caveat_texts
 from webhook.report.findings import detail_line, policy_message, safe_line
-from webhook.report.pools import pool_lines
+from webhook.report.pools import pool_lines, tally
 from webhook.report.text.check import result_lines
 from webhook.results.placement import STRANDED_CAVEAT, Effect, WhatIf
 from webhook.results.verdict import Detail
@@ -44,11 +43,11 @@ def _rows(effect: Effect, fleet: Fleet) -> Iterator[str]:
         ("blue", effect.details["missing"]),
     ):
         yield from ("  " + style(detail_line(each, fleet), fg=colour) for each in details)
-    # That it covers a pool is news only if it does not today.
+    # That it covers a pool, or is meant for other nodes, is news only if that changes.
     pools = {
         name: now
         for name, now in effect.pools.items()
-        if now.covered != "always" or effect.pools_today.get(name, now).covered != "always"
+        if now.is_gap or effect.pools_today.get(name, now).covered != now.covered
     }
     yield from (f"  {line}" for line in pool_lines(pools, effect.pools_today))
 
@@ -66,9 +65,8 @@ def _tally(what_if: WhatIf) -> Iterator[str]:
     if what_if.changed:
         yield f"{counted(len(effects), 'DaemonSet')}: {', '.join(parts)}"
     for pool in what_if.pools:
-        found_in = Counter(each.pools[pool].covered for each in effects if pool in each.pools)
-        shares = ", ".join(f"{count} {word}" for word, count in sorted(found_in.items()))
-        yield safe_line(f"DaemonSets that cover the pool {pool}: {shares or 'it can have no node'}")
+        shares = tally(each.pools[pool] for each in effects if pool in each.pools)
+        yield safe_line(f"pool {pool}: {shares}")
     if any(each.result for each in effects):
         found = [(it, finding) for it in effects if it.result for finding in it.result.findings]
         worse = {finding.rule.name for it, finding in found if it.fails_today(finding)}

@@ -1,0 +1,134 @@
+"""Always, sometimes, never and unknown."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from tests.support.judging import OS, REQUIRED, affinity, exists, expression, manifest, node
+from tests.support.pools import (
+    ARCH,
+    POOL,
+    coverage,
+    generated_pool,
+    generated_template,
+    holds,
+    node_pool,
+    possible_labels,
+    word_for,
+)
+
+GENERATION = "karpenter.k8s.aws/instance-generation"
+ZONE = "topology.kubernetes.io/zone"
+TEAM = expression("team", "Exists")
+
+
+def requiring(*terms):
+    return manifest(affinity=affinity(*([each] for each in terms)))
+
+
+@pytest.mark.parametrize(
+    ("declared", "terms", "covered"),
+    [
+        ([], [expression(ARCH, "In", "amd64")], "sometimes"),
+        ([], [expression(ARCH, "In", "amd64"), expression(ARCH, "In", "arm64")], "always"),
+        ([], [expression("beta.kubernetes.io/arch", "In", "amd64")], "sometimes"),
+        ([], [TEAM], "never"),
+        ([], [expression("team", "NotIn", "a")], "always"),
+        ([TEAM], [TEAM], "always"),
+        ([TEAM], [expression("team", "In", "a")], "sometimes"),
+        ([expression(GENERATION, "Gt", "4")], [expression(GENERATION, "Gt", "2")], "always"),
+        ([expression(GENERATION, "Gte", "4")], [expression(GENERATION, "Gt", "4")], "sometimes"),
+        ([], [expression("karpenter.k8s.aws/instance-gpu-name", "Exists")], "sometimes"),
+        ([], [expression("karpenter.k8s.aws/instance-category", "Exists")], "always"),
+        ([], [expression("eks.amazonaws.com/compute-type", "NotIn", "fargate")], "always"),
+        ([], [expression("vpc.k8s.aws/new-label", "Exists")], "unknown"),
+        ([], [expression("cloud.google.com/gke-spot", "Exists")], "never"),
+        ([], [expression("kubernetes.io/hostname", "In", "web-1")], "never"),
+        ([], [expression(OS, "In", "linux")], "always"),
+        ([expression(OS, "In", "windows")], [expression(ARCH, "In", "amd64")], "always"),
+        ([expression(ZONE, "NotIn", "a")], [expression(ZONE, "Exists")], "always"),
+        (
+            [expression(ZONE, "In", "a")],
+            [expression("topology.ebs.csi.aws.com/zone", "In", "a")],
+            "always",
+        ),
+    ],
+)
+def test_what_a_pool_declares_and_leaves_open(declared, terms, covered):
+    assert coverage(node_pool("spot", *declared), requiring(*terms)).covered == covered
+
+
+def gets_a_pod(daemon_set, pool, labels):
+    pod = daemon_set["spec"]["template"]["spec"]
+    terms = pod["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
+    return (
+        bool("tolerations" in pod or not pool["spec"]["template"]["spec"]["taints"])
+        and pod.get("nodeSelector", {}).items() <= labels.items()
+        and any(all(holds(each, labels) for each in term["matchExpressions"]) for term in terms)
+    )
+
+
+def test_generated_pools_agree_with_brute_force():
+    random, seen = Random(16), Counter()
+    for _ in range(1500):
+        pool, daemon_set = generated_pool(random), generated_template(random)
+        expected = word_for(gets_a_pod(daemon_set, pool, each) for each in possible_labels(pool))
+        found = coverage(pool, daemon_set)
+        assert (found and found.covered) == expected, (pool, daemon_set)
+        seen[expected] += 1
+    assert len(seen) == 4
+    assert min(seen.values()) > 50
+
+
+@pytest.mark.parametrize(
+    ("terms", "words"),
+    [
+        ([expression(ARCH, "In", "amd64")], "misses its arm64 nodes"),
+        (
+            [expression("karpenter.sh/capacity-type", "NotIn", "spot")],
+            "misses its nodes with karpenter.sh/capacity-type=spot",
+        ),
+        ([expression(ZONE, "In", "a")], f"misses its nodes whose {ZONE} is not a"),
+        (
+            [expression(ARCH, "In", "amd64"), expression(ZONE, "NotIn", "a")],
+            f"misses some of its nodes, such as those with {ARCH}=arm64, {ZONE}=a",
+        ),
+    ],
+)
+def test_sometimes_says_which_nodes(terms, words):
+    (cause,) = coverage(node_pool(), requiring(*terms)).causes
+    assert cause.message.startswith(f"{words}: ")
+
+
+def test_a_label_that_only_live_nodes_have_is_unknown():
+    live, agent = [node("a", {POOL: "spot", "team": "a"})], requiring(TEAM)
+    found = coverage(node_pool(), agent, live)
+    assert found.covered == "unknown"
+    assert [each.code for each in found.causes] == ["unknown-label", "no-room-reserved"]
+    assert coverage(node_pool("other"), agent, live).covered == "never"
+    assert coverage(node_pool(taints=["gpu:NoSchedule"]), agent, live).covered == "never"
+    either_way = requiring(TEAM, expression("team", "DoesNotExist"))
+    assert coverage(node_pool(), either_way, live).covered == "always"
+
+
+def test_a_startup_taint_only_delays_but_for_the_agent_that_it_waits_for():
+    pool = node_pool(startup=["node.cilium.io/agent-not-ready=true:NoExecute", "own:NoSchedule"])
+    found = coverage(pool, manifest())
+    assert (found.covered, len(found.causes)) == ("always", 2)
+    assert coverage(pool, manifest("kube-system/cilium")).covered == "never"
+    tolerant = manifest("kube-system/cilium", tolerations=[exists("")])
+    assert coverage(pool, tolerant).covered == "always"
+
+
+@pytest.mark.parametrize("keys", [20, 2000])
+def test_a_template_with_too_many_combinations_gets_no_pass(keys):
+    names = [f"karpenter.k8s.aws/instance-{number}" for number in range(keys)]
+    terms = [expression(name, "NotIn", "x") for name in names]
+    found = coverage(node_pool(), requiring(*terms))
+    assert (found.covered, found.causes[0].code) == ("unknown", "too-many-combinations")
+
+
+def test_many_terms_about_labels_that_do_not_vary_are_still_exact():
+    terms = [expression(f"example.com/{number}", "Exists") for number in range(2000)]
+    assert coverage(node_pool(), requiring(*terms)).covered == "never"
