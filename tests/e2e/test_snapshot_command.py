@@ -65,7 +65,7 @@ def test_a_snapshot_has_the_clusters_objects_and_none_of_their_secrets(plane, tm
     state = read_snapshots([str(file)])
 
     assert (result.stdout, result.stderr) == ("", "saved 1 Node, 1 DaemonSet, 1 Pod\n")
-    assert state.cluster.listed == {*plane.api.served(kinds.WATCHED), kinds.POD}
+    assert state.cluster.listed == {*plane.api.served(kinds.WATCHED), kinds.POD, kinds.NODE_POOL}
     assert state.cluster.fleet.nodes[0].labels == {"pool": "gpu"}
     assert state.cluster.pods[0].requests == {"cpu": 1000}
     assert state.revisions["default", "agent"] == manifest_from(document_of(AGENT)).revision
