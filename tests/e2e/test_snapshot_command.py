@@ -93,7 +93,7 @@ def test_a_dump_from_kubectl_shrinks_to_the_same_objects(plane, output):
 def test_a_forbidden_kind_is_left_out_with_a_warning(plane):
     result = snapshot(as_user(plane, "sees-nodes"))
     assert result.returncode == 0
-    assert json.loads(result.stdout)["daemonguard"]["listed"] == ["Node"]
+    assert json.loads(result.stdout)["daemonguard"]["listed"] == ["Node", "NodePool"]
     assert "warning: daemonsets are left out: daemonsets.apps is forbidden" in result.stderr
 
 
