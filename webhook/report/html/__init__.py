@@ -15,9 +15,8 @@ from webhook.report.html.data import PageData
 from webhook.report.html.notes import notes_of
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
 from webhook.report.pools import pool_summaries
-from webhook.results.audit import Audit, Audited, NodeStates
-from webhook.results.needs import ALL_STATES, FAULTS, GAP_STATES, Needs, State
-from webhook.results.verdict import RuleFinding
+from webhook.results.audit import Audit
+from webhook.results.needs import ALL_STATES, FAULTS, Needs, State
 
 NEEDS = Needs(fix_for_each_finding=True, causes_of_states=ALL_STATES)
 
