@@ -302,6 +302,20 @@ def test_a_required_agent_that_is_absent_is_a_gap(show, tmp_path):
     expect(page.locator("#findings")).to_contain_text("security/edr does not exist")
 
 
+def test_it_says_what_it_is_of_and_what_rules_count(show, tmp_path):
+    pools = {"spot": {"labels": {"kubernetes.io/os": "linux"}, "taints": ["spot:NoSchedule"]}}
+    objects = [node("a"), node("v", type="virtual-kubelet"), daemon_set()]
+    page = show(
+        [*files(tmp_path, objects, policy(EVERYWHERE, pools=pools)), "--cluster-name", MARKUP]
+    )
+    for text in (MARKUP, "date unknown", "sha256:"):
+        expect(page.locator("#evidence")).to_contain_text(text)
+    expect(page.locator("#sets")).to_contain_text("counts 1 node, of 2 in the cluster")
+    expect(page.locator("#sets")).to_contain_text("1 left out")
+    expect(page.locator("#declared-pools")).to_contain_text("taint spot:NoSchedule")
+    expect(page.locator("#pools")).to_contain_text("default/agent")
+
+
 def test_the_filter_takes_daemon_sets_pools_and_nodes(show):
     page = show()
     page.fill("#filter", "LOG")
@@ -378,3 +392,12 @@ def test_five_thousand_unlike_nodes_stay_small_and_readable(show, tmp_path):
     count = int(reason.locator("b").inner_text().split()[0])
     reason.get_by_role("button").click()
     expect(reason.locator("code")).to_have_count(count)
+
+
+def test_a_thousand_findings_stay_small_and_whole(show, tmp_path):
+    objects, _ = large_cluster()
+    rules = [EVERYWHERE | {"name": f"everywhere-{at}"} for at in range(15)]
+    page = show(files(tmp_path, objects, policy(*rules)))
+    assert (tmp_path / "audit.html").stat().st_size < 2_000_000
+    assert page.locator("#findings .is-deny").count() > 1000
+    expect(page.locator("#findings li").first).to_contain_text(" missed: ")

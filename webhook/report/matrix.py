@@ -93,9 +93,10 @@ def limits(audit: Audit) -> list[str]:
 
 
 def summary(audit: Audit) -> str:
+    results = [each.result for each in audit.daemon_sets if not each.absent]
     verdicts = Counter[str](
         "audit" if result.verdict == "admit" and result.with_action("audit") else result.verdict
-        for result in (each.result for each in audit.daemon_sets)
+        for result in results
     )
     words = {
         "deny": "denied",
@@ -105,4 +106,6 @@ def summary(audit: Audit) -> str:
     }
     parts = [f"{verdicts[key]} {text}" for key, text in words.items() if key in verdicts]
     where = f" on {counted(len(audit.fleet), 'node')}" if audit.fleet else ""
-    return f"{counted(len(audit.daemon_sets), 'DaemonSet')}{where}: {', '.join(parts)}"
+    text = f"{counted(len(results), 'DaemonSet')}{where}{': ' if parts else ''}{', '.join(parts)}"
+    absent = len(audit.daemon_sets) - len(results)
+    return f"{text}; {absent} required and absent" if absent else text

@@ -71,3 +71,18 @@ def test_each_gap_says_whether_a_rule_requires_it(tmp_path):
 def test_a_pod_that_is_not_ready_shows_though_no_rule_asks(tmp_path):
     text = audit(tmp_path, [WEB, daemon_set(), pod("web", ready=False)], policy(SILENT))
     assert text.startswith("note: default/agent has a pod that is not Ready on 1 node\n")
+
+
+def test_it_says_what_it_is_of_and_which_nodes_a_running_rule_left_out(tmp_path):
+    rule = {"name": "edr", "check": "running", "for": ["default/agent"]}
+    objects = [WEB, node("v", type="virtual-kubelet"), daemon_set(), pod("web", ready=True)]
+    lines = audit(tmp_path, objects, policy(rule)).splitlines()
+    assert lines[0] == "rule edr is met: default/agent runs on 1 of 1 node, by the pods"
+    assert lines[1].startswith("  1 left out: ")
+    assert "date unknown, policy sha256:" in lines[-2]
+
+
+def test_an_absent_daemon_set_is_not_counted_as_one_that_exists(tmp_path):
+    rule = {"name": "edr", "check": "running", "for": ["security/edr"]}
+    last = audit(tmp_path, [WEB, daemon_set()], policy(rule)).splitlines()[-1]
+    assert last == "1 DaemonSet on 1 node: 1 within the policy; 1 required and absent"

@@ -45,7 +45,7 @@ def _gaps_without_a_finding(
 ) -> Iterator[Observation]:
     missed, blocked = node_states.states["missed"], node_states.states["blocked"]
     for ruling in evaluation.rulings:
-        missed = without(missed, ruling.finding.nodes)
+        missed = without(missed, ruling.finding.nodes | ruling.finding.expected)
         if ruling.finding.reports_blocked:
             blocked = without(blocked, ruling.finding.nodes)
     if missed:

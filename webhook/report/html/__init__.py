@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from webhook import __version__
 from webhook.common.text import counted, printable
 from webhook.report import required
+from webhook.report.evidence import scope_text, taken_text
 from webhook.report.html.data import PageData
 from webhook.report.html.notes import notes_of
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
@@ -22,6 +22,8 @@ NEEDS = Needs(fix_for_each_finding=True, causes_of_states=ALL_STATES)
 
 # They make one module, in this order, and each uses only those before it.
 _SCRIPTS = ("nodes.js", "panel.js", "grid.js")
+# With more causes and fixes than this, they travel compressed, to keep the page small.
+_MOST_PLAIN_CHARACTERS = 300_000
 
 _MEANINGS: dict[State, str] = {
     "covered": "it gets a pod, and nothing known stops that pod",
@@ -45,6 +47,7 @@ def render_audit(audit: Audit) -> bytes:
     """Bytes, since the page says that it is UTF-8 whatever the terminal's encoding is."""
     matrix, data = matrix_of(audit), PageData()
     subjects = [(audited, list(notes_of(audited))) for audited in worst_first(audit)]
+    length = sum(note.length for _, notes in subjects for note in notes)
     style, script = _resource("style.css"), "\n".join(map(_resource, _SCRIPTS))
     environment = Environment(
         loader=FunctionLoader(_resource),
@@ -53,7 +56,11 @@ def render_audit(audit: Audit) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"printable": printable, "words": state_words, "counted": counted}
+    environment.filters |= {
+        "printable": printable,
+        "words": state_words,
+        "counted": counted,
+    }
     page = environment.get_template("audit.html").render(
         audit=audit,
         summary=summary(audit),
@@ -62,6 +69,7 @@ def render_audit(audit: Audit) -> bytes:
         meanings=_MEANINGS,
         subjects=subjects,
         row_notes=[notes for audited, notes in subjects if audited.node_states],
+        packs_details=bool(matrix.rows) and length > _MOST_PLAIN_CHARACTERS,
         required=required,
         pools=pool_summaries(audit, in_full=True),
         limits=limits(audit),
@@ -69,7 +77,8 @@ def render_audit(audit: Audit) -> bytes:
         style=style,
         script=script,
         digests={"style": _digest(style), "script": _digest(script)},
-        version=__version__,
+        taken=taken_text(audit.evidence),
+        scope=scope_text(audit.evidence),
     )
     return page.encode()
 

@@ -29,6 +29,10 @@ class Note(NamedTuple):
     citation: str = ""
     fix: Sequence[FixStep] = ()
 
+    @property
+    def length(self) -> int:
+        return sum(map(len, self.details)) + sum(len(step.yaml) for step in self.fix)
+
 
 def notes_of(audited: Audited) -> Iterator[Note]:
     """The findings first, in the result's order."""

@@ -13,6 +13,10 @@ const WITHOUT_A_RULE = {
 
 const articles = [...document.querySelectorAll("article.of-row")];
 
+for (const packed of document.querySelectorAll("[data-text]")) {
+  packed.textContent = data.texts[packed.dataset.text];
+}
+
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
   made.append(...children);
@@ -104,7 +108,6 @@ function daemonSetBlocks(row) {
 // Fixes
 
 for (const yaml of document.querySelectorAll(".fix pre")) {
-  if (yaml.dataset.text) yaml.textContent = data.texts[yaml.dataset.text];
   yaml.before(element("button", "copy", "Copy"));
 }
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from click import style
 
 from webhook.common.text import counted, printable, shortened, some_of
+from webhook.report import required
+from webhook.report.evidence import evidence_line
 from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
 from webhook.report.pools import pool_summaries
@@ -12,6 +14,7 @@ from webhook.report.text.audit_brief import NOTE, pod_notes, unrequired_gaps, vi
 from webhook.report.text.check import result_lines
 from webhook.results.audit import Audit, Audited, RuleCount
 from webhook.results.needs import FAULTS, State
+from webhook.results.required import RequiredSet
 
 _MARKS: dict[State, tuple[str, str]] = {
     "covered": ("+", "green"),
@@ -22,6 +25,7 @@ _MARKS: dict[State, tuple[str, str]] = {
     "waiting": ("~", "blue"),
     "not-expected": (".", "bright_black"),
 }
+_OUTCOMES = {"met": "green", "unmet": "red", "unchecked": "yellow"}
 _OF_NODES = ("waiting", "stuck-taint")
 _ACTIONS = {"deny": "denied", "warn": "warned", "audit": "recorded", "none": "exempt"}
 _MOST_POOL_GAPS = 3
@@ -39,15 +43,23 @@ def _in_brief(audit: Audit) -> list[list[str]]:
     not_shown = [
         it for it in audit.rule_counts if it.daemon_sets["audit"] or it.daemon_sets["none"]
     ]
-    hint = style("--verbose gives every finding, note and fix, and the matrix", dim=True)
+    told = {
+        it.rule.name for it in audit.rule_counts if it.daemon_sets["deny"] or it.daemon_sets["warn"]
+    }
+    running = [it for it in audit.required_sets if it.readiness and it.rule.name not in told]
+    hint = style(
+        "--verbose gives every finding, note and fix, the nodes that rules count, and the matrix",
+        dim=True,
+    )
     return [
         *violations(audit),
+        list(_required_lines(audit, running)),
         list(unrequired_gaps(audit)),
         list(_pool_lines(audit, in_full=False)),
         list(pod_notes(audit)),
         _policy_lines(audit) + _limit_lines(audit),
         policy_message(each.result for each in audit.daemon_sets),
-        [hint, *_rule_lines(not_shown), summary(audit)],
+        [hint, _evidence_line(audit), *_rule_lines(not_shown), summary(audit)],
     ]
 
 
@@ -58,8 +70,9 @@ def _in_full(audit: Audit) -> list[list[str]]:
         *(list(_daemon_set_lines(each)) for each in worst_first(audit)),
         list(_waiting_lines(audit)),
         list(_pool_lines(audit, in_full=True)),
+        list(_required_lines(audit, audit.required_sets)),
         _policy_lines(audit),
-        _limit_lines(audit),
+        [*_limit_lines(audit), _evidence_line(audit)],
         list(_matrix_lines(matrix)) if matrix.rows else [],
         policy_message(each.result for each in audit.daemon_sets),
         [*_rule_lines(audit.rule_counts), summary(audit)],
@@ -74,6 +87,24 @@ def _pool_lines(audit: Audit, *, in_full: bool) -> Iterator[str]:
             yield from (f"  {cause}", f"    {names}")
         if hidden := len(gaps) - len(shown):
             yield f"  and {counted(hidden, 'more cause')}"
+
+
+def _evidence_line(audit: Audit) -> str:
+    return style(evidence_line(audit.evidence), dim=True)
+
+
+def _required_lines(audit: Audit, required_sets: Iterable[RequiredSet]) -> Iterator[str]:
+    """A node that leaves a set takes its gap with it, so what is left out is always told."""
+    if not (fleet := audit.fleet):
+        return
+    for each in required_sets:
+        rule = printable(f"rule {each.rule.name}")
+        if each.readiness:
+            outcome = style(each.readiness.outcome, fg=_OUTCOMES[each.readiness.outcome])
+            yield f"{rule} is {outcome}: {required.statement(each)}"
+        else:
+            yield f"{rule} {required.size(each, fleet)}"
+        yield from (f"  {line}" for line in required.left_out(each, fleet))
 
 
 def _policy_lines(audit: Audit) -> list[str]:
