@@ -1,5 +1,6 @@
 """Whole commands, from launch to exit."""
 
+import copy
 import json
 import subprocess
 import sys
@@ -18,7 +19,11 @@ _DAEMONGUARD = str(Path(sys.executable).with_name("daemonguard"))
 
 
 def command_line(contenders: Contenders) -> Raw:
-    return {"check": _check(contenders), "explain": _explain(contenders)}
+    return {
+        "check": _check(contenders),
+        "explain": _explain(contenders),
+        "audit": _audit(contenders),
+    }
 
 
 def _check(contenders: Contenders) -> dict[str, float]:
@@ -82,6 +87,34 @@ def _explain(contenders: Contenders) -> Raw:
         "blocked nodes": len(entry["blocked"]),
         "snapshot megabytes": snapshot.stat().st_size / 1e6,
     }
+
+
+def _audit(contenders: Contenders) -> Raw:
+    """Five agents, each under a `running` rule, with one pod in a thousand not Ready."""
+    nodes = list(fleets.nodes(5000, whole=False))
+    agents = [copy.deepcopy(next(daemonsets.admitted())) for _ in range(5)]
+    rules = []
+    for number, agent in enumerate(agents):
+        name = f"agent-{number}"
+        agent["metadata"] |= {"namespace": "security", "name": name}
+        agent["spec"]["template"]["spec"] = {
+            "containers": [{"name": "agent", "resources": {"requests": {"cpu": "10m"}}}],
+            "tolerations": [{"operator": "Exists"}],
+        }
+        rules.append({"name": name, "check": "running", "for": [f"security/{name}"]})
+    daemon_pods = (pod for agent in agents for pod in fleets.daemon_pods(nodes, agent))
+    dump = contenders.dump(chain(nodes, agents, daemon_pods, fleets.pods(nodes, 25)))
+    folder = contenders.scratch()
+    (folder / "policy.yaml").write_text(json.dumps({"version": 1, "rules": rules}))
+    command = [_DAEMONGUARD, "audit", f"--policy={folder / 'policy.yaml'}", f"--snapshot={dump}"]
+    started = time.perf_counter()
+    with (folder / "audit.json").open("w") as stdout:
+        peak = _peak_megabytes(subprocess.Popen([*command, "-ojson"], stdout=stdout))
+    seconds = time.perf_counter() - started
+    required = json.loads((folder / "audit.json").read_text())["requiredSets"]
+    if [each["running"]["atMost"] for each in required] != [4995] * len(agents):
+        raise RuntimeError("the audit did not find the pods that are not Ready")
+    return {"seconds": seconds, "megabytes": peak}
 
 
 def _peak_megabytes(process: subprocess.Popen[bytes]) -> float:

@@ -142,5 +142,26 @@ def pods(fleet: list[Raw], each: int) -> Iterator[Raw]:
             }
 
 
+def daemon_pods(fleet: list[Raw], daemon_set: Raw) -> Iterator[Raw]:
+    """One on each node. Every thousandth is not Ready."""
+    name, namespace = (daemon_set["metadata"][key] for key in ("name", "namespace"))
+    for number, node in enumerate(fleet):
+        yield {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": {
+                "name": f"{name}-{number}",
+                "namespace": namespace,
+                "creationTimestamp": "2026-01-01T00:00:00Z",
+                "ownerReferences": [{"kind": "DaemonSet", "name": name}],
+            },
+            "spec": daemon_set["spec"]["template"]["spec"] | {"nodeName": node["metadata"]["name"]},
+            "status": {
+                "phase": "Running",
+                "conditions": [{"type": "Ready", "status": str(bool(number % 1000))}],
+            },
+        }
+
+
 def _digest(number: int) -> str:
     return hashlib.sha256(str(number).encode()).hexdigest()

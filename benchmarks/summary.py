@@ -106,6 +106,13 @@ def _goals(figures: Raw) -> Iterator[Goal]:
             "under 30 s and 1 GB",
             explain["seconds"] < 30 and explain["megabytes"] < 1000,
         )
+        if audit := commands.get("audit"):
+            yield (
+                "`audit` with `running`, 5,000 nodes and 150,000 pods",
+                f"{audit['seconds']:.1f} s, {audit['megabytes']:.0f} MB",
+                "under 30 s and 1 GB",
+                audit["seconds"] < 30 and audit["megabytes"] < 1000,
+            )
     if clients := figures.get("clients"):
         errors = clients["daemonguard"]["errors"]
         yield "100 clients at once", f"{errors} errors", "no error", not errors

@@ -25,6 +25,11 @@ aks: false
 hideNodeNames: false
 # How long cluster data counts as fresh without word from the API server.
 maxStaleness: 10m
+# What reports call this cluster.
+clusterName: ""
+policyReports:
+  # Keeps the audit in the cluster as policy reports, and grants the rights for that.
+  enabled: false
 # More arguments for `daemonguard serve`.
 extraArgs: []
 

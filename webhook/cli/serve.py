@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from webhook.cli.options import cluster_name_option
 from webhook.common.times import parse_duration
 from webhook.server.settings import Address, ManagedCertificates, Settings
 
@@ -111,6 +112,12 @@ def _in_own_namespace(name: str) -> str:
 @click.option("--no-audit", is_flag=True, help="Do not audit the DaemonSets in the background.")
 @click.option("--no-events", is_flag=True, help="Write no Events, of the audit or of denials.")
 @click.option(
+    "--policy-reports",
+    is_flag=True,
+    help="Keep the audit in the cluster as PolicyReports or Reports, whichever CRDs are installed.",
+)
+@cluster_name_option
+@click.option(
     "--cert-secret",
     metavar="[NAMESPACE/]NAME",
     help="Make and renew the certificates, and share them with other replicas in this Secret. "
@@ -135,6 +142,8 @@ def command(
     hide_node_names: bool,
     no_audit: bool,
     no_events: bool,
+    policy_reports: bool,
+    cluster_name: str | None,
     cert_secret: str | None,
     service: str | None,
     webhook_configuration: str | None,
@@ -146,6 +155,8 @@ def command(
     from webhook.server.http.master import SharedBytes
     from webhook.server.http.runner import run
 
+    if policy_reports and (no_audit or snapshots):
+        raise click.UsageError("--policy-reports needs the audit of a live cluster")
     settings = Settings(
         policy=policy,
         cert_dir=cert_dir,
@@ -159,6 +170,8 @@ def command(
         events=not (no_events or snapshots),
         managed_certificates=_managed_certificates(cert_secret, service, webhook_configuration),
         registration=webhook_configuration,
+        cluster_name=cluster_name,
+        policy_reports=policy_reports,
     )
     last_good_policy = SharedBytes()
 

@@ -23,7 +23,7 @@ _MOST_REMEDIES = 4
 _MOST_FOLLOW_UPS = 3
 
 _NO_REMEDY = "no safe change of tolerations, selectors or priority class clears it"
-_ABOUT_PODS = "the rule is about running pods, so no change of the template can be verified by it"
+_ABOUT_PODS = "a rule about running pods offers none; a `coverage` rule does, for missed nodes"
 _NO_TIME = "no time was left to verify one"
 
 

@@ -136,8 +136,8 @@ def _without_a_finding(rule: RuleSummary, required: RequiredSet | None) -> tuple
         return "pass", "the rule finds nothing"
     if required.readiness.outcome != "met":
         return "skip", "the rule is not met; see the report of another of its DaemonSets"
-    nodes = counted(required.counted.bit_count(), "counted node")
-    return "pass", f"of {nodes}, those with a Ready pod are {ready_text(required.readiness)}"
+    nodes = counted(required.counted.bit_count(), "node")
+    return "pass", f"{nodes} counted; with a Ready pod: {ready_text(required.readiness)}"
 
 
 def _set_properties(required: RequiredSet | None) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import gc
 import logging
 import time
+from collections.abc import Callable
 from threading import Event, Thread
 
 from webhook import __version__
@@ -11,15 +12,19 @@ from webhook.cluster.events import EventClient
 from webhook.cluster.live import LiveCluster
 from webhook.cluster.object_watch import ObjectWatch
 from webhook.cluster.registration import REGISTRATIONS, secrets_in
+from webhook.cluster.reports import REPORT_APIS, ReportClient
 from webhook.common.errors import InputError, Location
 from webhook.common.text import counted
 from webhook.kube.daemonset import DaemonSet
+from webhook.report.policyreport import OUR_LABELS
+from webhook.results.audit import Audit
 from webhook.server.admission.reviewer import Reviewer
-from webhook.server.background import denial_events
+from webhook.server.background import denial_events, shrink_events
 from webhook.server.background.audit import Auditor
 from webhook.server.background.audit_events import EventRecorder
 from webhook.server.background.audit_metrics import AuditCollector
 from webhook.server.background.periodic import PeriodicTask, repeat
+from webhook.server.background.policy_reports import ReportKeeper
 from webhook.server.background.reloading import PolicyFiles
 from webhook.server.http.app import metrics_app, webhook_app
 from webhook.server.http.master import SharedBytes
@@ -80,7 +85,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
 
     log.info("daemonguard %s has %s", __version__, counted(len(policy.policy.rules), "rule"))
     if settings.audit:
-        _start_audit(settings, Auditor(policy, source), metrics, api)
+        _start_audit(settings, Auditor(policy, source, settings.cluster_name), metrics, api)
     source.start()
     repeat(RELOAD_SECONDS, policy_reload)
     if keeper:
@@ -143,13 +148,28 @@ def _start_denial_events(api: Api) -> denial_events.DenialRecorder:
 def _start_audit(settings: Settings, auditor: Auditor, metrics: Metrics, api: Api | None) -> None:
     metrics.registry.register(AuditCollector(auditor))
     repeat(AUDIT_SECONDS, PeriodicTask("audit the DaemonSets", auditor.step))
+
+    def follow(goal: str, record_audit: Callable[[Audit | None, float], None]) -> None:
+        """On a thread of its own, so that a slow API server holds nothing else back."""
+        task = PeriodicTask(goal, lambda: record_audit(auditor.latest, time.monotonic()))
+        repeat(EVENT_SECONDS, task)
+
+    name_nodes = settings.name_nodes
     if api and settings.events:
-        # On another thread, so that a slow API server does not hold the metrics back.
-        record_audit = EventRecorder(api, name_nodes=settings.name_nodes).record_audit
-        events = PeriodicTask(
-            "write Events", lambda: record_audit(auditor.latest, time.monotonic())
+        follow("write Events", EventRecorder(api, name_nodes=name_nodes).record_audit)
+        client = EventClient(api, shrink_events.PER_SECOND, shrink_events.BURST)
+        recorder = shrink_events.ShrinkRecorder(client, name_nodes=name_nodes)
+        follow("write Events for lost coverage", recorder.record_audit)
+    if api and settings.policy_reports:
+        clients = [ReportClient(api, names, OUR_LABELS) for names in REPORT_APIS]
+        keepers = [ReportKeeper(each, name_nodes=name_nodes) for each in clients]
+        for report_client, keeper in zip(clients, keepers, strict=True):
+            follow(f"keep the {report_client}", keeper.record_audit)
+        metrics.gauge(
+            "daemonguard_policy_reports_success",
+            "0 while neither CRD is installed, or a report cannot be written.",
+            lambda: {each.success for each in keepers} - {None} == {True},
         )
-        repeat(EVENT_SECONDS, events)
 
 
 def _reload(tls: ServingContext) -> None:

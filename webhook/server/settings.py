@@ -32,3 +32,5 @@ class Settings:
     events: bool
     managed_certificates: ManagedCertificates | None
     registration: str | None  # the name of our ValidatingWebhookConfiguration
+    cluster_name: str | None = None
+    policy_reports: bool = False

@@ -180,6 +180,37 @@ groups:
             The exemption at {{ $labels.exemption }} waived a denial by the rule {{ $labels.rule }}.
             The log says who made which change.
 
+      # A `running` rule that denies or warns has not been met for 5 minutes.
+      - alert: DaemonSetNotRunning
+        expr: |
+          max by (namespace, exported_namespace, daemonset, rule) (daemonguard_daemonset_findings{action=~"deny|warn"})
+            and on (rule) (daemonguard_rule_running{outcome="unmet"} == 1)
+        for: 5m
+        labels: {severity: critical, namespace: *namespace}
+        annotations:
+          summary: >-
+            {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
+            is absent, or not Ready on the nodes of the rule {{ $labels.rule }}. Run `daemonguard audit --pods`.
+
+      # For an hour, the status has left open whether a `running` rule is met.
+      - alert: DaemonguardRunningUnchecked
+        # A rule that swings between unmet and unchecked escapes the alert above, but not this one.
+        expr: |
+          max by (namespace, rule) (daemonguard_rule_running{outcome="met"}) == 0
+            and on (rule) (max_over_time(daemonguard_rule_running{outcome="unchecked"}[5m]) == 1)
+        for: 1h
+        labels: {severity: warning, namespace: *namespace}
+        annotations:
+          summary: The rule {{ $labels.rule }} cannot be checked without the pods. Run `daemonguard audit --pods`.
+
+      # With `--policy-reports`, no replica has been able to keep the reports for 30 minutes.
+      - alert: DaemonguardReportsFailing
+        expr: max by (namespace) (daemonguard_policy_reports_success) == 0
+        for: 30m
+        labels: {severity: warning, namespace: *namespace}
+        annotations:
+          summary: The policy reports are missing or out of date. The log says why.
+
       # A stored DaemonSet has broken a denying rule for 30 minutes.
       - alert: DaemonSetBreaksPolicy
         # Every replica audits, hence max. Scraped without honor_labels, the DaemonSet's namespace
@@ -202,9 +233,9 @@ groups:
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             cannot run on {{ $value }} of its nodes. Run `daemonguard explain`.
 
-      # No replica has had an audit for 15 minutes, so the two alerts above are blind.
+      # No replica has had an audit for 15 minutes, so the alerts on stored DaemonSets are blind.
       - alert: DaemonguardAuditFailing
-        # Without an audit the series of the two alerts above vanish, and they would resolve.
+        # Without an audit the series of those alerts vanish, and they would resolve.
         expr: max by (namespace) (daemonguard_audit_success) == 0
         for: 15m
         labels: {severity: warning, namespace: *namespace}

@@ -71,6 +71,12 @@ spec:
             {{- if .Values.hideNodeNames }}
             - --hide-node-names
             {{- end }}
+            {{- with .Values.clusterName }}
+            - {{ print "--cluster-name=" . | quote }}
+            {{- end }}
+            {{- if (.Values.policyReports).enabled }}
+            - --policy-reports
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -44,6 +44,14 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  {{- if (.Values.policyReports).enabled }}
+  - apiGroups: [wgpolicyk8s.io]
+    resources: [policyreports]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [openreports.io]
+    resources: [reports]
+    verbs: [get, list, create, update, delete]
+  {{- end }}
   # To notice that the registration is gone, and to set caBundle if the certificates are ours.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]

@@ -460,3 +460,52 @@ tests:
           - exp_labels: {severity: warning, namespace: daemonguard}
             exp_annotations:
               summary: The policy names a DaemonSet that is not there. Run `daemonguard audit`.
+
+  - name: an agent is down, an exempt one too, and another rule cannot be settled
+    interval: 1m
+    input_series:
+      - series: daemonguard_daemonset_findings{namespace="security", daemonset="edr", rule="edr", action="deny"}
+        values: 1x70
+      - series: daemonguard_daemonset_findings{namespace="security", daemonset="old", rule="edr", action="none"}
+        values: 1x70
+      - series: daemonguard_rule_running{rule="edr", outcome="unmet"}
+        values: 1x70
+      - series: daemonguard_rule_running{rule="edr", outcome="met"}
+        values: 0x70
+      - series: daemonguard_daemonset_findings{namespace="logs", daemonset="shipper", rule="logs", action="warn"}
+        values: 1x70
+      - series: daemonguard_rule_running{rule="logs", outcome="unmet"}
+        values: 0x70
+      - series: daemonguard_rule_running{rule="logs", outcome="met"}
+        values: 0x70
+      - series: daemonguard_rule_running{rule="logs", outcome="unchecked"}
+        values: 1x70
+    alert_rule_test:
+      - {alertname: DaemonSetNotRunning, eval_time: 3m}
+      - alertname: DaemonSetNotRunning
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: security, daemonset: edr, rule: edr}
+            exp_annotations:
+              summary: security/edr is absent, or not Ready on the nodes of the rule edr. Run `daemonguard audit --pods`.
+      - {alertname: DaemonguardRunningUnchecked, eval_time: 50m}
+      - alertname: DaemonguardRunningUnchecked
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: daemonguard, rule: logs}
+            exp_annotations:
+              summary: The rule logs cannot be checked without the pods. Run `daemonguard audit --pods`.
+
+  - name: the reports cannot be written
+    interval: 1m
+    input_series:
+      - series: daemonguard_policy_reports_success
+        values: 0x40
+    alert_rule_test:
+      - {alertname: DaemonguardReportsFailing, eval_time: 20m}
+      - alertname: DaemonguardReportsFailing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: daemonguard}
+            exp_annotations:
+              summary: The policy reports are missing or out of date. The log says why.

@@ -169,3 +169,14 @@ def test_bad_values_stop_the_install(values, cause):
     result = template(check=False, **values)
     assert result.returncode != 0
     assert cause in result.stderr
+
+
+def test_policy_reports_bring_their_flag_and_rights_and_are_off_by_default():
+    def seen(objects):
+        [container] = objects["Deployment/daemonguard"]["spec"]["template"]["spec"]["containers"]
+        rules = objects["ClusterRole/daemonguard"]["rules"]
+        return {*container["args"], *(name for rule in rules for name in rule["resources"])}
+
+    on = rendered(policyReports={"enabled": True}, clusterName="prod: 1")
+    added = {"--policy-reports", "--cluster-name=prod: 1", "policyreports", "reports"}
+    assert seen(on) - seen(rendered()) == added

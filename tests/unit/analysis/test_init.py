@@ -149,3 +149,13 @@ def test_an_agent_that_names_no_system_is_not_demanded_on_windows():
     fleet = node("web", LINUX), node("gpu", LINUX, taint), node("win", windows)
     policy = written(init(*fleet, daemon_set("any"), daemon_set("win", nodeSelector=windows)))
     assert rules(policy)["agents-on-windows"]["for"] == ["apps/win"]
+
+
+def test_an_agent_that_runs_everywhere_is_required_to_and_one_that_does_not_is_only_proposed():
+    def with_ready(name, pods):
+        return daemon_set(name) | {"status": {"desiredNumberScheduled": 1, "numberReady": pods}}
+
+    result = init(node("a", LINUX), with_ready("up", 1), with_ready("down", 0))
+    running = [rule for rule in written(result)["rules"] if rule["check"] == "running"]
+    assert [(rule["for"], rule["nodes"]) for rule in running] == [(["apps/up"], "linux")]
+    assert "  # - name: running-down\n  #   check: running\n" in result.stdout

@@ -25,10 +25,12 @@ def run_file(path: str, policy: Policy | None) -> list[CaseResult]:
 
 def run(policy: Policy, case: Case) -> CaseResult:
     result = finish(judge(policy, case.cluster, case.change, case.now), Needs(not_evaluated=False))
-    return CaseResult(case.name, case.document.locate(), result, list(_differences(case, result)))
+    return CaseResult(
+        case.name, case.document.locate(), result, list(_differences(policy, case, result))
+    )
 
 
-def _differences(case: Case, result: Result) -> Iterator[Difference]:
+def _differences(policy: Policy, case: Case, result: Result) -> Iterator[Difference]:
     expectation, document = case.expectation, case.document.child("expect")
     if result.verdict != expectation.verdict:
         text = f"expected the verdict {expectation.verdict}, got {result.verdict}"
@@ -48,6 +50,8 @@ def _differences(case: Case, result: Result) -> Iterator[Difference]:
         else:
             applies = any(rule.name == expected.name for rule in result.rules)
             why = "it found nothing" if applies else f"{result.daemon_set} is not in its scope"
+            if any(it.name == expected.name and it.check.audit_only for it in policy.rules):
+                why = "only an audit judges it"
             yield Difference(entry.locate(), f"expected {expected.name} to fire, but {why}")
     for name, (severest, *_) in fired.items():
         if severest.action != "none":

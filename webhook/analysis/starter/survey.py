@@ -76,7 +76,7 @@ class Survey:
             by_pattern[pattern] = by_pattern.get(pattern, 0) | nodes
         found: list[Reservation] = []
         for pattern, nodes in list(by_pattern.items())[:_MOST_GROUPS]:
-            name = _unused(_word_for(pattern.key, pattern.value), [each.name for each in found])
+            name = unused_name(_word_for(pattern.key, pattern.value), [each.name for each in found])
             tolerated_by = [
                 daemon_set
                 for daemon_set in self.daemon_sets
@@ -112,7 +112,7 @@ class Survey:
             selector = f"{key}={value}"
             nodes = self.fleet.matching(parse_selector(selector)) & self._real
             if nodes and nodes not in pools:
-                taken.append(_unused(_word_for(key, value), taken))
+                taken.append(unused_name(_word_for(key, value), taken))
                 pools[nodes] = Group(taken[-1], nodes, selector)
         return list(pools.values())
 
@@ -145,7 +145,7 @@ def _word_for(key: str, value: str | None) -> str:
     return f"{stem}-{value}" if value.isdigit() else value
 
 
-def _unused(word: str, taken: Collection[str]) -> str:
+def unused_name(word: str, taken: Collection[str]) -> str:
     # Rules are named after these, with a prefix, in at most 63 characters.
     name = stem = word[:40]
     number = 1

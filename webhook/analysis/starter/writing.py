@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from webhook.analysis.starter.survey import Group, Survey
+from webhook.analysis.audit.required_sets import RequiredSets
+from webhook.analysis.starter.survey import Group, Survey, unused_name
 from webhook.common.errors import InputError
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import counted, printable, shortened
@@ -20,6 +21,7 @@ from webhook.policy.loading import parse_policy
 from webhook.policy.policy import Policy
 
 _SYSTEM = "kube-system"
+_WHOLE_FLEET = ("all", "linux", "windows")
 
 _POOLS = """
 
@@ -90,6 +92,7 @@ def starter_for(cluster: Cluster, fleet: Fleet, now: datetime) -> Starter:
         *_node_sets([*(group for group in agents if group.selector), *survey.pools]),
         f"rules:\n{_DROPS}",
         *(_coverage_rules(agents) if agents else [_NO_AGENTS]),
+        *_running_rules(agents, survey, now),
         *_reservation_rules(survey),
         _HYGIENE,
     )
@@ -165,6 +168,34 @@ def _coverage_rules(agents: Mapping[Group, Sequence[DaemonSet]]) -> Iterator[str
                         **({"action": "warn"} if is_system else {}),
                     },
                 )
+
+
+def _running_rules(
+    agents: Mapping[Group, Sequence[DaemonSet]], survey: Survey, now: datetime
+) -> Iterator[str]:
+    """For each agent that is meant for every node. One rule each: in a rule, any one would do."""
+    taken: list[str] = []
+    for group, daemon_sets in agents.items():
+        for daemon_set in daemon_sets if group.name in _WHOLE_FLEET else ():
+            taken.append(unused_name(daemon_set.name, taken))
+            fields: dict[str, str | list[str]] = {
+                "name": f"running-{taken[-1]}",
+                "check": "running",
+                "for": [str(daemon_set)],
+                "nodes": group.name,
+            }
+            policy = _loaded(f"version: 1\nrules:\n{_entry([], fields)}")
+            [required] = RequiredSets(policy, survey.cluster, now).concerning(None)
+            if required.readiness and required.readiness.outcome == "met":
+                yield _entry(
+                    ["It runs on each of these nodes today. Audits fail if it stops."], fields
+                )
+            else:
+                why = (
+                    "It is not known to be Ready on each of these nodes. Once it is, require that:"
+                )
+                rule = (f"  # {line[2:]}" for line in _entry([], fields).splitlines())
+                yield "\n".join([f"  # {why}", *rule])
 
 
 def _reservation_rules(survey: Survey) -> Iterator[str]:

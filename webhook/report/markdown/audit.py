@@ -73,7 +73,7 @@ def _required_row(required: RequiredSet, audit: Audit) -> Sequence[object]:
     if readiness := required.readiness:
         ready, result = (
             ready_text(readiness),
-            f"{_OUTCOMES[readiness.outcome]}: at least {readiness.minimum}",
+            f"{_OUTCOMES[readiness.outcome]} (min {readiness.minimum})",
         )
     else:
         findings = (finding for each in audit.daemon_sets for finding in each.result.findings)

@@ -29,7 +29,10 @@ NEEDS = Needs(
 
 
 class Auditor:
-    def __init__(self, policy: PolicyFiles, source: ClusterSource) -> None:
+    def __init__(
+        self, policy: PolicyFiles, source: ClusterSource, cluster_name: str | None = None
+    ) -> None:
+        self._cluster_name = cluster_name
         self._policy = policy
         self._source = source
         self._result: Audit | None = None
@@ -55,6 +58,8 @@ class Auditor:
             if _is_known(cluster := self._source.cluster):
                 now = datetime.now(UTC)
                 result = audit(self._policy.policy, cluster, now, NEEDS, pause=give_way)
+                evidence = result.evidence._replace(cluster_name=self._cluster_name, taken_at=now)
+                result = result._replace(evidence=evidence)
         finally:
             self._result = result if result and _is_whole(result) else None
 

@@ -8,6 +8,7 @@ from prometheus_client.registry import Collector
 
 from webhook.analysis.audit import policy_observations
 from webhook.results.audit import Audit
+from webhook.results.required import OUTCOMES
 from webhook.server.background.audit import Auditor
 
 _DAEMON_SET = ("namespace", "daemonset")
@@ -31,6 +32,7 @@ class AuditCollector(Collector):
                 audit.now.timestamp(),
             )
             yield from _node_gauges(audit)
+            yield from _rule_gauges(audit)
             yield _findings(audit)
             yield _policy_observations(audit)
 
@@ -47,7 +49,33 @@ def _node_gauges(audit: Audit) -> list[GaugeMetricFamily]:
             expected.add_metric(each.daemon_set.key, node_states.expected.bit_count())
             covered.add_metric(each.daemon_set.key, node_states.covered.bit_count())
             blocked.add_metric(each.daemon_set.key, node_states.states["blocked"].bit_count())
-    return [expected, covered, blocked]
+    ready = gauge("ready", "Nodes with a Ready pod, by its status. 0 if it is required and absent.")
+    counts = {each.daemon_set.key: 0 for each in audit.daemon_sets if each.absent}
+    for each in audit.daemon_sets:
+        if status := each.daemon_set.status:
+            counts[each.daemon_set.key] = status.number_ready
+    for key, count in counts.items():
+        ready.add_metric(key, count)
+    return [expected, covered, blocked, ready]
+
+
+def _rule_gauges(audit: Audit) -> list[GaugeMetricFamily]:
+    sizes = GaugeMetricFamily(
+        "daemonguard_rule_counted_nodes",
+        "The size of the set on which a rule requires a DaemonSet.",
+        labels=["rule"],
+    )
+    outcomes = GaugeMetricFamily(
+        "daemonguard_rule_running",
+        "1 for the outcome of a `running` rule, by the DaemonSets' statuses, and 0 for the others.",
+        labels=["rule", "outcome"],
+    )
+    for each in audit.required_sets:
+        sizes.add_metric([each.rule.name], each.counted.bit_count())
+        if each.readiness:
+            for outcome in OUTCOMES:
+                outcomes.add_metric([each.rule.name, outcome], outcome == each.readiness.outcome)
+    return [sizes, outcomes]
 
 
 def _findings(audit: Audit) -> Metric:
