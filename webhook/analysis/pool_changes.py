@@ -14,13 +14,14 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.pools.labels import PoolLabels
+from webhook.placement.pools.live_nodes import live_nodes
 
 
 def with_pools(cluster: Cluster, pools: Sequence[NodePool]) -> Cluster:
     found = dict(today := cluster.of(kinds.NODE_POOL))
-    for pool in pools:
-        labels, old = PoolLabels(pool, cluster.fleet or Fleet(())), today.get(pool.name)
-        found[pool.name] = labels.replacing(old) if old else pool
+    for pool, live in zip(pools, live_nodes(pools, cluster.fleet or Fleet(())), strict=True):
+        old = today.get(pool.name)
+        found[pool.name] = PoolLabels(pool, live).replacing(old) if old else pool
     return replace(cluster, other_kinds={**cluster.other_kinds, kinds.NODE_POOL: found})
 
 

@@ -46,10 +46,11 @@ def _coverage(placed: JudgedPools, pool: str) -> PoolCoverage:
     selected = placement.selected & members
     sure_selected, sure_skipped = fleet.certain(selected), fleet.certain(members ^ selected)
     skips = first_causes(placement.selection_skips, sure_skipped) if sure_skipped else []
-    found = [*(_miss(fleet, pool, it) for it in skips), *(PoolCause(*it[:2]) for it in taints)]
-    causes, needs = tuple(found), _needs(placed, skips, taints)
+    misses = tuple(_miss(fleet, pool, each) for each in skips)
+    barriers = tuple(PoolCause(each.code, each.message) for each in taints)
+    causes, needs = barriers + misses, _needs(placed, skips, taints)
     if not (selected or members & fleet.incomplete):
-        return PoolCoverage("never", causes, needs, keeps_away=True)
+        return PoolCoverage("never", misses + barriers, needs, keeps_away=True)
     if taints:
         return PoolCoverage("never", causes, needs)
     if sure_selected and sure_skipped:

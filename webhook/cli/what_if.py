@@ -28,7 +28,7 @@ from webhook.report.formats import printer
     type=options.FILE,
     metavar="FILE",
     multiple=True,
-    help="NodePools, a cloud's pool JSON, or Nodes, as they would be. Repeatable.",
+    help="A file or folder of NodePools, cloud pool JSON or Nodes, as they would be. Repeatable.",
 )
 @click.option(
     "--label", "labels", metavar="K=V|K-", multiple=True, help="Set or remove a label. Repeatable."

@@ -11,6 +11,7 @@ from webhook.inputs.files.documents import Document, read_objects, validated
 from webhook.inputs.files.encoding import source_name
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of
+from webhook.inputs.manifests.reading import manifest_files
 from webhook.inputs.snapshots.nodes import node_from
 from webhook.kube import kinds
 from webhook.kube.defaults import without_nulls
@@ -46,7 +47,10 @@ def pool_from(document: Document) -> NodePool:
                 raise InputError(cause, document.locate(*path, key))
     if document.child(*_TEMPLATE_SPEC).value is None and "daemonguard" not in document.value:
         raise document.error("a NodePool needs spec.template.spec")
-    return validated(NodePool, document.with_value(without_nulls(document.value)))
+    pool = validated(NodePool, document.with_value(without_nulls(document.value)))
+    if not pool.name:
+        raise document.error("the pool's name must not be empty")
+    return pool
 
 
 class Proposal(NamedTuple):
@@ -57,28 +61,44 @@ class Proposal(NamedTuple):
     warnings: list[InputError]
 
 
-def read_proposal(files: Sequence[str]) -> Proposal:
-    """Other documents are passed over, but each file must have a node or a pool."""
+def read_proposal(paths: Sequence[str]) -> Proposal:
+    """Other documents are passed over, but each file or folder must have a node or a pool."""
     found = Proposal([], [], [])
-    for file in files:
+    for path in paths:
         before, first = len(found.nodes) + len(found.pools), None
-        for document in read_objects(file):
-            first = first or document
-            kind, of_cloud = kind_of(document), cloud_pools_in(document)
-            is_read = kind in (kinds.NODE, kinds.NODE_POOL)
-            found.warnings.extend(duplicate_key_warnings(document, kind if is_read else None))
-            if kind is kinds.NODE:
-                found.nodes.append(node_from(document))
-            for each in [document] if kind is kinds.NODE_POOL else of_cloud:
-                pool = pool_from(each)
-                if any(pool.name == other.name for other in found.pools):
-                    found.warnings.append(each.error(f"this replaces an earlier pool {pool.name}"))
-                found.pools.append(pool)
+        errors: list[InputError] = []
+        for file in manifest_files(path, errors):
+            documents = list(read_objects(file))
+            first = first or next(iter(documents), None)
+            _collect(documents, found)
+        if errors:
+            raise errors[0]
         if len(found.nodes) + len(found.pools) == before:
-            what = f"this seems to be {_seeming(first.value)}" if first else "this file is empty"
-            location = first.locate() if first else Location(source_name(file))
+            what = f"this seems to be {_seeming(first.value)}" if first else "this is empty"
+            location = first.locate() if first else Location(source_name(path))
             raise InputError(f"no node or pool found: {what}; {_WANTED}", location)
     return found
+
+
+def _collect(documents: Sequence[Document], found: Proposal) -> None:
+    """Of one file. A pool that is passed over would pass in silence, so a near miss is an error."""
+    of_clouds = [cloud_pools_in(each) for each in documents]
+    for document, of_cloud in zip(documents, of_clouds, strict=True):
+        kind, named = kind_of(document), document.child("kind").value
+        is_karpenter = str(document.child("apiVersion").value).startswith("karpenter.sh/")
+        if not (kind or of_cloud or named) and (is_karpenter or any(of_clouds)):
+            raise document.error(f"this is no whole pool, but {_seeming(document.value)}")
+        if is_karpenter and not kind and (hint := did_you_mean(str(named), [kinds.NODE_POOL.name])):
+            raise document.error(f"there is no kind {shortened(str(named), 80)}{hint}", "kind")
+        is_read = kind in (kinds.NODE, kinds.NODE_POOL)
+        found.warnings.extend(duplicate_key_warnings(document, kind if is_read else None))
+        if kind is kinds.NODE:
+            found.nodes.append(node_from(document))
+        for each in [document] if kind is kinds.NODE_POOL else of_cloud:
+            pool = pool_from(each)
+            if any(pool.name == other.name for other in found.pools):
+                found.warnings.append(each.error(f"this replaces an earlier pool {pool.name}"))
+            found.pools.append(pool)
 
 
 def _seeming(value: object) -> str:

@@ -139,6 +139,13 @@ def test_what_if_knows_that_a_removed_label_goes_though_live_nodes_have_it(run, 
     assert (result.exit_code, pools_in(result)) == (1, {"spot": "never"})
 
 
+def test_what_if_takes_a_folder(run, tmp_path):
+    (folder := tmp_path / "pools").mkdir()
+    write(folder / "kustomization.yaml", {"resources": ["spot.yaml"]})
+    write(folder / "spot.yaml", TAINTED)
+    assert pools_in(run("what-if", "-f", folder, "-ojson")) == {"spot": "never"}
+
+
 def test_what_if_takes_nodes(run, files):
     result = run("what-if", "-f", files(node("gpu-1", {}, "gpu:NoSchedule")), "-ojson")
     assert result.exit_code == 1
@@ -161,6 +168,9 @@ def test_what_if_edits_a_discovered_pool(run):
         ("NAME  MACHINE_TYPE", "plain text or a table"),
         (TAINTED | {"apiVersion": "hypershift.openshift.io/v1"}, "NodePool of hypershift"),
         (TAINTED | {"spec": {"taints": []}}, "did you mean spec.template.spec.taints?"),
+        (TAINTED | {"kind": "Nodepool"}, "did you mean NodePool?"),
+        ([GKE, {"name": "cut", "config": {}}], "no whole pool"),
+        (GKE | {"name": ""}, "must not be empty"),
         (AKS | {"nodeTaints": ["batch"]}, "needs an effect"),
     ],
 )

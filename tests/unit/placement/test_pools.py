@@ -9,6 +9,7 @@ from tests.support.judging import OS, REQUIRED, affinity, exists, expression, ma
 from tests.support.pools import (
     ARCH,
     POOL,
+    cluster_with,
     coverage,
     generated_pool,
     generated_template,
@@ -17,6 +18,7 @@ from tests.support.pools import (
     possible_labels,
     word_for,
 )
+from webhook.checks.sdk.context import ClusterSettings
 
 GENERATION = "karpenter.k8s.aws/instance-generation"
 ZONE = "topology.kubernetes.io/zone"
@@ -127,6 +129,22 @@ def test_a_template_with_too_many_combinations_gets_no_pass(keys):
     terms = [expression(name, "NotIn", "x") for name in names]
     found = coverage(node_pool(), requiring(*terms))
     assert (found.covered, found.causes[0].code) == ("unknown", "too-many-combinations")
+
+
+def test_thousands_of_another_clouds_keys_are_not_tried_on_each_pool():
+    terms = [expression(f"cloud.google.com/{number}", "Exists") for number in range(2000)]
+    assert coverage(node_pool(), requiring(*terms)).covered == "unknown"
+
+
+def test_the_possible_nodes_are_kept_until_live_nodes_tell_something_new():
+    settings = ClusterSettings.built_in()._replace(discovers_pools=True)
+
+    def sampler(*labels):
+        nodes = [node(f"n-{at}", {POOL: "spot", **each}) for at, each in enumerate(labels)]
+        return settings.sampler(cluster_with([node_pool()], nodes))
+
+    assert sampler({}) is sampler({}, {})
+    assert sampler({}) is not sampler({}, {"disk": "ssd"})
 
 
 def test_many_terms_about_labels_that_do_not_vary_are_still_exact():

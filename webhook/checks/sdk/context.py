@@ -18,7 +18,7 @@ from webhook.placement.deadlocks import deadlocks
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Forecast
 from webhook.placement.pools.fleet import PoolFleet
-from webhook.placement.pools.sampling import Sampler
+from webhook.placement.pools.sampling import Sampler, sampler_for
 from webhook.placement.queries import NodeQuery, node_queries
 from webhook.placement.scheduler.predict import forecast
 from webhook.placement.scheduler.template_causes import template_causes
@@ -55,8 +55,8 @@ class ClusterSettings(NamedTuple):
 
         def make() -> Sampler:
             found = cluster.of(kinds.NODE_POOL).values()
-            judged = (it for it in found if self.discovers_pools or it.name in self.proposed_pools)
-            return Sampler(self.pools, judged, cluster.fleet or Fleet(()))
+            judged = [it for it in found if self.discovers_pools or it.name in self.proposed_pools]
+            return sampler_for(self.pools, judged, cluster.fleet or Fleet(()))
 
         key = Sampler, self.pools, self.discovers_pools or self.proposed_pools
         return cluster.memo.get(key, make)

@@ -52,7 +52,7 @@ def read_manifests(paths: Sequence[str], namespace: str | None) -> ManifestSet:
     """Files, folders or `-`. The namespace is for the objects that name none."""
     found = ManifestSet()
     for path in paths:
-        for file in _files(path, found.errors):
+        for file in manifest_files(path, found.errors):
             with _collecting(found.errors):
                 for document in read_objects(file):
                     with _collecting(found.errors):
@@ -153,7 +153,7 @@ def _in_namespace(document: Document, namespace: str) -> Document:
     return document.with_value(document.value | {"metadata": metadata | {"namespace": namespace}})
 
 
-def _files(path: str, errors: list[InputError]) -> list[str]:
+def manifest_files(path: str, errors: list[InputError]) -> list[str]:
     if path == STDIN or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for some names)
         return [path]
     return [str(file) for file in files_under(path, errors) if file.suffix.lower() in _SUFFIXES]

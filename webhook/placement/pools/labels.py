@@ -9,7 +9,7 @@ from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node_pool import NodePool, PoolRequirement
 from webhook.kube.providers import REGION_LABEL, added_labels, provider_of
 from webhook.kube.well_known import ARCH_LABEL, HOSTNAME_LABEL, OS_LABEL
-from webhook.placement.fleet import Fleet
+from webhook.placement.pools.live_nodes import LiveNodes
 
 # Stands for every value that nobody names. No label can have it, so no selector matches it.
 OTHER = "(other)"
@@ -91,11 +91,10 @@ class Possible(NamedTuple):
 class PoolLabels:
     """A discovered pool, with what its provider and its live nodes say of it."""
 
-    def __init__(self, pool: NodePool, fleet: Fleet) -> None:
+    def __init__(self, pool: NodePool, live: LiveNodes) -> None:
         self.pool = pool
         self.provider = provider = provider_of(pool)
-        self._fleet = fleet
-        self._live = fleet.with_label(provider.pool_label, pool.name)
+        self._live = live
         self._declared: dict[str, list[Condition]] = defaultdict(list)
         for key, value in (pool.labels | added_labels(pool)).items():
             self._declared[self.stable(key)].append(_among([value]))
@@ -123,7 +122,7 @@ class PoolLabels:
         return Possible((), known=False) if in_cloud or self.is_on_live_nodes(key) else _NO_LABEL
 
     def is_on_live_nodes(self, key: str) -> bool:
-        return bool(self._fleet.with_key(key) & self._live)
+        return key in self._live.keys
 
     def replacing(self, old: NodePool) -> NodePool:
         """The pool as an update. Live nodes still have the labels that it no longer gives."""
@@ -140,8 +139,8 @@ class PoolLabels:
             return self._platform(key)
         if key == HOSTNAME_LABEL:
             return Possible((_among([OTHER]),))
-        if key == REGION_LABEL and len(regions := self._fleet.label_values(key)) == 1:
-            return Possible((_among(regions),))
+        if key == REGION_LABEL and self._live.region is not None:
+            return Possible((_among([self._live.region]),))
         if key in provider.choices:
             return Possible((_among(provider.choices[key]),))
         if key in provider.optional:
@@ -153,7 +152,7 @@ class PoolLabels:
         return None
 
     def _platform(self, key: str) -> Possible:
-        seen = [it for it in PLATFORMS[key] if self._fleet.with_label(key, it) & self._live]
+        seen = [it for it in PLATFORMS[key] if (key, it) in self._live.platforms]
         if not self.provider.is_karpenter:
             # A custom image tells neither, but the pool's nodes all have that one image.
             return Possible((_among(seen or PLATFORMS[key]),), known=bool(seen))

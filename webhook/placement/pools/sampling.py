@@ -4,7 +4,7 @@ For each label that they ask about, the pool's values fall into a few classes. O
 combination of classes makes any answer about those selectors exact, however they are combined.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import count, product
@@ -20,10 +20,12 @@ from webhook.kube.well_known import JOINING_TAINTS
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.fleet import PoolFleet, Question, Samples
 from webhook.placement.pools.labels import PLATFORMS, Condition, PoolLabels, Possible
+from webhook.placement.pools.live_nodes import LiveNodes, live_nodes
 from webhook.placement.startup_taints import AWAITED
 
 # Past any of these, a pool gets a few nodes only, and is marked as incomplete.
 MOST_QUESTIONS = 64
+MOST_KEYS = 128
 MOST_VALUES = 2000
 MOST_NODES = 4096
 # Of all the fleets that are kept for later reviews.
@@ -35,25 +37,32 @@ _OF_PLATFORMS = frozenset(
     for key, values in PLATFORMS.items()
     for value in values
 )
-_KEYS_OF_ANY_POOL = (
-    "karpenter.sh/",
-    "topology.",
-    "failure-domain.",
-    "beta.",
-    "node.kubernetes.io/",
-)
+_KEYS_OF_ANY_POOL = ("topology.", "node.kubernetes.io/")
+
+
+def sampler_for(declared: PoolFleet, pools: Sequence[NodePool], fleet: Fleet) -> "Sampler":
+    """A recent one if it still holds, so that a change of nodes costs a review little."""
+    discovered = list(zip(pools, live_nodes(pools, fleet), strict=True))
+    recent: deque[Sampler] = declared.memo.get(Sampler, lambda: deque(maxlen=2))
+    for sampler in recent.copy():
+        if sampler.discovered == discovered:
+            return sampler
+    recent.appendleft(sampler := Sampler(declared, discovered))
+    return sampler
 
 
 class Sampler:
     """A policy's pools and the discovered ones, in one cluster."""
 
-    def __init__(self, declared: PoolFleet, discovered: Iterable[NodePool], fleet: Fleet) -> None:
+    def __init__(self, declared: PoolFleet, discovered: list[tuple[NodePool, LiveNodes]]) -> None:
+        self.discovered = discovered
         self._declared = list(declared.pools.values())
-        pools = [PoolLabels(each, fleet) for each in discovered if each.name not in declared.pools]
+        pools = [PoolLabels(it, live) for it, live in discovered if it.name not in declared.pools]
         self._pools = [each for each in pools if all(each.usual.values())]
         # Those whose requirements contradict each other.
         self.empty = [each.pool.name for each in pools if not all(each.usual.values())]
-        self._keys = {*fleet.label_keys(), *(key for each in pools for key in each.usual)}
+        self._keys = {key for each in pools for key in (*each.usual, *each.provider.aliases)}
+        self._keys.update(*(live.keys for _, live in discovered))
         self._varies = lru_cache(maxsize=1024)(self._varies_in_some_pool)
         self._kept: dict[Hashable, PoolFleet] = {}
 
@@ -72,22 +81,26 @@ class Sampler:
         self, pods: Iterable[PodSpec], others: Iterable[Requirement] = ()
     ) -> frozenset[Question] | None:
         """What they ask of the labels that vary within a pool. None if that is too much."""
-        found, varies = set(), self._varies
+        found, keys = set(), set()
         for key, operator, values in _asked(pods, others):
-            if key not in PLATFORMS and varies(key):
+            if key in PLATFORMS or not self._may_vary(key):
+                continue
+            keys.add(key)
+            if self._varies(key):
                 found.add((key, Condition(operator, frozenset(values)).positive))
-                if len(found) > MOST_QUESTIONS:
-                    return None
+            if len(found) > MOST_QUESTIONS or len(keys) > MOST_KEYS:
+                return None
         if not found:
             return _OF_PLATFORMS
         too_many = sum(len(each.values) for _, each in found) > MOST_VALUES
         return None if too_many else _OF_PLATFORMS | found
 
+    def _may_vary(self, key: str) -> bool:
+        """A template may name thousands of keys, so most are dismissed without asking each pool."""
+        return key in self._keys or key.startswith(_KEYS_OF_ANY_POOL) or key in CLOUD_DOMAINS
+
     def _varies_in_some_pool(self, key: str) -> bool:
         deadline.check()
-        # A template may name thousands of keys, so most are dismissed without asking each pool.
-        if not (key in self._keys or key.startswith(_KEYS_OF_ANY_POOL) or key in CLOUD_DOMAINS):
-            return False
         possible = (each.possible(each.stable(key)) for each in self._pools)
         return any(each.listed is None or each.listed[1:] for each in possible)
 

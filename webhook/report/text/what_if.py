@@ -17,9 +17,16 @@ from webhook.results.verdict import Detail
 def render_what_if(what_if: WhatIf) -> str:
     """Losses come first. A DaemonSet of which there is nothing to say is only counted."""
     effects, lines = what_if.effects, [style(safe_line(what_if.title), bold=True), ""]
+    alike: dict[tuple[str, ...], list[str]] = {}
     for effect in sorted(effects, key=lambda it: (not it.lost_at_once, not it.lost, not it.gained)):
-        if rows := list(_rows(effect, what_if.fleet)):
-            lines += [printable(str(effect.daemon_set)), *rows]
+        name, rows = printable(str(effect.daemon_set)), tuple(_rows(effect, what_if.fleet))
+        if rows and what_if.changed:
+            lines += [name, *rows]
+        elif rows:
+            # One taint of a pool keeps out many, so those that fare alike are told together.
+            alike.setdefault(rows, []).append(name)
+    for rows, names in alike.items():
+        lines += [*names, *rows]
     for effect in effects:
         if effect.result and effect.result.findings:
             lines += [*([""] if lines[-1] else []), *result_lines(effect.result)]
