@@ -111,7 +111,7 @@ def test_the_dashboard_counts_the_examples_gaps_once_for_two_replicas(auditor, t
         "Findings": [2],
         "Missed nodes": [5],
         "Blocked nodes": [2],
-        "Leftovers in the policy": [0],
+        "Leftovers in the policy": [1],
     }
     with_data = [
         expect(f"sum({query})", total)

@@ -265,7 +265,8 @@ class TestObserving:
     AGENTS = (manifest("a/a"), manifest("b/b"), manifest("c/c", tolerations=[exists("team")]))
 
     def test_an_audit_counts_what_each_rule_finds(self):
-        assert run("audit", [*self.RULES], objects=self.AGENTS).stdout.splitlines()[-3:] == [
+        text = run("audit", [*self.RULES], "--verbose", objects=self.AGENTS).stdout
+        assert text.splitlines()[-3:] == [
             "rule coverage: 2 findings in 2 DaemonSets (2 recorded)",
             "rule required-priority-class: 1 finding in 1 DaemonSet (1 denied)",
             "3 DaemonSets on 3 nodes: 1 denied, 1 caught by an audit rule, 1 within the policy",
