@@ -98,7 +98,8 @@ def test_what_the_dockerfile_installs_serves_a_review(image, tmp_path):
     assert_runs_outside_the_checkout(image, tmp_path)
     snapshot = f"--snapshot={tmp_path}/cluster.yaml"
     with InstalledServer(image, tmp_path, NOWHERE, snapshot) as server:
-        assert "rule ours" in server.review(daemon_set("agent"))["status"]["message"]
+        # Creating the snapshot's own again would be a replacement, which only warns.
+        assert "rule ours" in server.review(daemon_set("new"))["status"]["message"]
 
 
 def test_it_installs_from_a_wheel(image, context, tmp_path):
