@@ -49,7 +49,7 @@ def command(
     A MANIFEST is a file, a folder, or - for standard input. Exits with 1 if anything is denied;
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
     """
-    from webhook.analysis.check import check
+    from webhook.analysis.check_clusters import States, check_clusters
     from webhook.inputs.manifests.reading import read_manifests
     from webhook.policy.change import Requester
     from webhook.results.verdict import Checked
@@ -63,11 +63,11 @@ def command(
     if old and old.errors:
         raise old.errors[0]
     if found.daemon_sets:
-        state = options.load_state_if_any(source, found.companions)
+        states: States = {None: options.load_state_if_any(source, found.companions)}
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
-        checked = check(
+        checked = check_clusters(
             policy,
-            state,
+            states,
             found,
             old,
             datetime.now(UTC),

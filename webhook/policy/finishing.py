@@ -106,6 +106,7 @@ class _Finisher:
             context.on_admission,
             no_fix,
             "" if verdict == "admit" else self._evaluation.policy.message,
+            context.cluster.name,
         )
 
     def _finding(self, ruling: Ruling) -> RuleFinding:

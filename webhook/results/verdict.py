@@ -1,6 +1,6 @@
 """What a policy makes of one change."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Literal, NamedTuple
 
@@ -118,6 +118,10 @@ class Result(NamedTuple):
     no_fix: Sequence[NoFix] = ()
     # The policy's own, if this denies or warns.
     message: str = ""
+    # The name of the cluster that it was judged in, if that has one.
+    cluster: str | None = None
+    # The change removes the DaemonSet, so `desired` is no node.
+    deleted: bool = False
 
     @property
     def unchecked(self) -> bool:
@@ -130,7 +134,10 @@ class Result(NamedTuple):
 class Checked(NamedTuple):
     """The result of `check`."""
 
+    # One for each DaemonSet and readable cluster. Those of one DaemonSet have the same `fix`.
     results: Sequence[Result]
     errors: Sequence[InputError]
     notes: Sequence[str] = ()
     warnings: Sequence[InputError] = ()
+    # The named clusters, each with the reason if it could not be read. `errors` has those too.
+    clusters: Mapping[str, InputError | None] = {}
