@@ -13,7 +13,9 @@ def _daemonguard() -> Callable[..., object]:
     return main
 
 
-def run(load_command: Callable[[], Callable[..., object]] = _daemonguard) -> None:
+def run(
+    load_command: Callable[[], Callable[..., object]] = _daemonguard, name: str = "daemonguard"
+) -> None:
     # Together these save a fifth of a short command's time: collections among freshly imported
     # modules, a search of every installed package for plugins, and a last collection at exit.
     gc.set_threshold(200_000)
@@ -22,7 +24,7 @@ def run(load_command: Callable[[], Callable[..., object]] = _daemonguard) -> Non
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A console with a narrow encoding, such as cp1252, shows the rest as escapes.
             sys.stdout.reconfigure(errors="backslashreplace")
-        load_command()(prog_name="daemonguard")
+        load_command()(prog_name=name)
     except KeyboardInterrupt:
         raise SystemExit(130) from None
     except Exception as error:  # noqa: BLE001 (Python's own exit status, 1, would mean "denied")

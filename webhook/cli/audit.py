@@ -16,7 +16,8 @@ from webhook.report.formats import printer
 @click.command("audit")
 @options.policy_option()
 @options.rule_option
-@click.option("-n", "--namespace", metavar="NS", help="Show one namespace. Default: all.")
+@options.namespace_option_for("Show one namespace. Default: all.")
+@options.all_namespaces_option
 @options.output_option("audit")
 @click.option(
     "-v", "--verbose", is_flag=True, help="As text: every finding, note and fix, and the matrix."
@@ -27,6 +28,7 @@ def command(
     policy_path: str,
     rules: tuple[str, ...],
     namespace: str | None,
+    all_namespaces: bool,
     output: str,
     verbose: bool,
     cluster_name: str | None,
@@ -56,7 +58,7 @@ def command(
             replace(state.cluster, name=cluster_name or state.cluster.name),
             now,
             needs,
-            namespace=namespace,
+            namespace=None if all_namespaces else namespace,
             locations=locations,
             pause=lambda: say(f"auditing DaemonSets: {next(done)} of {total}"),
         )

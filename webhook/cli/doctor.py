@@ -2,7 +2,7 @@
 
 import click
 
-from webhook.cli.options import FILE
+from webhook.cli.options import FILE, impersonation_options, namespace_option_for
 from webhook.cli.output import show
 from webhook.common.text import printable
 
@@ -12,12 +12,8 @@ COLOURS = {"ok": "green", "note": "cyan", "failed": "red", "unknown": "yellow"}
 @click.command("doctor")
 @click.option("--kubeconfig", type=FILE, metavar="FILE", help="The kubeconfig to use.")
 @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
-@click.option(
-    "-n",
-    "--namespace",
-    metavar="NAME",
-    help="Where to send the dry run.  [default: the webhook's own namespace]",
-)
+@impersonation_options
+@namespace_option_for("Where to send the dry run.  [default: the webhook's own namespace]")
 @click.option(
     "--webhook-configuration",
     "configuration",
@@ -31,6 +27,8 @@ def command(
     ctx: click.Context,
     kubeconfig: str | None,
     context: str | None,
+    as_user: str | None,
+    as_groups: tuple[str, ...],
     namespace: str | None,
     configuration: str,
 ) -> None:
@@ -42,8 +40,8 @@ def command(
     from webhook.cluster.api import connect
     from webhook.install.diagnosis import diagnose
 
-    statuses = {}
-    for subject, outcome in diagnose(connect(kubeconfig, context), configuration, namespace):
+    api, statuses = connect(kubeconfig, context, as_user, as_groups), {}
+    for subject, outcome in diagnose(api, configuration, namespace):
         statuses[subject] = outcome.status
         status = click.style(f"{outcome.status:<8}", fg=COLOURS[outcome.status])
         show(f"{status} {subject:<13} {printable(outcome.text)}")

@@ -26,6 +26,7 @@ _NAME = re.compile(
     required=False, help="Take temporary taints, namespace selectors and mutations from this."
 )
 @options.namespace_option
+@options.all_namespaces_option
 @options.output_option("explain")
 @options.source_options
 def command(
@@ -33,6 +34,7 @@ def command(
     node: str | None,
     policy_path: str | None,
     namespace: str | None,
+    all_namespaces: bool,
     output: str,
     source: Source,
 ) -> None:
@@ -66,7 +68,9 @@ def command(
         source, found.companions, events=bool(names or not subjects)
     ).cluster
     _, render = printer(output, "explain")
-    show(render(explain(cluster, policy, found, names, node, namespace)))
+    show(
+        render(explain(cluster, policy, found, names, node, None if all_namespaces else namespace))
+    )
     raise SystemExit(2 if found.errors else 0)
 
 

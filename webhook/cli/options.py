@@ -27,12 +27,26 @@ class Source(NamedTuple):
     kubeconfig: str | None
     context: str | None
     pods: bool
+    as_user: str | None = None
+    as_groups: Sequence[str] = ()
 
 
 class _Format(click.Choice[str]):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         # kubectl takes `-o=json`, which reaches us as "=json".
         return super().convert(str(value).removeprefix("="), param, ctx)
+
+
+def impersonation_options(command: Command) -> Command:
+    user = click.option("--as", "as_user", metavar="USER", help="Ask the cluster as this user.")
+    groups = click.option(
+        "--as-group",
+        "as_groups",
+        metavar="GROUP",
+        multiple=True,
+        help="And in this group. Repeatable.",
+    )
+    return user(groups(command))
 
 
 def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -50,6 +64,7 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--kubeconfig", type=FILE, metavar="FILE", help="Read a live cluster with this.")
     @click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
     @click.option("--pods", is_flag=True, help="Also read a live cluster's pods.")
+    @impersonation_options
     @functools.wraps(command)
     def with_source(
         *,
@@ -57,11 +72,16 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
         kubeconfig: str | None,
         context: str | None,
         pods: bool,
+        as_user: str | None,
+        as_groups: Sequence[str],
         **rest: Any,
     ) -> Any:
         if snapshots and (kubeconfig or context):
             raise click.UsageError("give --snapshot, or --kubeconfig and --context, but not both")
-        return command(source=Source(snapshots, kubeconfig, context, pods), **rest)
+        if snapshots and (as_user or as_groups):
+            raise click.UsageError("--as and --as-group are for reading a live cluster")
+        source = Source(snapshots, kubeconfig, context, pods, as_user, as_groups)
+        return command(source=source, **rest)
 
     return with_source
 
@@ -88,9 +108,19 @@ rule_option = click.option(
 cluster_name_option = click.option(
     "--cluster-name", metavar="NAME", help="What reports and snapshots call the cluster."
 )
-namespace_option = click.option(
-    "-n", "--namespace", metavar="NS", help="For manifests that name none. Default: default."
+all_namespaces_option = click.option(
+    "-A", "--all-namespaces", is_flag=True, help="Every namespace, even with -n."
 )
+
+
+def namespace_option_for(help: str) -> Callable[[Command], Command]:
+    # kubectl takes `-n=logs`, which reaches us as "=logs".
+    return click.option(
+        "-n", "--namespace", metavar="NS", type=lambda name: name.removeprefix("="), help=help
+    )
+
+
+namespace_option = namespace_option_for("For manifests that name none. Default: default.")
 
 
 def load_policy(path: str, rules: Sequence[str] = ()) -> "Policy":
@@ -117,7 +147,7 @@ def load_state(
     from webhook.cluster.api import connect
     from webhook.cluster.listing import read_live
 
-    api = connect(source.kubeconfig, source.context)
+    api = connect(source.kubeconfig, source.context, source.as_user, source.as_groups)
     with progress("connecting") as say:
         return read_live(
             api,
@@ -136,7 +166,7 @@ def load_state_if_any(source: Source, companions: Sequence["Document"]) -> "Stat
     try:
         return load_state(source, companions)
     except InputError as error:
-        if source.snapshots or source.kubeconfig or source.context:
+        if source.snapshots or source.kubeconfig or source.context or source.as_user:
             raise
         builder = StateBuilder()
         builder.unreadable[NODE] = f"no --snapshot was given, and no cluster read ({error})"

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
 from typing import TYPE_CHECKING, NamedTuple
@@ -77,9 +77,14 @@ class _Request(NamedTuple):
     content_type: str = "application/json"
 
 
-def connect(kubeconfig: str | None = None, context: str | None = None) -> Api:
+def connect(
+    kubeconfig: str | None = None,
+    context: str | None = None,
+    as_user: str | None = None,
+    as_groups: Sequence[str] = (),
+) -> Api:
     """The cluster of the given kubeconfig, else $KUBECONFIG, ~/.kube/config or this pod."""
-    return Api(find_credentials(kubeconfig, context))
+    return Api(find_credentials(kubeconfig, context, as_user, as_groups))
 
 
 class Api:

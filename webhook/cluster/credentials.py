@@ -78,18 +78,29 @@ class Credentials:
                 self._rejected = session
 
 
-def find_credentials(kubeconfig: str | None, context: str | None) -> Credentials:
+def find_credentials(
+    kubeconfig: str | None,
+    context: str | None,
+    as_user: str | None = None,
+    as_groups: Sequence[str] = (),
+) -> Credentials:
+    """As for kubectl, `as_user` and `as_groups` each take the place of the kubeconfig's own."""
+    if not "".join([as_user or "", *as_groups]).isprintable():
+        raise InputError("--as and --as-group take no control characters")
+    given = {"as_user": as_user, "as_groups": as_groups}
+    overrides: Json = {field: value for field, value in given.items() if value}
     if files := find_kubeconfigs(kubeconfig):
         # A later `kubectl config use-context` must not move a running server to another cluster.
-        return Credentials(partial(_from_kubeconfig, files, read_context(files, context).name))
+        name = read_context(files, context).name
+        return Credentials(partial(_from_kubeconfig, files, name, overrides))
     if context is not None:
         raise InputError(f"there is no kubeconfig to look up the context {context} in")
     if "KUBERNETES_SERVICE_HOST" in os.environ:
-        return Credentials(_from_service_account)
+        return Credentials(partial(_from_service_account, User().model_copy(update=overrides)))
     raise InputError("no cluster to read: give --snapshot or --kubeconfig, or set KUBECONFIG")
 
 
-def _from_service_account() -> Session:
+def _from_service_account(user: User) -> Session:
     from kubernetes import client, config
 
     configuration = client.Configuration()
@@ -98,13 +109,13 @@ def _from_service_account() -> Session:
         pool = new_pool(configuration, Path(configuration.ssl_ca_cert).read_bytes())
     except (config.ConfigException, InputError, OSError) as error:
         raise InputError(f"cannot use the pod's service account: {error}") from error
-    return Session(configuration, pool)
+    return Session(configuration, pool, _impersonation_headers(user))
 
 
-def _from_kubeconfig(files: list[Path], name: str) -> Session:
+def _from_kubeconfig(files: list[Path], name: str, overrides: Json) -> Session:
     context = read_context(files, name)
     try:
-        return _session_for(context)
+        return _session_for(context._replace(user=context.user.model_copy(update=overrides)))
     except Exception as error:  # The client lets out whatever a malformed file provokes.
         cause = f"cannot use context {name}: {error}"
         raise InputError(cause, Location(str(context.user_file))) from error
