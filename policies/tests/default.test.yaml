@@ -61,6 +61,23 @@ cases:
       pod: {<<: *linux, hostNetwork: true}
     expect: {verdict: warn, rules: [nodes-can-join]}
 
+  - name: a rollout that an unreachable node would hold up warns
+    nodes:
+      web: {count: 2}
+      down-1: {taints: ["node.kubernetes.io/unreachable:NoSchedule"]}
+    old: {pod: {containers: [{image: "agent:1"}]}}
+    daemonSet: {name: tools/agent, pod: {containers: [{image: "agent:2"}]}}
+    expect: {verdict: warn, rules: [{name: rollouts-finish, nodes: [down-1]}]}
+
+  - name: an agent that leaves a small node no room for work warns
+    nodes:
+      small-1: {allocatable: {memory: 1Gi}}
+      large-1: {allocatable: {memory: 16Gi}}
+    daemonSet:
+      name: tools/agent
+      pod: {containers: [{resources: {requests: {memory: 1000Mi}}}]}
+    expect: {verdict: warn, rules: [{name: room-for-work, nodes: [small-1]}]}
+
   - name: while the nodes are unknown, it says so and admits
     nodes: {}
     daemonSet: {file: ../../examples/daemonsets/node-exporter-gaps.yaml}

@@ -5,6 +5,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from webhook.analysis.idle_rules import idle_rules
+from webhook.analysis.selector_change import (
+    as_replacement,
+    changes_selector,
+    selector_error,
+    selector_notes,
+)
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.inputs.snapshots.items import raw_object
@@ -33,15 +39,27 @@ def check(
     now: datetime,
     needs: Needs,
     requester: Requester | None = None,
+    *,
+    force: bool = False,
 ) -> Checked:
-    """Without `old`, each manifest replaces the cluster's DaemonSet of its name."""
+    """Without `old`, each manifest replaces the cluster's DaemonSet of its name.
+
+    With `force`, one whose selector changes is deleted and created again.
+    """
     admitted = [policy.as_admitted(each) for each in manifests.daemon_sets]
     cluster = with_applied(state.cluster, (each.daemon_set for each in admitted))
     olds = {it.daemon_set.key: policy.as_admitted(it) for it in old.daemon_sets} if old else {}
-    results, notes = [], []
+    results, errors = [], list(manifests.errors)
+    notes: list[str] = []
     for written, manifest in zip(manifests.daemon_sets, admitted, strict=True):
         earlier = olds.get(manifest.daemon_set.key)
         change = _change(manifest, earlier, state, requester)
+        if changes_selector(change):
+            if not force:
+                errors.append(selector_error(manifest, change))
+                continue
+            change = as_replacement(change)
+        notes += selector_notes(change, state.cluster)
         change = change._replace(mutation=policy.mutation_of(change.daemon_set))
         if old and change.old is None:
             notes.append(f"{change.daemon_set} is not in --old, so it is judged as new")
@@ -53,7 +71,7 @@ def check(
         for it in idle_rules(policy, cluster)
         if it.is_likely_typo
     ]
-    return Checked(results, [*manifests.errors, *lack_of_nodes(results)], notes, typos)
+    return Checked(results, [*errors, *lack_of_nodes(results)], notes, typos)
 
 
 def with_applied(cluster: Cluster, daemon_sets: Iterable[DaemonSet]) -> Cluster:

@@ -24,9 +24,11 @@ def check_clusters(
     now: datetime,
     needs: Needs,
     requester: Requester | None = None,
+    *,
+    force: bool = False,
 ) -> Checked:
     """It reads nothing, so edited manifests can be judged again on the same `states`."""
     (state,) = states.values()
     if isinstance(state, InputError):
         raise state
-    return check(policy, state, manifests, old, now, needs, requester)
+    return check(policy, state, manifests, old, now, needs, requester, force=force)

@@ -31,6 +31,11 @@ from webhook.report.formats import printer
 @options.namespace_option
 @options.output_option("check")
 @click.option("--allow-empty", is_flag=True, help="Finding no DaemonSet is not an error.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="A changed spec.selector is no error: the DaemonSet will be deleted and created again.",
+)
 @options.source_options
 def command(
     manifests: Sequence[str],
@@ -42,6 +47,7 @@ def command(
     namespace: str | None,
     output: str,
     allow_empty: bool,
+    force: bool,
     source: Source,
 ) -> None:
     """Judge DaemonSet manifests against a policy.
@@ -73,6 +79,7 @@ def command(
             datetime.now(UTC),
             needs,
             user if requester or groups else None,
+            force=force,
         )
     else:
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"

@@ -83,6 +83,7 @@ class LiveCluster:
         if kind is not kinds.DAEMON_SET:
             return kind.model.model_validate(raw)
         kept = {**judged_part(raw), "ownLabels": field_at(raw, "metadata", "labels")}
+        kept["selector"] = field_at(raw, "spec", "selector")
         if holds_more_than(MAX_KEPT_VALUES, kept):
             raise ValueError(f"its template has more than {MAX_KEPT_VALUES:,} values to keep")
         daemon_set = kind.model.model_validate(raw)

@@ -1,9 +1,10 @@
 """A DaemonSet, flattened to the fields that we read."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
+from webhook.kube.labels import as_int64
 from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
 from webhook.kube.security import PROFILE_ANNOTATIONS
@@ -16,6 +17,8 @@ PROBE_ANNOTATION = "daemonguard/probe"
 
 # For `Cluster.captured`: older snapshots lack these.
 LABELS_FIELD = "metadata.labels"
+SELECTOR_FIELD = "spec.selector"
+ROLLOUT_FIELDS = (SELECTOR_FIELD, "spec.updateStrategy.rollingUpdate.maxUnavailable")
 LEAVES_FIELD = f"metadata.annotations.{LEAVES_ANNOTATION}"
 
 
@@ -51,6 +54,11 @@ class DaemonSet(KubeModel):
     labels: dict[str, str] = at("metadata", "labels", default={})
     strategy: str = at("spec", "updateStrategy", "type", default="RollingUpdate")
     max_surge: int | str = at("spec", "updateStrategy", "rollingUpdate", "maxSurge", default=0)
+    max_unavailable: int | str = at(
+        "spec", "updateStrategy", "rollingUpdate", "maxUnavailable", default=1
+    )
+    # As written, since the API server refuses even an equivalent spelling. Empty if unknown.
+    selector: dict[str, Any] = at("spec", "selector", default={})
     pod_labels: dict[str, str] = at("spec", "template", "metadata", "labels", default={})
     pod_annotations: Annotated[dict[str, str], AfterValidator(judged_annotations)] = at(
         "spec", "template", "metadata", "annotations", default={}
@@ -81,3 +89,11 @@ class DaemonSet(KubeModel):
     def surges(self) -> bool:
         """Whether a rollout starts a node's new pod before it stops the old one."""
         return self.rolls and bool(str(self.max_surge).strip("0%"))
+
+    def rollout_budget(self, desired: int) -> int:
+        """On how many of so many nodes a rollout works at once. A percentage is rounded up."""
+        written = self.max_surge if self.surges else self.max_unavailable
+        if isinstance(written, str):
+            percent = as_int64(written.removesuffix("%")) or 0
+            written = -(-desired * percent // 100)
+        return max(written, 1)

@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from webhook.kube.controller_revision import DAEMON_SET_REVISIONS, ControllerRevision, by_owner
-from webhook.kube.daemonset import LABELS_FIELD, LEAVES_FIELD, DaemonSet
+from webhook.kube.daemonset import LABELS_FIELD, LEAVES_FIELD, ROLLOUT_FIELDS, DaemonSet
 from webhook.kube.failed_create import FAILED_CREATES, Event, by_daemon_set
 from webhook.kube.node import Node
 from webhook.kube.node_pool import NodePool
@@ -103,6 +103,7 @@ ALL = (
             "status.updatedNumberScheduled",
             *ADMISSION_FIELDS,
             *NEWER_FIELDS,
+            *ROLLOUT_FIELDS,
         ),
     ),
     NAMESPACE := Kind(

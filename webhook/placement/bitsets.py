@@ -68,6 +68,12 @@ class Ranking:
     def above(self, bound: int) -> NodeSet:
         return self.ranked ^ self._lowest(bisect_right(self.values, bound))
 
+    def least_among(self, nodes: NodeSet) -> NodeSet:
+        """Those of these nodes that have the lowest number."""
+        counts = range(len(self.values))
+        count = bisect_left(counts, True, key=lambda each: bool(self._lowest(each) & nodes))
+        return self._lowest(count) & nodes
+
     def _lowest(self, count: int) -> NodeSet:
         checkpoint, rest = divmod(count, self._stride)
         nodes = self._checkpoints[checkpoint]

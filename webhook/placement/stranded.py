@@ -47,6 +47,17 @@ def stranded_pods(placement: Placement) -> Stranded:
     return Stranded(nodes, nodes.bit_count())
 
 
+def staying_pods(placement: Placement) -> Stranded:
+    """The stranded pods, but for those that are about to go with their node."""
+    stranded = stranded_pods(placement)
+    if not stranded.pods:
+        return stranded
+    nodes = stranded.nodes & placement.judged
+    leaving = nodes & placement.covered & leaving_nodes(placement.fleet)
+    nodes, pods = without(nodes, leaving), stranded.pods - leaving.bit_count()
+    return Stranded(nodes, min(pods, nodes.bit_count())) if pods > 0 else Stranded(0, 0)
+
+
 def leaving_nodes(fleet: Fleet) -> NodeSet:
     """Those that an autoscaler or a termination handler is removing."""
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
+from webhook.kube.quantity import format_quantity
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
@@ -12,7 +13,7 @@ from webhook.placement.forecast import Caveat
 from webhook.report.evidence import evidence_fields
 from webhook.report.findings import detail_line, detail_lines
 from webhook.report.fixes import json_patch, no_fix_text
-from webhook.results.audit import Audit, Audited, NodeStates, Observation
+from webhook.results.audit import Audit, Audited, NodeStates, Observation, PoolOverhead
 from webhook.results.authoring import Manual
 from webhook.results.needs import GAP_STATES, Needs
 from webhook.results.placement import STRANDED_CAVEAT, Effect, Explanation, WhatIf
@@ -57,6 +58,7 @@ def render_audit(audit: Audit) -> str:
             }
             for rule, findings, by_action in audit.rule_counts
         ],
+        overhead=[_overhead(each) for each in audit.overhead],
     )
 
 
@@ -82,6 +84,18 @@ def render_list_checks(manuals: Sequence[Manual]) -> str:
 
 def _text(**fields: object) -> str:
     return json.dumps({"version": VERSION, **fields}, indent=2)
+
+
+def _overhead(overhead: PoolOverhead) -> Entry:
+    resources = {
+        share.resource: {
+            "requested": format_quantity(share.requested),
+            "allocatable": format_quantity(share.allocatable),
+            "percent": round(share.percent, 1),
+        }
+        for share in overhead.shares
+    }
+    return {"pool": overhead.pool, "node": overhead.node, "resources": resources}
 
 
 def _caveats(caveats: Iterable[Caveat]) -> list[Entry]:

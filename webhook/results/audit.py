@@ -100,6 +100,26 @@ class RuleCount(NamedTuple):
     daemon_sets: Mapping[AppliedAction, int]
 
 
+class ResourceShare(NamedTuple):
+    resource: str
+    # In thousandths of a unit.
+    requested: int
+    allocatable: int
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.requested / self.allocatable
+
+
+class PoolOverhead(NamedTuple):
+    """What the DaemonSets together ask of a pool's smallest node."""
+
+    # None for the nodes that are in no pool.
+    pool: str | None
+    node: str
+    shares: Sequence[ResourceShare]
+
+
 class Audit(NamedTuple):
     now: datetime
     fleet: Fleet | None
@@ -116,3 +136,5 @@ class Audit(NamedTuple):
     declared_pools: Sequence[Node] = ()
     # Empty if they were not read.
     namespaces: Collection[str] = ()
+    # Fullest first.
+    overhead: Sequence[PoolOverhead] = ()

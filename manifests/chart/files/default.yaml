@@ -63,6 +63,16 @@ rules:
     check: blocked-nodes
     action: warn
 
+  # One unreachable node holds up a whole rollout, while the status reads as ready.
+  - name: rollouts-finish
+    check: stalled-rollout
+
+  # Each agent is small, and together they can fill a small node.
+  - name: room-for-work
+    check: daemon-overhead
+    max: 90%
+    action: warn
+
   # A new node keeps its startup taint for ever if the agent that it waits for cannot get on it.
   - name: nodes-can-join
     check: startup-deadlock

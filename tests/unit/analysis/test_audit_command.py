@@ -270,6 +270,7 @@ storage/ssd-cache               . + . . . . .  3/3
 
 rule exporter-everywhere: 1 finding in 1 DaemonSet (1 denied)
 rule pods-can-start: 1 finding in 1 DaemonSet (1 warned)
+rule room-for-work: 1 finding in 1 DaemonSet (1 warned)
 7 DaemonSets on 22 nodes: 1 denied, 1 with warnings, 5 within the policy
 """)
 

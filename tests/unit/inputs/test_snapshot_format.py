@@ -87,7 +87,8 @@ def test_a_version_1_snapshot_always_loads_with_the_same_meaning():
 
     def as_first_read(each):
         agent = each.cluster.daemon_sets[key]
-        later = {"abridged": True, "pod": {"security_context", "volumes"}}
+        later = dict.fromkeys(("abridged", "selector", "max_unavailable"), True)
+        later["pod"] = {"security_context", "volumes"}
         first = agent.model_dump(exclude=later), agent.pod.storage_volumes
         return content(each) | {"daemon_sets": (list(each.cluster.daemon_sets), first)}
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from webhook.analysis.audit.node_states import node_states_of
 from webhook.analysis.audit.observations import observations_of
+from webhook.analysis.audit.overhead import overhead_by_pool
 from webhook.analysis.audit.policy_observations import policy_observations_of
 from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
@@ -86,6 +87,7 @@ def audit(
             it for it in policy.settings.pools.nodes if it.name in policy.pool_locations
         ],
         namespaces=cluster.namespaces.keys() if kinds.NAMESPACE in cluster.listed else (),
+        overhead=overhead_by_pool(cluster, policy.settings.conventions),
     )
 
 

@@ -11,7 +11,7 @@ from webhook.checks.dropped_nodes.leaves import (
     requirements_in,
     why_not_intended,
 )
-from webhook.checks.dropped_nodes.losses import Losses, losses, lost_pools, staying_pods
+from webhook.checks.dropped_nodes.losses import Losses, losses, lost_pools
 from webhook.checks.sdk import Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
 from webhook.checks.shared.details import MOST_CAUSES, by_cause, counts, pool_names, pools_by_cause
@@ -19,6 +19,7 @@ from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss
 from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import reaching, targets_of
+from webhook.checks.shared.rollouts import on_delete_note, stall_in, stall_text
 from webhook.common.spelling import closest
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
@@ -27,7 +28,9 @@ from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import nodes_of
 from webhook.placement.forecast import Caveat
+from webhook.placement.stranded import Stranded, staying_pods
 
 _REPLACED_WHOLE = (
     "the manifest was judged as replacing the cluster's version whole; "
@@ -86,6 +89,7 @@ class DroppedNodes(Check):
         return requirements_in(context.daemon_set.leaves) if context.daemon_set.leaves else []
 
     def caveats(self, context: Context) -> Iterator[Caveat]:
+        yield from on_delete_note(context)
         if context.old is None and kinds.DAEMON_SET not in context.cluster.listed:
             yield Caveat(
                 "no-old-version",
@@ -192,7 +196,7 @@ def _outdated_leaves(context: Context, old: Context) -> Iterator[Finding]:
 
 
 def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]:
-    stranded, placement = staying_pods(old.nodes), context.nodes.placement
+    stranded, placement = staying_pods(old.nodes.placement), context.nodes.placement
     if not context.daemon_set.rolls:
         # Without a rollout they stay, unless they are on nodes that the update turns away from.
         if not lost.deleted.pods and (
@@ -212,16 +216,35 @@ def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]
     count = min(stranded.pods, nodes.bit_count())
     if not count:
         return
-    amount = counted(count, "pod")
-    where = f"on {counted(nodes.bit_count(), 'node')}"
-    if count < nodes.bit_count():
-        amount = f"{'' if nodes == stranded.nodes else 'up to '}{amount}"
-        where = f"among {nodes.bit_count()} tainted nodes; the status does not say which"
+    # A node that is only down, or has another temporary taint, gets a pod again afterwards.
+    for_good = Stranded(nodes, count).surely_on(without(nodes, placement.covered))
+    pods = _pods_on(
+        for_good if for_good.pods else Stranded(nodes, count), surely=nodes == stranded.nodes
+    )
+    what = f"for good {pods}" if for_good.pods else f"{pods}; none is replaced while a taint lasts"
     yield Finding(
         "misscheduled",
-        f"{context.daemon_set}: this rollout removes for good {amount} "
-        f"that outlived a taint, {where}",
+        f"{context.daemon_set}: this rollout removes {what}",
         nodes=nodes,
-        details=lambda: counts(context.nodes.why_not_running(nodes), "would get no new pod"),
+        details=partial(_stranded_details, context, nodes),
         advisory=True,
     )
+
+
+def _pods_on(stranded: Stranded, *, surely: bool) -> str:
+    pods, nodes = (
+        f"{counted(stranded.pods, 'pod')} that outlived a taint",
+        stranded.nodes.bit_count(),
+    )
+    if stranded.pods == nodes:
+        return f"{pods}, on {counted(nodes, 'node')}"
+    where = f"among {nodes} tainted nodes; the status does not say which"
+    return f"{'' if surely else 'up to '}{pods}, {where}"
+
+
+def _stranded_details(context: Context, nodes: NodeSet) -> Iterator[Detail]:
+    yield from counts(context.nodes.why_not_running(nodes), "would get no new pod")
+    # A policy that has no rule for stalls should not leave the worse half of this untold.
+    stall = stall_in(context) if nodes & context.nodes.covered else None
+    if stall and nodes & nodes_of(stall.causes):
+        yield Detail(f"the rollout {stall_text(stall, context)}")

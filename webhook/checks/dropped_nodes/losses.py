@@ -5,7 +5,7 @@ from typing import NamedTuple
 from webhook.checks.sdk import Context, JudgedPlacement
 from webhook.checks.sdk.context import JudgedPools
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.stranded import Stranded, leaving_nodes, stranded_pods
+from webhook.placement.stranded import Stranded, leaving_nodes, staying_pods
 
 
 class Losses(NamedTuple):
@@ -37,22 +37,11 @@ def losses(old: Context, new: Context, pools: NodeSet) -> Losses:
     had = (old.nodes.running & old.nodes.real).bit_count()
     deleted = Stranded(0, 0)
     if not new.replaces and without(old.nodes.placement.kept, new.nodes.placement.kept):
-        stranded = staying_pods(old.nodes)
+        stranded = staying_pods(old.nodes.placement)
         lasting = stranded.surely_on(without(stranded.nodes, old.nodes.covered))
         deleted = lasting.surely_on(without(lasting.nodes, new.nodes.placement.kept))
         had += lasting.pods
     return Losses(_uncovered(old.nodes, new.nodes), pools, deleted, had)
-
-
-def staying_pods(old: JudgedPlacement) -> Stranded:
-    """The pods that outlived a taint, but for those that are about to go with their node."""
-    stranded = stranded_pods(old.placement)
-    if not stranded.pods:
-        return stranded
-    nodes, leaving = stranded.nodes & old.placement.judged, leaving_nodes(old.fleet)
-    pods = stranded.pods - (nodes & leaving & old.covered).bit_count()
-    nodes = without(nodes, leaving & old.covered)
-    return Stranded(nodes, min(pods, nodes.bit_count())) if pods > 0 else Stranded(0, 0)
 
 
 def _uncovered(old: JudgedPlacement, new: JudgedPlacement) -> NodeSet:

@@ -97,7 +97,10 @@ def not_modelled(placement: Placement) -> Iterator[Caveat]:
         )
         yield Caveat(FAKE_NODES, message)
     if daemon_set.surges:
-        yield Caveat(SURGE, "not modelled: whether maxSurge's second pod can run beside the first")
+        message = (
+            "only `stalled-rollout` judges whether maxSurge's second pod fits beside the first"
+        )
+        yield Caveat(SURGE, message)
 
     namespace = placement.cluster.namespaces.get(daemon_set.namespace)
     namespace_labels = namespace.labels if namespace else {}

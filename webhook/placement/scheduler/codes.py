@@ -20,6 +20,9 @@ RESOURCE_QUOTA = "resource-quota"
 POD_RESOURCES = "pod-resources"
 MISSING_SERVICE_ACCOUNT = "missing-service-account"
 
+# A chart often creates what is missing a moment after the DaemonSet that names it
+MAY_FOLLOW = (MISSING_RUNTIME_CLASS, MISSING_PRIORITY_CLASS, MISSING_SERVICE_ACCOUNT)
+
 # The scheduler leaves it Pending
 RUNTIME_CLASS_SELECTOR = "runtime-class-selector"
 NAMESPACE_SELECTOR = "namespace-selector"

@@ -13,6 +13,7 @@ from webhook.placement.forecast import Caveat, Forecast
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import admit
 from webhook.placement.scheduler.caveats import PREEMPTION, not_evaluated, not_modelled
+from webhook.placement.scheduler.daemon_fit import daemon_fit
 from webhook.placement.scheduler.host_port_conflicts import host_port_conflicts
 from webhook.placement.scheduler.incoming_pod import IncomingPod
 from webhook.placement.scheduler.kubelet import kubelet_causes
@@ -36,12 +37,16 @@ def forecast(placement: Placement) -> Forecast:
     newer_causes, newer_caveats = newer_findings(placement, admitted.requests)
     causes += newer_causes
     caveats += newer_caveats
+    crowded, evictions = daemon_fit(placement, admitted)
     if POD not in placement.cluster.listed:
-        return with_refusals(Forecast(causes, (), caveats), placement)
+        return with_refusals(Forecast(causes + crowded, (), caveats + evictions), placement)
 
     # An opt-in cause must not hide one that denies.
     candidates = without(placement.desired, nodes_of(each for each in causes if not each.opt_in))
     pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
+    # What the pods show counts for more than what the templates do.
+    full = nodes_of(each for each in pending if each.code in (codes.NO_ROOM, codes.POD_LIMIT))
+    pending += [it._replace(nodes=rest) for it in crowded if (rest := without(it.nodes, full))]
     if preempting:
         caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
     return with_refusals(Forecast(causes + pending, contests, caveats), placement)

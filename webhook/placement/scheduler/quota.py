@@ -151,6 +151,16 @@ def resource_quotas(placement: Placement, blocked: NodeSet) -> Iterator[Cause | 
             yield Contest(codes.RESOURCE_QUOTA, room.why, nodes, least, most, opt_in=True)
 
 
+def full_quota(placement: Placement) -> Iterator[Cause]:
+    """A quota that has no room for one more pod while all the old ones still count."""
+    daemon_set, cluster = placement.daemon_set, placement.cluster
+    if quotas := cluster.of(kinds.RESOURCE_QUOTA).get(daemon_set.namespace):
+        pod = _QuotaPod(daemon_set.pod, daemon_set.namespace, cluster)
+        for quota in filter(pod.counts_in, quotas):
+            if (room := min(_rooms(quota, pod, _OwnPods(pod, 0)), default=None)) and not room.pods:
+                yield refusal(codes.RESOURCE_QUOTA, room.why, placement)
+
+
 def _needs_a_quota(placement: Placement) -> bool:
     cluster = placement.cluster
     return (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from webhook.common.text import counted, printable
-from webhook.report import required
+from webhook.report import overhead, required
 from webhook.report.evidence import scope_text, taken_text
 from webhook.report.html.data import PageData
 from webhook.report.html.notes import notes_of
@@ -72,6 +72,7 @@ def render_audit(audit: Audit) -> bytes:
         packs_details=bool(matrix.rows) and length > _MOST_PLAIN_CHARACTERS,
         required=required,
         pools=pool_summaries(audit, in_full=True),
+        overhead=overhead,
         limits=limits(audit),
         data=data,
         style=style,

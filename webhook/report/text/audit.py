@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from click import style
 
 from webhook.common.text import counted, printable, shortened, some_of
-from webhook.report import required
+from webhook.report import overhead, required
 from webhook.report.evidence import evidence_line
 from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
@@ -29,6 +29,7 @@ _OUTCOMES = {"met": "green", "unmet": "red", "unchecked": "yellow"}
 _OF_NODES = ("waiting", "stuck-taint")
 _ACTIONS = {"deny": "denied", "warn": "warned", "audit": "recorded", "none": "exempt"}
 _MOST_POOL_GAPS = 3
+_FULLEST_POOLS = 3
 _LONGEST_NAME = 72
 _LONGEST_HEADING = 60
 
@@ -57,6 +58,7 @@ def _in_brief(audit: Audit) -> list[list[str]]:
         list(unrequired_gaps(audit)),
         list(_pool_lines(audit, in_full=False)),
         list(pod_notes(audit)),
+        list(_overhead_lines(audit, _FULLEST_POOLS)),
         _policy_lines(audit) + _limit_lines(audit),
         policy_message(each.result for each in audit.daemon_sets),
         [hint, _evidence_line(audit), *_rule_lines(not_shown), summary(audit)],
@@ -73,6 +75,7 @@ def _in_full(audit: Audit) -> list[list[str]]:
         list(_required_lines(audit, audit.required_sets)),
         _policy_lines(audit),
         [*_limit_lines(audit), _evidence_line(audit)],
+        list(_overhead_lines(audit, overhead.MOST_POOLS)),
         list(_matrix_lines(matrix)) if matrix.rows else [],
         policy_message(each.result for each in audit.daemon_sets),
         [*_rule_lines(audit.rule_counts), summary(audit)],
@@ -147,6 +150,18 @@ def _waiting_lines(audit: Audit) -> Iterator[str]:
         subject = f"each of {some_of(names)}" if names[1:] else names[0]
         yield NOTE + safe_line(f"{subject} {message}")
         yield from (f"  {line}" for line in details)
+
+
+def _overhead_lines(audit: Audit, most: int) -> Iterator[str]:
+    if not audit.overhead:
+        return
+    rows = [list(overhead.HEADINGS), *overhead.overhead_rows(audit.overhead)[:most]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield f"{overhead.TITLE}:"
+    for row in rows:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+    if hidden := len(audit.overhead[most:]):
+        yield f"  and {hidden} more: see `-o json`"
 
 
 def _matrix_lines(matrix: Matrix) -> Iterator[str]:

@@ -1,0 +1,154 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.support.blocking import (
+    Outlook,
+    asking,
+    cluster_of,
+    daemon_set,
+    limit_range,
+    manifest,
+    node,
+    none_of,
+    pod,
+    priority_class,
+)
+from webhook.kube import kinds
+from webhook.kube.daemonset import DaemonSet, DaemonSetStatus
+from webhook.placement.conventions import Conventions
+from webhook.placement.daemon_requests import daemon_requests
+
+FLEET = [node("small", {"size": "small"}, memory="1400Mi"), node("large", memory="16Gi")]
+SHIPPER = daemon_set("shipper", **asking(memory="900Mi"))
+CLASSES = [
+    priority_class("high", 100),
+    priority_class("patient", 100, preemptionPolicy="Never"),
+    priority_class("low", -5),
+]
+
+
+def agent(memory="700Mi", **spec):
+    return daemon_set(**asking(memory=memory), **spec)
+
+
+def test_the_templates_alone_show_that_there_is_no_room():
+    outlook = Outlook(agent(), *FLEET, SHIPPER)
+    assert outlook.blocked == {
+        "small": [
+            "needs 700Mi memory, more than the other DaemonSets leave: they ask for 900Mi of 1400Mi"
+        ]
+    }
+    assert [(each.code, each.opt_in) for each in outlook.causes] == [("no-room", True)]
+
+
+@pytest.mark.parametrize(("memory", "codes"), [("500Mi", []), ("501Mi", ["no-room"])])
+def test_its_stored_version_is_not_in_its_way(memory, codes):
+    assert Outlook(agent(memory), *FLEET, SHIPPER, agent("400Mi")).codes == codes
+
+
+@pytest.mark.parametrize(
+    ("limit", "codes"), [("3", []), ("2", ["pod-limit"]), ("1", ["pod-limit"])]
+)
+def test_they_can_fill_the_pod_limit(limit, codes):
+    others = daemon_set("a"), daemon_set("b")
+    assert Outlook(daemon_set(), node("n", pods=limit), *others).codes == codes
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "blocked"),
+    [
+        ("high", "", False),
+        ("", "low", False),
+        ("high", "high", True),
+        ("", "high", True),
+        ("patient", "", True),
+    ],
+)
+def test_only_those_that_it_cannot_preempt_count(ours, theirs, blocked):
+    shipper = daemon_set("shipper", **asking(memory="900Mi"), priorityClassName=theirs)
+    outlook = Outlook(agent(priorityClassName=ours), *FLEET, *CLASSES, shipper)
+    assert bool(outlook.blocked) == blocked
+    assert ("it preempts DaemonSets of lower priority on 1 node" in outlook.notes) != blocked
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {**asking(memory="900Mi"), "nodeName": "large"},
+        {**asking(memory="900Mi"), "priorityClassName": "missing"},
+        asking(memory="2Gi"),
+    ],
+    ids=["elsewhere", "refused", "too large"],
+)
+def test_one_whose_pod_never_gets_there_takes_no_room(spec):
+    assert not Outlook(agent(), *FLEET, *CLASSES, daemon_set("other", **spec)).blocked
+
+
+def test_default_requests_count():
+    defaults = limit_range(defaultRequest={"memory": "800Mi"})
+    assert Outlook(daemon_set(), *FLEET, defaults, daemon_set("other")).codes == ["no-room"]
+
+
+@pytest.mark.parametrize(("memory", "blocked"), [("100Mi", False), ("900Mi", True)])
+def test_a_small_pod_may_fit_where_another_is_pending(memory, blocked):
+    second = daemon_set("second", **asking(memory="700Mi"))
+    assert bool(Outlook(agent(memory), *FLEET, SHIPPER, second).blocked) == blocked
+
+
+def test_a_node_that_is_being_removed_does_not_count():
+    taint = {"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}
+    assert not Outlook(agent(), node("going", taints=[taint], memory="1400Mi"), SHIPPER).blocked
+
+
+class TestWhereADeviceClassAnswers:
+    GPU = "example.com/gpu"
+    CLUSTER = (
+        node("listed", memory="1400Mi", **{GPU: "1"}),
+        node("sliced", memory="1400Mi"),
+        manifest("resource.k8s.io/v1", "DeviceClass", "gpus", spec={"extendedResourceName": GPU}),
+        daemon_set("trainer", **asking(memory="900Mi", **{GPU: "1"})),
+    )
+
+    def test_devices_add_up_only_where_the_node_counts_them(self):
+        assert [*Outlook(daemon_set(**asking(**{self.GPU: "1"})), *self.CLUSTER).blocked] == [
+            "listed"
+        ]
+
+    def test_a_pod_that_may_get_no_device_takes_no_room(self):
+        assert [*Outlook(agent(), *self.CLUSTER).blocked] == ["listed"]
+
+
+class TestWithPods:
+    def test_the_cause_comes_once_and_may_deny(self):
+        running = pod("s", "small", owner="shipper", **asking(memory="900Mi"))
+        causes = Outlook(agent(), *FLEET, SHIPPER, running).causes
+        assert [(each.code, each.opt_in) for each in causes] == [("no-room", False)]
+
+    def test_a_daemon_set_that_has_no_pod_yet_counts(self):
+        assert Outlook(agent(), *FLEET, SHIPPER, none_of(kinds.POD)).codes == ["no-room"]
+
+    def test_the_one_that_runs_is_not_blocked(self):
+        running = pod("a", "small", owner="agent", **asking(memory="700Mi"))
+        assert not Outlook(agent(), *FLEET, SHIPPER, agent(), running).blocked
+
+
+def test_the_sums_outlive_a_change_of_status_and_no_other():
+    cluster, conventions = cluster_of(*FLEET, SHIPPER, daemon_set()), Conventions()
+
+    def sums(**changes):
+        return daemon_requests(replace(cluster, **changes), cluster.fleet, conventions)
+
+    def with_shipper(model):
+        return sums(daemon_sets={**cluster.daemon_sets, model.key: model})
+
+    first, status = sums(), DaemonSetStatus(number_ready=1)
+    shipper = cluster.daemon_sets["default", "shipper"]
+    assert with_shipper(shipper.model_copy(update={"status": status}, deep=True)) is first
+
+    small, mebibyte = cluster.fleet.positions["small"], 1000 * 2**20
+    shrunk = DaemonSet.model_validate(daemon_set("shipper", **asking(memory="1Mi")))
+    assert with_shipper(shrunk).all.asked("memory", small) == mebibyte
+    ranges = cluster_of(limit_range(defaultRequest={"memory": "5Mi"})).other_kinds
+    assert sums(other_kinds=ranges).all.asked("memory", small) == 905 * mebibyte
+    assert sums(daemon_sets={}).all.asked("memory", small) == 0

@@ -1,0 +1,46 @@
+"""How much of each pool's smallest node the DaemonSets take."""
+
+from webhook.kube.requests import CPU, MEMORY, PODS
+from webhook.placement.bitsets import positions_in, without
+from webhook.placement.cluster import Cluster
+from webhook.placement.conventions import Conventions
+from webhook.placement.daemon_requests import Totals, daemon_requests
+from webhook.placement.fleet import Fleet
+from webhook.placement.pool_members import members_by_pool
+from webhook.placement.stranded import leaving_nodes
+from webhook.results.audit import PoolOverhead, ResourceShare
+
+
+def overhead_by_pool(cluster: Cluster, conventions: Conventions) -> list[PoolOverhead]:
+    """Fullest first. Nodes that do not say their size, are virtual or are leaving do not count."""
+    if not (fleet := cluster.fleet):
+        return []
+    totals, virtual = daemon_requests(cluster, fleet, conventions).all, conventions.virtual
+    pools: dict[str | None, int] = {}
+    pools.update(members_by_pool(fleet, virtual.select(fleet)).items())
+    pools[None] = without(fleet.everyone, sum(pools.values()))
+    sized = fleet.allocatable(MEMORY).above(0) | fleet.allocatable(CPU).above(0)
+    sized = without(sized, virtual.select(fleet) | leaving_nodes(fleet))
+
+    def size(position: int) -> tuple[int, ...]:
+        allocatable = fleet.nodes[position].allocatable
+        # Of equal nodes, the one that has the most on it.
+        load = (-totals.asked(resource, position) for resource in (MEMORY, CPU, PODS))
+        return allocatable.get(MEMORY, 0), allocatable.get(CPU, 0), *load
+
+    overheads = [
+        _on(min(positions_in(nodes & sized), key=size), name, totals, fleet)
+        for name, nodes in pools.items()
+        if nodes & sized
+    ]
+    return sorted(overheads, key=lambda it: (-max(s.percent for s in it.shares), it.pool or ""))
+
+
+def _on(position: int, pool: str | None, totals: Totals, fleet: Fleet) -> PoolOverhead:
+    node = fleet.nodes[position]
+    shares = [
+        ResourceShare(resource, totals.asked(resource, position), node.allocatable[resource])
+        for resource in (CPU, MEMORY, PODS)
+        if node.allocatable.get(resource, 0) > 0
+    ]
+    return PoolOverhead(pool, node.name, shares)

@@ -1,0 +1,229 @@
+"""What the DaemonSets together ask of each node, known from their templates without a pod."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from webhook.common import deadline
+from webhook.common.memo import Memo, lazy
+from webhook.kube import kinds
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.kinds import Key
+from webhook.kube.requests import PODS, Amounts, rounded_up
+from webhook.placement.bitsets import NodeSet, Ranking, positions_in, without
+from webhook.placement.causes import nodes_of
+from webhook.placement.cluster import Cluster
+from webhook.placement.controller import Placement, place
+from webhook.placement.conventions import Conventions
+from webhook.placement.fleet import Fleet
+from webhook.placement.scheduler.admission import Admitted, admit
+from webhook.placement.scheduler.devices import left_to_devices
+from webhook.placement.scheduler.priority import Priority
+
+# A part of a node's allocatable, as numerator and denominator.
+Share = tuple[int, int]
+WHOLE: Share = (1, 1)
+
+# What `place` and `admit` read besides the template and the nodes.
+_DECIDING_KINDS = (
+    kinds.DEVICE_CLASS,
+    kinds.NAMESPACE,
+    kinds.RUNTIME_CLASS,
+    kinds.PRIORITY_CLASS,
+    kinds.LIMIT_RANGE,
+)
+
+
+class Demand(NamedTuple):
+    """One DaemonSet's part."""
+
+    key: Key
+    # With the pod itself as one more resource.
+    requests: Amounts
+    priority: Priority
+    # The covered nodes on which its pod could run alone, and those that have none for now.
+    nodes: NodeSet
+    waiting: NodeSet
+
+    def __str__(self) -> str:
+        return "/".join(self.key)
+
+
+def with_pod(admitted: Admitted) -> Amounts:
+    return {**admitted.requests, PODS: 1000}
+
+
+class Totals:
+    """Some DaemonSets' requests, summed for each node. A question then costs a few look-ups.
+
+    Each question can leave out one of them, which is the stored version of the one being judged.
+    """
+
+    def __init__(self, demands: Iterable[Demand], fleet: Fleet) -> None:
+        self.demands = {demand.key: demand for demand in demands}
+        self._fleet = fleet
+        self._memo = Memo()
+        self._resources = {name for each in self.demands.values() for name in each.requests}
+
+    def over(self, resource: str, amount: int, but: Key, share: Share = WHOLE) -> NodeSet:
+        """The nodes on which `amount` more would take the sum past that share of allocatable.
+
+        Never those that list none of it: there the pod is too large, or a DeviceClass decides.
+        """
+        deadline.check()
+        if resource != PODS and not self._fleet.allocatable(resource).above(0):
+            return 0
+        free = self._memo.get((resource, share), lambda: self._free(resource, share))
+        nodes, own = free.below(amount), self.demands.get(but)
+        if nodes and own and (held := own.requests.get(resource)):
+            return without(nodes, own.nodes) | (free.below(amount - held) & own.nodes)
+        return nodes
+
+    def with_larger(self, resource: str, amount: int) -> NodeSet:
+        """The nodes on which some DaemonSet asks for more than this."""
+        return self._memo.get(resource, lambda: self._largest(resource)).above(amount)
+
+    @lazy
+    def overcommitted(self) -> list[str]:
+        """The resources of which they ask more than some node has."""
+        return [name for name in sorted(self._resources) if self.over(name, 0, ("", ""))]
+
+    @lazy
+    def waiting(self) -> NodeSet:
+        nodes = 0
+        for demand in self.demands.values():
+            nodes |= demand.waiting
+        return nodes
+
+    def asked(self, resource: str, position: int, but: Key = ("", "")) -> int:
+        """The sum on one node."""
+        total, own = self._sums(resource)[position], self.demands.get(but)
+        return total - (own.requests.get(resource, 0) if own and own.nodes >> position & 1 else 0)
+
+    def largest_first(self, resource: str, position: int) -> list[Demand]:
+        """The DaemonSets that ask for some of it on one node."""
+        part = self._part_of[position]
+        asking = (each for each in self._parts[part][1] if resource in each.requests)
+        return self._memo.get(
+            (resource, part), lambda: sorted(asking, key=lambda each: -each.requests[resource])
+        )
+
+    @lazy
+    def _parts(self) -> list[tuple[list[int], list[Demand]]]:
+        """The fleet cut into groups of nodes that have the same DaemonSets."""
+        alike = defaultdict(list)
+        for _, demand in sorted(self.demands.items()):
+            alike[demand.nodes].append(demand)
+        parts: list[tuple[NodeSet, list[Demand]]] = [(self._fleet.everyone, [])]
+        for nodes, demands in alike.items():
+            deadline.check()
+            inside = [(part & nodes, there + demands) for part, there in parts if part & nodes]
+            outside = [(rest, there) for part, there in parts if (rest := without(part, nodes))]
+            parts = inside + outside
+        return [(list(positions_in(nodes)), demands) for nodes, demands in parts]
+
+    @lazy
+    def _part_of(self) -> Mapping[int, int]:
+        return {at: part for part, (positions, _) in enumerate(self._parts) for at in positions}
+
+    def _sums(self, resource: str) -> list[int]:
+        def add_up() -> list[int]:
+            sums = [0] * len(self._fleet)
+            for positions, demands in self._parts:
+                total = sum(each.requests.get(resource, 0) for each in demands)
+                for position in positions:
+                    sums[position] = total
+            return sums
+
+        return self._memo.get((resource, "sums"), add_up)
+
+    def _free(self, resource: str, share: Share) -> Ranking:
+        sums, groups = self._sums(resource), defaultdict(list)
+        for position, node in enumerate(self._fleet.nodes):
+            if size := node.allocatable.get(resource):
+                free = rounded_up(resource, size) * share[0] // share[1] - sums[position]
+                groups[free].append(position)
+        return Ranking(groups)
+
+    def _largest(self, resource: str) -> Ranking:
+        groups: dict[int, list[int]] = defaultdict(list)
+        for positions, demands in self._parts:
+            largest = max((each.requests.get(resource, 0) for each in demands), default=0)
+            groups[largest] += positions
+        return Ranking(groups)
+
+
+class DaemonRequests:
+    def __init__(self, demands: Mapping[Key, Demand], fleet: Fleet) -> None:
+        self.demands = demands
+        self.all = Totals(demands.values(), fleet)
+        self._fleet = fleet
+        self._priorities = {demand.priority for demand in demands.values()}
+        self._memo = Memo()
+
+    def surviving(self, priority: Priority) -> Totals:
+        """Of the DaemonSets that a pod of this priority cannot preempt."""
+        victims = frozenset(filter(priority.may_preempt, self._priorities))
+        if not victims:
+            return self.all
+        survivors = (each for each in self.demands.values() if each.priority not in victims)
+        return self._memo.get(victims, lambda: Totals(survivors, self._fleet))
+
+
+class _Latest:
+    """Kept with a Fleet, which outlives the Clusters that each change of a status brings."""
+
+    def __init__(self) -> None:
+        self.requests: DaemonRequests | None = None
+        # What the demands were worked out from besides the templates, and each with its template.
+        self.known: tuple[object, dict[Key, tuple[object, Demand]]] = (None, {})
+
+
+def daemon_requests(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> DaemonRequests:
+    key = (DaemonRequests, fleet, conventions)
+    return cluster.memo.get(key, lambda: _brought_up_to_date(cluster, fleet, conventions))
+
+
+def requests_around(placement: Placement) -> DaemonRequests:
+    return daemon_requests(placement.cluster, placement.fleet, placement.conventions)
+
+
+def _brought_up_to_date(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> DaemonRequests:
+    latest = fleet.memo.get((_Latest, conventions), _Latest)
+    surroundings = cluster.listed, [cluster.of(kind) for kind in _DECIDING_KINDS]
+    # Two threads may be here with different Clusters, so each field is read and written whole.
+    earlier, known = latest.known
+    if earlier != surroundings:
+        known = {}
+    latest.known = surroundings, known
+    demands = {}
+    for key, daemon_set in cluster.daemon_sets.items():
+        if daemon_set.deletion_timestamp:
+            continue
+        template = daemon_set.pod, daemon_set.pod_labels
+        entry = known.get(key)
+        if entry is None or entry[0] != template:
+            deadline.check()
+            entry = template, _demand(daemon_set, cluster, fleet, conventions)
+        known[key], demands[key] = (template, entry[1]), entry[1]
+    for key in known.copy().keys() - demands.keys():
+        known.pop(key, None)
+    requests = latest.requests
+    if requests is None or requests.demands != demands:
+        requests = latest.requests = DaemonRequests(demands, fleet)
+    return requests
+
+
+def _demand(
+    daemon_set: DaemonSet, cluster: Cluster, fleet: Fleet, conventions: Conventions
+) -> Demand:
+    placement = place(daemon_set, fleet, cluster, conventions)
+    admitted = admit(placement)
+    nodes = without(
+        placement.covered, nodes_of(admitted.causes) | conventions.virtual.select(fleet)
+    )
+    for resource in admitted.requests:
+        # Whether such a pod gets its device, and so takes any room, is not known.
+        nodes = without(nodes, left_to_devices(resource, placement))
+    waiting = without(nodes, placement.desired)
+    return Demand(daemon_set.key, with_pod(admitted), admitted.priority, nodes, waiting)

@@ -1,0 +1,214 @@
+"""Whether a rolling update gets past the nodes on which its new pod cannot become available."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from webhook.common.globs import Globs
+from webhook.kube import kinds, well_known
+from webhook.kube.taints import TaintPattern
+from webhook.placement.bitsets import NodeSet, set_of, without
+from webhook.placement.causes import Cause, nodes_of
+from webhook.placement.controller import Placement
+from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Forecast
+from webhook.placement.scheduler import codes
+from webhook.placement.scheduler.existing_pods import existing_pods_of
+from webhook.placement.scheduler.predict import forecast
+from webhook.placement.scheduler.surge import surge_conflicts
+from webhook.placement.stranded import Stranded, leaving_nodes, own_pods, staying_pods
+
+UNREACHABLE = "unreachable"
+NOT_READY = "not-ready"
+
+_STARTING = Globs([*well_known.JOINING_TAINTS, *well_known.STARTUP_TAINTS])
+
+# `order`: the controller takes the nodes in a random order, and may reach the stuck ones last.
+# `unknown`: some of the nodes may turn out not to be stuck.
+Certainty = Literal["certain", "order", "unknown"]
+
+
+class Stall(NamedTuple):
+    certainty: Certainty
+    # maxUnavailable or maxSurge, in nodes.
+    budget: int
+    # Why each node is stuck, or may be.
+    causes: Sequence[Cause]
+    # How many of those nodes are stuck at most.
+    stuck: int
+
+
+class _OldPods(NamedTuple):
+    # The nodes that should have an available old pod, and how many of them have none after all.
+    nodes: NodeSet
+    unready: int
+
+    @property
+    def any_available(self) -> bool:
+        return self.nodes.bit_count() > self.unready
+
+
+def stall_of(old: Placement, new: Placement, predicted: Forecast) -> Stall | None:
+    """None if the rollout reaches every node whose old pod is available. `predicted` is of `new`.
+
+    Nodes that are being removed hold nothing up for long, so they count for nothing.
+    """
+    staying = without(new.desired, leaving_nodes(new.fleet))
+    causes = [each._replace(nodes=each.nodes & staying) for each in _lasting(predicted)]
+    blocked = [each for each in causes if not each.unconfirmed]
+    # Causes that may not hold, or hold for only so many of their nodes.
+    contested = [
+        (Cause(each.code, each.message, each.nodes & staying), losers)
+        for each in predicted.contests
+        if (losers := (each.nodes & staying).bit_count() - each.will_run) > 0
+    ]
+    contested += [(each, each.nodes.bit_count()) for each in causes if each.unconfirmed]
+    judge = _with_surge if new.daemon_set.surges else _without_surge
+    return judge(old, new, staying, blocked, contested)
+
+
+def _lasting(predicted: Forecast) -> list[Cause]:
+    # Such a pod is evicted again and again, but it does become available in between.
+    return [each for each in predicted.causes if each.code != codes.TIME_LIMITED_TOLERATION]
+
+
+def _without_surge(
+    old: Placement,
+    new: Placement,
+    staying: NodeSet,
+    blocked: list[Cause],
+    contested: list[tuple[Cause, int]],
+) -> Stall | None:
+    """Every node that has no available pod counts against maxUnavailable."""
+    unreachable, not_ready = _down_nodes(new.fleet)
+    if not (unreachable or not_ready or blocked or contested):
+        return None
+    # A pod on the host's network can become ready on such a node, and may even repair it.
+    doubtful = not_ready & staying if new.daemon_set.pod.host_network else 0
+    down = without((unreachable | not_ready) & staying, doubtful)
+    stuck = down | nodes_of(blocked)
+    held, maybe_held = _undeletable_pods(old, without(unreachable, new.desired))
+    least = stuck.bit_count() + held
+    most = (stuck | doubtful).bit_count() + maybe_held.pods + sum(n for _, n in contested)
+    most = min(most, staying.bit_count() + maybe_held.pods)
+    budget = new.daemon_set.rollout_budget(staying.bit_count())
+    if most < budget:
+        return None
+
+    pods = _old_pods(old, without(staying, down | doubtful))
+    if not pods.any_available:
+        return None
+    # The other stuck nodes use the budget only once the controller has come to them.
+    from_the_start = without(stuck, pods.nodes).bit_count() + held
+    budget_now = new.daemon_set.rollout_budget(new.desired.bit_count())
+    certainty: Certainty
+    if from_the_start >= budget_now or least > budget_now:
+        certainty = "certain"
+    elif most == budget and not (without(pods.nodes, stuck) or contested):
+        return None
+    else:
+        certainty = "order" if least >= budget_now else "unknown"
+    if certainty != "unknown":
+        doubtful, contested = 0, []
+        maybe_held = maybe_held if held else Stranded(0, 0)
+    has_pod = "its" if maybe_held.nodes.bit_count() == held else "if it has one, its"
+    causes = [
+        Cause(UNREACHABLE, "unreachable, so no new pod can start", unreachable & staying),
+        Cause(UNREACHABLE, f"unreachable; {has_pod} old pod stays Terminating", maybe_held.nodes),
+        Cause(NOT_READY, "the node is not ready", not_ready & (down | doubtful)),
+        *blocked,
+        *(cause for cause, _ in contested),
+    ]
+    count = most if certainty == "unknown" else least
+    return Stall(certainty, budget, [each for each in causes if each.nodes], count)
+
+
+def _with_surge(
+    old: Placement,
+    new: Placement,
+    staying: NodeSet,
+    blocked: list[Cause],
+    contested: list[tuple[Cause, int]],
+) -> Stall | None:
+    """Only a node with an available old pod, and a new one that is not, counts against maxSurge."""
+    causes = [*blocked, *surge_conflicts(old, new)]
+    if not (causes or contested):
+        return None
+    unreachable, not_ready = _down_nodes(new.fleet)
+    pods = _old_pods(old, without(staying, unreachable | not_ready))
+    stuck, had = nodes_of(causes) & pods.nodes, pods.nodes.bit_count()
+    least = stuck.bit_count() - pods.unready
+    most = min(stuck.bit_count() + sum(n for _, n in contested), had - pods.unready)
+    budget = new.daemon_set.rollout_budget(staying.bit_count())
+    if not pods.any_available or (most < budget and stuck != pods.nodes):
+        return None
+    budget_now = new.daemon_set.rollout_budget(new.desired.bit_count())
+    certainty: Certainty
+    if stuck == pods.nodes or least > budget_now:
+        certainty = "certain"
+    elif least == budget_now:
+        certainty = "order"
+    else:
+        certainty = "unknown"
+        causes += [cause for cause, _ in contested]
+    named = [each._replace(nodes=nodes) for each in causes if (nodes := each.nodes & pods.nodes)]
+    return Stall(certainty, budget, named, most if certainty == "unknown" else least)
+
+
+def _down_nodes(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
+    """The unreachable and the not ready, but for those that are leaving or have only just come."""
+
+    def tainted(key: str) -> NodeSet:
+        return fleet.with_taint(TaintPattern(key, None, None))
+
+    def find() -> tuple[NodeSet, NodeSet]:
+        unreachable = tainted("node.kubernetes.io/unreachable")
+        not_ready = without(tainted("node.kubernetes.io/not-ready"), unreachable)
+        for key in fleet.taints:
+            if key in _STARTING:
+                not_ready = without(not_ready, tainted(key))
+        leaving = leaving_nodes(fleet)
+        return without(unreachable, leaving), without(not_ready, leaving)
+
+    return fleet.memo.get(_down_nodes, find)
+
+
+def _undeletable_pods(old: Placement, unreachable: NodeSet) -> tuple[int, Stranded]:
+    """How many of these nodes surely have a pod, and which may. No kubelet will confirm its end."""
+    if not unreachable:
+        return 0, Stranded(0, 0)
+    if kinds.POD in old.cluster.listed:
+        with_pods = existing_pods_of(old.cluster, old.fleet).owned_by(old.daemon_set)
+        nodes = unreachable & set_of(list(with_pods))
+        return nodes.bit_count(), Stranded(nodes, nodes.bit_count())
+    desired = unreachable & old.desired
+    if old.daemon_set.status:
+        stranded = staying_pods(old)
+        suspects = stranded.nodes & unreachable
+        least, most = stranded.surely_on(suspects).pods, min(stranded.pods, suspects.bit_count())
+    else:
+        suspects = without(unreachable & old.covered, desired)
+        least, most = 0, suspects.bit_count()
+    count = desired.bit_count()
+    return count + least, Stranded(desired | suspects, count + most)
+
+
+def _old_pods(old: Placement, among: NodeSet) -> _OldPods:
+    """From the pods if they are known. Else from the old template, held against its status."""
+    status = old.daemon_set.status
+    if kinds.POD in old.cluster.listed:
+        running = old.fleet.all_named(pod.node for pod in own_pods(old) if pod.phase == "Running")
+        expected = running & old.desired
+    else:
+        never = nodes_of(each for each in _lasting(forecast(old)) if not each.unconfirmed)
+        expected = without(old.desired, never)
+    unreachable, not_ready = _down_nodes(old.fleet)
+    expected = without(expected, unreachable | not_ready)
+    if (
+        status
+        and status.number_ready > expected.bit_count()
+        and kinds.POD not in old.cluster.listed
+    ):
+        # Pods that could not be created today may have started earlier.
+        expected = without(old.desired, unreachable | not_ready)
+    unready = max(expected.bit_count() - status.number_ready, 0) if status else 0
+    return _OldPods(expected & among, unready)
