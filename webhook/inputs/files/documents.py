@@ -50,8 +50,12 @@ def read_objects(path: str, on_list: ListListener | None = None) -> Iterator[Doc
     `on_list` is shown a List's own fields: those known before its items, then all of them.
     The caller decides what the `duplicate_keys` of each object mean.
     """
-    source = source_name(path)
-    data = read_bytes(path)
+    return parse_objects(read_bytes(path), source_name(path), on_list)
+
+
+def parse_objects(
+    data: bytes, source: str, on_list: ListListener | None = None
+) -> Iterator[Document]:
     refuse_dump_with_logs(data, source)
     return _unwrapped(_parse(decode(data, source), source, split_lists=True), on_list)
 

@@ -11,6 +11,8 @@ from webhook.common.errors import InputError, Location
 from webhook.inputs.files.limits import MAX_FILE_BYTES, MIB
 
 STDIN = "-"
+# Files that were joined with `cat` have a mark at the start of each.
+BYTE_ORDER_MARKS = re.compile("(?m)^\ufeff+")
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB"
 
 
@@ -47,8 +49,7 @@ def decode(data: bytes, source: str) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         cause = f"this is not {error.encoding.upper()} text; save the file as UTF-8"
         raise InputError(cause, Location(source, line)) from None
-    # Files that were joined with `cat` have a mark at the start of each.
-    return re.sub("(?m)^\ufeff+", "", text) if "\ufeff" in text else text
+    return BYTE_ORDER_MARKS.sub("", text) if "\ufeff" in text else text
 
 
 def _read_within_limit(stream: BinaryIO, location: Location) -> bytes:

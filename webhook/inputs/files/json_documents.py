@@ -17,7 +17,7 @@ from webhook.inputs.files.scalars import json_number
 
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 _SPACE = re.compile(r"[ \t\r\n]*")
-_TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<key>\s*+:)?|[][{}]|[^][{}",\s]++')
+TOKEN = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<key>\s*+:)?|[][{}]|[^][{}",\s]++')
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -57,7 +57,7 @@ class _Source:
         """Each token of the value, with the path of the field that it belongs to and its line."""
         path: list[Any] = []
         line, position = self.line, self.start
-        for token in _TOKEN.finditer(self.text, position):
+        for token in TOKEN.finditer(self.text, position):
             line += self.text.count("\n", position, token.start())
             position = token.start()
             if token[0] in "]}":

@@ -35,7 +35,7 @@ from webhook.inputs.files.limits import (
 from webhook.inputs.files.mistakes import yaml_error, yaml_syntax_error
 from webhook.inputs.files.scalars import key_text, plain_value, tagged_value
 
-_Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _MERGE = object()
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 
@@ -132,7 +132,7 @@ class _Builder:
     def parts(self) -> Iterator[Part]:
         stack = self._stack
         event: Any
-        for event in iter(_Parser(self._text).get_event, None):
+        for event in iter(Parser(self._text).get_event, None):
             kind = type(event)
             if kind is ScalarEvent:
                 value, detail = self._scalar(event)

@@ -1,0 +1,1 @@
+"""Verified fixes, written into the manifests' own text."""
