@@ -1,9 +1,6 @@
 """`daemonguard snapshot`: a cluster's state in a small file, for checks that need no cluster."""
 
-import os
-import shutil
 import sys
-from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +10,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.output import tell
-from webhook.common.errors import InputError, Location
+from webhook.common.atomic import replace_file
 from webhook.common.text import counted
 
 if TYPE_CHECKING:
@@ -56,7 +53,7 @@ def command(
         sys.stdout.writelines(text)
         sys.stdout.flush()  # before we say that it is saved
     else:
-        _replace(output_file, text)
+        replace_file(output_file, (part.encode("ascii") for part in text))
     for kind, reason in {**state.cluster.unreadable, **state.cluster.withheld}.items():
         tell(f"warning: {kind.plural} are left out: {reason}")
     tell(f"saved {_contents(state.cluster)}")
@@ -81,26 +78,3 @@ def _contents(cluster: "Cluster") -> str:
     if cluster.daemon_sets and kinds.DAEMON_SET not in cluster.listed:
         unread[unread.index(kinds.DAEMON_SET.plural)] = "the other namespaces' daemonsets"
     return (", ".join(saved) or "no nodes") + (f"; not read: {', '.join(unread)}" if unread else "")
-
-
-def _replace(file: Path, text: Iterable[str]) -> None:
-    try:
-        if file.exists() and not file.is_file():  # a pipe or a device must stay what it is
-            _write(file, "w", text)
-            return
-        target = Path(os.path.realpath(file))
-        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
-        try:
-            _write(draft, "x", text)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", Location(str(file))) from None
-
-
-def _write(file: Path, mode: str, text: Iterable[str]) -> None:
-    with file.open(mode, encoding="ascii", newline="\n") as stream:
-        stream.writelines(text)

@@ -97,7 +97,7 @@ class Writer:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             head = self.dash if isinstance(key, int) else self.key(key) + ": "
             if isinstance(item, str) and "\n" in item:
-                body = "".join(f"{margin}     {line}\n" for line in item.splitlines())
+                body = "".join(f"{margin}{' ' * 40}{line}\n" for line in item.splitlines())
                 entries.append(f"{head}|\n{body}")
             elif not item or isinstance(item, str) or self.rng.random() < self.flow_share:
                 entries.append(f"{head}{self.flow(item, margin)}{self.comment('  {}')}\n")

@@ -10,7 +10,13 @@ from typing import Any
 from webhook.common.errors import InputError
 from webhook.inputs.cloud_pools import cloud_pools_in
 from webhook.inputs.duplicate_keys import duplicate_key_warnings
-from webhook.inputs.files.documents import Document, files_under, read_objects, validated
+from webhook.inputs.files.documents import (
+    Document,
+    files_under,
+    parse_objects,
+    read_objects,
+    validated,
+)
 from webhook.inputs.files.encoding import STDIN
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of
@@ -54,9 +60,13 @@ def read_manifests(paths: Sequence[str], namespace: str | None) -> ManifestSet:
     for path in paths:
         for file in manifest_files(path, found.errors):
             with _collecting(found.errors):
-                for document in read_objects(file):
-                    with _collecting(found.errors):
-                        _collect(document, namespace or "default", found)
+                _collect_all(read_objects(file), namespace, found)
+    return found
+
+
+def parse_manifests(data: bytes, source: str, namespace: str | None) -> ManifestSet:
+    found = ManifestSet()
+    _collect_all(parse_objects(data, source), namespace, found)
     return found
 
 
@@ -88,6 +98,12 @@ def _collecting(errors: list[InputError]) -> Iterator[None]:
         yield
     except InputError as error:
         errors.append(error)
+
+
+def _collect_all(documents: Iterator[Document], namespace: str | None, found: ManifestSet) -> None:
+    for document in documents:
+        with _collecting(found.errors):
+            _collect(document, namespace or "default", found)
 
 
 def _collect(document: Document, namespace: str, found: ManifestSet) -> None:

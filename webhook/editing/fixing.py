@@ -1,0 +1,124 @@
+"""Puts each DaemonSet's verified fix into its file's text, and judges what that text then says."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import cycle
+
+from webhook.common.errors import InputError, Location
+from webhook.common.text import some_of
+from webhook.editing.files import EditedFile
+from webhook.editing.splicing import UneditableError
+from webhook.inputs.manifests.reading import ManifestSet, parse_manifests
+from webhook.kube.daemonset import LEAVES_ANNOTATION
+from webhook.results.needs import Needs
+from webhook.results.verdict import Checked, Fix
+
+# Judges the DaemonSet at this position, as applied together with the others.
+Judge = Callable[[ManifestSet, Needs, int], Checked]
+
+# A rule with `action: audit` is only being tried out, so it changes no file.
+_NEEDS = Needs(details=(), fix=("deny", "warn"), not_evaluated=False)
+# The fix for denials comes first, then the one for warnings, and either may need a second go.
+_MOST_ROUNDS = 4
+_MEANT = ("confirmed", "exempt", "rollback")
+
+
+class Fixing:
+    """Nothing is written until `write`."""
+
+    def __init__(
+        self, manifests: ManifestSet, namespace: str | None, judge: Judge, *, to_write: bool
+    ) -> None:
+        self.manifests = manifests
+        self._namespace, self._judge, self._to_write = namespace, judge, to_write
+        # These two go by the file's real path.
+        self.files: dict[str, EditedFile] = {}
+        self.fixed: dict[str, list[InputError]] = {}
+        self.refused: list[InputError] = []
+        # One at a time: of two DaemonSets that overlap, only one should give way.
+        for at in range(len(manifests.daemon_sets)):
+            self._fix(at)
+
+    def write(self) -> None:
+        """Afterwards, `manifests` are those of the files as they are."""
+        for path, file in self.files.items():
+            try:
+                file.write()
+            except InputError as error:
+                restored = self._reread(file._replace(content=file.original))
+                self.manifests = replace(restored, errors=[*restored.errors, error])
+                del self.fixed[path]
+
+    def _fix(self, at: int) -> None:
+        manifest = self.manifests.daemon_sets[at]
+        source, name = manifest.document.source, manifest.daemon_set
+        path, cleared, leaves = os.path.realpath(source), list[str](), None
+        checked = self._judge(self.manifests, _NEEDS, at)
+        try:
+            for _ in range(_MOST_ROUNDS):
+                if (fix := _fix_to_write(checked)) is None:
+                    break
+                file = self.files.get(path) or EditedFile.open(source, to_write=self._to_write)
+                file = file.with_fix(self.manifests.daemon_sets[at].document, fix)
+                manifests = self._reread(file)
+                before, checked = checked, self._judge(manifests, _NEEDS, at)
+                cleared += _cleared_rules(before, checked)
+                self.files[path], self.manifests, leaves = file, manifests, fix.leaves or leaves
+        except (UneditableError, InputError) as why:
+            cause = f"{name}: make the fix by hand, as {why}"
+            self.refused.append(InputError(cause, Location(source)))
+        if cleared:
+            cause = f"{name}, for {some_of(list(dict.fromkeys(cleared)), limit=8)}"
+            if leaves:
+                cause += f"; its pods leave nodes, as {LEAVES_ANNOTATION} now says"
+            self.fixed.setdefault(path, []).append(InputError(cause, Location(source)))
+
+    def _reread(self, file: EditedFile) -> ManifestSet:
+        """The manifests, with those of this file replaced. It may have been given twice."""
+        found = parse_manifests(file.content, file.source, self._namespace)
+        was, path = self.manifests, os.path.realpath(file.source)
+        own = [os.path.realpath(each.document.source) == path for each in was.daemon_sets]
+        if not found.daemon_sets or sum(own) % len(found.daemon_sets):
+            raise UneditableError("the fixed file would not be valid")
+        fresh = cycle(found.daemon_sets)
+        daemon_sets = [
+            next(fresh) if is_own else each
+            for each, is_own in zip(was.daemon_sets, own, strict=True)
+        ]
+        errors = [it for it in was.errors if not it.location or it.location.file != file.source]
+        return replace(was, daemon_sets=daemon_sets, errors=[*errors, *found.errors])
+
+
+def _fix_to_write(checked: Checked) -> Fix | None:
+    results = checked.results
+    fix = next((each.fix for each in results if each.fix), None)
+    # The annotation alone would only waive a drop, which is for its author to decide.
+    if fix is None or fix.after == fix.before:
+        return None
+    is_denied = any(each.verdict == "deny" for each in results)
+    warnings = [finding for each in results for finding in each.with_action("warn")]
+    if not is_denied and any(finding.because in _MEANT for finding in warnings):
+        # The fix would undo an intended drop, a rollback or an exempt change.
+        return None
+    if any(checked.clusters.values()) or any(each.lacked_nodes for each in results):
+        raise UneditableError("it could not be verified on every cluster's nodes")
+    return fix
+
+
+def _cleared_rules(before: Checked, after: Checked) -> list[str]:
+    """Raises unless the edited text does what the fix promised."""
+    was, now = _findings(before), _findings(after)
+    is_worse = any(action == "deny" for *_, action in now.keys() - was.keys())
+    cleared = [rule for finding, rule in was.items() if finding not in now]
+    if is_worse or not cleared or any(each.faults for each in after.results):
+        raise UneditableError("the edited file was judged no better")
+    return cleared
+
+
+def _findings(checked: Checked) -> dict[tuple[str | None, ...], str]:
+    return {
+        (result.cluster, each.rule.name, each.code, each.action): each.rule.name
+        for result in checked.results
+        for each in result.findings
+    }
