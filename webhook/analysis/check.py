@@ -41,17 +41,20 @@ def check(
     requester: Requester | None = None,
     *,
     force: bool = False,
+    only: int | None = None,
 ) -> Checked:
     """Without `old`, each manifest replaces the cluster's DaemonSet of its name.
 
-    With `force`, one whose selector changes is deleted and created again.
+    With `force`, one whose selector changes is deleted and created again. `only` is the
+    position of the one manifest to judge; the others are still applied with it.
     """
     admitted = [policy.as_admitted(each) for each in manifests.daemon_sets]
     cluster = with_applied(state.cluster, (each.daemon_set for each in admitted))
     olds = {it.daemon_set.key: policy.as_admitted(it) for it in old.daemon_sets} if old else {}
     results, errors = [], list(manifests.errors)
     notes: list[str] = []
-    for written, manifest in zip(manifests.daemon_sets, admitted, strict=True):
+    for at in range(len(admitted)) if only is None else [only]:
+        written, manifest = manifests.daemon_sets[at], admitted[at]
         earlier = olds.get(manifest.daemon_set.key)
         change = _change(manifest, earlier, state, requester)
         if changes_selector(change):

@@ -26,9 +26,10 @@ def check_clusters(
     requester: Requester | None = None,
     *,
     force: bool = False,
+    only: int | None = None,
 ) -> Checked:
     """It reads nothing, so edited manifests can be judged again on the same `states`."""
     (state,) = states.values()
     if isinstance(state, InputError):
         raise state
-    return check(policy, state, manifests, old, now, needs, requester, force=force)
+    return check(policy, state, manifests, old, now, needs, requester, force=force, only=only)

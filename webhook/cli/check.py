@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import click
 
 from webhook.cli import options
+from webhook.cli.fix import diff_option, fix_files, fix_option
 from webhook.cli.options import Source
 from webhook.cli.output import conclude, show, tell, tell_error, tell_warnings
 from webhook.common.errors import InputError
@@ -36,6 +37,8 @@ from webhook.report.formats import printer
     is_flag=True,
     help="A changed spec.selector is no error: the DaemonSet will be deleted and created again.",
 )
+@fix_option
+@diff_option
 @options.source_options
 def command(
     manifests: Sequence[str],
@@ -47,6 +50,8 @@ def command(
     namespace: str | None,
     output: str,
     allow_empty: bool,
+    fix: bool,
+    diff: bool,
     force: bool,
     source: Source,
 ) -> None:
@@ -56,10 +61,13 @@ def command(
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
     """
     from webhook.analysis.check_clusters import States, check_clusters
-    from webhook.inputs.manifests.reading import read_manifests
+    from webhook.inputs.manifests.reading import ManifestSet, read_manifests
     from webhook.policy.change import Requester
+    from webhook.results.needs import Needs
     from webhook.results.verdict import Checked
 
+    if diff and (fix or output != "text"):
+        raise click.UsageError("--diff prints only a diff, and takes neither --fix nor -o")
     options.refuse_stdin_twice(*manifests, policy_path, *old_paths, *source.snapshots)
     needs, render = printer(output, "check")
     policy = options.load_policy(policy_path, rules)
@@ -71,18 +79,18 @@ def command(
     if found.daemon_sets:
         states: States = {None: options.load_state_if_any(source, found.companions)}
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
-        checked = check_clusters(
-            policy,
-            states,
-            found,
-            old,
-            datetime.now(UTC),
-            needs,
-            user if requester or groups else None,
-            force=force,
-        )
+        now, applier = datetime.now(UTC), user if requester or groups else None
+
+        def judge(manifests: ManifestSet, needs: Needs, only: int | None = None) -> Checked:
+            return check_clusters(
+                policy, states, manifests, old, now, needs, applier, force=force, only=only
+            )
+
+        fixing = fix_files(found, namespace, judge, write=fix) if fix or diff else None
+        checked = judge(fixing.manifests if fixing and fix else found, needs)
     else:
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
+        fixing = None
         checked = Checked([], found.errors or ([] if allow_empty else [InputError(cause)]))
 
     tell_warnings(checked.warnings)
@@ -91,5 +99,6 @@ def command(
     for error in checked.errors:
         tell_error(error)
     if text := render(checked):
-        show(text)
+        show(text, err=diff)
+    tell_warnings(fixing.refused if fixing else ())
     conclude(checked.results, checked.errors)

@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from webhook.results.verdict import Result
 
 
-def show(text: str | bytes) -> None:
+def show(text: str | bytes, *, err: bool = False) -> None:
     """A result. Colour survives only on a terminal, and never with NO_COLOR."""
-    click.echo(text, color=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+    stream = sys.stderr if err else sys.stdout
+    click.echo(text, err=err, color=stream.isatty() and not os.environ.get("NO_COLOR"))
 
 
 def discard_unwritable_output() -> None:
