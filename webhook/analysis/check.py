@@ -1,10 +1,12 @@
 """The webhook's verdict on manifests, before anything is applied."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from webhook.analysis.idle_rules import idle_rules
+from webhook.analysis.pruning import pruned, removal, without_pruned
 from webhook.analysis.selector_change import (
     as_replacement,
     changes_selector,
@@ -20,15 +22,31 @@ from webhook.kube.template_size import too_large
 from webhook.placement.cluster import Cluster
 from webhook.policy import size_limits
 from webhook.policy.change import Change, RawChange, Requester, change_of
+from webhook.policy.cluster_scope import scope_notes, scope_warnings
+from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.needs import AppliedAction, Needs
-from webhook.results.verdict import Checked, Fix, Result, RuleFinding, RuleSummary
+from webhook.results.verdict import Fix, Result, RuleFinding, RuleSummary
 
 _SIZE_LIMIT = RuleSummary(
     "size-limit", "size-limit", "deny", "built in", "A template must be small enough to judge.", ""
 )
+
+
+class Judged(NamedTuple):
+    written: Manifest
+    result: Result
+    # None where no other template can be tried in its place.
+    evaluation: Evaluation | None = None
+
+
+class ClusterCheck(NamedTuple):
+    judged: Sequence[Judged]
+    errors: Sequence[InputError]
+    notes: Sequence[str]
+    warnings: Sequence[InputError]
 
 
 def check(
@@ -42,17 +60,25 @@ def check(
     *,
     force: bool = False,
     only: int | None = None,
-) -> Checked:
+    prune: bool = False,
+) -> ClusterCheck:
     """Without `old`, each manifest replaces the cluster's DaemonSet of its name.
 
-    With `force`, one whose selector changes is deleted and created again. `only` is the
-    position of the one manifest to judge; the others are still applied with it.
+    With `force`, one whose selector changes is deleted and created again. With `prune`, those
+    that only `old` has are deleted. `only` is the position of the one manifest to judge; the others
+    are still applied with it.
     """
+    policy = policy.in_cluster(state.cluster.name)
     admitted = [policy.as_admitted(each) for each in manifests.daemon_sets]
     cluster = with_applied(state.cluster, (each.daemon_set for each in admitted))
     olds = {it.daemon_set.key: policy.as_admitted(it) for it in old.daemon_sets} if old else {}
-    results, errors = [], list(manifests.errors)
-    notes: list[str] = []
+    judged, errors, notes = [], [], scope_notes(policy)
+    removed = pruned(manifests, old) if prune and old else []
+    if removed and manifests.errors:
+        removed = []
+        notes.append("no removal was judged: a file that cannot be read may hold those DaemonSets")
+    if removed:
+        cluster = without_pruned(cluster, {each.daemon_set.key for each in removed})
     for at in range(len(admitted)) if only is None else [only]:
         written, manifest = manifests.daemon_sets[at], admitted[at]
         earlier = olds.get(manifest.daemon_set.key)
@@ -66,15 +92,21 @@ def check(
         change = change._replace(mutation=policy.mutation_of(change.daemon_set))
         if old and change.old is None:
             notes.append(f"{change.daemon_set} is not in --old, so it is judged as new")
-        result = _within_limits(policy, cluster, change, manifest, earlier, now, needs)
-        results.append(_with_fixes_for(written, result, change))
+        result, evaluation = _within_limits(policy, cluster, change, manifest, earlier, now, needs)
+        judged.append(Judged(written, _with_fixes_for(written, result, change), evaluation))
+    for gone in removed if only is None else ():
+        change = Change(olds[gone.daemon_set.key].daemon_set, requester=requester)
+        judged.append(
+            Judged(gone, removal(policy, cluster, change, now, needs, gone.document.locate))
+        )
     # Among a few manifests most rules match nothing, so only a near miss is worth a word.
     typos = [
         InputError(it.message, it.location)
         for it in idle_rules(policy, cluster)
         if it.is_likely_typo
     ]
-    return Checked(results, [*errors, *lack_of_nodes(results)], notes, typos)
+    errors += lack_of_nodes(each.result for each in judged)
+    return ClusterCheck(judged, errors, notes, [*scope_warnings(policy), *typos])
 
 
 def with_applied(cluster: Cluster, daemon_sets: Iterable[DaemonSet]) -> Cluster:
@@ -121,7 +153,7 @@ def _within_limits(
     old: Manifest | None,
     now: datetime,
     needs: Needs,
-) -> Result:
+) -> tuple[Result, Evaluation | None]:
     """As the webhook treats a template that is too large, or whose old version is."""
     old_raw = change.old and raw_object(change.old)
     if too_large({"spec": manifest.spec}):
@@ -129,13 +161,16 @@ def _within_limits(
         unjudged = Result(
             change.daemon_set, "warn", [], [], None, [], cluster.fleet, None, None, [], False
         )
+        unjudged = unjudged._replace(cluster=cluster.name)
         cause = f"could not be checked: {size_limits.TOO_LARGE}"
-        return _with_size_finding(unjudged, "deny" if denied else "warn", cause, manifest)
-    if too_large({"spec": old.spec} if old else old_raw):
+        return _with_size_finding(unjudged, "deny" if denied else "warn", cause, manifest), None
+    if old_too_large := too_large({"spec": old.spec} if old else old_raw):
         change = change._replace(old=None, specs=None, spec_changed=True, template_changed=True)
-        result = finish(judge(policy, cluster, change, now), needs, manifest.document.locate)
-        return _with_size_finding(result, "warn", f"was {size_limits.OLD_TOO_LARGE}", manifest)
-    return finish(judge(policy, cluster, change, now), needs, manifest.document.locate)
+    evaluation = judge(policy, cluster, change, now)
+    result = finish(evaluation, needs, manifest.document.locate)
+    if old_too_large:
+        result = _with_size_finding(result, "warn", f"was {size_limits.OLD_TOO_LARGE}", manifest)
+    return result, evaluation
 
 
 def _with_size_finding(result: Result, action: AppliedAction, text: str, at: Manifest) -> Result:

@@ -1,19 +1,17 @@
 """One change, judged in each of the clusters that it goes to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from webhook.analysis.check import check
+from webhook.analysis.check import ClusterCheck, Judged, check
+from webhook.analysis.clusters import States, cluster_errors, not_verified, readable, said_once
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import ManifestSet
-from webhook.inputs.snapshots.state import State
 from webhook.policy.change import Requester
 from webhook.policy.policy import Policy
+from webhook.policy.shared_fixes import SharedSearch, with_shared_fixes
 from webhook.results.needs import Needs
-from webhook.results.verdict import Checked
-
-# By name, or why it could not be read. A single cluster may have no name.
-States = Mapping[str | None, State | InputError]
+from webhook.results.verdict import Checked, Result
 
 
 def check_clusters(
@@ -27,9 +25,63 @@ def check_clusters(
     *,
     force: bool = False,
     only: int | None = None,
+    prune: bool = False,
 ) -> Checked:
     """It reads nothing, so edited manifests can be judged again on the same `states`."""
-    (state,) = states.values()
-    if isinstance(state, InputError):
-        raise state
-    return check(policy, state, manifests, old, now, needs, requester, force=force, only=only)
+    several = len(states) > 1
+    own_needs = needs.without_fixes if several else needs
+    checks = {
+        name: check(
+            policy,
+            state,
+            manifests,
+            old,
+            now,
+            own_needs,
+            requester,
+            force=force,
+            prune=prune,
+            only=only,
+        )
+        for name, state in readable(states).items()
+    }
+    results = []
+    # By identity, as two manifests may have one name.
+    by_manifest: dict[int, dict[str | None, Judged]] = {id(it): {} for it in manifests.daemon_sets}
+    for name, each in checks.items():
+        for judged in each.judged:
+            by_manifest.setdefault(id(judged.written), {})[name] = judged
+    for group in filter(None, by_manifest.values()):
+        results += (
+            _with_one_fix(group, states, needs) if several else [it.result for it in group.values()]
+        )
+    unread = cluster_errors(states)
+    return Checked(
+        results,
+        [
+            *manifests.errors,
+            *filter(None, unread.values()),
+            *said_once({name: it.errors for name, it in checks.items()}, states),
+        ],
+        [it.cause for it in said_once(_notes(checks), states)],
+        said_once({name: it.warnings for name, it in checks.items()}, states),
+        unread,
+    )
+
+
+def _notes(checks: Mapping[str | None, ClusterCheck]) -> dict[str | None, Sequence[InputError]]:
+    return {name: list(map(InputError, each.notes)) for name, each in checks.items()}
+
+
+def _with_one_fix(group: Mapping[str | None, Judged], states: States, needs: Needs) -> list[Result]:
+    results = [each.result for each in group.values()]
+    if results[0].deleted:
+        return results
+    evaluations = {
+        name: each.evaluation
+        for name, each in group.items()
+        if each.evaluation and not each.result.lacked_nodes
+    }
+    written = next(iter(group.values())).written.daemon_set.pod
+    search = not_verified(states, evaluations) or SharedSearch(written, list(evaluations.values()))
+    return with_shared_fixes(results, search, needs)

@@ -1,5 +1,6 @@
 """`daemonguard audit`: every DaemonSet that is already there, against a policy."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
@@ -25,7 +26,7 @@ from webhook.report.formats import printer
 @options.cluster_name_option
 @options.source_options
 def command(
-    policy_path: str,
+    policy_paths: Sequence[str],
     rules: tuple[str, ...],
     namespace: str | None,
     all_namespaces: bool,
@@ -43,9 +44,9 @@ def command(
     from webhook.analysis.requirements import require_daemon_sets, standing_daemon_sets
     from webhook.kube.kinds import DAEMON_SET
 
-    options.refuse_stdin_twice(policy_path, *source.snapshots)
+    options.refuse_stdin_twice(*policy_paths, *source.snapshots)
     needs, render = printer(output, "audit")
-    policy = options.load_policy(policy_path, rules)
+    policy = options.load_policy(policy_paths, rules)
     state = options.load_state(source, events=True)
     # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
     if not (DAEMON_SET in state.cluster.listed and any(it.check.audit_only for it in policy.rules)):

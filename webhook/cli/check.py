@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import click
 
 from webhook.cli import options
+from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
 from webhook.cli.fix import diff_option, fix_files, fix_option
-from webhook.cli.options import Source
 from webhook.cli.output import conclude, show, tell, tell_error, tell_warnings
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
@@ -21,9 +21,12 @@ from webhook.report.formats import printer
     "--old",
     "old_paths",
     type=options.FILE,
-    metavar="FILE",
+    metavar="PATH",
     multiple=True,
-    help="The version being replaced. Default: the cluster's, or else none.",
+    help="A file or folder of the versions being replaced. Default: the cluster's, or else none.",
+)
+@click.option(
+    "--prune", is_flag=True, help="What is in --old and not among the manifests is being deleted."
 )
 @click.option("--requester", metavar="USER", help="Who applies it, for exemptions.")
 @click.option(
@@ -39,28 +42,29 @@ from webhook.report.formats import printer
 )
 @fix_option
 @diff_option
-@options.source_options
+@cluster_options
 def command(
     manifests: Sequence[str],
-    policy_path: str,
+    policy_paths: Sequence[str],
     rules: Sequence[str],
     requester: str | None,
     groups: Sequence[str],
     old_paths: Sequence[str],
+    prune: bool,
     namespace: str | None,
     output: str,
     allow_empty: bool,
     fix: bool,
     diff: bool,
     force: bool,
-    source: Source,
+    sources: Sources,
 ) -> None:
     """Judge DaemonSet manifests against a policy.
 
     A MANIFEST is a file, a folder, or - for standard input. Exits with 1 if anything is denied;
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
     """
-    from webhook.analysis.check_clusters import States, check_clusters
+    from webhook.analysis.check_clusters import check_clusters
     from webhook.inputs.manifests.reading import ManifestSet, read_manifests
     from webhook.policy.change import Requester
     from webhook.results.needs import Needs
@@ -68,22 +72,33 @@ def command(
 
     if diff and (fix or output != "text"):
         raise click.UsageError("--diff prints only a diff, and takes neither --fix nor -o")
-    options.refuse_stdin_twice(*manifests, policy_path, *old_paths, *source.snapshots)
+    if prune and not old_paths:
+        raise click.UsageError("--prune needs --old")
+    options.refuse_stdin_twice(*manifests, *policy_paths, *old_paths, *files_of(sources))
     needs, render = printer(output, "check")
-    policy = options.load_policy(policy_path, rules)
+    policy = options.load_policy(policy_paths, rules)
     found = read_manifests(manifests, namespace)
     old = read_manifests(old_paths, namespace) if old_paths else None
     tell_warnings([*found.warnings, *(old.warnings if old else ())])
     if old and old.errors:
         raise old.errors[0]
-    if found.daemon_sets:
-        states: States = {None: options.load_state_if_any(source, found.companions)}
+    if found.daemon_sets or (prune and old and old.daemon_sets):
+        states = load_states(sources, lambda it: options.load_state_if_any(it, found.companions))
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
         now, applier = datetime.now(UTC), user if requester or groups else None
 
         def judge(manifests: ManifestSet, needs: Needs, only: int | None = None) -> Checked:
             return check_clusters(
-                policy, states, manifests, old, now, needs, applier, force=force, only=only
+                policy,
+                states,
+                manifests,
+                old,
+                now,
+                needs,
+                applier,
+                force=force,
+                prune=prune,
+                only=only,
             )
 
         fixing = fix_files(found, namespace, judge, write=fix) if fix or diff else None

@@ -28,14 +28,16 @@ _NAME = re.compile(
 @options.namespace_option
 @options.all_namespaces_option
 @options.output_option("explain")
+@options.cluster_name_option
 @options.source_options
 def command(
     subjects: Sequence[str],
     node: str | None,
-    policy_path: str | None,
+    policy_paths: Sequence[str],
     namespace: str | None,
     all_namespaces: bool,
     output: str,
+    cluster_name: str | None,
     source: Source,
 ) -> None:
     """Show which nodes get a DaemonSet's pod, and why not the others.
@@ -50,8 +52,8 @@ def command(
 
     if not (subjects or node):
         raise click.UsageError("give a manifest, the name of a DaemonSet, or --node")
-    options.refuse_stdin_twice(*subjects, policy_path, *source.snapshots)
-    policy = options.load_policy(policy_path) if policy_path else None
+    options.refuse_stdin_twice(*subjects, *policy_paths, *source.snapshots)
+    policy = options.load_policy(policy_paths) if policy_paths else None
     names = [subject for subject in subjects if _is_name(subject)]
     found = read_manifests([subject for subject in subjects if subject not in names], namespace)
     tell_warnings(found.warnings)
@@ -67,6 +69,7 @@ def command(
     cluster = options.load_state(
         source, found.companions, events=bool(names or not subjects)
     ).cluster
+    policy = options.policy_in_cluster(policy, cluster_name or cluster.name)
     _, render = printer(output, "explain")
     show(
         render(explain(cluster, policy, found, names, node, None if all_namespaces else namespace))

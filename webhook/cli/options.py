@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
-from webhook.cli.output import tell_warnings
+from webhook.cli.output import tell, tell_warnings
 from webhook.common.errors import InputError
 from webhook.report.formats import FORMATS
 
@@ -89,11 +89,12 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def policy_option(*, required: bool = True, help: str = "") -> Callable[[Command], Command]:
     return click.option(
         "--policy",
-        "policy_path",
+        "policy_paths",
         type=FILE,
         metavar="PATH",
         required=required,
-        help=help or "A policy file, or a folder of them.",
+        multiple=True,
+        help=f"{help or 'A policy file, or a folder of them.'} Repeatable.",
     )
 
 
@@ -106,7 +107,11 @@ rule_option = click.option(
     "--rule", "rules", metavar="NAME", multiple=True, help="Judge by this rule only. Repeatable."
 )
 cluster_name_option = click.option(
-    "--cluster-name", metavar="NAME", help="What reports and snapshots call the cluster."
+    "--cluster-name",
+    metavar="NAME",
+    # An unset variable in a script must not turn off the rules for some clusters.
+    type=lambda name: name.strip() or None,
+    help="The cluster's name, for reports and a policy's `clusters`. Default: the snapshot's.",
 )
 all_namespaces_option = click.option(
     "-A", "--all-namespaces", is_flag=True, help="Every namespace, even with -n."
@@ -123,12 +128,23 @@ def namespace_option_for(help: str) -> Callable[[Command], Command]:
 namespace_option = namespace_option_for("For manifests that name none. Default: default.")
 
 
-def load_policy(path: str, rules: Sequence[str] = ()) -> "Policy":
+def load_policy(paths: Sequence[str], rules: Sequence[str] = ()) -> "Policy":
     from webhook.policy import loading
 
-    policy = loading.load_policy(path)
+    policy = loading.load_policy(*paths)
     tell_warnings(policy.warnings)
     return policy.only(rules) if rules else policy
+
+
+def policy_in_cluster(policy: "Policy | None", name: str | None) -> "Policy | None":
+    from webhook.policy.cluster_scope import scope_notes, scope_warnings
+
+    if policy:
+        policy = policy.in_cluster(name)
+        tell_warnings(scope_warnings(policy))
+        for note in scope_notes(policy):
+            tell(f"note: {note}")
+    return policy
 
 
 def load_state(

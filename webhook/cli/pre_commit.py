@@ -39,7 +39,12 @@ def _command() -> Callable[..., object]:
     @click.command(cls=Command, params=list(check.command.params))
     @click.pass_context
     def hook(context: click.Context, /, **given: Any) -> None:
-        inputs = {Path(path).resolve() for path in (*given["snapshots"], *given["old_paths"])}
+        if given["prune"]:
+            raise click.UsageError(
+                "--prune needs every manifest, and a hook gets only changed files"
+            )
+        snapshots = [*given["snapshots"], *(it.partition("=")[2] for it in given["clusters"])]
+        inputs = {Path(path).resolve() for path in (*snapshots, *given["old_paths"])}
         given["manifests"] = [
             path
             for path in given["manifests"]

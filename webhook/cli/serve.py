@@ -61,8 +61,9 @@ def _in_own_namespace(name: str) -> str:
 @click.option(
     "--policy",
     required=True,
+    multiple=True,
     type=click.Path(path_type=Path),
-    help="A policy file or folder. Changes are picked up.",
+    help="A policy file or folder. Changes are picked up. Repeatable.",
 )
 @click.option(
     "--listen",
@@ -130,7 +131,7 @@ def _in_own_namespace(name: str) -> str:
     help="The registration to report on in the metrics. With --cert-secret, its caBundle is kept.",
 )
 def command(
-    policy: Path,
+    policy: tuple[Path, ...],
     listen: Address,
     metrics_listen: Address | None,
     cert_dir: Path,

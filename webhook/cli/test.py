@@ -13,7 +13,7 @@ from webhook.common.errors import InputError
 @click.argument("paths", metavar="PATH...", type=options.FILE, nargs=-1, required=True)
 @options.policy_option(required=False, help="Test this policy instead of the one each file names.")
 @click.option("-v", "--verbose", is_flag=True, help="List every case.")
-def command(paths: Sequence[str], policy_path: str | None, verbose: bool) -> None:
+def command(paths: Sequence[str], policy_paths: Sequence[str], verbose: bool) -> None:
     """Run a policy's unit tests.
 
     A PATH is a test file, or a folder to search for *.test.yaml and other YAML files with `cases`.
@@ -23,8 +23,8 @@ def command(paths: Sequence[str], policy_path: str | None, verbose: bool) -> Non
     from webhook.analysis.policy_tests.running import run_file
     from webhook.report.text.policy_tests import file_lines, tally
 
-    options.refuse_stdin_twice(*paths, policy_path)
-    policy = options.load_policy(policy_path) if policy_path else None
+    options.refuse_stdin_twice(*paths, *policy_paths)
+    policy = options.load_policy(policy_paths) if policy_paths else None
     files, errors = find_tests(paths)
     results = []
     for file in files:

@@ -42,6 +42,7 @@ from webhook.report.formats import printer
 )
 @options.policy_option(required=False, help="Also show the rules that would then fail.")
 @options.output_option("what-if")
+@options.cluster_name_option
 @options.source_options
 def command(
     names: Sequence[str],
@@ -51,8 +52,9 @@ def command(
     files: Sequence[str],
     labels: Sequence[str],
     taints: Sequence[str],
-    policy_path: str | None,
+    policy_paths: Sequence[str],
     output: str,
+    cluster_name: str | None,
     source: Source,
 ) -> None:
     """Show which DaemonSets would gain, lose or miss nodes, before the nodes change.
@@ -74,12 +76,13 @@ def command(
         edit = parse_node_edit(labels, taints)
     except ValueError as error:
         raise InputError(str(error)) from None
-    options.refuse_stdin_twice(policy_path, *files, *source.snapshots)
-    policy = options.load_policy(policy_path) if policy_path else None
+    options.refuse_stdin_twice(*policy_paths, *files, *source.snapshots)
+    policy = options.load_policy(policy_paths) if policy_paths else None
     needs, render = printer(output, "what-if")
     proposal = read_proposal(files)
     tell_warnings(proposal.warnings)
     cluster, now = options.load_state(source).cluster, datetime.now(UTC)
+    policy = options.policy_in_cluster(policy, cluster_name or cluster.name)
     if files:
         result = what_if_proposed(cluster, policy, proposal, now, needs)
     else:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from webhook.checks.sdk.parameters import (
+    ClusterPatterns,
     LabelKey,
     LabelValue,
     NonEmpty,
@@ -22,6 +23,10 @@ from webhook.kube.selectors import parse_selector
 from webhook.placement.conventions import NamespaceSelectors, PodSecurityLevel
 
 FORMAT_VERSION = 1
+
+_ONLY_IN_CLUSTERS = (
+    "Only in clusters of these names, so never in an unnamed one. `*` is a wildcard."
+)
 
 
 def _taint_key_pattern(text: str) -> str:
@@ -68,6 +73,7 @@ class ExemptionDocument(PolicyModel):
     namespaces: WrittenSelector | None = Field(
         None, description="Only in namespaces with these labels, in `kubectl -l` syntax."
     )
+    clusters: ClusterPatterns = Field((), description=_ONLY_IN_CLUSTERS)
     action: Literal["none", "warn"] = Field("none", description="What a waived finding gets.")
     annotation: LabelKey | None = Field(
         None, description="Only for a change that sets or alters this annotation of the DaemonSet."
@@ -108,6 +114,7 @@ class MutationDocument(PolicyModel):
     except_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
         (), alias="except", description="The DaemonSets that it leaves alone."
     )
+    clusters: ClusterPatterns = Field((), description=_ONLY_IN_CLUSTERS)
     tolerations: Annotated[tuple[WrittenToleration, ...], NonEmpty] = Field(
         (), description="Each is appended, unless the template has it."
     )

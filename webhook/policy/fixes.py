@@ -1,6 +1,6 @@
 """Verified fixes. A remedy is offered only if the DaemonSet, judged again, is better for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -23,8 +23,11 @@ _MOST_REMEDIES = 4
 _MOST_FOLLOW_UPS = 3
 
 _NO_REMEDY = "no safe change of tolerations, selectors or priority class clears it"
-_ABOUT_PODS = "a rule about running pods offers none; a `coverage` rule does, for missed nodes"
+ABOUT_PODS = "a rule about running pods offers none; a `coverage` rule does, for missed nodes"
 _NO_TIME = "no time was left to verify one"
+
+# Given a step and the trial before it, an objection from outside these trials, if there is one.
+Veto = Callable[[Trial, Trial], str | None]
 
 
 class Answer(NamedTuple):
@@ -47,20 +50,19 @@ class FixSearch:
         """
         trials = current = None
         about_pods = [each.key for each in rulings if each.rule.check.audit_only]
-        reasons = dict.fromkeys(about_pods, _ABOUT_PODS)
+        reasons = dict.fromkeys(about_pods, ABOUT_PODS)
         untried = TOO_MANY_FINDINGS
         # The fix for the most nodes often clears the others too, which spares changes and trials.
         asked = sorted(rulings, key=lambda ruling: -ruling.finding.nodes.bit_count())
         if not (asked := [each for each in asked if each.key not in about_pods]):
             return Answer(
                 None,
-                [NoFix(it.rule.name, _ABOUT_PODS) for it in rulings if not it.finding.unchecked],
+                [NoFix(it.rule.name, ABOUT_PODS) for it in rulings if not it.finding.unchecked],
             )
         try:
             deadline.check()
-            on_trial = any(ruling.rule.action == "audit" for ruling in rulings)
-            trials = self._by_all_rules if on_trial else self._by_enforced_rules
-            for improved in _improvements(trials, asked[:MOST_FINDINGS], reasons):
+            trials = self.trials_for(rulings)
+            for improved in improvements(trials, trials.start, asked[:MOST_FINDINGS], reasons):
                 current = improved
         except deadline.OutOfTime:
             untried = _NO_TIME
@@ -82,6 +84,10 @@ class FixSearch:
         annotated = self._evaluation.change.daemon_set.has_annotations
         return Answer(Fix(trials.start.pod, current.pod, names, current.leaves, annotated), no_fix)
 
+    def trials_for(self, rulings: Sequence[Ruling]) -> Trials:
+        on_trial = any(ruling.rule.action == "audit" for ruling in rulings)
+        return self._by_all_rules if on_trial else self._by_enforced_rules
+
     @lazy
     def _by_all_rules(self) -> Trials:
         return Trials(self._evaluation, installed=self._installed)
@@ -98,23 +104,28 @@ class FixSearch:
         return Trials(judged, installed=self._installed)
 
 
-def _improvements(
-    trials: Trials, asked: Sequence[Ruling], reasons: dict[tuple[str, str], str]
+def improvements(
+    trials: Trials,
+    start: Trial,
+    asked: Sequence[Ruling],
+    reasons: dict[tuple[str, str], str],
+    veto: Veto = lambda _trial, _current: None,
 ) -> Iterator[Trial]:
     """Ever better trials. `reasons` gets the reason for each finding that could not be cleared."""
-    current = trials.start
-    if len(asked) > _FEW_FINDINGS and (together := _all_together(trials, asked)):
+    current = start
+    together = len(asked) > _FEW_FINDINGS and _all_together(trials, start, asked)
+    if together and not veto(together, start):
         yield (current := together)
     for each in asked:
         deadline.check()
         if ruling := current.rulings.get(each.key):
             try:
-                current = _cleared(trials, current, ruling)
+                current = _cleared(trials, current, ruling, veto)
             except NoFixError as reason:
                 reasons[each.key] = str(reason)
             else:
                 yield current
-    if current is not trials.start and (tidied := _tidied(trials, current)):
+    if current is not start and (tidied := _tidied(trials, current)) and not veto(tidied, current):
         yield tidied
 
 
@@ -134,9 +145,9 @@ def _tidied(trials: Trials, current: Trial) -> Trial | None:
     return None
 
 
-def _all_together(trials: Trials, asked: Sequence[Ruling]) -> Trial | None:
+def _all_together(trials: Trials, start: Trial, asked: Sequence[Ruling]) -> Trial | None:
     """Each finding's first remedy, one upon the other, which takes a single trial."""
-    start, pod = trials.start, trials.start.pod
+    pod = start.pod
     for each in asked:
         with suppress(NoFixError):
             if ruling := trials.by_one_rule(pod, each):
@@ -150,7 +161,7 @@ def _all_together(trials: Trials, asked: Sequence[Ruling]) -> Trial | None:
     return None
 
 
-def _cleared(trials: Trials, current: Trial, ruling: Ruling) -> Trial:
+def _cleared(trials: Trials, current: Trial, ruling: Ruling, veto: Veto) -> Trial:
     """Raises NoFixError with the objection to the narrowest remedy."""
     require_small(current.pod)
     objection = None
@@ -160,8 +171,10 @@ def _cleared(trials: Trials, current: Trial, ruling: Ruling) -> Trial:
             # A change that leaves the pods nowhere to go clears most findings, and helps nobody.
             helps = trial.runs_somewhere or not current.runs_somewhere
             if helps and not trials.regressions(trial, current) and ruling.key not in trial.rulings:
-                return trial
-            objection = objection or _objection(trials, remedied, current)
+                if not (vetoed := veto(trial, current)):
+                    return trial
+                objection = objection or vetoed
+            objection = objection or objection_to(trials, remedied, current)
     except NoFixError:
         if not objection:
             raise
@@ -190,7 +203,7 @@ def _remedied(trials: Trials, ruling: Ruling) -> Iterator[Trial]:
             yield trial
 
 
-def _objection(trials: Trials, trial: Trial, current: Trial) -> str:
+def objection_to(trials: Trials, trial: Trial, current: Trial) -> str:
     if current.runs_somewhere and not trial.runs_somewhere:
         return "the obvious change would leave the pods no node"
     broken = trials.regressions(trial, current)[0]

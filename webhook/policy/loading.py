@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.globs import Globs
 from webhook.inputs.files.documents import Document, parse_documents, read_bytes, read_documents
 from webhook.inputs.files.validation import (
-    refuse_repeats,
     require_known,
     require_version,
     validated,
@@ -23,6 +22,7 @@ from webhook.placement.conventions import Conventions, PodSecurityDefaults
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.queries import node_queries
 from webhook.policy.document import FORMAT_VERSION, MutationDocument, PolicyDocument
+from webhook.policy.layers import replacements
 from webhook.policy.mutations import Mutation
 from webhook.policy.policy import Exemption, Policy, Rule, ScopedMutation
 
@@ -57,8 +57,8 @@ def policy_files(path: str | Path) -> list[Path]:
     ]
 
 
-def load_policy(path: str | Path) -> Policy:
-    return policy_from(list(_documents(Path(path))), Location(str(path)))
+def load_policy(*paths: str | Path) -> Policy:
+    return layered_policy({Location(str(it)): list(_documents(Path(it))) for it in paths})
 
 
 def parse_policy(text: str, source: str) -> Policy:
@@ -80,17 +80,28 @@ def _documents(path: Path) -> Iterator[Document]:
 
 def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
     """The policy that these documents make together."""
-    parts = [_part(document) for document in documents]
+    return layered_policy({origin: documents})
+
+
+def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
+    """Of the documents of each `--policy`, for a cluster with no name."""
+    for origin, documents in given.items():
+        if not documents:
+            raise InputError("the policy has no rules", origin)
+    layers = [[_part(document) for document in documents] for documents in given.values()]
+    parts = [part for layer in layers for part in layer]
     if not any(part.written.rules for part in parts):
-        raise InputError("the policy has no rules", parts[0].document.locate() if parts else origin)
+        raise InputError("the policy has no rules", parts[0].document.locate())
     if not any("version" in part.document.value for part in parts):
         raise parts[0].document.error(f"version is required; write `version: {FORMAT_VERSION}`")
-    refuse_repeats("setting", _places(parts, None))
-    refuse_repeats("node set", _places(parts, "nodeSets"))
-    refuse_repeats("pool", _places(parts, "pools"))
+    replaced = [
+        warning
+        for what, section in (("setting", None), ("node set", "nodeSets"), ("pool", "pools"))
+        for warning in replacements(what, (list(_places(layer, section)) for layer in layers))
+    ]
 
     def setting(key: str) -> PolicyDocument:
-        return next((part for part in parts if key in part.document.value), parts[0]).written
+        return next((it for it in reversed(parts) if key in it.document.value), parts[0]).written
 
     node_sets = node_queries({k: v for part in parts for k, v in part.written.node_sets.items()})
     security = setting("podSecurity").pod_security
@@ -106,32 +117,27 @@ def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
             frozenset(security.exempt_runtime_classes),
         ),
     )
+    declared = {name: pool for part in parts for name, pool in part.written.pools.items()}
     pools = PoolFleet.declared(
-        Node(name=name, labels=pool.labels, taints=pool.taints)
-        for part in parts
-        for name, pool in part.written.pools.items()
+        Node(name=name, labels=pool.labels, taints=pool.taints) for name, pool in declared.items()
     )
-    rules = [
-        _rule(part.document.child("rules", index), node_sets)
-        for part in parts
-        for index in range(len(part.written.rules))
-    ]
-    refuse_repeats("rule", [(rule.name, rule.location) for rule in rules])
-    names = [rule.name for rule in rules]
+    by_layer = [list(_rules(layer, node_sets)) for layer in layers]
+    replaced += replacements("rule", ([(it.name, it.location) for it in own] for own in by_layer))
+    rules = {rule.name: rule for own in by_layer for rule in own}
     return Policy(
-        rules=rules,
-        exemptions=[exemption for part in parts for exemption in _exemptions(part, names)],
-        mutations=[_mutation(each) for part in parts for each in part.written.mutations],
+        rules=list(rules.values()),
+        exemptions=[exemption for part in parts for exemption in _exemptions(part, rules)],
+        mutations=[scoped_mutation(each) for part in parts for each in part.written.mutations],
         settings=ClusterSettings(
             conventions, node_sets, pools, setting("discoverPools").discover_pools
         ),
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
         pool_locations=dict(_places(parts, "pools")),
-        warnings=list(_warnings(parts, conventions, node_sets)),
+        warnings=[*replaced, *_warnings(parts, conventions, node_sets)],
         message=setting("message").message,
-        digest=_digest(documents),
-    )
+        digest=_digest([part.document for part in parts]),
+    ).in_cluster(None)
 
 
 def _digest(documents: Sequence[Document]) -> str:
@@ -179,6 +185,13 @@ def _places(parts: Iterable[_Part], section: str | None) -> Iterator[tuple[str, 
             yield from ((name, document.locate(section, name)) for name in names)
 
 
+def _rules(parts: Iterable[_Part], node_sets: Collection[str]) -> Iterator[Rule]:
+    for document, written in parts:
+        yield from (
+            _rule(document.child("rules", at), node_sets) for at in range(len(written.rules))
+        )
+
+
 def _rule(document: Document, node_sets: Collection[str]) -> Rule:
     names = check_names()
     if "check" not in document.value:
@@ -207,10 +220,11 @@ def _exemptions(part: _Part, rule_names: Collection[str]) -> Iterator[Exemption]
             annotation=written.annotation,
             expires=written.expires,
             location=document.locate(),
+            clusters=written.clusters,
         )
 
 
-def _mutation(written: MutationDocument) -> ScopedMutation:
+def scoped_mutation(written: MutationDocument) -> ScopedMutation:
     tolerations = tuple(Toleration(**dict(each)) for each in written.tolerations)
     mutation = Mutation(tolerations, written.node_selector, written.priority_class_name)
-    return ScopedMutation(Globs(written.for_), Globs(written.except_), mutation)
+    return ScopedMutation(Globs(written.for_), Globs(written.except_), mutation, written.clusters)

@@ -58,6 +58,7 @@ class Exemption:
     annotation: str | None
     expires: date | None
     location: Location
+    clusters: Sequence[str] = ()
 
     @property
     def is_for_one_change(self) -> bool:
@@ -102,10 +103,13 @@ class ScopedMutation:
     scope: Globs
     except_: Globs
     mutation: Mutation
+    clusters: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Policy:
+    """As it holds in one cluster. `in_cluster` gives it for another."""
+
     rules: Sequence[Rule]
     exemptions: Sequence[Exemption]
     mutations: Sequence[ScopedMutation]
@@ -118,6 +122,29 @@ class Policy:
     message: str = ""
     is_whole: bool = True
     digest: str = ""
+    cluster_name: str | None = None
+    # With the entries of every cluster.
+    source: "Policy | None" = None
+
+    @property
+    def of_all_clusters(self) -> "Policy":
+        return self.source or self
+
+    def in_cluster(self, name: str | None) -> "Policy":
+        """Where the name is unknown, every rule applies, but nothing that is for some clusters."""
+        whole = self.of_all_clusters
+
+        def holds(patterns: Sequence[str]) -> bool:
+            return not patterns or (name is not None and name in Globs(patterns))
+
+        return replace(
+            whole,
+            rules=[each for each in whole.rules if name is None or holds(each.check.clusters)],
+            exemptions=[each for each in whole.exemptions if holds(each.clusters)],
+            mutations=[each for each in whole.mutations if holds(each.clusters)],
+            cluster_name=name,
+            source=whole,
+        )
 
     @cached_property
     def reads_namespaces(self) -> bool:
@@ -126,13 +153,13 @@ class Policy:
 
     def only(self, names: Collection[str]) -> "Policy":
         """With no rules but these."""
-        known = [rule.name for rule in self.rules]
+        whole = self.of_all_clusters
+        known = [rule.name for rule in whole.rules]
         for name in names:
             if name not in known:
                 raise InputError(unknown_name("rule", name, known))
-        return replace(
-            self, rules=[each for each in self.rules if each.name in names], is_whole=False
-        )
+        rules = [each for each in whole.rules if each.name in names]
+        return replace(whole, rules=rules, is_whole=False).in_cluster(self.cluster_name)
 
     def exemptions_for(self, change: Change, cluster: Cluster) -> list[Exemption]:
         """Standing ones first, so that the glass is not broken for what is waived anyway."""

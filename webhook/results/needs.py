@@ -25,3 +25,7 @@ class Needs(NamedTuple):
     observations: bool = True
     pools: bool = True
     causes_of_states: tuple[State, ...] = ()
+
+    @property
+    def without_fixes(self) -> "Needs":
+        return self._replace(fix=(), fix_for_each_finding=False)

@@ -45,10 +45,11 @@ FIRST_CERTIFICATE_ATTEMPTS = 20
 
 
 def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
-    policy = PolicyFiles(settings.policy, last_good_policy)
+    policy = PolicyFiles(*settings.policy, last_good=last_good_policy)
     needs_api = settings.registration or not settings.snapshots
     api = connect(settings.kubeconfig, settings.context) if needs_api else None
     source = _cluster_source(settings, api)
+    policy.name_cluster(settings.cluster_name or source.cluster.name)
     registration = None
     if api and settings.registration:
         registration = ObjectWatch(api, REGISTRATIONS, settings.registration).start()
@@ -85,7 +86,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
 
     log.info("daemonguard %s has %s", __version__, counted(len(policy.policy.rules), "rule"))
     if settings.audit:
-        _start_audit(settings, Auditor(policy, source, settings.cluster_name), metrics, api)
+        _start_audit(settings, Auditor(policy, source, policy.policy.cluster_name), metrics, api)
     source.start()
     repeat(RELOAD_SECONDS, policy_reload)
     if keeper:

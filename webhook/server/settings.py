@@ -20,7 +20,7 @@ class ManagedCertificates(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    policy: Path
+    policy: tuple[Path, ...]
     cert_dir: Path
     snapshots: tuple[str, ...]
     kubeconfig: str | None

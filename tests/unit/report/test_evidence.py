@@ -79,13 +79,10 @@ def test_several_files_are_as_old_as_the_oldest_and_undated_if_one_is(run, tmp_p
         (tmp_path / "p.yaml").write_text(policy(RUNNING))
         flags = [f"--policy={tmp_path / 'p.yaml'}", *(f"--snapshot={each}" for each in paths)]
         result = daemonguard("audit", "-ojson", *flags)
-        return json.loads(result.stdout)["cluster"][
-            "takenAt"
-        ], "different clusters" in result.stderr
+        return json.loads(result.stdout)["cluster"]["takenAt"]
 
-    assert taken_at(stamped(run), stamped(run, at="2024-01-01T00:00:00Z")) == (TAKEN, False)
-    assert taken_at(stamped(run), node("b")) == (None, False)
-    assert taken_at(stamped(run), namespace("kube-system", "uid-2")) == (None, True)
+    assert taken_at(stamped(run), stamped(run, at="2024-01-01T00:00:00Z")) == TAKEN
+    assert taken_at(stamped(run), node("b")) is None
 
 
 def test_ages_go_by_the_stamp(run):

@@ -64,7 +64,7 @@ def audit(
         if not namespace or daemon_set.namespace == namespace:
             audited.append(_audited(evaluations[-1], needs, locations, stuck))
         pause()
-    no_fix = needs._replace(fix=(), fix_for_each_finding=False)
+    no_fix = needs.without_fixes
     audited += (Audited(finish(each, no_fix), None, (), (), absent=True) for each in absent)
     evaluations += absent
     all_known = kinds.DAEMON_SET in cluster.listed

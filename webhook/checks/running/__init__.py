@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from webhook.checks.running.by_pods import tally_by_pods
 from webhook.checks.running.by_status import tally_by_status
 from webhook.checks.running.grace import Grace
+from webhook.checks.running.removal import removal_finding
 from webhook.checks.running.tally import Tally
 from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.audit_check import NO_READINESS, Assessment, AuditCheck
@@ -38,10 +39,13 @@ from webhook.results.required import Outcome, Readiness
 class Running(AuditCheck):
     """Enough nodes of a set must have a Ready pod of one of the DaemonSets in `for`.
 
-    Only audits judge it, never admission or `check`. `for` is required; if it matches no DaemonSet,
-    the code is `absent`, on an entry named as the pattern. Virtual, joining, leaving and down nodes
+    Audits judge it, and admission never does. `for` is required; if it matches no DaemonSet, the
+    code is `absent`, on an entry named as the pattern. Virtual, joining, leaving and down nodes
     are listed but not counted. Nor, within `grace`, is a new node that has no Ready pod yet, or one
     whose pod a rollout is replacing.
+
+    `check --prune` denies the removal of one of them if no other is left (`absent`), or if it takes
+    nodes away and the others would cover too few (`too-few`).
 
     With `--pods` every node is settled. Without, and always in the server, it works from the
     status, which counts pods but names no node. It is unchecked where those counts leave both
@@ -98,6 +102,9 @@ class Running(AuditCheck):
             return Assessment(findings, unknown, nodes, left_out)
         placements = [Context(each, cluster, settings).nodes for each in daemon_sets]
         return self._measured(placements, nodes, left_out, Grace(parse_duration(self.grace), now))
+
+    def removal(self, context: Context, remaining: Sequence[DaemonSet]) -> Finding | None:
+        return removal_finding(context, remaining, self.nodes, self.min)
 
     def _absent(self, cluster: Cluster, nodes: NodeSet, left_out: Sequence[Cause]) -> Assessment:
         is_certain = kinds.DAEMON_SET in cluster.listed

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from webhook.checks.sdk.context import Context
 from webhook.checks.sdk.finding import Finding
 from webhook.checks.sdk.parameters import (
+    ClusterPatterns,
     NonEmpty,
     PolicyModel,
     RuleName,
@@ -57,6 +58,9 @@ class Check(PolicyModel):
     selector: WrittenSelector | None = Field(
         None,
         description="Only DaemonSets with these labels of their own, in the old or new version.",
+    )
+    clusters: ClusterPatterns = Field(
+        (), description="Only in clusters of these names, and in an unnamed one. `*` is a wildcard."
     )
     action: Action | None = Field(
         None, description="deny, warn, or audit: recorded, but not shown on apply."

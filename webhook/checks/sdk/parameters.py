@@ -172,6 +172,8 @@ ObjectName = Annotated[
     ),
     WithJsonSchema({"type": "string", "minLength": 1}),
 ]
+ClusterPatterns = Annotated[tuple[Annotated[str, NonEmpty], ...], NonEmpty]
+
 _SCOPE = r"^(?:\*|[a-z0-9*-]+/[a-z0-9.*-]+)$"
 ScopePattern = Annotated[
     str,

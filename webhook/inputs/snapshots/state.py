@@ -24,7 +24,8 @@ from webhook.kube.running_pod import RunningPod
 from webhook.placement.cluster import Cluster, indexed
 
 _TWO_CLUSTERS = (
-    "these files are of different clusters, and are read as one: kube-system has two uids"
+    "this is of another cluster than what was read before it: kube-system has two uids; "
+    "`check` and `audit` take several clusters as --cluster NAME=FILE, each with its own NAME"
 )
 
 
@@ -108,7 +109,7 @@ class StateBuilder:
             # An apply leaves the status alone.
             standing = self._objects[kind].get((model.namespace, model.name))
             return model.model_copy(update={"used": standing.used if standing else {}})
-        return self._namespace(model, is_applied) if kind is kinds.NAMESPACE else model
+        return self._namespace(model, document, is_applied) if kind is kinds.NAMESPACE else model
 
     def _daemon_set(self, document: Document) -> DaemonSet:
         recorded, status = recorded_revision(document), without_nulls(document.value.get("status"))
@@ -128,12 +129,12 @@ class StateBuilder:
             self._locations[daemon_set.key] = location
         return daemon_set
 
-    def _namespace(self, namespace: Namespace, is_applied: bool) -> Namespace:
+    def _namespace(self, namespace: Namespace, at: Document, is_applied: bool) -> Namespace:
         """`kubectl apply` keeps the labels and annotations that a manifest does not mention."""
         known = self._objects[kinds.NAMESPACE].get(("", namespace.name))
         uids = {each.uid for each in (known, namespace) if each and each.uid}
         if namespace.name == SYSTEM_NAMESPACE and len(uids) > 1 and not is_applied:
-            self.warnings.append(InputError(_TWO_CLUSTERS))
+            raise InputError(_TWO_CLUSTERS, at.locate())
         base = (is_applied and known) or namespace
         labels = base.labels | namespace.labels | {NAMESPACE_NAME_LABEL: namespace.name}
         return base.model_copy(update=namespace.model_dump(exclude_unset=True) | {"labels": labels})

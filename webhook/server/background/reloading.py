@@ -7,14 +7,15 @@ from pathlib import Path
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import counted
-from webhook.inputs.files.documents import parse_documents
-from webhook.policy.loading import load_policy, policy_files, policy_from
+from webhook.inputs.files.documents import Document, parse_documents
+from webhook.policy.cluster_scope import scope_notes, scope_warnings
+from webhook.policy.loading import layered_policy, load_policy, policy_files
 from webhook.policy.policy import Policy
 from webhook.server.http.master import SharedBytes
 
 log = logging.getLogger(__name__)
 
-Contents = dict[str, bytes]  # by the path of each file
+Contents = dict[tuple[str, str], bytes]  # by `--policy`, and the path of each of its files
 
 
 class PolicyFiles:
@@ -23,18 +24,24 @@ class PolicyFiles:
     `last_good` hands the files of the policy in use to a worker that replaces this one.
     """
 
-    def __init__(self, path: Path, last_good: SharedBytes | None = None) -> None:
-        self._path = path
+    def __init__(self, *paths: Path, last_good: SharedBytes | None = None) -> None:
+        self._paths = paths
         self._last_good = last_good or SharedBytes()
         self._subscribers: list[Callable[[], None]] = []
         self._in_use: Contents = {}
         self._tried: Contents | None = None
         self._seen = self._contents()
+        self.policy: Policy
         self.failure: InputError | None = None
         if inherited := self._last_good.load():
             self._use(self._policy_in(contents := marshal.loads(inherited)), contents)
         else:
-            self._use(load_policy(path), self._seen)
+            self._use(load_policy(*paths), self._seen)
+
+    def name_cluster(self, name: str | None) -> None:
+        """From now on, `policy` has only what holds in that cluster."""
+        self.policy = self.policy.in_cluster(name)
+        self._log_scope()
 
     def subscribe(self, on_change: Callable[[], None]) -> None:
         """Calls back after each new `policy`, on the reloading thread."""
@@ -57,7 +64,7 @@ class PolicyFiles:
     def _load(self, contents: Contents) -> None:
         try:
             self._refuse_emptied_files(contents)
-            policy = load_policy(self._path)
+            policy = load_policy(*self._paths).in_cluster(self.policy.cluster_name)
         except InputError as error:
             self._tried, self.failure = contents, error
             return
@@ -67,6 +74,7 @@ class PolicyFiles:
         removed = [rule for rule in self.policy.rules if rule.name not in kept]
         self._use(policy, contents)
         log.info("reloaded the policy: %s", counted(len(policy.rules), "rule"))
+        self._log_scope()
         for rule in removed:
             log.warning("the reload removed the rule %s, which was at %s", rule.name, rule.location)
         for on_change in self._subscribers:
@@ -78,9 +86,15 @@ class PolicyFiles:
         self._last_good.store(marshal.dumps(contents))
         self.policy, self._in_use, self._tried, self.failure = policy, contents, contents, None
 
+    def _log_scope(self) -> None:
+        for warning in scope_warnings(self.policy):
+            log.warning("%s", warning)
+        for note in scope_notes(self.policy):
+            log.info("%s", note)
+
     def _refuse_emptied_files(self, contents: Contents) -> None:
-        for file, content in contents.items():
-            if not content and self._in_use.get(file):
+        for (path, file), content in contents.items():
+            if not content and self._in_use.get((path, file)):
                 raise InputError(
                     "this file is now empty, as after an interrupted write; "
                     "to remove its rules, delete it or leave a comment in it",
@@ -88,13 +102,17 @@ class PolicyFiles:
                 )
 
     def _policy_in(self, contents: Contents) -> Policy:
-        documents = [
-            each for file, data in contents.items() for each in parse_documents(data, file)
-        ]
-        return policy_from(documents, Location(str(self._path)))
+        layers: dict[Location, list[Document]] = {Location(str(it)): [] for it in self._paths}
+        for (path, file), data in contents.items():
+            layers[Location(path)] += parse_documents(data, file)
+        return layered_policy(layers)
 
     def _contents(self) -> Contents:
         try:
-            return {str(file): file.read_bytes() for file in policy_files(self._path)}
+            return {
+                (str(path), str(file)): file.read_bytes()
+                for path in self._paths
+                for file in policy_files(path)
+            }
         except (InputError, OSError):
             return {}  # Loading will say what is wrong.

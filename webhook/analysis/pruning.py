@@ -1,0 +1,53 @@
+"""`check --prune`: the DaemonSets that a change removes, and the rules that require them."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime
+
+from webhook.analysis.requirements import standing_daemon_sets
+from webhook.checks.sdk.audit_check import AuditCheck
+from webhook.inputs.manifests.reading import Manifest, ManifestSet
+from webhook.kube.kinds import Key
+from webhook.placement.cluster import Cluster
+from webhook.policy.change import Change
+from webhook.policy.finishing import Locate, finish
+from webhook.policy.judge import with_audit_findings, without_rules
+from webhook.policy.policy import Policy
+from webhook.results.needs import Needs
+from webhook.results.verdict import Result
+
+
+def pruned(manifests: ManifestSet, old: ManifestSet) -> list[Manifest]:
+    kept = {each.daemon_set.key for each in manifests.daemon_sets}
+    return list(
+        {it.daemon_set.key: it for it in old.daemon_sets if it.daemon_set.key not in kept}.values()
+    )
+
+
+def without_pruned(cluster: Cluster, keys: Collection[Key]) -> Cluster:
+    """Their pods go with them, so a renamed DaemonSet does not compete with its former self."""
+    return replace(
+        cluster,
+        daemon_sets={key: each for key, each in cluster.daemon_sets.items() if key not in keys},
+        pods=[pod for pod in cluster.pods if (pod.namespace, pod.daemon_set) not in keys],
+    )
+
+
+def removal(
+    policy: Policy,
+    cluster: Cluster,
+    change: Change,
+    now: datetime,
+    needs: Needs,
+    locate: Locate | None = None,
+) -> Result:
+    """`cluster` is as it will be, and the change's DaemonSet is the one that goes."""
+    blank, standing = without_rules(policy, cluster, change, now), standing_daemon_sets(cluster)
+    findings = {
+        rule: check.removal(blank.context, [it for it in standing if check.applies_to(it, cluster)])
+        for rule in policy.rules
+        if isinstance(check := rule.check, AuditCheck)
+        and check.applies_to(change.daemon_set, cluster)
+    }
+    result = finish(with_audit_findings(blank, findings), needs.without_fixes, locate)
+    return result._replace(deleted=True, desired=None if result.desired is None else 0)
