@@ -1,6 +1,6 @@
 """A parsed value that can say where each of its parts was written."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from webhook.common.errors import InputError, Location
@@ -8,6 +8,7 @@ from webhook.common.text import shortened
 from webhook.inputs.files.duplicates import DuplicateKey
 
 FieldPath = tuple[str | int, ...]
+Relocate = Callable[[FieldPath], Location | None]
 
 
 class Written(NamedTuple):
@@ -26,19 +27,34 @@ class Origin(Protocol):
 class Document:
     """Plain dicts, lists and scalars. Aliased parts are shared, so copy before changing any."""
 
-    __slots__ = ("_origin", "_path", "source", "value")
+    __slots__ = ("_origin", "_path", "_relocate", "comments", "source", "value")
 
     def __init__(
-        self, value: Any, source: str, origin: Origin | None = None, path: FieldPath = ()
+        self,
+        value: Any,
+        source: str,
+        origin: Origin | None = None,
+        path: FieldPath = (),
+        comments: str = "",
+        relocate: Relocate | None = None,
     ) -> None:
         self.value = value
         self.source = source
         self._origin = origin
         self._path = path
+        # Those above the first line of a YAML document.
+        self.comments = comments
+        self._relocate = relocate
 
     def locate(self, *path: str | int) -> Location:
         """The file and line of a key or item, or of its nearest parent that exists."""
-        return Location(self.source, self._written(path).line)
+        elsewhere = self._relocate(self._path + path) if self._relocate else None
+        return elsewhere or Location(self.source, self._written(path).line)
+
+    def located_by(self, locate: Relocate) -> "Document":
+        """`locate` takes a path in this document, and is asked first from now on."""
+        depth = len(self._path)
+        return self._with(self.value, self._path, lambda path: locate(path[depth:]))
 
     def spelling(self, *path: str | int) -> str | None:
         """The text of an unquoted YAML boolean or number, such as `yes` or `1.10`."""
@@ -53,15 +69,18 @@ class Document:
         value = self.value
         for step in path:
             value = value[step] if has_step(value, step) else None
-        return Document(value, self.source, self._origin, self._path + path)
+        return self._with(value, self._path + path, self._relocate)
 
     def with_value(self, value: Any) -> "Document":
         """The same place in the same file, holding a tidied value."""
-        return Document(value, self.source, self._origin, self._path)
+        return self._with(value, self._path, self._relocate)
 
     def error(self, cause: str, *path: str | int) -> InputError:
         """An error that names the field at the path and points at its line."""
         return InputError(f"{dotted(path)}: {cause}" if path else cause, self.locate(*path))
+
+    def _with(self, value: Any, path: FieldPath, relocate: Relocate | None) -> "Document":
+        return Document(value, self.source, self._origin, path, self.comments, relocate)
 
     def _written(self, path: FieldPath) -> Written:
         return self._origin.find(self._path + path) if self._origin else Written(None)

@@ -128,6 +128,8 @@ class _Builder:
         self._aliased = 0
         self._items: _Open | None = None
         self._has_duplicates = False
+        self._previous_end = 0
+        self._comments = ""
 
     def parts(self) -> Iterator[Part]:
         stack = self._stack
@@ -146,6 +148,7 @@ class _Builder:
                 value, detail = self._alias(event)
             else:
                 if kind is DocumentEndEvent:
+                    self._previous_end = event.end_mark.index
                     self._anchors.clear()
                     self._items = None
                     self._has_duplicates = False
@@ -155,7 +158,7 @@ class _Builder:
                 self._add(stack[-1], value, detail, event)
             elif value is not None:
                 lines = _Lines(self.line, detail, self._has_duplicates)
-                document = Document(value, self._source, lines)
+                document = Document(value, self._source, lines, (), self._comments)
                 yield Part("item" if stack else "tail" if self._items else "whole", document)
 
     def _scalar(self, event: Any) -> tuple[Any, str | None]:
@@ -173,6 +176,8 @@ class _Builder:
     def _open(self, event: Any) -> bool:
         """Start a mapping or a list, and say whether it is the `items` to be split."""
         stack = self._stack
+        if not stack:
+            self._comments = self._text[self._previous_end : event.start_mark.index]
         stack.append(_Open(event, self._aliased))
         if len(stack) > MAX_DEPTH and not self._may_go_deeper():
             raise InputError(TOO_DEEP, Location(self._source, event.start_mark.line + 1))

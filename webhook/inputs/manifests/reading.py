@@ -22,6 +22,7 @@ from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of
 from webhook.inputs.manifests.daemonset_rules import check_rules
 from webhook.inputs.manifests.field import Field
+from webhook.inputs.manifests.rendered import Sources
 from webhook.inputs.manifests.resource_rules import check_pod_level_resources
 from webhook.inputs.manifests.shape import check_shape
 from webhook.kube import kinds
@@ -56,17 +57,17 @@ class ManifestSet:
 
 def read_manifests(paths: Sequence[str], namespace: str | None) -> ManifestSet:
     """Files, folders or `-`. The namespace is for the objects that name none."""
-    found = ManifestSet()
+    found, sources = ManifestSet(), Sources()
     for path in paths:
         for file in manifest_files(path, found.errors):
             with _collecting(found.errors):
-                _collect_all(read_objects(file), namespace, found)
+                _collect_all(map(sources.traced, read_objects(file)), namespace, found)
     return found
 
 
 def parse_manifests(data: bytes, source: str, namespace: str | None) -> ManifestSet:
     found = ManifestSet()
-    _collect_all(parse_objects(data, source), namespace, found)
+    _collect_all(map(Sources().traced, parse_objects(data, source)), namespace, found)
     return found
 
 

@@ -1,0 +1,120 @@
+"""The file that a manifest was rendered from, by Helm's comment or kustomize's annotation.
+
+Neither gives a path from the working folder: Helm starts with the chart's name, and kustomize at
+the folder that it built. So the charts and kustomizations below the working folder are searched.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from webhook.common.errors import InputError, Location
+from webhook.common.memo import lazy
+from webhook.inputs.files.document import Document, FieldPath
+from webhook.inputs.files.documents import parse_documents, read_objects
+from webhook.kube.raw import field_at
+
+_HELM_SOURCE = re.compile(r"^# Source: ((?:\S+/charts/)?([^/\s]+)/(templates/[^\r\n]+))", re.M)
+_ORIGIN_ANNOTATION = "config.kubernetes.io/origin"
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_MOST_FOLDERS = 20_000
+
+
+class Sources:
+    """Searches only when a message needs a location, and only once."""
+
+    def traced(self, document: Document) -> Document:
+        """The document, with locations in its source if it names one."""
+        helm = _HELM_SOURCE.search(document.comments)
+        origin = field_at(document.value, "metadata", "annotations", _ORIGIN_ANNOTATION)
+        if not (helm or origin):
+            return document
+
+        @cache
+        def search() -> tuple[str | None, list[Document]]:
+            if helm:
+                return helm[1], self._templates(helm[2], helm[3])
+            path, is_local = _origin_path(origin)
+            return path, self._bases(path, document) if path and is_local else []
+
+        def locate(path: FieldPath) -> Location | None:
+            as_written, found = search()
+            if len(found) == 1:
+                # A value that differs is a patch's, and kustomize does not say which one's.
+                same = found[0].child(*path).value == document.child(*path).value
+                return found[0].locate(*path if same else ())
+            # A file that was rendered elsewhere and copied here is the one to edit.
+            is_file = Path(document.source).is_file()
+            return Location(as_written) if as_written and not is_file else None
+
+        return document.located_by(locate)
+
+    def _templates(self, name: str, template: str) -> list[Document]:
+        """A template is no YAML, so it has neither a value nor lines."""
+        names = [name] + [
+            field_at(dependency, "name")
+            for chart in self._charts.values()
+            if isinstance(dependencies := field_at(chart, "dependencies"), list)
+            for dependency in dependencies
+            if field_at(dependency, "alias") == name
+        ]
+        folders = [at for at, chart in self._charts.items() if field_at(chart, "name") in names]
+        return [Document(None, file) for file in _existing(folders, template)]
+
+    def _bases(self, path: str, rendered: Document) -> list[Document]:
+        files = _existing([it.parent for it in self._files if it.name in _KUSTOMIZATIONS], path)
+        if Path(path).name in _KUSTOMIZATIONS:  # A generator, such as `helmCharts`, made it.
+            return [Document(None, file) for file in files]
+        kind, name = rendered.value.get("kind"), _name_of(rendered)
+        alike = [
+            it for file in files for it in _objects(file) if field_at(it.value, "kind") == kind
+        ]
+        # An overlay may give the name a prefix and a suffix.
+        return [it for it in alike if _name_of(it) == name] or [
+            it for it in alike if _name_of(it) in name
+        ]
+
+    @lazy
+    def _charts(self) -> dict[Path, Any]:
+        files = (file for file in self._files if file.name == "Chart.yaml")
+        return {file.parent: chart.value for file in files for chart in _objects(str(file))}
+
+    @lazy
+    def _files(self) -> list[Path]:
+        found = []
+        for folder, subfolders, names in islice(os.walk("."), _MOST_FOLDERS):
+            subfolders[:] = [it for it in subfolders if it[0] != "." and it != "node_modules"]
+            found += [Path(folder, it) for it in names if it in ("Chart.yaml", *_KUSTOMIZATIONS)]
+        return found
+
+
+def _origin_path(annotation: object) -> tuple[str | None, bool]:
+    """The path in the annotation, and whether it is in this repository."""
+    with suppress(InputError):
+        for origin in parse_documents(str(annotation).encode(errors="replace"), ""):
+            path = field_at(origin.value, "path") or field_at(origin.value, "configuredIn")
+            if isinstance(path, str):
+                repository = origin.value.get("repo")
+                return (f"{repository}//{path}", False) if repository else (path, True)
+    return None, False
+
+
+def _existing(folders: list[Path], path: str) -> list[str]:
+    """A manifest's text chooses the path, so nothing outside the working folder is opened."""
+    files = {os.path.normpath(folder / path) for folder in folders}
+    inside = (file for file in files if not file.startswith((os.pardir + os.sep, os.sep)))
+    return sorted(filter(os.path.isfile, inside))
+
+
+def _objects(file: str) -> Iterator[Document]:
+    with suppress(InputError):
+        yield from read_objects(file)
+
+
+def _name_of(document: Document) -> str:
+    return str(field_at(document.value, "metadata", "name"))
