@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from webhook.common.errors import InputError, internal_fault
-from webhook.common.text import printable
+from webhook.common.text import printable, without_commands
 
 if TYPE_CHECKING:
     from webhook.results.verdict import Result
 
 
 def show(text: str | bytes, *, err: bool = False) -> None:
-    """A result. Colour survives only on a terminal, and never with NO_COLOR."""
-    stream = sys.stderr if err else sys.stdout
-    click.echo(text, err=err, color=stream.isatty() and not os.environ.get("NO_COLOR"))
+    """A result. Bytes go as they are. Colour survives only on a terminal, without NO_COLOR."""
+    color = (sys.stderr if err else sys.stdout).isatty() and not os.environ.get("NO_COLOR")
+    if isinstance(text, str):
+        text = without_commands(text if color else click.unstyle(text))
+    click.echo(text, err=err, color=color)
 
 
 def discard_unwritable_output() -> None:
@@ -31,7 +33,7 @@ def discard_unwritable_output() -> None:
 
 def tell(text: str) -> None:
     """Anything that is not a result."""
-    click.echo(printable(text), err=True)
+    click.echo(without_commands(printable(text)), err=True)
 
 
 def tell_error(error: InputError, severity: str = "error") -> None:

@@ -1,5 +1,6 @@
 """Small pieces of English and escaping that every message needs."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -8,6 +9,15 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def without_commands(text: str) -> str:
+    """GitHub Actions obeys a line of output that starts with `::` or has `##[` in it.
+
+    The escapes are those of JSON, whose strings so keep their value.
+    """
+    text = text.replace("##[", r"##\u005b")
+    return re.sub(r"(?m)^([^\S\n]*)::", r"\1:\\u003a", text) if "::" in text else text
 
 
 def counted(count: int, noun: str) -> str:

@@ -92,7 +92,7 @@ class _Finisher:
                 findings[at] = findings[at]._replace(**self._fix_for([rulings[at]])._asdict())
         verdict = verdict_of(rulings)
         lacked = any(r.because == "unchecked" and r.finding.code == NO_NODES for r in rulings)
-        return Result(
+        result = Result(
             context.daemon_set,
             verdict,
             [rule.summary for rule in self._evaluation.rules],
@@ -108,6 +108,15 @@ class _Finisher:
             "" if verdict == "admit" else self._evaluation.policy.message,
             context.cluster.name,
         )
+        return self._with_old_nodes(result) if needs.old_nodes else result
+
+    def _with_old_nodes(self, result: Result) -> Result:
+        context = self._evaluation.context
+        if context.why_no_nodes:
+            return result
+        old = context.old.nodes.placement.desired if context.old else None
+        virtual = context.settings.conventions.virtual.select(context.nodes.fleet)
+        return result._replace(old_desired=old, virtual_nodes=virtual)
 
     def _finding(self, ruling: Ruling) -> RuleFinding:
         rule, finding, needs = ruling.rule, ruling.finding, self._needs

@@ -42,6 +42,7 @@ class Rule:
             check.message,
             check.deny_from,
             check.needs_old_version,
+            self.location,
         )
 
 

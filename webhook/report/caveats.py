@@ -6,6 +6,7 @@ from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.placement.forecast import Caveat
 from webhook.report.findings import safe_line
+from webhook.results.verdict import Result
 
 _DEPENDS_ON = {
     kinds.POD: "the pods that are on the nodes already",
@@ -37,6 +38,13 @@ def caveat_texts(caveats: Mapping[str, Iterable[Caveat]], *of_run: Caveat) -> li
     ]
     notes += [each.message for each in of_run if each.kind is not kinds.POD]
     return [safe_line(note) for note in notes + ([_unread_note(unread)] if unread else [])]
+
+
+def run_notes(results: Iterable[Result]) -> list[str]:
+    caveats: dict[str, dict[Caveat, None]] = {}
+    for result in results:
+        caveats.setdefault(str(result.daemon_set), {}).update(dict.fromkeys(result.not_evaluated))
+    return caveat_texts(caveats)
 
 
 def _unread_note(caveats: Iterable[Caveat]) -> str:

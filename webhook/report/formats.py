@@ -15,7 +15,9 @@ FORMATS = {
     "json": ("check", "explain", "audit", "what-if", "list-checks"),
     "sarif": ("check", "audit"),
     "html": ("audit",),
-    "markdown": ("audit", "list-checks"),
+    "markdown": ("check", "audit", "list-checks"),
+    "github": ("check", "audit"),
+    "gitlab": ("check", "audit"),
     "policyreport": ("audit",),
 }
 

@@ -140,6 +140,8 @@ def _finding(result: Result, finding: RuleFinding) -> Entry:
         "message": "\n  ".join([finding.headline, *detail_lines(result, finding)]),
         "nodes": _names(result.fleet, finding.nodes),
         "pools": finding.pools,
+        "file": finding.location and finding.location.file,
+        "line": finding.location and finding.location.line,
         "fix": finding.fix and json_patch(finding.fix),
         "noFix": no_fix_text(finding.no_fix),
         "confirmDrop": finding.confirm_drop,

@@ -20,6 +20,8 @@ class Needs(NamedTuple):
     fix_for_each_finding: bool = False
     causes_of_each_finding: bool = False
     not_evaluated: bool = True
+    # Where the version that is replaced has its pods.
+    old_nodes: bool = False
     # Only audits have these. `locations` are those of the DaemonSets in a snapshot.
     locations: bool = False
     observations: bool = True

@@ -56,6 +56,7 @@ class RuleSummary(NamedTuple):
     deny_from: date | None = None
     # An audit sees no change, so its silence on such a rule is no pass.
     judges_changes_only: bool = False
+    location: Location | None = None
 
 
 class ExemptionSummary(NamedTuple):
@@ -122,6 +123,9 @@ class Result(NamedTuple):
     cluster: str | None = None
     # The change removes the DaemonSet, so `desired` is no node.
     deleted: bool = False
+    # Only for `Needs.old_nodes`. As `desired`, of the version that this replaces, if there is one.
+    old_desired: NodeSet | None = None
+    virtual_nodes: NodeSet = 0
 
     @property
     def unchecked(self) -> bool:

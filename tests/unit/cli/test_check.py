@@ -96,6 +96,8 @@ def test_json_has_the_promised_keys():
         "because": None,
         "nodes": ["batch"],
         "pools": [],
+        "file": "bad.yaml",
+        "line": 15,
         "fix": [patch],
         "noFix": None,
         "confirmDrop": None,
@@ -112,10 +114,8 @@ def test_a_finding_points_at_its_field():
     assert check("bad.yaml").stdout.startswith(f"bad.yaml:{line}: error: team/agent tolerates")
     (result,) = json.loads(check("bad.yaml", "-osarif").stdout)["runs"][0]["results"]
     assert (result["ruleId"], result["level"]) == ("blanket-toleration", "error")
-    assert result["locations"][0]["physicalLocation"] == {
-        "artifactLocation": {"uri": "bad.yaml"},
-        "region": {"startLine": line},
-    }
+    place = result["locations"][0]["physicalLocation"]
+    assert (place["artifactLocation"], place["region"]["startLine"]) == ({"uri": "bad.yaml"}, line)
 
 
 def test_standard_input_and_a_namespace_for_manifests_that_name_none():

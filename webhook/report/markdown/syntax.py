@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from webhook.common.text import printable
+from webhook.common.text import printable, without_commands
 
 
 def code(text: object) -> str:
-    shown = printable(str(text))
+    shown = without_commands(printable(str(text)))
     ticks = _more_backticks_than_in(shown, 1)
     return f"{ticks} {shown} {ticks}" if "`" in shown or not shown else f"`{shown}`"
 
 
 def fenced(lines: Iterable[str]) -> str:
-    text = "\n".join(map(printable, lines))
+    text = without_commands("\n".join(map(printable, lines)))
     fence = _more_backticks_than_in(text, 3)
     return f"{fence}text\n{text}\n{fence}"
 

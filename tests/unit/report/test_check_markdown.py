@@ -1,0 +1,93 @@
+"""`check -o markdown`, read by a Markdown parser."""
+
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.support.command_line import daemonguard
+from tests.support.judging import exists, manifest, node, nodes, rule, write
+
+POOL = "karpenter.sh/nodepool"
+FLEET = [*nodes("web", 3, {POOL: "web"}), *nodes("gpu", 2, {POOL: "gpu"}, "gpu:NoSchedule")]
+EVERYWHERE = {"tolerations": [exists("gpu")]}
+PARSER = MarkdownIt("commonmark").enable("table")
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(Path("fleet.yaml"), *FLEET)
+    write(Path("old.yaml"), manifest(**EVERYWHERE))
+    with_rules(rule("dropped-nodes"))
+
+
+def with_rules(*rules, **sections):
+    write(Path("policy.yaml"), {"version": 1, "rules": list(rules), **sections})
+
+
+def report(manifests, *arguments, source=("--snapshot=fleet.yaml",)):
+    write(Path("new.yaml"), *manifests)
+    flags = "--policy=policy.yaml", "--old=old.yaml", "-omarkdown", *source
+    return daemonguard("check", "new.yaml", *flags, *arguments).stdout
+
+
+def test_it_shows_the_nodes_by_pool_and_then_the_finding_and_its_fix():
+    text = report([manifest()])
+    assert text.startswith(
+        "## daemonguard: 1 DaemonSet denied\n\n"
+        "### `team/agent`: denied\n\n"
+        "| Pool | Nodes | Pods before | Pods after |\n"
+        "|---|---|---|---|\n"
+        "| all | 5 | 5 | **3** (-2) |\n"
+        "| `gpu` | 2 | 2 | **0** (-2) |\n"
+        "| `web` | 3 | 3 | 3 |\n\n"
+        "```text\nnew.yaml:"
+    )
+    assert "```text\nfix: add to spec.template.spec.tolerations:\n  - {key: gpu" in text
+
+
+def test_a_move_shows_though_the_count_stays():
+    write(Path("fleet.yaml"), node("a", {"disk": "hdd"}), node("b", {"disk": "ssd"}))
+    write(Path("old.yaml"), manifest(nodeSelector={"disk": "hdd"}))
+    assert "| all | 2 | 1 | **1** (+1, -1) |" in report([manifest(nodeSelector={"disk": "ssd"})])
+
+
+def test_the_unchanged_come_last_and_a_new_one_has_no_before():
+    text = report([manifest(**EVERYWHERE), manifest("team/new")])
+    new, unchanged = "| all | 5 | - | **3** (+3) |", "| 5 of 5 nodes | `gpu` 2, `web` 3 |"
+    assert text.index(new) < text.index(unchanged)
+
+
+def test_what_was_not_checked_is_no_pass_and_no_zero():
+    text = report([manifest()], "missing.yaml", source=())
+    assert text.startswith("## daemonguard: not all was checked (2 errors)")
+    assert "missing.yaml: no such file" in text
+    assert "| all | unknown | unknown | unknown |" in text
+
+
+def test_users_text_stays_inside_code():
+    odd = "<b>x</b> | [y](z) \\| ``` @all\n# title `\n/close"
+    with_rules(rule("dropped-nodes", message=odd), message=odd)
+    write(Path("fleet.yaml"), node("web"), node(odd, {POOL: odd}, "gpu:NoSchedule"))
+    text = report([manifest()], "<i>@all.yaml")
+    assert text.count("<b>") >= 4
+    tokens = [it for block in PARSER.parse(text) for it in (block, *(block.children or ()))]
+    assert not [it for it in tokens if it.type.startswith(("html", "link"))]
+    prose = " ".join(it.content for it in tokens if it.type == "text")
+    assert not any(word in prose for word in ("@", "<", "title", "/close"))
+
+
+@pytest.mark.parametrize("pools", [5, 2000])
+def test_a_long_report_fits_a_comment_keeps_the_denial_and_says_what_it_left_out(pools):
+    with_rules(rule("dropped-nodes"), rule("coverage", action="warn", message="é" * 900))
+    gpus = [node(f"gpu-{at}", {POOL: f"pool-{at}"}, "gpu:NoSchedule") for at in range(pools)]
+    write(Path("fleet.yaml"), node("web"), *gpus)
+    text = report([*(manifest(f"team/new-{at}") for at in range(40)), manifest()])
+    assert 30_000 < len(text.encode()) <= 65_536
+    assert text.startswith("## daemonguard: 1 DaemonSet denied, 40 admitted with warnings")
+    assert "fix: add to spec.template.spec.tolerations" in text.split("### `team/new-0`")[0]
+    shown = text.count("### `team/new-")
+    assert f"and {40 - shown} DaemonSets admitted with warnings (`team/new-{shown}`, " in text
+    assert ("more lines." in text) == (pools == 2000)
+    assert "Notes" in [it.content for it in PARSER.parse(text)]

@@ -1,0 +1,35 @@
+"""The verdicts of a whole run, in a few words."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from webhook.common.text import counted
+from webhook.report.clusters import by_daemon_set
+from webhook.results.verdict import Checked, Result, Verdict
+
+# Worst first.
+VERDICT_WORDS: dict[Verdict, str] = {
+    "deny": "denied",
+    "warn": "admitted with warnings",
+    "admit": "admitted",
+}
+
+
+def worst_verdict(results: Iterable[Result]) -> Verdict:
+    return min((each.verdict for each in results), key=list(VERDICT_WORDS).index)
+
+
+def tally(checked: Checked) -> str:
+    """A DaemonSet counts once, by its worst cluster. It holds no text of a user's."""
+    counts = Counter(map(worst_verdict, by_daemon_set(checked.results)))
+    parts = [
+        (counts[verdict], words) for verdict, words in VERDICT_WORDS.items() if counts[verdict]
+    ]
+    text = ", ".join(
+        f"{count if at else counted(count, 'DaemonSet')} {words}"
+        for at, (count, words) in enumerate(parts)
+    )
+    if checked.errors:
+        unchecked = f"not all was checked ({counted(len(checked.errors), 'error')})"
+        return f"{unchecked}; {text}" if text else unchecked
+    return text or "no DaemonSet"
