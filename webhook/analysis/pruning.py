@@ -50,4 +50,5 @@ def removal(
         and check.applies_to(change.daemon_set, cluster)
     }
     result = finish(with_audit_findings(blank, findings), needs.without_fixes, locate)
-    return result._replace(deleted=True, desired=None if result.desired is None else 0)
+    before = result.desired
+    return result._replace(deleted=True, desired=None if before is None else 0, old_desired=before)

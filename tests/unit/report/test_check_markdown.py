@@ -91,3 +91,24 @@ def test_a_long_report_fits_a_comment_keeps_the_denial_and_says_what_it_left_out
     assert f"and {40 - shown} DaemonSets admitted with warnings (`team/new-{shown}`, " in text
     assert ("more lines." in text) == (pools == 2000)
     assert "Notes" in [it.content for it in PARSER.parse(text)]
+
+
+def test_several_clusters_of_which_one_cannot_be_read():
+    write(Path("small.yaml"), *FLEET[:3])
+    clusters = "--cluster=small=small.yaml", "--cluster=big=fleet.yaml", "--cluster=lost=no.yaml"
+    text = report([manifest()], source=clusters)
+    assert "### `team/agent`: denied; not checked in 1 cluster" in text
+    assert "| `lost` **not checked** | all | unknown | unknown | unknown |" in text
+    assert "| `small` | all | 3 | 3 | 3 |" in text
+    assert "| `big` **denied** | all | 5 | 5 | **3** (-2) |\n|  | `gpu` | 2 | 2 | **0**" in text
+    assert "error: [big] team/agent" in text
+    unchanged = report([manifest(**EVERYWHERE)], source=clusters)
+    assert unchanged.startswith("## daemonguard: not all was checked (1 error)")
+    assert "as before; not checked in 1 cluster" in unchanged
+
+
+def test_a_removal_loses_all_its_nodes():
+    with_rules(rule("running", **{"for": ["team/agent"]}))
+    text = report([manifest("team/other")], "--prune")
+    assert "### `team/agent`: removal denied" in text
+    assert "| all | 5 | 5 | **0** (-5) |" in text
