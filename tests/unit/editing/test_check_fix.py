@@ -1,0 +1,250 @@
+"""`check --fix` and `--diff`, on files as people write them."""
+
+import json
+import os
+from pathlib import Path
+from textwrap import indent
+
+import pytest
+import yaml
+
+from tests.support.command_line import daemonguard
+from tests.support.judging import exists, manifest, node, rule
+from webhook.editing import files
+
+HEAD = """\
+# The agent (café): don't reformat.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: agent
+  namespace: 'team'
+spec:
+  selector: {matchLabels: &labels {app: agent}}
+  template:
+    metadata: {labels: *labels}
+    spec:
+      containers:
+      - name: main   # the only one
+        image: "agent:1"
+"""
+GPU = "- key: gpu\n  operator: Exists\n  effect: NoSchedule\n"
+FLEET = [node("web-1", {"disk": "hdd"}), node("gpu-1", {"disk": "ssd"}, "gpu:NoSchedule")]
+EVERYWHERE = rule("coverage", min="100%")
+PRIORITY = rule("required-priority-class", oneOf=["system-node-critical"])
+
+
+def agent(pod=""):
+    return HEAD + indent(pod, " " * 6)
+
+
+def save(name, content):
+    text = content if isinstance(content, str) else yaml.safe_dump(content)
+    Path(name).write_bytes(text.encode())
+
+
+def read(name="agent.yaml"):
+    return Path(name).read_bytes().decode()
+
+
+@pytest.fixture(autouse=True)
+def _in_a_repository(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save("nodes.yaml", FLEET)
+
+
+def check(*arguments, rules=(EVERYWHERE,), stdin=None):
+    save("policy.yaml", {"version": 1, "rules": list(rules)})
+    return daemonguard(
+        "check", *arguments, "--policy=policy.yaml", "--snapshot=nodes.yaml", stdin=stdin
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", "tolerations:\n" + GPU),
+        ("tolerations:\n", "tolerations:\n" + GPU),
+        ("tolerations: null\n", "tolerations:\n" + GPU),
+        ("tolerations: []  # none yet\n", "tolerations:  # none yet\n" + GPU),
+        ("tolerations:\n  []\n", "tolerations:\n" + GPU),
+        ("  # tty: true\n# The end.\n", "  # tty: true\ntolerations:\n" + GPU + "# The end.\n"),
+        (
+            'tolerations:\n  - effect: "NoSchedule" # why\n    key: "a"\n    value: ""\n',
+            'tolerations:\n  - effect: "NoSchedule" # why\n    key: "a"\n    value: ""\n'
+            '  - effect: "NoSchedule"\n    key: "gpu"\n    operator: "Exists"\n',
+        ),
+        (
+            "tolerations:\n- {key: a}\n",
+            "tolerations:\n- {key: a}\n- {key: gpu, operator: Exists, effect: NoSchedule}\n",
+        ),
+        (
+            "tolerations: [{key: a}]\n",
+            "tolerations: [{key: a}, {key: gpu, operator: Exists, effect: NoSchedule}]\n",
+        ),
+        (
+            "tolerations:\n- key: 'gpus'  # ours\n  operator: Exists\n  effect: NoSchedule\n",
+            "tolerations:\n- key: 'gpu'  # ours\n  operator: Exists\n  effect: NoSchedule\n",
+        ),
+    ],
+)
+def test_the_fix_is_written_as_the_author_would(before, after):
+    save("agent.yaml", agent(before))
+    result = check("agent.yaml", "--fix")
+    assert read() == agent(after)
+    assert result.stderr == "agent.yaml: fixed: team/agent, for coverage\n"
+    assert result.stdout.startswith("team/agent: admitted; 2 of 2 nodes")
+    assert result.exit_code == 0
+
+
+def test_an_affinity_that_the_fix_empties_is_removed():
+    term = "{matchExpressions: [{key: disk, operator: In, values: [hdd]}]}"
+    required = f"requiredDuringSchedulingIgnoredDuringExecution: {{nodeSelectorTerms: [{term}]}}"
+    save("old.yaml", agent("tolerations:\n" + GPU))
+    save("agent.yaml", agent(f"affinity:\n  nodeAffinity:\n    {required}\ntolerations:\n" + GPU))
+    check("agent.yaml", "--old=old.yaml", "--fix", rules=[rule("dropped-nodes")])
+    # The author's own drop is undone, and not waived with an annotation.
+    assert read() == read("old.yaml")
+
+
+def test_a_declared_drop_is_not_undone():
+    save("old.yaml", manifest(tolerations=[exists("gpu")]))
+    save("agent.yaml", manifest(annotations={"daemonguard/leaves": "taint:gpu"}))
+    before = read()
+    result = check("agent.yaml", "--old=old.yaml", "--fix", rules=[rule("dropped-nodes")])
+    assert (read(), result.exit_code) == (before, 0)
+    assert "admitted with warnings" in result.stdout
+
+
+def test_a_fix_that_is_meant_to_leave_nodes_declares_that():
+    save("old.yaml", agent("tolerations:\n" + GPU))
+    save("agent.yaml", read("old.yaml").replace("agent:1", "agent:2"))
+    rules = [rule("dropped-nodes"), rule("forbidden-toleration", taints=["gpu"], existing="deny")]
+    result = check("agent.yaml", "--old=old.yaml", "--fix", rules=rules)
+    assert yaml.safe_load(read())["metadata"]["annotations"] == {
+        "daemonguard/leaves": "taint:gpu:NoSchedule"
+    }
+    assert "its pods leave nodes" in result.stderr
+    assert result.exit_code == 0
+
+
+@pytest.mark.parametrize(("action", "written"), [("warn", True), ("audit", False)])
+def test_warnings_are_fixed_in_the_same_run_but_not_a_rule_on_trial(action, written):
+    save("agent.yaml", agent())
+    check("agent.yaml", "--fix", rules=[EVERYWHERE, PRIORITY | {"action": action}])
+    assert "key: gpu" in read()
+    assert ("system-node-critical" in read()) == written
+
+
+def test_of_two_that_overlap_only_one_gives_way():
+    both = [manifest("team/a", tolerations=[exists("gpu")])]
+    both.append(manifest("team/b", tolerations=[exists("gpu")], nodeSelector={"disk": "ssd"}))
+    save("agent.yaml", yaml.safe_dump_all(both))
+    result = check("agent.yaml", "--fix", rules=[rule("one-per-node", **{"for": ["team/*"]})])
+    assert result.exit_code == 0
+    assert result.stdout.count("admitted; 1 of 2 nodes") == 2
+
+
+def test_the_status_and_the_lines_are_those_of_the_fixed_file():
+    broken = "---\n" + agent().replace("name: agent", "name: b").replace("containers", "container")
+    save("agent.yaml", agent() + broken)
+    fixed = check("agent.yaml", "agent.yaml", "--fix", "-ojson")
+    assert read() == agent("tolerations:\n" + GPU) + broken
+    again = check("agent.yaml", "agent.yaml", "-ojson")
+    assert fixed.exit_code == again.exit_code == 2
+    assert json.loads(fixed.stdout)["daemonSets"] == json.loads(again.stdout)["daemonSets"]
+    assert again.stderr.splitlines()[0] in fixed.stderr
+
+
+def test_the_mode_and_a_link_are_kept():
+    save("real.yaml", agent())
+    Path("real.yaml").chmod(0o640)
+    Path("agent.yaml").symlink_to("real.yaml")
+    check("agent.yaml", "--fix")
+    assert Path("agent.yaml").is_symlink()
+    assert "key: gpu" in read("real.yaml")
+    assert Path("real.yaml").stat().st_mode & 0o777 == 0o640
+
+
+ORIGIN = "  annotations: {config.kubernetes.io/origin: 'path: base/agent.yaml'}\n  name: agent"
+SHARED = "is shared through a YAML anchor and alias"
+
+
+@pytest.mark.parametrize(
+    ("content", "why"),
+    [
+        (agent("tolerations: &t [{key: a}]\n") + "status: {conditions: *t}\n", SHARED),
+        (agent("volumes: &none []\ntolerations: *none\n"), f"spec.tolerations {SHARED}"),
+        (agent("<<: {tolerations: [{key: a}]}\n"), f"spec.tolerations {SHARED}"),
+        (agent().replace("agent:1", "{{ .Values.image }}"), "looks like a template"),
+        ("# Source: agent/templates/ds.yaml\n" + agent(), "a list must be given whole"),
+        (agent().replace("  name: agent", ORIGIN), "run --fix on the base file"),
+        (agent("  args:\n  - |\n    a line break would be added to this"), "edited safely"),
+    ],
+)
+def test_where_it_is_not_safe_the_fix_is_only_printed(content, why):
+    save("agent.yaml", content)
+    result = check("agent.yaml", "--fix")
+    assert (read(), result.exit_code) == (content, 1)
+    assert "- {key: gpu, operator: Exists, effect: NoSchedule}" in result.stdout
+    assert "warning: team/agent was not fixed: " in result.stderr
+    assert why in result.stderr
+
+
+def test_standard_input_utf_16_and_a_read_only_file_are_left_alone():
+    Path("wide.yaml").write_text(agent(), encoding="utf-16")
+    save("locked.yaml", agent())
+    Path("locked.yaml").chmod(0o444)
+    result = check("-", "wide.yaml", "locked.yaml", "--fix", stdin=agent())
+    assert result.stderr.splitlines() == [
+        "<stdin>: warning: team/agent was not fixed: it was read from standard input or a pipe",
+        "wide.yaml: warning: team/agent was not fixed: the file is not UTF-8",
+        "locked.yaml: warning: team/agent was not fixed: the file is read-only",
+    ]
+    assert Path("wide.yaml").read_text(encoding="utf-16") == read("locked.yaml") == agent()
+    assert result.exit_code == 1
+
+
+def test_without_the_nodes_nothing_is_written():
+    save("agent.yaml", agent())
+    save("policy.yaml", {"version": 1, "rules": [EVERYWHERE, PRIORITY]})
+    result = daemonguard("check", "agent.yaml", "--policy=policy.yaml", "--fix")
+    assert read() == agent()
+    assert "could not be verified" in result.stderr
+
+
+def test_a_full_disk_leaves_the_file_and_its_denial(monkeypatch):
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    save("agent.yaml", agent())
+    monkeypatch.setattr(os, "fsync", fail)
+    result = check("agent.yaml", "--fix")
+    assert result.stderr == "agent.yaml: error: cannot be written: No space left on device\n"
+    assert (read(), result.exit_code) == (agent(), 1)
+    assert sorted(it.name for it in Path().iterdir()) == ["agent.yaml", "nodes.yaml", "policy.yaml"]
+
+
+def test_what_an_editor_saved_meanwhile_is_not_overwritten(monkeypatch):
+    def splice_slowly(*arguments, splice=files.spliced):
+        save("agent.yaml", agent("# new\n"))
+        return splice(*arguments)
+
+    save("agent.yaml", agent())
+    monkeypatch.setattr(files, "spliced", splice_slowly)
+    assert "changed since it was read" in check("agent.yaml", "--fix").stderr
+    assert read() == agent("# new\n")
+
+
+def test_diff_prints_only_the_diff_and_writes_nothing():
+    save("agent.yaml", agent())
+    result = check("agent.yaml", "--diff")
+    assert result.stdout.startswith("--- a/agent.yaml\n+++ b/agent.yaml\n@@ -12,3 +12,7 @@\n")
+    assert result.stdout.endswith(indent("tolerations:\n" + GPU, "+      "))
+    assert "team/agent: denied" in result.stderr
+    assert (read(), result.exit_code) == (agent(), 1)
+
+
+@pytest.mark.parametrize("other", ["--fix", "-ojson"])
+def test_diff_stands_alone(other):
+    assert "takes neither" in check("agent.yaml", "--diff", other).stderr
