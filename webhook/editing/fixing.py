@@ -9,7 +9,9 @@ from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
 from webhook.editing.files import EditedFile
 from webhook.editing.splicing import UneditableError
+from webhook.inputs.files.document import Document
 from webhook.inputs.manifests.reading import ManifestSet, parse_manifests
+from webhook.inputs.manifests.rendered import marks_of_rendering
 from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.results.needs import Needs
 from webhook.results.verdict import Checked, Fix
@@ -19,8 +21,6 @@ Judge = Callable[[ManifestSet, Needs, int], Checked]
 
 # A rule with `action: audit` is only being tried out, so it changes no file.
 _NEEDS = Needs(details=(), fix=("deny", "warn"), not_evaluated=False)
-# The fix for denials comes first, then the one for warnings, and either may need a second go.
-_MOST_ROUNDS = 4
 _MEANT = ("confirmed", "exempt", "rollback")
 
 
@@ -36,7 +36,7 @@ class Fixing:
         self.files: dict[str, EditedFile] = {}
         self.fixed: dict[str, list[InputError]] = {}
         self.refused: list[InputError] = []
-        # One at a time: of two DaemonSets that overlap, only one should give way.
+        # One at a time: DaemonSets compete for ports and room, so a fix must see the earlier ones.
         for at in range(len(manifests.daemon_sets)):
             self._fix(at)
 
@@ -56,9 +56,11 @@ class Fixing:
         path, cleared, leaves = os.path.realpath(source), list[str](), None
         checked = self._judge(self.manifests, _NEEDS, at)
         try:
-            for _ in range(_MOST_ROUNDS):
-                if (fix := _fix_to_write(checked)) is None:
-                    break
+            # Denials share one fix. Once none is left, so do warnings.
+            for verdict in ("deny", "warn"):
+                if (fix := _fix_to_write(checked, verdict)) is None:
+                    continue
+                _refuse_rendered(manifest.document)
                 file = self.files.get(path) or EditedFile.open(source, to_write=self._to_write)
                 file = file.with_fix(self.manifests.daemon_sets[at].document, fix)
                 manifests = self._reread(file)
@@ -66,8 +68,9 @@ class Fixing:
                 cleared += _cleared_rules(before, checked)
                 self.files[path], self.manifests, leaves = file, manifests, fix.leaves or leaves
         except (UneditableError, InputError) as why:
-            cause = f"{name}: make the fix by hand, as {why}"
-            self.refused.append(InputError(cause, Location(source)))
+            rendered = any(marks_of_rendering(manifest.document))
+            place = manifest.document.locate() if rendered else Location(source)
+            self.refused.append(InputError(f"{name} was not fixed: {why}", place))
         if cleared:
             cause = f"{name}, for {some_of(list(dict.fromkeys(cleared)), limit=8)}"
             if leaves:
@@ -83,20 +86,22 @@ class Fixing:
             raise UneditableError("the fixed file would not be valid")
         fresh = cycle(found.daemon_sets)
         daemon_sets = [
-            next(fresh) if is_own else each
+            replace(next(fresh)) if is_own else each
             for each, is_own in zip(was.daemon_sets, own, strict=True)
         ]
         errors = [it for it in was.errors if not it.location or it.location.file != file.source]
         return replace(was, daemon_sets=daemon_sets, errors=[*errors, *found.errors])
 
 
-def _fix_to_write(checked: Checked) -> Fix | None:
+def _fix_to_write(checked: Checked, verdict: str) -> Fix | None:
     results = checked.results
     fix = next((each.fix for each in results if each.fix), None)
     # The annotation alone would only waive a drop, which is for its author to decide.
     if fix is None or fix.after == fix.before:
         return None
     is_denied = any(each.verdict == "deny" for each in results)
+    if is_denied != (verdict == "deny"):
+        return None
     warnings = [finding for each in results for finding in each.with_action("warn")]
     if not is_denied and any(finding.because in _MEANT for finding in warnings):
         # The fix would undo an intended drop, a rollback or an exempt change.
@@ -104,6 +109,19 @@ def _fix_to_write(checked: Checked) -> Fix | None:
     if any(checked.clusters.values()) or any(each.lacked_nodes for each in results):
         raise UneditableError("it could not be verified on every cluster's nodes")
     return fix
+
+
+def _refuse_rendered(document: Document) -> None:
+    helm, kustomize = marks_of_rendering(document)
+    if kustomize:
+        raise UneditableError(
+            "kustomize built it; run --fix on the base file, or put the fix into a patch"
+        )
+    if helm:
+        raise UneditableError(
+            "Helm rendered it; put the fix into the values, where a list must be given whole, "
+            "and a key is removed with null"
+        )
 
 
 def _cleared_rules(before: Checked, after: Checked) -> list[str]:

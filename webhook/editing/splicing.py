@@ -86,7 +86,7 @@ class _Editor:
             return [_Splice(old.start, old.end, self._joined(lines, entry))]
         # `tolerations: []` becomes a block below its key, and a comment after it stays.
         _, *lines = block_entry(step, value, None, habits)
-        start, end = len(self._text[: old.start].rstrip(" \t")), self._line_end(old.end)
+        start, end = len(self._text[: old.start].rstrip()), self._line_end(old.end)
         return [_Splice(start, end, self._joined([self._text[old.end : end], *lines], entry))]
 
     def _insert(self, parent: Node, step: str | int, value: Any) -> list[_Splice]:
@@ -96,7 +96,7 @@ class _Editor:
         like = neighbour.value if is_like else None
         if parent.is_flow:
             return self._insert_in_flow(parent, at, step, value, like)
-        lines = block_entry(step, value, like, self._habits())
+        lines = block_entry(step, value, like, self._habits(parent))
         if at == 0:
             return [
                 _Splice(neighbour.start, neighbour.start, self._joined([*lines, ""], neighbour))
@@ -157,9 +157,10 @@ class _Editor:
             return json.dumps(json.loads(line), indent=habits.indent).split("\n")
         return [line]
 
-    def _habits(self) -> Habits:
+    def _habits(self, near: Node | None = None) -> Habits:
+        """Charts mix styles, so the lists `near` a change count first."""
         indent, list_indent, dash = "", None, "- "
-        pending = [self._root]
+        pending = [self._root, near or self._root]
         while pending and list_indent is None:
             for entry in pending.pop().entries:
                 pending.append(value := entry.value)

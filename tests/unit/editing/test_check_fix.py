@@ -82,10 +82,6 @@ def check(*arguments, rules=(EVERYWHERE,), stdin=None):
             "tolerations: [{key: a}]\n",
             "tolerations: [{key: a}, {key: gpu, operator: Exists, effect: NoSchedule}]\n",
         ),
-        (
-            "tolerations:\n- key: 'gpus'  # ours\n  operator: Exists\n  effect: NoSchedule\n",
-            "tolerations:\n- key: 'gpu'  # ours\n  operator: Exists\n  effect: NoSchedule\n",
-        ),
     ],
 )
 def test_the_fix_is_written_as_the_author_would(before, after):
@@ -95,6 +91,13 @@ def test_the_fix_is_written_as_the_author_would(before, after):
     assert result.stderr == "agent.yaml: fixed: team/agent, for coverage\n"
     assert result.stdout.startswith("team/agent: admitted; 2 of 2 nodes")
     assert result.exit_code == 0
+
+
+def test_a_typo_is_corrected_in_its_own_quotes():
+    save("old.yaml", agent("nodeSelector:\n  disk: 'hdd'  # the slow ones\n"))
+    save("agent.yaml", read("old.yaml").replace("hdd", "hhd"))
+    check("agent.yaml", "--old=old.yaml", "--fix", rules=[rule("dropped-nodes")])
+    assert read() == read("old.yaml")
 
 
 def test_an_affinity_that_the_fix_empties_is_removed():
@@ -136,13 +139,26 @@ def test_warnings_are_fixed_in_the_same_run_but_not_a_rule_on_trial(action, writ
     assert ("system-node-critical" in read()) == written
 
 
-def test_of_two_that_overlap_only_one_gives_way():
-    both = [manifest("team/a", tolerations=[exists("gpu")])]
-    both.append(manifest("team/b", tolerations=[exists("gpu")], nodeSelector={"disk": "ssd"}))
-    save("agent.yaml", yaml.safe_dump_all(both))
-    result = check("agent.yaml", "--fix", rules=[rule("one-per-node", **{"for": ["team/*"]})])
-    assert result.exit_code == 0
-    assert result.stdout.count("admitted; 1 of 2 nodes") == 2
+def test_each_daemon_set_of_a_file_gets_its_own_fix():
+    def text(*pods):
+        return "---\n".join(map(agent, pods))
+
+    own = "tolerations:\n- key: own\n"
+    save("agent.yaml", text("", "tolerations:\n" + GPU, own, ""))
+    assert check("agent.yaml", "--fix").exit_code == 0
+    assert read() == text(*["tolerations:\n" + GPU] * 2, own + GPU, "tolerations:\n" + GPU)
+
+
+def test_one_fix_serves_all_clusters_and_needs_them_all():
+    save("agent.yaml", agent())
+    save("policy.yaml", {"version": 1, "rules": [EVERYWHERE]})
+    given = "check", "agent.yaml", "--fix", "--policy=policy.yaml"
+    given += "--cluster=a=nodes.yaml", "--cluster=b=edge.yaml"
+    assert daemonguard(*given).exit_code == 1
+    assert read() == agent()
+    save("edge.yaml", [node("edge-1", {}, "edge:NoSchedule")])
+    assert daemonguard(*given).exit_code == 0
+    assert read() == agent("tolerations:\n" + GPU + GPU.replace("gpu", "edge"))
 
 
 def test_the_status_and_the_lines_are_those_of_the_fixed_file():

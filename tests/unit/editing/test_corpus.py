@@ -16,7 +16,7 @@ RULES = [
     rule("required-toleration", taints=["example.com/new:NoSchedule"]),
     rule("required-priority-class", oneOf=["agents"]),
     rule("forbidden-toleration", taints=["CriticalAddonsOnly"]),
-    rule("forbidden-nodes", nodes="example.com/closed"),
+    rule("forbidden-nodes", nodes="closed"),
 ]
 PLACEMENT = ("tolerations", "nodeSelector", "affinity", "priorityClassName")
 
@@ -34,9 +34,7 @@ SAVED_AS = {
     "windows": lambda text: "\ufeff" + re.sub("\r?\n", "\r\n", text),
     "no last line break": lambda text: text.rstrip() + "\n# the end",
     "json": lambda text: json.dumps(as_list(text), indent=4),
-    "flow": lambda text: yaml.dump(
-        as_list(text), Dumper=yaml.CSafeDumper, default_flow_style=True, default_style="'"
-    ),
+    "flow": lambda text: yaml.dump(as_list(text), Dumper=yaml.CSafeDumper, default_flow_style=True),
 }
 
 
@@ -46,7 +44,9 @@ def lines_of_placement(text):
     for number, line in enumerate(text.splitlines()):
         content = line.lstrip()
         depth = len(line) - len(content) + content.startswith(("- ", "]", "}"))
-        if margin is not None and content and not content.startswith("#") and depth <= margin:
+        if content.startswith("#"):
+            continue
+        if margin is not None and content and depth <= margin:
             margin = None
         if margin is None and content.lstrip('"').startswith(PLACEMENT):
             margin = depth
@@ -66,7 +66,11 @@ def without_placement(text):
 def test_only_the_placement_changes(corpus, tmp_path, form):
     folder, policy = tmp_path / "manifests", tmp_path / "policy.json"
     folder.mkdir()
-    policy.write_text(json.dumps({"version": 1, "rules": RULES}))
+    policy.write_text(
+        json.dumps(
+            {"version": 1, "nodeSets": {"closed": "example.com/closed=true"}, "rules": RULES}
+        )
+    )
     closed = tmp_path / "closed.json"
     closed.write_text(json.dumps(node("closed-1", {"example.com/closed": "true"})))
     given = [f"--policy={policy}", f"--snapshot={corpus / 'fleet.yaml'}", f"--snapshot={closed}"]

@@ -99,6 +99,10 @@ class Writer:
             if isinstance(item, str) and "\n" in item:
                 body = "".join(f"{margin}{' ' * 40}{line}\n" for line in item.splitlines())
                 entries.append(f"{head}|\n{body}")
+            elif not item and isinstance(key, str) and self.rng.random() < 0.3:
+                # As Helm's `toYaml | nindent` leaves it.
+                above = f"{head.rstrip()}{self.comment(' {}')}\n{margin}{self.indent}"
+                entries.append(f"{above}{self.flow(item, margin)}\n")
             elif not item or isinstance(item, str) or self.rng.random() < self.flow_share:
                 entries.append(f"{head}{self.flow(item, margin)}{self.comment('  {}')}\n")
             elif isinstance(key, int):

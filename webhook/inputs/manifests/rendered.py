@@ -25,13 +25,18 @@ _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _MOST_FOLDERS = 20_000
 
 
+def marks_of_rendering(document: Document) -> tuple[re.Match[str] | None, Any]:
+    """Helm's comment and kustomize's annotation, where it has them."""
+    origin = field_at(document.value, "metadata", "annotations", _ORIGIN_ANNOTATION)
+    return _HELM_SOURCE.search(document.comments), origin
+
+
 class Sources:
     """Searches only when a message needs a location, and only once."""
 
     def traced(self, document: Document) -> Document:
         """The document, with locations in its source if it names one."""
-        helm = _HELM_SOURCE.search(document.comments)
-        origin = field_at(document.value, "metadata", "annotations", _ORIGIN_ANNOTATION)
+        helm, origin = marks_of_rendering(document)
         if not (helm or origin):
             return document
 

@@ -1,0 +1,3 @@
+image: registry.example/log-shipper:2.3
+tolerations:
+  - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

@@ -1,0 +1,33 @@
+# Shaped like `kubectl get nodes -o yaml`. Make yours with `daemonguard snapshot`.
+apiVersion: v1
+kind: List
+items:
+  - apiVersion: v1
+    kind: Node
+    metadata:
+      name: web-1
+      labels: {kubernetes.io/os: linux, eks.amazonaws.com/nodegroup: web}
+  - apiVersion: v1
+    kind: Node
+    metadata:
+      name: web-2
+      labels: {kubernetes.io/os: linux, eks.amazonaws.com/nodegroup: web}
+  - apiVersion: v1
+    kind: Node
+    metadata:
+      name: web-3
+      labels: {kubernetes.io/os: linux, eks.amazonaws.com/nodegroup: web}
+  - apiVersion: v1
+    kind: Node
+    metadata:
+      name: gpu-1
+      labels: {kubernetes.io/os: linux, eks.amazonaws.com/nodegroup: gpu}
+    spec:
+      taints: [{key: nvidia.com/gpu, effect: NoSchedule}]
+  - apiVersion: v1
+    kind: Node
+    metadata:
+      name: gpu-2
+      labels: {kubernetes.io/os: linux, eks.amazonaws.com/nodegroup: gpu}
+    spec:
+      taints: [{key: nvidia.com/gpu, effect: NoSchedule}]

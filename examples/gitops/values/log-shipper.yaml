@@ -1,0 +1,1 @@
+image: registry.example/log-shipper:2.4
