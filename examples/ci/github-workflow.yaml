@@ -7,6 +7,7 @@ on:
     branches: [main]
 
 permissions:
+  actions: read
   contents: read
   security-events: write
 
@@ -23,9 +24,16 @@ jobs:
           SOURCE: ${{ vars.DAEMONGUARD_SOURCE }}
       - run: daemonguard test policy
       - id: check
-        run: daemonguard check deploy --policy policy --snapshot cluster.json -o sarif > daemonguard.sarif
+        run: |
+          status=0
+          daemonguard check deploy --policy policy --snapshot cluster.json -o sarif > daemonguard.sarif || status=$?
+          # After a bad policy or snapshot there is nothing to upload.
+          if grep -q '"executionSuccessful": true' daemonguard.sarif; then
+            echo judged=true >> "$GITHUB_OUTPUT"
+          fi
+          exit "$status"
       # A denial fails the step above, and is what most needs showing.
-      - if: ${{ !cancelled() && steps.check.outcome != 'skipped' }}
+      - if: ${{ !cancelled() && steps.check.outputs.judged }}
         uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: daemonguard.sarif

@@ -79,6 +79,17 @@ def test_it_finds_the_cluster_as_kubectl_does(kubectl):
     assert json.loads(result.stdout)["daemonSets"][0]["desired"] == ["web"]
 
 
+def test_a_manifest_goes_where_kubectl_apply_would_put_it(kubectl, folder):
+    raw = manifest()
+    del raw["metadata"]["namespace"]
+    write(folder / "agent.yaml", raw)
+    flags = "agent.yaml", "--kubeconfig=config", "--context=logs", "-ojson"
+    applied = json.loads(kubectl("apply", "--dry-run=server", "-f", *flags).stdout)
+    assert applied["metadata"]["namespace"] == "logs"
+    assert names(kubectl("daemonguard", "check", "--policy=policy.yaml", *flags)) == ["logs/agent"]
+    assert names(kubectl("daemonguard", "explain", *flags)) == ["logs/agent"]
+
+
 def test_it_reads_with_the_rights_of_the_user_that_it_impersonates(audit):
     refused = audit("--as", "jane")
     assert refused.returncode == 2

@@ -8,6 +8,7 @@ import click
 from webhook.cli import options
 from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
 from webhook.cli.fix import diff_option, fix_files, fix_option
+from webhook.cli.kubectl import context_namespace
 from webhook.cli.output import conclude, show, tell, tell_error, tell_warnings
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
@@ -77,6 +78,7 @@ def command(
     options.refuse_stdin_twice(*manifests, *policy_paths, *old_paths, *files_of(sources))
     needs, render = printer(output, "check")
     policy = options.load_policy(policy_paths, rules)
+    namespace = namespace or context_namespace(*sources.values())
     found = read_manifests(manifests, namespace)
     old = read_manifests(old_paths, namespace) if old_paths else None
     tell_warnings([*found.warnings, *(old.warnings if old else ())])

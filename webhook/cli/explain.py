@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from webhook.cli import options
+from webhook.cli.kubectl import context_namespace
 from webhook.cli.options import Source
 from webhook.cli.output import show, tell_error, tell_warnings
 from webhook.common.errors import InputError
@@ -55,7 +56,8 @@ def command(
     options.refuse_stdin_twice(*subjects, *policy_paths, *source.snapshots)
     policy = options.load_policy(policy_paths) if policy_paths else None
     names = [subject for subject in subjects if _is_name(subject)]
-    found = read_manifests([subject for subject in subjects if subject not in names], namespace)
+    files = [subject for subject in subjects if subject not in names]
+    found = read_manifests(files, namespace or context_namespace(source))
     tell_warnings(found.warnings)
     for error in found.errors:
         tell_error(error)

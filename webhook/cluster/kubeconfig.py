@@ -83,6 +83,7 @@ class Context(NamedTuple):
     cluster_file: Path
     user: User
     user_file: Path
+    namespace: str | None = None
 
 
 _Model = TypeVar("_Model", bound=_Section)
@@ -130,7 +131,10 @@ def read_context(files: list[Path], name: str | None) -> Context:
         user = entry("user", context.fields["user"])
     else:
         user = entries.get(("user", str(context.fields.get("user"))), _Entry({}, context.file))
-    return Context(name, cluster.parse(ClusterConfig), cluster.file, user.parse(User), user.file)
+    namespace = str(context.fields.get("namespace") or "") or None
+    return Context(
+        name, cluster.parse(ClusterConfig), cluster.file, user.parse(User), user.file, namespace
+    )
 
 
 def _read(file: Path) -> tuple[str, dict[tuple[str, str], _Entry]]:

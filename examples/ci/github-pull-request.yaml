@@ -1,0 +1,33 @@
+# Copy to .github/workflows/daemonguard.yaml, and write where you keep daemonguard in place of
+# OWNER/daemonguard@COMMIT.
+name: daemonguard
+on: pull_request
+
+permissions:
+  contents: read
+  pull-requests: write
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 2
+      # A pull request is checked out as a merge, whose first parent is the target branch.
+      - run: git worktree add --detach .base HEAD^1
+      - id: guard
+        uses: OWNER/daemonguard@COMMIT
+        with:
+          manifests: deploy
+          policy: policy
+          snapshot: cluster.json
+          old: .base/deploy
+          args: --prune
+      # A fork's token may not comment. Its report is in the job's summary.
+      - if: ${{ !cancelled() && steps.guard.outputs.markdown && !github.event.pull_request.head.repo.fork }}
+        run: gh pr comment "$NUMBER" --body-file "$REPORT" --edit-last --create-if-none
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NUMBER: ${{ github.event.pull_request.number }}
+          REPORT: ${{ steps.guard.outputs.markdown }}
