@@ -11,6 +11,7 @@ import click
 from webhook import __version__
 from webhook.cli.output import discard_unwritable_output, tell, tell_error
 from webhook.common.errors import InputError
+from webhook.common.text import without_commands
 
 # As a shell reports SIGINT and SIGPIPE.
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -51,6 +52,11 @@ def _exit_statuses() -> Iterator[None]:
             tell_error(error)
         discard_unwritable_output()
         raise SystemExit(2) from None
+    except click.UsageError as error:
+        # A shell's glob makes arguments of files' names.
+        if (message := without_commands(error.format_message())) == error.format_message():
+            raise
+        raise click.UsageError(message, error.ctx) from None
     except KeyboardInterrupt:
         raise SystemExit(INTERRUPTED) from None
     except OSError as error:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
-from webhook.checks.sdk.context import NO_NODES
+from webhook.checks.sdk.context import NO_NODES, Context
 from webhook.common import deadline
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
@@ -66,6 +66,16 @@ def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Caveat]:
             yield Caveat("no-labels", message)
 
 
+def _pool_changes(context: Context) -> Iterator[tuple[str, tuple[str, str]]]:
+    if not (context.old and (old := context.old.pools) and (new := context.pools)):
+        return
+    for name in new.fleet.pools_of(old.covered ^ new.covered):
+        members = new.fleet.of_pool[name]
+        words = {0: "none", members: "all"}
+        before, after = (words.get(each.covered & members, "some") for each in (old, new))
+        yield name, (before, after)
+
+
 class _Finisher:
     def __init__(
         self, evaluation: Evaluation, needs: Needs, locate: Locate | None, installed: bool
@@ -116,7 +126,9 @@ class _Finisher:
             return result
         old = context.old.nodes.placement.desired if context.old else None
         virtual = context.settings.conventions.virtual.select(context.nodes.fleet)
-        return result._replace(old_desired=old, virtual_nodes=virtual)
+        return result._replace(
+            old_desired=old, virtual_nodes=virtual, pool_changes=dict(_pool_changes(context))
+        )
 
     def _finding(self, ruling: Ruling) -> RuleFinding:
         rule, finding, needs = ruling.rule, ruling.finding, self._needs

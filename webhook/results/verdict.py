@@ -126,6 +126,8 @@ class Result(NamedTuple):
     # Only for `Needs.old_nodes`. As `desired`, of the version that this replaces, if there is one.
     old_desired: NodeSet | None = None
     virtual_nodes: NodeSet = 0
+    # The judged pools whose possible nodes differ: `all`, `some` or `none`, before and after.
+    pool_changes: Mapping[str, tuple[str, str]] = {}
 
     @property
     def unchecked(self) -> bool:

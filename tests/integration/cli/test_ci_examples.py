@@ -96,7 +96,7 @@ def repository(tmp_path):
     write(tmp_path / "cluster.json", node("web"), node("batch", {}, "batch:NoSchedule"))
     write(tmp_path / "deploy/agent.yaml", manifest())
     write(tmp_path / "policy/policy.yaml", {"version": 1, "rules": [rule("coverage")]})
-    case = {"name": "all", "daemonSet": {"pod": {}}, "expect": {"verdict": "admit"}}
+    case = {"name": "all", "daemonSet": {"name": "a/b"}, "expect": {"verdict": "admit"}}
     suite = {"version": 1, "policy": "../policy.yaml", "nodes": {"web": {}}, "cases": [case]}
     write(tmp_path / "policy/tests/policy.test.yaml", suite)
     return tmp_path

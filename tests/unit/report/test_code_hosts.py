@@ -168,6 +168,11 @@ def test_users_text_is_no_workflow_command_on_either_stream(output):
         assert json.loads(result.stdout)["daemonSets"][0]["message"] == HOSTILE
 
 
+def test_nor_is_a_files_name_that_is_taken_for_an_option():
+    result = check("github", "--##[error]a.yaml")
+    assert ("a.yaml" in result.stderr, commands(result.stderr)) == (True, [])
+
+
 def test_users_text_is_no_tag_mention_or_link():
     with_rules(rule("coverage", message=HOSTILE))
     assert "< img src=x> @ all [d] (e)" in gitlab("bad.yaml")[0]["description"]

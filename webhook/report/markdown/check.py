@@ -115,6 +115,8 @@ class _Sections:
             before = "-" if result.old_desired is None else old.bit_count()
             cluster = _cluster(result) if name == "all" else ""
             yield cluster, name, nodes.bit_count(), before, _after(old, new)
+        for name, (was, now) in result.pool_changes.items():
+            yield "", code(_name(name)), "new ones", was, f"**{now}**"
 
     def _by_pool(self, result: Result) -> str:
         pools = self._pools(result.fleet, result.virtual_nodes) if result.fleet else []
@@ -156,7 +158,9 @@ def _name(name: object) -> str:
 
 def _is_quiet(results: Sequence[Result]) -> bool:
     return all(
-        it.desired is not None and it.desired == it.old_desired and not (it.findings or it.deleted)
+        it.desired is not None
+        and it.desired == it.old_desired
+        and not (it.findings or it.deleted or it.pool_changes)
         for it in results
     )
 
