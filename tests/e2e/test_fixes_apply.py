@@ -22,7 +22,7 @@ LINUX = {OS: "linux"}
 OFFENDERS = {
     "tenant/everywhere": ({"tolerations": [exists(None)]}, 4, 1),
     "tenant/any-system": ({}, 2, 1),
-    "tenant/on-gpus": ({"nodeSelector": LINUX, "tolerations": [exists(GPU)]}, 2, 1),
+    "tenant/image-cache": ({"nodeSelector": LINUX, "tolerations": [exists(GPU)]}, 2, 1),
     "gpu-operator/plugin": ({"nodeSelector": LINUX, "tolerations": [exists(GPU)]}, 2, 1),
     "monitoring/agent": ({"nodeSelector": LINUX}, 1, 3),
 }

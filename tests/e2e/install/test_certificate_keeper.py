@@ -119,11 +119,13 @@ def test_a_deleted_registration_stays_deleted_and_a_deleted_secret_is_named(plan
 
 
 @pytest.mark.parametrize(
-    ("role", "rule", "verbs"),
-    [(ROLE, 0, ["get"]), (CLUSTER_ROLE, 5, ["get"]), (CLUSTER_ROLE, 5, ["patch"])],
+    ("role", "verbs"),
+    [(ROLE, ["get"]), (CLUSTER_ROLE, ["get"]), (CLUSTER_ROLE, ["patch"])],
     ids=["patch the Secret", "patch the registration", "get the registration"],
 )
-def test_without_a_right_the_stored_pair_is_still_served(plane, api, tmp_path, role, rule, verbs):
+def test_without_a_right_the_stored_pair_is_still_served(plane, api, tmp_path, role, verbs):
+    rules = plane.api.get(role)["rules"]
+    [rule] = [at for at, it in enumerate(rules) if "resourceNames" in it and "patch" in it["verbs"]]
     issued = datetime.now(UTC) - timedelta(days=3500)
     authority = new_authority(issued)
     aging = Keyring(authority, new_leaf(authority, [HOST], issued, timedelta(days=3650)))

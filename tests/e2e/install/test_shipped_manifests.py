@@ -120,6 +120,7 @@ class TestWithAReplica:
     def test_every_metric_that_an_alert_reads_is_exported(self, plane, replica):
         alerts = (MANIFESTS / "chart/files/alerts.yaml").read_text()
         wanted = set(re.findall(r"\bdaemonguard_\w+", alerts))
+        wanted.remove("daemonguard_policy_reports_success")  # only with policyReports.enabled
         assert len(wanted) > 5
         wait_until(lambda: all(name in replica.metrics_page() for name in wanted), str(wanted))
 
