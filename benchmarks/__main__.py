@@ -14,6 +14,7 @@ from benchmarks.live import live
 from benchmarks.namespaces import namespaces
 from benchmarks.recovery import recovery
 from benchmarks.reviews import by_fleet_size, many_clients
+from benchmarks.slowest import slowest
 from benchmarks.stages import by_stage
 from benchmarks.summary import plot, tables
 from benchmarks.tenants import tenants
@@ -25,6 +26,7 @@ PARTS = (
     "commands",
     "growth",
     "tenants",
+    "slowest",
     "namespaces",
     "recovery",
     "live",
@@ -62,6 +64,7 @@ def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> 
             "commands": lambda: command_line(contenders),
             "growth": lambda: growth(contenders),
             "tenants": lambda: tenants(contenders),
+            "slowest": lambda: slowest(contenders),
             "namespaces": lambda: namespaces(contenders),
             "recovery": lambda: recovery(contenders),
             "live": lambda: live(contenders, churn_seconds),

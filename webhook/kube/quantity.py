@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import PlainValidator
 
+from webhook.common import deadline
 from webhook.common.text import shortened
 
 _QUANTITY = re.compile(
@@ -28,6 +29,7 @@ def parse_quantity(quantity: object) -> int:
 
 
 def _parse(text: str) -> int:
+    deadline.check()  # Building the model of a huge template has no other loop of ours.
     match = _QUANTITY.fullmatch(text) if text else None
     if match is None:
         raise _unreadable(text)

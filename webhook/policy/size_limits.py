@@ -5,7 +5,7 @@ from webhook.policy.change import RawChange
 
 _ADVICE = "use fewer terms, tolerations or ports"
 TOO_LARGE = f"its template has more than {MAX_JUDGED_VALUES:,} values to judge; {_ADVICE}"
-TOO_SLOW = f"its template has too many values to judge in time; {_ADVICE}"
+TOO_SLOW = f"the policy's rules cannot judge its template in time; {_ADVICE}"
 OLD_TOO_LARGE = "judged as new, since its old version is too large"
 
 

@@ -154,6 +154,22 @@ class TestABulkyDaemonSet:
         assert decided(state["deny"], wordy, seconds=0).verdict == "admit"
 
 
+class TestAnOrdinaryDaemonSet:
+    def test_is_judged_even_late_when_the_machine_is_what_is_slow(self, state):
+        assert decided(state["warn"], ADMITTED, seconds=-1).verdict == "admit"
+        assert "would run on" in decided(state["warn"], DENIED, seconds=-1).denial
+
+    @pytest.mark.usefixtures("endless_engine")
+    def test_is_denied_when_its_own_review_uses_up_the_time(self, state):
+        decision = decided(state["warn"], ADMITTED, seconds=0)
+        assert (decision.verdict, decision.unchecked) == ("deny", True)
+        assert "in time" in decision.denial
+
+    @pytest.mark.usefixtures("endless_engine")
+    def test_can_then_still_get_a_new_image(self, state):
+        assert decided(state["warn"], with_new_image(DENIED), DENIED, seconds=0).verdict == "warn"
+
+
 def test_an_unreadable_daemon_set_passes_where_a_readable_one_does_on_a_new_cluster(state):
     joining = node("first", {}, "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule")
     new_cluster = state["deny"]._replace(cluster=Cluster(Fleet([Node.model_validate(joining)])))

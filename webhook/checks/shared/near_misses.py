@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from webhook.common import deadline
 from webhook.common.spelling import closest, is_typo_of
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.taints import Taint
@@ -13,6 +14,8 @@ from webhook.placement.fleet import Fleet
 
 # Near misses are a courtesy. A template with thousands of entries gets them for its first ones.
 MOST_HINTED = 32
+# For one requirement. A label such as the hostname has a value for each node.
+_MOST_COMPARISONS = 20_000
 
 _FLAG_VALUES = {"", "true"}
 _OLD_LABELS = {new: old for old, new in DEPRECATED_LABELS.items()}
@@ -63,7 +66,8 @@ def _value_miss(written: Requirement, fleet: Fleet) -> LabelMiss | None:
         return None
     present = fleet.label_values(written.key)
     absent = [value for value in written.values[:MOST_HINTED] if value not in present]
-    for value in absent:
+    for value in absent[: max(1, _MOST_COMPARISONS // max(1, len(present)))]:
+        deadline.check()
         if value in _FLAG_VALUES and len(present) == 1 and _FLAG_VALUES.issuperset(present):
             (actual,) = present
             if actual in written.values:

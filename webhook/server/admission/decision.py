@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from webhook.common.deadline import OutOfTime, until
+from webhook.common.deadline import check as check_deadline
 from webhook.common.deep_json import holds_more_than
 from webhook.common.text import printable, shortened
 from webhook.kube.daemonset import DaemonSet
@@ -24,8 +25,10 @@ from webhook.server.admission.review import Decision, Review, RuleResult
 
 log = logging.getLogger(__name__)
 
-# With fewer values than this to judge, a DaemonSet cannot be the reason that a review is slow.
+# A DaemonSet with fewer values than this to judge is an ordinary one. A starved machine must not
+# get it denied, so it runs out of time only once its review has used this much of the processor.
 PLAIN_VALUES = 1000
+PLAIN_PROCESSOR_SECONDS = 0.25
 
 
 class ReviewState(NamedTuple):
@@ -42,8 +45,12 @@ def decide(review: Review, state: ReviewState, deadline: float, *, small: bool =
         return Decision("admit", note=reason)
     try:
         if not small and _is_large(review):
-            return _judged_with_care(review, state, deadline)
-        return _judged(review, state, deadline)
+            with until(deadline):
+                return _judged_large(review, state, deadline)
+        with until(deadline, after_using=PLAIN_PROCESSOR_SECONDS):
+            return _judged(review, state, deadline)
+    except OutOfTime:
+        return _past_a_limit(review, size_limits.TOO_SLOW)
     except Exception as error:
         fault = first_fault(error)
         our_fault = not isinstance(error, ValidationError)
@@ -113,6 +120,7 @@ def _change(review: Review, cluster: Cluster) -> Change:
     )
     raw = RawChange(review.new, review.old)
     if review.old is not None:
+        check_deadline()
         old = DaemonSet.model_validate(review.old), StoredSpec(review.old["spec"])
         return change_of(version, old, requester, raw=raw)
     # After a forced replace, the news of the deletion may or may not have reached us.
@@ -126,19 +134,14 @@ def _is_large(review: Review) -> bool:
     return holds_more_than(PLAIN_VALUES, [judged_part(review.new), judged_part(review.old)])
 
 
-def _judged_with_care(review: Review, state: ReviewState, deadline: float) -> Decision:
-    cause = size_limits.TOO_LARGE
-    if not too_large(review.new):
-        try:
-            with until(deadline):
-                return _judged_large(review, state, deadline)
-        except OutOfTime:
-            cause = size_limits.TOO_SLOW
+def _past_a_limit(review: Review, cause: str) -> Decision:
     deny = size_limits.is_denied_unjudged(RawChange(review.new, review.old))
     return _unjudged(review, cause, deny=deny)
 
 
 def _judged_large(review: Review, state: ReviewState, deadline: float) -> Decision:
+    if too_large(review.new):
+        return _past_a_limit(review, size_limits.TOO_LARGE)
     if not too_large(review.old):
         return _judged(review, state, deadline)
     decision = _judged(review._replace(old=None), state, deadline)

@@ -31,9 +31,10 @@ from webhook.server.metrics import Metrics
 from webhook.server.sources import ClusterSource
 
 DEFAULT_TIMEOUT_SECONDS = 3
-# The rest of the caller's time is for the network, for parsing, and for its rounding up.
-JUDGING_SHARE = 0.6
+# So that the answer has left by 60%. The rest is for the network, and for the caller's rounding up.
+JUDGING_SHARE = 0.5
 # For the first lists. It is less than the time after which the worker closes the connection.
+WAITING_SHARE = 0.6
 LONGEST_WAIT_SECONDS = 8
 # A chart creates its namespace an instant before its DaemonSet.
 NAMESPACE_WAIT_SECONDS = 1
@@ -97,7 +98,7 @@ class Reviewer:
 
     def _await_first_lists(self, arrived: float, timeout_at: float) -> bool:
         """A restarted worker gets reviews at once, since its pod is still ready."""
-        allowed = min(JUDGING_SHARE * (timeout_at - arrived), LONGEST_WAIT_SECONDS)
+        allowed = min(WAITING_SHARE * (timeout_at - arrived), LONGEST_WAIT_SECONDS)
         return self._source.synced.wait(arrived + allowed - time.perf_counter())
 
     def _health(self) -> Iterator[str]:
