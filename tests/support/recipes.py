@@ -3,11 +3,13 @@
 - A `console` block is run. `$ ` starts a command, and a final `\\` or `|` continues it. The lines
   below it are its whole output, stdout and stderr together, where `...` stands for any text.
   It must exit with 0, unless it ends in a comment such as `# exits with 1`.
+  `$ cd FOLDER` holds for the rest of the page.
 - A `yaml` block whose first line is a comment with a file's name is saved as that file.
 - Other blocks, `sh` among them, are not run.
 
 tests/integration/test_recipes.py follows every page that lacks NEEDS_CLUSTER. A page that has it
-needs a test in tests/e2e, which passes the control plane to `Reader`.
+needs a test in tests/e2e, which passes the control plane to `Reader`. A page that has NEEDS_TOOLS
+gets helm and kubectl.
 """
 
 import os
@@ -22,6 +24,7 @@ from tests.support import ROOT, programs
 
 DOCS = ROOT / "docs"
 NEEDS_CLUSTER = "<!-- needs a cluster -->"
+NEEDS_TOOLS = "<!-- needs helm and kubectl -->"
 
 
 class File(NamedTuple):
@@ -64,6 +67,10 @@ def shows(shown, printed):
     return re.fullmatch(pattern, printed and printed + "\n") is not None
 
 
+def _tool_folders():
+    return [str(programs.require(name).parent) for name in ("kubectl", "helm")]
+
+
 class Reader:
     """A shell in a copy of the repository's examples, policies and manifests."""
 
@@ -74,12 +81,14 @@ class Reader:
         path = [Path(sys.executable).parent]
         self._env = dict(os.environ)
         if plane:
-            path += [programs.require(name).parent for name in ("kubectl", "helm")]
+            path += _tool_folders()
             self._env["KUBECONFIG"] = str(plane.kubeconfig)
         self._env["PATH"] = os.pathsep.join([*map(str, path), os.environ["PATH"]])
 
     def follow(self, page, after_each=lambda step: None):
         """`after_each` can do what a kubelet would have done by the reader's next command."""
+        if NEEDS_TOOLS in page.read_text():
+            self._env["PATH"] = os.pathsep.join([*_tool_folders(), self._env["PATH"]])
         for step in steps(page):
             self.take(step)
             after_each(step)
@@ -88,6 +97,9 @@ class Reader:
         if isinstance(step, File):
             (self.folder / step.name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / step.name).write_text(step.text)
+            return
+        if folder := re.fullmatch(r"cd (\S+)", step.text):
+            self.folder = (self.folder / folder[1]).resolve(strict=True)
             return
         result = subprocess.run(
             ["bash", "-o", "pipefail", "-c", step.text],

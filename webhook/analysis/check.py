@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from webhook.analysis.idle_rules import idle_rules
+from webhook.analysis.pool_changes import changed_pool_notes
 from webhook.analysis.pruning import pruned, removal, without_pruned
 from webhook.analysis.selector_change import (
     as_replacement,
@@ -105,6 +106,7 @@ def check(
         for it in idle_rules(policy, cluster)
         if it.is_likely_typo
     ]
+    notes += changed_pool_notes(manifests, old, [each.result for each in judged]) if old else []
     errors += lack_of_nodes(each.result for each in judged)
     return ClusterCheck(judged, errors, notes, [*scope_warnings(policy), *typos])
 

@@ -106,8 +106,8 @@ def _fix_to_write(checked: Checked, verdict: str) -> Fix | None:
     if not is_denied and any(finding.because in _MEANT for finding in warnings):
         # The fix would undo an intended drop, a rollback or an exempt change.
         return None
-    if any(checked.clusters.values()) or any(each.lacked_nodes for each in results):
-        raise UneditableError("it could not be verified on every cluster's nodes")
+    if any(each.lacked_nodes for each in results):
+        raise UneditableError("the fix could not be verified without the cluster's nodes")
     return fix
 
 

@@ -132,6 +132,8 @@ class _Editor:
         if not parent.is_flow:
             if own_line:
                 return [self._lines_of(entry)]
+            if at + 1 == len(parent.entries):
+                raise UneditableError(UNUSUAL)
             # It shares its line with a dash, which the next entry takes over.
             following = parent.entries[at + 1].start
             between = text[self._line_end(end) : following]

@@ -207,6 +207,13 @@ def test_where_it_is_not_safe_the_fix_is_only_printed(content, why):
     assert why in result.stderr
 
 
+def test_an_explicit_key_is_not_removed():
+    save("agent.yaml", before := agent("? tolerations\n: [{key: gpu, operator: Exists}]\n"))
+    result = check("agent.yaml", "--fix", rules=[rule("forbidden-toleration", taints=["gpu"])])
+    assert "cannot be edited safely" in result.stderr
+    assert read() == before
+
+
 def test_standard_input_utf_16_and_a_read_only_file_are_left_alone():
     Path("wide.yaml").write_text(agent(), encoding="utf-16")
     save("locked.yaml", agent())
