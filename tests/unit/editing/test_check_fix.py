@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.support.command_line import daemonguard
-from tests.support.judging import exists, manifest, node, rule
+from tests.support.judging import OS, exists, manifest, node, rule
 from webhook.editing import files
 
 HEAD = """\
@@ -271,3 +271,11 @@ def test_diff_prints_only_the_diff_and_writes_nothing():
 @pytest.mark.parametrize("other", ["--fix", "-ojson"])
 def test_diff_stands_alone(other):
     assert "takes neither" in check("agent.yaml", "--diff", other).stderr
+
+
+def test_what_a_mutating_webhook_adds_is_not_written():
+    added = {"for": ["team/*"], "tolerations": [exists("team")], "nodeSelector": {OS: "linux"}}
+    save("policy.yaml", {"version": 1, "rules": [EVERYWHERE], "mutations": [added]})
+    save("agent.yaml", agent())
+    daemonguard("check", "agent.yaml", "--fix", "--policy=policy.yaml", "--snapshot=nodes.yaml")
+    assert read() == agent("tolerations:\n" + GPU)
