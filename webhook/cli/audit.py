@@ -1,17 +1,24 @@
 """`daemonguard audit`: every DaemonSet that is already there, against a policy."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
+from typing import TYPE_CHECKING
 
 import click
 
 from webhook.cli import options
-from webhook.cli.options import Source
-from webhook.cli.output import conclude, show, tell_error
+from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
+from webhook.cli.output import conclude, show, tell_error, tell_warnings
 from webhook.cli.progress import progress
-from webhook.report.formats import printer
+from webhook.report.formats import printer, printer_of_audits
+
+if TYPE_CHECKING:
+    from webhook.inputs.snapshots.state import State
+    from webhook.policy.policy import Policy
+    from webhook.results.audit import Audit, Audits
+    from webhook.results.needs import Needs
 
 
 @click.command("audit")
@@ -23,8 +30,7 @@ from webhook.report.formats import printer
 @click.option(
     "-v", "--verbose", is_flag=True, help="As text: every finding, note and fix, and the matrix."
 )
-@options.cluster_name_option
-@options.source_options
+@cluster_options
 def command(
     policy_paths: Sequence[str],
     rules: tuple[str, ...],
@@ -32,38 +38,61 @@ def command(
     all_namespaces: bool,
     output: str,
     verbose: bool,
-    cluster_name: str | None,
-    source: Source,
+    sources: Sources,
 ) -> None:
     """Hold every DaemonSet of a cluster against a policy, and map what runs where.
 
     Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes or
     no readiness to read, or no DaemonSet; else with 0.
     """
+    from webhook.analysis.audit.several import audit_clusters
+    from webhook.analysis.clusters import readable
+
+    options.refuse_stdin_twice(*policy_paths, *files_of(sources))
+    chosen = printer_of_audits(output) if len(sources) > 1 else printer(output, "audit")
+    if chosen is None:
+        raise click.UsageError(f"-o {output} holds one cluster; run it once for each --cluster")
+    needs, render = chosen
+    render = partial(render, verbose=verbose) if output == "text" else render
+    policy = options.load_policy(policy_paths, rules)
+    states = load_states(sources, lambda source: options.load_state(source, events=True))
+    now = datetime.now(UTC)
+    audit_one = partial(_audit, policy, now, None if all_namespaces else namespace)
+    result: Audit | Audits
+    if len(states) > 1:
+        result = audit_clusters(policy, states, now, needs, audit_one)
+        results = result.checked.results
+    else:
+        (state,) = readable(states).values()
+        result = audit_one(state, needs)
+        results = [each.result for each in result.daemon_sets]
+    for error in result.errors:
+        tell_error(error)
+    show(render(result))
+    conclude(results, result.errors)
+
+
+def _audit(
+    policy: "Policy", now: datetime, namespace: str | None, state: "State", needs: "Needs"
+) -> "Audit":
     from webhook.analysis.audit.audit import audit
     from webhook.analysis.requirements import require_daemon_sets, standing_daemon_sets
     from webhook.kube.kinds import DAEMON_SET
+    from webhook.policy.cluster_scope import scope_warnings
 
-    options.refuse_stdin_twice(*policy_paths, *source.snapshots)
-    needs, render = printer(output, "audit")
-    policy = options.load_policy(policy_paths, rules)
-    state = options.load_state(source, events=True)
+    cluster, policy = state.cluster, policy.in_cluster(state.cluster.name)
+    tell_warnings(scope_warnings(policy))
     # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
-    if not (DAEMON_SET in state.cluster.listed and any(it.check.audit_only for it in policy.rules)):
-        require_daemon_sets(state.cluster)
-    total, done = len(standing_daemon_sets(state.cluster)), count(1)
-    now, locations = datetime.now(UTC), state.locations if needs.locations else None
+    if not (DAEMON_SET in cluster.listed and any(it.check.audit_only for it in policy.rules)):
+        require_daemon_sets(cluster)
+    total, done = len(standing_daemon_sets(cluster)), count(1)
     with progress("auditing") as say:
-        result = audit(
+        return audit(
             policy,
-            replace(state.cluster, name=cluster_name or state.cluster.name),
+            cluster,
             now,
             needs,
-            namespace=None if all_namespaces else namespace,
-            locations=locations,
+            namespace=namespace,
+            locations=state.locations if needs.locations else None,
             pause=lambda: say(f"auditing DaemonSets: {next(done)} of {total}"),
         )
-    for error in result.errors:
-        tell_error(error)
-    show(render(result, verbose=verbose) if output == "text" else render(result))
-    conclude([each.result for each in result.daemon_sets], result.errors)

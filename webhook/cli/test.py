@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from webhook.cli import options
-from webhook.cli.output import show, tell_error
+from webhook.cli.output import show, tell_error, tell_warnings
 from webhook.common.errors import InputError
 
 
@@ -27,12 +27,15 @@ def command(paths: Sequence[str], policy_paths: Sequence[str], verbose: bool) ->
     policy = options.load_policy(policy_paths) if policy_paths else None
     files, errors = find_tests(paths)
     results = []
+    told: set[str] = set()
     for file in files:
         try:
-            found = run_file(file, policy)
+            found, warnings = run_file(file, policy)
         except InputError as error:
             errors.append(error)
         else:
+            tell_warnings([*{str(it): it for it in warnings if str(it) not in told}.values()])
+            told.update(map(str, warnings))
             results += found
             show("\n".join(file_lines(file, found, verbose=verbose)))
     # A fault in a policy would otherwise be told once for each of its test files.

@@ -17,7 +17,7 @@ class SharedFinding(NamedTuple):
     """One rule's finding with one outcome, in each cluster that has it. The nodes may differ."""
 
     occurrences: Sequence[tuple[Result, RuleFinding]]
-    # The DaemonSet was judged in other clusters too, or has this finding in several.
+    # The run has several clusters.
     names_clusters: bool
 
     @property
@@ -57,14 +57,19 @@ class SharedFinding(NamedTuple):
 
 
 def by_daemon_set(results: Iterable[Result]) -> list[list[Result]]:
-    """Each DaemonSet's results, one for each cluster."""
-    groups: dict[tuple[str, str], list[Result]] = {}
+    """Each DaemonSet's results, one for each cluster. Two manifests of one name stay apart."""
+    groups: dict[tuple[object, int], list[Result]] = {}
+    repeats: Counter[object] = Counter()
     for result in results:
-        groups.setdefault(result.daemon_set.key, []).append(result)
+        key = result.daemon_set.key
+        repeats[key, result.cluster] += 1
+        groups.setdefault((key, repeats[key, result.cluster]), []).append(result)
     return list(groups.values())
 
 
-def shared_findings(results: Sequence[Result]) -> list[SharedFinding]:
+def shared_findings(
+    results: Sequence[Result], *, names_clusters: bool = False
+) -> list[SharedFinding]:
     """The findings of one DaemonSet's results. With one result, they are simply its own."""
     groups: dict[tuple[object, int], list[tuple[Result, RuleFinding]]] = {}
     for result in results:
@@ -73,4 +78,4 @@ def shared_findings(results: Sequence[Result]) -> list[SharedFinding]:
             key = it.rule.name, it.code, it.action, it.because, it.leaves, it.confirm_drop
             repeats[key] += 1
             groups.setdefault((key, repeats[key]), []).append((result, it))
-    return [SharedFinding(each, len(results) > 1) for each in groups.values()]
+    return [SharedFinding(each, names_clusters or len(results) > 1) for each in groups.values()]

@@ -25,3 +25,13 @@ FORMATS = {
 def printer(name: str, command: str) -> tuple["Needs", Callable[..., Any]]:
     module = importlib.import_module(f"webhook.report.{name}")
     return module.NEEDS, getattr(module, f"render_{command.replace('-', '_')}")
+
+
+def printer_of_audits(name: str) -> tuple["Needs", Callable[..., Any]] | None:
+    """For several clusters. None if one file of this format cannot hold them."""
+    module = importlib.import_module(f"webhook.report.{name}")
+    if hasattr(module, "render_audits"):
+        return printer(name, "audits")
+    if "check" in FORMATS[name]:
+        return module.NEEDS, lambda audits: module.render_check(audits.checked)
+    return None

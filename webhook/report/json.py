@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
+from webhook.common.errors import InputError
 from webhook.kube.quantity import format_quantity
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
@@ -13,8 +14,9 @@ from webhook.placement.forecast import Caveat
 from webhook.report.evidence import evidence_fields
 from webhook.report.findings import detail_line, detail_lines
 from webhook.report.fixes import json_patch, no_fix_text
-from webhook.results.audit import Audit, Audited, NodeStates, Observation, PoolOverhead
+from webhook.results.audit import Audit, Audited, Audits, NodeStates, Observation, PoolOverhead
 from webhook.results.authoring import Manual
+from webhook.results.evidence import Evidence
 from webhook.results.needs import GAP_STATES, Needs
 from webhook.results.placement import STRANDED_CAVEAT, Effect, Explanation, WhatIf
 from webhook.results.pools import PoolCoverage
@@ -28,7 +30,10 @@ Entry = dict[str, Any]
 
 
 def render_check(checked: Checked) -> str:
-    return _text(daemonSets=[_result(each) for each in checked.results])
+    return _text(
+        daemonSets=[_result(each) | {"deleted": each.deleted} for each in checked.results],
+        clusters=[_cluster(name, error) for name, error in checked.clusters.items()],
+    )
 
 
 def render_explain(explanations: Sequence[Explanation]) -> str:
@@ -36,20 +41,42 @@ def render_explain(explanations: Sequence[Explanation]) -> str:
 
 
 def render_audit(audit: Audit) -> str:
-    return _text(
-        **evidence_fields(audit.evidence),
-        daemonSets=[_audited(each) for each in audit.daemon_sets],
-        observations=[
+    return _text(**evidence_fields(audit.evidence), **_audit_lists(audit))
+
+
+def render_audits(audits: Audits) -> str:
+    """The keys of one audit, with the lists joined, so that the same queries serve."""
+    lists: dict[str, list[Entry]] = {"daemonSets": []}
+    clusters = []
+    for name, error in audits.clusters.items():
+        audit = audits.by_cluster.get(name)
+        facts = evidence_fields(audit.evidence if audit else Evidence())["cluster"]
+        clusters.append(facts | _cluster(name, error))
+        for key, entries in _audit_lists(audit).items() if audit else ():
+            lists.setdefault(key, []).extend(each | {"cluster": name} for each in entries)
+    evidence = next((each.evidence for each in audits.by_cluster.values()), Evidence())
+    shared = evidence._replace(cluster_name=None, cluster_id=None, taken_at=None)
+    return _text(**evidence_fields(shared), clusters=clusters, **lists)
+
+
+def _cluster(name: str, error: InputError | None) -> Entry:
+    return {"name": name, "error": error and str(error)}
+
+
+def _audit_lists(audit: Audit) -> dict[str, list[Entry]]:
+    return {
+        "daemonSets": [_audited(each) for each in audit.daemon_sets],
+        "observations": [
             {"code": code, "message": message, "file": location.file, "line": location.line}
             for code, message, location in audit.policy_observations
         ],
-        notEvaluated=_caveats(audit.not_evaluated),
-        declaredPools=[
+        "notEvaluated": _caveats(audit.not_evaluated),
+        "declaredPools": [
             {"name": pool.name, "labels": pool.labels, "taints": list(map(str, pool.taints))}
             for pool in audit.declared_pools
         ],
-        requiredSets=[_required_set(each, audit.fleet) for each in audit.required_sets],
-        rules=[
+        "requiredSets": [_required_set(each, audit.fleet) for each in audit.required_sets],
+        "rules": [
             {
                 "name": rule.name,
                 "action": rule.action,
@@ -58,8 +85,8 @@ def render_audit(audit: Audit) -> str:
             }
             for rule, findings, by_action in audit.rule_counts
         ],
-        overhead=[_overhead(each) for each in audit.overhead],
-    )
+        "overhead": [_overhead(each) for each in audit.overhead],
+    }
 
 
 def render_what_if(what_if: WhatIf) -> str:
@@ -121,6 +148,7 @@ def _result(result: Result) -> Entry:
     return {
         "namespace": result.daemon_set.namespace,
         "name": result.daemon_set.name,
+        "cluster": result.cluster,
         "verdict": result.verdict,
         "findings": [_finding(result, finding) for finding in result.findings],
         "fix": result.fix and json_patch(result.fix),

@@ -228,5 +228,5 @@ def test_no_wrong_type_anywhere_in_a_test_file_causes_a_traceback():
         except InputError:
             refused += 1
         else:
-            assert not any(run(policy, case).result.faults for case in suite.cases)
+            assert not any(run(case).result.faults for case in suite.cases)
     assert refused > 100

@@ -20,6 +20,7 @@ from webhook.kube import kinds
 from webhook.placement.cluster import Cluster
 from webhook.placement.forecast import Caveat
 from webhook.policy.change import Change
+from webhook.policy.cluster_scope import scope_notes
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
@@ -75,6 +76,7 @@ def audit(
         audited,
         policy_observations_of(policy, cluster, evaluations, now, namespace) if all_known else [],
         [
+            *(Caveat("cluster-scope", note) for note in scope_notes(policy)),
             *_not_compared(cluster, audited),
             *(stuck.caveats if stuck else ()),
             *pool_caveats(cluster, policy.settings, judging=True),

@@ -1,12 +1,18 @@
-"""Nodes and DaemonSets in few words, expanded into the objects that the engine reads."""
+"""Nodes, pools, pods and DaemonSets in few words, expanded into what the engine reads."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
-from webhook.analysis.policy_tests.document import CompactNode
+from webhook.analysis.policy_tests.document import CompactNode, CompactPods, CompactPool
+from webhook.common.errors import unknown_name
+from webhook.common.globs import Globs
+from webhook.common.times import parse_duration, time_text
 from webhook.inputs.files.document import Document, FieldPath, Written
 from webhook.inputs.manifests.reading import Manifest, manifest_from
 from webhook.kube.node import Node
+from webhook.kube.node_pool import NodePool, PoolRequirement, PoolTaint
+from webhook.kube.running_pod import RunningPod
 from webhook.kube.well_known import HOSTNAME_LABEL
 
 # The parts of a manifest, and the keys of the compact form that they come from.
@@ -20,13 +26,51 @@ _SOURCES: dict[FieldPath, str] = {
 }
 
 
-def expanded_nodes(written: Mapping[str, CompactNode]) -> Iterator[Node]:
+def expanded_nodes(
+    written: Mapping[str, CompactNode], now: datetime | None = None
+) -> Iterator[Node]:
     for stem, node in written.items():
         names = [f"{stem}-{at + 1}" for at in range(node.count)] if node.count else [stem]
         allocatable = node.allocatable and {"pods": 110, **node.allocatable}
+        created = time_text(now - parse_duration(node.age)) if now and node.age else ""
         for name in names:
             labels = {HOSTNAME_LABEL: name, **node.labels}
-            yield Node(name=name, labels=labels, taints=node.taints, allocatable=allocatable)
+            yield Node(
+                name=name,
+                labels=labels,
+                taints=node.taints,
+                allocatable=allocatable,
+                created=created,
+            )
+
+
+def expanded_pool(name: str, pool: CompactPool) -> NodePool:
+    return NodePool(
+        name=name,
+        labels=pool.labels,
+        requirements=tuple(PoolRequirement(**dict(each)) for each in pool.requirements or ()),
+        taints=tuple(PoolTaint(**each.model_dump()) for each in pool.taints),
+        startup_taints=tuple(PoolTaint(**each.model_dump()) for each in pool.startup_taints),
+    )
+
+
+def expanded_pods(pods: CompactPods, at: Document, nodes: Collection[str]) -> Iterator[RunningPod]:
+    for position, pattern in enumerate(pods.nodes):
+        if not any(map(Globs([pattern]).__contains__, nodes)):
+            raise at.error(unknown_name("node", pattern, nodes), "nodes", position)
+    # A DaemonSet's template is checked for unknown keys, as a Pod is not.
+    template = expanded_manifest(at, pods.daemon_set or "default/pod").spec["template"]
+    namespace, _, owner = (pods.daemon_set or "default/").partition("/")
+    metadata = {
+        "name": f"{owner or 'pod'}-{at.locate().line}",
+        "namespace": namespace,
+        "labels": template["metadata"]["labels"] | pods.labels,
+        "ownerReferences": [{"kind": "DaemonSet", "name": owner}] if owner else [],
+    }
+    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": str(pods.ready)}]}
+    first = RunningPod.from_raw({"metadata": metadata, "spec": template["spec"], "status": status})
+    for node in filter(Globs(pods.nodes).__contains__, nodes):
+        yield first._replace(name=f"{first.name}-{node}", node=node, bound=True)
 
 
 def expanded_manifest(compact: Document, qualified_name: str) -> Manifest:

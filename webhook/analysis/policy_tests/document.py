@@ -9,11 +9,15 @@ from webhook.checks.sdk.parameters import (
     LabelValue,
     NonEmpty,
     PolicyModel,
+    RuleName,
     WrittenDay,
+    WrittenDuration,
+    WrittenSelector,
     WrittenTaint,
 )
 from webhook.inputs.files.validation import described
 from webhook.kube.quantity import parse_quantity
+from webhook.policy.document import MutationDocument
 from webhook.results.needs import AppliedAction
 from webhook.results.verdict import Because, Verdict
 
@@ -51,6 +55,36 @@ class CompactNode(PolicyModel):
     )
     count: int | None = Field(
         None, ge=1, le=MOST_NODES, strict=True, description="Makes NAME-1, NAME-2 and so on."
+    )
+    age: WrittenDuration | None = Field(None, description="As 2m, for `grace`. Default: long.")
+
+
+class CompactPool(PolicyModel):
+    """A pool that is discovered in the cluster, as a Karpenter NodePool is."""
+
+    labels: dict[LabelKey, LabelValue] = Field(
+        default_factory=dict, description="Those of every node."
+    )
+    requirements: WrittenSelector | None = Field(
+        None, description="The labels that may vary, as `kubernetes.io/arch in (amd64, arm64)`."
+    )
+    taints: tuple[WrittenTaint, ...] = Field((), description="Each as key[=value]:effect.")
+    startup_taints: tuple[WrittenTaint, ...] = Field((), description="Those that an agent removes.")
+
+
+class CompactPods(PolicyModel):
+    """Pods that are on nodes already, one on each."""
+
+    nodes: Annotated[tuple[_Text, ...], NonEmpty] = Field(
+        description="The nodes' names. `*` is a wildcard."
+    )
+    daemon_set: Annotated[str, AfterValidator(_qualified)] = Field(
+        "", description="Their owner, as namespace/name. Without one they are in `default`."
+    )
+    ready: bool = Field(True, strict=True, description="Whether they are Ready.")
+    labels: dict[LabelKey, LabelValue] = Field(default_factory=dict, description="For affinity.")
+    pod: dict[str, Any] = Field(
+        default_factory=dict, description="The pod spec, for requests, host ports and priority."
     )
 
 
@@ -116,6 +150,16 @@ class Surroundings(PolicyModel):
     snapshots: tuple[_Text, ...] = Field(
         (), description="Files as for --snapshot, relative to this one. `nodes` are added to them."
     )
+    cluster_name: _Text = Field("", description="For `clusters`. Default: the snapshot's, or none.")
+    pools: dict[RuleName, CompactPool] = Field(
+        default_factory=dict, description="By name. Rules judge them under `discoverPools: true`."
+    )
+    pods: tuple[CompactPods, ...] = Field(
+        (), description="All the pods, beside the snapshots'. Without this key, they are unknown."
+    )
+    mutations: tuple[MutationDocument, ...] = Field(
+        (), description="As in a policy, and applied after the policy's own."
+    )
     now: WrittenDay | None = Field(
         None, description="The day, for exemptions and `denyFrom`, as 2027-03-31. Default: today."
     )
@@ -125,12 +169,27 @@ class CaseDocument(Surroundings):
     """One change, and its expected verdict."""
 
     name: _Text = Field(description="What the case shows. Unique in the file.")
-    daemon_set: dict[str, Any] = Field(description="The DaemonSet that is applied.")
+    operation: Literal["apply", "audit", "prune"] = Field(
+        "apply", description="The DaemonSet is applied, is audited as installed, or is removed."
+    )
+    daemon_set: dict[str, Any] | None = Field(
+        None, description="Required, but for an audit, which is then of the whole cluster."
+    )
     old: dict[str, Any] | None = Field(None, description="The version that it replaces, if any.")
     others: tuple[dict[str, Any], ...] = Field((), description="Other DaemonSets in the cluster.")
     user: _Text = Field("", description="Who applies it. Makes the case an admission.")
     groups: tuple[_Text, ...] = Field((), description="Their groups. Makes the case an admission.")
     expect: Expectation
+
+    @model_validator(mode="after")
+    def _fits_its_operation(self) -> Self:
+        if self.daemon_set is None and self.operation != "audit":
+            raise ValueError("daemonSet is required")
+        if self.old is not None and self.operation != "apply":
+            raise ValueError(f"`operation: {self.operation}` takes no old")
+        if (self.user or self.groups) and self.operation == "audit":
+            raise ValueError("`operation: audit` takes no user or groups")
+        return self
 
 
 class SuiteDocument(Surroundings):

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from webhook.analysis.audit.audit import audit
 from webhook.analysis.policy_tests.document import ExpectedRule
 from webhook.analysis.policy_tests.loading import Case, suite_from
+from webhook.analysis.pruning import removal, without_pruned
 from webhook.common.errors import InputError, Location, internal_fault
 from webhook.common.text import some_of
 from webhook.inputs.files.documents import Document, read_documents
@@ -14,23 +16,59 @@ from webhook.results.authoring import CaseResult, Difference
 from webhook.results.needs import SEVEREST_FIRST, Needs
 from webhook.results.verdict import Result, RuleFinding
 
+_NEEDS = Needs(not_evaluated=False, observations=False, pools=False)
 
-def run_file(path: str, policy: Policy | None) -> list[CaseResult]:
-    """A policy that is given replaces the one that the file names."""
+
+def run_file(path: str, policy: Policy | None) -> tuple[list[CaseResult], list[InputError]]:
+    """A policy that is given replaces the one that the file names, whose warnings are returned."""
     suites = [suite_from(document, policy) for document in read_documents(path)]
     if not suites:
         raise InputError("no tests found: the file is empty", Location(path))
-    return [run(suite.policy, case) for suite in suites for case in suite.cases]
+    results = [run(case) for suite in suites for case in suite.cases]
+    return results, [warning for suite in suites for warning in suite.warnings]
 
 
-def run(policy: Policy, case: Case) -> CaseResult:
-    result = finish(judge(policy, case.cluster, case.change, case.now), Needs(not_evaluated=False))
-    return CaseResult(
-        case.name, case.document.locate(), result, list(_differences(policy, case, result))
+def run(case: Case) -> CaseResult:
+    result = _result(case)
+    return CaseResult(case.name, case.document.locate(), result, list(_differences(case, result)))
+
+
+def _result(case: Case) -> Result:
+    policy, cluster, change = case.policy, case.cluster, case.change
+    if change and case.operation == "apply":
+        return finish(judge(policy, cluster, change, case.now), _NEEDS)
+    if change and case.operation == "prune":
+        return removal(
+            policy, without_pruned(cluster, [change.daemon_set.key]), change, case.now, _NEEDS
+        )
+    results = [
+        each.result
+        for each in audit(policy, cluster, case.now, _NEEDS).daemon_sets
+        if change is None or each.daemon_set.key == change.daemon_set.key
+    ]
+    if not results:
+        raise case.document.error("there is no DaemonSet to audit, and no rule requires one")
+    return min(results, key=lambda each: ("deny", "warn", "admit").index(each.verdict))._replace(
+        rules=[rule for each in results for rule in each.rules],
+        findings=[finding for each in results for finding in each.findings],
+        faults=[fault for each in results for fault in each.faults],
     )
 
 
-def _differences(policy: Policy, case: Case, result: Result) -> Iterator[Difference]:
+def _why_silent(name: str, case: Case, result: Result) -> str:
+    rule = next((each for each in case.policy.rules if each.name == name), None)
+    if rule is None:
+        return f"it is not for the cluster {case.cluster.name}"
+    if rule.check.audit_only and case.operation == "apply":
+        return "only an audit judges it; set `operation: audit`"
+    if not rule.check.audit_only and case.operation == "prune":
+        return "it does not judge removals"
+    if any(each.name == name for each in result.rules):
+        return "it found nothing"
+    return f"{result.daemon_set} is not in its scope" if case.change else "its scope is empty"
+
+
+def _differences(case: Case, result: Result) -> Iterator[Difference]:
     expectation, document = case.expectation, case.document.child("expect")
     if result.verdict != expectation.verdict:
         text = f"expected the verdict {expectation.verdict}, got {result.verdict}"
@@ -48,10 +86,7 @@ def _differences(policy: Policy, case: Case, result: Result) -> Iterator[Differe
         if findings := fired.pop(expected.name, None):
             yield from _rule_differences(expected, findings, result, entry)
         else:
-            applies = any(rule.name == expected.name for rule in result.rules)
-            why = "it found nothing" if applies else f"{result.daemon_set} is not in its scope"
-            if any(it.name == expected.name and it.check.audit_only for it in policy.rules):
-                why = "only an audit judges it"
+            why = _why_silent(expected.name, case, result)
             yield Difference(entry.locate(), f"expected {expected.name} to fire, but {why}")
     for name, (severest, *_) in fired.items():
         if severest.action != "none":

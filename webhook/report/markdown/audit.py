@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from webhook.common.text import some_of
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
+from webhook.report.cluster_table import cluster_rows
 from webhook.report.evidence import ready_text, scope_text, taken_text
 from webhook.report.findings import whole_message
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.matrix import limits, summary
-from webhook.results.audit import Audit, Audited
+from webhook.results.audit import Audit, Audited, Audits
 from webhook.results.required import RequiredSet
 
 _NAMES_SHOWN = 20
@@ -17,7 +18,7 @@ _OUTCOMES = {"met": "met", "unmet": "**not met**", "unchecked": "**not checked**
 _VERDICTS = {"deny": "**denied**", "warn": "warned", "admit": "passes"}
 
 
-def render_audit(audit: Audit) -> str:
+def render_audit(audit: Audit, heading: str = "daemonguard audit") -> str:
     sections = {
         "Required nodes": list(_required_sets(audit)),
         "Findings": [
@@ -30,11 +31,24 @@ def render_audit(audit: Audit) -> str:
         "Notes": [fenced(notes)] if (notes := list(_notes(audit))) else [],
         "Not evaluated": [fenced(lines)] if (lines := limits(audit)) else [],
     }
-    blocks = ["# daemonguard audit", f"{summary(audit)}.", _evidence(audit)]
+    blocks = [f"# {heading}", f"{summary(audit)}.", _evidence(audit)]
     for title, content in sections.items():
         if any(content):
             blocks += [f"## {title}", *filter(None, content)]
     return "\n\n".join(blocks)
+
+
+def render_audits(audits: Audits) -> str:
+    """The overview, and then each cluster's own report, which is evidence by itself."""
+    rows = cluster_rows(audits.checked, if_missing="not there")
+    headings = ["DaemonSet", *map(code, audits.clusters)]
+    blocks = [
+        f"# daemonguard audit of {len(audits.clusters)} clusters",
+        f"**Not checked:**\n\n{fenced(map(str, audits.errors))}" if audits.errors else "",
+        table(headings, ([code(name), *(cell.word for cell in cells)] for name, cells in rows)),
+        *(render_audit(each, f"Cluster {code(name)}") for name, each in audits.by_cluster.items()),
+    ]
+    return "\n\n".join(filter(None, blocks))
 
 
 def _evidence(audit: Audit) -> str:

@@ -7,8 +7,10 @@ from click import style
 
 from webhook.common.text import counted, printable
 from webhook.report.caveats import caveat_texts
-from webhook.report.findings import finding_lines, policy_message
+from webhook.report.clusters import by_daemon_set, shared_findings
+from webhook.report.findings import policy_message
 from webhook.report.fixes import fix_lines
+from webhook.report.text.cluster_table import cluster_table
 from webhook.results.verdict import Checked, Result, RuleFinding, Verdict
 
 _SEVERITIES = {
@@ -26,6 +28,8 @@ _VERDICTS: dict[Verdict, tuple[str, str]] = {
 
 def render_check(checked: Checked) -> str:
     results, lines = checked.results, list[str]()
+    if len(checked.clusters) > 1:
+        return _of_several_clusters(checked)
     for result in results:
         found = list(result_lines(result))
         if found and lines and lines[-1]:
@@ -36,14 +40,25 @@ def render_check(checked: Checked) -> str:
     return "\n".join(lines).rstrip("\n")
 
 
-def result_lines(result: Result) -> Iterator[str]:
-    """Denials come last, and then the fix."""
-    for finding in sorted(result.findings, key=lambda each: each.action == "deny"):
-        first, *rest = finding_lines(result, finding)
-        yield opening(finding) + first
-        if finding.action != "none":
+def _of_several_clusters(checked: Checked) -> str:
+    results = checked.results
+    sections = [
+        *(list(result_lines(*each, names_clusters=True)) for each in by_daemon_set(results)),
+        [*_caveat_lines(results), *policy_message(results)],
+        cluster_table(checked, if_missing="unchecked"),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def result_lines(*results: Result, names_clusters: bool = False) -> Iterator[str]:
+    """Of one DaemonSet, in one cluster or several. Denials come last, and then the fix."""
+    found = shared_findings(results, names_clusters=names_clusters)
+    for shared in sorted(found, key=lambda each: each.finding.action == "deny"):
+        first, *rest = shared.lines()
+        yield opening(shared.finding) + first
+        if shared.finding.action != "none":
             yield from rest
-    yield from (style(line, fg="green") for line in fix_lines(result.fix, result.no_fix))
+    yield from (style(it, fg="green") for it in fix_lines(results[0].fix, results[0].no_fix))
 
 
 def _caveat_lines(results: Sequence[Result]) -> list[str]:
@@ -65,8 +80,9 @@ def opening(finding: RuleFinding) -> str:
 
 def _verdict_line(result: Result) -> str:
     words, colour = _VERDICTS[result.verdict]
+    words = f"removal {words}" if result.deleted else words
     line = f"{printable(str(result.daemon_set))}: {style(words, fg=colour, bold=True)}"
-    if result.desired is None or result.fleet is None:
+    if result.deleted or result.desired is None or result.fleet is None:
         return line
     total = counted(len(result.fleet), "node")
     return f"{line}; {result.desired.bit_count()} of {total} would get a pod"

@@ -1,0 +1,120 @@
+"""`check --prune`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.command_line import daemonguard
+from tests.support.judging import OS, containers, manifest, node, rule, write
+
+LINUX = manifest("security/edr", nodeSelector={OS: "linux"})
+WINDOWS = manifest("security/edr-windows", nodeSelector={OS: "windows"})
+OTHER = manifest("team/other")
+RUNNING = rule("running", **{"for": ["security/edr*"]})
+MIXED = [node("web"), node("win", {OS: "windows"})]
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("old").mkdir()
+    Path("new").mkdir()
+
+
+def prune(old, new, *flags, cluster=MIXED, rules=(RUNNING,), **sections):
+    write(Path("old/all.yaml"), *old)
+    write(Path("new/all.yaml"), *new)
+    write(Path("cluster.yaml"), *cluster)
+    write(Path("policy.yaml"), {"version": 1, "rules": list(rules), **sections})
+    return daemonguard(
+        "check",
+        "new",
+        "--old=old",
+        "--prune",
+        "--policy=policy.yaml",
+        "--cluster=a=cluster.yaml",
+        *flags,
+    )
+
+
+def removals(*arguments, **keys):
+    found = json.loads(prune(*arguments, "-ojson", **keys).stdout)["daemonSets"]
+    return {
+        it["name"]: [it["verdict"], *((each["code"], each["nodes"]) for each in it["findings"])]
+        for it in found
+        if it["deleted"]
+    }
+
+
+def test_removing_a_required_daemonset_is_denied_at_its_old_line():
+    result = prune([LINUX, OTHER], [OTHER])
+    assert result.exit_code == 1
+    assert "error: security/edr would be removed, but must run on 2 nodes" in result.stdout
+    assert "old/all.yaml:" in result.stdout
+    assert "security/edr: removal denied\n" in result.stdout
+
+
+def test_other_removals_are_shown_and_admitted_even_the_last():
+    result = prune([OTHER], [])
+    assert (result.exit_code, result.stdout) == (0, "team/other: removal admitted\n")
+    assert prune([LINUX], []).exit_code == 1
+
+
+def test_a_removal_is_judged_by_the_nodes_that_the_others_leave():
+    both = [LINUX, WINDOWS]
+    assert removals(both, [LINUX]) == {"edr-windows": ["deny", ("too-few", ["win"])]}
+    assert removals(both, [LINUX], cluster=MIXED[:1]) == {"edr-windows": ["admit"]}
+    assert removals(both, [LINUX], rules=[RUNNING | {"min": "50%"}]) == {"edr-windows": ["admit"]}
+    assert removals([LINUX], [], cluster=[*MIXED, manifest("security/edr-2")]) == {"edr": ["admit"]}
+
+
+def test_a_gap_that_the_removal_does_not_widen_is_not_held_against_it():
+    renamed = manifest("security/edr-v2", nodeSelector={OS: "linux"})
+    assert removals([LINUX], [renamed]) == {"edr": ["admit"]}
+
+
+def test_a_renamed_daemonset_does_not_compete_with_its_former_self():
+    port = containers(ports=[{"containerPort": 9100, "hostPort": 9100}])
+    old, new = (manifest(name, containers=port) for name in ("team/a", "team/b"))
+    result = prune([old], [new], cluster=[*MIXED, old], rules=[rule("blocked-nodes")])
+    assert "team/b: admitted;" in result.stdout
+    kept = prune([old], [old, new], cluster=[*MIXED, old], rules=[rule("blocked-nodes")])
+    assert "9100" in kept.stdout
+
+
+def test_scope_actions_and_exemptions_hold():
+    def verdict(*flags, fields=None, **sections):
+        return removals([LINUX], [], *flags, rules=[RUNNING | (fields or {})], **sections)["edr"][0]
+
+    oncall = [{"for": ["*"], "groups": ["oncall"], "reason": "r"}]
+    assert (
+        verdict(fields={"action": "warn"}) == verdict(fields={"denyFrom": "2999-01-01"}) == "warn"
+    )
+    assert verdict(fields={"clusters": ["b"]}) == "admit"
+    assert verdict(exemptions=oncall) == "deny"
+    assert verdict("--requester-group=oncall", exemptions=oncall) == "admit"
+
+
+def test_without_nodes_only_the_removal_of_the_last_is_settled():
+    assert prune([LINUX, WINDOWS], [LINUX], cluster=[OTHER]).exit_code == 2
+    assert prune([LINUX], [], cluster=[OTHER]).exit_code == 1
+
+
+def test_a_manifest_that_cannot_be_read_is_no_removal():
+    Path("new/edr.yaml").write_text("a: [")
+    result = prune([LINUX, OTHER], [OTHER])
+    assert result.exit_code == 2
+    assert "no removal was judged" in result.stderr
+
+
+def test_each_cluster_judges_the_removal():
+    write(Path("linux.yaml"), node("web"))
+    result = prune([LINUX, WINDOWS], [LINUX], "--cluster=b=linux.yaml")
+    assert "security/edr-windows (removed)  denied  ok\n" in result.stdout
+
+
+def test_it_needs_the_old_manifests():
+    result = daemonguard("check", "new", "--prune", "--policy=policy.yaml")
+    assert result.exit_code == 2
+    assert "--prune needs --old" in result.stderr

@@ -1,0 +1,78 @@
+"""The audits of several clusters under one policy."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+
+from webhook.analysis.clusters import States, not_judged, not_verified, said_once
+from webhook.common.errors import InputError
+from webhook.inputs.snapshots.state import State
+from webhook.kube.kinds import Key
+from webhook.placement.cluster import Cluster
+from webhook.policy.change import Change
+from webhook.policy.judge import judge
+from webhook.policy.policy import Policy
+from webhook.policy.shared_fixes import SharedSearch, with_shared_fixes
+from webhook.results.audit import Audit, Audits
+from webhook.results.needs import Needs
+from webhook.results.verdict import Result
+
+_DIFFERENT = "its pod spec differs between the clusters; audit one alone for a fix there"
+
+
+def audit_clusters(
+    policy: Policy,
+    states: States,
+    now: datetime,
+    needs: Needs,
+    audit_one: Callable[[State, Needs], Audit],
+) -> Audits:
+    """Where `audit_one` raises InputError, that cluster counts as unreadable."""
+    audits: dict[str, Audit] = {}
+    clusters: dict[str, Cluster] = {}
+    failures: dict[str, InputError] = {}
+    for name, state in zip(map(str, states), states.values(), strict=True):
+        try:
+            if isinstance(state, InputError):
+                raise state
+            audits[name], clusters[name] = audit_one(state, needs.without_fixes), state.cluster
+        except InputError as error:
+            failures[name] = not_judged(name, error)
+    groups: dict[Key, dict[str, Result]] = {}
+    for name, each in audits.items():
+        for audited in (it for it in each.daemon_sets if not it.absent):
+            groups.setdefault(audited.daemon_set.key, {})[name] = audited.result
+    policies = {name: policy.in_cluster(name) for name in clusters}
+    for group in groups.values():
+        if any(result.findings for result in group.values()):
+            judged = [name for name, result in group.items() if not result.lacked_nodes]
+            search = not_verified([*group, *failures], judged) or _search(
+                group, policies, clusters, now
+            )
+            fixed = with_shared_fixes(list(group.values()), search, needs)
+            group.update(zip(list(group), fixed, strict=True))
+    for name, each in audits.items():
+        entries = [
+            it if it.absent else it._replace(result=groups[it.daemon_set.key][name])
+            for it in each.daemon_sets
+        ]
+        audits[name] = each._replace(daemon_sets=entries)
+    errors = said_once({name: each.errors for name, each in audits.items()}, states)
+    return Audits(
+        audits, {str(it): failures.get(str(it)) for it in states}, [*failures.values(), *errors]
+    )
+
+
+def _search(
+    results: Mapping[str, Result],
+    policies: Mapping[str, Policy],
+    clusters: Mapping[str, Cluster],
+    now: datetime,
+) -> SharedSearch | str:
+    first, *others = (each.daemon_set for each in results.values())
+    if any(each.pod != first.pod for each in others):
+        return _DIFFERENT
+    evaluations = [
+        judge(policies[name], clusters[name], Change(each.daemon_set), now)
+        for name, each in results.items()
+    ]
+    return SharedSearch(first.pod, evaluations, installed=True)
