@@ -1,6 +1,6 @@
 """Verified fixes. A remedy is offered only if the DaemonSet, judged again, is better for it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -25,9 +25,6 @@ _MOST_FOLLOW_UPS = 3
 _NO_REMEDY = "no safe change of tolerations, selectors or priority class clears it"
 ABOUT_PODS = "a rule about running pods offers none; a `coverage` rule does, for missed nodes"
 _NO_TIME = "no time was left to verify one"
-
-# Given a step and the trial before it, an objection from outside these trials, if there is one.
-Veto = Callable[[Trial, Trial], str | None]
 
 
 class Answer(NamedTuple):
@@ -62,7 +59,7 @@ class FixSearch:
         try:
             deadline.check()
             trials = self.trials_for(rulings)
-            for improved in improvements(trials, trials.start, asked[:MOST_FINDINGS], reasons):
+            for improved in _improvements(trials, asked[:MOST_FINDINGS], reasons):
                 current = improved
         except deadline.OutOfTime:
             untried = _NO_TIME
@@ -104,28 +101,23 @@ class FixSearch:
         return Trials(judged, installed=self._installed)
 
 
-def improvements(
-    trials: Trials,
-    start: Trial,
-    asked: Sequence[Ruling],
-    reasons: dict[tuple[str, str], str],
-    veto: Veto = lambda _trial, _current: None,
+def _improvements(
+    trials: Trials, asked: Sequence[Ruling], reasons: dict[tuple[str, str], str]
 ) -> Iterator[Trial]:
     """Ever better trials. `reasons` gets the reason for each finding that could not be cleared."""
-    current = start
-    together = len(asked) > _FEW_FINDINGS and _all_together(trials, start, asked)
-    if together and not veto(together, start):
+    current = trials.start
+    if len(asked) > _FEW_FINDINGS and (together := _all_together(trials, asked)):
         yield (current := together)
     for each in asked:
         deadline.check()
         if ruling := current.rulings.get(each.key):
             try:
-                current = _cleared(trials, current, ruling, veto)
+                current = _cleared(trials, current, ruling)
             except NoFixError as reason:
                 reasons[each.key] = str(reason)
             else:
                 yield current
-    if current is not start and (tidied := _tidied(trials, current)) and not veto(tidied, current):
+    if current is not trials.start and (tidied := _tidied(trials, current)):
         yield tidied
 
 
@@ -145,9 +137,9 @@ def _tidied(trials: Trials, current: Trial) -> Trial | None:
     return None
 
 
-def _all_together(trials: Trials, start: Trial, asked: Sequence[Ruling]) -> Trial | None:
+def _all_together(trials: Trials, asked: Sequence[Ruling]) -> Trial | None:
     """Each finding's first remedy, one upon the other, which takes a single trial."""
-    pod = start.pod
+    start, pod = trials.start, trials.start.pod
     for each in asked:
         with suppress(NoFixError):
             if ruling := trials.by_one_rule(pod, each):
@@ -161,7 +153,7 @@ def _all_together(trials: Trials, start: Trial, asked: Sequence[Ruling]) -> Tria
     return None
 
 
-def _cleared(trials: Trials, current: Trial, ruling: Ruling, veto: Veto) -> Trial:
+def _cleared(trials: Trials, current: Trial, ruling: Ruling) -> Trial:
     """Raises NoFixError with the objection to the narrowest remedy."""
     require_small(current.pod)
     objection = None
@@ -171,9 +163,7 @@ def _cleared(trials: Trials, current: Trial, ruling: Ruling, veto: Veto) -> Tria
             # A change that leaves the pods nowhere to go clears most findings, and helps nobody.
             helps = trial.runs_somewhere or not current.runs_somewhere
             if helps and not trials.regressions(trial, current) and ruling.key not in trial.rulings:
-                if not (vetoed := veto(trial, current)):
-                    return trial
-                objection = objection or vetoed
+                return trial
             objection = objection or objection_to(trials, remedied, current)
     except NoFixError:
         if not objection:

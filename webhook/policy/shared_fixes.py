@@ -1,18 +1,18 @@
 """One fix for a template that goes to several clusters. It must do no harm in any of them."""
 
-from collections.abc import Collection, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 
 from webhook.checks.sdk import NoFixError
-from webhook.common.memo import lazy
+from webhook.common.text import some_of
 from webhook.kube.pod import PodSpec
+from webhook.placement.bitsets import without
 from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.fixes import (
     ABOUT_PODS,
     MOST_FINDINGS,
     Answer,
     FixSearch,
-    improvements,
     objection_to,
 )
 from webhook.policy.judge import judge
@@ -30,14 +30,14 @@ def with_shared_fixes(
     """Takes one DaemonSet's results, which have no fixes yet. A text says why there can be none."""
     findings = [each for result in results for each in result.findings]
     findings.sort(key=lambda each: SEVEREST_FIRST.index(each.action))
-    answers: dict[frozenset[Key], Answer] = {}
+    answers: dict[tuple[Key, ...], Answer] = {}
     faults: list[Fault] = []
 
     def answer(asked: Sequence[RuleFinding]) -> Answer:
         if isinstance(search, str):
             names = dict.fromkeys(it.rule.name for it in asked if not it.unchecked)
             return Answer(None, [NoFix(name, search) for name in names])
-        keys = frozenset((it.rule.name, it.code) for it in asked)
+        keys = tuple(dict.fromkeys((it.rule.name, it.code) for it in asked))
         if keys not in answers:
             try:
                 answers[keys] = search.clearing(keys)
@@ -56,85 +56,121 @@ def with_shared_fixes(
 
 
 class SharedSearch:
-    """Improves the pod spec for one cluster after another, and tries each step in all of them."""
+    """Joins the fixes that the clusters would each get alone, and judges that in all of them."""
 
     def __init__(
         self, written: PodSpec, evaluations: Sequence[Evaluation], *, installed: bool = False
     ) -> None:
-        self._written, self._evaluations, self._installed = written, evaluations, installed
+        self._written = written
+        self._searches = [(each, FixSearch(each, installed=installed)) for each in evaluations]
 
-    @lazy
-    def _searches(self) -> list[FixSearch]:
-        return [FixSearch(each, installed=self._installed) for each in self._evaluations]
+    def clearing(self, keys: Sequence[Key]) -> Answer:
+        """Where a cluster objects to the whole fix, it is built up a finding at a time."""
+        with suppress(NoFixError):
+            if keys[1:]:
+                return self._clearing_all(keys)
+        answer, kept, objections = Answer(), list[Key](), []
+        for key in keys[:MOST_FINDINGS]:
+            try:
+                answer = self._clearing_all([*kept, key])
+                kept.append(key)
+            except NoFixError as reason:
+                objections.append(NoFix(key[0], str(reason)))
+        objections += (NoFix(key[0], TOO_MANY_FINDINGS) for key in keys[MOST_FINDINGS:])
+        fix, no_fix = answer
+        left = dict.fromkeys([*(fix.left if fix else ()), *(each.rule for each in objections)])
+        return Answer(fix and fix._replace(left=list(left)), [*no_fix, *objections])
 
-    def clearing(self, keys: Collection[Key]) -> Answer:
-        asked = [it for each in self._evaluations for it in each.rulings if it.key in keys]
-        clusters = [
-            _ClusterTrials(self._written, evaluation, search, asked)
-            for evaluation, search in zip(self._evaluations, self._searches, strict=True)
-        ]
+    def _clearing_all(self, keys: Collection[Key]) -> Answer:
+        """Raises NoFixError with a cluster's objection."""
+        asked = [it for each, _ in self._searches for it in each.rulings if it.key in keys]
+        clusters = [_InCluster(self._written, *each, asked) for each in self._searches]
         # The only findings that `judge` does not make are those about running pods.
-        reasons = dict.fromkeys(sorted(set(keys) - {each.key for each in asked}), ABOUT_PODS)
-        about_pods, pod = list(reasons), self._written
-        for cluster in clusters:
-            current = cluster.trial(pod)
-            todo = [each for key, each in current.rulings.items() if key in keys]
-            todo.sort(key=lambda ruling: -ruling.finding.nodes.bit_count())
-            veto = partial(_veto, cluster, clusters)
-            for trial in improvements(cluster.trials, current, todo[:MOST_FINDINGS], reasons, veto):
-                pod = cluster.as_written(trial.pod)
-        trials = [cluster.trial(pod) for cluster in clusters]
-        left = {key: it for each in trials for key, it in each.rulings.items() if key in keys}
-        unfixed = [*about_pods, *(key for key, it in left.items() if not it.finding.unchecked)]
-        no_fix = [NoFix(key[0], reasons.get(key, TOO_MANY_FINDINGS)) for key in unfixed]
-        if pod is self._written:
+        about_pods = [key[0] for key in sorted({*keys} - {each.key for each in asked})]
+        no_fix = [*(NoFix(name, ABOUT_PODS) for name in about_pods), *_reasons(clusters)]
+        if not (proposals := [each.proposal for each in clusters if each.proposal]):
             return Answer(None, no_fix)
-        names = [key[0] for key in unfixed]
-        names += [key[0] for key, ruling in left.items() if ruling.action == "deny"]
+        pod = _joined(self._written, proposals)
+        trials = [each.verified(pod) for each in clusters]
         leaves = next(filter(None, (trial.leaves for trial in trials)), None)
-        annotated = self._evaluations[0].change.daemon_set.has_annotations
-        return Answer(
-            Fix(self._written, pod, list(dict.fromkeys(names)), leaves, annotated), no_fix
-        )
+        for cluster, trial in zip(clusters, trials, strict=True):
+            if leaves and leaves != trial.leaves and not _holds_with(leaves, trial):
+                raise cluster.objection("the value that daemonguard/leaves needs would not hold")
+        left = [it for each in trials for it in each.rulings.values() if it.key in keys]
+        names = [it.rule.name for it in left if it.action == "deny" or not it.finding.unchecked]
+        annotated = self._searches[0][0].change.daemon_set.has_annotations
+        fix = Fix(self._written, pod, list(dict.fromkeys([*about_pods, *names])), leaves, annotated)
+        return Answer(fix, no_fix)
 
 
-class _ClusterTrials:
-    """Each cluster may mutate the template in its own way."""
+class _InCluster:
+    """A cluster's own fix, which also sets the bounds for one that is shared."""
 
     def __init__(
         self, written: PodSpec, evaluation: Evaluation, search: FixSearch, asked: Sequence[Ruling]
     ) -> None:
-        self._written, self._mutation = written, evaluation.change.mutation
-        self.name = evaluation.context.cluster.name
-        self.trials = search.trials_for(asked)
+        keys = {each.key for each in asked}
+        self.name, self._mutation = str(evaluation.context.cluster.name), evaluation.change.mutation
+        self.rulings = [each for each in evaluation.rulings if each.key in keys]
+        self._trials = search.trials_for(asked)
+        self._fix, self.no_fix = search.clearing(self.rulings) if self.rulings else Answer()
+        self.proposal = self._fix and self._fix.after
+        if self.proposal and self._mutation:
+            self.proposal = self._mutation.removed_from(self.proposal, written)
 
-    def trial(self, written: PodSpec) -> Trial:
-        if written is self._written:
-            return self.trials.start
-        return self.trials.of(self._mutation.applied_to(written) if self._mutation else written)
+    def objection(self, text: str) -> NoFixError:
+        return NoFixError(f"in cluster {self.name}, {text}")
 
-    def as_written(self, pod: PodSpec) -> PodSpec:
-        if pod is self.trials.start.pod:
-            return self._written
-        return self._mutation.removed_from(pod, self._written) if self._mutation else pod
+    def verified(self, written: PodSpec) -> Trial:
+        trials, start = self._trials, self._trials.start
+        trial = trials.of(self._mutation.applied_to(written) if self._mutation else written)
+        own = trials.of(self._fix.after) if self._fix else start
+        if trial is own:
+            return trial
+        if trials.regressions(trial, start) or (start.runs_somewhere and not trial.runs_somewhere):
+            raise self.objection(objection_to(trials, trial, start))
+        for key in (each.key for each in self.rulings):
+            if key in trial.rulings and key not in own.rulings:
+                raise self.objection("it takes another change than in the others")
+            # The check had its reason to refuse a remedy here.
+            refusals = [each.reason for each in self.no_fix if each.rule == key[0]]
+            if refusals and key in own.rulings and key not in trial.rulings:
+                raise self.objection(refusals[0])
+        # No rule need object to that: a new DaemonSet has no pods to drop.
+        placements = (each.evaluation.context.placements for each in (start, own, trial))
+        for before, alone, after in zip(*placements, strict=True):
+            if without(before.covered & alone.covered, after.covered):
+                raise self.objection("the obvious change would keep pods off nodes")
+        return trial
 
 
-def _veto(
-    source: _ClusterTrials, clusters: Sequence[_ClusterTrials], trial: Trial, current: Trial
-) -> str | None:
-    """Why a step that helps in `source` may not be taken."""
-    after, before = source.as_written(trial.pod), source.as_written(current.pod)
-    try:
-        steps = [(each, each.trial(after), each.trial(before)) for each in clusters]
-    except NoFixError as reason:
-        return str(reason)
-    leaves = next(filter(None, (new.leaves for _, new, _ in steps)), None)
-    for cluster, new, was in steps:
-        if cluster.trials.regressions(new, was) or (was.runs_somewhere and not new.runs_somewhere):
-            return f"in cluster {cluster.name}, {objection_to(cluster.trials, new, was)}"
-        if leaves and leaves != new.leaves and not _holds_with(leaves, new):
-            return f"no one value of daemonguard/leaves also holds in cluster {cluster.name}"
-    return None
+def _joined(written: PodSpec, proposals: Sequence[PodSpec]) -> PodSpec:
+    """Without each toleration that one removes, and with each that one adds."""
+    first = proposals[0]
+    removed = {it for each in proposals for it in written.tolerations if it not in each.tolerations}
+    offered = dict.fromkeys(it for each in proposals for it in each.tolerations)
+    tolerations = [it for it in first.tolerations if it not in removed]
+    tolerations += (it for it in offered if it not in removed and it not in first.tolerations)
+    fields: dict[str, object] = {"tolerations": tuple(tolerations)}
+    # Where the clusters want different values, verifying the first one settles it.
+    for name in ("node_selector", "affinity", "priority_class_name"):
+        values = (getattr(each, name) for each in proposals)
+        fields[name] = next(
+            (it for it in values if it != getattr(written, name)), getattr(first, name)
+        )
+    same = all(getattr(first, name) == value for name, value in fields.items())
+    return first if same else first.model_copy(update=fields)
+
+
+def _reasons(clusters: Sequence[_InCluster]) -> Iterator[NoFix]:
+    """With the clusters' names, unless every one that has the finding gives the reason."""
+    for reason in dict.fromkeys(each for cluster in clusters for each in cluster.no_fix):
+        names = [each.name for each in clusters if reason in each.no_fix]
+        having = [
+            each for each in clusters if any(it.rule.name == reason.rule for it in each.rulings)
+        ]
+        where = f"in {some_of(names)}, " if len(names) < len(having) else ""
+        yield NoFix(reason.rule, where + reason.reason)
 
 
 def _holds_with(leaves: str, trial: Trial) -> bool:

@@ -9,8 +9,8 @@ from webhook.common.text import printable
 from webhook.report.findings import cause_lines, finding_lines, safe_line
 from webhook.results.verdict import Result, RuleFinding
 
-# As in "3 nodes" or "5 of 18 nodes". Digits inside a name or a value are no count.
-_COUNT = re.compile(r"(?<!\S)\d+ (?:of \d+ )?(?:nodes?|pools?|pods?)\b")
+# As in "3 missed" or "5 of 18 nodes". Digits inside a name or a value are no count.
+_COUNT = re.compile(r"^\d+ (?:nodes? )?|(?<!\S)\d+ (?:of \d+ )?(?:node|pool|pod)s?\b")
 
 
 class SharedFinding(NamedTuple):

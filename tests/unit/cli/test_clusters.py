@@ -174,6 +174,23 @@ def test_a_fix_keeps_the_toleration_that_only_another_cluster_needs():
     assert {GPU, SPOT} <= {*tolerated(apply_the_fix(*BOTH, written=written))}
 
 
+def test_a_fix_keeps_no_pod_off_a_cluster_whose_rules_do_not_ask_for_that():
+    write(Path("agent.yaml"), manifest(tolerations=[exists(GPU)]))
+    with_rules(rule("forbidden-toleration", taints=[GPU], clusters=["prod-eu"]))
+    assert entries(BOTH[0])[0]["fix"]
+    reason = "in cluster prod-us, the obvious change would keep pods off nodes"
+    assert {(it["fix"], it["noFix"]) for it in entries(*BOTH)} == {(None, reason)}
+
+
+def test_an_objection_to_one_remedy_leaves_the_others():
+    priority = rule("required-priority-class", classes=["system-node-critical"], action="deny")
+    forbidden = rule("forbidden-toleration", taints=[GPU], clusters=["prod-us"])
+    with_rules(COVERAGE | {"clusters": ["prod-eu"]}, forbidden, priority)
+    assert "fix (leaves coverage)" in check(*BOTH).stdout
+    pod = apply_the_fix(*BOTH)["spec"]["template"]["spec"]
+    assert (pod["priorityClassName"], pod.get("tolerations")) == ("system-node-critical", None)
+
+
 def test_a_fix_that_leaves_nodes_sets_an_annotation_that_holds_everywhere():
     written = manifest(tolerations=[exists(GPU)])
     write(Path("old.yaml"), written)
@@ -221,7 +238,8 @@ def test_an_unnamed_cluster_gets_every_rule_and_no_leniency(scope, sections, exp
 def test_what_a_name_leaves_out_is_said():
     with_rules(COVERAGE | {"clusters": ["prod-eu"]}, rule("blanket-toleration"))
     assert check("--snapshot=eu.yaml", "--cluster-name=prod-ue").stderr.splitlines() == [
-        "warning: the cluster name prod-ue matches none of the policy's `clusters`: prod-eu; did you mean prod-eu?",
+        "warning: the cluster name prod-ue matches none of the policy's `clusters`: prod-eu; "
+        "did you mean prod-eu?",
         "note: the cluster's name leaves out 1 of 2 rules: coverage",
     ]
     assert "note: [prod-us] the cluster's name leaves out" in check(*BOTH).stderr

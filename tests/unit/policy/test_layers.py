@@ -62,11 +62,12 @@ def test_a_clash_within_one_is_still_an_error_and_so_is_an_empty_one():
 
 @pytest.mark.parametrize(
     "command",
-    [["check", "cluster.yaml"], ["audit"], ["what-if", "--node=web", "--taint=b:NoSchedule"]],
+    [["check", "new.yaml"], ["audit"], ["what-if", "--node=web", "--taint=b:NoSchedule"]],
 )
 def test_a_second_option_does_not_drop_the_first(command):
     layered(BASE, {"version": 1, "rules": [rule("blanket-toleration")]})
     write(Path("cluster.yaml"), node("web"), node("batch", {}, "a:NoSchedule"), manifest())
+    write(Path("new.yaml"), manifest("team/new"))
     result = daemonguard(*command, "--policy=a.yaml", "--policy=b.yaml", "--snapshot=cluster.yaml")
     assert result.exit_code == 1
     assert "warning: the rule blanket-toleration replaces" in result.stderr

@@ -7,4 +7,11 @@ from webhook.results.needs import Needs
 
 NEEDS = Needs(fix=("deny", "warn"), old_nodes=True)
 
-__all__ = ["NEEDS", "manual_markdown", "render_audit", "render_audits", "render_check", "render_list_checks"]
+__all__ = [
+    "NEEDS",
+    "manual_markdown",
+    "render_audit",
+    "render_audits",
+    "render_check",
+    "render_list_checks",
+]
