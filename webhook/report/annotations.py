@@ -65,7 +65,7 @@ def annotations_of(checked: Checked) -> list[Annotation]:
 
 def _of_findings(checked: Checked) -> Iterator[Annotation]:
     for results in by_daemon_set(checked.results):
-        for shared in shared_findings(results):
+        for shared in shared_findings(results, names_clusters=len(checked.clusters) > 1):
             finding, name = shared.finding, str(shared.result.daemon_set)
             if finding.action == "none":
                 continue

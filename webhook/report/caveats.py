@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.placement.forecast import Caveat
+from webhook.report.clusters import said_once
 from webhook.report.findings import safe_line
 from webhook.results.verdict import Result
 
@@ -27,7 +28,7 @@ def caveat_texts(caveats: Mapping[str, Iterable[Caveat]], *of_run: Caveat) -> li
     concerned: dict[str, list[str]] = {}
     unread = [each for each in of_run if each.kind is kinds.POD]
     for name, theirs in caveats.items():
-        for caveat in theirs:
+        for caveat in dict.fromkeys(theirs):
             if caveat.kind:
                 unread.append(caveat)
             else:
@@ -41,10 +42,11 @@ def caveat_texts(caveats: Mapping[str, Iterable[Caveat]], *of_run: Caveat) -> li
 
 
 def run_notes(results: Iterable[Result]) -> list[str]:
-    caveats: dict[str, dict[Caveat, None]] = {}
+    by_cluster: dict[str, dict[str, list[Caveat]]] = {}
     for result in results:
-        caveats.setdefault(str(result.daemon_set), {}).update(dict.fromkeys(result.not_evaluated))
-    return caveat_texts(caveats)
+        own = by_cluster.setdefault(result.cluster or "", {})
+        own.setdefault(str(result.daemon_set), []).extend(result.not_evaluated)
+    return said_once({name: caveat_texts(own) for name, own in by_cluster.items()})
 
 
 def _unread_note(caveats: Iterable[Caveat]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.common.text import printable
@@ -79,3 +79,15 @@ def shared_findings(
             repeats[key] += 1
             groups.setdefault((key, repeats[key]), []).append((result, it))
     return [SharedFinding(each, names_clusters or len(results) > 1) for each in groups.values()]
+
+
+def said_once(lines: Mapping[str, Iterable[str]]) -> list[str]:
+    """Takes each cluster's lines. One that is not of them all starts with its clusters' names."""
+    having: dict[str, dict[str, None]] = {}
+    for name, own in lines.items():
+        for line in own:
+            having.setdefault(line, {})[printable(name)] = None
+    return [
+        line if len(names) == len(lines) else f"[{', '.join(names)}] {line}"
+        for line, names in having.items()
+    ]

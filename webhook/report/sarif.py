@@ -19,11 +19,11 @@ from webhook.report.annotations import (
 )
 from webhook.report.evidence import evidence_fields
 from webhook.report.fixes import json_patch
-from webhook.results.audit import Audit
+from webhook.results.audit import Audit, Audits
 from webhook.results.needs import SEVEREST_FIRST
 from webhook.results.verdict import Checked, RuleSummary
 
-__all__ = ["NEEDS", "render_audit", "render_check"]
+__all__ = ["NEEDS", "render_audit", "render_audits", "render_check"]
 
 _LEVELS = {"deny": "error", "warn": "warning", "audit": "note", "none": "note"}
 # Past either, GitHub refuses the whole file.
@@ -33,6 +33,11 @@ _MOST_RESULTS = 25_000
 
 def render_audit(audit: Audit) -> str:
     return _log(as_checked(audit), properties=evidence_fields(audit.evidence))
+
+
+def render_audits(audits: Audits) -> str:
+    evidence = [evidence_fields(each.evidence) for each in audits.by_cluster.values()]
+    return _log(audits.checked, properties={"audits": evidence})
 
 
 def render_check(checked: Checked) -> str:

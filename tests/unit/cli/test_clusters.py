@@ -183,7 +183,7 @@ def test_a_fix_keeps_no_pod_off_a_cluster_whose_rules_do_not_ask_for_that():
 
 
 def test_an_objection_to_one_remedy_leaves_the_others():
-    priority = rule("required-priority-class", classes=["system-node-critical"], action="deny")
+    priority = rule("required-priority-class", oneOf=["system-node-critical"], action="deny")
     forbidden = rule("forbidden-toleration", taints=[GPU], clusters=["prod-us"])
     with_rules(COVERAGE | {"clusters": ["prod-eu"]}, forbidden, priority)
     assert "fix (leaves coverage)" in check(*BOTH).stdout
@@ -307,7 +307,7 @@ def test_an_audit_offers_no_fix_for_templates_that_differ():
     assert "no fix: its pod spec differs between the clusters" in output
 
 
-@pytest.mark.parametrize("form", ["markdown", "sarif"])
+@pytest.mark.parametrize("form", ["markdown", "sarif", "github", "gitlab"])
 def test_other_formats_name_every_cluster(form):
     result = audit(f"-o{form}", "--cluster=gone=missing.yaml")
     assert result.exit_code == 1

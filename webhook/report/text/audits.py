@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from click import style
 
 from webhook.common.text import printable
-from webhook.report.clusters import by_daemon_set
+from webhook.report.clusters import by_daemon_set, said_once
 from webhook.report.evidence import evidence_line
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.matrix import limits, summary
@@ -44,15 +44,14 @@ def render_audits(audits: Audits, *, verbose: bool = False) -> str:
 
 
 def _notes(audits: Audits) -> Iterator[str]:
-    """Each once, with its clusters' names unless it is of them all."""
-    notes: dict[tuple[str, str], list[str]] = {}
-    for name, audit in audits.by_cluster.items():
-        own = [(f"{it.location}: ", it.message) for it in audit.policy_observations]
-        for note in [*own, *(("", line) for line in limits(audit))]:
-            notes.setdefault(note, []).append(name)
-    for (place, text), names in notes.items():
-        where = "" if len(names) == len(audits.by_cluster) else f"[{', '.join(names)}] "
-        yield style(printable(f"{place}note: {where}") + safe_line(text), dim=True)
+    notes = {
+        name: [
+            *(safe_line(f"{it.location}: {it.message}") for it in audit.policy_observations),
+            *limits(audit),
+        ]
+        for name, audit in audits.by_cluster.items()
+    }
+    yield from (style(f"note: {line}", dim=True) for line in said_once(notes))
     if audits.by_cluster:
         yield style(_HINT, dim=True)
 

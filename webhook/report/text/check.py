@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from click import style
 
 from webhook.common.text import counted, printable
-from webhook.report.caveats import caveat_texts
+from webhook.report.caveats import run_notes
 from webhook.report.clusters import by_daemon_set, shared_findings
 from webhook.report.findings import policy_message
 from webhook.report.fixes import fix_lines
@@ -62,8 +62,7 @@ def result_lines(*results: Result, names_clusters: bool = False) -> Iterator[str
 
 
 def _caveat_lines(results: Sequence[Result]) -> list[str]:
-    notes = caveat_texts({str(result.daemon_set): result.not_evaluated for result in results})
-    return [style(f"note: {note}", dim=True) for note in notes]
+    return [style(f"note: {note}", dim=True) for note in run_notes(results)]
 
 
 def _tally(results: Sequence[Result]) -> str:
