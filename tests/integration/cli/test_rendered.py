@@ -61,7 +61,9 @@ def test_a_chart_and_a_subchart_whose_folders_have_other_names():
         "b": (template, None),
         "c": ("deploy/chart/charts/third/templates/all.yaml", None),
     }
-    assert places(text) == places(text.replace("\n", "\r\n").encode("utf-16")) == expected
+    windows, accented = text.replace("\n", "\r\n").encode("utf-16"), f"a: {'é😀' * 99}\n{text}"
+    for variant in (text, windows, accented, text.replace("\n", "\r")):
+        assert places(variant) == expected
     for output in ("text", "markdown", "sarif", "github", "gitlab"):
         shown = check(text, output).stdout
         assert template in shown

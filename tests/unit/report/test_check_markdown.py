@@ -55,7 +55,7 @@ def test_a_move_shows_though_the_count_stays():
 
 def test_the_unchanged_come_last_and_a_new_one_has_no_before():
     text = report([manifest(**EVERYWHERE), manifest("team/new")])
-    new, unchanged = "| all | 5 | - | **3** (+3) |", "| 5 of 5 nodes | `gpu` 2, `web` 3 |"
+    new, unchanged = "| all | 5 | - | 3 |", "| 5 of 5 nodes | `gpu` 2, `web` 3 |"
     assert text.index(new) < text.index(unchanged)
 
 
@@ -119,3 +119,12 @@ def test_a_removal_loses_all_its_nodes():
     text = report([manifest("team/other")], "--prune")
     assert "### `team/agent`: removal denied" in text
     assert "| all | 5 | 5 | **0** (-5) |" in text
+
+
+def test_many_unchanged_daemon_sets_give_way_to_one_whole_denial():
+    write(Path("fleet.yaml"), *FLEET, *(node(f"n-{at}", {POOL: f"pool-{at}"}) for at in range(200)))
+    same = [manifest(f"team/same-{at}") for at in range(30)]
+    write(Path("old.yaml"), manifest(**EVERYWHERE), *same)
+    text = report([*same, manifest()])
+    assert "| `pool-199` | 1 | 1 | 1 |" in text
+    assert "**Left out, to fit a comment:** 30 DaemonSets admitted (`team/same-0`, " in text

@@ -19,7 +19,7 @@ from webhook.inputs.files.document import Document, FieldPath
 from webhook.inputs.files.documents import parse_documents, read_objects
 from webhook.kube.raw import field_at
 
-_HELM_SOURCE = re.compile(r"^# Source: ((?:\S+/charts/)?([^/\s]+)/(templates/[^\r\n]+))", re.M)
+_HELM_SOURCE = re.compile(r"(?<![^\r\n])# Source: ((?:\S+/charts/)?([^/\s]+)/(templates/[^\r\n]+))")
 _ORIGIN_ANNOTATION = "config.kubernetes.io/origin"
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _MOST_FOLDERS = 20_000

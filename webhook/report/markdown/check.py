@@ -18,7 +18,8 @@ from webhook.results.verdict import Checked, Result
 
 # In bytes. A comment on GitHub takes 65,536 characters, and a job's summary 1 MiB.
 _LIMIT = 65_000
-_LAST_WORDS = 8_000
+# Room for saying what was left out.
+_LAST_WORDS = 2_500
 # Of a list of errors or notes, and of each part of a brief section.
 _PART_LIMIT = 4_000
 _LONGEST_NAME = 320
@@ -30,6 +31,8 @@ _LEGEND = (
 )
 
 Row = Sequence[object]
+# Each DaemonSet's results.
+Groups = Sequence[Sequence[Result]]
 
 
 def render_check(checked: Checked) -> str:
@@ -37,33 +40,29 @@ def render_check(checked: Checked) -> str:
     head, tail = [f"## daemonguard: {tally(checked)}", *_not_checked(checked)], _notes(checked)
     sections = _Sections(checked)
     room = _LIMIT - _size([*head, *tail])
-    quiet = [results for results in groups if _is_quiet(results)]
-    whole: list[str] = []
-    for results in groups[: len(groups) - len(quiet)]:
-        whole += sections.of(results, brief=False)
-        if _size(whole) > room:
-            break
-    else:
-        whole += sections.unchanged(quiet)
-    body = whole if _size(whole) <= room else _briefly(groups, sections, room - _LAST_WORDS)
+    loud = [results for results in groups if not _is_quiet(results)]
+    body, shown = sections.fitting(loud, room - _LAST_WORDS, brief=False)
+    left_out = []
+    if shown < len(loud):
+        body, shown = sections.fitting(loud, room - _LAST_WORDS, brief=True)
+        left_out.append("the pools whose pods do not change")
+    if (
+        shown == len(loud)
+        and _size(rest := sections.unchanged(groups[shown:])) <= room - _size(body) - _LAST_WORDS
+    ):
+        body, shown = body + rest, len(groups)
+    if groups[shown:]:
+        left_out.append(_in_short(groups[shown:]))
+    if left_out:
+        what = ", and ".join(left_out)
+        body.append(f"**Left out, to fit a comment:** {what}. `-o text` has all findings.")
     return "\n\n".join([*head, *body, *tail])
 
 
-def _briefly(groups: Sequence[Sequence[Result]], sections: "_Sections", room: int) -> list[str]:
-    body: list[str] = []
-    rest = list(groups)
-    while rest and not _is_quiet(rest[0]):
-        section = sections.of(rest[0], brief=True)
-        if _size(body + section) > room:
-            break
-        body += section
-        del rest[0]
-    left_out = "the pools whose pods do not change"
-    if rest:
-        names = [code(_name(results[0].daemon_set)) for results in rest[:5]]
-        counts = tally(Checked([result for results in rest for result in results], []))
-        left_out += f", and {counts} ({some_of(names, len(rest), limit=5)})"
-    return [*body, f"**Left out, to fit a comment:** {left_out}. `-o text` has every finding."]
+def _in_short(groups: Groups) -> str:
+    names = [code(_name(results[0].daemon_set)) for results in groups[:5]]
+    counts = tally(Checked([result for results in groups for result in results], []))
+    return f"{counts} ({some_of(names, len(groups), limit=5)})"
 
 
 class _Sections:
@@ -74,14 +73,25 @@ class _Sections:
         self._caveat = f"; not checked in {counted(len(unread), 'cluster')}" if unread else ""
         self._pools = cache(_pools)
 
-    def of(self, results: Sequence[Result], *, brief: bool) -> list[str]:
+    def fitting(self, groups: Groups, room: int, *, brief: bool) -> tuple[list[str], int]:
+        """The sections of as many as fit, and their number."""
+        blocks: list[str] = []
+        for count, results in enumerate(groups):
+            section = self._section(results, brief)
+            if (room := room - _size(section)) < 0:
+                return blocks, count
+            blocks += section
+        return blocks, len(groups)
+
+    def _section(self, results: Sequence[Result], brief: bool) -> list[str]:
         first, verdict = results[0], VERDICT_WORDS[worst_verdict(results)]
         title = (
             f"### {code(_name(first.daemon_set))}: {'removal ' if first.deleted else ''}{verdict}"
         )
         title += self._caveat
         rows: list[Row] = [(cluster, *_UNKNOWN) for cluster in self._unread]
-        rows += [row for each in results for row in self._rows(each, brief)]
+        worst_first = sorted(results, key=lambda each: _urgency([each]))
+        rows += [row for each in worst_first for row in self._rows(each, brief)]
         nodes = self._table(("Cluster", "Pool", "Nodes", "Pods before", "Pods after"), rows)
         findings, fix = list(_finding_lines(results)), fix_lines(first.fix, first.no_fix)
         if not brief:
@@ -89,7 +99,7 @@ class _Sections:
         kept, more = _fitting(nodes.split("\n"))
         return [title, "\n".join(kept), *more, *_block(findings), *_block(fix, whole_only=True)]
 
-    def unchanged(self, groups: Sequence[Sequence[Result]]) -> list[str]:
+    def unchanged(self, groups: Groups) -> list[str]:
         rows = [
             (_cluster(it), code(_name(it.daemon_set)), _pods(it), self._by_pool(it))
             for results in groups
@@ -112,9 +122,10 @@ class _Sections:
             old, new = (result.old_desired or 0) & nodes, result.desired & nodes
             if brief and old == new and name != "all":
                 continue
-            before = "-" if result.old_desired is None else old.bit_count()
+            is_known = result.old_desired is not None
+            pods = (old.bit_count(), _after(old, new)) if is_known else ("-", new.bit_count())
             cluster = _cluster(result) if name == "all" else ""
-            yield cluster, name, nodes.bit_count(), before, _after(old, new)
+            yield cluster, name, nodes.bit_count(), *pods
         for name, (was, now) in result.pool_changes.items():
             yield "", code(_name(name)), "new ones", was, f"**{now}**"
 
