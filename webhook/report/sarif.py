@@ -19,13 +19,13 @@ from webhook.report.annotations import (
 )
 from webhook.report.evidence import evidence_fields
 from webhook.report.fixes import json_patch
+from webhook.report.verdicts import SEVERITIES
 from webhook.results.audit import Audit, Audits
 from webhook.results.needs import SEVEREST_FIRST
 from webhook.results.verdict import Checked, RuleSummary
 
 __all__ = ["NEEDS", "render_audit", "render_audits", "render_check"]
 
-_LEVELS = {"deny": "error", "warn": "warning", "audit": "note", "none": "note"}
 # Past either, GitHub refuses the whole file.
 _LONGEST_DESCRIPTION = 1024
 _MOST_RESULTS = 25_000
@@ -90,7 +90,7 @@ def _rule(rule: RuleSummary) -> dict[str, Any]:
         "shortDescription": _description(rule.description),
         "fullDescription": _description(f"{rule.description} {rule.message}".strip()),
         "help": _message(rule.message or rule.description),
-        "defaultConfiguration": {"level": _LEVELS[rule.action]},
+        "defaultConfiguration": {"level": SEVERITIES[rule.action]},
     }
 
 
@@ -98,7 +98,7 @@ def _result(annotation: Annotation) -> dict[str, Any]:
     place = _physical(annotation.some_location)
     entry = {
         "ruleId": annotation.rule.name,
-        "level": _LEVELS[annotation.action],
+        "level": SEVERITIES[annotation.action],
         "message": _message("\n".join(annotation.lines)),
         "locations": [place],
         # GitHub reads only the second. Its own would merge the findings that share a line.

@@ -7,6 +7,7 @@ from webhook.common.text import counted
 from webhook.report.clusters import by_daemon_set
 from webhook.results.verdict import Checked, Result, Verdict
 
+SEVERITIES = {"deny": "error", "warn": "warning", "audit": "note", "none": "note"}
 # Worst first.
 VERDICT_WORDS: dict[Verdict, str] = {
     "deny": "denied",

@@ -12,7 +12,7 @@ from webhook.report.clusters import by_daemon_set, shared_findings
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.fixes import fix_lines
 from webhook.report.markdown.syntax import code, fenced, table
-from webhook.report.verdicts import VERDICT_WORDS, tally, worst_verdict
+from webhook.report.verdicts import SEVERITIES, VERDICT_WORDS, tally, worst_verdict
 from webhook.results.needs import SEVEREST_FIRST
 from webhook.results.verdict import Checked, Result
 
@@ -23,7 +23,6 @@ _LAST_WORDS = 2_500
 # Of a list of errors or notes, and of each part of a brief section.
 _PART_LIMIT = 4_000
 _LONGEST_NAME = 320
-_SEVERITIES = {"deny": "error", "warn": "warning", "audit": "note", "none": "note"}
 _UNKNOWN = "all", "unknown", "unknown", "unknown"
 _LEGEND = (
     "Pods are predictions for today's nodes; `-` means that no old version is known. "
@@ -68,6 +67,7 @@ def _in_short(groups: Groups) -> str:
 class _Sections:
     def __init__(self, checked: Checked) -> None:
         self._skipped_columns = 0 if any(each.cluster for each in checked.results) else 1
+        self._several = len(checked.clusters) > 1
         unread = [name for name, error in checked.clusters.items() if error]
         self._unread = [f"{code(_name(name))} **not checked**" for name in unread]
         self._caveat = f"; not checked in {counted(len(unread), 'cluster')}" if unread else ""
@@ -93,7 +93,10 @@ class _Sections:
         worst_first = sorted(results, key=lambda each: _urgency([each]))
         rows += [row for each in worst_first for row in self._rows(each, brief)]
         nodes = self._table(("Cluster", "Pool", "Nodes", "Pods before", "Pods after"), rows)
-        findings, fix = list(_finding_lines(results)), fix_lines(first.fix, first.no_fix)
+        findings, fix = (
+            list(_finding_lines(results, self._several)),
+            fix_lines(first.fix, first.no_fix),
+        )
         if not brief:
             return [title, nodes, *(fenced(lines) for lines in (findings, fix) if lines)]
         kept, more = _fitting(nodes.split("\n"))
@@ -180,12 +183,12 @@ def _urgency(results: Sequence[Result]) -> tuple[int, bool]:
     return list(VERDICT_WORDS).index(worst_verdict(results)), _is_quiet(results)
 
 
-def _finding_lines(results: Sequence[Result]) -> Iterator[str]:
-    found = shared_findings(results)
+def _finding_lines(results: Sequence[Result], names_clusters: bool) -> Iterator[str]:
+    found = shared_findings(results, names_clusters=names_clusters)
     for shared in sorted(found, key=lambda each: SEVEREST_FIRST.index(each.finding.action)):
         finding, (first, *rest) = shared.finding, shared.lines()
         place = safe_line(f"{finding.location}: ") if finding.location else ""
-        yield f"{place}{_SEVERITIES[finding.action]}: {first}"
+        yield f"{place}{SEVERITIES[finding.action]}: {first}"
         yield from rest if finding.action != "none" else ()
 
 

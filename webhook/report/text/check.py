@@ -11,19 +11,10 @@ from webhook.report.clusters import by_daemon_set, shared_findings
 from webhook.report.findings import policy_message
 from webhook.report.fixes import fix_lines
 from webhook.report.text.cluster_table import cluster_table
-from webhook.results.verdict import Checked, Result, RuleFinding, Verdict
+from webhook.report.verdicts import SEVERITIES, VERDICT_WORDS
+from webhook.results.verdict import Checked, Result, RuleFinding
 
-_SEVERITIES = {
-    "deny": ("error", "red"),
-    "warn": ("warning", "yellow"),
-    "audit": ("note", "cyan"),
-    "none": ("note", "cyan"),
-}
-_VERDICTS: dict[Verdict, tuple[str, str]] = {
-    "deny": ("denied", "red"),
-    "warn": ("admitted with warnings", "yellow"),
-    "admit": ("admitted", "green"),
-}
+_COLOURS = {"deny": "red", "warn": "yellow", "audit": "cyan", "none": "cyan", "admit": "green"}
 
 
 def render_check(checked: Checked) -> str:
@@ -67,18 +58,18 @@ def _caveat_lines(results: Sequence[Result]) -> list[str]:
 
 def _tally(results: Sequence[Result]) -> str:
     verdicts = Counter(result.verdict for result in results)
-    parts = [f"{verdicts[key]} {words}" for key, (words, _) in _VERDICTS.items() if verdicts[key]]
+    parts = [f"{verdicts[key]} {words}" for key, words in VERDICT_WORDS.items() if verdicts[key]]
     return f"{counted(len(results), 'DaemonSet')}: {', '.join(parts)}"
 
 
 def opening(finding: RuleFinding) -> str:
-    word, colour = _SEVERITIES[finding.action]
+    word, colour = SEVERITIES[finding.action], _COLOURS[finding.action]
     place = style(printable(f"{finding.location}: "), bold=True) if finding.location else ""
     return place + style(f"{word}: ", fg=colour, bold=True)
 
 
 def _verdict_line(result: Result) -> str:
-    words, colour = _VERDICTS[result.verdict]
+    words, colour = VERDICT_WORDS[result.verdict], _COLOURS[result.verdict]
     words = f"removal {words}" if result.deleted else words
     line = f"{printable(str(result.daemon_set))}: {style(words, fg=colour, bold=True)}"
     if result.deleted or result.desired is None or result.fleet is None:
