@@ -5,9 +5,11 @@ import json
 import os
 import re
 import stat
+from codecs import BOM_UTF8
+from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from webhook.common.atomic import replace_file
 from webhook.common.errors import InputError, Location
@@ -18,6 +20,8 @@ from webhook.inputs.files.encoding import STDIN, source_name
 from webhook.report.fixes import json_patch
 from webhook.results.verdict import Fix
 
+_DOCUMENT_START = re.compile(rb"(?m)^(?=---\s)")
+
 
 class EditedFile(NamedTuple):
     source: str
@@ -27,7 +31,8 @@ class EditedFile(NamedTuple):
     @classmethod
     def open(cls, source: str, *, to_write: bool) -> "EditedFile":
         path = Path(os.path.realpath(source))
-        if source == source_name(STDIN) or not path.is_file():
+        is_stream = source in (source_name(STDIN), "/dev/stdin") or source.startswith("/dev/fd/")
+        if is_stream or not path.is_file():
             raise UneditableError("it was read from standard input or a pipe")
         # `os.access` says yes to root, whatever the mode.
         is_writable = path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)
@@ -36,22 +41,25 @@ class EditedFile(NamedTuple):
         content = read_bytes(source)
         if not json.detect_encoding(content).startswith("utf-8"):
             raise UneditableError("the file is not UTF-8")
+        # This raises if a later document is broken.
+        list(parse_objects(content, source))
         return cls(source, content, content)
 
-    def with_fix(self, document: Document, fix: Fix) -> "EditedFile":
-        """Raises unless the text reads back as the patched object, and all the others as before."""
-        values = [each.value for each in parse_objects(self.content, self.source)]
-        if document.value not in values:
+    def with_fix(self, document: Document, fix: Fix) -> tuple["EditedFile", Document]:
+        """Also gives the fixed object. Raises unless the text reads back as just that change."""
+        # Only its own YAML document is parsed again, as a file may have hundreds.
+        has_directives = re.search(rb"(?m)^%", self.content.removeprefix(BOM_UTF8))
+        parts = [self.content] if has_directives else _DOCUMENT_START.split(self.content)
+        own = next((at for at, it in enumerate(parts) if document.value in _values(it)), None)
+        if own is None:
             raise UneditableError("the file has changed since it was read")
+        values = list(_values(parts[own]))
         at = values.index(document.value)
         values[at] = patched(document.value, json_patch(fix))
-        content = spliced(self.content.decode(), at, document.value, values[at]).encode()
-        try:
-            if [each.value for each in parse_objects(content, self.source)] != values:
-                raise UneditableError(UNUSUAL)
-        except InputError:
-            raise UneditableError(UNUSUAL) from None
-        return self._replace(content=content)
+        parts[own] = spliced(parts[own].decode(), at, document.value, values[at]).encode()
+        if list(read_back := _values(parts[own])) != values:
+            raise UneditableError(UNUSUAL)
+        return self._replace(content=b"".join(parts)), document.with_value(read_back[at])
 
     def write(self) -> None:
         if read_bytes(self.source) != self.original:
@@ -67,6 +75,15 @@ class EditedFile(NamedTuple):
             line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
             for line in difflib.diff_bytes(difflib.unified_diff, before, after, *names)
         )
+
+
+@lru_cache(maxsize=4096)
+def _values(text: bytes) -> tuple[Any, ...]:
+    """Empty if the text cannot be read."""
+    try:
+        return tuple(each.value for each in parse_objects(text, ""))
+    except InputError:
+        return ()
 
 
 def _in_header(name: str) -> bytes:

@@ -10,7 +10,7 @@ from webhook.common.text import some_of
 from webhook.editing.files import EditedFile
 from webhook.editing.splicing import UneditableError
 from webhook.inputs.files.document import Document
-from webhook.inputs.manifests.reading import ManifestSet, parse_manifests
+from webhook.inputs.manifests.reading import ManifestSet, manifest_from, parse_manifests
 from webhook.inputs.manifests.rendered import marks_of_rendering
 from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.results.needs import Needs
@@ -37,17 +37,23 @@ class Fixing:
         self.fixed: dict[str, list[InputError]] = {}
         self.refused: list[InputError] = []
         # One at a time: DaemonSets compete for ports and room, so a fix must see the earlier ones.
-        for at in range(len(manifests.daemon_sets)):
-            self._fix(at)
+        seen = set()
+        for at, each in enumerate(manifests.daemon_sets):
+            # A file may have been given twice.
+            document = each.document
+            place = os.path.realpath(document.source), document.locate().line, each.daemon_set.key
+            if place not in seen:
+                seen.add(place)
+                self._fix(at)
 
     def write(self) -> None:
         """Afterwards, `manifests` are those of the files as they are."""
         for path, file in self.files.items():
             try:
                 file.write()
+                self._reread(file.source, file.content)
             except InputError as error:
-                restored = self._reread(file._replace(content=file.original))
-                self.manifests = replace(restored, errors=[*restored.errors, error])
+                self._reread(file.source, file.original, error)
                 del self.fixed[path]
 
     def _fix(self, at: int) -> None:
@@ -62,8 +68,10 @@ class Fixing:
                     continue
                 _refuse_rendered(manifest.document)
                 file = self.files.get(path) or EditedFile.open(source, to_write=self._to_write)
-                file = file.with_fix(self.manifests.daemon_sets[at].document, fix)
-                manifests = self._reread(file)
+                daemon_sets = list(self.manifests.daemon_sets)
+                file, document = file.with_fix(daemon_sets[at].document, fix)
+                daemon_sets[at] = manifest_from(document, name.namespace)
+                manifests = replace(self.manifests, daemon_sets=daemon_sets)
                 before, checked = checked, self._judge(manifests, _NEEDS, at)
                 cleared += _cleared_rules(before, checked)
                 self.files[path], self.manifests, leaves = file, manifests, fix.leaves or leaves
@@ -77,20 +85,18 @@ class Fixing:
                 cause += f"; its pods leave nodes, as {LEAVES_ANNOTATION} now says"
             self.fixed.setdefault(path, []).append(InputError(cause, Location(source)))
 
-    def _reread(self, file: EditedFile) -> ManifestSet:
-        """The manifests, with those of this file replaced. It may have been given twice."""
-        found = parse_manifests(file.content, file.source, self._namespace)
-        was, path = self.manifests, os.path.realpath(file.source)
-        own = [os.path.realpath(each.document.source) == path for each in was.daemon_sets]
-        if not found.daemon_sets or sum(own) % len(found.daemon_sets):
-            raise UneditableError("the fixed file would not be valid")
-        fresh = cycle(found.daemon_sets)
+    def _reread(self, source: str, content: bytes, *more: InputError) -> None:
+        """Replaces the manifests and the errors of one file, whose lines have moved."""
+        found, was = parse_manifests(content, source, self._namespace), self.manifests
+        fresh, path = cycle(found.daemon_sets), os.path.realpath(source)
         daemon_sets = [
-            replace(next(fresh)) if is_own else each
-            for each, is_own in zip(was.daemon_sets, own, strict=True)
+            replace(next(fresh)) if os.path.realpath(each.document.source) == path else each
+            for each in was.daemon_sets
         ]
-        errors = [it for it in was.errors if not it.location or it.location.file != file.source]
-        return replace(was, daemon_sets=daemon_sets, errors=[*errors, *found.errors])
+        errors = [it for it in was.errors if not it.location or it.location.file != source]
+        self.manifests = replace(
+            was, daemon_sets=daemon_sets, errors=[*errors, *found.errors, *more]
+        )
 
 
 def _fix_to_write(checked: Checked, verdict: str) -> Fix | None:

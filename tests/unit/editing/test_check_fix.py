@@ -149,6 +149,13 @@ def test_each_daemon_set_of_a_file_gets_its_own_fix():
     assert read() == text(*["tolerations:\n" + GPU] * 2, own + GPU, "tolerations:\n" + GPU)
 
 
+@pytest.mark.parametrize("start", ["---\n", "\ufeff%YAML 1.1\n---\n", "--- # first\n---\n"])
+def test_a_documents_markers_stay(start):
+    save("agent.yaml", start + agent() + "...\n")
+    check("agent.yaml", "--fix")
+    assert read() == start + agent("tolerations:\n" + GPU) + "...\n"
+
+
 def test_one_fix_serves_all_clusters_and_needs_them_all():
     save("agent.yaml", agent())
     save("policy.yaml", {"version": 1, "rules": [EVERYWHERE]})
@@ -193,6 +200,7 @@ SHARED = "is shared through a YAML anchor and alias"
         (agent("volumes: &none []\ntolerations: *none\n"), f"spec.tolerations {SHARED}"),
         (agent("<<: {tolerations: [{key: a}]}\n"), f"spec.tolerations {SHARED}"),
         (agent().replace("agent:1", "{{ .Values.image }}"), "looks like a template"),
+        (agent() + "---\nbroken: [\n", "not valid YAML"),
         ("# Source: agent/templates/ds.yaml\n" + agent(), "a list must be given whole"),
         (agent().replace("  name: agent", ORIGIN), "run --fix on the base file"),
         (agent("  args:\n  - |\n    a line break would be added to this"), "edited safely"),
