@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import ssl
 import statistics
 import time
@@ -12,6 +13,8 @@ from typing import NamedTuple
 
 from benchmarks import daemonsets
 from benchmarks.fleets import Raw
+
+_A_FIX = re.compile(rb"\\n(partial )?fix")
 
 
 class Target(NamedTuple):
@@ -47,7 +50,7 @@ class Client:
         started = time.perf_counter()
         answer = self.post(body)
         elapsed = time.perf_counter() - started
-        if self._target.teaches and not (b"missed: " in answer and b"\\nfix" in answer):
+        if self._target.teaches and not (b"missed: " in answer and _A_FIX.search(answer)):
             raise RuntimeError(f"expected a denial with causes and a fix, got {answer[:600]!r}")
         return elapsed * 1000
 

@@ -87,13 +87,17 @@ def test_a_killed_api_server_is_outlived_and_followed_again(plane, tmp_path):
 
 
 @pytest.mark.parametrize("late", ["nodes", "priorityclasses"])
-def test_a_review_waits_for_a_first_list_and_is_not_admitted_without_it(proxy, tmp_path, late):
+def test_a_review_waits_for_a_first_list_and_is_not_admitted_without_it(
+    plane, proxy, tmp_path, late
+):
     def post(manifest):
         body = json.dumps(admission_review(manifest)).encode()
         return server.request("POST", "/validate?timeout=1s", body)
 
     policy = f"{POLICY}  - {{name: must-run, check: blocked-nodes}}\n".replace("warn", "deny")
-    needs_both = daemon_set("other", priorityClassName="system-node-critical")
+    # A built-in class would be known without a list.
+    plane.kubectl("create", "priorityclass", f"late-{late}", "--value=1")
+    needs_both = daemon_set("other", priorityClassName=f"late-{late}")
     proxy.refuse = lambda path: f"/{late}" in path and 429
     server = watching(tmp_path, proxy.kubeconfig, policy, staleness="10m").start(ready=False)
     try:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from webhook.analysis.idle_rules import idle_rules
 from webhook.analysis.pool_changes import changed_pool_notes
+from webhook.analysis.pools import unjudged_pools
 from webhook.analysis.pruning import pruned, removal, without_pruned
 from webhook.analysis.selector_change import (
     as_replacement,
@@ -74,6 +75,7 @@ def check(
     cluster = with_applied(state.cluster, (each.daemon_set for each in admitted))
     olds = {it.daemon_set.key: policy.as_admitted(it) for it in old.daemon_sets} if old else {}
     judged, errors, notes = [], [], scope_notes(policy)
+    pools = list(unjudged_pools(cluster, policy.settings))
     removed = pruned(manifests, old) if prune and old else []
     if removed and manifests.errors:
         removed = []
@@ -94,6 +96,7 @@ def check(
         if old and change.old is None:
             notes.append(f"{change.daemon_set} is not in --old, so it is judged as new")
         result, evaluation = _within_limits(policy, cluster, change, manifest, earlier, now, needs)
+        result = result._replace(not_evaluated=[*result.not_evaluated, *pools])
         judged.append(Judged(written, _with_fixes_for(written, result, change), evaluation))
     for gone in removed if only is None else ():
         change = Change(olds[gone.daemon_set.key].daemon_set, requester=requester)

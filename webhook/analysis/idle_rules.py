@@ -34,7 +34,7 @@ def idle_rules(policy: Policy, cluster: Cluster) -> Iterator[IdleRule]:
     standing = [each for each in cluster.daemon_sets.values() if not each.deletion_timestamp]
     names = {str(each) for each in standing}
     for rule in policy.rules:
-        found = list(_unmatched_patterns(rule, names))
+        found = list(_unmatched_patterns(rule, names, cluster.namespaces))
         if not found and not any(rule.check.applies_to(each, cluster) for each in standing):
             found += _unmatched_scope(rule, standing, cluster)
         if cluster.fleet and not policy.settings.why_no_nodes(cluster):
@@ -52,7 +52,9 @@ def _idle(code: str, rule: Rule, what: str, hint: str, scope: Sequence[str] = ()
     return IdleRule(code, message, rule.location, scope or rule.check.for_, bool(hint))
 
 
-def _unmatched_patterns(rule: Rule, names: Collection[str]) -> Iterator[IdleRule]:
+def _unmatched_patterns(
+    rule: Rule, names: Collection[str], namespaces: Collection[str]
+) -> Iterator[IdleRule]:
     for pattern in sorted(set(rule.check.for_)):
         if "*" not in pattern:
             if pattern not in names:
@@ -61,17 +63,18 @@ def _unmatched_patterns(rule: Rule, names: Collection[str]) -> Iterator[IdleRule
                 # A hint may be a sibling's name, and so is no sign of a typo by itself.
                 yield idle._replace(is_likely_typo=closest(pattern, names) is not None)
         elif not any(map(Globs([pattern]).__contains__, names)) and (
-            meant := _meant(pattern, names)
+            meant := _meant(pattern, names, namespaces)
         ):
             what = f"is for {pattern}, which matches no DaemonSet"
             yield _idle(UNMATCHED_SCOPE, rule, what, f"; did you mean {meant}?", [pattern, meant])
 
 
-def _meant(pattern: str, names: Collection[str]) -> str | None:
+def _meant(pattern: str, names: Collection[str], namespaces: Collection[str]) -> str | None:
     """The pattern with a typo corrected in its namespace, or in its name."""
     parts = pattern.split("/")
     for position, part in enumerate(parts):
         known = {name.split("/")[position] for name in names}
+        known.update(namespaces if position == 0 else ())
         if "*" not in part and part not in known and (near := closest(part, known)):
             return "/".join([*parts[:position], near, *parts[position + 1 :]])
     return None
@@ -93,7 +96,9 @@ def _unmatched_scope(
             what = f"selects {selector_text(selector)}, which no {noun} has"
             yield _idle(UNMATCHED_SCOPE, rule, what, _near_miss(selector, labelled))
             return
-    yield _idle(UNMATCHED_SCOPE, rule, "applies to no DaemonSet", "")
+    # On a cluster with none at all, this would be said of every rule.
+    if daemon_sets:
+        yield _idle(UNMATCHED_SCOPE, rule, "applies to no DaemonSet", "")
 
 
 def _unmatched_nodes(

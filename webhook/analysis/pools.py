@@ -123,8 +123,13 @@ def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) 
     if sampler and sampler.empty:
         message = f"no node can meet the requirements of the pool {some_of(sampler.empty)}"
         yield Caveat("empty-pool", message)
+    if judging:
+        yield from unjudged_pools(cluster, settings)
+
+
+def unjudged_pools(cluster: Cluster, settings: ClusterSettings) -> Iterator[Caveat]:
     names = sorted(cluster.of(kinds.NODE_POOL).keys() - settings.pools.pools.keys())
-    if judging and names and not settings.discovers_pools:
+    if names and not settings.discovers_pools:
         message = (
             f"no rule judges the discovered pools ({some_of(names)}); set `discoverPools: true`"
         )

@@ -221,6 +221,8 @@ def _remedies(context: Context, blockage: _Blockage) -> Iterator[PodSpec]:
         yield from edits.tolerating(pod, taints)
     elif pod is not original:
         yield pod
+    if causes and all(each.unconfirmed for each in causes):
+        raise NoFixError("give the namespace a ResourceQuota whose scopeSelector names that class")
     found = [each.code for each in causes] + [each.code for each in blockage.contests]
     advice = (_ADVICE[code] for code in found if code in _ADVICE)
     raise NoFixError(next(advice, "no toleration or selector would unblock the pods"))

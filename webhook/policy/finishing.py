@@ -10,6 +10,7 @@ from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD
+from webhook.placement.causes import nodes_of
 from webhook.placement.forecast import Caveat
 from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
 from webhook.policy.fixes import Answer, FixSearch
@@ -118,6 +119,9 @@ class _Finisher:
             "" if verdict == "admit" else self._evaluation.policy.message,
             context.cluster.name,
         )
+        if needs.blocked_nodes and result.desired:
+            blocked = self._attempt("the forecast", lambda: nodes_of(context.nodes.forecast.causes))
+            result = result._replace(blocked=result.desired & (blocked or 0))
         return self._with_old_nodes(result) if needs.old_nodes else result
 
     def _with_old_nodes(self, result: Result) -> Result:

@@ -73,7 +73,7 @@ class FixSearch:
         no_fix = [
             NoFix(each.rule.name, reasons.get(each.key, untried))
             for each in left
-            if not each.finding.unchecked
+            if not each.finding.unchecked and not _only_informs(each)
         ]
         if trials is None or current is None:
             return Answer(None, no_fix)
@@ -99,6 +99,10 @@ class FixSearch:
         policy = replace(was.policy, rules=enforced)
         judged = judge(policy, was.context.cluster, was.change, was.now)
         return Trials(judged, installed=self._installed)
+
+
+def _only_informs(ruling: Ruling) -> bool:
+    return ruling.finding.advisory and ruling.finding.remedies is tuple
 
 
 def _improvements(

@@ -1,5 +1,6 @@
 """A result as the text that `kubectl apply` shows."""
 
+import re
 import textwrap
 
 from webhook.common.text import printable, shortened, some_of
@@ -24,6 +25,7 @@ WARNINGS_BUDGET = 4096
 _SHORTEST_DETAIL = 24
 _MOST_MESSAGE_LINES = 4
 _MOST_DENIALS = 10
+_NODES = re.compile(r"(, in pools? .*| \([^()]*\))$")
 
 
 def denial_message(result: Result, *, name_nodes: bool) -> str:
@@ -92,5 +94,8 @@ def _warnings(result: Result, finding: RuleFinding, name_nodes: bool) -> list[st
         longer = f"{text}; {cause}"
         if len(longer) > room and (position or room - len(text) < _SHORTEST_DETAIL):
             break
-        text = shortened(longer, room)
+        # The nodes are examples, and better left out than cut in the middle of their list.
+        text = shortened(
+            longer if len(longer) <= room else f"{text}; {_NODES.sub('', cause)}", room
+        )
     return [text + message + cited, *following]

@@ -107,9 +107,12 @@ def _how_to_confirm(result: Result, finding: RuleFinding, name_nodes: bool) -> I
     key, value, carried = LEAVES_ANNOTATION, finding.leaves, daemon_set.leaves
     if not value or not (name_nodes or value == without_names(value, result.fleet)):
         key, value, carried = CONFIRM_DROP_ANNOTATION, finding.confirm_drop, daemon_set.confirm_drop
-    yield "if intended: in the manifest, set under metadata.annotations:"
+    is_typo = any(each.is_correction for each in finding.details)
+    when = "if that is no typo" if is_typo else "if intended"
+    yield f"{when}: in the manifest, set under metadata.annotations:"
     yield printable(f"  {key}: {flow_yaml(value)}")
-    # If the manifest has an older value, applying it would undo the command.
-    if result.on_admission and not carried:
+    # If the manifest has an older value, applying it would undo the command. And someone in a
+    # hurry must not be handed the command that lets a typo delete the pods.
+    if result.on_admission and not carried and not is_typo:
         words = ["kubectl", "-n", daemon_set.namespace, "annotate", "--overwrite", "daemonset"]
         yield printable(f"or first run: {shlex.join([*words, daemon_set.name, f'{key}={value}'])}")

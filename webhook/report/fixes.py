@@ -30,7 +30,7 @@ def fix_lines(fix: Fix | None, no_fix: Sequence[NoFix] = ()) -> list[str]:
     """The fix, and then why there is none for what it leaves."""
     lines = []
     if fix:
-        label = f"fix (leaves {some_of(fix.left)})" if fix.left else "fix"
+        label = f"partial fix (does not clear {some_of(fix.left)})" if fix.left else "fix"
         for step in _steps(fix):
             lines.append(f"{label}: {step.instruction}")
             lines += [f"  {line}" for line in step.yaml]

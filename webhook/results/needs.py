@@ -22,6 +22,8 @@ class Needs(NamedTuple):
     not_evaluated: bool = True
     # Where the version that is replaced has its pods.
     old_nodes: bool = False
+    # Where its pods would be refused, or could not run.
+    blocked_nodes: bool = False
     # Only audits have these. `locations` are those of the DaemonSets in a snapshot.
     locations: bool = False
     observations: bool = True

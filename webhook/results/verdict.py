@@ -26,6 +26,11 @@ class Detail(NamedTuple):
     # The text itself may hold a node's name, and is left out where names are hidden.
     reveals_names: bool = False
 
+    @property
+    def is_correction(self) -> bool:
+        """Whether it points at a likely typo."""
+        return "did you mean" in self.text
+
 
 class Fix(NamedTuple):
     before: PodSpec
@@ -128,6 +133,8 @@ class Result(NamedTuple):
     virtual_nodes: NodeSet = 0
     # The judged pools whose possible nodes differ: `all`, `some` or `none`, before and after.
     pool_changes: Mapping[str, tuple[str, str]] = {}
+    # Only for `Needs.blocked_nodes`. Those of `desired` that would have no pod that can run.
+    blocked: NodeSet = 0
 
     @property
     def unchecked(self) -> bool:

@@ -133,6 +133,14 @@ def test_kubectl_annotate_is_offered_only_where_the_next_apply_keeps_it(
     ) == has_command
 
 
+def test_a_likely_typo_gets_no_command_that_would_let_it_through():
+    new = manifest(nodeSelector={"disk": "sdd"})
+    shown = text(verdict(DROPS, FLEET, new, OLD, requester=Requester("me")))
+    assert "did you mean" in shown
+    assert "if that is no typo: in the manifest" in shown
+    assert "kubectl" not in shown
+
+
 def test_a_name_that_is_a_taints_value_stays_hidden():
     fleet = [node("web"), node("secret-1", {}, "repair=secret-1:NoSchedule")]
     old = manifest(tolerations=[exists(None)])

@@ -186,7 +186,7 @@ def test_an_objection_to_one_remedy_leaves_the_others():
     priority = rule("required-priority-class", oneOf=["system-node-critical"], action="deny")
     forbidden = rule("forbidden-toleration", taints=[GPU], clusters=["prod-us"])
     with_rules(COVERAGE | {"clusters": ["prod-eu"]}, forbidden, priority)
-    assert "fix (leaves coverage)" in check(*BOTH).stdout
+    assert "partial fix (does not clear coverage)" in check(*BOTH).stdout
     pod = apply_the_fix(*BOTH)["spec"]["template"]["spec"]
     assert (pod["priorityClassName"], pod.get("tolerations")) == ("system-node-critical", None)
 

@@ -71,7 +71,7 @@ def test_three_hundred_denials_make_a_short_message():
     message = admission.denial_message(finish(evaluation, admission.NEEDS), name_nodes=True)
     assert len(message) < 4096
     assert "and 290 more (rules rule-10, rule-11, rule-12 and 287 more)" in message
-    assert "fix (leaves rule-32, rule-33, rule-34 and 265 more): add to" in message
+    assert "partial fix (does not clear rule-32, rule-33, rule-34 and 265 more): add to" in message
 
     printed = as_json.render_check(Checked([finish(evaluation, as_json.NEEDS)], []))
     findings = json.loads(printed)["daemonSets"][0]["findings"]

@@ -175,7 +175,7 @@ def test_a_partial_fix_says_what_it_leaves():
     rules = policy(rule("coverage"), rule("required-priority-class"))
     result = verdict(rules, [node("batch", {}, TAINTS[1])], manifest())
     first = fix_lines(fix_for(result, result.rulings))[0]
-    assert first.startswith("fix (leaves required-priority-class): add to")
+    assert first.startswith("partial fix (does not clear required-priority-class): add to")
 
 
 @pytest.mark.parametrize(("count", "has_fix"), [(MOST_ENTRIES - 10, True), (MOST_ENTRIES, False)])

@@ -69,9 +69,9 @@ class PerLabel:
     def _shares(self, failed: NodeSet, count: int, nodes: NodeSet) -> Iterator[Detail]:
         for value, group in islice(self._groups.among(failed), MOST_CAUSES):
             name = "without the label" if value is None else shown_value(value)
-            yield Detail(
-                f"{name}: on {(group & nodes).bit_count()} of {counted(group.bit_count(), 'node')}"
-            )
+            share = f"{(group & nodes).bit_count()} of {counted(group.bit_count(), 'node')}"
+            is_name = value is not None and self._context.nodes.fleet.is_name(value)
+            yield Detail(f"{name}: on {share}", reveals_names=is_name)
         if count > MOST_CAUSES:
             yield Detail(f"and {counted(count - MOST_CAUSES, 'more value')}")
 

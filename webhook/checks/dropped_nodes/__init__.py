@@ -139,7 +139,7 @@ def _details(context: Context, old: Context, lost: Losses, objection: str | None
     for key, meant in _mistyped_keys(context, old, lost.nodes):
         details.append(Detail(f"no node has the taint {key}; did you mean {meant}?"))
     # A likely typo comes first, so that nobody declares it as intended.
-    details.sort(key=lambda detail: "did you mean" not in detail.text)
+    details.sort(key=lambda detail: not detail.is_correction)
     details += pools_by_cause(context.pools, lost.pools, "lost")
     if nodes := lost.deleted.nodes:
         among = "" if lost.deleted.pods == nodes.bit_count() else "some of "

@@ -76,5 +76,5 @@ class IneffectivePlacement(Check):
     def caveats(self, context: Context) -> Iterator[Caveat]:
         if reason := context.why_no_nodes:
             yield Caveat(
-                "no-nodes", f"near misses and pointless terms were not evaluated: {reason}"
+                "no-nodes", f"not evaluated: typos in selectors, and terms with no effect; {reason}"
             )

@@ -17,4 +17,4 @@ __all__ = [
     "render_what_if",
 ]
 
-NEEDS = Needs(fix=("deny", "warn", "audit"), causes_of_states=GAP_STATES)
+NEEDS = Needs(fix=("deny", "warn", "audit"), blocked_nodes=True, causes_of_states=GAP_STATES)

@@ -74,5 +74,6 @@ def _verdict_line(result: Result) -> str:
     line = f"{printable(str(result.daemon_set))}: {style(words, fg=colour, bold=True)}"
     if result.deleted or result.desired is None or result.fleet is None:
         return line
-    total = counted(len(result.fleet), "node")
-    return f"{line}; {result.desired.bit_count()} of {total} would get a pod"
+    blocked, total = result.blocked.bit_count(), counted(len(result.fleet), "node")
+    line += f"; {result.desired.bit_count() - blocked} of {total} would get a pod"
+    return f"{line} that can run, and {blocked} would be blocked" if blocked else line
