@@ -126,7 +126,7 @@ def test_a_node_added_relabelled_tainted_or_deleted_changes_the_verdict(plane):
     verdict_becomes(201)
 
 
-def test_a_selector_typo_is_stopped_and_the_offered_command_lets_it_through(plane):
+def test_a_selector_typo_is_stopped_and_the_offered_command_lets_a_narrowing_through(plane):
     assert apply(plane, daemon_set("shipper", nodeSelector=LINUX)).returncode == 0
     pods = plane.wait_until(lambda: len(found := pods_of(plane, "shipper")) == 2 and found)
     typo = daemon_set("shipper", nodeSelector={"kubernetes.io/os": "Linux"})
@@ -134,9 +134,13 @@ def test_a_selector_typo_is_stopped_and_the_offered_command_lets_it_through(plan
     assert result.returncode == 1
     assert "deletes its pods from 2 of 2 nodes at once" in result.stderr
     assert pods_of(plane, "shipper") == pods
+    assert "or first run" not in result.stderr
 
+    narrowed = daemon_set("shipper", nodeSelector=LINUX | {"example.com/retired": "yes"})
+    result = apply(plane, narrowed)
+    assert result.returncode == 1
     plane.kubectl(*shlex.split(result.stderr.split("or first run: kubectl ")[1].splitlines()[0]))
-    assert apply(plane, typo).returncode == 0
+    assert apply(plane, narrowed).returncode == 0
     plane.wait_until(lambda: not pods_of(plane, "shipper"), "the pods to go")
 
 
