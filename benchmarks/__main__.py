@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from benchmarks.clusters import clusters
 from benchmarks.command_line import command_line
 from benchmarks.contenders import HERE, Contenders
 from benchmarks.growth import growth
@@ -24,6 +25,7 @@ PARTS = (
     "stages",
     "clients",
     "commands",
+    "clusters",
     "growth",
     "tenants",
     "slowest",
@@ -62,6 +64,7 @@ def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> 
             "stages": lambda: by_stage(contenders),
             "clients": lambda: many_clients(contenders),
             "commands": lambda: command_line(contenders),
+            "clusters": lambda: clusters(contenders),
             "growth": lambda: growth(contenders),
             "tenants": lambda: tenants(contenders),
             "slowest": lambda: slowest(contenders),

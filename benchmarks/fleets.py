@@ -38,9 +38,9 @@ def taint_of(pool: Pool) -> Raw:
     return {"key": key, **({"value": value} if value else {}), "effect": effect}
 
 
-def nodes(count: int, *, whole: bool) -> Iterator[Raw]:
+def nodes(count: int, *, whole: bool, seed: int = 0) -> Iterator[Raw]:
     """A whole node is about 8 KB of JSON. The others have only what placement depends on."""
-    chance = random.Random(count)
+    chance = random.Random(count + seed)
     drawn = chance.choices(POOLS, [pool.weight for pool in POOLS], k=count)
     # Every pool has a node, however small the fleet.
     for number, pool in enumerate([MASTERS] * 3 + [*POOLS, *drawn][: count - 3]):

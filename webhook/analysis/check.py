@@ -20,7 +20,7 @@ from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.inputs.snapshots.items import raw_object
 from webhook.inputs.snapshots.state import State
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.template_size import too_large
+from webhook.kube.template_size import MAX_JUDGED_VALUES, too_large
 from webhook.placement.cluster import Cluster
 from webhook.policy import size_limits
 from webhook.policy.change import Change, RawChange, Requester, change_of
@@ -160,8 +160,8 @@ def _within_limits(
     needs: Needs,
 ) -> tuple[Result, Evaluation | None]:
     """As the webhook treats a template that is too large, or whose old version is."""
-    old_raw = change.old and raw_object(change.old)
-    if too_large({"spec": manifest.spec}):
+    if manifest.is_too_large:
+        old_raw = change.old and raw_object(change.old)
         denied = size_limits.is_denied_unjudged(RawChange(raw_object(change.daemon_set), old_raw))
         unjudged = Result(
             change.daemon_set, "warn", [], [], None, [], cluster.fleet, None, None, [], False
@@ -169,13 +169,20 @@ def _within_limits(
         unjudged = unjudged._replace(cluster=cluster.name)
         cause = f"could not be checked: {size_limits.TOO_LARGE}"
         return _with_size_finding(unjudged, "deny" if denied else "warn", cause, manifest), None
-    if old_too_large := too_large({"spec": old.spec} if old else old_raw):
+    if old_too_large := old.is_too_large if old else _live_is_too_large(change.old):
         change = change._replace(old=None, specs=None, spec_changed=True, template_changed=True)
     evaluation = judge(policy, cluster, change, now)
     result = finish(evaluation, needs, manifest.document.locate)
     if old_too_large:
         result = _with_size_finding(result, "warn", f"was {size_limits.OLD_TOO_LARGE}", manifest)
     return result, evaluation
+
+
+def _live_is_too_large(live: DaemonSet | None) -> bool:
+    # Each value takes at least a byte, and bytes are far quicker to count.
+    if live is None or len(live.model_dump_json(warnings=False)) < MAX_JUDGED_VALUES:
+        return False
+    return too_large(raw_object(live))
 
 
 def _with_size_finding(result: Result, action: AppliedAction, text: str, at: Manifest) -> Result:

@@ -1,9 +1,9 @@
 """The DaemonSet controller's decision, for every node of a fleet at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from webhook.common import deadline
-from webhook.common.memo import lazy
+from webhook.common.memo import Memo, lazy
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.tolerations import Tolerations
 from webhook.placement.automatic import effective_tolerations
@@ -36,6 +36,7 @@ class Placement:
     kept: NodeSet
     # The nodes that rules judge: all but those still joining.
     judged: NodeSet
+    memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @lazy
     def tolerations(self) -> Tolerations:

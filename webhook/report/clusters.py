@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from webhook.common.text import printable
-from webhook.report.findings import cause_lines, finding_lines, safe_line
+from webhook.common.text import counted, printable
+from webhook.report.findings import detail_line, finding_lines, safe_line
 from webhook.results.verdict import Result, RuleFinding
 
-# As in "3 missed" or "5 of 18 nodes". Digits inside a name or a value are no count.
-_COUNT = re.compile(r"^\d+ (?:nodes? )?|(?<!\S)\d+ (?:of \d+ )?(?:node|pool|pod)s?\b")
+# A number that stands alone, and the nouns that follow one. Digits in a name or value are kept.
+_COUNT = re.compile(r"(?<!\S)(?:\d+|nodes?|pools?|pods?)(?![^\s,;:])")
 
 
 class SharedFinding(NamedTuple):
@@ -37,23 +37,39 @@ class SharedFinding(NamedTuple):
         first, *rest = finding_lines(self.result, self.finding)
         if not self.names_clusters:
             return [first, *rest]
-        by_headline: dict[str, list[str]] = {}
+        headline, alike = self.finding.headline, list[str]()
+        others: dict[str, list[tuple[str, RuleFinding]]] = {}
         for result, finding in self.occurrences:
-            by_headline.setdefault(finding.headline, []).append(result.cluster or "")
-        alike = by_headline.pop(self.finding.headline)
-        lines = [f"[{printable(', '.join(alike))}] {first}", *rest]
-        for headline, names in by_headline.items():
-            words = headline.removeprefix(f"{self.result.daemon_set} ")
-            lines.append(f"also in {printable(', '.join(names))}: {safe_line(words)}")
+            name = printable(result.cluster or "")
+            if finding.headline == headline:
+                alike.append(name)
+            else:
+                others.setdefault(_without_counts(finding.headline), []).append((name, finding))
+        lines = [f"[{', '.join(alike)}] {first}", *rest]
+        for wording, found in others.items():
+            names = ", ".join(name + _size(finding) for name, finding in found)
+            is_same = wording == _without_counts(headline)
+            lines.append(
+                f"also in {names}{'' if is_same else f': {safe_line(found[0][1].headline)}'}"
+            )
         return [*lines, *self._other_causes()]
 
     def _other_causes(self) -> Iterator[str]:
-        seen = {_COUNT.sub("", each.text) for each in self.finding.details}
+        seen = {_without_counts(each.text) for each in self.finding.details}
         for result, finding in self.occurrences[1:]:
-            for detail, line in zip(finding.details, cause_lines(result, finding), strict=True):
-                if (cause := _COUNT.sub("", detail.text)) not in seen:
+            for detail in finding.details:
+                if (cause := _without_counts(detail.text)) not in seen:
                     seen.add(cause)
+                    line = detail_line(detail, result.fleet)
                     yield f"  in {printable(result.cluster or '')}: {line}"
+
+
+def _without_counts(text: str) -> str:
+    return _COUNT.sub("", text)
+
+
+def _size(finding: RuleFinding) -> str:
+    return f" ({counted(finding.nodes.bit_count(), 'node')})" if finding.nodes else ""
 
 
 def by_daemon_set(results: Iterable[Result]) -> list[list[Result]]:

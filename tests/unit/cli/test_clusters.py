@@ -61,7 +61,7 @@ def test_a_shared_finding_is_told_once_and_a_table_ends_the_report():
     (error,) = [line for line in lines if "error:" in line]
     assert "error: [prod-eu, copy] team/agent" in error
     assert sum("untolerated taint" in line for line in lines) == 1
-    assert sum(line.startswith("also in prod-us: ") for line in lines) == 1
+    assert "also in prod-us (2 nodes)" in lines
     assert lines[-3:-1] == [
         "            prod-eu     prod-us     copy",
         "team/agent  denied 2/3  denied 4/6  denied 2/3",

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from webhook.common.errors import InputError
@@ -30,6 +31,7 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
 from webhook.kube.raw import Json
 from webhook.kube.revision import Revision
+from webhook.kube.template_size import too_large
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _REMOVED_VERSIONS = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
@@ -43,6 +45,10 @@ class Manifest:
     revision: Revision
     # As the API server would store it.
     spec: Json
+
+    @cached_property
+    def is_too_large(self) -> bool:
+        return too_large({"spec": self.spec})
 
 
 @dataclass(frozen=True)

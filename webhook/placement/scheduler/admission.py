@@ -41,6 +41,10 @@ class _Selector(NamedTuple):
 
 
 def admit(placement: Placement) -> Admitted:
+    return placement.memo.get(admit, lambda: _admitted(placement))
+
+
+def _admitted(placement: Placement) -> Admitted:
     pod, cluster = placement.daemon_set.pod, placement.cluster
     runtime_class = cluster.runtime_classes.get(pod.runtime_class_name)
     priority = priority_of(pod, cluster)
