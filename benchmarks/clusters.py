@@ -1,6 +1,7 @@
 """`check` of 50 DaemonSets against 20 clusters of 500 nodes, beside reading those snapshots."""
 
 import copy
+import resource
 import subprocess
 import sys
 from itertools import chain, islice
@@ -28,21 +29,12 @@ run(lambda: read)
 
 
 def clusters(contenders: Contenders) -> Raw:
-    """Every DaemonSet is installed and gets a new image. Five of them also lose a toleration."""
+    """In processor time. Every DaemonSet is installed in every cluster."""
     installed = list(islice(daemonsets.admitted(), 50))
     for each in installed:
         # So that all 50 fit on the smallest node.
         requests = {"cpu": "20m", "memory": "64Mi"}
         each["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"] = requests
-    changed = copy.deepcopy(installed)
-    for number, each in enumerate(changed):
-        pod = each["spec"]["template"]["spec"]
-        pod["containers"][0]["image"] += ".1"
-        if number % 10 == 0:
-            del pod["tolerations"][1 + number // 10]
-    manifests = contenders.scratch() / "manifests.yaml"
-    manifests.write_text(yaml.safe_dump_all(changed))
-
     dumps = [
         contenders.dump(chain(fleets.nodes(500, whole=True, seed=number), installed))
         for number in range(20)
@@ -51,18 +43,34 @@ def clusters(contenders: Contenders) -> Raw:
     for dump, snapshot in zip(dumps, snapshots, strict=True):
         _run([_DAEMONGUARD, "snapshot", f"--snapshot={dump}", f"--output-file={snapshot}"], 0)
     return {
-        "`daemonguard snapshot`": _compared(manifests, snapshots),
-        "`kubectl get -o json`": _compared(manifests, dumps),
+        "5 denied, our snapshots": _compared(installed, 5, snapshots),
+        "5 denied, kubectl's JSON": _compared(installed, 5, dumps),
+        "all denied, our snapshots": _compared(installed, 50, snapshots),
     }
 
 
-def _compared(manifests: Path, files: list[Path]) -> dict[str, float]:
+def _compared(installed: list[Raw], denied: int, files: list[Path]) -> dict[str, float]:
+    """Each gets a new image, and those to be denied also lose a toleration."""
+    changed = copy.deepcopy(installed)
+    for number, each in enumerate(changed):
+        pod = each["spec"]["template"]["spec"]
+        pod["containers"][0]["image"] += ".1"
+        if number < denied:
+            del pod["tolerations"][1 + number % 5]
+    manifests = files[0].with_name("manifests.yaml")
+    manifests.write_text(yaml.safe_dump_all(changed))
     read = [sys.executable, "-c", _READ, *map(str, files)]
     check = [_DAEMONGUARD, "check", str(manifests), f"--policy={HERE.parent / 'policies'}"]
     check += (f"--cluster=cluster-{number}={file}" for number, file in enumerate(files))
-    if _run(check, 1).count("\nfix") != 5:
-        raise RuntimeError("expected five denials, each with a fix")
-    return medians_in_turns({"read": lambda: _run(read, 0), "check": lambda: _run(check, 1)}, 7)
+    if _run(check, 1).count("\nfix") != denied:
+        raise RuntimeError(f"expected {denied} denials, each with a fix")
+    actions = {"read": lambda: _run(read, 0), "check": lambda: _run(check, 1)}
+    return medians_in_turns(actions, 7, _seconds_of_children)
+
+
+def _seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _run(command: list[str], status: int) -> str:

@@ -109,8 +109,8 @@ def _goals(figures: Raw) -> Iterator[Goal]:
                 "under 30 s and 1 GB",
                 audit["seconds"] < 30 and audit["megabytes"] < 1000,
             )
-    for source, each in figures.get("clusters", {}).items():
-        what = f"50 DaemonSets, 20 clusters of 500 nodes, from {source}"
+    for case, each in figures.get("clusters", {}).items():
+        what = f"50 DaemonSets, 20 clusters of 500 nodes: {case}"
         yield _at_most(what, each["check"], each["read"], "reading them", 2)
     if clients := figures.get("clients"):
         errors = clients["daemonguard"]["errors"]

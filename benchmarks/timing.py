@@ -82,14 +82,18 @@ def in_turns(
     return times
 
 
-def medians_in_turns(actions: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def medians_in_turns(
+    actions: Mapping[str, Callable[[], object]],
+    rounds: int,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
     """The same for whole commands. In milliseconds."""
     times: dict[str, list[float]] = {name: [] for name in actions}
     for _ in range(rounds + 1):
         for name, action in actions.items():
-            started = time.perf_counter()
+            started = clock()
             action()
-            times[name].append((time.perf_counter() - started) * 1000)
+            times[name].append((clock() - started) * 1000)
     return {name: statistics.median(each[1:]) for name, each in times.items()}
 
 

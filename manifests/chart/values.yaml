@@ -25,7 +25,7 @@ aks: false
 hideNodeNames: false
 # How long cluster data counts as fresh without word from the API server.
 maxStaleness: 10m
-# What reports call this cluster.
+# This cluster's name, for reports and the policy's `clusters`.
 clusterName: ""
 policyReports:
   # Keeps the audit in the cluster as policy reports, and grants the rights for that.

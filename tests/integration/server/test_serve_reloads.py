@@ -189,3 +189,28 @@ def test_a_certificate_is_swapped_with_no_failed_handshake_and_a_bad_one_is_not_
         expiry = x509.load_pem_x509_certificate(second["tls.crt"].encode()).not_valid_after_utc
         name = "daemonguard_certificate_expiry_timestamp_seconds"
         assert server.metric(name) == expiry.timestamp()
+
+
+def test_two_policies_and_the_clusters_name_hold_after_a_reload_and_in_a_new_worker(tmp_path):
+    second = tmp_path / "second.yaml"
+    second.write_text("rules: [{name: agents-everywhere, check: coverage, clusters: [prod-*]}]")
+    with snapshot_server(tmp_path, f"--policy={second}", "--cluster-name=lab") as server:
+        assert verdict_of(server.review(DENIED)) == "admit"
+        assert "the rule agents-everywhere replaces the one at" in server.log()
+        assert "the cluster's name leaves out 1 of 3 rules" in server.log()
+
+        second.write_text("exemptions: [{for: ['*'], reason: r, clusters: [lab], action: warn}]")
+        server.wait_for_log("reloaded the policy")
+        assert verdict_of(server.review(DENIED)) == "warn"
+
+        second.write_text("rules: [")
+        server.kill_worker()
+        server.wait_until(lambda: server.log().count(" has 3 rules") == 1, "the new worker")
+        assert verdict_of(server.review(DENIED)) == "warn"
+
+
+def test_a_server_with_no_name_grants_no_exemption_of_a_named_cluster(tmp_path):
+    exemption = "exemptions: [{for: ['*'], reason: r, clusters: ['*']}]"
+    with snapshot_server(tmp_path, policy=POLICY + exemption) as server:
+        assert verdict_of(server.review(DENIED)) == "deny"
+        assert "the cluster has no name" in server.log()
