@@ -9,7 +9,7 @@ from typing import Any
 
 from webhook.cluster.api import Api
 from webhook.cluster.deletions import Deletions
-from webhook.cluster.watch import Reflector
+from webhook.cluster.watch import Reflector, give_way
 from webhook.common.deep_json import holds_more_than
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
@@ -27,11 +27,6 @@ STALENESS_POLL_SECONDS = 0.25
 OTHER_KINDS_GRACE_SECONDS = 1.0
 # A kept DaemonSet costs memory, and time in the reviews of others. Real ones have about a hundred.
 MAX_KEPT_VALUES = 10_000
-
-
-def give_way() -> None:
-    """Background work calls this between short bursts, so that a review gets the interpreter."""
-    time.sleep(0.002)
 
 
 class LiveCluster:

@@ -26,6 +26,7 @@ Key = tuple[str, str]
 
 # Each page costs a round trip, and no review runs while one is parsed: some 12 ms for 250 nodes.
 PAGE_SIZE = 250
+RELIST_BURST = 50
 # Below the minute after which load balancers commonly drop a quiet connection.
 MAX_WATCH_SECONDS = 45
 # A quiet watch may carry no bookmark, so only one that runs its full time proves that we are in
@@ -38,6 +39,11 @@ INITIAL_BACKOFF, MAX_BACKOFF = 0.2, 5.0
 ABSENT_POLL_SECONDS = 10
 # An API server that has just started forbids everything until it has read its roles.
 FORBIDDEN_GRACE_SECONDS = 3
+
+
+def give_way() -> None:
+    """Background work calls this between short bursts, so that a review gets the interpreter."""
+    time.sleep(0.002)
 
 
 class Reflector(Generic[Model]):
@@ -130,7 +136,10 @@ class Reflector(Generic[Model]):
         for page in self._api.pages(self.kind, PAGE_SIZE, partial(self._retry_page, stopping)):
             listed_at = listed_at or time.monotonic()  # All pages show the moment of the first.
             version = page["metadata"]["resourceVersion"]
-            for raw in page.pop("items", None) or ():
+            for count, raw in enumerate(page.pop("items", None) or ()):
+                # Before the first list ends, it is the list that reviews are waiting for.
+                if self.revision and not count % RELIST_BURST:
+                    give_way()
                 self._store(raw, objects, unparsable)
         changed = not self.revision or (objects, unparsable) != (self.objects, self.unparsable)
         self.objects, self.unparsable = objects, unparsable

@@ -1,5 +1,6 @@
 """What the DaemonSets together ask of each node, known from their templates without a pod."""
 
+import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -156,8 +157,9 @@ class Totals:
 class DaemonRequests:
     def __init__(self, demands: Mapping[Key, Demand], fleet: Fleet) -> None:
         self.demands = demands
-        self.all = Totals(demands.values(), fleet)
-        self._fleet = fleet
+        # The Fleet keeps this. A cycle would keep each old one until the next full collection.
+        self._fleet: Fleet = weakref.proxy(fleet)
+        self.all = Totals(demands.values(), self._fleet)
         self._priorities = {demand.priority for demand in demands.values()}
         self._memo = Memo()
 

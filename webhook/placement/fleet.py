@@ -5,6 +5,7 @@ Each look-up checks the deadline, which so bounds every loop over a template's s
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from webhook.common import deadline
@@ -29,6 +30,8 @@ K = TypeVar("K", bound=Hashable)
 # one for each hostname would take memory in the square of the fleet's size.
 _RARE = 4
 _PAUSES = 64
+# So many nodes take about a third of a millisecond to index.
+_BURST = 64
 
 
 class Fleet:
@@ -36,25 +39,31 @@ class Fleet:
 
     def __init__(self, nodes: Iterable[Node], pause: Callable[[], None] = lambda: None) -> None:
         """`pause` is called about a hundred times, to let more urgent work run."""
-        by_name = {node.name: node for node in nodes}
-        self.nodes: tuple[Node, ...] = tuple(map(by_name.__getitem__, sorted(by_name)))
+        by_name = {node.name: node for node in _pausing(nodes, pause, 4 * _BURST)}
+        names = sorted(by_name)
+        pause()
+        self.nodes: tuple[Node, ...] = tuple(map(by_name.__getitem__, names))
         self.everyone: NodeSet = (1 << len(self.nodes)) - 1
         self.memo = Memo()
 
-        self.positions = {node.name: position for position, node in enumerate(self.nodes)}
+        self.positions = dict(zip(names, range(len(names)), strict=True))
         self._resources: set[str] = set()
         labels: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         taints: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for position, node in enumerate(self.nodes):
-            if position % (len(self.nodes) // _PAUSES + 1) == 0:
-                pause()
+        # Nearly every review needs these rankings, and the first should not have to wait for them.
+        sizes: dict[str, dict[int, list[int]]] = {it: defaultdict(list) for it in ("cpu", "memory")}
+        burst = max(_BURST, len(names) // _PAUSES)
+        for position, node in enumerate(_pausing(self.nodes, pause, burst)):
             for key, value in node.labels.items():
                 labels[key][value].append(position)
             for taint in node.taints:
                 group = taints[taint.key, taint.effect][taint.value]
                 if position not in group[-1:]:
                     group.append(position)
-            self._resources.update(node.allocatable)
+            if allocatable := node.allocatable:
+                self._resources.update(allocatable)
+                for resource, by_size in sizes.items():
+                    by_size[allocatable.get(resource, 0)].append(position)
 
         self._labels: dict[str, dict[str, NodeSet | list[int]]] = {}
         self._keys: dict[str, NodeSet] = {}
@@ -67,10 +76,9 @@ class Fleet:
         self.taints: dict[str, list[TaintValues]] = {}
         for key, effect in sorted(taints):
             self.taints.setdefault(key, []).append(TaintValues(key, effect, taints[key, effect]))
-        # Nearly every review needs these, and the first should not have to wait for them.
-        for resource in ("cpu", "memory"):
+        for resource, by_size in sizes.items():
             pause()
-            self.allocatable(resource)
+            self.memo.get(("allocatable", resource), partial(Ranking, by_size))
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -177,3 +185,10 @@ class Fleet:
             nodes |= of_value
         self._labels[key] = {**groups, **common}
         self._keys[key] = nodes
+
+
+def _pausing(nodes: Iterable[Node], pause: Callable[[], None], every: int) -> Iterator[Node]:
+    for count, node in enumerate(nodes, 1):
+        if not count % every:
+            pause()
+        yield node

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from threading import Event
 
 from webhook.analysis.audit.audit import audit
-from webhook.cluster.live import give_way
+from webhook.cluster.watch import give_way
 from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.cluster import Cluster
 from webhook.results.audit import Audit
