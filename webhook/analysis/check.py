@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from webhook.analysis.idle_rules import idle_rules
-from webhook.analysis.pool_changes import changed_pool_notes
 from webhook.analysis.pools import unjudged_pools
+from webhook.analysis.proposed_pools import ProposedPools
 from webhook.analysis.pruning import pruned, removal, without_pruned
 from webhook.analysis.selector_change import (
     as_replacement,
@@ -49,6 +49,8 @@ class ClusterCheck(NamedTuple):
     errors: Sequence[InputError]
     notes: Sequence[str]
     warnings: Sequence[InputError]
+    # The cluster's other DaemonSets, if there are pools among the manifests.
+    installed: Sequence[tuple[Result, Evaluation]] = ()
 
 
 def check(
@@ -82,6 +84,8 @@ def check(
         notes.append("no removal was judged: a file that cannot be read may hold those DaemonSets")
     if removed:
         cluster = without_pruned(cluster, {each.daemon_set.key for each in removed})
+    proposed = ProposedPools(policy, state, manifests, old)
+    old_cluster, cluster = proposed.sides(cluster)
     for at in range(len(admitted)) if only is None else [only]:
         written, manifest = manifests.daemon_sets[at], admitted[at]
         earlier = olds.get(manifest.daemon_set.key)
@@ -92,7 +96,9 @@ def check(
                 continue
             change = as_replacement(change)
         notes += selector_notes(change, state.cluster)
-        change = change._replace(mutation=policy.mutation_of(change.daemon_set))
+        change = change._replace(
+            mutation=policy.mutation_of(change.daemon_set), old_cluster=old_cluster
+        )
         if old and change.old is None:
             notes.append(f"{change.daemon_set} is not in --old, so it is judged as new")
         result, evaluation = _within_limits(policy, cluster, change, manifest, earlier, now, needs)
@@ -109,9 +115,11 @@ def check(
         for it in idle_rules(policy, cluster)
         if it.is_likely_typo
     ]
-    notes += changed_pool_notes(manifests, old, [each.result for each in judged]) if old else []
-    errors += lack_of_nodes(each.result for each in judged)
-    return ClusterCheck(judged, errors, notes, [*scope_warnings(policy), *typos])
+    notes += proposed.notes(cluster)
+    installed = [*proposed.others(old_cluster, cluster, now, needs)] if only is None else []
+    errors += proposed.errors
+    errors += lack_of_nodes([*(each.result for each in judged), *(it for it, _ in installed)])
+    return ClusterCheck(judged, errors, notes, [*scope_warnings(policy), *typos], installed)
 
 
 def with_applied(cluster: Cluster, daemon_sets: Iterable[DaemonSet]) -> Cluster:

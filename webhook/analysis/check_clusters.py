@@ -1,15 +1,17 @@
 """One change, judged in each of the clusters that it goes to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from webhook.analysis.check import ClusterCheck, Judged, check
 from webhook.analysis.clusters import States, cluster_errors, not_verified, readable, said_once
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import ManifestSet
+from webhook.kube.kinds import Key
 from webhook.policy.change import Requester
+from webhook.policy.evaluation import Evaluation
 from webhook.policy.policy import Policy
-from webhook.policy.shared_fixes import SharedSearch, with_shared_fixes
+from webhook.policy.shared_fixes import SharedSearch, search_for_installed, with_shared_fixes
 from webhook.results.needs import Needs
 from webhook.results.verdict import Checked, Result
 
@@ -55,6 +57,7 @@ def check_clusters(
         results += (
             _with_one_fix(group, states, needs) if several else [it.result for it in group.values()]
         )
+    results += _harmed_by_pools(checks, states, needs)
     unread = cluster_errors(states)
     return Checked(
         results,
@@ -71,6 +74,24 @@ def check_clusters(
 
 def _notes(checks: Mapping[str | None, ClusterCheck]) -> dict[str | None, Sequence[InputError]]:
     return {name: list(map(InputError, each.notes)) for name, each in checks.items()}
+
+
+def _harmed_by_pools(
+    checks: Mapping[str | None, ClusterCheck], states: States, needs: Needs
+) -> Iterator[Result]:
+    groups: dict[Key, list[tuple[Result, Evaluation]]] = {}
+    for each in checks.values():
+        for result, evaluation in each.installed:
+            groups.setdefault(result.daemon_set.key, []).append((result, evaluation))
+    for group in groups.values():
+        results, evaluations = zip(*group, strict=True)
+        if not any(each.findings for each in results):
+            continue
+        if len(states) > 1:
+            search = not_verified(states, checks) or search_for_installed(evaluations)
+            yield from with_shared_fixes(results, search, needs)
+        else:
+            yield from results
 
 
 def _with_one_fix(group: Mapping[str | None, Judged], states: States, needs: Needs) -> list[Result]:

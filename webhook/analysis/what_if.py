@@ -32,6 +32,7 @@ from webhook.policy.change import Change
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
+from webhook.policy.old_pools import carried_over
 from webhook.policy.policy import Policy
 from webhook.results.needs import Needs
 from webhook.results.placement import Effect, WhatIf
@@ -233,7 +234,7 @@ class _Scenario:
             ruling.key: replace(
                 ruling.finding,
                 nodes=self._moved(ruling.finding.nodes),
-                pools=pool_changes.carried_over(ruling.finding.pools, today.context, then.context),
+                pools=carried_over(ruling.finding.pools, today.context, then.context),
             )
             for ruling in today.rulings
         }

@@ -66,6 +66,7 @@ def command(
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
     """
     from webhook.analysis.check_clusters import check_clusters
+    from webhook.analysis.proposed_pools import pool_documents
     from webhook.inputs.manifests.reading import ManifestSet, read_manifests
     from webhook.policy.change import Requester
     from webhook.results.needs import Needs
@@ -84,7 +85,9 @@ def command(
     tell_warnings([*found.warnings, *(old.warnings if old else ())])
     if old and old.errors:
         raise old.errors[0]
-    if found.daemon_sets or (prune and old and old.daemon_sets):
+    fixing, checked = None, Checked([], found.errors)
+    has_daemon_sets = found.daemon_sets or (prune and old and old.daemon_sets)
+    if has_daemon_sets or pool_documents(policy, found):
         states = load_states(sources, lambda it: options.load_state_if_any(it, found.companions))
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
         now, applier = datetime.now(UTC), user if requester or groups else None
@@ -105,10 +108,9 @@ def command(
 
         fixing = fix_files(found, namespace, judge, write=fix) if fix or diff else None
         checked = judge(fixing.manifests if fixing and fix else found, needs)
-    else:
+    if not (has_daemon_sets or allow_empty or found.errors):
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
-        fixing = None
-        checked = Checked([], found.errors or ([] if allow_empty else [InputError(cause)]))
+        checked = checked._replace(errors=[*checked.errors, InputError(cause)])
 
     tell_warnings(checked.warnings)
     for note in checked.notes:

@@ -8,6 +8,7 @@ from webhook.kube.defaults import stored_spec
 from webhook.kube.pod import PLACEMENT_PATHS
 from webhook.kube.raw import Json, field_at
 from webhook.kube.revision import Revision
+from webhook.placement.cluster import Cluster
 from webhook.policy.mutations import Mutation
 
 
@@ -35,6 +36,8 @@ class Change(NamedTuple):
     mutation: Mutation | None = None
     # The DaemonSet's own annotations that are known to be set or altered.
     altered_annotations: Collection[str] = ()
+    # For a manifest that comes with new or altered pools: the cluster with the old ones.
+    old_cluster: Cluster | None = None
 
     @property
     def on_admission(self) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from webhook.checks.sdk import Context, Finding
 from webhook.policy.change import Change
+from webhook.policy.old_pools import OldPools
 from webhook.policy.policy import Exemption, Policy, Rule
 from webhook.results.needs import AppliedAction
 from webhook.results.verdict import Because, Verdict
@@ -46,6 +47,8 @@ class Evaluation:
     exemptions: Sequence[Exemption]
     # What each rule finds in the old version, filled in on first need.
     old_findings: dict[Rule, list[Finding]]
+    # Only if the change has an `old_cluster`.
+    old_pools: OldPools | None = None
 
     @property
     def outcome(self) -> Verdict:
@@ -57,6 +60,10 @@ class Evaluation:
 
     def with_action(self, action: AppliedAction) -> list[Ruling]:
         return [ruling for ruling in self.rulings if ruling.action == action]
+
+    def is_new_on_these_pools(self, rule: Rule, finding: Finding) -> bool:
+        """Whether the pools change too, and the old version did not have this on the old ones."""
+        return self.old_pools is not None and not self.old_pools.had(rule, finding)
 
     def old_version_had(self, rule: Rule, finding: Finding) -> bool:
         old, known = self.context.old, self.old_findings

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
-from webhook.checks.sdk.context import NO_NODES, Context
+from webhook.checks.sdk.context import NO_NODES, JudgedPools
 from webhook.common import deadline
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
@@ -67,14 +67,33 @@ def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Caveat]:
             yield Caveat("no-labels", message)
 
 
-def _pool_changes(context: Context) -> Iterator[tuple[str, tuple[str, str]]]:
+def _pool_changes(evaluation: Evaluation) -> Iterator[tuple[str, tuple[str, str]]]:
+    context, old_pools = evaluation.context, evaluation.old_pools
     if not (context.old and (old := context.old.pools) and (new := context.pools)):
         return
-    for name in new.fleet.pools_of(old.covered ^ new.covered):
-        members = new.fleet.of_pool[name]
-        words = {0: "none", members: "all"}
-        before, after = (words.get(each.covered & members, "some") for each in (old, new))
-        yield name, (before, after)
+    moved = new.fleet.pools_of(old.covered ^ new.covered)
+    for name in sorted(new.fleet.pools):
+        before, after = _share(old_pools.today.pools if old_pools else old, name), _share(new, name)
+        if before != after or (after == "some" and name in moved):
+            yield name, (before, after)
+
+
+def _share(placed: JudgedPools | None, pool: str) -> str:
+    if not (placed and (members := placed.fleet.of_pool.get(pool))):
+        return "no such pool"
+    return {0: "none", members: "all"}.get(placed.covered & members, "some")
+
+
+def _changed_pools(evaluation: Evaluation, ruling: Ruling) -> Iterator[Detail]:
+    """An unchanged DaemonSet's finding would be a riddle without this."""
+    old_pools, pools = evaluation.old_pools, evaluation.context.pools
+    if old_pools and pools and ruling.because != "existing":
+        names = pools.fleet.pools_of(ruling.finding.pools)
+        for verb in ("adds", "alters"):
+            if changed := [name for name in names if old_pools.change_to(name) == verb]:
+                yield Detail(
+                    f"this change {verb} the pool{'s' * bool(changed[1:])} {some_of(changed)}"
+                )
 
 
 class _Finisher:
@@ -131,7 +150,9 @@ class _Finisher:
         old = context.old.nodes.placement.desired if context.old else None
         virtual = context.settings.conventions.virtual.select(context.nodes.fleet)
         return result._replace(
-            old_desired=old, virtual_nodes=virtual, pool_changes=dict(_pool_changes(context))
+            old_desired=old,
+            virtual_nodes=virtual,
+            pool_changes=dict(_pool_changes(self._evaluation)),
         )
 
     def _finding(self, ruling: Ruling) -> RuleFinding:
@@ -167,6 +188,7 @@ class _Finisher:
     def _details(self, ruling: Ruling) -> list[Detail]:
         where = f"the causes of rule {ruling.rule.name}"
         details = self._attempt(where, lambda: list(ruling.finding.details())) or []
+        details += _changed_pools(self._evaluation, ruling)
         if ruling.action == "deny":
             unused = (each for each in self._evaluation.exemptions if each.waives(ruling.rule))
             details += (Detail(_why_unused(each, self._evaluation.now)) for each in unused)

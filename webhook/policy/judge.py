@@ -11,6 +11,7 @@ from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change, RawChange
 from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
+from webhook.policy.old_pools import OldPools
 from webhook.policy.policy import Policy, Rule
 from webhook.policy.rollbacks import rollback_of
 from webhook.results.needs import AppliedAction
@@ -30,7 +31,12 @@ def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Ev
     context = _context(change, cluster, policy, checks, old)
     context.sample_pools()
     exemptions = policy.exemptions_for(change, cluster)
-    return _run_rules(Evaluation(policy, change, now, context, rules, [], exemptions, {}))
+    evaluation = Evaluation(policy, change, now, context, rules, [], exemptions, {})
+    if old and change.old_cluster:
+        today = Context(old.daemon_set, change.old_cluster, policy.settings, checks)
+        today.sample_pools()
+        evaluation.old_pools = OldPools(today, old)
+    return _run_rules(evaluation)
 
 
 def judge_instead(judged: Evaluation, pod: PodSpec) -> Evaluation:
@@ -43,7 +49,7 @@ def judge_instead(judged: Evaluation, pod: PodSpec) -> Evaluation:
     )
     context = _context(change, was.cluster, judged.policy, was.checks, was.old)
     context.pool_fleet, context.borrows_pool_fleet = was.pool_fleet, True
-    shared = judged.exemptions, judged.old_findings
+    shared = judged.exemptions, judged.old_findings, judged.old_pools
     return _run_rules(
         Evaluation(judged.policy, change, judged.now, context, judged.rules, [], *shared)
     )
@@ -138,6 +144,8 @@ def _waive_rollback(evaluation: Evaluation) -> None:
         check = ruling.rule.check
         allowed = (check.rollbacks or check.existing) == "warn"
         allowed &= rollback == "undo" or not check.keeps_pods_off(ruling.finding)
+        if ruling.finding.pools and not check.needs_old_version:
+            allowed &= not evaluation.is_new_on_these_pools(ruling.rule, ruling.finding)
         if ruling.action == "deny" and allowed:
             because = ruling.because or "rollback"
             evaluation.rulings[position] = ruling._replace(action="warn", because=because)
@@ -169,9 +177,11 @@ def _ruling(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
 def _is_existing(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
     if evaluation.context.old is None:
         return False
-    if not evaluation.change.spec_changed:
-        return True
     if evaluation.change.replaces and rule.check.needs_old_version:
         # The old pods are gone, and a denial would leave none at all.
+        return True
+    if evaluation.is_new_on_these_pools(rule, finding):
+        return False
+    if not evaluation.change.spec_changed:
         return True
     return rule.check.existing != "deny" and evaluation.old_version_had(rule, finding)

@@ -103,6 +103,13 @@ class SharedSearch:
         return Answer(fix, no_fix)
 
 
+def search_for_installed(evaluations: Sequence[Evaluation]) -> SharedSearch | str:
+    first, *others = (each.change.daemon_set.pod for each in evaluations)
+    if any(each != first for each in others):
+        return "its pod spec differs between the clusters; give one alone for a fix there"
+    return SharedSearch(first, evaluations, installed=True)
+
+
 class _InCluster:
     """A cluster's own fix, which also sets the bounds for one that is shared."""
 

@@ -22,8 +22,9 @@ def cluster_rows(checked: Checked, *, if_missing: str) -> Iterator[tuple[str, li
     """`if_missing` is the word for a cluster that was read, and has no result for a DaemonSet."""
     for results in by_daemon_set(checked.results):
         own = {result.cluster: _cell(result) for result in results}
+        missing = "not there" if results[0].installed else if_missing
         cells = [
-            own.get(name) or Cell("unchecked" if error else if_missing)
+            own.get(name) or Cell("unchecked" if error else missing)
             for name, error in checked.clusters.items()
         ]
         yield f"{results[0].daemon_set}{' (removed)' if results[0].deleted else ''}", cells

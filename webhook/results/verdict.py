@@ -128,10 +128,13 @@ class Result(NamedTuple):
     cluster: str | None = None
     # The change removes the DaemonSet, so `desired` is no node.
     deleted: bool = False
+    # In `check`: it is the cluster's own, and is judged because the manifests change a pool.
+    installed: bool = False
     # Only for `Needs.old_nodes`. As `desired`, of the version that this replaces, if there is one.
     old_desired: NodeSet | None = None
     virtual_nodes: NodeSet = 0
     # The judged pools whose possible nodes differ: `all`, `some` or `none`, before and after.
+    # Before, it may also be `no such pool`.
     pool_changes: Mapping[str, tuple[str, str]] = {}
     # Only for `Needs.blocked_nodes`. Those of `desired` that would have no pod that can run.
     blocked: NodeSet = 0

@@ -103,8 +103,28 @@ def test_an_overlay_points_at_the_line_in_its_base_unless_a_patch_set_it():
     lines = Path("apps/base/all.yaml").read_text().splitlines()
     assert places(rendered("kubectl", "kustomize", "apps/overlays/prod")) == {
         "prod-first": ("apps/base/all.yaml", lines.index("      - operator: Exists") + 1),
-        "prod-second": ("apps/base/all.yaml", lines.index("---") + 2),
+        "prod-second": ("apps/base/all.yaml", lines.index("    spec:", lines.index("---")) + 1),
     }
+
+
+def test_a_new_image_or_a_shifted_list_keeps_the_line_in_the_base():
+    raw = manifest(tolerations=[exists(None)], nodeSelector={"disk": "ssd"})
+    image = raw["spec"]["template"]["spec"]["containers"][0]["image"]
+    put("base/all.yaml", raw)
+    put("base/kustomization.yaml", {"resources": ["all.yaml"]})
+    add = [{"op": "add", "path": "/spec/template/spec/tolerations/0", "value": exists("a")}]
+    patch = {"target": {"name": "agent"}, "patch": json.dumps(add)}
+    images = [{"name": image.partition(":")[0], "newTag": "new"}]
+    overlay = {"resources": ["../base"], "images": images, "patches": [patch]}
+    put("prod/kustomization.yaml", overlay | TRACED)
+    put("policy.yaml", {"version": 1, "rules": [rule("blanket-toleration"), rule("coverage")]})
+    text, lines = (
+        rendered("kubectl", "kustomize", "prod"),
+        Path("base/all.yaml").read_text().split("\n"),
+    )
+    assert ":new" in text
+    findings = json.loads(check(text, "json").stdout)["daemonSets"][0]["findings"]
+    assert [lines[it["line"] - 1].strip() for it in findings] == ["- operator: Exists", "spec:"]
 
 
 def test_files_of_one_name_are_told_apart_by_their_objects():

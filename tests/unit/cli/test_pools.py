@@ -189,12 +189,3 @@ def test_every_published_pool_is_read(corpus):
         assert {each.name: each for each in pools} == read_snapshots([str(file)]).cluster.of(
             kinds.NODE_POOL
         )
-
-
-def test_check_says_when_a_miss_that_it_allows_may_come_from_a_changed_pool(run, files):
-    new = files(manifest(), TAINTED)
-    changed = run("check", new, "--old", files(manifest(), node_pool()), discover=True)
-    assert "`what-if -f` judges a change of a pool" in changed.stderr
-    unchanged = run("check", new, "--old", new, discover=True)
-    assert "no worse than before" in unchanged.stdout
-    assert "what-if" not in unchanged.stderr

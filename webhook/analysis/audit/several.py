@@ -1,6 +1,6 @@
 """The audits of several clusters under one policy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import datetime
 
 from webhook.analysis.clusters import States, not_judged, not_verified, said_once
@@ -11,12 +11,10 @@ from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
-from webhook.policy.shared_fixes import SharedSearch, with_shared_fixes
+from webhook.policy.shared_fixes import search_for_installed, with_shared_fixes
 from webhook.results.audit import Audit, Audits
 from webhook.results.needs import Needs
 from webhook.results.verdict import Result
-
-_DIFFERENT = "its pod spec differs between the clusters; audit one alone for a fix there"
 
 
 def audit_clusters(
@@ -45,8 +43,11 @@ def audit_clusters(
     for group in groups.values():
         if any(result.findings for result in group.values()):
             judged = [name for name, result in group.items() if not result.lacked_nodes]
-            search = not_verified([*group, *failures], judged) or _search(
-                group, policies, clusters, now
+            search = not_verified([*group, *failures], judged) or search_for_installed(
+                [
+                    judge(policies[name], clusters[name], Change(each.daemon_set), now)
+                    for name, each in group.items()
+                ]
             )
             fixed = with_shared_fixes(list(group.values()), search, needs)
             group.update(zip(list(group), fixed, strict=True))
@@ -60,19 +61,3 @@ def audit_clusters(
     return Audits(
         audits, {str(it): failures.get(str(it)) for it in states}, [*failures.values(), *errors]
     )
-
-
-def _search(
-    results: Mapping[str, Result],
-    policies: Mapping[str, Policy],
-    clusters: Mapping[str, Cluster],
-    now: datetime,
-) -> SharedSearch | str:
-    first, *others = (each.daemon_set for each in results.values())
-    if any(each.pod != first.pod for each in others):
-        return _DIFFERENT
-    evaluations = [
-        judge(policies[name], clusters[name], Change(each.daemon_set), now)
-        for name, each in results.items()
-    ]
-    return SharedSearch(first.pod, evaluations, installed=True)

@@ -50,9 +50,7 @@ class Sources:
         def locate(path: FieldPath) -> Location | None:
             as_written, found = search()
             if len(found) == 1:
-                # A value that differs is a patch's, and kustomize does not say which one's.
-                same = found[0].child(*path).value == document.child(*path).value
-                return found[0].locate(*path if same else ())
+                return found[0].locate(*_path_in_base(found[0], document, path))
             # A file that was rendered elsewhere and copied here is the one to edit.
             is_file = Path(document.source).is_file()
             return Location(as_written) if as_written and not is_file else None
@@ -96,6 +94,30 @@ class Sources:
             subfolders[:] = [it for it in subfolders if it[0] != "." and it != "node_modules"]
             found += [Path(folder, it) for it in names if it in ("Chart.yaml", *_KUSTOMIZATIONS)]
         return found
+
+
+def _path_in_base(base: Document, rendered: Document, path: FieldPath) -> FieldPath:
+    """kustomize does not name a patch, so what one has set gets the mapping that holds it."""
+    found: list[str | int] = []
+    for step in path:
+        rendered = rendered.child(step)
+        at = _position_of(rendered.value, base.value) if isinstance(step, int) else step
+        if at is None:
+            return tuple(found[:-1])
+        base = base.child(at)
+        if not isinstance(rendered.value, dict | list) and base.value != rendered.value:
+            break
+        found.append(at)
+    return tuple(found)
+
+
+def _position_of(item: Any, items: Any) -> int | None:
+    """A patch may shift a list's entries. A container is known by its name, whatever its image."""
+    name = field_at(item, "name")
+    for at, each in enumerate(items if isinstance(items, list) else ()):
+        if each == item or (name and field_at(each, "name") == name):
+            return at
+    return None
 
 
 def _origin_path(annotation: object) -> tuple[str | None, bool]:

@@ -16,6 +16,7 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
 from webhook.kube.kinds import Key, Kind
+from webhook.kube.node_pool import NodePool
 from webhook.kube.objects import NAMESPACE_NAME_LABEL, SYSTEM_NAMESPACE, Namespace
 from webhook.kube.pod import ADMISSION_FIELDS
 from webhook.kube.raw import field_at
@@ -37,6 +38,8 @@ class State:
     locations: Mapping[Key, Location]
     # About the files. A caller should show them.
     warnings: Sequence[InputError] = ()
+    # The cluster's own, without those among the manifests.
+    standing_pools: Sequence[NodePool] = ()
 
 
 class StateBuilder:
@@ -71,6 +74,7 @@ class StateBuilder:
 
     def build(self, companions: Iterable[Document] = ()) -> State:
         """Companions are about to be applied, so they go on top. They make no kind listed."""
+        standing_pools = list(self._objects.get(kinds.NODE_POOL, {}).values())
         for document in companions:
             if kind := kind_of(document):
                 self.add(kind, document, is_applied=True)
@@ -93,7 +97,7 @@ class StateBuilder:
             name=self.name,
             taken_at=self.taken_at,
         )
-        return State(cluster, self._revisions, self._locations, self.warnings)
+        return State(cluster, self._revisions, self._locations, self.warnings, standing_pools)
 
     def _model(self, kind: Kind, document: Document, is_applied: bool) -> Any:
         if kind is kinds.POD:
