@@ -1,8 +1,9 @@
 """The webhook's verdict on manifests, before anything is applied."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from webhook.analysis.idle_rules import idle_rules
@@ -20,7 +21,7 @@ from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.inputs.snapshots.items import raw_object
 from webhook.inputs.snapshots.state import State
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.template_size import MAX_JUDGED_VALUES, too_large
+from webhook.kube.template_size import too_large
 from webhook.placement.cluster import Cluster
 from webhook.policy import size_limits
 from webhook.policy.change import Change, RawChange, Requester, change_of
@@ -101,7 +102,9 @@ def check(
         )
         if old and change.old is None:
             notes.append(f"{change.daemon_set} is not in --old, so it is judged as new")
-        result, evaluation = _within_limits(policy, cluster, change, manifest, earlier, now, needs)
+        result, evaluation = _within_limits(
+            policy, state, cluster, change, manifest, earlier, now, needs
+        )
         result = result._replace(not_evaluated=[*result.not_evaluated, *pools])
         judged.append(Judged(written, _with_fixes_for(written, result, change), evaluation))
     for gone in removed if only is None else ():
@@ -160,6 +163,7 @@ def _filled_from(live: DaemonSet, written: DaemonSet, *fields: str) -> DaemonSet
 
 def _within_limits(
     policy: Policy,
+    state: State,
     cluster: Cluster,
     change: Change,
     manifest: Manifest,
@@ -177,7 +181,12 @@ def _within_limits(
         unjudged = unjudged._replace(cluster=cluster.name)
         cause = f"could not be checked: {size_limits.TOO_LARGE}"
         return _with_size_finding(unjudged, "deny" if denied else "warn", cause, manifest), None
-    if old_too_large := old.is_too_large if old else _live_is_too_large(change.old):
+    old_too_large = bool(old and old.is_too_large)
+    if not old and change.old:
+        old_too_large = _is_too_large(
+            _Installed(state.revisions[change.old.key].template, change.old)
+        )
+    if old_too_large:
         change = change._replace(old=None, specs=None, spec_changed=True, template_changed=True)
     evaluation = judge(policy, cluster, change, now)
     result = finish(evaluation, needs, manifest.document.locate)
@@ -186,11 +195,17 @@ def _within_limits(
     return result, evaluation
 
 
-def _live_is_too_large(live: DaemonSet | None) -> bool:
-    # Each value takes at least a byte, and bytes are far quicker to count.
-    if live is None or len(live.model_dump_json(warnings=False)) < MAX_JUDGED_VALUES:
-        return False
-    return too_large(raw_object(live))
+@dataclass(frozen=True)
+class _Installed:
+    """Equal for equal templates, which most clusters share. Measuring one is slow."""
+
+    digest: str
+    daemon_set: DaemonSet = field(compare=False)
+
+
+@lru_cache(maxsize=1024)
+def _is_too_large(installed: _Installed) -> bool:
+    return too_large(raw_object(installed.daemon_set))
 
 
 def _with_size_finding(result: Result, action: AppliedAction, text: str, at: Manifest) -> Result:

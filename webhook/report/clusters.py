@@ -41,7 +41,7 @@ class SharedFinding(NamedTuple):
         others: dict[str, list[tuple[str, RuleFinding]]] = {}
         for result, finding in self.occurrences:
             name = printable(result.cluster or "")
-            if finding.headline == headline:
+            if _texts(finding) == _texts(self.finding):
                 alike.append(name)
             else:
                 others.setdefault(_without_counts(finding.headline), []).append((name, finding))
@@ -62,6 +62,10 @@ class SharedFinding(NamedTuple):
                     seen.add(cause)
                     line = detail_line(detail, result.fleet)
                     yield f"  in {printable(result.cluster or '')}: {line}"
+
+
+def _texts(finding: RuleFinding) -> list[str]:
+    return [finding.headline, *(detail.text for detail in finding.details)]
 
 
 def _without_counts(text: str) -> str:

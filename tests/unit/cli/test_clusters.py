@@ -73,6 +73,13 @@ def test_a_cause_that_only_another_cluster_has_is_still_told():
     assert "  in prod-us: 1 missed: untolerated taint spot:NoSchedule" in check(*BOTH).stdout
 
 
+def test_an_equal_count_does_not_lend_one_cluster_the_causes_of_another():
+    write(Path("us.yaml"), *nodes("web", 2), node("spot", {}, f"{SPOT}:NoSchedule"))
+    output = check(*BOTH).stdout
+    assert "error: [prod-eu] " in output
+    assert "\nalso in prod-us (1 node)\n" in output
+
+
 def test_the_table_of_many_clusters_stays_narrow():
     output = check(*(f"--cluster=production-{at}=eu.yaml" for at in range(20))).stdout
     table = output.split("\n\n")[-1].splitlines()
