@@ -131,6 +131,7 @@ def test_a_local_cluster_is_reached_past_the_proxy_of_the_environment(plane, mon
 
 
 def test_a_watch_that_is_too_old_is_a_410(plane):
+    plane.restart_api_server()  # which forgets the early events
     with pytest.raises(ApiError) as raised:
         list(connect(str(plane.kubeconfig)).watch(kinds.NODE, "1", 5))
     assert raised.value.status == 410

@@ -18,6 +18,7 @@ RULE = "rules:\n  - name: a\n    check: coverage\n"
         ("rules:\n  - coverage", 3, "expected a mapping"),
         ("rules:\n  - name: a\n    check: only-nodes", 3, "nodes is required"),
         ("rules:\n  - name: a\n    check: [coverage]", 4, "no check called"),
+        ("rules:\n  - name: a\n    check:", 4, "the check is left empty"),
         (RULE + "    node: linux", 5, "did you mean nodes?"),
         (RULE + "    nodes: linx", 5, "did you mean linux?"),
         (RULE + "    nodes: pool=gpu", 5, "no node set called pool=gpu"),

@@ -42,6 +42,8 @@ def require_version(document: Document, expected: int) -> None:
 
 
 def require_known(what: str, name: object, known: Collection[str], at: Document) -> None:
+    if name is None:
+        raise at.error(f"the {what} is left empty")
     if not isinstance(name, str) or name not in known:
         raise at.error(unknown_name(what, str(name), known))
 
