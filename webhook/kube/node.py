@@ -53,3 +53,10 @@ class Node(KubeModel):
     pressures: Annotated[tuple[str, ...], BeforeValidator(_pressures)] = at(
         "status", "conditions", default=()
     )
+
+    def model_post_init(self, _context: object) -> None:
+        # Pydantic's record of which fields were given would be a third of a Node's memory.
+        object.__setattr__(self, "__pydantic_fields_set__", _ALL_FIELDS)
+
+
+_ALL_FIELDS = set(Node.model_fields)

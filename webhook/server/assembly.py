@@ -27,6 +27,7 @@ from webhook.server.background.periodic import PeriodicTask, repeat
 from webhook.server.background.policy_reports import ReportKeeper
 from webhook.server.background.reloading import PolicyFiles
 from webhook.server.http.app import metrics_app, webhook_app
+from webhook.server.http.heap import return_free_memory
 from webhook.server.http.master import SharedBytes
 from webhook.server.http.runner import Site
 from webhook.server.metrics import Metrics
@@ -180,6 +181,7 @@ def _reload(tls: ServingContext) -> None:
 
 def _freeze_heap_when_ready(ready: Event) -> None:
     ready.wait()
+    return_free_memory()  # that of the first lists' pages
     # What exists now mostly stays. Frozen, it no longer lengthens the collector's pauses.
     gc.freeze()
     log.info("ready")
