@@ -40,7 +40,7 @@ def command(
     verbose: bool,
     sources: Sources,
 ) -> None:
-    """Hold every DaemonSet of a cluster against a policy, and map what runs where.
+    """Hold every DaemonSet of a cluster against a policy.
 
     Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes or
     no readiness to read, or no DaemonSet; else with 0.

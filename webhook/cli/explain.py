@@ -41,7 +41,7 @@ def command(
     cluster_name: str | None,
     source: Source,
 ) -> None:
-    """Show which nodes get a DaemonSet's pod, and why not the others.
+    """Show which nodes get a pod, and why not the others.
 
     Give manifests (files, folders, or - for standard input), or name what is in the cluster:
     NS/NAME, ds/NAME, daemonset.apps/NAME, NAME or pod/NAME, with -n if the name is not unique.

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 def command(
     output_file: Path | None, stamp: bool, cluster_name: str | None, source: options.Source
 ) -> None:
-    """Save what daemonguard reads of a cluster, to commit and to check against.
+    """Save what is read of a cluster, to check against offline.
 
     The file is sorted and holds no env values, images or secrets. Given --snapshot, this shrinks
     the output of `kubectl get -o yaml` instead of asking a cluster.

@@ -57,7 +57,7 @@ def command(
     cluster_name: str | None,
     source: Source,
 ) -> None:
-    """Show which DaemonSets would gain, lose or miss nodes, before the nodes change.
+    """Show what a change of nodes would do to the DaemonSets.
 
     Without --node, -l or -f, it adds a new node. It never writes to the cluster. Exits with 1 if
     the change would break a rule that denies; else with 2 for bad input or no DaemonSet; else 0.
