@@ -91,6 +91,41 @@ def test_the_server_follows_karpenter_as_it_comes_and_goes(plane, tmp_path):
             assert daemonguard("audit", *live).exit_code == 0
 
 
+def test_pools_are_read_in_v1beta1_and_through_an_upgrade_to_v1(plane, tmp_path):
+    def serve(*names):
+        [model] = CRD["spec"]["versions"]
+        versions = [
+            model | {"name": name, "served": name in names, "storage": name == "v1beta1"}
+            for name in ("v1beta1", "v1", "v2")
+        ]
+        crd = CRD | {"spec": CRD["spec"] | {"versions": versions}}
+        plane.kubectl("apply", "-f-", input=crd)
+
+    def live():
+        return read_live(connect(str(plane.kubeconfig)), pods=False).cluster
+
+    def create(name, version):
+        pool = node_pool(name, taints=["spot:NoSchedule"])
+        pool["apiVersion"] = f"karpenter.sh/{version}"
+        path = f"/apis/karpenter.sh/{version}/nodepools"
+        plane.wait_until(lambda: plane.api.request("POST", path, pool).status == 201)
+
+    def denial():
+        return server.review(manifest("default/new")).get("status", {}).get("message", "")
+
+    plane.api.create(node("web-1"))
+    serve("v1beta1")
+    create("early", "v1beta1")
+    plane.wait_until(lambda: "early" in live().of(kinds.NODE_POOL))
+    with Server(tmp_path, POLICY, f"--kubeconfig={plane.kubeconfig}") as server:
+        server.wait_until(lambda: "early" in denial())
+        serve("v1")
+        create("late", "v1")
+        server.wait_until(lambda: "late" in denial())
+    serve("v2")
+    plane.wait_until(lambda: kinds.NODE_POOL in live().withheld)
+
+
 def test_forbidden_pools_are_unknown_only_if_karpenter_is_there(plane, tmp_path):
     resources = ",".join(kind.plural for kind in kinds.REQUIRED)
     plane.kubectl("create", "clusterrole", "few", "--verb=list,watch", f"--resource={resources}")

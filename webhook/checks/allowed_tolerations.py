@@ -15,7 +15,6 @@ from webhook.kube.taints import EFFECTS, Taint, TaintPattern
 from webhook.kube.tolerations import Toleration
 from webhook.placement.automatic import automatic_tolerations
 from webhook.placement.bitsets import NodeSet
-from webhook.placement.taint_table import taint_table
 
 
 class AllowedTolerations(Check):
@@ -112,6 +111,6 @@ def _tainted(context: Context, allowed: set[TaintPattern], placed: JudgedPlaceme
     ]
     pod = context.daemon_set.pod.model_copy(update={"tolerations": tolerations})
     nodes = 0
-    for tainted in taint_table(placed.fleet, context.settings.conventions).untolerated(pod):
+    for tainted in placed.placement.taints.untolerated(pod):
         nodes |= 0 if tainted.temporary else tainted.nodes
     return nodes

@@ -54,6 +54,10 @@ class BadAnswerError(ApiError):
     """An answer that we cannot read. The same request would get it again."""
 
 
+class NotInstalledError(ApiError):
+    """No CRD defines the kind, which is as good as an empty list."""
+
+
 class _TooLargeError(BadAnswerError):
     pass
 
@@ -92,6 +96,8 @@ class Api:
 
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
+        # Of the custom kinds, as last discovered.
+        self._paths: dict[Kind, str] = {}
 
     @property
     def host(self) -> str:
@@ -133,28 +139,43 @@ class Api:
                 if error.status != HTTPStatus.GONE or attempt == ATTEMPTS:
                     raise
 
-    def lacks(self, kind: Kind, error: ApiError) -> bool:
-        """Whether this refusal of a custom kind means that its CRD is not installed."""
-        if not kind.custom or error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
-            return False
-        # RBAC forbids a kind whether or not it exists. Discovery is open to all.
+    def _discover(self, kind: Kind) -> None:
+        """Finds the version of a custom kind that is served. Raises NotInstalledError if none is.
+
+        RBAC forbids a kind whether or not it exists, while discovery is open to all.
+        """
+        group = kind.api_version.partition("/")[0]
         try:
-            served = self.request("GET", f"/apis/{kind.api_version}").get("resources") or ()
-        except ApiError as refusal:
-            return refusal.status == HTTPStatus.NOT_FOUND
-        return all(each.get("name") != kind.plural for each in served)
+            # The preferred version comes first.
+            for each in self.request("GET", f"/apis/{group}").get("versions") or ():
+                version = each.get("groupVersion")
+                served = self.request("GET", f"/apis/{version}").get("resources") or ()
+                if any(resource.get("name") == kind.plural for resource in served):
+                    # Under a version that we do not know, the list gets ours or fails.
+                    is_older = version in kind.older_versions
+                    self._paths[kind] = f"/apis/{version}/{kind.plural}" if is_older else kind.path
+                    return
+        except ApiError as error:
+            if error.status == HTTPStatus.FORBIDDEN:
+                return
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+        raise NotInstalledError(HTTPStatus.NOT_FOUND, f"{kind.plural} are not installed")
 
     def pages(self, kind: Kind, size: int, retry: Retry = _wait_while_throttled) -> Iterator[Json]:
         """One consistent list. It names no resourceVersion, since "0" would ignore the limit.
 
         A page that fails is asked for again after `retry`, so the earlier pages are not lost.
         """
+        if kind.custom:
+            self._discover(kind)
+        path = self._paths.get(kind, kind.path)
         position: dict[str, str] = {}
         asked_at = time.monotonic()
         while True:
             try:
                 query: Query = {"limit": size, **kind.query, **position}
-                page = self._read(_Request("GET", kind.path, query, READ_SECONDS))
+                page = self._read(_Request("GET", path, query, READ_SECONDS))
             except ApiError as error:
                 if isinstance(error, _TooLargeError) and size > 1:
                     size = max(1, size // 8)
@@ -170,7 +191,7 @@ class Api:
     def watch(self, kind: Kind, version: str, seconds: int) -> Iterator[Json]:
         """The events after a version, until the server ends the watch in about `seconds`."""
         query = {**kind.query, "resourceVersion": version, "allowWatchBookmarks": "true"}
-        return self._watch(kind.path, query, seconds)
+        return self._watch(self._paths.get(kind, kind.path), query, seconds)
 
     def watch_object(self, collection: str, name: str, seconds: int) -> Iterator[Json]:
         """One object as it is, and then its changes. RBAC can grant this by name."""

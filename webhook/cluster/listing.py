@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from webhook.cluster.api import Api, ApiError
+from webhook.cluster.api import Api, ApiError, NotInstalledError
 from webhook.inputs.files.documents import Document
 from webhook.inputs.snapshots.state import State, StateBuilder
 from webhook.kube import kinds
@@ -31,13 +31,12 @@ def read_live(
     for kind in (each for each in kinds.ALL if on_request.get(each, True)):
         try:
             _list(api, kind, builder, progress or (lambda _kind, _count: None))
+        except NotInstalledError:
+            builder.listed.add(kind)
         except ApiError as error:
             if kind is kinds.NODE or not (kind.optional or error.status == HTTPStatus.FORBIDDEN):
                 raise
-            if api.lacks(kind, error):
-                builder.listed.add(kind)
-            else:
-                (builder.withheld if kind.custom else builder.unreadable)[kind] = error.message
+            (builder.withheld if kind.custom else builder.unreadable)[kind] = error.message
         else:
             builder.listed.add(kind)
     return builder.build(companions)

@@ -13,7 +13,7 @@ from http import HTTPStatus
 from threading import Event
 from typing import Generic, TypeVar
 
-from webhook.cluster.api import Api, ApiError, BadAnswerError
+from webhook.cluster.api import Api, ApiError, BadAnswerError, NotInstalledError
 from webhook.common.errors import InputError
 from webhook.common.text import shortened
 from webhook.kube.kinds import Kind
@@ -35,10 +35,14 @@ CONFIRMING_WATCH_SECONDS = 2
 # Long enough to reconnect and confirm, so that one broken watch causes no warning.
 RECONNECT_GRACE_SECONDS = 10
 INITIAL_BACKOFF, MAX_BACKOFF = 0.2, 5.0
+# An optional kind may stay forbidden for good, and each try is a line in the cluster's audit log.
+MAX_REFUSED_BACKOFF = 60.0
 # How often we ask whether a CRD has been installed.
 ABSENT_POLL_SECONDS = 10
 # An API server that has just started forbids everything until it has read its roles.
 FORBIDDEN_GRACE_SECONDS = 3
+
+_REFUSALS = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 
 
 def give_way() -> None:
@@ -104,21 +108,21 @@ class Reflector(Generic[Model]):
                 if not self._resource_version:
                     self._list(stopping)
                 self._watch()
+            except NotInstalledError:
+                self._hold_none()
+                stopping.wait(min(ABSENT_POLL_SECONDS, self._max_staleness / 3))
             except Exception as error:  # noqa: BLE001 (nothing restarts this thread)
-                if _needs_relist(error):
+                if self._needs_relist(error):
                     self._resource_version = ""
-                if self._is_absent(error):
-                    self._hold_none()
-                    stopping.wait(min(ABSENT_POLL_SECONDS, self._max_staleness / 3))
-                else:
-                    self._handle_error(error)
-                    self._back_off(stopping, error)
+                self._handle_error(error)
+                self._back_off(stopping, error)
 
-    def _is_absent(self, error: Exception) -> bool:
-        try:
-            return isinstance(error, ApiError) and self._api.lacks(self.kind, error)
-        except Exception:  # noqa: BLE001 (nothing restarts this thread)
-            return False
+    def _needs_relist(self, error: Exception) -> bool:
+        """The version has expired, or resuming from it would bring the same unreadable event."""
+        if not isinstance(error, ApiError) or isinstance(error, BadAnswerError):
+            return True
+        # A CRD may have gone, or serve other versions now. A new list finds that out.
+        return error.status == HTTPStatus.GONE or (self.kind.custom and error.status in _REFUSALS)
 
     def _hold_none(self) -> None:
         """There is no such CRD, which is as good as an empty list. It may be installed later."""
@@ -126,6 +130,7 @@ class Reflector(Generic[Model]):
         self.objects, self.unparsable, self._resource_version = {}, {}, ""
         self._synced_at, self._unconfirmed_since = time.monotonic(), None
         self._forbidden_since, self._forbidden, self.last_error = None, "", ""
+        self._backoff = INITIAL_BACKOFF
         self.revision += changed
         self._on_change()
 
@@ -150,7 +155,7 @@ class Reflector(Generic[Model]):
         self._on_change()
 
     def _retry_page(self, stopping: Event, error: ApiError, _seconds: float) -> None:
-        if _needs_relist(error) or stopping.is_set() or self._is_absent(error):
+        if self._needs_relist(error) or stopping.is_set():
             raise error
         self._handle_error(error)
         self._back_off(stopping, error)
@@ -214,7 +219,7 @@ class Reflector(Generic[Model]):
             level = logging.INFO if self.kind.optional else logging.WARNING
             log.log(level, "cannot follow %s: %s", self.kind.plural, cause, exc_info=not expected)
         self.last_error = cause
-        self.refused = status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+        self.refused = status in _REFUSALS
         if status != HTTPStatus.FORBIDDEN:
             self._forbidden_since = None
         elif self._forbidden_since is None:
@@ -227,15 +232,11 @@ class Reflector(Generic[Model]):
         if isinstance(error, ApiError) and error.retry_after:
             stopping.wait(error.retry_after)
             return
-        stopping.wait(self._backoff * random.uniform(0.5, 1))
-        self._backoff = min(2 * self._backoff, MAX_BACKOFF)
-
-
-def _needs_relist(error: Exception) -> bool:
-    """The version has expired, or resuming from it would bring the same unreadable event."""
-    if not isinstance(error, ApiError) or isinstance(error, BadAnswerError):
-        return True
-    return error.status == HTTPStatus.GONE
+        # It doubles, so a permission that is granted soon is noticed soon.
+        longest = MAX_REFUSED_BACKOFF if self.kind.optional and self.refused else MAX_BACKOFF
+        seconds = min(self._backoff, longest)
+        stopping.wait(seconds * random.uniform(0.5, 1))
+        self._backoff = 2 * seconds
 
 
 def _key_of(raw: Json) -> Key:

@@ -55,6 +55,8 @@ class Kind:
     # Optional, and a CRD defines it. With no CRD there are none; if they are hidden, it is
     # `withheld`.
     custom: bool = False
+    # Of a custom kind: those that the model reads too, for a cluster that lacks `api_version`.
+    older_versions: tuple[str, ...] = ()
     # One that stands among the manifests is taken as applied with them.
     companion: bool = False
     # Narrows what the API server sends. A dump may still hold the others.
@@ -170,6 +172,7 @@ ALL = (
         _by_name,
         optional=True,
         custom=True,
+        older_versions=("karpenter.sh/v1beta1",),
         companion=True,
     ),
     POD := Kind("Pod", "v1", "pods", RunningPod, later_fields=(READY_FIELD, "created")),

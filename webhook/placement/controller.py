@@ -14,7 +14,7 @@ from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 from webhook.placement.openshift import openshift_cause
 from webhook.placement.selection import selected_nodes, selection_causes
-from webhook.placement.taint_table import TaintedNodes, taint_table
+from webhook.placement.taint_table import TaintedNodes, TaintTable, taint_table
 
 
 @dataclass(eq=False)
@@ -24,6 +24,7 @@ class Placement:
     fleet: Fleet
     cluster: Cluster
     conventions: Conventions
+    taints: TaintTable
     untolerated: list[TaintedNodes]
     namespace_cause: Cause | None
     # Matched by nodeName, the node selectors and the required node affinity.
@@ -63,7 +64,7 @@ def place(
     if namespace_cause := openshift_cause(daemon_set.namespace, fleet, cluster, conventions):
         selected = without(selected, namespace_cause.nodes)
 
-    table = taint_table(fleet, conventions)
+    table = taint_table(fleet, conventions, cluster)
     untolerated = table.untolerated(pod)
     lasting = temporary = evicting = 0
     for _, nodes, is_temporary, evicts, _, _ in untolerated:
@@ -81,6 +82,7 @@ def place(
         fleet=fleet,
         cluster=cluster,
         conventions=conventions,
+        taints=table,
         untolerated=untolerated,
         namespace_cause=namespace_cause,
         selected=selected,

@@ -35,7 +35,10 @@ class Conventions:
         namespace_selectors: NamespaceSelectors = "auto",
         default_node_selector: str = "",
         pod_security: PodSecurityDefaults | None = None,
+        pools_declare_temporary: bool = False,
     ) -> None:
+        # Whether a discovered pool's startup taints are temporary on its live nodes.
+        self.pools_declare_temporary = pools_declare_temporary
         self.pod_security = pod_security or PodSecurityDefaults()
         self.declared_temporary_taints = declared = tuple(temporary_taints)
         self.temporary_taints = Globs([*well_known.TEMPORARY_TAINTS, *declared])

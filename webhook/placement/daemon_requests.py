@@ -32,6 +32,7 @@ _DECIDING_KINDS = (
     kinds.RUNTIME_CLASS,
     kinds.PRIORITY_CLASS,
     kinds.LIMIT_RANGE,
+    kinds.NODE_POOL,
 )
 
 

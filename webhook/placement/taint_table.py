@@ -1,5 +1,6 @@
 """A fleet's taints, sorted by what they do to daemon pods."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, product
 from typing import NamedTuple
@@ -13,8 +14,10 @@ from webhook.kube.tolerations import Toleration, Tolerations
 from webhook.placement.automatic import automatic_tolerations, effective_tolerations
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
+from webhook.placement.cluster import Cluster
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
+from webhook.placement.pools.startup import PoolStartupTaint, pool_startup_taints
 from webhook.placement.taint_values import ANY_VALUE, TaintValues
 
 UNTOLERATED_TAINT = "untolerated-taint"
@@ -130,23 +133,42 @@ def _untolerated_nodes(tainted: TaintedNodes, pod: PodSpec) -> NodeSet:
     return nodes
 
 
-def taint_table(fleet: Fleet, conventions: Conventions) -> TaintTable:
-    return fleet.memo.get(conventions, lambda: _build(fleet, conventions))
+def taint_table(
+    fleet: Fleet, conventions: Conventions, cluster: Cluster | None = None
+) -> TaintTable:
+    """The cluster's pools bear on which taints are temporary, and on nothing else."""
+    if (
+        cluster
+        and conventions.pools_declare_temporary
+        and (startup := pool_startup_taints(cluster))
+    ):
+        return fleet.memo.get((conventions, startup), lambda: _build(fleet, conventions, startup))
+    return fleet.memo.get(conventions, lambda: _build(fleet, conventions, ()))
 
 
-def _build(fleet: Fleet, conventions: Conventions) -> TaintTable:
-    taints_in_use = []
+def _build(
+    fleet: Fleet, conventions: Conventions, startup: Iterable[PoolStartupTaint]
+) -> TaintTable:
+    starting: dict[tuple[str, str | None], NodeSet] = defaultdict(int)
+    for each in startup:
+        starting[each.taint.key, each.taint.effect] |= each.nodes(fleet)
+    taints_in_use: list[TaintedNodes] = []
     judged = fleet.everyone
     for values in chain.from_iterable(fleet.taints.values()):
         if values.key in well_known.JOINING_TAINTS:
             judged = without(judged, values.nodes)
         if values.effect not in (NO_SCHEDULE, NO_EXECUTE):
             continue
-        temporary = values.key in conventions.temporary_taints
-        if values.many:
-            taints_in_use.append(_with_any_value(values, temporary))
-        else:
-            taints_in_use += one_by_one(values, temporary)
+        # One pool's startup taint may be lasting on the nodes of another.
+        is_known = values.key in conventions.temporary_taints
+        passing = values.nodes if is_known else starting[values.key, values.effect]
+        for temporary, nodes in ((True, passing), (False, without(values.nodes, passing))):
+            if nodes:
+                many = values.many
+                parts = (
+                    [_with_any_value(values, temporary)] if many else one_by_one(values, temporary)
+                )
+                taints_in_use += (it.only(it.nodes & nodes) for it in parts if it.nodes & nodes)
     return TaintTable(taints_in_use, judged)
 
 

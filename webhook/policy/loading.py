@@ -105,7 +105,9 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
 
     node_sets = node_queries({k: v for part in parts for k, v in part.written.node_sets.items()})
     security = setting("podSecurity").pod_security
+    discovers_pools = setting("discoverPools").discover_pools
     conventions = Conventions(
+        pools_declare_temporary=discovers_pools,
         temporary_taints=[key for part in parts for key in part.written.temporary_taints],
         virtual=node_sets["virtual"],
         namespace_selectors=setting("namespaceSelectors").namespace_selectors,
@@ -128,9 +130,7 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
         rules=list(rules.values()),
         exemptions=[exemption for part in parts for exemption in _exemptions(part, rules)],
         mutations=[scoped_mutation(each) for part in parts for each in part.written.mutations],
-        settings=ClusterSettings(
-            conventions, node_sets, pools, setting("discoverPools").discover_pools
-        ),
+        settings=ClusterSettings(conventions, node_sets, pools, discovers_pools),
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
         pool_locations=dict(_places(parts, "pools")),

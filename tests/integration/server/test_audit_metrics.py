@@ -4,6 +4,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+import yaml
 from prometheus_client import CollectorRegistry, generate_latest
 
 from tests.support import ROOT
@@ -81,8 +82,12 @@ def test_the_manual_names_every_metric(auditor):
     assert {name for name in series(auditor) if f"`{name.split('{')[0]}`" not in manual} == set()
 
 
-def test_the_dashboard_counts_the_examples_gaps_once_for_two_replicas(auditor, tmp_path):
+def test_the_dashboard_counts_the_examples_gaps_once_for_two_replicas(auditor, source, tmp_path):
     promtool = shutil.which("promtool") or pytest.skip("promtool, from Prometheus, is not on PATH")
+    policy = yaml.safe_load(POLICY.read_text())
+    policy["rules"].append({"name": "edr", "check": "running", "for": ["security/edr"]})
+    (tmp_path / "policy.yaml").write_text(json.dumps(policy))
+    auditor = server_audit.Auditor(PolicyFiles(tmp_path / "policy.yaml"), source)
     auditor.step()
     scraped = [
         {"series": f'{name}{{pod="{pod}",{labels or "}"}', "values": value}
@@ -109,6 +114,8 @@ def test_the_dashboard_counts_the_examples_gaps_once_for_two_replicas(auditor, t
         "Blocked": [1],
         "Coverage": [80, 75, 5, 2],
         "Findings": [2],
+        "Required agents": [1],
+        "Ready pods": [0, 0],
         "Missed nodes": [5],
         "Blocked nodes": [2],
         "Leftovers in the policy": [1],

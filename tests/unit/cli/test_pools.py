@@ -189,3 +189,12 @@ def test_every_published_pool_is_read(corpus):
         assert {each.name: each for each in pools} == read_snapshots([str(file)]).cluster.of(
             kinds.NODE_POOL
         )
+
+
+def test_audit_reports_a_node_that_keeps_its_pools_startup_taint(run):
+    stuck = node("spot-1", {POOL: "spot"}, "example.com/warming:NoSchedule")
+    stuck["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+    pool = node_pool(startup=["example.com/warming:NoSchedule"])
+    result = run("audit", cluster=[stuck, pool], discover=True)
+    assert result.exit_code == 0
+    assert "selects 1 node with the startup taint example.com/warming, over 15" in result.stdout

@@ -128,3 +128,40 @@ def test_a_pool_with_no_node_satisfies_empty_coverage():
     agent = manifest(nodeSelector={POOL: "spot"})
     assert not judged(rule("empty-coverage"), [node_pool()], agent).rulings
     assert codes(judged(rule("empty-coverage"), [TAINTED], agent)) == ["covers-nothing"]
+
+
+WARMING = "example.com/warming:NoSchedule"
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_a_pools_startup_taint_is_temporary_on_its_own_live_nodes_alone(count):
+    def missed(pool, **sections):
+        taints = [f"example.com/warming={number}:NoSchedule" for number in range(count)]
+        own = [node(f"new-{at}", {POOL: "spot"}, each) for at, each in enumerate(taints)]
+        cluster = cluster_with([pool], [*own, node("other", {POOL: "other"}, taints[0])])
+        (ruling,) = judged(rule("coverage"), cluster, manifest(), **sections).rulings
+        return cluster.fleet.names(ruling.finding.nodes)
+
+    assert missed(node_pool(startup=[WARMING])) == ["other"]
+    assert len(missed(node_pool(startup=[WARMING]), discoverPools=False)) == count + 1
+    assert len(missed(node_pool(startup=[WARMING], taints=[WARMING]))) == count + 1
+    assert len(missed(node_pool(startup=["example.com/warming:NoExecute"]))) == count + 1
+
+
+def test_the_verdict_follows_a_pool_that_changes_while_the_nodes_do_not():
+    before = cluster_with([node_pool()], [node("new", {POOL: "spot"}, WARMING)])
+    pools = cluster_with([node_pool(startup=[WARMING])]).other_kinds
+    clusters = before, replace(before, other_kinds=pools), before
+    outcomes = [judged(rule("coverage"), each, manifest()).outcome for each in clusters]
+    assert outcomes == ["deny", "admit", "deny"]
+
+
+def test_no_fix_locks_a_critical_agent_out_of_a_pool_that_may_wait_for_it():
+    agent = manifest(priorityClassName="system-node-critical", tolerations=[{"operator": "Exists"}])
+
+    def fix(pool):
+        result = judged(rule("blanket-toleration"), [pool], agent, discoverPools=False)
+        return fixed_pod(result, agent)
+
+    assert fix(node_pool())
+    assert fix(node_pool(startup=[WARMING])) is None

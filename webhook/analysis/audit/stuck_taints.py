@@ -19,6 +19,7 @@ from webhook.placement.conventions import Conventions
 from webhook.placement.deadlocks import agents_of, deadlocks, skips_with
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Caveat
+from webhook.placement.pools.startup import pool_startup_taints
 from webhook.placement.startup_taints import AWAITED, NOT_READY, roles_of
 from webhook.placement.stranded import leaving_nodes
 from webhook.results.audit import Observation
@@ -40,7 +41,7 @@ class StuckTaints:
         self.caveats: list[Caveat] = []
         if (fleet := cluster.fleet) is None:
             return
-        for key, nodes in _startup_tainted(fleet).items():
+        for key, nodes in _startup_tainted(fleet, cluster).items():
             ages = {node.name: _age(node, now) for node in fleet.members(nodes)}
             if None in ages.values() and key != NOT_READY.key:
                 message = "not evaluated: how long nodes have had a startup taint; no age was read"
@@ -76,11 +77,14 @@ class StuckTaints:
                 )
 
 
-def _startup_tainted(fleet: Fleet) -> dict[str, NodeSet]:
+def _startup_tainted(fleet: Fleet, cluster: Cluster) -> dict[str, NodeSet]:
     found: dict[str, NodeSet] = {}
     for values in chain.from_iterable(fleet.taints.values()):
         if values.key in _STARTUP and (nodes := without(values.nodes, leaving_nodes(fleet))):
             found[values.key] = found.get(values.key, 0) | nodes
+    for each in sorted(pool_startup_taints(cluster)):
+        if nodes := without(each.nodes(fleet), leaving_nodes(fleet)):
+            found[each.taint.key] = found.get(each.taint.key, 0) | nodes
     return found
 
 

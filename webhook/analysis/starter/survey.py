@@ -44,7 +44,7 @@ class Survey:
         self.fleet = fleet
         self.daemon_sets = [d for d in cluster.daemon_sets.values() if not d.deletion_timestamp]
         self._settings = ClusterSettings.built_in()
-        self._table = taint_table(fleet, self._settings.conventions)
+        self._table = taint_table(fleet, self._settings.conventions, cluster)
         if not self._table.judged:
             raise InputError("every node is still joining, so their labels are incomplete")
         self._real = without(self._table.judged, self._settings.conventions.virtual.select(fleet))

@@ -7,7 +7,7 @@ from webhook.common.text import counted
 from webhook.kube import well_known
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.taint_table import TaintedNodes, taint_table
+from webhook.placement.taint_table import TaintedNodes
 from webhook.placement.taint_values import ANY_VALUE
 
 _EXCLUDING = ("NotIn", "DoesNotExist")
@@ -22,7 +22,7 @@ def unselected_pool(context: Context) -> Iterator[Finding]:
     if not keys.isdisjoint(well_known.CONTROL_PLANE_KEYS):
         return
     covered = context.nodes.covered
-    table = taint_table(context.nodes.fleet, context.settings.conventions)
+    table = context.nodes.placement.taints
     passed = [
         part for each in table.taints_in_use if not each.temporary for part in each.on(covered)
     ]

@@ -12,7 +12,6 @@ from webhook.kube.tolerations import Toleration, Tolerations
 from webhook.placement.automatic import effective_tolerations, loses_its_seconds
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
-from webhook.placement.taint_table import taint_table
 
 TOLERATIONS = (*POD_SPEC, "tolerations")
 
@@ -56,7 +55,7 @@ def looping_seconds(context: Context) -> Iterator[Finding]:
     }
     names, nodes = set(map(str, loops)), 0
     if not context.why_no_nodes:
-        table = taint_table(context.nodes.fleet, context.settings.conventions)
+        table = context.nodes.placement.taints
         for tainted, toleration in table.time_limited(pod, context.nodes.covered):
             loops[tainted.taint] = toleration
             names.add(tainted.name)

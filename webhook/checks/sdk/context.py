@@ -46,7 +46,8 @@ class ClusterSettings(NamedTuple):
     @classmethod
     def built_in(cls) -> "ClusterSettings":
         node_sets = node_queries({})
-        return cls(Conventions(virtual=node_sets["virtual"]), node_sets, PoolFleet(()))
+        conventions = Conventions(virtual=node_sets["virtual"], pools_declare_temporary=True)
+        return cls(conventions, node_sets, PoolFleet(()))
 
     def sampler(self, cluster: Cluster) -> Sampler | None:
         """None if rules judge no discovered pool."""

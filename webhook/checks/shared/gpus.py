@@ -7,7 +7,6 @@ from webhook.checks.sdk import Context, JudgedPlacement, NoFixError
 from webhook.checks.shared.remedies import EXEMPT
 from webhook.kube.taints import NO_SCHEDULE, Taint
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.taint_table import taint_table
 
 ONLY_FOR_GPUS = f"it seems to be GPU software, which is of no use off the GPU nodes; {EXEMPT}"
 
@@ -51,6 +50,6 @@ def _gpu_nodes(context: Context, placed: JudgedPlacement) -> NodeSet:
     nodes = 0
     for key in _GPU_LABELS:
         nodes |= without(placed.fleet.with_key(key), placed.fleet.with_label(key, "false"))
-    for tainted in taint_table(placed.fleet, context.settings.conventions).taints_in_use:
+    for tainted in placed.placement.taints.taints_in_use:
         nodes |= tainted.nodes if is_gpu_taint(tainted.taint) else 0
     return nodes

@@ -17,7 +17,7 @@ from webhook.placement.queries import NodeQuery
 from webhook.placement.selection import selected_nodes
 from webhook.placement.startup_taints import NETWORK_PLUGIN, roles_of
 from webhook.placement.stranded import leaving_nodes
-from webhook.placement.taint_table import TaintedNodes, taint_table
+from webhook.placement.taint_table import TaintedNodes
 
 # Some nodes, or some pools.
 Target = tuple[JudgedPlacement, NodeSet]
@@ -75,7 +75,7 @@ def _taints_on(
             nodes & despite_temporary if each.temporary and each.taint not in awaiting_it else nodes
         )
     ]
-    table = taint_table(placed.fleet, placement.conventions)
+    table = placed.placement.taints
     found += (tainted for tainted, _ in table.time_limited(placement.daemon_set.pod, nodes))
     return sorted(found, key=lambda each: -each.nodes.bit_count())
 

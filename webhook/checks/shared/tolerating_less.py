@@ -13,8 +13,9 @@ from webhook.kube.taints import NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint, TaintPat
 from webhook.kube.tolerations import Toleration
 from webhook.placement import startup_taints
 from webhook.placement.bitsets import without
+from webhook.placement.pools.startup import pool_startup_keys
 from webhook.placement.queries import NodeQuery
-from webhook.placement.taint_table import TaintedNodes, taint_table
+from webhook.placement.taint_table import TaintedNodes
 
 _WAIT_FOR_NO_AGENT = Globs(
     [*well_known.JOINING_TAINTS, *well_known.LEAVING_TAINTS, *well_known.CONDITION_TAINTS]
@@ -50,9 +51,9 @@ def without_tolerations(
 
 def idle_tolerations(context: Context, among: Iterable[Toleration]) -> set[Toleration]:
     """Those for lasting taints that some nodes have, but none that the template selects."""
-    idle = set()
+    idle, of_pools = set(), pool_startup_keys(context.cluster)
     for item in among:
-        if item.key not in context.settings.conventions.temporary_taints:
+        if not (item.key in context.settings.conventions.temporary_taints or item.key in of_pools):
             value = None if item.operator == "Exists" else item.value
             taint = TaintPattern(item.key, value, item.effect or None)
             found = [(it.fleet.with_taint(taint), it.placement) for it in context.placements]
@@ -93,6 +94,7 @@ def _require_known_needs(context: Context, pod: PodSpec, allowed: Callable[[Tain
     # A pool's startup taints come and go, and are likeliest to wait for a critical agent.
     if is_critical or pod.host_network:
         keys += context.settings.conventions.declared_temporary_taints
+        keys += pool_startup_keys(context.cluster)
     for key in keys:
         if key not in startup_taints.AWAITED and key not in _WAIT_FOR_NO_AGENT:
             raise NoFixError(f"the temporary taint {key} may be waiting for it; {EXEMPT}")
@@ -117,7 +119,7 @@ def _taints_passed(
         nodes = placed.covered & placed.real
         if own_system_only:
             nodes = without(nodes, other_system(context.daemon_set.pod, placed.fleet))
-        for tainted in taint_table(placed.fleet, context.settings.conventions).untolerated(pod):
+        for tainted in placed.placement.taints.untolerated(pod):
             yield from tainted.on(nodes)
 
 

@@ -18,7 +18,6 @@ from webhook.placement.causes import Cause
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.incoming_pod import IncomingPod, Unschedulable
-from webhook.placement.taint_table import taint_table
 
 
 def hard_constraints(pod: PodSpec) -> list[SpreadConstraint]:
@@ -99,7 +98,7 @@ class PodTopologySpread:
             pod = incoming.spec.model_copy(
                 update={"tolerations": incoming.spec.tolerations + added}
             )
-            table = taint_table(incoming.fleet, incoming.placement.conventions)
+            table = incoming.placement.taints
             for tainted in table.untolerated(pod):
                 nodes = without(nodes, tainted.nodes)
         return nodes

@@ -14,7 +14,6 @@ from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.devices import left_to_devices
-from webhook.placement.taint_table import taint_table
 
 
 def template_causes(placement: Placement) -> list[Cause]:
@@ -84,7 +83,7 @@ def _with_allocatable(need: str, resource: str, node: Node) -> str:
 
 
 def _evictions(placement: Placement) -> Iterator[Cause]:
-    table = taint_table(placement.fleet, placement.conventions)
+    table = placement.taints
     for tainted, toleration in table.time_limited(placement.daemon_set.pod, placement.covered):
         seconds = max(toleration.toleration_seconds or 0, 0)
         message = (

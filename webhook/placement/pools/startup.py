@@ -1,0 +1,42 @@
+"""The startup taints that a cluster's pools declare, and the live nodes that have them."""
+
+from typing import NamedTuple
+
+from webhook.kube import kinds
+from webhook.kube.providers import provider_of
+from webhook.kube.taints import TaintPattern
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.cluster import Cluster
+from webhook.placement.fleet import Fleet
+
+
+class PoolStartupTaint(NamedTuple):
+    # Karpenter tells taints apart by key and effect.
+    taint: TaintPattern
+    # The label, and its value, that the pool's nodes have.
+    label: str
+    pool: str
+
+    def nodes(self, fleet: Fleet) -> NodeSet:
+        tainted = fleet.with_taint(self.taint)
+        return tainted and tainted & fleet.with_label(self.label, self.pool)
+
+
+def pool_startup_taints(cluster: Cluster) -> frozenset[PoolStartupTaint]:
+    """One that the same pool also lists under `taints` stays, and is left out."""
+
+    def find() -> frozenset[PoolStartupTaint]:
+        return frozenset(
+            PoolStartupTaint(
+                TaintPattern(each.key, None, each.effect), provider_of(pool).pool_label, pool.name
+            )
+            for pool in cluster.of(kinds.NODE_POOL).values()
+            for each in pool.startup_taints
+            if all((each.key, each.effect) != (it.key, it.effect) for it in pool.taints)
+        )
+
+    return cluster.memo.get(pool_startup_taints, find)
+
+
+def pool_startup_keys(cluster: Cluster) -> list[str]:
+    return sorted({each.taint.key for each in pool_startup_taints(cluster)})
