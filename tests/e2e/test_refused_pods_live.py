@@ -125,5 +125,5 @@ def test_the_server_follows_the_new_kinds_and_does_without_them(plane, tmp_path)
     ]
     notes = json.dumps(entry["notEvaluated"])
     assert entry["verdict"] == "admit"
-    assert "resourcequotas were not read" in notes
-    assert "serviceaccounts were not read" in notes
+    assert "resourcequotas is forbidden" in notes
+    assert "serviceaccounts is forbidden" in notes

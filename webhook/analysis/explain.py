@@ -6,9 +6,9 @@ from webhook.analysis.check import with_applied
 from webhook.analysis.failed_create import failed_create
 from webhook.analysis.pools import pool_caveats, pool_coverage
 from webhook.analysis.reaching import steps_to_reach
-from webhook.analysis.readiness import ready_nodes
+from webhook.analysis.readiness import ready_nodes, why_not_ready
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
-from webhook.analysis.subjects import Subject, subject_of
+from webhook.analysis.subjects import Subject, subject_of, with_kinds_joined
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.checks.shared.details import hints
 from webhook.common.errors import InputError
@@ -36,7 +36,7 @@ def explain(
     settings = policy.settings if policy else ClusterSettings.built_in()
     admitted = (policy.as_admitted(each) if policy else each for each in manifests.daemon_sets)
     written = [Subject(each.daemon_set) for each in admitted]
-    installed = [subject_of(name, namespace, cluster) for name in names]
+    installed = [subject_of(name, namespace, cluster) for name in with_kinds_joined(names)]
     if node_alone := not (written or installed):
         standing = require_daemon_sets(cluster)
         installed = [Subject(each) for each in standing if namespace in (None, each.namespace)]
@@ -56,7 +56,10 @@ def explain(
             )
         if at >= len(written):
             explained = explained._replace(
-                ready=ready_nodes(placement), is_installed=True, node_alone=node_alone
+                ready=ready_nodes(placement),
+                not_ready=why_not_ready(placement),
+                is_installed=True,
+                node_alone=node_alone,
             )
         explanations.append(explained)
     return explanations

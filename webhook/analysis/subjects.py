@@ -1,5 +1,6 @@
 """The DaemonSet that a name on the command line stands for, in any of kubectl's spellings."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from webhook.common.errors import InputError, did_you_mean
@@ -19,7 +20,18 @@ class Subject(NamedTuple):
 
 
 def names_a_pod(name: str) -> bool:
-    return "/" in name and name.partition("/")[0] in _POD_WORDS
+    return name.partition("/")[0] in _POD_WORDS
+
+
+def with_kinds_joined(names: Sequence[str]) -> Sequence[str]:
+    """kubectl also takes `ds A B` for `ds/A ds/B`."""
+    if names[1:] and _is_kind(names[0]) and not any("/" in each for each in names):
+        return [f"{names[0]}/{each}" for each in names[1:]]
+    return names
+
+
+def _is_kind(word: str) -> bool:
+    return word in _POD_WORDS or word.removesuffix(".apps").removesuffix(".v1") in _DAEMON_SET_WORDS
 
 
 def subject_of(name: str, namespace: str | None, cluster: Cluster) -> Subject:
@@ -27,9 +39,9 @@ def subject_of(name: str, namespace: str | None, cluster: Cluster) -> Subject:
     prefix, _, own_name = name.rpartition("/")
     if daemon_set := cluster.daemon_sets.get((prefix, own_name)):
         return Subject(daemon_set)
-    if names_a_pod(name):
+    if prefix in _POD_WORDS:
         return _owner_of(own_name, namespace, cluster)
-    if prefix and prefix.removesuffix(".apps").removesuffix(".v1") not in _DAEMON_SET_WORDS:
+    if prefix and not _is_kind(prefix):
         raise _unknown(name, cluster, with_namespaces=True)
     found = [it for it in _within(namespace, cluster) if it.name == own_name]
     if not found:
@@ -66,7 +78,10 @@ def _owner_of(name: str, namespace: str | None, cluster: Cluster) -> Subject:
 
 def _unknown(name: str, cluster: Cluster, *, with_namespaces: bool) -> InputError:
     known = {str(it) if with_namespaces else it.name for it in cluster.daemon_sets.values()}
-    hint = did_you_mean(name, known)
+    elsewhere = [
+        str(it) for it in cluster.daemon_sets.values() if it.name == name.rpartition("/")[2]
+    ]
+    hint = f"; did you mean {some_of(elsewhere)}?" if elsewhere else did_you_mean(name, known)
     if DAEMON_SET in cluster.listed:
         return InputError(f"{name} is neither a file nor a DaemonSet{hint}")
     if known:

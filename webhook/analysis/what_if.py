@@ -1,6 +1,6 @@
 """What the DaemonSets of a cluster would make of a change to its nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
@@ -73,7 +73,8 @@ def what_if(
     notes += edit.idle_removals(nodes)
     scenario = _Scenario(cluster, fleet, [edit.applied_to(node) for node in nodes])
     title = f"{subject} with {edit}" if str(edit) else subject
-    return scenario.outcome(title, policy, now, needs)._replace(notes=notes)
+    result = scenario.outcome(title, policy, now, needs)
+    return result._replace(notes=[*result.notes, *notes])
 
 
 def what_if_proposed(
@@ -191,6 +192,7 @@ class _Scenario:
             effects.append(effect._replace(pools=after, pools_today=before))
         errors = lack_of_nodes(each.result for each in effects if each.result)
         notes = [it.message for it in pool_caveats(*sides[1], judging=False)] if self._pools else []
+        notes += _unjudged_rules(policy, self._clusters[1], effects) if policy else ()
         changed = self.fleet, self.changed, self.adds_nodes
         return WhatIf(title, *changed, effects, notes, errors, self._pools)
 
@@ -249,6 +251,24 @@ class _Scenario:
     def _moved(self, nodes: NodeSet) -> NodeSet:
         """Today's nodes in the new fleet, where an added node has shifted the later ones."""
         return self.fleet.all_named(self._old_fleet.names(nodes)) if self.adds_nodes else nodes
+
+
+def _unjudged_rules(policy: Policy, cluster: Cluster, effects: Sequence[Effect]) -> Iterator[str]:
+    """A rule about running pods is not judged here, so its silence must not read as a pass."""
+    for rule in (each for each in policy.rules if each.check.audit_only):
+        own = [each for each in effects if rule.check.applies_to(each.daemon_set, cluster, None)]
+        is_denied = any(each.result and each.result.verdict == "deny" for each in own)
+        if own and not is_denied and all(map(_falls_short, own)):
+            names = some_of([str(each.daemon_set) for each in own])
+            yield (
+                f"not judged: rule {rule.name} needs pods, and may fail later, as {names} would "
+                "not run on all these nodes; a `coverage` rule would stop this change"
+            )
+
+
+def _falls_short(effect: Effect) -> bool:
+    missed = any(each.covered != "always" for each in effect.pools.values())
+    return bool(missed or effect.missing or effect.blocked)
 
 
 def _on(context: Context, fleet: Fleet) -> JudgedPlacement:

@@ -44,8 +44,8 @@ def command(
     """Show which nodes get a pod, and why not the others.
 
     Give manifests (files, folders, or - for standard input), or name what is in the cluster:
-    NS/NAME, ds/NAME, daemonset.apps/NAME, NAME or pod/NAME, with -n if the name is not unique.
-    --node alone shows every DaemonSet on that node.
+    NS/NAME, ds/NAME, ds NAME, daemonset.apps/NAME, NAME or pod/NAME, with -n if the name is not
+    unique. --node alone shows every DaemonSet on that node.
     """
     from webhook.analysis.explain import explain
     from webhook.analysis.subjects import names_a_pod

@@ -22,6 +22,7 @@ from webhook.kube.resize import ResizeStatus, held_requests
 
 # For `Cluster.captured`: older snapshots lack it.
 READY_FIELD = "ready"
+_ENDED = ("Succeeded", "Failed")
 
 _CONTAINER_KEYS = ("resources", "ports", "restartPolicy")
 _SPEC_KEYS = ("hostNetwork", "overhead", "resources")
@@ -53,7 +54,7 @@ class RunningPod(NamedTuple):
 
     @property
     def finished(self) -> bool:
-        return self.phase in ("Succeeded", "Failed")
+        return self.phase in _ENDED
 
     @classmethod
     def from_raw(cls, raw: Json) -> "RunningPod":
@@ -62,7 +63,7 @@ class RunningPod(NamedTuple):
             pod = _Pod.model_validate(raw)
         except ValidationError as error:
             raise ValueError(first_fault(error)) from None
-        owner = next((each for each in pod.owners if each.get("kind") == "DaemonSet"), {})
+        owner = next(filter(_is_daemon_set, pod.owners), {})
         target = pod.target if owner and pod.target_field == NODE_NAME_FIELD else ""
         requests, ports, anti_affinity = _footprint(_footprint_json(pod))
         if _is_being_resized(pod) and (held := _resized_requests(pod)) != requests:
@@ -140,8 +141,15 @@ def _container(raw: Json) -> Json:
     return {key: raw[key] for key in _CONTAINER_KEYS if raw.get(key)}
 
 
+def _is_daemon_set(owner: Json) -> bool:
+    """OpenKruise has a kind of that name too, and a migration to it keeps the object's name."""
+    group = str(owner.get("apiVersion") or "apps").partition("/")[0]
+    return owner.get("kind") == "DaemonSet" and group in ("apps", "extensions")
+
+
 def _is_ready(pod: _Pod) -> bool:
-    conditions = pod.status.get("conditions")
+    """A pod that has ended may keep the condition that its kubelet last wrote."""
+    conditions = None if pod.phase in _ENDED else pod.status.get("conditions")
     return isinstance(conditions, list) and any(
         isinstance(each, dict)
         and each.get("type") == "Ready"

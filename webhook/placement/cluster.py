@@ -43,6 +43,8 @@ class Cluster:
     unreadable: Mapping[Kind, str] = field(default_factory=dict)
     # The custom kinds that may have objects which we could not read, with the reason.
     withheld: Mapping[Kind, str] = field(default_factory=dict)
+    # The other optional kinds that a command could not read, with the reason. No verdict changes.
+    left_out: Mapping[Kind, str] = field(default_factory=dict)
     # The fields that a snapshot lacks because an earlier release took it.
     uncaptured: frozenset[tuple[Kind, str]] = frozenset()
     # In the server: DaemonSets that are terminating or just gone, as they were before that began.

@@ -23,7 +23,10 @@ _MOST_REMEDIES = 4
 _MOST_FOLLOW_UPS = 3
 
 _NO_REMEDY = "no safe change of tolerations, selectors or priority class clears it"
-ABOUT_PODS = "a rule about running pods offers none; a `coverage` rule does, for missed nodes"
+ABOUT_PODS = (
+    "`daemonguard explain NAME --pods` shows each node that lacks a Ready pod; "
+    "for nodes that get no pod, a `coverage` rule offers a fix"
+)
 _NO_TIME = "no time was left to verify one"
 
 

@@ -12,7 +12,8 @@ def statement(required: RequiredSet) -> str:
     readiness, nodes = required.readiness, _nodes(required)
     if readiness is None or readiness.source is None:
         is_absent = readiness and readiness.outcome == "unmet"
-        lack = "no DaemonSet exists to run" if is_absent else "nothing tells what runs"
+        sought = some_of(["/".join(key) for key in required.absent])
+        lack = f"there is no {sought} to run" if is_absent else "nothing tells what runs"
         return safe_line(f"{lack} on the {nodes}")
     names = ["/".join(key) for key in required.daemon_sets]
     low, high = readiness.at_least, readiness.at_most

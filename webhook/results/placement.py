@@ -41,6 +41,8 @@ class Explanation(NamedTuple):
     to_reach: Sequence[str] = ()
     # The nodes with a Ready pod of it. None for a manifest, and where that is not known.
     ready: NodeSet | None = None
+    # Why the other nodes that get a pod have none, where that is known.
+    not_ready: Sequence[Cause] = ()
     # It is the cluster's own, so its status means something.
     is_installed: bool = False
     # Only the node was named, and so every DaemonSet is explained.

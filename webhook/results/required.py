@@ -41,3 +41,5 @@ class RequiredSet(NamedTuple):
     left_out: Sequence[Cause]
     # Only for a rule about running pods.
     readiness: Readiness | None = None
+    # The rule's `for`, where that matches no DaemonSet.
+    absent: Sequence[Key] = ()

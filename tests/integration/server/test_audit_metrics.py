@@ -109,16 +109,16 @@ def test_the_dashboard_counts_the_examples_gaps_once_for_two_replicas(auditor, s
 
     totals = {
         "Audit": [1],
-        "Breaking the policy": [1],
+        "Breaking the policy": [2],
         "Missing nodes": [2],
         "Blocked": [1],
         "Coverage": [80, 75, 5, 2],
-        "Findings": [2],
+        "Findings": [4],
         "Required agents": [1],
-        "Ready pods": [0, 0],
+        "Ready pods": [70, 19],
         "Missed nodes": [5],
         "Blocked nodes": [2],
-        "Leftovers in the policy": [1],
+        "Leftovers in the policy": [2],
     }
     with_data = [
         expect(f"sum({query})", total)

@@ -109,7 +109,7 @@ class TestWithPods:
         [entry] = json.loads(daemonguard("audit", *arguments, "-ojson").stdout)["daemonSets"]
         assert [bool(each["fix"]) for each in entry["findings"]] == [False, True]
         assert entry["fix"]
-        assert "running pods" in entry["noFix"]
+        assert "lacks a Ready pod" in entry["noFix"]
 
 
 class TestNodesThatAreNotCounted:
@@ -263,3 +263,19 @@ def test_a_mistake_in_the_rule_is_named(tmp_path, rule, words):
     result = daemonguard("audit", *files(tmp_path, [A, daemon_set()], policy(rule)))
     assert result.exit_code == 2
     assert words in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("phase", "owner", "status"),
+    [
+        ("Running", "apps/v1", 0),
+        ("Failed", "apps/v1", 1),
+        ("Succeeded", "apps/v1", 1),
+        ("Running", "apps.kruise.io/v1alpha1", 1),
+    ],
+)
+def test_a_pod_that_has_ended_or_is_another_kinds_proves_nothing(tmp_path, phase, owner, status):
+    own = pod("a", phase, ready=True)
+    own["metadata"]["ownerReferences"][0]["apiVersion"] = owner
+    arguments = files(tmp_path, [A, daemon_set(), own], policy(RULE))
+    assert daemonguard("audit", *arguments).exit_code == status

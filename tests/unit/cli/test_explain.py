@@ -161,9 +161,39 @@ def test_only_a_ready_pod_runs(tmp_path):
     objects = [*map(node, "abc"), daemon_set(status=(3, 2, 1, 0))]
     assert explained(tmp_path, objects, "agent")[1] == "  3 gets a pod  a, b, c"
     objects += [pod("a", ready=True), pod("b")]
-    assert explained(tmp_path, objects, "agent")[1:3] == [
+    assert explained(tmp_path, objects, "agent")[1:4] == [
         "  1 runs        a",
-        "  2 not ready   b, c",
+        "  1 not ready   it has no pod here (c)",
+        "  1 not ready   its pod is not Ready (b)",
     ]
     assert explained(tmp_path, objects, "pod/agent-a")[0] == "default/agent runs on a"
     assert explained(tmp_path, objects, "pod/agent-b")[0] == "default/agent has no Ready pod on b"
+
+
+def test_a_node_without_a_ready_pod_says_what_it_has_instead(tmp_path):
+    nodes = [node(name) for name in "abcd"]
+    pods = [pod("a", ready=True), pod("b"), pod("c", "Pending")]
+    options = files(tmp_path, [*nodes, daemon_set(), *pods])
+    assert daemonguard("explain", "ds", "agent", *options).stdout.splitlines()[1:5] == [
+        "  1 runs        a",
+        "  1 not ready   it has no pod here (d)",
+        "  1 not ready   its pod is Pending (c)",
+        "  1 not ready   its pod is not Ready (b)",
+    ]
+    assert daemonguard("explain", "pod", "agent-c", *options).stdout.splitlines()[:2] == [
+        "default/agent has no Ready pod on c",
+        "  its pod is Pending",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "meant"),
+    [
+        (["ds/agent", "-nkube-system"], "default/agent"),
+        (["kube-system/agent"], "default/agent"),
+        (["--node=ip-10-0-1-7"], "ip-10-0-1-7.eu-west-1.compute.internal"),
+    ],
+)
+def test_the_wrong_namespace_or_a_short_host_name_gets_a_hint(tmp_path, arguments, meant):
+    options = files(tmp_path, [node("ip-10-0-1-7.eu-west-1.compute.internal"), daemon_set()])
+    assert f"did you mean {meant}?" in daemonguard("explain", *arguments, *options).stderr

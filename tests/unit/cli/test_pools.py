@@ -198,3 +198,21 @@ def test_audit_reports_a_node_that_keeps_its_pools_startup_taint(run):
     result = run("audit", cluster=[stuck, pool], discover=True)
     assert result.exit_code == 0
     assert "selects 1 node with the startup taint example.com/warming, over 15" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("proposed", "is_told"),
+    [
+        (TAINTED, True),
+        (node("spot-1", None, "spot:NoSchedule"), True),
+        (node_pool(), False),
+        (node("web-2"), False),
+    ],
+)
+def test_what_if_says_that_it_cannot_judge_a_running_rule_at_risk(files, proposed, is_told):
+    policy = files({"version": 1, "rules": [rule("running", **{"for": ["team/agent"]})]})
+    snapshot = files(node("web-1"), manifest())
+    result = daemonguard(
+        "what-if", "-f", files(proposed), f"--policy={policy}", f"--snapshot={snapshot}"
+    )
+    assert ("not judged: rule running" in result.output) == is_told

@@ -86,3 +86,8 @@ def test_an_absent_daemon_set_is_not_counted_as_one_that_exists(tmp_path):
     rule = {"name": "edr", "check": "running", "for": ["security/edr"]}
     last = audit(tmp_path, [WEB, daemon_set()], policy(rule)).splitlines()[-1]
     assert last == "1 DaemonSet on 1 node: 1 within the policy; 1 required and absent"
+
+
+def test_an_audit_of_some_rules_does_not_speak_for_the_others(tmp_path):
+    text = audit(tmp_path, [WEB, GPU, *AGENTS], policy(EVERYWHERE, SILENT), "--rule=silent")
+    assert "these gaps break none of the rules that --rule names" in text

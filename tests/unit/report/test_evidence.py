@@ -178,3 +178,9 @@ class TestPolicyReports:
         places = [(each["metadata"]["namespace"], each["metadata"]["name"]) for each in reports]
         assert [each for each, _ in places] == ["kube-system", "kube-system", "security"]
         assert len({name for _, name in places if re.fullmatch(r"[a-z0-9-]+", name)}) == 3
+
+
+def test_the_evidence_of_an_absent_agent_names_it(run):
+    objects = [node("a"), daemon_set("other", status=(1, 1, 1, 0))]
+    assert "| `edr` | `default/agent` | `all` | 1 | 0 |" in run("audit", objects, "-omarkdown")
+    assert "there is no default/agent to run on the 1 node" in run("audit", objects, "-ohtml")

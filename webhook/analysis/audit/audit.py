@@ -167,6 +167,7 @@ def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Cave
     short = [str(each.daemon_set) for each in audited if lacks_pods(each.daemon_set)]
     if short and kinds.EVENT not in cluster.listed:
         why = f"which may say why pods of {some_of(short)} are missing"
-        yield Caveat("no-events", f"not read: the controller's Events, {why}")
+        remedy = cluster.left_out.get(kinds.EVENT, "audit the live cluster")
+        yield Caveat("no-events", f"not read: the controller's Events, {why} ({remedy})")
     if names := [str(it.daemon_set) for it in audited if not (it.daemon_set.status or it.absent)]:
         yield Caveat("no-status", f"not compared with a status, having none: {some_of(names)}")

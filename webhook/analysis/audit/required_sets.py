@@ -71,7 +71,8 @@ class RequiredSets:
             )
             for key in keys or findings:
                 self._findings.setdefault(key, {})[rule] = findings.get(key)
-            yield RequiredSet(rule.summary, name, keys, counted, left_out, readiness)
+            absent = [] if keys else list(findings)
+            yield RequiredSet(rule.summary, name, keys, counted, left_out, readiness, absent)
         elif fleet := cluster.fleet:
             causes = never_counted(settings.node_sets[name], fleet, settings.conventions)
             counted = without(fleet.everyone, nodes_of(causes))

@@ -83,16 +83,17 @@ class StateBuilder:
             daemon_sets = self._objects[kinds.DAEMON_SET]
             for key, each in daemon_sets.items():
                 daemon_sets[key] = each.model_copy(update={"abridged": True})
-        # An optional kind that could be read only in part is left out whole, and in silence.
-        left_out = {kind for kind in self.unreadable if kind.optional}
-        known = (self.listed | self._objects.keys()) - left_out
+        # An optional kind that could be read only in part is left out whole.
+        left_out = {kind: why for kind, why in self.unreadable.items() if kind.optional}
+        known = (self.listed | self._objects.keys()) - left_out.keys()
         if kinds.POD not in self.listed:
             known.discard(kinds.POD)  # Some of a node's pods say nothing of its free room.
         cluster = Cluster.from_indexes(
             {kind: indexed(kind, self._objects[kind]) for kind in known},
-            listed=frozenset(self.listed - left_out),
+            listed=frozenset(self.listed - left_out.keys()),
             unreadable={kind: why for kind, why in self.unreadable.items() if not kind.optional},
             withheld=self.withheld,
+            left_out=left_out,
             uncaptured=frozenset(self.uncaptured),
             name=self.name,
             taken_at=self.taken_at,

@@ -35,7 +35,7 @@ def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Caveat]:
     cluster = placement.cluster
     for kind, what in _needs(placement, admitted):
         if kind not in cluster.listed:
-            reason = cluster.unreadable.get(kind)
+            reason = cluster.unreadable.get(kind) or cluster.left_out.get(kind)
             lack = f"cannot be read ({reason})" if reason else "were not read"
             message = f"not evaluated: {what}; {kind.plural} {lack}"
             yield Caveat(NOT_EVALUATED, message, kind, reason or "")

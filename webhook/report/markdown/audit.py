@@ -83,7 +83,8 @@ def _required_sets(audit: Audit) -> Iterator[str]:
 
 
 def _required_row(required: RequiredSet, audit: Audit) -> Sequence[object]:
-    names = some_of([code("/".join(key)) for key in required.daemon_sets], limit=5) or "none"
+    keys = required.daemon_sets or required.absent
+    names = some_of([code("/".join(key)) for key in keys], limit=5) or "none"
     if readiness := required.readiness:
         ready, result = (
             ready_text(readiness),

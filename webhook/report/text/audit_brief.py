@@ -90,7 +90,8 @@ def unrequired_gaps(audit: Audit) -> Iterator[str]:
                 alike.setdefault((state, cause.message), {})[str(audited.daemon_set)] = cause.nodes
     if not (alike and audit.fleet):
         return
-    yield NOTE + "these gaps break no rule"
+    broken = "none of the rules that --rule names" if audit.evidence.only_rules else "no rule"
+    yield NOTE + f"these gaps break {broken}"
     commonest = sorted(alike.items(), key=lambda gap: -len(gap[1]))
     for (state, message), by_name in commonest[:_MOST_GAPS]:
         nodes = 0

@@ -47,12 +47,11 @@ def _fleet_text(explained: Explanation) -> str:
     if blocked:
         title += f", and on {blocked.bit_count()} it cannot run"
     lines = [f"{style(printable(str(explained.daemon_set)), bold=True)}: {title}"]
-    if explained.ready is None:
-        outcomes = [("gets a pod", "green", unhindered)]
-    else:
-        ready = unhindered & explained.ready
-        outcomes = [("runs", "green", ready), ("not ready", "red", unhindered ^ ready)]
-    lines += [_row(word, colour, "", nodes, fleet) for word, colour, nodes in outcomes if nodes]
+    sound = unhindered if explained.ready is None else unhindered & explained.ready
+    if sound:
+        word = "gets a pod" if explained.ready is None else "runs"
+        lines.append(_row(word, "green", "", sound, fleet))
+    lines += _rows("not ready", "red", first_causes(explained.not_ready, unhindered ^ sound), fleet)
     lines += [
         _row("contested", "yellow", _odds(each), each.nodes, fleet) for each in forecast.contests
     ]
@@ -136,7 +135,9 @@ def _on_node(explained: Explanation, name: str) -> tuple[_Outcome, list[str]]:
         return _BLOCKED, causes + contests
     if explained.ready is None:
         return _CONTESTED if contests else _GETS_A_POD, contests
-    return _RUNS if explained.ready & bit else _NOT_READY, contests
+    if explained.ready & bit:
+        return _RUNS, contests
+    return _NOT_READY, [each.message for each in first_causes(explained.not_ready, bit)] + contests
 
 
 def _node_text(explained: Explanation, name: str) -> str:
