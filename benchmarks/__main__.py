@@ -15,6 +15,7 @@ from benchmarks.live import live
 from benchmarks.namespaces import namespaces
 from benchmarks.recovery import recovery
 from benchmarks.reviews import by_fleet_size, many_clients
+from benchmarks.rollouts import rollouts
 from benchmarks.slowest import slowest
 from benchmarks.stages import by_stage
 from benchmarks.summary import plot, tables
@@ -29,6 +30,7 @@ PARTS = (
     "growth",
     "tenants",
     "slowest",
+    "rollouts",
     "namespaces",
     "recovery",
     "live",
@@ -68,6 +70,7 @@ def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> 
             "growth": lambda: growth(contenders),
             "tenants": lambda: tenants(contenders),
             "slowest": lambda: slowest(contenders),
+            "rollouts": lambda: rollouts(contenders),
             "namespaces": lambda: namespaces(contenders),
             "recovery": lambda: recovery(contenders),
             "live": lambda: live(contenders, churn_seconds),

@@ -30,13 +30,18 @@ def admitted(seed: int = 0) -> Iterator[Raw]:
         yield _daemon_set(f"resident-{seed}-{number}", tolerations, 9000 + number % 9000, chance)
 
 
-def review_body(daemon_set: Raw) -> bytes:
+def review_body(daemon_set: Raw, old: Raw | None = None) -> bytes:
+    review = admission_review(_as_sent(daemon_set), old and _as_sent(old))
+    return json.dumps(review, separators=(",", ":")).encode()
+
+
+def _as_sent(daemon_set: Raw) -> Raw:
     """With the managedFields that a real review carries."""
     owned = {"manager": "kubectl", "operation": "Update", "fieldsV1": _fields(daemon_set["spec"])}
     metadata = daemon_set["metadata"] | {"generation": 1, "managedFields": [owned]}
     status = dict.fromkeys(("currentNumberScheduled", "numberMisscheduled", "numberReady"), 0)
-    review = admission_review(daemon_set | {"metadata": metadata, "status": status})
-    return json.dumps(review, separators=(",", ":")).encode()
+    status |= daemon_set.get("status", {})
+    return daemon_set | {"metadata": metadata, "status": status}
 
 
 def _fields(value: object) -> Raw:

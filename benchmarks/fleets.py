@@ -5,6 +5,8 @@ import random
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from webhook.kube import kinds
+
 Raw = dict[str, Any]
 
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
@@ -30,6 +32,13 @@ POOLS = (
     Pool("system", 2, 4, "CriticalAddonsOnly=true:NoExecute"),
     Pool("windows", 5, 8, "os=windows:NoSchedule", (("kubernetes.io/os", "windows"),)),
 )
+
+
+def empty_lists() -> list[Raw]:
+    """They say that there are no such objects, so that no part of a rule is left out."""
+    return [
+        {"apiVersion": k.api_version, "kind": f"{k.name}List", "items": []} for k in kinds.WATCHED
+    ]
 
 
 def taint_of(pool: Pool) -> Raw:

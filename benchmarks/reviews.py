@@ -11,7 +11,6 @@ from benchmarks import daemonsets, fleets
 from benchmarks.contenders import STRICT, THREE_RULES, Contenders, Running
 from benchmarks.fleets import Raw
 from benchmarks.timing import Client, Target, denied_bodies, in_turns, p99
-from webhook.kube import kinds
 
 SIZES = (100, 1000, 5000, 50_000)
 CLIENTS = 100
@@ -35,11 +34,8 @@ def by_fleet_size(contenders: Contenders) -> Raw:
 
 def _strict(contenders: Contenders) -> AbstractContextManager[Running]:
     objects = chain(fleets.nodes(5000, whole=False), islice(daemonsets.admitted(), 100))
-    # Empty typed lists say that there are none, so that no part of a rule is left out.
-    none = [
-        {"apiVersion": k.api_version, "kind": f"{k.name}List", "items": []} for k in kinds.WATCHED
-    ]
-    return contenders.daemonguard(STRICT, f"--snapshot={contenders.dump([*objects, *none])}")
+    snapshot = contenders.dump([*objects, *fleets.empty_lists()])
+    return contenders.daemonguard(STRICT, f"--snapshot={snapshot}")
 
 
 def _require_agreement(ours: Target, opa: Target, size: int) -> None:

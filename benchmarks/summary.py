@@ -73,6 +73,9 @@ def _goals(figures: Raw) -> Iterator[Goal]:
     for name, each in figures.get("tenants", {}).items():
         if name != "floor":
             yield _at_most(name, each, figures["tenants"]["floor"], "the floor", 4)
+    for name, each in figures.get("rollouts", {}).items():
+        what = f"An update, default policy, 100 DaemonSets: {name}"
+        yield _at_most(what, each["daemonguard"], each["floor"], "the floor", 4)
     if ms := figures.get("reviews"):
         ours = ms["daemonguard 5000"]
         yield _at_most("Median review, 5,000 nodes", ours, ms["floor"], "the floor", 2)

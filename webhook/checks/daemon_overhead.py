@@ -39,7 +39,7 @@ class DaemonOverhead(Check):
     It sums the requests of all that cover the node, whatever their priority, and names the largest.
     A finding's code is the resource, and only a DaemonSet that asks for some of it gets one. An
     update is worse only if it asks for more, or reaches more such nodes. Virtual nodes and nodes
-    that are being removed do not count.
+    that are being removed do not count, and neither do pools: only nodes say their size.
 
     Example:
         rule: {max: 50%}
@@ -107,7 +107,9 @@ def _details(
     [position] = lowest_positions(fleet.allocatable(resource).least_among(nodes), 1)
     size = fleet.nodes[position].allocatable[resource]
     asked = totals.asked(resource, position, own.key) + amount
-    numbers = f"{format_quantity(asked)} of {format_quantity(size)} ({100 * asked // size}%)"
+    # Rounded up, so that it never reads as within the bound.
+    percent = -(-1000 * asked // size) / 10
+    numbers = f"{format_quantity(asked)} of {format_quantity(size)} ({percent:g}%)"
     subject = "on the smallest, they" if nodes.bit_count() > 1 else "they"
     yield Detail(f"{subject} ask for {numbers}", 1 << position)
     if amount > size:

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from webhook.checks.sdk import Action, Check, Context, Detail, Finding, no_fix
 from webhook.checks.shared.details import counts
-from webhook.checks.shared.rollouts import on_delete_note, stall_in, stall_text
+from webhook.checks.shared.rollouts import on_delete_note, stall_in, stall_text, surge_note
 from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.forecast import Caveat
 from webhook.placement.rollout import NOT_READY, UNREACHABLE, Stall
@@ -63,7 +63,8 @@ class StalledRollout(Check):
         )
 
     def caveats(self, context: Context) -> Iterator[Caveat]:
-        return on_delete_note(context)
+        yield from on_delete_note(context)
+        yield from surge_note(context)
 
 
 def _details(stall: Stall, code: str) -> Iterator[Detail]:

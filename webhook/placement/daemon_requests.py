@@ -73,7 +73,10 @@ class Totals:
         Never those that list none of it: there the pod is too large, or a DeviceClass decides.
         """
         deadline.check()
-        if resource != PODS and not self._fleet.allocatable(resource).above(0):
+        sizes = self._fleet.allocatable(resource)
+        # Most often even the fullest node's load fits the smallest, and no node need be visited.
+        enough = -(-(self._most(resource) + amount) * share[1] // max(share[0], 1))
+        if not sizes.above(0) or (share[0] and not sizes.below(enough) & sizes.above(0)):
             return 0
         free = self._memo.get((resource, share), lambda: self._free(resource, share))
         nodes, own = free.below(amount), self.demands.get(but)
@@ -127,6 +130,11 @@ class Totals:
     @lazy
     def _part_of(self) -> Mapping[int, int]:
         return {at: part for part, (positions, _) in enumerate(self._parts) for at in positions}
+
+    def _most(self, resource: str) -> int:
+        if resource not in self._resources:
+            return 0
+        return self._memo.get((resource, "most"), lambda: max(self._sums(resource), default=0))
 
     def _sums(self, resource: str) -> list[int]:
         def add_up() -> list[int]:

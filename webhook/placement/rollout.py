@@ -66,6 +66,14 @@ def stall_of(old: Placement, new: Placement, predicted: Forecast) -> Stall | Non
     return judge(old, new, staying, blocked, contested)
 
 
+def kept_by_surge(old: Placement, new: Placement) -> list[Cause]:
+    """The nodes that keep their old pod under maxSurge, also where the rollout gets past them."""
+    if not (new.daemon_set.surges and (causes := list(surge_conflicts(old, new)))):
+        return []
+    had = _old_pods(old, without(new.desired, leaving_nodes(new.fleet))).nodes
+    return [each._replace(nodes=nodes) for each in causes if (nodes := each.nodes & had)]
+
+
 def _lasting(predicted: Forecast) -> list[Cause]:
     # Such a pod is evicted again and again, but it does become available in between.
     return [each for each in predicted.causes if each.code != codes.TIME_LIMITED_TOLERATION]

@@ -34,6 +34,7 @@ def test_the_bound_is_inclusive():
     assert verdict(HALF, FLEET, asking("100m"), others=OTHERS).outcome == "admit"
     result = verdict(HALF, FLEET, asking("101m"), others=OTHERS)
     assert (result.outcome, codes(result), concerned(result)) == ("deny", ["cpu"], ["small"])
+    assert "501m of 1 (50.1%)" in text(result)
 
 
 def test_it_names_the_largest_on_the_smallest_node():

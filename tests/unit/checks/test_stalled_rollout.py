@@ -194,6 +194,14 @@ class TestSurge:
         agent = DaemonSet.model_validate(raw)
         assert codes(judge(policy(STALLS), cluster, Change(agent, agent), NOW)) == expected
 
+    @pytest.mark.parametrize(("amount", "noted"), [(1, False), (2, True)])
+    def test_too_few_stuck_nodes_to_stall_it_get_a_note(self, amount, noted):
+        old, new = cpu("600m", "agent:1"), {"containers": cpu("600m")}
+        result = rolled([*WEB, SMALL], strategy=surge(amount), containers=old, new=new)
+        notes = str(finish(result, Needs(not_evaluated=True)).not_evaluated)
+        assert ("the old pod stays on 1 node: needs 600m CPU" in notes) == noted
+        assert bool(result.rulings) != noted
+
     def test_is_not_held_up_by_a_node_that_is_down(self):
         assert not rolled([*WEB, DOWN], strategy=surge(1), tolerations=EVERYWHERE).rulings
 

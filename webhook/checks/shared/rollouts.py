@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from webhook.checks.sdk import Context
 from webhook.common.text import counted
+from webhook.placement.causes import nodes_of
 from webhook.placement.forecast import Caveat
-from webhook.placement.rollout import Stall, stall_of
+from webhook.placement.rollout import Stall, kept_by_surge, stall_of
 from webhook.placement.scheduler import codes
 
 _CONDITIONS = {
@@ -15,13 +16,14 @@ _CONDITIONS = {
 }
 
 
+def _rolled_from(context: Context) -> Context | None:
+    """The old version, if this change starts a rolling update."""
+    starts = context.template_changed and context.daemon_set.rolls and not context.replaces
+    return context.old if starts else None
+
+
 def stall_in(context: Context) -> Stall | None:
-    old = context.old
-    if (
-        old is None
-        or context.replaces
-        or not (context.template_changed and context.daemon_set.rolls)
-    ):
+    if (old := _rolled_from(context)) is None:
         return None
     predicted = context.nodes.forecast
     if context.on_admission and predicted.causes:
@@ -45,6 +47,17 @@ def stall_text(stall: Stall, context: Context) -> str:
     else:
         cause = f"{nodes} {'uses' if stall.stuck == 1 else 'use'} up {field} ({budget})"
     return f"{_CONDITIONS[stall.certainty]}: {cause}"
+
+
+def surge_note(context: Context) -> Iterator[Caveat]:
+    """Too few stuck nodes to stall it still keep it from ending, and no other check knows them."""
+    if context.why_no_nodes or (old := _rolled_from(context)) is None:
+        return
+    causes = kept_by_surge(old.nodes.placement, context.nodes.placement)
+    if causes and not stall_in(context):
+        where = counted(nodes_of(causes).bit_count(), "node")
+        message = f"with maxSurge, the old pod stays on {where}: {causes[0].message}"
+        yield Caveat("surge-incomplete", message)
 
 
 def on_delete_note(context: Context) -> Iterator[Caveat]:
