@@ -31,20 +31,16 @@ BATCH = 50
 STALE_NOMINATION = 5  # seconds
 CONVENTIONS = Conventions(namespace_selectors="PodNodeSelector")
 
-ALL_CODES = {code for name, code in vars(codes).items() if name.isupper()}
+ALL_CODES = {code for name, code in vars(codes).items() if name.isupper() and isinstance(code, str)}
 KUBELET_ONLY = {
     codes.OS_MISMATCH,
     codes.TIME_LIMITED_TOLERATION,
     codes.VIRTUAL_NODE,
     codes.NODE_PRESSURE,
 }
-NEED_PODS = {
-    codes.NO_ROOM,
-    codes.POD_LIMIT,
-    codes.POD_AFFINITY,
-    codes.POD_ANTI_AFFINITY,
-    codes.TOPOLOGY_SPREAD,
-}
+NEED_PODS = {codes.POD_AFFINITY, codes.POD_ANTI_AFFINITY, codes.TOPOLOGY_SPREAD}
+# The other DaemonSets' templates show these too.
+FROM_TEMPLATES = {codes.HOST_PORT, codes.NO_ROOM, codes.POD_LIMIT}
 
 
 @pytest.fixture(scope="module")
@@ -77,8 +73,9 @@ def test_blocked_nodes_are_those_whose_pods_do_not_get_bound(control_plane, pyte
     print(f"\n{stage.version['gitVersion']}: {json.dumps(tally.seen, indent=2, sort_keys=True)}")
     assert not tally.disagreements, "\n\n".join(tally.disagreements[:3])
     expected = ALL_CODES - KUBELET_ONLY - {codes.SCHEDULING_ORDER}
-    expected -= set(get_args(codes.OptIn)) - NEED_PODS  # Those have tests of their own.
-    expected |= {"preemption", "contest with a known count", "host-port without pods"}
+    expected -= set(get_args(codes.OptIn)) - FROM_TEMPLATES  # Those have tests of their own.
+    expected |= {"preemption", "contest with a known count"}
+    expected |= {f"{code} without pods" for code in FROM_TEMPLATES}
     assert expected <= tally.seen.keys(), "the cases must bring about every outcome"
 
 
@@ -110,7 +107,7 @@ class Tally:
             placement = place(subject, fleet, cluster, CONVENTIONS)
             self._check(case, placement, forecast(placement), running)
             self.seen["cases without pods"] += 1
-            self.seen.update(f"{code} without pods" for code in found & {codes.HOST_PORT})
+            self.seen.update(f"{code} without pods" for code in found & FROM_TEMPLATES)
 
     def _check(self, case, placement, outlook, running):
         free = placement.desired & ~nodes_of(outlook.causes)

@@ -237,6 +237,13 @@ class Case:
         self.open_port(spec)
         self.open_port(self.spec)
 
+    def daemon_sets_add_up(self):
+        self.holder = self._daemon_set("holder")
+        for spec in (self.spec, self.holder["spec"]["template"]["spec"]):
+            spec["containers"][0]["resources"] = {"requests": {"cpu": self.pick("600m", "900m")}}
+        for node in self.nodes:
+            node["status"]["allocatable"]["pods"] = self.pick("1", "2", "110")
+
     def runtime_class(self):
         self.spec["runtimeClassName"] = self.name
         scheduling = {"nodeSelector": {"pool": "a"} if self.chance(0.7) else {}}
@@ -349,6 +356,7 @@ BLANKET_THEMES = [
 ]
 # Cases take their main theme from here in turn, so that even a short run meets every one.
 ROTATION = [*THEMES, *BLANKET_THEMES, *THEMES * 2, Case.spread, *[Case.ports_of_a_daemon_set] * 2]
+ROTATION += [Case.daemon_sets_add_up] * 4
 
 
 def container(name, **fields):

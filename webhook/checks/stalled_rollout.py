@@ -46,7 +46,7 @@ class StalledRollout(Check):
     def findings(self, context: Context) -> Iterator[Finding]:
         if not (stall := stall_in(context)):
             return
-        if context.daemon_set.surges:
+        if context.daemon_set.surges and not stall.by_refusal:
             code = _SURGE
         else:
             only_down = all(each.code in (UNREACHABLE, NOT_READY) for each in stall.causes)
@@ -71,7 +71,9 @@ def _details(stall: Stall, code: str) -> Iterator[Detail]:
     nodes = nodes_of(stall.causes)
     all_sure = stall.certainty != "unknown" and stall.stuck == nodes.bit_count()
     yield from counts(first_causes(stall.causes, nodes), "stuck" if all_sure else "may be stuck")
-    if code == _UNAVAILABLE:
+    if stall.by_refusal:
+        yield Detail("a larger maxUnavailable or maxSurge does not help")
+    elif code == _UNAVAILABLE:
         yield Detail(f"repair or delete the nodes, or raise maxUnavailable above {stall.stuck}")
     elif code == _BLOCKED:
         yield Detail("each blocked node that the rollout reaches loses its old pod as well")

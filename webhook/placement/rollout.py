@@ -14,6 +14,7 @@ from webhook.placement.forecast import Forecast
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.existing_pods import existing_pods_of
 from webhook.placement.scheduler.predict import forecast
+from webhook.placement.scheduler.quota import full_quota
 from webhook.placement.scheduler.surge import surge_conflicts
 from webhook.placement.stranded import Stranded, leaving_nodes, own_pods, staying_pods
 
@@ -35,6 +36,8 @@ class Stall(NamedTuple):
     causes: Sequence[Cause]
     # How many of those nodes are stuck at most.
     stuck: int
+    # The budget is not used up, but the controller stops at a pod that it cannot create.
+    by_refusal: bool = False
 
 
 class _OldPods(NamedTuple):
@@ -63,7 +66,8 @@ def stall_of(old: Placement, new: Placement, predicted: Forecast) -> Stall | Non
     ]
     contested += [(each, each.nodes.bit_count()) for each in causes if each.unconfirmed]
     judge = _with_surge if new.daemon_set.surges else _without_surge
-    return judge(old, new, staying, blocked, contested)
+    stall = judge(old, new, staying, blocked, contested)
+    return stall or _by_refusal(old, new, staying, blocked, contested)
 
 
 def kept_by_surge(old: Placement, new: Placement) -> list[Cause]:
@@ -160,6 +164,40 @@ def _with_surge(
         causes += [cause for cause, _ in contested]
     named = [each._replace(nodes=nodes) for each in causes if (nodes := each.nodes & pods.nodes)]
     return Stall(certainty, budget, named, most if certainty == "unknown" else least)
+
+
+def _by_refusal(
+    old: Placement,
+    new: Placement,
+    staying: NodeSet,
+    blocked: list[Cause],
+    contested: list[tuple[Cause, int]],
+) -> Stall | None:
+    """The controller first creates the missing pods, and updates none while that fails."""
+    refusals = [each for each in blocked if each.code in codes.REFUSALS]
+    rationed = [each for each, _ in contested if each.code == codes.RESOURCE_QUOTA]
+    if not (causes := refusals or rationed or list(full_quota(new))):
+        return None
+    surely, perhaps = _a_pod_is_missing(old, staying)
+    if not ((perhaps or rationed) and _old_pods(old, staying).any_available):
+        return None
+    # Pods that go in the meantime may leave room in a quota.
+    certainty: Certainty = "certain" if surely and refusals else "unknown"
+    budget = new.daemon_set.rollout_budget(staying.bit_count())
+    return Stall(certainty, budget, causes, nodes_of(causes).bit_count(), by_refusal=True)
+
+
+def _a_pod_is_missing(old: Placement, among: NodeSet) -> tuple[bool, bool]:
+    """Whether one of these nodes surely has no pod at all, and whether one may have none."""
+    if kinds.POD in old.cluster.listed:
+        with_pods = existing_pods_of(old.cluster, old.fleet).owned_by(old.daemon_set)
+        missing = bool(without(among, set_of(list(with_pods))))
+        return missing, missing
+    gained, status = without(among, old.desired).bit_count(), old.daemon_set.status
+    if status is None:
+        return False, gained > 0
+    short = status.current_number_scheduled < old.desired.bit_count()
+    return gained > status.number_misscheduled, gained > 0 or short
 
 
 def _down_nodes(fleet: Fleet) -> tuple[NodeSet, NodeSet]:

@@ -147,6 +147,33 @@ def test_with_pods_a_terminating_one_still_counts():
         assert codes(judge(policy(STALLS), cluster, Change(agent, agent), NOW)) == expected
 
 
+class TestARefusedPodThatIsMissing:
+    def rolled(self, pods, *others, **spec):
+        old = blocking.daemon_set()
+        old["status"] = {"currentNumberScheduled": 2, "numberReady": 2}
+        old["spec"]["template"]["spec"]["nodeSelector"] = {"old": "yes"}
+        new = blocking.daemon_set(**spec)
+        new["spec"]["updateStrategy"] = unavailable("100%")
+        fleet = [blocking.node(f"n{n}", {"old": "yes"} if n < 2 else {}) for n in range(pods)]
+        cluster = blocking.cluster_of(*fleet, old, *others)
+        change = Change(*map(DaemonSet.model_validate, (new, old)))
+        return judge(policy(STALLS), cluster, change, NOW)
+
+    def test_stops_the_rollout_whatever_its_budget(self):
+        classes = blocking.priority_class("other", 1)
+        said = text(self.rolled(3, classes, priorityClassName="missing"))
+        assert "will stall: the controller updates no node while it cannot create a pod" in said
+        assert not self.rolled(2, classes, priorityClassName="missing").rulings
+
+    @pytest.mark.parametrize(("hard", "stalls"), [("2", True), ("3", False)])
+    def test_may_come_of_a_quota_that_is_one_pod_short(self, hard, stalls):
+        limits, used = {"hard": {"pods": hard}}, {"used": {"pods": "2"}}
+        quota = blocking.manifest(
+            "v1", "ResourceQuota", "q", {"namespace": "default"}, spec=limits, status=limits | used
+        )
+        assert ("may stall" in text(self.rolled(3, quota))) == stalls
+
+
 class TestSurge:
     PORT = containers(ports=[{"containerPort": 80, "hostPort": 80}])
 

@@ -40,7 +40,9 @@ def stall_text(stall: Stall, context: Context) -> str:
         field, written = "maxSurge", daemon_set.max_surge
     budget = f"{written}, so {stall.budget}" if isinstance(written, str) else str(stall.budget)
     nodes = counted(stall.stuck, "stuck node")
-    if stall.certainty == "unknown":
+    if stall.by_refusal:
+        cause = "the controller updates no node while it cannot create a pod that is missing"
+    elif stall.certainty == "unknown":
         cause = f"{'up to ' if stall.stuck > 1 else ''}{nodes} could use up {field} ({budget})"
     elif stall.stuck < stall.budget:
         cause = f"with {field}, no node's new pod can start beside its old one"

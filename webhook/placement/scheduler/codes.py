@@ -19,6 +19,18 @@ POD_SECURITY = "pod-security"
 RESOURCE_QUOTA = "resource-quota"
 POD_RESOURCES = "pod-resources"
 MISSING_SERVICE_ACCOUNT = "missing-service-account"
+REFUSALS = (
+    MISSING_RUNTIME_CLASS,
+    MISSING_PRIORITY_CLASS,
+    PRIORITY_MISMATCH,
+    OVERHEAD_MISMATCH,
+    SELECTOR_CONFLICT,
+    LIMIT_RANGE,
+    POD_SECURITY,
+    RESOURCE_QUOTA,
+    POD_RESOURCES,
+    MISSING_SERVICE_ACCOUNT,
+)
 
 # A chart often creates what is missing a moment after the DaemonSet that names it
 MAY_FOLLOW = (MISSING_RUNTIME_CLASS, MISSING_PRIORITY_CLASS, MISSING_SERVICE_ACCOUNT)
