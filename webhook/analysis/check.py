@@ -9,7 +9,7 @@ from typing import NamedTuple
 from webhook.analysis.idle_rules import idle_rules
 from webhook.analysis.pools import unjudged_pools
 from webhook.analysis.proposed_pools import ProposedPools
-from webhook.analysis.pruning import pruned, removal, without_pruned
+from webhook.analysis.pruning import orphaned_rules, pruned, removal, without_pruned
 from webhook.analysis.selector_change import (
     as_replacement,
     changes_selector,
@@ -23,6 +23,7 @@ from webhook.inputs.snapshots.state import State
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.template_size import too_large
 from webhook.placement.cluster import Cluster
+from webhook.placement.forecast import NO_OLD_VERSION
 from webhook.policy import size_limits
 from webhook.policy.change import Change, RawChange, Requester, change_of
 from webhook.policy.cluster_scope import scope_notes, scope_warnings
@@ -105,13 +106,15 @@ def check(
         result, evaluation = _within_limits(
             policy, state, cluster, change, manifest, earlier, now, needs
         )
-        result = result._replace(not_evaluated=[*result.not_evaluated, *pools])
+        caveats = [it for it in result.not_evaluated if not (old and it.code == NO_OLD_VERSION)]
+        result = result._replace(not_evaluated=[*caveats, *pools])
         judged.append(Judged(written, _with_fixes_for(written, result, change), evaluation))
     for gone in removed if only is None else ():
         change = Change(olds[gone.daemon_set.key].daemon_set, requester=requester)
         judged.append(
             Judged(gone, removal(policy, cluster, change, now, needs, gone.document.locate))
         )
+        notes += orphaned_rules(policy, cluster, change.daemon_set)
     # Among a few manifests most rules match nothing, so only a near miss is worth a word.
     typos = [
         InputError(it.message, it.location)

@@ -1,12 +1,14 @@
 """`check --prune`: the DaemonSets that a change removes, and the rules that require them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
 from webhook.analysis.requirements import standing_daemon_sets
 from webhook.checks.sdk.audit_check import AuditCheck
+from webhook.common.text import some_of
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
+from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import Change
@@ -52,3 +54,24 @@ def removal(
     result = finish(with_audit_findings(blank, findings), needs.without_fixes, locate)
     before = result.desired
     return result._replace(deleted=True, desired=None if before is None else 0, old_desired=before)
+
+
+def orphaned_rules(policy: Policy, cluster: Cluster, removed: DaemonSet) -> Iterator[str]:
+    """A rename takes a DaemonSet out from under the rules that name it, and no finding says so."""
+    standing = standing_daemon_sets(cluster)
+    names = [
+        rule.name
+        for rule in policy.rules
+        if rule.check.expected_nodes()
+        and not rule.check.audit_only
+        and rule.check.applies_to(removed, cluster)
+        and (
+            str(removed) in rule.check.for_
+            or not any(rule.check.applies_to(it, cluster) for it in standing)
+        )
+    ]
+    if names:
+        yield (
+            f"{removed} is removed, and so escapes the rule {some_of(names)}; "
+            "only a `running` rule denies a removal"
+        )

@@ -74,4 +74,7 @@ def _remedies(context: Context) -> Iterator[PodSpec]:
     pod = corrected(context.daemon_set.pod, placed.fleet)
     if not (selected := selected_nodes(pod, placed.fleet) & placed.real):
         raise NoFixError("its selectors match no node, and which ones it is for is your choice")
-    return reaching(pod, [(placed, selected)])
+    if pod is not context.daemon_set.pod:
+        # That may be all that it needs. Nothing asks for the tainted nodes too.
+        yield pod
+    yield from reaching(pod, [(placed, selected)])

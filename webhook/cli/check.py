@@ -80,14 +80,13 @@ def command(
     needs, render = printer(output, "check")
     policy = options.load_policy(policy_paths, rules)
     namespace = namespace or context_namespace(*sources.values())
-    found = read_manifests(manifests, namespace)
+    found = read_manifests(manifests, namespace, [*old_paths, *files_of(sources)])
     old = read_manifests(old_paths, namespace) if old_paths else None
     tell_warnings([*found.warnings, *(old.warnings if old else ())])
     if old and old.errors:
         raise old.errors[0]
     fixing, checked = None, Checked([], found.errors)
-    has_daemon_sets = found.daemon_sets or (prune and old and old.daemon_sets)
-    if has_daemon_sets or pool_documents(policy, found):
+    if found.daemon_sets or (prune and old and old.daemon_sets) or pool_documents(policy, found):
         states = load_states(sources, lambda it: options.load_state_if_any(it, found.companions))
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
         now, applier = datetime.now(UTC), user if requester or groups else None
@@ -108,7 +107,8 @@ def command(
 
         fixing = fix_files(found, namespace, judge, write=fix) if fix or diff else None
         checked = judge(fixing.manifests if fixing and fix else found, needs)
-    if not (has_daemon_sets or allow_empty or found.errors):
+    # With --prune too: a renderer that fails prints nothing, and a pipe hides its status.
+    if not (found.daemon_sets or allow_empty or found.errors):
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
         checked = checked._replace(errors=[*checked.errors, InputError(cause)])
 

@@ -13,6 +13,8 @@ from webhook.inputs.files.document import Document
 from webhook.inputs.manifests.reading import ManifestSet, manifest_from, parse_manifests
 from webhook.inputs.manifests.rendered import marks_of_rendering
 from webhook.kube.daemonset import LEAVES_ANNOTATION
+from webhook.placement.bitsets import without
+from webhook.placement.forecast import NO_OLD_VERSION
 from webhook.results.needs import Needs
 from webhook.results.verdict import Checked, Fix
 
@@ -20,7 +22,7 @@ from webhook.results.verdict import Checked, Fix
 Judge = Callable[[ManifestSet, Needs, int], Checked]
 
 # A rule with `action: audit` is only being tried out, so it changes no file.
-_NEEDS = Needs(details=(), fix=("deny", "warn"), not_evaluated=False)
+_NEEDS = Needs(details=(), fix=("deny", "warn"), not_evaluated=False, old_nodes=True)
 _MEANT = ("confirmed", "exempt", "rollback")
 
 
@@ -60,7 +62,7 @@ class Fixing:
         manifest = self.manifests.daemon_sets[at]
         source, name = manifest.document.source, manifest.daemon_set
         path, cleared, leaves = os.path.realpath(source), list[str](), None
-        checked = self._judge(self.manifests, _NEEDS, at)
+        checked = first = self._judge(self.manifests, _NEEDS, at)
         try:
             # Denials share one fix. Once none is left, so do warnings.
             for verdict in ("deny", "warn"):
@@ -83,7 +85,20 @@ class Fixing:
             cause = f"{name}, for {some_of(list(dict.fromkeys(cleared)), limit=8)}"
             if leaves:
                 cause += f"; its pods leave nodes, as {LEAVES_ANNOTATION} now says"
+            elif self._drops_unjudged(at, first, checked):
+                cause += (
+                    "; its pods leave nodes, which is a drop if it is installed: "
+                    f"with --old, the fix also sets {LEAVES_ANNOTATION}"
+                )
             self.fixed.setdefault(path, []).append(InputError(cause, Location(source)))
+
+    def _drops_unjudged(self, at: int, before: Checked, after: Checked) -> bool:
+        leaves_nodes = any(
+            without(was.desired or 0, (now.desired or 0) | now.virtual_nodes)
+            for was, now in zip(before.results, after.results, strict=True)
+        )
+        results = self._judge(self.manifests, Needs(details=()), at).results if leaves_nodes else ()
+        return any(it.code == NO_OLD_VERSION for each in results for it in each.not_evaluated)
 
     def _reread(self, source: str, content: bytes, *more: InputError) -> None:
         """Replaces the manifests and the errors of one file, whose lines have moved."""

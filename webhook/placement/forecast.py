@@ -21,6 +21,10 @@ class Contest(NamedTuple):
     opt_in: bool = False
 
 
+# The code of the caveat that a manifest may be an update, of a version that is unknown.
+NO_OLD_VERSION = "no-old-version"
+
+
 class Caveat(NamedTuple):
     """Something that bears on this template and was not evaluated, or is not modelled."""
 

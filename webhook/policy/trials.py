@@ -97,12 +97,14 @@ class Trials:
     def _only_comes_back(self, ruling: Ruling) -> bool:
         """Whether undoing a drop brings back the old version's warning about other nodes.
 
-        A warning about the dropped nodes still counts: the update may be meant to mend it.
+        A warning about the dropped nodes still counts: the update may be meant to mend it. One
+        that leaves the pods no node at all is too high a price for a rule that only warns.
         """
         finding, start = ruling.finding, self.start.evaluation
         if self._installed or ruling.action == "deny" or ruling.key in self.start.rulings:
             return False
-        if not finding.nodes or without(finding.nodes, start.context.nodes.covered):
+        may_mend = self.start.runs_somewhere or ruling.rule.action == "deny"
+        if not finding.nodes or (may_mend and without(finding.nodes, start.context.nodes.covered)):
             return False
         dropped = any(each.finding.leaves for each in start.rulings)
         return dropped and start.old_version_had(ruling.rule, finding)

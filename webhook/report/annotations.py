@@ -74,7 +74,9 @@ def _of_findings(checked: Checked) -> Iterator[Annotation]:
             lines = [*shared.lines(), *fix_lines(finding.fix, finding.no_fix)]
             lines += [f"note: {it}" for it in caveat_texts({name: dict.fromkeys(caveats)})]
             lines += policy_message(found_in)
-            location = _in_repository(finding.location)
+            # A removed DaemonSet is only in --old, which a code host cannot show.
+            place = finding.rule.location if shared.result.deleted else finding.location
+            location = _in_repository(place)
             identity = f"{name}:{finding.rule.name}:{finding.code}"
             yield Annotation(finding.rule, finding.action, lines, location, identity, shared)
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from webhook.common.text import counted, printable
@@ -45,14 +46,16 @@ class SharedFinding(NamedTuple):
                 alike.append(name)
             else:
                 others.setdefault(_without_counts(finding.headline), []).append((name, finding))
-        lines = [f"[{', '.join(alike)}] {first}", *rest]
+        # How to confirm a drop holds for all the clusters, and so comes last.
+        causes = list(takewhile(lambda line: line.startswith(" "), rest))
+        lines = [f"[{', '.join(alike)}] {first}", *causes]
         for wording, found in others.items():
             names = ", ".join(name + _size(finding) for name, finding in found)
             is_same = wording == _without_counts(headline)
             lines.append(
                 f"also in {names}{'' if is_same else f': {safe_line(found[0][1].headline)}'}"
             )
-        return [*lines, *self._other_causes()]
+        return [*lines, *self._other_causes(), *rest[len(causes) :]]
 
     def _other_causes(self) -> Iterator[str]:
         seen = {_without_counts(each.text) for each in self.finding.details}

@@ -56,7 +56,9 @@ def test_removing_a_required_daemonset_is_denied_at_its_old_line():
 
 
 def test_other_removals_are_shown_and_admitted_even_the_last():
-    result = prune([OTHER], [])
+    # A renderer that failed would look the same.
+    assert prune([OTHER], []).exit_code == 2
+    result = prune([OTHER], [], "--allow-empty")
     assert (result.exit_code, result.stdout) == (0, "team/other: removal admitted\n")
     assert prune([LINUX], []).exit_code == 1
 
@@ -118,3 +120,45 @@ def test_it_needs_the_old_manifests():
     result = daemonguard("check", "new", "--prune", "--policy=policy.yaml")
     assert result.exit_code == 2
     assert "--prune needs --old" in result.stderr
+
+
+def test_a_code_host_is_pointed_at_the_rule_since_the_file_is_gone():
+    assert "::error file=policy.yaml,line=" in prune([LINUX, OTHER], [OTHER], "-ogithub").stdout
+    for output in ("gitlab", "sarif"):
+        assert "old/all.yaml" not in prune([LINUX, OTHER], [OTHER], f"-o{output}").stdout
+
+
+def test_a_rename_that_escapes_a_coverage_rule_is_told():
+    renamed = manifest("security/edr-v2", nodeSelector={OS: "linux"})
+    for pattern, escapes in (("security/edr", True), ("*/edr", True), ("security/*", False)):
+        rules = [rule("coverage", nodes="linux", **{"for": [pattern]}), rule("dropped-nodes")]
+        result = prune([LINUX], [renamed], rules=rules)
+        assert ("and so escapes the rule coverage" in result.stderr) == escapes
+        assert "give --old" not in result.stdout
+
+
+def test_the_past_inside_the_folder_of_manifests_neither_hides_a_removal_nor_is_fixed():
+    prune(
+        [LINUX, OTHER], [OTHER], cluster=[*MIXED, LINUX], rules=[RUNNING, rule("mixed-platforms")]
+    )
+    snapshot = daemonguard("snapshot", "--snapshot=cluster.yaml").stdout
+    for copy in ("saved.json", "old/saved.json"):
+        Path(copy).write_text(snapshot)
+    before = Path("old/all.yaml").read_text()
+    flags = "--old=old", "--prune", "--policy=policy.yaml", "--snapshot=cluster.yaml"
+    result = daemonguard("check", ".", *flags, "--fix", "-ojson")
+    entries = json.loads(result.stdout)["daemonSets"]
+    assert [(it["name"], it["deleted"]) for it in entries] == [("other", False), ("edr", True)]
+    assert result.exit_code == 1
+    assert Path("old/all.yaml").read_text() == before
+    assert daemonguard("check", "old", *flags).exit_code == 0
+
+
+def test_snapshots_that_recorded_two_names_are_not_merged():
+    prune([OTHER], [OTHER])
+    for name in "ab":
+        saved = daemonguard("snapshot", "--snapshot=cluster.yaml", f"--cluster-name={name}")
+        Path(name).write_text(saved.stdout)
+    result = daemonguard("check", "new", "--policy=policy.yaml", "--snapshot=a", "--snapshot=b")
+    assert result.exit_code == 2
+    assert "two clusters, a and b" in result.stderr

@@ -287,3 +287,29 @@ def test_what_a_mutating_webhook_adds_is_not_written():
     save("agent.yaml", agent())
     daemonguard("check", "agent.yaml", "--fix", "--policy=policy.yaml", "--snapshot=nodes.yaml")
     assert read() == agent("tolerations:\n" + GPU)
+
+
+def test_a_typo_is_corrected_without_tolerating_taints_that_no_rule_asks_for():
+    save("agent.yaml", agent(f"nodeSelector:\n  {OS}: linx\n"))
+    check("agent.yaml", "--fix", rules=[rule("empty-coverage")])
+    assert read() == agent(f"nodeSelector:\n  {OS}: linux\n")
+
+
+def test_a_typo_that_loses_every_node_is_undone_though_an_old_warning_comes_back():
+    save("nodes.yaml", [node("web", {"disk": "nvme"})])
+    save("old.yaml", agent("nodeSelector:\n  disk: nvme\n"))
+    save("agent.yaml", agent("nodeSelector:\n  disk: nvem\n"))
+    rules = [rule("dropped-nodes"), rule("forbidden-nodes", nodes="linux", action="warn")]
+    assert check("agent.yaml", "--old=old.yaml", "--fix", rules=rules).exit_code == 0
+    assert read() == read("old.yaml")
+
+
+def test_a_fix_that_leaves_nodes_says_so_if_the_old_version_is_unknown():
+    save("nodes.yaml", [node("web"), node("win", {OS: "windows"})])
+    rules = [rule("dropped-nodes"), rule("mixed-platforms")]
+    for old in ((), ("--old=old.yaml",)):
+        save("old.yaml", agent())
+        save("agent.yaml", agent())
+        result = check("agent.yaml", "--fix", *old, rules=rules)
+        assert ("a drop if it is installed" in result.stderr) == (not old)
+        assert ("daemonguard/leaves" in read()) == bool(old)

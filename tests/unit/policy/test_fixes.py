@@ -149,6 +149,10 @@ def test_every_offered_fix_clears_its_finding_and_adds_none():
             cleared = {(r.rule.name, r.finding.code) for r in asked if r.rule.name not in fix.left}
             assert {(r.rule.name, r.finding.code) for r in asked} - findings(after)
             declared = {each.key for each in after.rulings if fix.leaves and each.finding.intended}
+            if old and not before.context.nodes.covered:
+                # Undoing the loss of every node may bring back the old version's warnings.
+                was = verdict(rules, fleet, old).rulings
+                declared |= {it.key for it in was if it.rule.action == "warn"} - findings(before)
             assert findings(after) - declared <= findings(before) - cleared
             assert all(item in keyless(raw) for item in keyless(fixed))
             assert pasted(raw, fix) == fixed

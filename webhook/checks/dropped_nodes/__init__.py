@@ -29,7 +29,7 @@ from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
-from webhook.placement.forecast import Caveat
+from webhook.placement.forecast import NO_OLD_VERSION, Caveat
 from webhook.placement.stranded import Stranded, staying_pods
 
 _REPLACED_WHOLE = (
@@ -92,7 +92,7 @@ class DroppedNodes(Check):
         yield from on_delete_note(context)
         if context.old is None and kinds.DAEMON_SET not in context.cluster.listed:
             yield Caveat(
-                "no-old-version",
+                NO_OLD_VERSION,
                 "not evaluated: whether an update drops nodes; "
                 "give --old, or a snapshot with the DaemonSets",
             )

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 from webhook.common.errors import InputError
@@ -26,6 +28,7 @@ from webhook.inputs.manifests.field import Field
 from webhook.inputs.manifests.rendered import Sources
 from webhook.inputs.manifests.resource_rules import check_pod_level_resources
 from webhook.inputs.manifests.shape import check_shape
+from webhook.inputs.snapshots.format import is_snapshot
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
@@ -61,14 +64,29 @@ class ManifestSet:
     warnings: list[InputError] = field(default_factory=list)
 
 
-def read_manifests(paths: Sequence[str], namespace: str | None) -> ManifestSet:
-    """Files, folders or `-`. The namespace is for the objects that name none."""
+def read_manifests(
+    paths: Sequence[str], namespace: str | None, other_inputs: Sequence[str] = ()
+) -> ManifestSet:
+    """Files, folders or `-`. The namespace is for the objects that name none.
+
+    Inside a folder, snapshots and the `other_inputs` are passed over: they tell of the past.
+    """
     found, sources = ManifestSet(), Sources()
+    others = [Path(os.path.realpath(each)) for each in other_inputs if each != STDIN]
     for path in paths:
+        inside = [each for each in others if Path(os.path.realpath(path)) in each.parents]
         for file in manifest_files(path, found.errors):
-            with _collecting(found.errors):
-                _collect_all(map(sources.traced, read_objects(file)), namespace, found)
+            if not any(map(Path(os.path.realpath(file)).is_relative_to, inside)):
+                with _collecting(found.errors):
+                    objects = read_objects(file) if file == path else _unless_snapshot(file)
+                    _collect_all(map(sources.traced, objects), namespace, found)
     return found
+
+
+def _unless_snapshot(file: str) -> Iterator[Document]:
+    lists: list[bool] = []
+    objects = read_objects(file, lambda fields: lists.append(is_snapshot(fields)))
+    return takewhile(lambda _: not (lists and lists[0]), objects)
 
 
 def parse_manifests(data: bytes, source: str, namespace: str | None) -> ManifestSet:

@@ -101,6 +101,10 @@ def kinds_partial_in(fields: Document) -> set[Kind]:
     return {kind for kind in kinds.ALL if kind.name in names}
 
 
+def is_snapshot(fields: Document) -> bool:
+    return _OURS in fields.value
+
+
 def origin_of(fields: Document) -> Origin | None:
     return validated(_Header, fields.child(_OURS)).cluster if _OURS in fields.value else None
 

@@ -19,7 +19,7 @@ from webhook.inputs.snapshots.format import (
     kinds_withheld_in,
     origin_of,
 )
-from webhook.inputs.snapshots.state import State, StateBuilder
+from webhook.inputs.snapshots.state import USE_CLUSTER, State, StateBuilder
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
 
@@ -45,7 +45,11 @@ def read_snapshots(paths: Sequence[str], companions: Sequence[Document] = ()) ->
             partial.append(path)
     if partial and kinds.DAEMON_SET not in builder.listed:
         builder.warnings.append(InputError(_PARTIAL, Location(source_name(partial[0]))))
-    builder.name = next((each.name for each in reversed(origins) if each.name), None)
+    builder.name, *others = dict.fromkeys(each.name for each in origins if each.name) or [None]
+    if others:
+        raise InputError(
+            f"these snapshots are of two clusters, {builder.name} and {others[0]}; {USE_CLUSTER}"
+        )
     # The data is as old as its oldest part, and of unknown age if any part is.
     if len(times := [each.taken_at for each in origins if each.taken_at]) == len(origins):
         builder.taken_at = min(times, default=None)

@@ -24,9 +24,12 @@ from webhook.kube.revision import Revision
 from webhook.kube.running_pod import RunningPod
 from webhook.placement.cluster import Cluster, indexed
 
+USE_CLUSTER = (
+    "`check` and `audit` take several clusters as --cluster NAME=FILE, each with its own NAME"
+)
 _TWO_CLUSTERS = (
     "this is of another cluster than what was read before it: kube-system has two uids; "
-    "`check` and `audit` take several clusters as --cluster NAME=FILE, each with its own NAME"
+    f"{USE_CLUSTER}"
 )
 
 
