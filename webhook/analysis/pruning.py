@@ -72,6 +72,6 @@ def orphaned_rules(policy: Policy, cluster: Cluster, removed: DaemonSet) -> Iter
     ]
     if names:
         yield (
-            f"{removed} is removed, and so escapes the rule {some_of(names)}; "
-            "only a `running` rule denies a removal"
+            f"{removed} is removed, and so escapes the rule{'s' * bool(names[1:])} "
+            f"{some_of(names)}; only a `running` rule denies a removal"
         )

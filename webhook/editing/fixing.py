@@ -22,7 +22,7 @@ from webhook.results.verdict import Checked, Fix
 Judge = Callable[[ManifestSet, Needs, int], Checked]
 
 # A rule with `action: audit` is only being tried out, so it changes no file.
-_NEEDS = Needs(details=(), fix=("deny", "warn"), not_evaluated=False, old_nodes=True)
+_NEEDS = Needs(details=(), fix=("deny", "warn"), guesses=False, not_evaluated=False, old_nodes=True)
 _MEANT = ("confirmed", "exempt", "rollback")
 
 
@@ -81,6 +81,12 @@ class Fixing:
             rendered = any(marks_of_rendering(manifest.document))
             place = manifest.document.locate() if rendered else Location(source)
             self.refused.append(InputError(f"{name} was not fixed: {why}", place))
+        found = (it for each in checked.results for it in each.findings)
+        for rule in {
+            it.rule.name: 0 for it in found if it.guesses_intent and it.action in _NEEDS.fix
+        }:
+            cause = f"{name} was not fixed for {rule}: only you know which nodes it is meant for"
+            self.refused.append(InputError(cause, Location(source)))
         if cleared:
             cause = f"{name}, for {some_of(list(dict.fromkeys(cleared)), limit=8)}"
             if leaves:

@@ -112,7 +112,8 @@ class _Finisher:
     def result(self, rulings: Sequence[Ruling]) -> Result:
         context, needs = self._evaluation.context, self._needs
         findings = [self._finding(ruling) for ruling in rulings]
-        by_action = ([each for each in rulings if each.action == action] for action in needs.fix)
+        fixable = [each for each in rulings if needs.guesses or not each.finding.guesses_intent]
+        by_action = ([each for each in fixable if each.action == action] for action in needs.fix)
         to_fix = next(filter(None, by_action), None)
         fix, no_fix = self._fix_for(to_fix) if to_fix else Answer()
         if needs.fix_for_each_finding:
@@ -175,6 +176,7 @@ class _Finisher:
             self._attempt("the value of `leaves`", finding.leaves) if finding.leaves else None,
             self._details(ruling) if ruling.action in needs.details else (),
             context.nodes.why_not_running(finding.nodes) if wants_causes else (),
+            guesses_intent=finding.guesses_intent,
         )
 
     def _fix_for(self, rulings: Sequence[Ruling]) -> Answer:

@@ -46,7 +46,8 @@ def with_shared_fixes(
                 answers[keys] = Answer()
         return answers[keys]
 
-    by_action = ([each for each in findings if each.action == action] for action in needs.fix)
+    fixable = [each for each in findings if needs.guesses or not each.guesses_intent]
+    by_action = ([each for each in fixable if each.action == action] for action in needs.fix)
     to_fix = next(filter(None, by_action), None)
     fix, no_fix = answer(to_fix) if to_fix else Answer()
     if needs.fix_for_each_finding:

@@ -94,6 +94,7 @@ class RuleFinding(NamedTuple):
     causes: Sequence[Cause] = ()
     fix: Fix | None = None
     no_fix: Sequence[NoFix] = ()
+    guesses_intent: bool = False
 
 
 class Fault(NamedTuple):

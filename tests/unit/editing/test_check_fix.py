@@ -313,3 +313,20 @@ def test_a_fix_that_leaves_nodes_says_so_if_the_old_version_is_unknown():
         result = check("agent.yaml", "--fix", *old, rules=rules)
         assert ("a drop if it is installed" in result.stderr) == (not old)
         assert ("daemonguard/leaves" in read()) == bool(old)
+
+
+@pytest.mark.parametrize("clusters", [["a"], ["a", "b"]])
+def test_an_agent_that_gains_a_toleration_is_not_confined_to_that_pool(clusters):
+    rules = [rule("dropped-nodes"), rule("ineffective-placement"), PRIORITY | {"action": "warn"}]
+    save("policy.yaml", {"version": 1, "rules": rules})
+    save("old.yaml", agent())
+    save("agent.yaml", agent("tolerations:\n" + GPU))
+    flags = (
+        "--old=old.yaml",
+        "--policy=policy.yaml",
+        *(f"--cluster={it}=nodes.yaml" for it in clusters),
+    )
+    result = daemonguard("check", "agent.yaml", "--fix", *flags)
+    assert read() == agent(f"priorityClassName: system-node-critical\ntolerations:\n{GPU}")
+    assert "only you know which nodes" in result.stderr
+    assert "disk: ssd" in result.stdout

@@ -62,7 +62,8 @@ def test_the_unchanged_come_last_and_a_new_one_has_no_before():
 def test_a_pool_without_nodes_shows_where_the_change_reaches_it():
     with_rules(rule("dropped-nodes"), pools={"tpu": {"taints": ["tpu:NoSchedule"]}})
     text = report([manifest(tolerations=[exists("gpu"), exists("tpu")])])
-    assert "| `web` | 3 | 3 | 3 |\n| `tpu` | new ones | none | **all** |" in text
+    assert "| `tpu` | new ones | none | **all** |" in text
+    assert "`web`" not in text
     assert "tpu" not in report([manifest(**EVERYWHERE)])
 
 

@@ -134,6 +134,7 @@ def _pointless(
         ],
         remedies=lambda: [edits.with_terms(context.daemon_set.pod, merged)],
         unwanted=lambda it: deselected_by(edits.with_terms(context.daemon_set.pod, merged), it),
+        guesses_intent=True,
         path=(*TERMS, wide),
     )
 

@@ -56,6 +56,7 @@ def unselected_pool(context: Context) -> Iterator[Finding]:
         ],
         remedies=lambda: _selecting_pool(context, dedicated[0], pool, plain),
         unwanted=lambda placed: without(placed.fleet.everyone, placed.fleet.with_taint(taint)),
+        guesses_intent=True,
         path=(*POD_SPEC, "tolerations"),
     )
 

@@ -49,6 +49,8 @@ class Finding:
     remedies: Callable[[], Iterable[PodSpec]] = tuple
     # Given the nodes or the pools, those that a remedy is meant to take the pods off.
     unwanted: Callable[[JudgedPlacement], NodeSet] | None = None
+    # Its remedy is right only if the author meant something else, so no file is edited for it.
+    guesses_intent: bool = False
     # The manifest's field to point at.
     path: tuple[str | int, ...] = POD_SPEC
     # Warns at most, whatever the rule's action.

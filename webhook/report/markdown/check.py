@@ -121,6 +121,8 @@ class _Sections:
             yield _cluster(result), *_UNKNOWN
             return
         pools = self._pools(result.fleet, result.virtual_nodes)
+        # A new pool gives every DaemonSet a section, in which today's pools are no news.
+        brief |= bool(result.pool_changes) and result.desired == result.old_desired
         for name, nodes in [("all", result.fleet.everyone), *pools]:
             old, new = (result.old_desired or 0) & nodes, result.desired & nodes
             if brief and old == new and name != "all":
