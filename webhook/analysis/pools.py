@@ -5,13 +5,12 @@ from itertools import islice
 
 from webhook.checks.sdk import edits
 from webhook.checks.sdk.context import ClusterSettings, JudgedPools
-from webhook.checks.shared.details import label_requirements
+from webhook.checks.shared.pools import no_room_reserved
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import some_of
 from webhook.inputs.snapshots.items import raw_object
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.providers import CLOUD_DOMAINS
 from webhook.kube.taints import Taint
 from webhook.placement.causes import Cause, first_causes
 from webhook.placement.cluster import Cluster
@@ -57,9 +56,8 @@ def _coverage(placed: JudgedPools, pool: str) -> PoolCoverage:
         return PoolCoverage("sometimes", causes, needs)
     if members & fleet.incomplete or selected not in (0, members):
         code, message, *_ = why_unknown(fleet, pool, selected)
-        return PoolCoverage(
-            "unknown", (*causes, PoolCause(code, message), *_unreserved(placed, pool))
-        )
+        advice = (PoolCause(NO_ROOM_RESERVED, each) for each in no_room_reserved(placed, pool))
+        return PoolCoverage("unknown", (*causes, PoolCause(code, message), *advice))
     return PoolCoverage("always", tuple(_delays(placed, pool)))
 
 
@@ -90,26 +88,6 @@ def _delays(placed: JudgedPools, pool: str) -> list[PoolCause]:
         for taint in taints
         if not tolerations.first(taint)
     ]
-
-
-def _unreserved(placed: JudgedPools, pool: str) -> Iterator[PoolCause]:
-    """Karpenter sizes a node for the DaemonSets that match the labels that it knows of."""
-    labels = placed.fleet.pools[pool].labels
-    if not (labels and labels.provider.is_karpenter):
-        return
-    keys = {
-        each.key: None
-        for _, each in label_requirements(placed.placement.daemon_set.pod)
-        if not each.matches({})
-        and not labels.possible(labels.stable(each.key)).known
-        and (each.key not in CLOUD_DOMAINS or labels.is_on_live_nodes(each.key))
-    }
-    if keys:
-        message = (
-            f"Karpenter reserves no room for a DaemonSet that selects on {some_of([*keys])}, "
-            "so its pod may stay Pending; declare the label in the NodePool"
-        )
-        yield PoolCause(NO_ROOM_RESERVED, message)
 
 
 def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) -> Iterator[Caveat]:

@@ -216,3 +216,15 @@ def test_what_if_says_that_it_cannot_judge_a_running_rule_at_risk(files, propose
         "what-if", "-f", files(proposed), f"--policy={policy}", f"--snapshot={snapshot}"
     )
     assert ("not judged: rule running" in result.output) == is_told
+
+
+def test_the_evidence_shows_who_misses_a_discovered_pool(run):
+    report = run("audit", "-omarkdown", cluster=[TAINTED]).stdout
+    assert "  team/agent: never; untolerated taint capacity=spot:NoSchedule" in report
+
+
+def test_the_author_hears_that_karpenter_reserves_no_room(run, files):
+    cluster = [node("spot-1", {POOL: "spot", "team": "a"}), node_pool()]
+    agent = files(manifest("team/new", nodeSelector={"team": "a"}))
+    result = run("check", agent, cluster=cluster, discover=True)
+    assert "Karpenter reserves no room for a DaemonSet that selects on team" in result.stdout

@@ -5,7 +5,9 @@ from functools import partial
 
 from webhook.checks.sdk import Context, Detail, Finding
 from webhook.checks.sdk.context import JudgedPools
-from webhook.checks.shared.details import MOST_CAUSES, pool_names
+from webhook.checks.shared.details import MOST_CAUSES, label_requirements, pool_names
+from webhook.common.text import some_of
+from webhook.kube.providers import CLOUD_DOMAINS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.pools.wording import why_unknown
 
@@ -39,7 +41,30 @@ def pools_where(
 
 def _details(pools: JudgedPools, nodes: NodeSet, doubtful: NodeSet) -> Iterator[Detail]:
     by_reason: dict[str, NodeSet] = {}
-    for name in pools.fleet.pools_of(doubtful)[:MOST_CAUSES]:
+    names = pools.fleet.pools_of(doubtful)[:MOST_CAUSES]
+    for name in names:
         cause = why_unknown(pools.fleet, name, nodes)
         by_reason[cause.message] = by_reason.get(cause.message, 0) | cause.nodes
-    return (Detail(f"{pool_names(pools, each)}: {why}") for why, each in by_reason.items())
+    yield from (Detail(f"{pool_names(pools, each)}: {why}") for why, each in by_reason.items())
+    yield from map(
+        Detail, dict.fromkeys(it for name in names for it in no_room_reserved(pools, name))
+    )
+
+
+def no_room_reserved(placed: JudgedPools, pool: str) -> Iterator[str]:
+    """Karpenter sizes a node for the DaemonSets that match the labels that it knows of."""
+    labels = placed.fleet.pools[pool].labels
+    if not (labels and labels.provider.is_karpenter):
+        return
+    keys = {
+        each.key: None
+        for _, each in label_requirements(placed.placement.daemon_set.pod)
+        if not each.matches({})
+        and not labels.possible(labels.stable(each.key)).known
+        and (each.key not in CLOUD_DOMAINS or labels.is_on_live_nodes(each.key))
+    }
+    if keys:
+        yield (
+            f"Karpenter reserves no room for a DaemonSet that selects on {some_of([*keys])}, "
+            "so its pod may stay Pending; declare the label in the NodePool"
+        )

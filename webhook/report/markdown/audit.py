@@ -10,6 +10,7 @@ from webhook.report.evidence import ready_text, scope_text, taken_text
 from webhook.report.findings import whole_message
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.matrix import limits, summary
+from webhook.report.pools import pool_summaries
 from webhook.results.audit import Audit, Audited, Audits
 from webhook.results.required import RequiredSet
 
@@ -28,6 +29,7 @@ def render_audit(audit: Audit, heading: str = "daemonguard audit") -> str:
         ],
         "DaemonSets": [_daemon_sets([each for each in audit.daemon_sets if not each.absent])],
         "Pools of the policy": [_pools(audit)],
+        "Pools, for any node that they may launch": [_pool_coverage(audit)],
         "Notes": [fenced(notes)] if (notes := list(_notes(audit))) else [],
         "Not evaluated": [fenced(lines)] if (lines := limits(audit)) else [],
     }
@@ -65,6 +67,13 @@ def _evidence(audit: Audit) -> str:
         ("daemonguard", evidence.version),
     ]
     return table(("Evidence", "Value"), rows)
+
+
+def _pool_coverage(audit: Audit) -> str:
+    lines = []
+    for headline, gaps in pool_summaries(audit, in_full=True):
+        lines += [headline, *(f"  {names}: {cause}" for cause, names in gaps)]
+    return fenced(lines) if lines else ""
 
 
 def _required_sets(audit: Audit) -> Iterator[str]:
