@@ -29,6 +29,16 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+@pytest.mark.parametrize(
+    ("index", "folder"),
+    [("README.md", "docs/reference"), ("docs/recipes/README.md", "docs/recipes")],
+)
+def test_an_index_reaches_every_page(index, folder):
+    index = ROOT / index
+    linked = {index.parent / path for path in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set((ROOT / folder).glob("*.md")) - linked <= {index}
+
+
 def test_the_way_to_an_enforcing_cluster_is_under_3000_words():
     pages = ("README.md", "docs/install.md", "docs/first-policy.md", "docs/enforcing.md")
     assert sum(len((ROOT / page).read_text().split()) for page in pages) < 3000
