@@ -110,7 +110,7 @@ def _details(
     # Rounded up, so that it never reads as within the bound.
     percent = -(-1000 * asked // size) / 10
     numbers = f"{format_quantity(asked)} of {format_quantity(size)} ({percent:g}%)"
-    subject = "on the smallest, they" if nodes.bit_count() > 1 else "they"
+    subject = "on the smallest of those nodes, they" if nodes.bit_count() > 1 else "they"
     yield Detail(f"{subject} ask for {numbers}", 1 << position)
     if amount > size:
         yield Detail(f"{own} alone asks for more than that node has, so its pod cannot start there")

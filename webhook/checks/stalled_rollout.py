@@ -58,7 +58,7 @@ class StalledRollout(Check):
             # Which nodes are stuck matters little once the rollout stalls.
             items=frozenset([code]),
             details=partial(_details, stall, code),
-            remedies=no_fix("it lies with the nodes or with spec.updateStrategy"),
+            remedies=no_fix("the nodes or spec.updateStrategy must change, not the pod spec"),
             path=("spec", "updateStrategy"),
         )
 

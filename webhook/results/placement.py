@@ -17,7 +17,7 @@ from webhook.results.verdict import Detail, Result, RuleFinding
 
 MOST_CAUSES_EXPLAINED = 30
 STRANDED_CAVEAT = Caveat(
-    "stranded", "a pod that outlived a taint may be lost at once too; --pods tells"
+    "stranded", "a pod that arrived before a taint may be lost at once too; --pods shows which"
 )
 
 

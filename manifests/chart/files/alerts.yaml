@@ -95,7 +95,7 @@ groups:
         annotations:
           summary: Reviews take over a second, and may run into the API server's timeout.
 
-      # A replica has had no word of a kind from the API server for 10 minutes.
+      # For 10 minutes, the API server has not confirmed a replica's data on one kind of object.
       - alert: DaemonguardCacheStale
         expr: daemonguard_cache_age_seconds > 600
         for: 1m
@@ -103,7 +103,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has had no word of {{ $labels.kind }} for ten minutes."
 
-      # A replica has lacked a kind for 5 minutes.
+      # For 5 minutes, a replica has been unable to read one kind of object.
       - alert: DaemonguardCacheUnreadable
         expr: daemonguard_cache_readable == 0
         for: 5m
@@ -192,7 +192,7 @@ groups:
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             is absent, or not Ready on the nodes of the rule {{ $labels.rule }}. Run `daemonguard audit --pods`.
 
-      # For an hour, the status has left open whether a `running` rule is met.
+      # For an hour, the DaemonSets' status has not been enough to tell if a `running` rule is met.
       - alert: DaemonguardRunningUnchecked
         # A rule that swings between unmet and unchecked escapes the alert above, but not this one.
         expr: |
@@ -242,7 +242,7 @@ groups:
         annotations:
           summary: No replica has a current audit. The log says why.
 
-      # For an hour, more names in the policy match nothing than earlier that day, as after a delete.
+      # For an hour, the policy has named more missing DaemonSets than earlier that day, as after a delete.
       - alert: GuardedDaemonSetMissing
         # Only a rise counts: a policy may well name an agent that this cluster never had.
         expr: |

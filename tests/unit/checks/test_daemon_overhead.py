@@ -40,7 +40,7 @@ def test_the_bound_is_inclusive():
 def test_it_names_the_largest_on_the_smallest_node():
     said = text(verdict(HALF, FLEET, asking("250m"), others=[*OTHERS, asking("900m")]))
     assert "ask for more than 50% of allocatable cpu on 2 nodes" in said
-    assert "on the smallest, they ask for 650m of 1 (65%), in pool small (small)" in said
+    assert "of those nodes, they ask for 650m of 1 (65%), in pool small (small)" in said
     assert "the largest: logging/shipper 300m, team/agent 250m, security/scanner 100m" in said
 
 

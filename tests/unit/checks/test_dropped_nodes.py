@@ -203,4 +203,6 @@ def test_a_toleration_that_was_just_mistyped_is_named_first(key, hinted):
 def test_it_does_not_claim_that_every_tainted_node_was_tainted_lately():
     new, old = manifest(priorityClassName="high"), manifest(status={"numberMisscheduled": 1})
     said = text(verdict(DROPS, [*FLEET, node("db", {}, "db:NoSchedule")], new, old))
-    assert "1 pod that outlived a taint, among 2 tainted nodes; the status does not say" in said
+    assert (
+        "1 pod that arrived before a taint, among 2 tainted nodes; the status does not say" in said
+    )

@@ -264,4 +264,4 @@ class TestDroppedNodes:
         fleet = [*WEB, DOWN, node("db", {}, "db:NoSchedule")]
         said = text(rolled(fleet, DROPS, status=ONE_LEFT_BEHIND | {"numberMisscheduled": pods}))
         assert ("for good" in said) == for_good
-        assert "1 pod that outlived a taint, on 1 node" in said or not for_good
+        assert "1 pod that arrived before a taint, on 1 node" in said or not for_good

@@ -58,7 +58,7 @@ def test_a_pool_that_no_rule_judges_is_named(check, judged):
 
 def test_a_warning_that_only_informs_does_not_say_that_it_has_no_fix(check):
     result = check(manifest(), rule("coverage", nodes="windows", min="100%"), node("a"))
-    assert "which is empty" in result.stdout
+    assert "which has no nodes" in result.stdout
     assert "no fix" not in result.stdout
 
 

@@ -108,7 +108,7 @@ def test_a_rule_is_unchecked_for_a_pool_that_is_unknown(setting, outcome):
     agent = manifest(nodeSelector={"disk": "ssd"})
     result = judged(rule("coverage"), cluster, agent, whenUnchecked=setting)
     assert (result.outcome, result.unchecked, codes(result)) == (outcome, True, ["unknown-pool"])
-    assert "hangs on disk" in text(result)
+    assert "depends on disk" in text(result)
 
 
 def test_too_many_combinations_neither_pass_nor_hide_a_taint():

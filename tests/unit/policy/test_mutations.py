@@ -54,7 +54,7 @@ def test_an_unchanged_manifest_is_unchanged(old):
 def test_without_one_the_drop_says_that_the_manifest_replaces_the_object_whole(mutations):
     result = run("check", "agent.yaml", "--snapshot=live.yaml", mutations=mutations)
     assert result.exit_code == 1
-    assert "judged as replacing the cluster's version whole" in result.stdout
+    assert "list them under `mutations` in the policy" in result.stdout
     assert "whole" not in run("check", "agent.yaml", "--old=live.yaml", mutations=mutations).stdout
 
 

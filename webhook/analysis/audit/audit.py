@@ -170,4 +170,4 @@ def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Cave
         remedy = cluster.left_out.get(kinds.EVENT, "audit the live cluster")
         yield Caveat("no-events", f"not read: the controller's Events, {why} ({remedy})")
     if names := [str(it.daemon_set) for it in audited if not (it.daemon_set.status or it.absent)]:
-        yield Caveat("no-status", f"not compared with a status, having none: {some_of(names)}")
+        yield Caveat("no-status", f"no status to compare the prediction with:  {some_of(names)}")

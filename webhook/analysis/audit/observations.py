@@ -74,7 +74,8 @@ def _stranded(placement: Placement, has_pods: bool) -> Iterator[Observation]:
     if pods <= 0:
         return
     when = "at its next rollout" if placement.daemon_set.rolls else "once deleted"
-    message = f"will lose {counted(pods, 'pod')} for good {when}: a taint came later"
+    why = "the taint was added after the pods arrived"
+    message = f"will lose {counted(pods, 'pod')} for good {when}: {why}"
     if pods < for_good.bit_count():
         message += f" (among these {_nodes(for_good)}; --pods tells which)"
     yield _by_cause("stranded", message, for_good, placement.skips, "kept off")

@@ -105,7 +105,7 @@ def _about_nodes(policy: Policy, context: Context) -> Iterator[PolicyObservation
     for pool in policy.settings.pools.nodes:
         if OS_LABEL not in pool.labels and context.nodes.fleet.with_key(OS_LABEL):
             message = (
-                f"the pool {pool.name} has no label {OS_LABEL}, so what selects by it skips it"
+                f"the pool {pool.name} has no label {OS_LABEL}, so selectors on it skip the pool"
             )
             yield PolicyObservation(UNLABELLED_POOL, message, policy.pool_locations[pool.name])
 

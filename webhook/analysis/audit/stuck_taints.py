@@ -105,5 +105,5 @@ def _own_details(placement: Placement, nodes: NodeSet) -> Iterator[Detail]:
 
 def _whom(key: str, nodes: NodeSet) -> Detail:
     if agent := AWAITED.get(key):
-        return Detail(f"it waits for {agent.title}; no DaemonSet there is known as that", nodes)
+        return Detail(f"it waits for {agent.title}; no DaemonSet there has such a name", nodes)
     return Detail("what it waits for is not known", nodes)

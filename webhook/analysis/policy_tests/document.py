@@ -56,7 +56,9 @@ class CompactNode(PolicyModel):
     count: int | None = Field(
         None, ge=1, le=MOST_NODES, strict=True, description="Makes NAME-1, NAME-2 and so on."
     )
-    age: WrittenDuration | None = Field(None, description="As 2m, for `grace`. Default: long.")
+    age: WrittenDuration | None = Field(
+        None, description="Such as 2m, to test `grace`. Default: older than any grace."
+    )
 
 
 class CompactPool(PolicyModel):
@@ -82,7 +84,9 @@ class CompactPods(PolicyModel):
         "", description="Their owner, as namespace/name. Without one they are in `default`."
     )
     ready: bool = Field(True, strict=True, description="Whether they are Ready.")
-    labels: dict[LabelKey, LabelValue] = Field(default_factory=dict, description="For affinity.")
+    labels: dict[LabelKey, LabelValue] = Field(
+        default_factory=dict, description="The pods' labels, for pod affinity."
+    )
     pod: dict[str, Any] = Field(
         default_factory=dict, description="The pod spec, for requests, host ports and priority."
     )
@@ -142,7 +146,7 @@ class Expectation(PolicyModel):
 class Surroundings(PolicyModel):
     """What a file sets for all of its cases, and a case may replace."""
 
-    nodes: dict[_Text, CompactNode] = Field(default_factory=dict, description="By name.")
+    nodes: dict[_Text, CompactNode] = Field(default_factory=dict, description="The nodes, by name.")
     namespaces: dict[_Text, dict[LabelKey, LabelValue]] = Field(
         default_factory=dict,
         description="Each one's labels, by its name. A case adds to its file's.",
@@ -150,9 +154,13 @@ class Surroundings(PolicyModel):
     snapshots: tuple[_Text, ...] = Field(
         (), description="Files as for --snapshot, relative to this one. `nodes` are added to them."
     )
-    cluster_name: _Text = Field("", description="For `clusters`. Default: the snapshot's, or none.")
+    cluster_name: _Text = Field(
+        "",
+        description="The name that a policy's `clusters` sees. Default: the snapshot's, or none.",
+    )
     pools: dict[RuleName, CompactPool] = Field(
-        default_factory=dict, description="By name. Rules judge them under `discoverPools: true`."
+        default_factory=dict,
+        description="The pools, by name. Rules judge them under `discoverPools: true`.",
     )
     pods: tuple[CompactPods, ...] = Field(
         (), description="All the pods, beside the snapshots'. Without this key, they are unknown."
@@ -173,7 +181,7 @@ class CaseDocument(Surroundings):
         "apply", description="The DaemonSet is applied, is audited as installed, or is removed."
     )
     daemon_set: dict[str, Any] | None = Field(
-        None, description="Required, but for an audit, which is then of the whole cluster."
+        None, description="Required, except that an audit without it judges the whole cluster."
     )
     old: dict[str, Any] | None = Field(None, description="The version that it replaces, if any.")
     others: tuple[dict[str, Any], ...] = Field((), description="Other DaemonSets in the cluster.")

@@ -81,7 +81,7 @@ class Coverage(Check):
         members = self._members(context.nodes)
         lower, upper = self._bounds
         if not members and self._is_vacuous(context):
-            headline = f"{context.daemon_set} was held against the set {self.nodes}, which is empty"
+            headline = f"{context.daemon_set} must cover the set {self.nodes}, which has no nodes"
             yield Finding("empty-set", headline, advisory=True)
         per = PerLabel(context, self.nodes, members, self.per) if self.per and members else None
         if lower and lower.numerator:

@@ -33,8 +33,8 @@ from webhook.placement.forecast import NO_OLD_VERSION, Caveat
 from webhook.placement.stranded import Stranded, staying_pods
 
 _REPLACED_WHOLE = (
-    "the manifest was judged as replacing the cluster's version whole; "
-    "what a mutating webhook adds to it belongs in the policy's `mutations`"
+    "compared with the version in the cluster; if a mutating webhook adds tolerations "
+    "or selectors to that, list them under `mutations` in the policy"
 )
 
 
@@ -47,8 +47,8 @@ class DroppedNodes(Check):
     Losing a pool, or a part of one, always fires; losing a virtual node, where no pod ran, never
     does. After a forced replace it only warns, since the pods are gone.
 
-    Pods that outlived a NoSchedule taint count too, if the update deletes them at once. If only its
-    rollout removes them, that is a warning.
+    A pod stays on a node that gets a NoSchedule taint later. Such pods count too, if the update
+    deletes them at once. If only its rollout removes them, that is a warning.
 
     Example:
         rule: {}
@@ -204,7 +204,7 @@ def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]
         ):
             yield Finding(
                 "misscheduled",
-                f"{context.daemon_set}: this update may delete pods that outlived a taint, "
+                f"{context.daemon_set}: this update may delete pods that arrived before a taint, "
                 f"on {counted(nodes.bit_count(), 'node')}",
                 nodes=nodes,
                 details=partial(by_cause, context.nodes, nodes, "may lose a pod"),
@@ -233,7 +233,7 @@ def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]
 
 def _pods_on(stranded: Stranded, *, surely: bool) -> str:
     pods, nodes = (
-        f"{counted(stranded.pods, 'pod')} that outlived a taint",
+        f"{counted(stranded.pods, 'pod')} that arrived before a taint",
         stranded.nodes.bit_count(),
     )
     if stranded.pods == nodes:

@@ -39,19 +39,19 @@ from webhook.results.required import Outcome, Readiness
 class Running(AuditCheck):
     """Enough nodes of a set must have a Ready pod of one of the DaemonSets in `for`.
 
-    Audits judge it, and admission never does. `for` is required; if it matches no DaemonSet, the
-    code is `absent`, on an entry named as the pattern. Virtual, joining, leaving and down nodes
-    are listed but not counted. Nor, within `grace`, is a new node that has no Ready pod yet, or one
-    whose pod a rollout is replacing.
+    Audits judge it, and admission never does. `for` is required. If it matches no DaemonSet, the
+    report has an entry with the pattern as its name, and the code `absent`. Nodes that are virtual,
+    joining, leaving or down are listed but not counted. For the time of `grace`, neither is a new
+    node that has no Ready pod yet, or one whose pod a rollout is replacing.
 
-    `check --prune` denies the removal of one of them if no other is left (`absent`), or if it takes
-    nodes away and the others would cover too few (`too-few`).
+    `check --prune` denies the removal of one of these DaemonSets if no other is left (`absent`), or
+    if nodes lose their pod and the others would cover too few (`too-few`).
 
-    With `--pods` every node is settled. Without, and always in the server, it works from the
-    status, which counts pods but names no node. It is unchecked where those counts leave both
-    answers open (`unsettled`), where no node is counted (`empty-set`), and on input that has
-    neither pods nor a status or is a snapshot of 0.1.0 (`no-readiness`). In the example, every pod
-    that the controller makes is Ready.
+    With `--pods` it knows each node's pod. Without, and always in the server, it works from the
+    DaemonSet's status, which counts pods but names no node. The rule is unchecked if those counts
+    cannot show whether it is met (`unsettled`), if no node is counted (`empty-set`), or if the
+    input has neither pods nor a status, or is a snapshot of 0.1.0 (`no-readiness`). In the
+    example, every pod that the controller makes is Ready.
 
     Example:
         rule: {for: [demo/agent], grace: 10m}

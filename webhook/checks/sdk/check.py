@@ -60,7 +60,7 @@ class Check(PolicyModel):
         description="Only DaemonSets with these labels of their own, in the old or new version.",
     )
     clusters: ClusterPatterns = Field(
-        (), description="Only in clusters of these names, and in an unnamed one. `*` is a wildcard."
+        (), description="Only in clusters of these names, or with no name. `*` is a wildcard."
     )
     action: Action | None = Field(
         None, description="deny, warn, or audit: recorded, but not shown on apply."

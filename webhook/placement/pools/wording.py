@@ -40,7 +40,7 @@ def why_unknown(fleet: PoolFleet, pool: str, nodes: NodeSet) -> Cause:
     keys = [key for key in keys if _matters(fleet, key, keys, pool, nodes)] or keys
     on_nodes = any(map(labels.is_on_live_nodes, keys))
     source = "which its nodes have but it" if on_nodes else "which the cloud may set and it"
-    message = f"it hangs on {some_of(keys)}, {source} does not declare"
+    message = f"it depends on {some_of(keys)}, {source} does not declare"
     return Cause(UNKNOWN_LABEL, message, members)
 
 
