@@ -125,7 +125,7 @@ def namespace_option_for(help: str) -> Callable[[Command], Command]:
     )
 
 
-namespace_option = namespace_option_for("For manifests that name none. Default: default.")
+namespace_option = namespace_option_for("The namespace of manifests that name none.")
 
 
 def load_policy(paths: Sequence[str], rules: Sequence[str] = ()) -> "Policy":

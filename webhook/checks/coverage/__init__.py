@@ -16,7 +16,7 @@ from webhook.placement.bitsets import NodeSet, without
 
 
 class Coverage(Check):
-    """The pods must cover so much of a set of nodes.
+    """The pods must cover a set of nodes, or a given share of it.
 
     Bounds are counts or percentages. They are inclusive and never rounded: 99 of 100 nodes is
     short of 99.5%. With no bound, `min` is 100%, which also holds for the pools. Virtual
