@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from tests.support import ROOT
 from tests.support.audited import EXAMPLE
 from tests.support.server import Server
+from webhook.common.errors import InputError
 from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds
 from webhook.server.background import audit as server_audit
@@ -74,6 +75,14 @@ def test_the_audit_can_be_turned_off(tmp_path):
     with Server(tmp_path, POLICY, *EXAMPLE[1:], "--no-audit") as server:
         assert server.metric("daemonguard_nodes") == 22
         assert server.metric("daemonguard_audit_success") is None
+
+
+def test_an_audit_with_too_many_findings_is_given_up_and_is_no_success(auditor, monkeypatch):
+    auditor.step()
+    monkeypatch.setattr(server_audit, "MOST_FINDINGS", 1)
+    with pytest.raises(InputError, match="more than 1 findings"):
+        auditor.step()
+    assert series(auditor) == {"daemonguard_audit_success": "0.0"}
 
 
 def test_the_manual_names_every_metric(auditor):

@@ -39,6 +39,7 @@ def audit(
     namespace: str | None = None,
     locations: Mapping[tuple[str, str], Location] | None = None,
     pause: Callable[[], None] = lambda: None,
+    most_findings: int | None = None,
 ) -> Audit:
     """Judges each as a create. `pause` is called after each, to let more urgent work run."""
     daemon_sets = standing_daemon_sets(cluster)
@@ -53,7 +54,7 @@ def audit(
         and namespace not in (known := {it.namespace for it in daemon_sets})
     ):
         raise InputError(f"no DaemonSet found in {namespace}{did_you_mean(namespace, known)}")
-    evaluations, audited = [], []
+    evaluations, audited, findings = [], [], 0
     stuck = (
         StuckTaints(cluster, policy.settings.conventions, cluster.taken_at or now)
         if needs.observations
@@ -62,6 +63,9 @@ def audit(
     # All are judged even for one namespace: an exemption may be needed in another.
     for daemon_set in daemon_sets:
         evaluations.append(required.completed(judge(policy, cluster, Change(daemon_set), now)))
+        findings += len(evaluations[-1].rulings)
+        if most_findings and findings > most_findings:
+            raise InputError(f"more than {most_findings:,} findings; run `daemonguard audit`")
         if not namespace or daemon_set.namespace == namespace:
             audited.append(_audited(evaluations[-1], needs, locations, stuck))
         pause()

@@ -18,6 +18,8 @@ QUIET_SECONDS = 1.0
 LONGEST_DELAY_SECONDS = 3.0
 # Exemptions expire without any change.
 LONGEST_REST_SECONDS = 60.0
+# More would fill the memory that reviews need, and lengthen the collector's pauses to seconds.
+MOST_FINDINGS = 20_000
 # What the Events and the metrics show.
 NEEDS = Needs(
     ("deny", "warn"),
@@ -57,7 +59,10 @@ class Auditor:
         try:
             if _is_known(cluster := self._source.cluster):
                 now = datetime.now(UTC)
-                result = audit(self._policy.policy, cluster, now, NEEDS, pause=give_way)
+                policy = self._policy.policy
+                result = audit(
+                    policy, cluster, now, NEEDS, pause=give_way, most_findings=MOST_FINDINGS
+                )
                 evidence = result.evidence._replace(cluster_name=self._cluster_name, taken_at=now)
                 result = result._replace(evidence=evidence)
         finally:
