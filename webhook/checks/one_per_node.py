@@ -1,7 +1,9 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
-from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, no_fix
+from webhook.checks.sdk import Check, Context, Detail, Finding, no_fix
 from webhook.checks.sdk.parameters import NodeSetName
 from webhook.checks.shared.details import MOST_CAUSES, by_cause
 from webhook.common.text import counted
@@ -9,9 +11,15 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.bitsets import NodeSet, without
 
-Variants = list[tuple[DaemonSet, JudgedPlacement]]
-
 _YOUR_CHOICE = no_fix("which variant takes these nodes is your choice")
+
+
+class _Variant(NamedTuple):
+    """The Cluster keeps these. A placement would refer back to it, and delay its freeing."""
+
+    key: kinds.Key
+    covered: NodeSet
+    running: NodeSet
 
 
 class OnePerNode(Check):
@@ -47,11 +55,11 @@ class OnePerNode(Check):
         variants = context.cluster.memo.get(
             (self.name, context.settings.conventions), partial(self._variants, context)
         )
-        others = [pair for pair in variants if pair[0].key != context.daemon_set.key]
+        others = [each for each in variants if each.key != context.daemon_set.key]
         running, covered = context.nodes.running, 0
-        for _, placed in others:
-            running |= placed.running
-            covered |= placed.covered
+        for other in others:
+            running |= other.running
+            covered |= other.covered
         if shared := members & covered & context.nodes.covered:
             yield Finding(
                 "overlap",
@@ -65,18 +73,26 @@ class OnePerNode(Check):
         if bare := without(members, running):
             yield _gap(context, bare, len(others))
 
-    def _variants(self, context: Context) -> Variants:
+    def _variants(self, context: Context) -> list[_Variant]:
         return [
-            (daemon_set, Context(daemon_set, context.cluster, context.settings).nodes)
+            _variant(daemon_set, context)
             for _, daemon_set in sorted(context.cluster.daemon_sets.items())
             if self.applies_to(daemon_set, context.cluster) and not daemon_set.deletion_timestamp
         ]
 
 
-def _overlaps(others: Variants, shared: NodeSet) -> list[Detail]:
-    common = [(daemon_set, placed.covered & shared) for daemon_set, placed in others]
-    details = [Detail(f"{nodes.bit_count()} shared with {name}", nodes) for name, nodes in common]
-    return [detail for detail in details if detail.nodes][:MOST_CAUSES]
+def _variant(daemon_set: DaemonSet, context: Context) -> _Variant:
+    def place() -> _Variant:
+        placed = Context(daemon_set, context.cluster, context.settings).nodes
+        return _Variant(daemon_set.key, placed.covered, placed.running)
+
+    return context.cluster.memo.get((_Variant, daemon_set.key, context.settings.conventions), place)
+
+
+def _overlaps(others: Sequence[_Variant], shared: NodeSet) -> Iterator[Detail]:
+    for other in islice((each for each in others if each.covered & shared), MOST_CAUSES):
+        nodes = other.covered & shared
+        yield Detail(f"{nodes.bit_count()} shared with {'/'.join(other.key)}", nodes)
 
 
 def _gap(context: Context, bare: NodeSet, others: int) -> Finding:

@@ -26,7 +26,8 @@ def no_collector():
 @pytest.mark.parametrize("name", ["default.yaml", "strict", "multi-tenant"])
 def test_reviews_and_audits_leave_no_cycle_that_holds_the_fleet(name):
     policy, agent = load_policy(ROOT / "policies" / name), manifest("monitoring/node-exporter")
-    old = cluster([node("web"), node("db", {}, "db=true:NoSchedule")], agent, manifest())
+    shipper = manifest("logging/shipper")
+    old = cluster([node("web"), node("db", {}, "db=true:NoSchedule")], agent, shipper)
     fleet = weakref.ref(old.fleet)
     finished(judge(policy, old, Change(DaemonSet.model_validate(agent)), NOW))
     audit(policy, old, NOW, NEEDS)
