@@ -32,7 +32,7 @@ from webhook.server.sources import ClusterSource
 
 DEFAULT_TIMEOUT_SECONDS = 3
 # So that the answer has left by 60%. The rest is for the network, and for the caller's rounding up.
-JUDGING_SHARE = 0.5
+JUDGING_SHARE = 0.4
 # For the first lists. It is less than the time after which the worker closes the connection.
 WAITING_SHARE = 0.6
 LONGEST_WAIT_SECONDS = 8
@@ -69,7 +69,7 @@ class Reviewer:
         deadline = started + JUDGING_SHARE * (timeout_at - started)
         policy, cluster = self._policy.policy, self._source.cluster
         if policy.reads_namespaces:
-            seconds = min(NAMESPACE_WAIT_SECONDS, (deadline - time.perf_counter()) / 2)
+            seconds = min(NAMESPACE_WAIT_SECONDS, (deadline - time.perf_counter()) * 3 / 4)
             cluster = self._source.with_latest_namespace(review.namespace, seconds)
         state = ReviewState(policy, cluster, self._name_nodes)
         decision = decide(review, state, deadline, small=small)
