@@ -159,7 +159,7 @@ def test_a_skipped_node_is_told_what_it_would_take(tmp_path, target, spec, steps
 
 def test_only_a_ready_pod_runs(tmp_path):
     objects = [*map(node, "abc"), daemon_set(status=(3, 2, 1, 0))]
-    assert explained(tmp_path, objects, "agent")[1] == "  3 gets a pod  a, b, c"
+    assert explained(tmp_path, objects, "agent")[1] == "  3 get a pod   a, b, c"
     objects += [pod("a", ready=True), pod("b")]
     assert explained(tmp_path, objects, "agent")[1:4] == [
         "  1 runs        a",

@@ -49,7 +49,8 @@ def _fleet_text(explained: Explanation) -> str:
     lines = [f"{style(printable(str(explained.daemon_set)), bold=True)}: {title}"]
     sound = unhindered if explained.ready is None else unhindered & explained.ready
     if sound:
-        word = "gets a pod" if explained.ready is None else "runs"
+        gets = "gets a pod" if sound.bit_count() == 1 else "get a pod"
+        word = gets if explained.ready is None else "runs"
         lines.append(_row(word, "green", "", sound, fleet))
     lines += _rows("not ready", "red", first_causes(explained.not_ready, unhindered ^ sound), fleet)
     lines += [
