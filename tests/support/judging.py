@@ -7,8 +7,6 @@ from datetime import UTC, datetime
 import jsonpatch
 import yaml
 
-from webhook.common.errors import Location
-from webhook.inputs.files.documents import parse_documents
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.node import Node
@@ -19,7 +17,7 @@ from webhook.policy.change import Change
 from webhook.policy.finishing import finish
 from webhook.policy.fixes import FixSearch
 from webhook.policy.judge import judge
-from webhook.policy.loading import policy_from
+from webhook.policy.loading import parse_policy
 from webhook.report.findings import finding_lines
 from webhook.report.fixes import json_patch
 from webhook.results.needs import Needs
@@ -93,7 +91,7 @@ def rule(check, **fields):
 
 def policy(*rules, **sections):
     text = yaml.safe_dump({"version": 1, "rules": list(rules), **sections}, sort_keys=False)
-    return policy_from(list(parse_documents(text.encode(), "policy.yaml")), Location("policy.yaml"))
+    return parse_policy(text, "policy.yaml")
 
 
 def cluster(fleet, *daemon_sets):

@@ -1,7 +1,7 @@
 """The webhook's verdict on manifests, before anything is applied."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -76,7 +76,7 @@ def check(
     """
     policy = policy.in_cluster(state.cluster.name)
     admitted = [policy.as_admitted(each) for each in manifests.daemon_sets]
-    cluster = with_applied(state.cluster, (each.daemon_set for each in admitted))
+    cluster = state.cluster.with_applied(each.daemon_set for each in admitted)
     olds = {it.daemon_set.key: policy.as_admitted(it) for it in old.daemon_sets} if old else {}
     judged, errors, notes = [], [], scope_notes(policy)
     pools = list(unjudged_pools(cluster, policy.settings))
@@ -126,13 +126,6 @@ def check(
     errors += proposed.errors
     errors += lack_of_nodes([*(each.result for each in judged), *(it for it, _ in installed)])
     return ClusterCheck(judged, errors, notes, [*scope_warnings(policy), *typos], installed)
-
-
-def with_applied(cluster: Cluster, daemon_sets: Iterable[DaemonSet]) -> Cluster:
-    """DaemonSets that are applied together compete for ports, and may share the nodes out."""
-    together = {each.key: each for each in daemon_sets}
-    superseded = {**cluster.superseded, **{key: cluster.standing(key) for key in together}}
-    return replace(cluster, daemon_sets={**cluster.daemon_sets, **together}, superseded=superseded)
 
 
 def _change(

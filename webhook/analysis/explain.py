@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from webhook.analysis.check import with_applied
 from webhook.analysis.failed_create import failed_create
 from webhook.analysis.pools import pool_caveats, pool_coverage
 from webhook.analysis.reaching import steps_to_reach
@@ -42,7 +41,7 @@ def explain(
         installed = [Subject(each) for each in standing if namespace in (None, each.namespace)]
         if not installed:
             raise InputError(f"no DaemonSet found in {namespace}")
-    cluster = with_applied(cluster, [each.daemon_set for each in written + installed])
+    cluster = cluster.with_applied(each.daemon_set for each in written + installed)
     fleet = require_fleet(cluster)
     explanations = []
     for at, (daemon_set, own_node) in enumerate(written + installed):

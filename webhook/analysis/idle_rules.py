@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webhook.checks.shared.near_misses import label_miss
 from webhook.common.errors import Location, did_you_mean
-from webhook.common.globs import Globs
+from webhook.common.globs import fits_any
 from webhook.common.spelling import closest
 from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD, DaemonSet
@@ -31,12 +31,12 @@ class IdleRule(NamedTuple):
 
 
 def idle_rules(policy: Policy, cluster: Cluster) -> Iterator[IdleRule]:
-    standing = [each for each in cluster.daemon_sets.values() if not each.deletion_timestamp]
-    names = {str(each) for each in standing}
+    active = cluster.active_daemon_sets()
+    names = {str(each) for each in active}
     for rule in policy.rules:
         found = list(_unmatched_patterns(rule, names, cluster.namespaces))
-        if not found and not any(rule.check.applies_to(each, cluster) for each in standing):
-            found += _unmatched_scope(rule, standing, cluster)
+        if not found and not any(rule.check.applies_to(each, cluster) for each in active):
+            found += _unmatched_scope(rule, active, cluster)
         if cluster.fleet and not policy.settings.why_no_nodes(cluster):
             found += _unmatched_nodes(rule, policy, cluster.fleet, cluster)
         yield from found
@@ -62,9 +62,7 @@ def _unmatched_patterns(
                 idle = _idle(UNMATCHED_NAME, rule, what, hint, [pattern])
                 # A hint may be a sibling's name, and so is no sign of a typo by itself.
                 yield idle._replace(is_likely_typo=closest(pattern, names) is not None)
-        elif not any(map(Globs([pattern]).__contains__, names)) and (
-            meant := _meant(pattern, names, namespaces)
-        ):
+        elif not fits_any(pattern, names) and (meant := _meant(pattern, names, namespaces)):
             what = f"is for {pattern}, which matches no DaemonSet"
             yield _idle(UNMATCHED_SCOPE, rule, what, f"; did you mean {meant}?", [pattern, meant])
 

@@ -1,7 +1,6 @@
 """A cluster and its policy with some pools added or changed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.inputs.node_edits import NodeEdit
@@ -20,12 +19,12 @@ def with_pools(cluster: Cluster, pools: Sequence[NodePool]) -> Cluster:
     for pool, live in zip(pools, live_nodes(pools, cluster.fleet or Fleet(())), strict=True):
         old = today.get(pool.name)
         found[pool.name] = PoolLabels(pool, live).replacing(old) if old else pool
-    return replace(cluster, other_kinds={**cluster.other_kinds, kinds.NODE_POOL: found})
+    return cluster.with_objects(kinds.NODE_POOL, found)
 
 
 def without_pool(cluster: Cluster, name: str) -> Cluster:
     others = {key: pool for key, pool in cluster.of(kinds.NODE_POOL).items() if key != name}
-    return replace(cluster, other_kinds={**cluster.other_kinds, kinds.NODE_POOL: others})
+    return cluster.with_objects(kinds.NODE_POOL, others)
 
 
 def judging(settings: ClusterSettings, names: Sequence[str]) -> Iterator[ClusterSettings]:

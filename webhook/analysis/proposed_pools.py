@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 
 from webhook.analysis.pool_changes import with_pools
-from webhook.analysis.requirements import standing_daemon_sets
 from webhook.checks.sdk.context import NO_NODES
 from webhook.common.errors import InputError, Location
 from webhook.inputs.files.document import Document
@@ -57,9 +55,7 @@ class ProposedPools:
         """The cluster with the old pools, if any changes, and with the new ones."""
         if not self.changed:
             return None, cluster
-        today = replace(
-            cluster, other_kinds={**cluster.other_kinds, kinds.NODE_POOL: self._standing}
-        )
+        today = cluster.with_objects(kinds.NODE_POOL, self._standing)
         today = with_pools(today, [*self._old.values()])
         return today, with_pools(today, [self._new[name] for name in self.changed])
 
@@ -67,7 +63,7 @@ class ProposedPools:
         self, today: Cluster | None, then: Cluster, now: datetime, needs: Needs
     ) -> Iterator[tuple[Result, Evaluation]]:
         """The cluster's DaemonSets that are no manifests, each with what the pools make worse."""
-        for each in standing_daemon_sets(then) if self._new else ():
+        for each in then.active_daemon_sets() if self._new else ():
             if each.key in then.superseded:
                 continue
             change = Change(each, each, False, False, old_cluster=today)

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from webhook.analysis.requirements import standing_daemon_sets
 from webhook.checks.sdk.audit_check import AuditCheck
-from webhook.common.text import some_of
+from webhook.common.text import named
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
@@ -44,9 +43,9 @@ def removal(
     locate: Locate | None = None,
 ) -> Result:
     """`cluster` is as it will be, and the change's DaemonSet is the one that goes."""
-    blank, standing = without_rules(policy, cluster, change, now), standing_daemon_sets(cluster)
+    blank, active = without_rules(policy, cluster, change, now), cluster.active_daemon_sets()
     findings = {
-        rule: check.removal(blank.context, [it for it in standing if check.applies_to(it, cluster)])
+        rule: check.removal(blank.context, [it for it in active if check.applies_to(it, cluster)])
         for rule in policy.rules
         if isinstance(check := rule.check, AuditCheck)
         and check.applies_to(change.daemon_set, cluster)
@@ -58,7 +57,7 @@ def removal(
 
 def orphaned_rules(policy: Policy, cluster: Cluster, removed: DaemonSet) -> Iterator[str]:
     """A rename takes a DaemonSet out from under the rules that name it, and no finding says so."""
-    standing = standing_daemon_sets(cluster)
+    active = cluster.active_daemon_sets()
     names = [
         rule.name
         for rule in policy.rules
@@ -67,11 +66,11 @@ def orphaned_rules(policy: Policy, cluster: Cluster, removed: DaemonSet) -> Iter
         and rule.check.applies_to(removed, cluster)
         and (
             str(removed) in rule.check.for_
-            or not any(rule.check.applies_to(it, cluster) for it in standing)
+            or not any(rule.check.applies_to(it, cluster) for it in active)
         )
     ]
     if names:
         yield (
-            f"{removed} is removed, and so escapes the rule{'s' * bool(names[1:])} "
-            f"{some_of(names)}; only a `running` rule denies a removal"
+            f"{removed} is removed, and so escapes the {named('rule', names)}; "
+            "only a `running` rule denies a removal"
         )

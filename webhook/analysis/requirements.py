@@ -8,11 +8,6 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 
 
-def standing_daemon_sets(cluster: Cluster) -> list[DaemonSet]:
-    """All but those being deleted, in name order."""
-    return [each for _, each in sorted(cluster.daemon_sets.items()) if not each.deletion_timestamp]
-
-
 def require_daemon_sets(cluster: Cluster) -> list[DaemonSet]:
     if reason := cluster.unreadable.get(DAEMON_SET):
         raise InputError(f"cannot read the DaemonSets: {reason}")
@@ -20,7 +15,7 @@ def require_daemon_sets(cluster: Cluster) -> list[DaemonSet]:
         raise InputError(
             "no DaemonSet found in the snapshot; add `kubectl get daemonsets -A -o yaml` as another"
         )
-    if not (daemon_sets := standing_daemon_sets(cluster)):
+    if not (daemon_sets := cluster.active_daemon_sets()):
         raise InputError("no DaemonSet found in the cluster")
     return daemon_sets
 

@@ -256,7 +256,7 @@ class _Scenario:
 def _unjudged_rules(policy: Policy, cluster: Cluster, effects: Sequence[Effect]) -> Iterator[str]:
     """A rule about running pods is not judged here, so its silence must not read as a pass."""
     for rule in (each for each in policy.rules if each.check.audit_only):
-        own = [each for each in effects if rule.check.applies_to(each.daemon_set, cluster, None)]
+        own = [each for each in effects if rule.check.applies_to(each.daemon_set, cluster)]
         is_denied = any(each.result and each.result.verdict == "deny" for each in own)
         if own and not is_denied and all(map(_falls_short, own)):
             names = some_of([str(each.daemon_set) for each in own])

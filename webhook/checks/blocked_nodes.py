@@ -20,8 +20,8 @@ from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.caveats import INVALID_DEFAULT_SELECTOR
 from webhook.placement.stranded import leaving_nodes
 
-# A chart often creates these a moment after the DaemonSet that names them.
-_MAY_FOLLOW = {
+# The field that names each of `codes.MAY_FOLLOW`.
+_FIELDS = {
     codes.MISSING_RUNTIME_CLASS: "runtimeClassName",
     codes.MISSING_PRIORITY_CLASS: "priorityClassName",
     codes.MISSING_SERVICE_ACCOUNT: "serviceAccountName",
@@ -108,8 +108,10 @@ class BlockedNodes(Check):
             return
         causes, contests, caveats = context.nodes.forecast
         if context.on_admission:
-            yield from (_missing(context, cause) for cause in causes if cause.code in _MAY_FOLLOW)
-            causes = [cause for cause in causes if cause.code not in _MAY_FOLLOW]
+            yield from (
+                _missing(context, cause) for cause in causes if cause.code in codes.MAY_FOLLOW
+            )
+            causes = [cause for cause in causes if cause.code not in codes.MAY_FOLLOW]
 
         counted_in = partial(self._counts, context)
         firm = _Blockage(covered, [*filter(counted_in, causes)], [*filter(counted_in, contests)])
@@ -179,7 +181,7 @@ def _missing(context: Context, cause: Cause) -> Finding:
         nodes=context.nodes.covered,
         items=frozenset([cause.code]) if cause.opt_in else frozenset(),
         remedies=no_fix(_ADVICE.get(cause.code, "create the class, or name one that exists")),
-        path=(*POD_SPEC, _MAY_FOLLOW[cause.code]),
+        path=(*POD_SPEC, _FIELDS[cause.code]),
         advisory=True,
     )
 

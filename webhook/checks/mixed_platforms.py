@@ -98,7 +98,7 @@ def _unselected(context: Context, key: str, groups: dict[str, NodeSet]) -> Findi
     return finding
 
 
-def _constrains(context: Context, key: str, *, always: bool = False) -> bool:
+def _constrains(context: Context, key: str, *, always: bool) -> bool:
     pod = context.daemon_set.pod
     names = {key, *(old for old, new in DEPRECATED_LABELS.items() if new == key)}
     if not names.isdisjoint(pod.node_selector):

@@ -76,8 +76,8 @@ class OnePerNode(Check):
     def _variants(self, context: Context) -> list[_Variant]:
         return [
             _variant(daemon_set, context)
-            for _, daemon_set in sorted(context.cluster.daemon_sets.items())
-            if self.applies_to(daemon_set, context.cluster) and not daemon_set.deletion_timestamp
+            for daemon_set in context.cluster.active_daemon_sets()
+            if self.applies_to(daemon_set, context.cluster)
         ]
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, NoFixError, edits
 from webhook.checks.sdk.parameters import NonEmpty, ObjectName
 from webhook.common.text import some_of
+from webhook.kube.objects import SYSTEM_NAMESPACE
 from webhook.kube.pod import PodSpec
 
 _NODE_CRITICAL = "system-node-critical"
@@ -63,7 +64,7 @@ class RequiredPriorityClass(Check):
 
 def _usual_classes(context: Context) -> list[str]:
     namespace = context.daemon_set.namespace
-    if namespace == "kube-system":
+    if namespace == SYSTEM_NAMESPACE:
         return [_NODE_CRITICAL]
     neighbours = (it for it in context.cluster.daemon_sets.values() if it.namespace == namespace)
     counts = Counter(filter(None, (each.pod.priority_class_name for each in neighbours)))

@@ -76,7 +76,7 @@ def _audit(
     policy: "Policy", now: datetime, namespace: str | None, state: "State", needs: "Needs"
 ) -> "Audit":
     from webhook.analysis.audit.audit import audit
-    from webhook.analysis.requirements import require_daemon_sets, standing_daemon_sets
+    from webhook.analysis.requirements import require_daemon_sets
     from webhook.kube.kinds import DAEMON_SET
     from webhook.policy.cluster_scope import scope_warnings
 
@@ -85,7 +85,7 @@ def _audit(
     # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
     if not (DAEMON_SET in cluster.listed and any(it.check.audit_only for it in policy.rules)):
         require_daemon_sets(cluster)
-    total, done = len(standing_daemon_sets(cluster)), count(1)
+    total, done = len(cluster.active_daemon_sets()), count(1)
     with progress("auditing") as say:
         return audit(
             policy,

@@ -17,6 +17,11 @@ class Globs:
         return text in self.literals or bool(self._wild and self._wild.fullmatch(text))
 
 
+def fits_any(pattern: str, texts: Iterable[str]) -> bool:
+    glob = Globs([pattern])
+    return any(text in glob for text in texts)
+
+
 def _expression(pattern: str) -> str:
     first, *middle, last = map(re.escape, pattern.split("*"))
     # The earliest match of each middle part is always good enough, so never go back to it.

@@ -24,6 +24,20 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
+def counted_in_set(count: int, node_set: str) -> str:
+    """As in `3 linux nodes`."""
+    return counted(count, "node" if node_set == "all" else f"{node_set} node")
+
+
+def named(noun: str, names: Sequence[str], limit: int = 3) -> str:
+    """As in `pool a`, or `pools a, b`."""
+    return f"{noun}{'s' if names[1:] else ''} {some_of(names, limit=limit)}"
+
+
+def between(low: int, high: int) -> str:
+    return str(low) if low == high else f"{low} to {high}"
+
+
 def some_of(words: Sequence[str], total: int | None = None, limit: int = 3) -> str:
     """The first few words and a count of the rest, as in `a, b, c and 4 more`."""
     shown = words[:limit]

@@ -71,10 +71,14 @@ LEAVING_TAINTS = (
     "remediator.aks.microsoft.com/unschedulable",
 )
 
+# The node controller sets one of these on every node whose Ready condition is not True.
+NOT_READY_TAINT = "node.kubernetes.io/not-ready"
+UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
+
 # These tell of a node's condition.
 CONDITION_TAINTS = (
-    "node.kubernetes.io/not-ready",
-    "node.kubernetes.io/unreachable",
+    NOT_READY_TAINT,
+    UNREACHABLE_TAINT,
     "node.kubernetes.io/disk-pressure",
     "node.kubernetes.io/memory-pressure",
     "node.kubernetes.io/pid-pressure",

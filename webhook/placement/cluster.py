@@ -66,9 +66,33 @@ class Cluster:
         """The objects of any kind but Node and Pod, as its row in the table arranges them."""
         return self.daemon_sets if kind is kinds.DAEMON_SET else self.other_kinds.get(kind, {})
 
+    def with_objects(self, kind: Kind, objects: Mapping[Any, Any]) -> "Cluster":
+        """With these in place of one of `other_kinds`."""
+        return replace(self, other_kinds={**self.other_kinds, kind: objects})
+
     def with_namespaces(self, namespaces: Iterable[Namespace]) -> "Cluster":
-        merged = {**self.namespaces, **{each.name: each for each in namespaces}}
-        return replace(self, other_kinds={**self.other_kinds, kinds.NAMESPACE: merged})
+        added = {each.name: each for each in namespaces}
+        return self.with_objects(kinds.NAMESPACE, {**self.namespaces, **added})
+
+    def with_applied(self, daemon_sets: Iterable[DaemonSet]) -> "Cluster":
+        """DaemonSets that are applied together compete for ports, and may share the nodes out."""
+        together = {each.key: each for each in daemon_sets}
+        superseded = {**self.superseded, **{key: self.standing(key) for key in together}}
+        return replace(self, daemon_sets={**self.daemon_sets, **together}, superseded=superseded)
+
+    def active_daemon_sets(self) -> list[DaemonSet]:
+        """All but those being deleted, in name order."""
+        return [each for _, each in sorted(self.daemon_sets.items()) if not each.deletion_timestamp]
+
+    def pods_of(self, daemon_set: DaemonSet) -> Sequence[RunningPod]:
+        return self.memo.get("pods by owner", self._pods_by_owner).get(daemon_set.key, ())
+
+    def _pods_by_owner(self) -> dict[Key, list[RunningPod]]:
+        pods: dict[Key, list[RunningPod]] = {}
+        for pod in self.pods:
+            if pod.daemon_set:
+                pods.setdefault((pod.namespace, pod.daemon_set), []).append(pod)
+        return pods
 
     def standing(self, key: Key) -> DaemonSet | None:
         """The version whose pods are in the cluster now."""

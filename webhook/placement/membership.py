@@ -1,7 +1,8 @@
 """Which nodes a rule about a set counts, and why it leaves out the others."""
 
 from webhook.kube.taints import TaintPattern
-from webhook.placement.bitsets import without
+from webhook.kube.well_known import NOT_READY_TAINT, UNREACHABLE_TAINT
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
@@ -9,9 +10,7 @@ from webhook.placement.queries import NodeQuery
 from webhook.placement.stranded import leaving_nodes
 from webhook.placement.taint_table import taint_table
 
-NOT_IN_SET, VIRTUAL = "not-in-set", "virtual"
-# The node controller sets one of these on every node whose Ready condition is not True.
-_DOWN_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+NOT_IN_SET, VIRTUAL, DOWN = "not-in-set", "virtual", "down"
 
 
 def never_counted(node_set: NodeQuery, fleet: Fleet, conventions: Conventions) -> list[Cause]:
@@ -27,8 +26,14 @@ def never_counted(node_set: NodeQuery, fleet: Fleet, conventions: Conventions) -
 
 def out_of_service(fleet: Fleet) -> list[Cause]:
     """Where nobody can expect a pod to be Ready."""
-    not_ready, unreachable = (fleet.with_taint(TaintPattern(k, None, None)) for k in _DOWN_TAINTS)
+    unreachable, not_ready = down_nodes(fleet)
     return [
         Cause("leaving", "being removed", leaving_nodes(fleet)),
-        Cause("down", "not ready or unreachable", not_ready | unreachable),
+        Cause(DOWN, "not ready or unreachable", not_ready | unreachable),
     ]
+
+
+def down_nodes(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
+    """The unreachable nodes, and the others whose Ready condition is not True."""
+    unreachable = fleet.with_taint(TaintPattern(UNREACHABLE_TAINT))
+    return unreachable, without(fleet.with_taint(TaintPattern(NOT_READY_TAINT)), unreachable)

@@ -11,6 +11,7 @@ from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Forecast
+from webhook.placement.membership import down_nodes
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.existing_pods import existing_pods_of
 from webhook.placement.scheduler.predict import forecast
@@ -91,7 +92,7 @@ def _without_surge(
     contested: list[tuple[Cause, int]],
 ) -> Stall | None:
     """Every node that has no available pod counts against maxUnavailable."""
-    unreachable, not_ready = _down_nodes(new.fleet)
+    unreachable, not_ready = _down_for_long(new.fleet)
     if not (unreachable or not_ready or blocked or contested):
         return None
     # A pod on the host's network can become ready on such a node, and may even repair it.
@@ -145,7 +146,7 @@ def _with_surge(
     causes = [*blocked, *surge_conflicts(old, new)]
     if not (causes or contested):
         return None
-    unreachable, not_ready = _down_nodes(new.fleet)
+    unreachable, not_ready = _down_for_long(new.fleet)
     pods = _old_pods(old, without(staying, unreachable | not_ready))
     stuck, had = nodes_of(causes) & pods.nodes, pods.nodes.bit_count()
     least = stuck.bit_count() - pods.unready
@@ -200,22 +201,18 @@ def _a_pod_is_missing(old: Placement, among: NodeSet) -> tuple[bool, bool]:
     return gained > status.number_misscheduled, gained > 0 or short
 
 
-def _down_nodes(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
+def _down_for_long(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
     """The unreachable and the not ready, but for those that are leaving or have only just come."""
 
-    def tainted(key: str) -> NodeSet:
-        return fleet.with_taint(TaintPattern(key, None, None))
-
     def find() -> tuple[NodeSet, NodeSet]:
-        unreachable = tainted("node.kubernetes.io/unreachable")
-        not_ready = without(tainted("node.kubernetes.io/not-ready"), unreachable)
+        unreachable, not_ready = down_nodes(fleet)
         for key in fleet.taints:
             if key in _STARTING:
-                not_ready = without(not_ready, tainted(key))
+                not_ready = without(not_ready, fleet.with_taint(TaintPattern(key)))
         leaving = leaving_nodes(fleet)
         return without(unreachable, leaving), without(not_ready, leaving)
 
-    return fleet.memo.get(_down_nodes, find)
+    return fleet.memo.get(_down_for_long, find)
 
 
 def _undeletable_pods(old: Placement, unreachable: NodeSet) -> tuple[int, Stranded]:
@@ -247,7 +244,7 @@ def _old_pods(old: Placement, among: NodeSet) -> _OldPods:
     else:
         never = nodes_of(each for each in _lasting(forecast(old)) if not each.unconfirmed)
         expected = without(old.desired, never)
-    unreachable, not_ready = _down_nodes(old.fleet)
+    unreachable, not_ready = _down_for_long(old.fleet)
     expected = without(expected, unreachable | not_ready)
     if (
         status

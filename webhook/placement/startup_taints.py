@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.objects import SYSTEM_NAMESPACE
 from webhook.kube.taints import NO_SCHEDULE, TaintPattern
+from webhook.kube.well_known import NOT_READY_TAINT
 
-NOT_READY = TaintPattern("node.kubernetes.io/not-ready", None, NO_SCHEDULE)
+NOT_READY = TaintPattern(NOT_READY_TAINT, None, NO_SCHEDULE)
 UNINITIALIZED = TaintPattern("node.cloudprovider.kubernetes.io/uninitialized", "true", NO_SCHEDULE)
 
 _NAME_LABELS = ("k8s-app", "app", "app.kubernetes.io/name")
@@ -101,7 +103,9 @@ def roles_of(daemon_set: DaemonSet) -> list[Agent]:
     if NETWORK_PLUGIN in roles and not daemon_set.pod.host_network:
         roles.remove(NETWORK_PLUGIN)
     is_critical = daemon_set.pod_labels.get(_GARDENER_LABEL) == "true"
-    return [*roles, _GARDENER] if is_critical and daemon_set.namespace == "kube-system" else roles
+    return (
+        [*roles, _GARDENER] if is_critical and daemon_set.namespace == SYSTEM_NAMESPACE else roles
+    )
 
 
 def taints_to_tolerate(daemon_set: DaemonSet) -> list[TaintPattern]:

@@ -63,20 +63,12 @@ def leaving_nodes(fleet: Fleet) -> NodeSet:
 
     def find() -> NodeSet:
         keys = (key for key in fleet.taints if key in _LEAVING)
-        return reduce(or_, (fleet.with_taint(TaintPattern(key, None, None)) for key in keys), 0)
+        return reduce(or_, (fleet.with_taint(TaintPattern(key)) for key in keys), 0)
 
     return fleet.memo.get(leaving_nodes, find)
 
 
 def own_pods(placement: Placement) -> Sequence[RunningPod]:
     """The DaemonSet's pods that are neither finished nor on their way out."""
-    cluster = placement.cluster
-
-    def index() -> dict[tuple[str, str], list[RunningPod]]:
-        pods: dict[tuple[str, str], list[RunningPod]] = {}
-        for pod in cluster.pods:
-            if pod.daemon_set and not (pod.terminating or pod.finished):
-                pods.setdefault((pod.namespace, pod.daemon_set), []).append(pod)
-        return pods
-
-    return cluster.memo.get(own_pods, index).get(placement.daemon_set.key, ())
+    pods = placement.cluster.pods_of(placement.daemon_set)
+    return [pod for pod in pods if not (pod.terminating or pod.finished)]

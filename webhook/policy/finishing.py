@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from webhook.checks.sdk.context import NO_NODES, JudgedPools
 from webhook.common import deadline
 from webhook.common.errors import InputError, Location
-from webhook.common.text import some_of
+from webhook.common.text import named, some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD
 from webhook.placement.causes import nodes_of
@@ -91,9 +91,7 @@ def _changed_pools(evaluation: Evaluation, ruling: Ruling) -> Iterator[Detail]:
         names = pools.fleet.pools_of(ruling.finding.pools)
         for verb in ("adds", "alters"):
             if changed := [name for name in names if old_pools.change_to(name) == verb]:
-                yield Detail(
-                    f"this change {verb} the pool{'s' * bool(changed[1:])} {some_of(changed)}"
-                )
+                yield Detail(f"this change {verb} the {named('pool', changed)}")
 
 
 class _Finisher:
@@ -203,10 +201,10 @@ class _Finisher:
         own = (each for check in checks for each in check.caveats(evaluation.context))
         return list(dict.fromkeys([*own, *_unknown_scope(evaluation, self._installed)]))
 
-    def _attempt(self, where: str, compute: Callable[..., T], *arguments: Any) -> T | None:
+    def _attempt(self, where: str, compute: Callable[[], T]) -> T | None:
         try:
             deadline.check()
-            return compute(*arguments)
+            return compute()
         except deadline.OutOfTime:
             return None
         except Exception as error:  # noqa: BLE001 (the verdict stands, and the fault is reported)

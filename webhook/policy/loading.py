@@ -62,7 +62,7 @@ def load_policy(*paths: str | Path) -> Policy:
 
 
 def parse_policy(text: str, source: str) -> Policy:
-    return policy_from(list(parse_documents(text.encode(), source)), Location(source))
+    return layered_policy({Location(source): list(parse_documents(text.encode(), source))})
 
 
 def _documents(path: Path) -> Iterator[Document]:
@@ -76,11 +76,6 @@ def _documents(path: Path) -> Iterator[Document]:
         raise InputError("the folder has no *.yaml or *.yml file", Location(str(path)))
     for file in files:
         yield from parse_documents(read_bytes(str(file)), str(path / file.name))
-
-
-def policy_from(documents: Sequence[Document], origin: Location) -> Policy:
-    """The policy that these documents make together."""
-    return layered_policy({origin: documents})
 
 
 def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:

@@ -29,3 +29,8 @@ class ScopeIndex(Generic[T]):
         return [
             entry for scope, entry in map(self._entries.__getitem__, positions) if name in scope
         ]
+
+
+def reaches_namespace(patterns: Iterable[str], namespace: str | None) -> bool:
+    """Whether a `for` can hold a DaemonSet of this namespace. With none given, it can."""
+    return not namespace or namespace in Globs(pattern.partition("/")[0] for pattern in patterns)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from webhook.common.text import printable
+from webhook.common.text import between, printable
 from webhook.common.times import time_text
 from webhook.results.evidence import Evidence
 from webhook.results.required import Readiness
@@ -46,7 +46,6 @@ def scope_text(evidence: Evidence) -> str:
 
 def ready_text(readiness: Readiness) -> str:
     """As in `16 to 17, by the status`."""
-    low, high = readiness.at_least, readiness.at_most
     if readiness.source is None:
         return "0" if readiness.outcome == "unmet" else "unknown"
-    return f"{low if low == high else f'{low} to {high}'}, by the {readiness.source}"
+    return f"{between(readiness.at_least, readiness.at_most)}, by the {readiness.source}"

@@ -10,6 +10,7 @@ from webhook.report.caveats import caveat_texts
 from webhook.report.groups import Group, groups_of
 from webhook.results.audit import Audit, Audited, NodeStates
 from webhook.results.needs import FAULTS, GAP_STATES, State
+from webhook.results.verdict import WORST_FIRST
 
 _LEGEND_ORDER: tuple[State, ...] = ("covered", *FAULTS, "waiting", "not-expected")
 # One node that waits must not hide a hundred that are covered; one that is missed must.
@@ -70,7 +71,7 @@ def matrix_of(audit: Audit) -> Matrix:
 def worst_first(audit: Audit) -> list[Audited]:
     return sorted(
         audit.daemon_sets,
-        key=lambda each: (["deny", "warn", "admit"].index(each.result.verdict), not each.has_gap),
+        key=lambda each: (WORST_FIRST.index(each.result.verdict), not each.has_gap),
     )
 
 

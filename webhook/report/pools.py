@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from click import style
 
-from webhook.common.text import counted, printable, some_of
+from webhook.common.text import counted, named, printable, some_of
 from webhook.report.findings import safe_line
 from webhook.results.audit import Audit
 from webhook.results.pools import Covered, PoolCoverage
@@ -38,7 +38,7 @@ def pool_lines(
         groups.setdefault((shown, change), []).append(name)
     order = list(_COLOURS)
     for coverage, change in sorted(groups, key=lambda group: order.index(group[0].covered)):
-        subject = _named(groups[coverage, change])
+        subject = named("pool", groups[coverage, change], _MOST_NAMES)
         first, *rest = [each.message for each in coverage.causes[:_MOST_CAUSES]] or [""]
         line = f"{subject}: {coverage.covered}{change}{first and '; '}{first}"
         yield style(safe_line(line), fg=_COLOURS[coverage.covered])
@@ -74,7 +74,7 @@ def pool_summaries(audit: Audit, *, in_full: bool) -> list[PoolSummary]:
         )
         alike.setdefault((tally(each for _, each in found), gaps), []).append(pool)
     return [
-        PoolSummary(safe_line(f"{_named(pools)}: {shares}"), gaps)
+        PoolSummary(safe_line(f"{named('pool', pools, _MOST_NAMES)}: {shares}"), gaps)
         for (shares, gaps), pools in alike.items()
     ]
 
@@ -94,7 +94,3 @@ def tally(coverages: Iterable[PoolCoverage]) -> str:
         return "no DaemonSet selects it" if total else "it can have no node"
     shares = f"of {counted(total, 'DaemonSet')}, covered {', '.join(parts)}"
     return shares + (f"; {away} select{'' if away > 1 else 's'} other nodes" if away else "")
-
-
-def _named(pools: Sequence[str]) -> str:
-    return f"pool{'s' if pools[1:] else ''} {some_of(pools, limit=_MOST_NAMES)}"

@@ -1,6 +1,6 @@
 """The sets of nodes that rules require, as the terminal and the page tell of them."""
 
-from webhook.common.text import counted, some_of
+from webhook.common.text import between, counted_in_set, some_of
 from webhook.placement.fleet import Fleet
 from webhook.report.findings import safe_line
 from webhook.report.node_names import with_nodes
@@ -16,10 +16,9 @@ def statement(required: RequiredSet) -> str:
         lack = f"there is no {sought} to run" if is_absent else "nothing tells what runs"
         return safe_line(f"{lack} on the {nodes}")
     names = ["/".join(key) for key in required.daemon_sets]
-    low, high = readiness.at_least, readiness.at_most
     return safe_line(
         f"{some_of(names)} {'run' if names[1:] else 'runs'} on "
-        f"{low if low == high else f'{low} to {high}'} of {nodes}, by the {readiness.source}"
+        f"{between(readiness.at_least, readiness.at_most)} of {nodes}, by the {readiness.source}"
     )
 
 
@@ -35,5 +34,4 @@ def left_out(required: RequiredSet, fleet: Fleet) -> list[str]:
 
 
 def _nodes(required: RequiredSet) -> str:
-    noun = "node" if required.name == "all" else f"{required.name} node"
-    return counted(required.counted.bit_count(), noun)
+    return counted_in_set(required.counted.bit_count(), required.name)

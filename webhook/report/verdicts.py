@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from webhook.common.text import counted
 from webhook.report.clusters import by_daemon_set
-from webhook.results.verdict import Checked, Result, Verdict
+from webhook.results.verdict import WORST_FIRST, Checked, Result, Verdict
 
 SEVERITIES = {"deny": "error", "warn": "warning", "audit": "note", "none": "note"}
 # Worst first.
@@ -17,7 +17,7 @@ VERDICT_WORDS: dict[Verdict, str] = {
 
 
 def worst_verdict(results: Iterable[Result]) -> Verdict:
-    return min((each.verdict for each in results), key=list(VERDICT_WORDS).index)
+    return min((each.verdict for each in results), key=WORST_FIRST.index)
 
 
 def tally(checked: Checked) -> str:

@@ -16,6 +16,8 @@ from webhook.results.needs import AppliedAction
 Verdict = Literal["admit", "warn", "deny"]
 Because = Literal["existing", "exempt", "confirmed", "rollback", "trial", "unchecked"]
 
+WORST_FIRST: tuple[Verdict, ...] = ("deny", "warn", "admit")
+
 
 class Detail(NamedTuple):
     """One line under a headline."""

@@ -14,7 +14,7 @@ from webhook.checks.sdk.registry import check_names
 from webhook.common.errors import InputError, Location
 from webhook.inputs.files.documents import parse_documents, read_documents
 from webhook.policy import document as policy_format
-from webhook.policy.loading import policy_from
+from webhook.policy.loading import layered_policy
 
 
 def schema(name):
@@ -97,7 +97,7 @@ def test_the_policy_schema_refuses_what_the_loader_refuses(rule):
     document = parsed(f"version: 1\nrules: [{rule}]")
     assert not schema("policy").is_valid(document.value)
     with pytest.raises(InputError):
-        policy_from([document], Location("text"))
+        layered_policy({Location("text"): [document]})
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
 from webhook.analysis.failed_create import failed_create, lacks_pods
 from webhook.analysis.pools import pool_caveats, pool_coverage
-from webhook.analysis.requirements import standing_daemon_sets
 from webhook.checks.sdk.audit_check import NO_READINESS
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import some_of
@@ -42,7 +41,7 @@ def audit(
     most_findings: int | None = None,
 ) -> Audit:
     """Judges each as a create. `pause` is called after each, to let more urgent work run."""
-    daemon_sets = standing_daemon_sets(cluster)
+    daemon_sets = cluster.active_daemon_sets()
     if not policy.is_whole:
         # They would speak of gaps that "no rule requires".
         needs = needs._replace(observations=False)

@@ -10,10 +10,8 @@ from webhook.analysis.idle_rules import (
     idle_rules,
     near_miss_of_set,
 )
-from webhook.analysis.requirements import standing_daemon_sets
 from webhook.checks.sdk import Context
 from webhook.common.errors import Location, did_you_mean
-from webhook.common.globs import Globs
 from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.kube.well_known import OS_LABEL
@@ -21,6 +19,7 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.queries import node_queries
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.policy import Exemption, Policy
+from webhook.policy.scopes import reaches_namespace
 from webhook.results.audit import PolicyObservation
 
 EXEMPTION_EXPIRED = "exemption-expired"
@@ -42,11 +41,11 @@ def policy_observations_of(
     namespace: str | None,
 ) -> list[PolicyObservation]:
     """Those that concern the namespace, if one is given. Every DaemonSet must be evaluated."""
-    names = {str(each) for each in standing_daemon_sets(cluster)}
+    names = {str(each) for each in cluster.active_daemon_sets()}
     found = [
         PolicyObservation(code, message, location)
         for code, message, location, scope, _ in idle_rules(policy, cluster)
-        if _concerns(scope, namespace)
+        if reaches_namespace(scope, namespace)
     ]
     if not policy.is_whole:
         return found
@@ -56,7 +55,7 @@ def policy_observations_of(
     for exemption in policy.exemptions:
         scope, location = exemption.scope.patterns, exemption.location
         title = f"the exemption for {some_of(scope)}"
-        if not _concerns(scope, namespace):
+        if not reaches_namespace(scope, namespace):
             continue
         if exemption.has_expired(now):
             message = f"{title} expired on {exemption.expires} ({exemption.reason})"
@@ -79,15 +78,11 @@ def _may_be_needed(exemption: Exemption, cluster: Cluster) -> bool:
     return unknown or exemption.is_for_one_change
 
 
-def _concerns(scope: Iterable[str], namespace: str | None) -> bool:
-    return not namespace or namespace in Globs(pattern.partition("/")[0] for pattern in scope)
-
-
 def _unmatched(
     scope: Iterable[str], at: Location, names: Collection[str], namespace: str | None
 ) -> Iterator[PolicyObservation]:
     for name in sorted(set(scope)):
-        if "*" not in name and name not in names and _concerns([name], namespace):
+        if "*" not in name and name not in names and reaches_namespace([name], namespace):
             message = f"an exemption is for {name}, which does not exist{did_you_mean(name, names)}"
             yield PolicyObservation(UNMATCHED_NAME, message, at)
 

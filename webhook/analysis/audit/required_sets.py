@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from webhook.analysis.requirements import standing_daemon_sets
 from webhook.checks.sdk import Finding
 from webhook.checks.sdk.audit_check import AuditCheck
-from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
 from webhook.kube.pod import PodSpec
@@ -18,6 +16,7 @@ from webhook.policy.change import Change
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.judge import with_audit_findings, without_rules
 from webhook.policy.policy import Policy, Rule
+from webhook.policy.scopes import reaches_namespace
 from webhook.results.required import RequiredSet
 
 
@@ -27,11 +26,12 @@ class RequiredSets:
         self._sets: list[tuple[Rule, RequiredSet]] = []
         # For each DaemonSet, the rules that only audits judge, with what they found.
         self._findings: dict[Key, dict[Rule, Finding | None]] = {}
-        standing = standing_daemon_sets(cluster)
+        active = cluster.active_daemon_sets()
         for rule in policy.rules:
             if name := rule.check.expected_nodes():
-                daemon_sets = [each for each in standing if rule.check.applies_to(each, cluster)]
+                daemon_sets = [each for each in active if rule.check.applies_to(each, cluster)]
                 self._sets += ((rule, each) for each in self._required(rule, name, daemon_sets))
+        self._unmatched = [rule for rule, each in self._sets if not each.daemon_sets]
 
     def concerning(self, namespace: str | None) -> list[RequiredSet]:
         return [
@@ -39,23 +39,21 @@ class RequiredSets:
             for rule, required in self._sets
             if not namespace
             or any(key[0] == namespace for key in required.daemon_sets)
-            or (not required.daemon_sets and any(_is_in(it, namespace) for it in rule.check.for_))
+            or (not required.daemon_sets and reaches_namespace(rule.check.for_, namespace))
         ]
 
     def completed(self, evaluation: Evaluation) -> Evaluation:
         """With the rules that only audits judge."""
         findings = self._findings.get(evaluation.change.daemon_set.key, {})
-        absent = [rule for rule, each in self._sets if not each.daemon_sets]
         return with_audit_findings(
-            evaluation, {r: f for r, f in findings.items() if r not in absent}
+            evaluation, {r: f for r, f in findings.items() if r not in self._unmatched}
         )
 
     def absent(self, namespace: str | None) -> Iterator[Evaluation]:
         """One for each pattern of a rule that matches no DaemonSet, named as that pattern."""
-        rules = [rule for rule, each in self._sets if not each.daemon_sets]
         for (space, name), findings in sorted(self._findings.items()):
-            theirs = {rule: finding for rule, finding in findings.items() if rule in rules}
-            if theirs and (not namespace or _is_in(space, namespace)):
+            theirs = {rule: each for rule, each in findings.items() if rule in self._unmatched}
+            if theirs and reaches_namespace([space], namespace):
                 change = Change(DaemonSet(namespace=space, name=name, pod=PodSpec()))
                 blank = without_rules(self._policy, self._cluster, change, self._now)
                 yield with_audit_findings(blank, theirs)
@@ -79,7 +77,3 @@ class RequiredSets:
             yield RequiredSet(
                 rule.summary, name, keys, counted, first_causes(causes, fleet.everyone)
             )
-
-
-def _is_in(pattern: str, namespace: str) -> bool:
-    return namespace in Globs([pattern.partition("/")[0]])

@@ -8,7 +8,7 @@ from webhook.kube.kinds import Key
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.fleet import Fleet
-from webhook.placement.membership import NOT_IN_SET, VIRTUAL
+from webhook.placement.membership import DOWN, NOT_IN_SET, VIRTUAL
 from webhook.placement.stranded import leaving_nodes
 from webhook.results.audit import Audit, Audited
 from webhook.results.required import RequiredSet
@@ -44,7 +44,7 @@ class _Comparison:
     def of(self, was: RequiredSet, required: RequiredSet) -> Iterator[Loss]:
         rule, readiness = required.rule.name, required.readiness
         # A node that is down is still of the set.
-        down = nodes_of(each for each in was.left_out if each.code == "down")
+        down = nodes_of(each for each in was.left_out if each.code == DOWN)
         members = self._today(was.counted | down)
         for cause in required.left_out:
             if cause.code in (NOT_IN_SET, VIRTUAL) and (nodes := cause.nodes & members):

@@ -6,7 +6,7 @@ from typing import Any
 
 from webhook.analysis.policy_tests.document import CompactNode, CompactPods, CompactPool
 from webhook.common.errors import unknown_name
-from webhook.common.globs import Globs
+from webhook.common.globs import Globs, fits_any
 from webhook.common.times import parse_duration, time_text
 from webhook.inputs.files.document import Document, FieldPath, Written
 from webhook.inputs.manifests.reading import Manifest, manifest_from
@@ -56,7 +56,7 @@ def expanded_pool(name: str, pool: CompactPool) -> NodePool:
 
 def expanded_pods(pods: CompactPods, at: Document, nodes: Collection[str]) -> Iterator[RunningPod]:
     for position, pattern in enumerate(pods.nodes):
-        if not any(map(Globs([pattern]).__contains__, nodes)):
+        if not fits_any(pattern, nodes):
             raise at.error(unknown_name("node", pattern, nodes), "nodes", position)
     # A DaemonSet's template is checked for unknown keys, as a Pod is not.
     template = expanded_manifest(at, pods.daemon_set or "default/pod").spec["template"]

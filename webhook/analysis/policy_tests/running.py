@@ -14,7 +14,7 @@ from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.authoring import CaseResult, Difference
 from webhook.results.needs import SEVEREST_FIRST, Needs
-from webhook.results.verdict import Result, RuleFinding
+from webhook.results.verdict import WORST_FIRST, Result, RuleFinding
 
 _NEEDS = Needs(not_evaluated=False, observations=False, pools=False)
 
@@ -48,7 +48,7 @@ def _result(case: Case) -> Result:
     ]
     if not results:
         raise case.document.error("there is no DaemonSet to audit, and no rule requires one")
-    return min(results, key=lambda each: ("deny", "warn", "admit").index(each.verdict))._replace(
+    return min(results, key=lambda each: WORST_FIRST.index(each.verdict))._replace(
         rules=[rule for each in results for rule in each.rules],
         findings=[finding for each in results for finding in each.findings],
         faults=[fault for each in results for fault in each.faults],

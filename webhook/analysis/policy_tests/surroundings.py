@@ -84,11 +84,8 @@ def _with_pools(cluster: Cluster, written: Surroundings) -> Cluster:
         return cluster
     own = {("", name): expanded_pool(name, pool) for name, pool in written.pools.items()}
     pools = {**cluster.of(kinds.NODE_POOL), **indexed(kinds.NODE_POOL, own)}
-    return replace(
-        cluster,
-        other_kinds={**cluster.other_kinds, kinds.NODE_POOL: pools},
-        listed=cluster.listed | {kinds.NODE_POOL},
-    )
+    cluster = cluster.with_objects(kinds.NODE_POOL, pools)
+    return replace(cluster, listed=cluster.listed | {kinds.NODE_POOL})
 
 
 def _with_pods(cluster: Cluster, written: Surroundings, document: Document) -> Cluster:

@@ -12,6 +12,7 @@ from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import counted, printable, shortened
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.objects import SYSTEM_NAMESPACE
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 from webhook.policy.change import Change
@@ -20,7 +21,6 @@ from webhook.policy.judge import judge
 from webhook.policy.loading import parse_policy
 from webhook.policy.policy import Policy
 
-_SYSTEM = "kube-system"
 _WHOLE_FLEET = ("all", "linux", "windows")
 
 _POOLS = """
@@ -166,7 +166,9 @@ def _coverage_rules(agents: Mapping[Group, Sequence[DaemonSet]]) -> Iterator[str
     for group, daemon_sets in agents.items():
         nodes = counted(group.nodes.bit_count(), "node")
         for is_system in (False, True):
-            if names := [str(d) for d in daemon_sets if (d.namespace == _SYSTEM) == is_system]:
+            if names := [
+                str(d) for d in daemon_sets if (d.namespace == SYSTEM_NAMESPACE) == is_system
+            ]:
                 yield _entry(
                     [f"These cover the set {group.name} ({nodes}) today, and must go on doing so."],
                     {
@@ -210,7 +212,7 @@ def _running_rules(
 
 def _reservation_rules(survey: Survey) -> Iterator[str]:
     for name, pattern, nodes, tolerated_by in survey.reservations():
-        guests = [str(each) for each in tolerated_by if each.namespace != _SYSTEM]
+        guests = [str(each) for each in tolerated_by if each.namespace != SYSTEM_NAMESPACE]
         comment = f"This taint reserves {counted(nodes.bit_count(), 'node')}."
         yield _entry(
             [comment + (" The exceptions tolerate it today." if guests else "")],
@@ -218,7 +220,7 @@ def _reservation_rules(survey: Survey) -> Iterator[str]:
                 "name": f"keep-off-{name}",
                 "check": "forbidden-toleration",
                 "taints": [str(pattern)],
-                "except": [f"{_SYSTEM}/*", *guests],
+                "except": [f"{SYSTEM_NAMESPACE}/*", *guests],
                 "action": "warn",
             },
         )

@@ -11,7 +11,7 @@ from webhook.checks.sdk.parameters import Bound, LabelKey, NodeSetName, WrittenB
 from webhook.checks.shared.details import pool_names
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.pools import pools_where
-from webhook.common.text import counted
+from webhook.common.text import counted_in_set
 from webhook.placement.bitsets import NodeSet, without
 
 
@@ -117,14 +117,13 @@ class Coverage(Check):
         if count >= needed and not pools:
             yield from unless_foreign_scheduler(context)
             return
+        of_set = counted_in_set(total, self.nodes)
         if context.pools and count >= needed:
             headline = f"would miss {pool_names(context.pools, pools)}, which it must cover"
         elif bound.is_everything:
-            headline = f"would run on {count} of the {self._counted(total)} it must cover"
+            headline = f"would run on {count} of the {of_set} it must cover"
         else:
-            headline = (
-                f"would run on {count} of {self._counted(total)}, under the minimum of {bound}"
-            )
+            headline = f"would run on {count} of {of_set}, under the minimum of {bound}"
         yield Finding(
             "too-few",
             f"{context.daemon_set} {headline}",
@@ -140,7 +139,7 @@ class Coverage(Check):
         covered, total = members & context.nodes.covered, members.bit_count()
         count = covered.bit_count()
         if count > bound.as_maximum(total):
-            share = f"{count} of {self._counted(total)}"
+            share = f"{count} of {counted_in_set(total, self.nodes)}"
             yield Finding(
                 "too-many",
                 f"{context.daemon_set} would run on {share}, over the maximum of {bound}",
@@ -148,6 +147,3 @@ class Coverage(Check):
                 details=lambda: [Detail(f"{count} covered", covered)],
                 remedies=no_fix("which nodes to leave is your choice; narrow its nodeSelector"),
             )
-
-    def _counted(self, total: int) -> str:
-        return counted(total, "node" if self.nodes == "all" else f"{self.nodes} node")

@@ -23,8 +23,8 @@ from webhook.checks.sdk.parameters import (
 )
 from webhook.checks.shared.details import counts
 from webhook.common.errors import did_you_mean
-from webhook.common.globs import Globs
-from webhook.common.text import counted, some_of
+from webhook.common.globs import fits_any
+from webhook.common.text import between, counted_in_set, some_of
 from webhook.common.times import parse_duration
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
@@ -108,7 +108,7 @@ class Running(AuditCheck):
 
     def _absent(self, cluster: Cluster, nodes: NodeSet, left_out: Sequence[Cause]) -> Assessment:
         is_certain = kinds.DAEMON_SET in cluster.listed
-        names = [str(each) for each in cluster.daemon_sets.values() if not each.deletion_timestamp]
+        names = [str(each) for each in cluster.active_daemon_sets()]
         findings = {}
         for pattern in self.for_:
             if not is_certain:
@@ -181,8 +181,7 @@ class Running(AuditCheck):
     ) -> Finding:
         daemon_set, nodes = placed.placement.daemon_set, assessment.counted
         details = list(self._details(tally, assessment, placed.placement.cluster))
-        low, high = tally.at_least, tally.at_most
-        share = f"{low if low == high else f'{low} to {high}'} of {self._nodes(nodes)}"
+        share = f"{between(tally.at_least, tally.at_most)} of {self._nodes(nodes)}"
         if not nodes:
             why = f"no node of the set {self.nodes} is counted"
             return _unchecked(daemon_set, "empty-set", why, details)
@@ -205,8 +204,8 @@ class Running(AuditCheck):
     def _details(self, tally: Tally, assessment: Assessment, cluster: Cluster) -> Iterator[Detail]:
         yield from counts(tally.missing, "without it")
         yield from tally.short.values()
-        names = [str(each) for each in cluster.daemon_sets.values() if not each.deletion_timestamp]
-        if gone := [it for it in self.for_ if not any(map(Globs([it]).__contains__, names))]:
+        names = [str(each) for each in cluster.active_daemon_sets()]
+        if gone := [it for it in self.for_ if not fits_any(it, names)]:
             yield Detail(f"no DaemonSet matches {some_of(gone)}")
         yield from counts(
             [it for it in assessment.left_out if it.code != NOT_IN_SET], "not counted"
@@ -215,7 +214,7 @@ class Running(AuditCheck):
             yield Detail("counted from the status; `daemonguard audit --pods` reads the pods")
 
     def _nodes(self, nodes: NodeSet) -> str:
-        return counted(nodes.bit_count(), "node" if self.nodes == "all" else f"{self.nodes} node")
+        return counted_in_set(nodes.bit_count(), self.nodes)
 
 
 def _lack_of_data(

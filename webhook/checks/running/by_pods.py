@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from webhook.checks.running.grace import Grace, is_partly_updated, last_update
 from webhook.checks.running.tally import Tally, why_no_pod
 from webhook.checks.sdk import JudgedPlacement
-from webhook.kube.kinds import Key
 from webhook.kube.running_pod import RunningPod
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes
-from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement
 
 
@@ -18,7 +16,7 @@ def tally_by_pods(placements: Sequence[JudgedPlacement], nodes: NodeSet, grace: 
     ready = replacing = 0
     causes: list[Cause] = []
     for placed in placements:
-        pods = _pods_of(placed.placement)
+        pods = placed.placement.cluster.pods_of(placed.placement.daemon_set)
         ready |= fleet.all_named(pod.node for pod in pods if pod.ready and not pod.terminating)
         replacing |= _being_replaced(placed.placement, pods, grace)
         staying = [pod for pod in pods if not pod.terminating]
@@ -52,16 +50,3 @@ def _being_replaced(placement: Placement, pods: Sequence[RunningPod], grace: Gra
         return 0
     old = [pod for pod in pods if pod.terminating]
     return fleet.all_named(pod.node for pod in [*new, *old]) & placement.desired
-
-
-def _pods_of(placement: Placement) -> Sequence[RunningPod]:
-    by_owner = placement.cluster.memo.get(_by_owner, lambda: _by_owner(placement.cluster))
-    return by_owner.get(placement.daemon_set.key, ())
-
-
-def _by_owner(cluster: Cluster) -> dict[Key, list[RunningPod]]:
-    pods: dict[Key, list[RunningPod]] = {}
-    for pod in cluster.pods:
-        if pod.daemon_set:
-            pods.setdefault((pod.namespace, pod.daemon_set), []).append(pod)
-    return pods

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from webhook.checks.sdk import Context, Detail, Finding
 from webhook.checks.sdk.context import NO_NODES
 from webhook.checks.sdk.parameters import Bound
-from webhook.common.text import counted, some_of
+from webhook.common.text import counted_in_set, some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.bitsets import NodeSet, without
@@ -18,13 +18,13 @@ def removal_finding(
 ) -> Finding | None:
     """Nodes that are down count here, so that the verdict does not hang on the day."""
     removed, cluster, settings = context.daemon_set, context.cluster, context.settings
-    nodes, noun = 0, "node" if node_set == "all" else f"{node_set} node"
+    nodes = 0
     if not context.why_no_nodes:
         fleet = context.nodes.fleet
         left_out = never_counted(settings.node_sets[node_set], fleet, settings.conventions)
         nodes = without(fleet.everyone, nodes_of(left_out))
     if not remaining:
-        where = f" on {counted(nodes.bit_count(), noun)}" if nodes else ""
+        where = f" on {counted_in_set(nodes.bit_count(), node_set)}" if nodes else ""
         headline = f"{removed} would be removed, but must run{where}"
         return Finding("absent", headline, nodes=nodes, details=lambda: _details(context, (), 0))
     if context.why_no_nodes:
@@ -37,7 +37,7 @@ def removal_finding(
     lost = without(context.nodes.running & nodes, kept)
     if not lost or kept.bit_count() >= minimum.as_minimum(nodes.bit_count()):
         return None
-    share = f"{kept.bit_count()} of {counted(nodes.bit_count(), noun)}"
+    share = f"{kept.bit_count()} of {counted_in_set(nodes.bit_count(), node_set)}"
     return Finding(
         "too-few",
         f"{removed} would be removed, leaving a pod on {share}, under the minimum of {minimum}",

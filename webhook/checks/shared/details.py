@@ -6,7 +6,7 @@ from heapq import nsmallest
 from webhook.checks.sdk import Detail, JudgedPlacement
 from webhook.checks.sdk.context import JudgedPools
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss, label_miss
-from webhook.common.text import counted, some_of
+from webhook.common.text import counted, named, some_of
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
@@ -44,15 +44,12 @@ def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iter
         for name in pools.fleet.pools_of(group.nodes):
             by_part.setdefault(part_of(pools.fleet, name, group), []).append(name)
         for part, names in list(by_part.items())[:MOST_CAUSES]:
-            yield Detail(f"{_pools(names)}{part and f' ({part})'} {word}: {group.message}")
+            which = named("pool", names) + (part and f" ({part})")
+            yield Detail(f"{which} {word}: {group.message}")
 
 
 def pool_names(pools: JudgedPools, among: NodeSet) -> str:
-    return _pools(pools.fleet.pools_of(among))
-
-
-def _pools(names: Sequence[str]) -> str:
-    return f"pool{'s' if names[1:] else ''} {some_of(names)}"
+    return named("pool", pools.fleet.pools_of(among))
 
 
 def waiting(placed: JudgedPlacement, nodes: NodeSet) -> Iterator[Detail]:

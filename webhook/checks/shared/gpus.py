@@ -39,14 +39,14 @@ def gpu_taints_named(context: Context) -> list[Taint]:
 def spare_gpu_software(context: Context, unwanted: Callable[[JudgedPlacement], NodeSet]) -> None:
     """For a remedy that leaves the unwanted nodes. Raises NoFixError if no GPU node remains."""
     if is_gpu_software(context):
-        found = [(placed, _gpu_nodes(context, placed)) for placed in context.placements]
+        found = [(placed, _gpu_nodes(placed)) for placed in context.placements]
         if any(nodes for _, nodes in found) and not any(
             without(nodes, unwanted(placed)) for placed, nodes in found
         ):
             raise NoFixError(ONLY_FOR_GPUS)
 
 
-def _gpu_nodes(context: Context, placed: JudgedPlacement) -> NodeSet:
+def _gpu_nodes(placed: JudgedPlacement) -> NodeSet:
     nodes = 0
     for key in _GPU_LABELS:
         nodes |= without(placed.fleet.with_key(key), placed.fleet.with_label(key, "false"))

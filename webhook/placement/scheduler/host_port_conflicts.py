@@ -72,10 +72,9 @@ def _conflicting(
 
 def _claims(cluster: Cluster) -> _Claims:
     claims: _Claims = defaultdict(lambda: defaultdict(list))
-    for _, daemon_set in sorted(cluster.daemon_sets.items()):
-        if not daemon_set.deletion_timestamp:
-            for port in host_ports(daemon_set.pod):
-                claims[port.slot][port.address].append(daemon_set)
+    for daemon_set in cluster.active_daemon_sets():
+        for port in host_ports(daemon_set.pod):
+            claims[port.slot][port.address].append(daemon_set)
     return claims
 
 

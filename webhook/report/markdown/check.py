@@ -14,7 +14,7 @@ from webhook.report.fixes import fix_lines
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.verdicts import SEVERITIES, VERDICT_WORDS, tally, worst_verdict
 from webhook.results.needs import SEVEREST_FIRST
-from webhook.results.verdict import Checked, Result
+from webhook.results.verdict import WORST_FIRST, Checked, Result
 
 # In bytes. A comment on GitHub takes 65,536 characters, and a job's summary 1 MiB.
 _LIMIT = 65_000
@@ -182,7 +182,7 @@ def _is_quiet(results: Sequence[Result]) -> bool:
 
 
 def _urgency(results: Sequence[Result]) -> tuple[int, bool]:
-    return list(VERDICT_WORDS).index(worst_verdict(results)), _is_quiet(results)
+    return WORST_FIRST.index(worst_verdict(results)), _is_quiet(results)
 
 
 def _finding_lines(results: Sequence[Result], names_clusters: bool) -> Iterator[str]:
