@@ -5,7 +5,7 @@ from itertools import product
 
 from tests.support import judging
 from tests.support.judging import affinity, expression, manifest
-from webhook.analysis.pools import pool_coverage
+from webhook.analysis.pools.coverage import pool_coverage
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet

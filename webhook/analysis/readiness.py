@@ -8,6 +8,13 @@ from webhook.placement.controller import Placement
 from webhook.placement.stranded import own_pods
 
 
+def nodes_with_pods(placement: Placement) -> tuple[NodeSet, NodeSet]:
+    """Those that have one of its pods, and those of them on which it is no longer Pending."""
+    fleet, pods = placement.fleet, own_pods(placement)
+    started = fleet.all_named(pod.node for pod in pods if pod.phase != "Pending")
+    return fleet.all_named(pod.node for pod in pods), started
+
+
 def ready_nodes(placement: Placement) -> NodeSet | None:
     """None if that is not known. A status names no nodes, so it tells only that there are none."""
     cluster, status = placement.cluster, placement.daemon_set.status
@@ -18,12 +25,11 @@ def ready_nodes(placement: Placement) -> NodeSet | None:
 
 def why_not_ready(placement: Placement) -> list[Cause]:
     """For the desired nodes that are known to have no Ready pod. A node may have several."""
-    fleet, desired, causes = placement.fleet, placement.desired, []
+    desired, causes = placement.desired, []
     message = "by its status, none of its pods is Ready"
     if POD in placement.cluster.listed:
-        pods, message = own_pods(placement), "its pod is not Ready"
-        present = fleet.all_named(pod.node for pod in pods)
-        started = fleet.all_named(pod.node for pod in pods if pod.phase != "Pending")
+        message = "its pod is not Ready"
+        present, started = nodes_with_pods(placement)
         causes.append(Cause("pods-missing", "it has no pod here", without(desired, present)))
         causes.append(Cause("pods-pending", "its pod is Pending", without(desired, started)))
     if (ready := ready_nodes(placement)) is not None:

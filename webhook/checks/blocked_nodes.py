@@ -137,7 +137,7 @@ class BlockedNodes(Check):
         return not (context.old and context.old.daemon_set.abridged and cause.code in _BY_SECURITY)
 
     def _warnings(self, context: Context, whole: _Blockage, firm: _Blockage) -> Iterator[Finding]:
-        """One for each opt-in code. Under `blocked`, they would excuse a later, real denial."""
+        """Each opt-in cause gets its own code: as `blocked`, it would excuse a later denial."""
         if whole.count <= self.max:
             return
         causes = [each for each in whole.causes if not self._counts(context, each)]

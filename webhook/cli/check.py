@@ -65,8 +65,8 @@ def command(
     A MANIFEST is a file, a folder, or - for standard input. Exits with 1 if anything is denied;
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
     """
-    from webhook.analysis.check_clusters import check_clusters
-    from webhook.analysis.proposed_pools import pool_documents
+    from webhook.analysis.check.proposed_pools import pool_documents
+    from webhook.analysis.check.several import check_clusters
     from webhook.inputs.manifests.reading import ManifestSet, read_manifests
     from webhook.policy.change import Requester
     from webhook.results.needs import Needs

@@ -47,8 +47,8 @@ def command(
     NS/NAME, ds/NAME, ds NAME, daemonset.apps/NAME, NAME or pod/NAME, with -n if the name is not
     unique. --node alone shows every DaemonSet on that node.
     """
-    from webhook.analysis.explain import explain
-    from webhook.analysis.subjects import names_a_pod
+    from webhook.analysis.explain.explain import explain
+    from webhook.analysis.explain.subjects import names_a_pod
     from webhook.inputs.manifests.reading import read_manifests
 
     if not (subjects or node):

@@ -62,7 +62,7 @@ def command(
     Without --node, -l or -f, it adds a new node. It never writes to the cluster. Exits with 1 if
     the change would break a rule that denies; else with 2 for bad input or no DaemonSet; else 0.
     """
-    from webhook.analysis.what_if import Target, what_if, what_if_proposed
+    from webhook.analysis.what_if.what_if import Target, what_if, what_if_proposed
     from webhook.inputs.node_edits import parse_node_edit
     from webhook.inputs.pools import read_proposal
 

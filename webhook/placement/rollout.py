@@ -202,7 +202,7 @@ def _a_pod_is_missing(old: Placement, among: NodeSet) -> tuple[bool, bool]:
 
 
 def _down_for_long(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
-    """The unreachable and the not ready, but for those that are leaving or have only just come."""
+    """As `down_nodes`, without those that are leaving or have only just joined."""
 
     def find() -> tuple[NodeSet, NodeSet]:
         unreachable, not_ready = down_nodes(fleet)

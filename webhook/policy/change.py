@@ -23,11 +23,11 @@ class Change(NamedTuple):
     daemon_set: DaemonSet
     # None for a create.
     old: DaemonSet | None = None
-    # Of the whole raw objects: the models hold too little to tell.
+    # Found by comparing the raw objects, since the models leave most fields out.
     spec_changed: bool = True
     template_changed: bool = True
     requester: Requester | None = None
-    # The new and the old one, to find among the revisions. None for a pod spec that a fix tries.
+    # The new and the old spec, to recognise a rollback by. None when a fix is being tried.
     specs: "tuple[Revision | StoredSpec, Revision | StoredSpec] | None" = None
     # A create under the name of `old`, which was deleted a moment ago.
     replaces: bool = False

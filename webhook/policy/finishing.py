@@ -13,7 +13,7 @@ from webhook.kube.daemonset import LABELS_FIELD
 from webhook.placement.causes import nodes_of
 from webhook.placement.forecast import Caveat
 from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
-from webhook.policy.fixes import Answer, FixSearch
+from webhook.policy.fixes import Answer, FixSearch, to_fix
 from webhook.policy.policy import Exemption
 from webhook.results.needs import SEVEREST_FIRST, Needs
 from webhook.results.verdict import Detail, Fault, Result, RuleFinding
@@ -85,7 +85,7 @@ def _share(placed: JudgedPools | None, pool: str) -> str:
 
 
 def _changed_pools(evaluation: Evaluation, ruling: Ruling) -> Iterator[Detail]:
-    """An unchanged DaemonSet's finding would be a riddle without this."""
+    """Says which pools changed, since the DaemonSet itself may be as it was."""
     old_pools, pools = evaluation.old_pools, evaluation.context.pools
     if old_pools and pools and ruling.because != "existing":
         names = pools.fleet.pools_of(ruling.finding.pools)
@@ -110,10 +110,8 @@ class _Finisher:
     def result(self, rulings: Sequence[Ruling]) -> Result:
         context, needs = self._evaluation.context, self._needs
         findings = [self._finding(ruling) for ruling in rulings]
-        fixable = [each for each in rulings if needs.guesses or not each.finding.guesses_intent]
-        by_action = ([each for each in fixable if each.action == action] for action in needs.fix)
-        to_fix = next(filter(None, by_action), None)
-        fix, no_fix = self._fix_for(to_fix) if to_fix else Answer()
+        asked = to_fix(rulings, needs)
+        fix, no_fix = self._fix_for(asked) if asked else Answer()
         if needs.fix_for_each_finding:
             # The trials are limited in number, so the severest findings go first.
             severities = [SEVEREST_FIRST.index(ruling.action) for ruling in rulings]

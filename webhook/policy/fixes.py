@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from webhook.checks.sdk import NoFixError, edits
 from webhook.checks.shared.tolerating_less import idle_tolerations
@@ -13,7 +13,8 @@ from webhook.common.memo import lazy
 from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.judge import judge
 from webhook.policy.trials import TOO_MANY_FINDINGS, Trial, Trials, require_small
-from webhook.results.verdict import Fix, NoFix
+from webhook.results.needs import Needs
+from webhook.results.verdict import Fix, NoFix, RuleFinding
 
 # A fix for more findings than this would be too long to read.
 MOST_FINDINGS = 32
@@ -29,11 +30,20 @@ ABOUT_PODS = (
 )
 _NO_TIME = "no time was left to verify one"
 
+F = TypeVar("F", Ruling, RuleFinding)
+
 
 class Answer(NamedTuple):
     fix: Fix | None = None
     # Why it leaves each of the findings that it does not clear.
     no_fix: Sequence[NoFix] = ()
+
+
+def to_fix(findings: Sequence[F], needs: Needs) -> list[F]:
+    """Those that a result's one fix is for: all that have the first action of `needs.fix`."""
+    fixable = [each for each in findings if needs.guesses or not each.guesses_intent]
+    by_action = ([each for each in fixable if each.action == action] for action in needs.fix)
+    return next(filter(None, by_action), [])
 
 
 class FixSearch:

@@ -121,6 +121,7 @@ class Policy:
     # Mistakes that an earlier release loaded, and so this one must.
     warnings: Sequence[InputError] = ()
     message: str = ""
+    # False if `--rule` has left some rules out.
     is_whole: bool = True
     digest: str = ""
     cluster_name: str | None = None
@@ -163,7 +164,7 @@ class Policy:
         return replace(whole, rules=rules, is_whole=False).in_cluster(self.cluster_name)
 
     def exemptions_for(self, change: Change, cluster: Cluster) -> list[Exemption]:
-        """Standing ones first, so that the glass is not broken for what is waived anyway."""
+        """Those for any change come first, so that an emergency one is used only if needed."""
         found = self._exemptions.holding(change.daemon_set)
         namespace = cluster.namespaces.get(change.daemon_set.namespace) if found else None
         found = [each for each in found if each.is_for(change.requester, namespace)]

@@ -14,6 +14,7 @@ from webhook.policy.fixes import (
     Answer,
     FixSearch,
     objection_to,
+    to_fix,
 )
 from webhook.policy.judge import judge
 from webhook.policy.trials import TOO_MANY_FINDINGS, Trial
@@ -46,10 +47,8 @@ def with_shared_fixes(
                 answers[keys] = Answer()
         return answers[keys]
 
-    fixable = [each for each in findings if needs.guesses or not each.guesses_intent]
-    by_action = ([each for each in fixable if each.action == action] for action in needs.fix)
-    to_fix = next(filter(None, by_action), None)
-    fix, no_fix = answer(to_fix) if to_fix else Answer()
+    chosen = to_fix(findings, needs)
+    fix, no_fix = answer(chosen) if chosen else Answer()
     if needs.fix_for_each_finding:
         own = {id(each): each._replace(**answer([each])._asdict()) for each in findings}
         results = [it._replace(findings=[own[id(each)] for each in it.findings]) for it in results]

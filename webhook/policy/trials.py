@@ -97,8 +97,9 @@ class Trials:
     def _only_comes_back(self, ruling: Ruling) -> bool:
         """Whether undoing a drop brings back the old version's warning about other nodes.
 
-        A warning about the dropped nodes still counts: the update may be meant to mend it. One
-        that leaves the pods no node at all is too high a price for a rule that only warns.
+        A warning about the dropped nodes themselves still counts against the fix, as the update
+        may have been meant to clear it. It does not if the update left the pods no node at all
+        and the rule only warns: nobody would mean that.
         """
         finding, start = ruling.finding, self.start.evaluation
         if self._installed or ruling.action == "deny" or ruling.key in self.start.rulings:

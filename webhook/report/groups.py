@@ -10,7 +10,7 @@ from webhook.kube import well_known
 from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.fleet import Fleet
-from webhook.placement.pool_members import members_by_pool
+from webhook.placement.pools.members import members_by_pool
 from webhook.results.audit import NodeStates
 
 # More columns than this cannot be read at a glance.

@@ -4,7 +4,7 @@ from webhook.common.text import counted, printable, some_of
 from webhook.kube.well_known import POOL_LABELS
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
-from webhook.placement.pool_members import members_by_pool
+from webhook.placement.pools.members import members_by_pool
 
 _MOST_NAMES = 3
 _MOST_POOLS = 3

@@ -11,7 +11,7 @@ from webhook.analysis.audit.policy_observations import policy_observations_of
 from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
 from webhook.analysis.failed_create import failed_create, lacks_pods
-from webhook.analysis.pools import pool_caveats, pool_coverage
+from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.checks.sdk.audit_check import NO_READINESS
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import some_of
@@ -43,7 +43,7 @@ def audit(
     """Judges each as a create. `pause` is called after each, to let more urgent work run."""
     daemon_sets = cluster.active_daemon_sets()
     if not policy.is_whole:
-        # They would speak of gaps that "no rule requires".
+        # With rules left out, an observation could wrongly say that no rule requires a node.
         needs = needs._replace(observations=False)
     required = RequiredSets(policy, cluster, now)
     absent = list(required.absent(namespace))

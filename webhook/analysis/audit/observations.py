@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from webhook.analysis.audit.node_states import obstacles_in
-from webhook.analysis.readiness import ready_nodes
+from webhook.analysis.readiness import nodes_with_pods, ready_nodes
 from webhook.checks.shared.details import counts
 from webhook.common.text import counted
 from webhook.kube import kinds
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes
 from webhook.placement.controller import Placement
-from webhook.placement.stranded import own_pods, stranded_pods
+from webhook.placement.stranded import stranded_pods
 from webhook.policy.evaluation import Evaluation
 from webhook.results.audit import NodeStates, Observation
 from webhook.results.verdict import Detail
@@ -110,9 +110,8 @@ def _pods_by_status(placement: Placement) -> Iterator[Observation]:
 
 
 def _against_pods(placement: Placement, obstacles: Sequence[Cause]) -> Iterator[Observation]:
-    fleet, pods = placement.fleet, own_pods(placement)
-    present = fleet.all_named(pod.node for pod in pods)
-    started = fleet.all_named(pod.node for pod in pods if pod.phase != "Pending")
+    fleet = placement.fleet
+    present, started = nodes_with_pods(placement)
     rest = Cause("unexplained", "placement does not explain it; see the Events", fleet.everyone)
     if missing := without(placement.desired, present):
         message = f"has no pod on {_nodes(missing)} that should have one"

@@ -17,7 +17,7 @@ from webhook.results.required import RequiredSet
 class Loss(NamedTuple):
     daemon_set: DaemonSet
     rule: str
-    # Follows a count of nodes.
+    # The words after a count of nodes, as in `lost coverage`.
     what: str
     nodes: frozenset[str]
     # A status tells that so many nodes have lost their Ready pod, but not which.

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from webhook.analysis.audit.audit import audit
+from webhook.analysis.check.pruning import removal, without_pruned
 from webhook.analysis.policy_tests.document import ExpectedRule
 from webhook.analysis.policy_tests.loading import Case, suite_from
-from webhook.analysis.pruning import removal, without_pruned
 from webhook.common.errors import InputError, Location, internal_fault
 from webhook.common.text import some_of
 from webhook.inputs.files.documents import Document, read_documents

@@ -38,6 +38,7 @@ class Check(PolicyModel):
     default_action: ClassVar[Action] = "deny"
     # It finds something only in a change, so never in an audit.
     needs_old_version: ClassVar[bool] = False
+    # It keeps pods off nodes or taints, so a rollback to an old revision does not waive it.
     guards_nodes: ClassVar[bool] = False
     # See AuditCheck.
     audit_only: ClassVar[bool] = False

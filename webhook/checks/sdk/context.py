@@ -166,7 +166,7 @@ class Context:
     # Stands for the discovered pools too. Shared with the old version and with the trials of
     # fixes, so that their sets can be compared.
     pool_fleet: PoolFleet | None = None
-    # It was made for other templates than this one.
+    # `pool_fleet` was made for other templates, so it may not tell apart all that this one does.
     borrows_pool_fleet: bool = False
 
     def sample_pools(self) -> None:
@@ -194,7 +194,7 @@ class Context:
         fleet = self.cluster.fleet
         if (reason := self.why_no_nodes) or fleet is None:
             raise NodesUnknownError(reason)
-        return self.placed_on(fleet)
+        return self._placed_on(fleet)
 
     @lazy
     def pools(self) -> JudgedPools | None:
@@ -212,10 +212,14 @@ class Context:
 
     @property
     def placements(self) -> list[JudgedPlacement]:
-        """The nodes and the pools, where known: for what can do without them."""
+        """On the nodes and on the pools, as far as they are known. Unlike `nodes`, never raises."""
         nodes = [] if self.why_no_nodes else [self.nodes]
         return [*nodes, self.pools] if self.pools else nodes
 
-    def placed_on(self, fleet: Fleet) -> JudgedPlacement:
+    def even_if_joining(self, fleet: Fleet) -> JudgedPlacement:
+        """As `nodes`, given the cluster's fleet, but also where all its nodes are still joining."""
+        return self._placed_on(fleet) if self.why_no_nodes else self.nodes
+
+    def _placed_on(self, fleet: Fleet) -> JudgedPlacement:
         conventions, node_sets = self.settings.conventions, self.settings.node_sets
         return JudgedPlacement(place(self.daemon_set, fleet, self.cluster, conventions), node_sets)

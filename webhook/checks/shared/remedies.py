@@ -92,7 +92,7 @@ def _fewest(taints_in_use: list[TaintedNodes], nodes: NodeSet, spare: int) -> li
 
 
 def spare_network_plugin(context: Context) -> None:
-    """For a remedy that may cost nodes. Without this pod, a node never becomes ready."""
+    """Raises NoFixError for a network plugin: a node that loses it never becomes ready."""
     if NETWORK_PLUGIN in roles_of(context.daemon_set):
         raise NoFixError(f"every node needs its network plugin; {EXEMPT}")
 

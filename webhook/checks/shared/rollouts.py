@@ -52,7 +52,7 @@ def stall_text(stall: Stall, context: Context) -> str:
 
 
 def surge_note(context: Context) -> Iterator[Caveat]:
-    """Too few stuck nodes to stall it still keep it from ending, and no other check knows them."""
+    """For stuck nodes that are too few to stall the rollout. They still keep their old pods."""
     if context.why_no_nodes or (old := _rolled_from(context)) is None:
         return
     causes = kept_by_surge(old.nodes.placement, context.nodes.placement)

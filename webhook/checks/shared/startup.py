@@ -53,7 +53,7 @@ def placement_on_any_nodes(context: Context) -> Placement | None:
     """Also where rules judge none, as all are still joining."""
     if (fleet := context.cluster.fleet) is None:
         return None
-    return (context.placed_on(fleet) if context.why_no_nodes else context.nodes).placement
+    return context.even_if_joining(fleet).placement
 
 
 def _kept_off(placement: Placement, taint: TaintPattern) -> NodeSet:

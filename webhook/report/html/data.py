@@ -15,7 +15,7 @@ from webhook.common.text import printable
 from webhook.placement.bitsets import NodeSet, positions_in, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.fleet import Fleet
-from webhook.placement.pool_members import members_by_pool
+from webhook.placement.pools.members import members_by_pool
 from webhook.report.findings import safe_line
 from webhook.report.html.notes import Note
 from webhook.report.matrix import MOST_TELLING_FIRST, Matrix, Row

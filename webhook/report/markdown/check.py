@@ -6,7 +6,7 @@ from functools import cache
 from webhook.common.text import counted, printable, shortened, some_of
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
-from webhook.placement.pool_members import members_by_pool
+from webhook.placement.pools.members import members_by_pool
 from webhook.report.caveats import run_notes
 from webhook.report.clusters import by_daemon_set, shared_findings
 from webhook.report.findings import policy_message, safe_line

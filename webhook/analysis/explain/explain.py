@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from webhook.analysis.explain.reaching import steps_to_reach
+from webhook.analysis.explain.subjects import Subject, subject_of, with_kinds_joined
 from webhook.analysis.failed_create import failed_create
-from webhook.analysis.pools import pool_caveats, pool_coverage
-from webhook.analysis.reaching import steps_to_reach
+from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.analysis.readiness import ready_nodes, why_not_ready
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
-from webhook.analysis.subjects import Subject, subject_of, with_kinds_joined
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.checks.shared.details import hints
 from webhook.common.errors import InputError

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from webhook.analysis.pool_changes import with_pools
+from webhook.analysis.pools.changes import with_pools
 from webhook.checks.sdk.context import NO_NODES
 from webhook.common.errors import InputError, Location
 from webhook.inputs.files.document import Document

@@ -1,42 +1,32 @@
 """The webhook's verdict on manifests, before anything is applied."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple
 
-from webhook.analysis.idle_rules import idle_rules
-from webhook.analysis.pools import unjudged_pools
-from webhook.analysis.proposed_pools import ProposedPools
-from webhook.analysis.pruning import orphaned_rules, pruned, removal, without_pruned
-from webhook.analysis.selector_change import (
+from webhook.analysis.check.proposed_pools import ProposedPools
+from webhook.analysis.check.pruning import orphaned_rules, pruned, removal, without_pruned
+from webhook.analysis.check.selector_change import (
     as_replacement,
     changes_selector,
     selector_error,
     selector_notes,
 )
+from webhook.analysis.check.size_limits import judge_within_limits
+from webhook.analysis.idle_rules import idle_rules
+from webhook.analysis.pools.coverage import unjudged_pools
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
-from webhook.inputs.snapshots.items import raw_object
 from webhook.inputs.snapshots.state import State
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.template_size import too_large
-from webhook.placement.cluster import Cluster
 from webhook.placement.forecast import NO_OLD_VERSION
-from webhook.policy import size_limits
 from webhook.policy.change import Change, RawChange, Requester, change_of
 from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.evaluation import Evaluation
-from webhook.policy.finishing import finish, lack_of_nodes
-from webhook.policy.judge import judge
+from webhook.policy.finishing import lack_of_nodes
 from webhook.policy.policy import Policy
-from webhook.results.needs import AppliedAction, Needs
-from webhook.results.verdict import Fix, Result, RuleFinding, RuleSummary
-
-_SIZE_LIMIT = RuleSummary(
-    "size-limit", "size-limit", "deny", "built in", "A template must be small enough to judge.", ""
-)
+from webhook.results.needs import Needs
+from webhook.results.verdict import Fix, Result
 
 
 class Judged(NamedTuple):
@@ -103,7 +93,7 @@ def check(
         )
         if old and change.old is None:
             notes.append(f"{change.daemon_set} is not in --old, so it is judged as new")
-        result, evaluation = _within_limits(
+        result, evaluation = judge_within_limits(
             policy, state, cluster, change, manifest, earlier, now, needs
         )
         caveats = [it for it in result.not_evaluated if not (old and it.code == NO_OLD_VERSION)]
@@ -155,65 +145,6 @@ def _change(
 def _filled_from(live: DaemonSet, written: DaemonSet, *fields: str) -> DaemonSet:
     missing = {name: getattr(live, name) for name in fields if not getattr(written, name)}
     return written.model_copy(update=missing)
-
-
-def _within_limits(
-    policy: Policy,
-    state: State,
-    cluster: Cluster,
-    change: Change,
-    manifest: Manifest,
-    old: Manifest | None,
-    now: datetime,
-    needs: Needs,
-) -> tuple[Result, Evaluation | None]:
-    """As the webhook treats a template that is too large, or whose old version is."""
-    if manifest.is_too_large:
-        old_raw = change.old and raw_object(change.old)
-        denied = size_limits.is_denied_unjudged(RawChange(raw_object(change.daemon_set), old_raw))
-        unjudged = Result(
-            change.daemon_set, "warn", [], [], None, [], cluster.fleet, None, None, [], False
-        )
-        unjudged = unjudged._replace(cluster=cluster.name)
-        cause = f"could not be checked: {size_limits.TOO_LARGE}"
-        return _with_size_finding(unjudged, "deny" if denied else "warn", cause, manifest), None
-    old_too_large = bool(old and old.is_too_large)
-    if not old and change.old:
-        old_too_large = _is_too_large(
-            _Installed(state.revisions[change.old.key].template, change.old)
-        )
-    if old_too_large:
-        change = change._replace(old=None, specs=None, spec_changed=True, template_changed=True)
-    evaluation = judge(policy, cluster, change, now)
-    result = finish(evaluation, needs, manifest.document.locate)
-    if old_too_large:
-        result = _with_size_finding(result, "warn", f"was {size_limits.OLD_TOO_LARGE}", manifest)
-    return result, evaluation
-
-
-@dataclass(frozen=True)
-class _Installed:
-    """Equal for equal templates, which most clusters share. Measuring one is slow."""
-
-    digest: str
-    daemon_set: DaemonSet = field(compare=False)
-
-
-@lru_cache(maxsize=1024)
-def _is_too_large(installed: _Installed) -> bool:
-    return too_large(raw_object(installed.daemon_set))
-
-
-def _with_size_finding(result: Result, action: AppliedAction, text: str, at: Manifest) -> Result:
-    headline, location = f"{result.daemon_set} {text}", at.document.locate("spec", "template")
-    finding = RuleFinding(
-        _SIZE_LIMIT, "too-large", headline, action, "unchecked", unchecked=True, location=location
-    )
-    return result._replace(
-        verdict="deny" if "deny" in (action, result.verdict) else "warn",
-        rules=[_SIZE_LIMIT, *result.rules],
-        findings=[finding, *result.findings],
-    )
 
 
 def _with_fixes_for(written: Manifest, result: Result, change: Change) -> Result:

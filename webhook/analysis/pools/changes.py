@@ -27,8 +27,10 @@ def without_pool(cluster: Cluster, name: str) -> Cluster:
     return cluster.with_objects(kinds.NODE_POOL, others)
 
 
-def judging(settings: ClusterSettings, names: Sequence[str]) -> Iterator[ClusterSettings]:
-    """For today, and for then. A proposed pool takes the place even of the policy's own."""
+def settings_of_both_sides(
+    settings: ClusterSettings, names: Sequence[str]
+) -> Iterator[ClusterSettings]:
+    """Before the change and after, when these pools replace the policy's own of that name."""
     yield (settings := settings._replace(proposed_pools=frozenset(names)))
     kept = (each for each in settings.pools.pools.values() if each.pool not in names)
     yield settings._replace(pools=PoolFleet(kept)) if names else settings

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from webhook.analysis.check import ClusterCheck, Judged, check
+from webhook.analysis.check.check import ClusterCheck, Judged, check
 from webhook.analysis.clusters import States, cluster_errors, not_verified, readable, said_once
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import ManifestSet

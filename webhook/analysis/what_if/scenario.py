@@ -1,27 +1,20 @@
-"""What the DaemonSets of a cluster would make of a change to its nodes."""
+"""What each DaemonSet gains and loses between today's cluster and a changed one."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from itertools import count
-from typing import NamedTuple
 
-from webhook.analysis import pool_changes
 from webhook.analysis.audit.node_states import obstacles_in
-from webhook.analysis.pools import pool_caveats, pool_coverage
-from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
-from webhook.checks.sdk.context import ClusterSettings, Context, JudgedPlacement
+from webhook.analysis.pools.changes import settings_of_both_sides, with_pools
+from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
+from webhook.analysis.requirements import require_daemon_sets
+from webhook.checks.sdk.context import ClusterSettings, Context
 from webhook.checks.shared.details import counts
-from webhook.common.errors import InputError, did_you_mean
-from webhook.common.text import counted, some_of
-from webhook.inputs.node_edits import NodeEdit
-from webhook.inputs.pools import Proposal
+from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.node import Node
 from webhook.kube.node_pool import NodePool
-from webhook.kube.selectors import parse_selector
-from webhook.kube.well_known import HOSTNAME_LABEL, OS_LABEL
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
@@ -40,118 +33,7 @@ from webhook.results.pools import PoolCoverage
 from webhook.results.verdict import Result
 
 
-class Target(NamedTuple):
-    """The nodes to change. With neither names nor a selector, it is one new node."""
-
-    names: Sequence[str]
-    selector: str | None
-    like: str | None
-    pool: str | None
-
-
-def what_if(
-    cluster: Cluster,
-    policy: Policy | None,
-    target: Target,
-    edit: NodeEdit,
-    now: datetime,
-    needs: Needs,
-) -> WhatIf:
-    settings = policy.settings if policy else ClusterSettings.built_in()
-    fleet, notes = require_fleet(cluster), []
-    if target.pool is not None and target.pool not in settings.pools.pools:
-        return _of_discovered_pool(cluster, policy, target.pool, edit, now, needs)
-    require_daemon_sets(cluster)
-    if target.names or target.selector is not None:
-        nodes = _existing_nodes(fleet, target)
-        subject = f"{counted(len(nodes), 'node')} ({some_of([node.name for node in nodes])})"
-    else:
-        subject, node = _new_node(fleet, settings.pools, target)
-        nodes = [node]
-        if OS_LABEL not in edit.applied_to(node).labels:
-            notes.append(f"every real node has the label {OS_LABEL}; add it, or use --like")
-    notes += edit.idle_removals(nodes)
-    scenario = _Scenario(cluster, fleet, [edit.applied_to(node) for node in nodes])
-    title = f"{subject} with {edit}" if str(edit) else subject
-    result = scenario.outcome(title, policy, now, needs)
-    return result._replace(notes=[*result.notes, *notes])
-
-
-def what_if_proposed(
-    cluster: Cluster, policy: Policy | None, proposal: Proposal, now: datetime, needs: Needs
-) -> WhatIf:
-    """Each node or pool is new, or takes the place of the one with its name."""
-    nodes = {each.name: each for each in proposal.nodes}
-    pools = {each.name: each for each in proposal.pools}
-    subjects = [
-        f"{counted(len(names), noun)} ({some_of(sorted(names))})"
-        for noun, names in (("node", nodes), ("pool", pools))
-        if names
-    ]
-    scenario = _Scenario(cluster, require_fleet(cluster), [*nodes.values()], [*pools.values()])
-    result = scenario.outcome(" and ".join(subjects), policy, now, needs, always_judged=[*pools])
-    notes = [
-        f"the pool {name} was judged as given, not as the policy has it"
-        for name in pools
-        if policy and name in policy.settings.pools.pools
-    ]
-    notes += (
-        f"every real node has the label {OS_LABEL}; add it to {name}"
-        for name, node in nodes.items()
-        if OS_LABEL not in node.labels
-    )
-    return result._replace(notes=[*result.notes, *notes])
-
-
-def _of_discovered_pool(
-    cluster: Cluster, policy: Policy | None, name: str, edit: NodeEdit, now: datetime, needs: Needs
-) -> WhatIf:
-    """As it would be after the edit or, with none, as if it were new."""
-    if (pool := cluster.of(kinds.NODE_POOL).get(name)) is None:
-        known = [*cluster.of(kinds.NODE_POOL), *(policy.settings.pools.pools if policy else ())]
-        hint = did_you_mean(name, known) if known else "; none was read, or given in a --policy"
-        reason = cluster.withheld.get(kinds.NODE_POOL)
-        raise InputError(f"there is no pool called {name}{f': {reason}' if reason else hint}")
-    title = f"the pool {name}"
-    if str(edit):
-        title, pool = f"{title} with {edit}", pool_changes.edited(pool, edit)
-    else:
-        cluster = pool_changes.without_pool(cluster, name)
-    result = _Scenario(cluster, require_fleet(cluster), [], [pool]).outcome(
-        title, policy, now, needs
-    )
-    if policy and not policy.settings.discovers_pools:
-        note = "no rule judges this pool; set `discoverPools: true`, or give it with -f"
-        return result._replace(notes=[*result.notes, note])
-    return result
-
-
-def _existing_nodes(fleet: Fleet, target: Target) -> list[Node]:
-    if target.selector is None:
-        return [require_node(fleet, name) for name in sorted(set(target.names))]
-    try:
-        nodes = fleet.matching(parse_selector(target.selector))
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    if not nodes:
-        raise InputError(f"no node matches {target.selector}")
-    return list(fleet.members(nodes))
-
-
-def _new_node(fleet: Fleet, pools: Fleet, target: Target) -> tuple[str, Node]:
-    """The words for it, and the node under a free name."""
-    subject, model = "a new node", Node(name="")
-    if target.like is not None:
-        subject, model = f"a new node like {target.like}", require_node(fleet, target.like)
-    elif (pool := target.pool) is not None:
-        subject, model = f"a new node of the pool {pool}", require_node(pools, pool, "pool")
-    names = (f"new-node-{number}" if number else "new-node" for number in count())
-    name = next(name for name in names if not fleet.is_name(name))
-    labels = model.labels | {HOSTNAME_LABEL: name}
-    return subject, model.model_copy(update={"name": name, "labels": labels})
-
-
-class _Scenario:
+class Scenario:
     """A cluster as it is, and with some nodes or pools added or replaced."""
 
     def __init__(
@@ -163,7 +45,7 @@ class _Scenario:
         self._old_fleet = fleet
         self._pools = sorted(pool.name for pool in pools)
         then = replace(cluster, fleet=self.fleet)
-        self._clusters = cluster, pool_changes.with_pools(then, pools) if pools else then
+        self._clusters = cluster, with_pools(then, pools) if pools else then
 
     def outcome(
         self,
@@ -174,7 +56,7 @@ class _Scenario:
         always_judged: Sequence[str] = (),
     ) -> WhatIf:
         own = policy.settings if policy else ClusterSettings.built_in()
-        sides = list(zip(self._clusters, pool_changes.judging(own, always_judged), strict=True))
+        sides = list(zip(self._clusters, settings_of_both_sides(own, always_judged), strict=True))
         policies = [replace(policy, settings=settings) for _, settings in sides] if policy else []
         effects = []
         for daemon_set in require_daemon_sets(self._clusters[0]):
@@ -203,7 +85,10 @@ class _Scenario:
         return {name: found[name] for name in self._pools if name in found}
 
     def _placed(self, today: Context, then: Context) -> Effect:
-        old, placed = _on(today, self._old_fleet).placement, _on(then, self.fleet)
+        old, placed = (
+            today.even_if_joining(self._old_fleet).placement,
+            then.even_if_joining(self.fleet),
+        )
         new = placed.placement
         desired, served = self._moved(old.desired) & self.changed, new.desired & self.changed
         evicting, missing = without(self.changed, new.kept), without(self.changed, new.desired)
@@ -269,11 +154,6 @@ def _unjudged_rules(policy: Policy, cluster: Cluster, effects: Sequence[Effect])
 def _falls_short(effect: Effect) -> bool:
     missed = any(each.covered != "always" for each in effect.pools.values())
     return bool(missed or effect.missing or effect.blocked)
-
-
-def _on(context: Context, fleet: Fleet) -> JudgedPlacement:
-    """Rules judge no fleet whose nodes are all joining, but it can still gain and lose pods."""
-    return context.placed_on(fleet) if context.why_no_nodes else context.nodes
 
 
 def _stranded(placement: Placement) -> tuple[NodeSet, NodeSet]:

@@ -1,0 +1,1 @@
+"""Manifests against a policy, before they are applied."""

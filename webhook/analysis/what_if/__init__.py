@@ -1,0 +1,1 @@
+"""A change of nodes or pools against the DaemonSets that are installed."""

@@ -1,0 +1,152 @@
+"""`audit` as JSON."""
+
+from collections.abc import Iterable
+
+from webhook.kube.quantity import format_quantity
+from webhook.placement.causes import Cause
+from webhook.placement.fleet import Fleet
+from webhook.report.evidence import evidence_fields
+from webhook.report.findings import detail_line
+from webhook.report.json.entries import (
+    Entry,
+    caveat_entries,
+    cluster_entry,
+    document,
+    node_names,
+    pool_entries,
+    result_entry,
+)
+from webhook.results.audit import Audit, Audited, Audits, NodeStates, Observation, PoolOverhead
+from webhook.results.evidence import Evidence
+from webhook.results.required import RequiredSet
+from webhook.results.verdict import Result
+
+
+def render_audit(audit: Audit) -> str:
+    return document(**evidence_fields(audit.evidence), **_audit_lists(audit))
+
+
+def render_audits(audits: Audits) -> str:
+    """The keys of one audit, with the lists joined, so that the same queries serve."""
+    lists: dict[str, list[Entry]] = {"daemonSets": []}
+    clusters = []
+    for name, error in audits.clusters.items():
+        audit = audits.by_cluster.get(name)
+        facts = evidence_fields(audit.evidence if audit else Evidence())["cluster"]
+        clusters.append(facts | cluster_entry(name, error))
+        for key, entries in _audit_lists(audit).items() if audit else ():
+            lists.setdefault(key, []).extend(each | {"cluster": name} for each in entries)
+    evidence = next((each.evidence for each in audits.by_cluster.values()), Evidence())
+    shared = evidence._replace(cluster_name=None, cluster_id=None, taken_at=None)
+    return document(**evidence_fields(shared), clusters=clusters, **lists)
+
+
+def _audit_lists(audit: Audit) -> dict[str, list[Entry]]:
+    return {
+        "daemonSets": [_audited(each) for each in audit.daemon_sets],
+        "observations": [
+            {"code": code, "message": message, "file": location.file, "line": location.line}
+            for code, message, location in audit.policy_observations
+        ],
+        "notEvaluated": caveat_entries(audit.not_evaluated),
+        "declaredPools": [
+            {"name": pool.name, "labels": pool.labels, "taints": list(map(str, pool.taints))}
+            for pool in audit.declared_pools
+        ],
+        "requiredSets": [_required_set(each, audit.fleet) for each in audit.required_sets],
+        "rules": [
+            {
+                "name": rule.name,
+                "action": rule.action,
+                "findings": findings,
+                "daemonSets": by_action,
+            }
+            for rule, findings, by_action in audit.rule_counts
+        ],
+        "overhead": [_overhead(each) for each in audit.overhead],
+    }
+
+
+def _audited(audited: Audited) -> Entry:
+    result, node_states, status = audited.result, audited.node_states, audited.daemon_set.status
+    return result_entry(result) | {
+        "notEvaluated": caveat_entries(audited.not_evaluated),
+        "absent": audited.absent,
+        "counts": node_states and _counts(node_states),
+        "status": status and status.model_dump(by_alias=True),
+        "gaps": node_states and _gaps(node_states, result.fleet),
+        "observations": [_observation(result, each) for each in audited.observations],
+        "pools": pool_entries(audited.pools),
+    }
+
+
+def _required_set(required: RequiredSet, fleet: Fleet | None) -> Entry:
+    def by_cause(causes: Iterable[Cause]) -> list[Entry]:
+        return [
+            {"code": it.code, "message": it.message, "nodes": node_names(fleet, it.nodes)}
+            for it in causes
+        ]
+
+    readiness = required.readiness
+    return {
+        "rule": required.rule.name,
+        "nodeSet": required.name,
+        "daemonSets": ["/".join(key) for key in required.daemon_sets],
+        "size": required.counted.bit_count(),
+        "leftOut": by_cause(required.left_out),
+        "running": readiness
+        and {
+            "outcome": readiness.outcome,
+            "min": readiness.minimum,
+            "source": readiness.source,
+            "atLeast": readiness.at_least,
+            "atMost": readiness.at_most,
+            "missing": by_cause(readiness.missing),
+        },
+    }
+
+
+def _counts(node_states: NodeStates) -> dict[str, int]:
+    sets = {
+        "expected": node_states.expected,
+        "covered": node_states.covered,
+        "desired": node_states.desired,
+        "missed": node_states.states["missed"],
+        "blocked": node_states.states["blocked"],
+    }
+    return {name: nodes.bit_count() for name, nodes in sets.items()}
+
+
+def _gaps(node_states: NodeStates, fleet: Fleet | None) -> list[Entry]:
+    return [
+        {
+            "state": state,
+            "code": cause.code,
+            "message": cause.message,
+            "nodes": node_names(fleet, cause.nodes),
+            "required": required,
+        }
+        for state, cause, required in node_states.gaps
+    ]
+
+
+def _observation(result: Result, observation: Observation) -> Entry:
+    details = [detail_line(each, result.fleet) for each in observation.details]
+    return {
+        "code": observation.code,
+        "message": "\n  ".join([f"{result.daemon_set} {observation.message}", *details]),
+        "nodes": node_names(result.fleet, observation.nodes),
+        "fix": None,
+    }
+
+
+def _overhead(overhead: PoolOverhead) -> Entry:
+    resources = {
+        share.resource: {
+            "requested": format_quantity(share.requested),
+            "allocatable": format_quantity(share.allocatable),
+            "percent": round(share.percent, 1),
+        }
+        for share in overhead.shares
+    }
+    return {"pool": overhead.pool, "node": overhead.node, "resources": resources}

@@ -1,0 +1,90 @@
+"""The parts that several commands' JSON has in common."""
+
+import json
+from collections.abc import Iterable, Mapping
+from datetime import date
+from typing import Any
+
+from webhook.common.errors import InputError
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Caveat
+from webhook.report.findings import detail_lines
+from webhook.report.fixes import json_patch, no_fix_text
+from webhook.results.pools import PoolCoverage
+from webhook.results.verdict import ExemptionSummary, Result, RuleFinding
+
+VERSION = 1
+
+Entry = dict[str, Any]
+
+
+def document(**fields: object) -> str:
+    return json.dumps({"version": VERSION, **fields}, indent=2)
+
+
+def cluster_entry(name: str, error: InputError | None) -> Entry:
+    return {"name": name, "error": error and str(error)}
+
+
+def caveat_entries(caveats: Iterable[Caveat]) -> list[Entry]:
+    return [{"code": caveat.code, "message": caveat.message} for caveat in caveats]
+
+
+def pool_entries(pools: Mapping[str, PoolCoverage]) -> dict[str, Entry]:
+    return {
+        name: {
+            "covered": covered,
+            "causes": [cause._asdict() for cause in causes],
+            "needs": needs or None,
+        }
+        for name, (covered, causes, needs, _) in pools.items()
+    }
+
+
+def node_names(fleet: Fleet | None, nodes: NodeSet) -> list[str]:
+    return fleet.names(nodes) if fleet else []
+
+
+def result_entry(result: Result) -> Entry:
+    return {
+        "namespace": result.daemon_set.namespace,
+        "name": result.daemon_set.name,
+        "cluster": result.cluster,
+        "verdict": result.verdict,
+        "findings": [finding_entry(result, finding) for finding in result.findings],
+        "fix": result.fix and json_patch(result.fix),
+        "noFix": no_fix_text(result.no_fix),
+        "notEvaluated": caveat_entries(result.not_evaluated),
+        "message": result.message or None,
+    }
+
+
+def finding_entry(result: Result, finding: RuleFinding) -> Entry:
+    return {
+        "rule": finding.rule.name,
+        "check": finding.rule.check,
+        "code": finding.code,
+        "action": finding.action,
+        "because": finding.because,
+        "message": "\n  ".join([finding.headline, *detail_lines(result, finding)]),
+        "nodes": node_names(result.fleet, finding.nodes),
+        "pools": finding.pools,
+        "file": finding.location and finding.location.file,
+        "line": finding.location and finding.location.line,
+        "fix": finding.fix and json_patch(finding.fix),
+        "noFix": no_fix_text(finding.no_fix),
+        "confirmDrop": finding.confirm_drop,
+        "leaves": finding.leaves,
+        "denyFrom": _day(finding.rule.deny_from),
+        "exemption": finding.exemption and _exemption(finding.exemption),
+    }
+
+
+def _exemption(exemption: ExemptionSummary) -> Entry:
+    citation, reason, _, last_day = exemption
+    return {"at": citation, "reason": reason, "expiresSoon": _day(last_day)}
+
+
+def _day(day: date | None) -> str | None:
+    return day.isoformat() if day else None

@@ -1,0 +1,59 @@
+"""`explain` as JSON."""
+
+from collections.abc import Iterable, Sequence
+
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import Cause
+from webhook.placement.fleet import Fleet
+from webhook.report.json.entries import (
+    Entry,
+    caveat_entries,
+    document,
+    pool_entries,
+)
+from webhook.results.placement import Explanation
+
+
+def render_explain(explanations: Sequence[Explanation]) -> str:
+    return document(daemonSets=[_explanation(each) for each in explanations])
+
+
+def _explanation(explained: Explanation) -> Entry:
+    fleet, forecast = explained.fleet, explained.forecast
+    shown = fleet.everyone if explained.node is None else fleet.named(explained.node)
+    desired = explained.desired & shown
+    return {
+        "namespace": explained.daemon_set.namespace,
+        "name": explained.daemon_set.name,
+        "desired": fleet.names(desired),
+        "covered": fleet.names(explained.covered & shown),
+        "skipped": _by_node(explained.skips, without(shown, desired), fleet),
+        "blocked": _by_node(forecast.causes, desired, fleet),
+        "contested": [
+            {
+                "code": contest.code,
+                "message": contest.message,
+                "nodes": fleet.names(contest.nodes),
+                "willRun": contest.will_run,
+                "atMost": contest.at_most,
+            }
+            for contest in forecast.contests
+            if contest.nodes & shown
+        ],
+        "observations": [
+            {"code": each.code, "message": f"{explained.daemon_set} {each.message}"}
+            for each in explained.observations
+        ],
+        "toReach": explained.to_reach,
+        "pools": pool_entries(explained.pools),
+        "notEvaluated": caveat_entries(forecast.caveats),
+    }
+
+
+def _by_node(causes: Iterable[Cause], nodes: NodeSet, fleet: Fleet) -> dict[str, list[Entry]]:
+    found: dict[str, list[Entry]] = {}
+    for cause in causes:
+        for node in fleet.members(cause.nodes & nodes):
+            reason = {"code": cause.code, "message": cause.message_for(node)}
+            found.setdefault(node.name, []).append(reason)
+    return dict(sorted(found.items()))
