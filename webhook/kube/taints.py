@@ -26,8 +26,8 @@ class TaintPattern(NamedTuple):
     """A written taint. A part that was left out is None."""
 
     key: str
-    value: str | None = None
-    effect: str | None = None
+    value: str | None
+    effect: str | None
 
     def __str__(self) -> str:
         value = "" if self.value is None else f"={self.value}"

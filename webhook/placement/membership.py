@@ -35,5 +35,7 @@ def out_of_service(fleet: Fleet) -> list[Cause]:
 
 def down_nodes(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
     """The unreachable nodes, and the others whose Ready condition is not True."""
-    unreachable = fleet.with_taint(TaintPattern(UNREACHABLE_TAINT))
-    return unreachable, without(fleet.with_taint(TaintPattern(NOT_READY_TAINT)), unreachable)
+    unreachable = fleet.with_taint(TaintPattern(UNREACHABLE_TAINT, None, None))
+    return unreachable, without(
+        fleet.with_taint(TaintPattern(NOT_READY_TAINT, None, None)), unreachable
+    )

@@ -208,7 +208,7 @@ def _down_for_long(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
         unreachable, not_ready = down_nodes(fleet)
         for key in fleet.taints:
             if key in _STARTING:
-                not_ready = without(not_ready, fleet.with_taint(TaintPattern(key)))
+                not_ready = without(not_ready, fleet.with_taint(TaintPattern(key, None, None)))
         leaving = leaving_nodes(fleet)
         return without(unreachable, leaving), without(not_ready, leaving)
 

@@ -63,7 +63,7 @@ def leaving_nodes(fleet: Fleet) -> NodeSet:
 
     def find() -> NodeSet:
         keys = (key for key in fleet.taints if key in _LEAVING)
-        return reduce(or_, (fleet.with_taint(TaintPattern(key)) for key in keys), 0)
+        return reduce(or_, (fleet.with_taint(TaintPattern(key, None, None)) for key in keys), 0)
 
     return fleet.memo.get(leaving_nodes, find)
 

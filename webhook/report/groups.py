@@ -108,7 +108,7 @@ def _traits(nodes: NodeSet, fleet: Fleet) -> Iterator[tuple[str, NodeSet]]:
     """Those of the first node. Of two that tell as much, the earlier is the likelier reason."""
     node = next(fleet.members(nodes))
     for taint in node.taints:
-        tainted = fleet.with_taint(TaintPattern(taint.key))
+        tainted = fleet.with_taint(TaintPattern(taint.key, None, None))
         yield _taint_words(taint.key), tainted
     for key, value in sorted(node.labels.items(), key=lambda label: (len(label[0]), label)):
         if key not in well_known.DEPRECATED_LABELS and not fleet.is_name(value):

@@ -156,7 +156,7 @@ def _mistyped_keys(context: Context, old: Context, lost: NodeSet) -> Iterator[tu
     """A short key such as nvidia.com/gup is no sure typo, unless it has just replaced its like."""
     tolerations, fleet = context.daemon_set.pod.tolerations[:MOST_HINTED], context.nodes.fleet
     added = {each.key for each in tolerations} - {it.key for it in old.daemon_set.pod.tolerations}
-    unknown = sorted(key for key in added if not fleet.with_taint(TaintPattern(key)))
+    unknown = sorted(key for key in added if not fleet.with_taint(TaintPattern(key, None, None)))
     for cause in context.nodes.why_not_running(lost)[:MOST_CAUSES] if unknown else ():
         taint = cause.subject
         if not isinstance(taint, Taint) or first_toleration_miss(tolerations, taint):
