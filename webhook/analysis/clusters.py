@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from webhook.common.errors import InputError, Location
-from webhook.common.text import some_of
+from webhook.common.errors import InputError
+from webhook.common.text import some_of, with_clusters
 from webhook.inputs.snapshots.state import State
 
 # By name, or why it could not be read. A single cluster may have no name.
@@ -36,11 +36,8 @@ def said_once(
     messages: Mapping[str | None, Iterable[InputError]], clusters: Collection[str | None]
 ) -> list[InputError]:
     """Each with the names of its clusters, unless it is of them all."""
-    found: dict[tuple[str, Location | None], dict[str, None]] = {}
-    for name, own in messages.items():
-        for each in own:
-            found.setdefault((each.cause, each.location), {})[str(name)] = None
+    said = {str(name): [(it.cause, it.location) for it in own] for name, own in messages.items()}
     return [
-        InputError(text if len(names) == len(clusters) else f"[{', '.join(names)}] {text}", at)
-        for (text, at), names in found.items()
+        InputError(prefix + cause, location)
+        for (cause, location), prefix in with_clusters(said, len(clusters)).items()
     ]

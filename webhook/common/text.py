@@ -1,7 +1,10 @@
 """Small pieces of English and escaping that every message needs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+T = TypeVar("T", bound=Hashable)
 
 
 def printable(text: str) -> str:
@@ -43,6 +46,18 @@ def some_of(words: Sequence[str], total: int | None = None, limit: int = 3) -> s
     shown = words[:limit]
     hidden = (len(words) if total is None else total) - len(shown)
     return ", ".join(shown) + (f" and {hidden} more" if hidden > 0 else "")
+
+
+def with_clusters(by_cluster: Mapping[str, Iterable[T]], total: int) -> dict[T, str]:
+    """Each item once, with a prefix such as `[prod, staging] ` unless all the clusters have it."""
+    having: dict[T, dict[str, None]] = {}
+    for name, items in by_cluster.items():
+        for item in items:
+            having.setdefault(item, {})[name] = None
+    return {
+        item: "" if len(names) == total else f"[{', '.join(names)}] "
+        for item, names in having.items()
+    }
 
 
 def shortened(text: str, limit: int) -> str:

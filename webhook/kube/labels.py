@@ -40,6 +40,11 @@ class Requirement(KubeModel):
     operator: str
     values: tuple[str, ...] = ()
 
+    @property
+    def only_excludes(self) -> bool:
+        """Whether a node needs no label to meet it."""
+        return self.operator in ("NotIn", "DoesNotExist")
+
     def __str__(self) -> str:
         if not self.values:
             return f"{self.key} {self.operator}"

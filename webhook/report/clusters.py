@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from webhook.common.text import counted, printable
+from webhook.common.text import counted, printable, with_clusters
 from webhook.report.findings import detail_line, finding_lines, safe_line
 from webhook.results.verdict import Result, RuleFinding
 
@@ -106,11 +106,4 @@ def shared_findings(
 
 def said_once(lines: Mapping[str, Iterable[str]]) -> list[str]:
     """Takes each cluster's lines. One that is not of them all starts with its clusters' names."""
-    having: dict[str, dict[str, None]] = {}
-    for name, own in lines.items():
-        for line in own:
-            having.setdefault(line, {})[printable(name)] = None
-    return [
-        line if len(names) == len(lines) else f"[{', '.join(names)}] {line}"
-        for line, names in having.items()
-    ]
+    return [printable(prefix) + line for line, prefix in with_clusters(lines, len(lines)).items()]

@@ -28,8 +28,8 @@ def pool_of(fleet: Fleet, node: NodeSet) -> str | None:
     return next((name for name, members in _pools(fleet) if members & node), None)
 
 
-def _names(fleet: Fleet, nodes: NodeSet, limit: int = _MOST_NAMES) -> str:
-    return some_of(fleet.names(nodes, limit), nodes.bit_count(), limit)
+def _names(fleet: Fleet, nodes: NodeSet) -> str:
+    return some_of(fleet.names(nodes, _MOST_NAMES), nodes.bit_count(), _MOST_NAMES)
 
 
 def _pools(fleet: Fleet) -> list[tuple[str, NodeSet]]:

@@ -1,11 +1,11 @@
 """One change, judged in each of the clusters that it goes to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from webhook.analysis.check.check import ClusterCheck, Judged, check
 from webhook.analysis.clusters import States, cluster_errors, not_verified, readable, said_once
-from webhook.common.errors import InputError
+from webhook.common.text import with_clusters
 from webhook.inputs.manifests.reading import ManifestSet
 from webhook.kube.kinds import Key
 from webhook.policy.change import Requester
@@ -59,6 +59,7 @@ def check_clusters(
         )
     results += _harmed_by_pools(checks, states, needs)
     unread = cluster_errors(states)
+    notes = with_clusters({str(name): it.notes for name, it in checks.items()}, len(states))
     return Checked(
         results,
         [
@@ -66,14 +67,10 @@ def check_clusters(
             *filter(None, unread.values()),
             *said_once({name: it.errors for name, it in checks.items()}, states),
         ],
-        [it.cause for it in said_once(_notes(checks), states)],
+        [prefix + note for note, prefix in notes.items()],
         said_once({name: it.warnings for name, it in checks.items()}, states),
         unread,
     )
-
-
-def _notes(checks: Mapping[str | None, ClusterCheck]) -> dict[str | None, Sequence[InputError]]:
-    return {name: list(map(InputError, each.notes)) for name, each in checks.items()}
 
 
 def _harmed_by_pools(

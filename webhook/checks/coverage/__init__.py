@@ -5,8 +5,8 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from webhook.checks.coverage.missed import missed_details, missed_remedies
-from webhook.checks.coverage.per_label import PerLabel
-from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, no_fix
+from webhook.checks.coverage.per_label import YOUR_CHOICE, PerLabel
+from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import Bound, LabelKey, NodeSetName, WrittenBound, parse_bound
 from webhook.checks.shared.details import pool_names
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
@@ -145,5 +145,5 @@ class Coverage(Check):
                 f"{context.daemon_set} would run on {share}, over the maximum of {bound}",
                 nodes=covered,
                 details=lambda: [Detail(f"{count} covered", covered)],
-                remedies=no_fix("which nodes to leave is your choice; narrow its nodeSelector"),
+                remedies=YOUR_CHOICE,
             )

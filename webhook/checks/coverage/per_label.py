@@ -17,6 +17,8 @@ from webhook.placement.label_groups import LabelGroups
 
 # With more failing groups than this, a fix reaches all their nodes instead of choosing some.
 _MOST_CHOSEN = 32
+# The remedies of an upper bound.
+YOUR_CHOICE = no_fix("which nodes to leave is your choice; narrow its nodeSelector")
 
 
 class PerLabel:
@@ -57,7 +59,7 @@ class PerLabel:
                 self._headline(f"over the maximum of {bound}", count),
                 nodes=failed & covered,
                 details=partial(self._shares, failed, count, covered),
-                remedies=no_fix("which nodes to leave is your choice; narrow its nodeSelector"),
+                remedies=YOUR_CHOICE,
             )
 
     def _headline(self, how: str, count: int) -> str:

@@ -104,8 +104,7 @@ def _undoes(
     if all(each in narrow.requirements for each in wide.requirements):
         return True
     only_excludes = all(
-        each.operator in ("NotIn", "DoesNotExist") or each.key in PLATFORM_LABELS
-        for each in wide.requirements
+        each.only_excludes or each.key in PLATFORM_LABELS for each in wide.requirements
     )
     restated = any(starmap(_restates, product(wide.requirements, narrow.requirements)))
     return only_excludes and not restated and bool(wide_nodes & narrow_nodes)

@@ -10,8 +10,6 @@ from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.taint_table import TaintedNodes
 from webhook.placement.taint_values import ANY_VALUE
 
-_EXCLUDING = ("NotIn", "DoesNotExist")
-
 
 def unselected_pool(context: Context) -> Iterator[Finding]:
     """Fires only for one pool's toleration: an agent for every node tolerates more than one."""
@@ -65,7 +63,7 @@ def is_choosy(pod: PodSpec) -> bool:
     """Whether the template asks anything of a node beyond its platform."""
     keys = [*pod.node_selector]
     for term in pod.required_terms or ():
-        keys += [each.key for each in term.requirements if each.operator not in _EXCLUDING]
+        keys += [each.key for each in term.requirements if not each.only_excludes]
     return any(key not in well_known.PLATFORM_LABELS for key in keys)
 
 

@@ -103,10 +103,7 @@ def _require_known_needs(context: Context, pod: PodSpec, allowed: Callable[[Tain
 def _takes_in_any_pool(query: NodeQuery) -> bool:
     """Whether a new pool's nodes are in the set without being labelled for it."""
     return any(
-        all(
-            each.key in well_known.PLATFORM_LABELS or each.operator in ("NotIn", "DoesNotExist")
-            for each in selector
-        )
+        all(each.key in well_known.PLATFORM_LABELS or each.only_excludes for each in selector)
         for selector in query.selectors
     )
 
