@@ -28,7 +28,7 @@ lint: .venv/.installed
 
 # The unit tests, and enough to show that the server starts and that TLS works in both directions.
 QUICK_TESTS := tests/unit tests/integration/cluster tests/integration/server/test_serve.py
-IMAGE_VERSION := $(shell sed -n 's/^FROM python:\([0-9.]*\).* AS build/\1/p' Dockerfile)
+IMAGE_VERSION := $(shell sed -n 's/^ARG BASE_IMAGE=python:\([0-9.]*\).*/\1/p' Dockerfile)
 CONDA_PYTHON := .venv/python-$(IMAGE_VERSION)/bin/python
 IMAGE_PYTHON ?= $(CONDA_PYTHON)
 
@@ -51,6 +51,11 @@ $(CONDA_PYTHON):
 		{ echo "install micromamba, or give IMAGE_PYTHON=python$(IMAGE_VERSION)" >&2; exit 1; }
 	micromamba create --yes --quiet --override-channels --channel conda-forge \
 		--prefix "$(CURDIR)/.venv/python-$(IMAGE_VERSION)" python=$(IMAGE_VERSION)
+
+.PHONY: test-node
+
+test-node: .venv/.installed
+	$(BIN)/pytest tests/node --verbose --durations=0 $(PYTEST_ARGS)
 
 .PHONY: manifests requirements
 

@@ -43,6 +43,10 @@ def find(name):
     return _install(name)
 
 
+def cache_folder():
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "daemonguard-tests"
+
+
 def _folders(name):
     if assets := os.environ.get("KUBEBUILDER_ASSETS"):
         yield assets
@@ -70,7 +74,7 @@ def _install(name):
         label = PACKAGES.get(name, name)
         packages = [label]
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "daemonguard-tests"
+    cache = cache_folder()
     prefix = cache / label
     finished = prefix / ".installed"
     cache.mkdir(parents=True, exist_ok=True)
