@@ -98,6 +98,8 @@ class Reflector(Generic[Model]):
         if self._forbidden:
             return self._forbidden
         if self.age > self._max_staleness:
+            if self._forbidden_since is not None and self.last_error:
+                return self.last_error
             silence = f"{self._max_staleness:g}s"
             return f"stale data: no word of {self.kind.plural} from the API server for {silence}"
         return None
