@@ -33,7 +33,11 @@ def by_fleet_size(contenders: Contenders) -> Raw:
 
 
 def _strict(contenders: Contenders) -> AbstractContextManager[Running]:
-    objects = chain(fleets.nodes(5000, whole=False), islice(daemonsets.admitted(), 100))
+    others = list(islice(daemonsets.admitted(), 100))
+    for each in others:
+        # They leave room on the smallest node. A denial gets no fix that leads to a full one.
+        each["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "10m"
+    objects = chain(fleets.nodes(5000, whole=False), others)
     snapshot = contenders.dump([*objects, *fleets.empty_lists()])
     return contenders.daemonguard(STRICT, f"--snapshot={snapshot}")
 

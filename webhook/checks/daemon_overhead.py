@@ -82,6 +82,7 @@ class DaemonOverhead(Check):
                     amount=amount,
                     details=partial(_details, context, totals, resource, amount, nodes),
                     remedies=no_fix("lower some requests, or keep some DaemonSets off these nodes"),
+                    yields_to_fixes=True,
                 )
         if reason := context.cluster.unreadable.get(kinds.DAEMON_SET):
             headline = f"{daemon_set} was checked only in part; the other DaemonSets: {reason}"

@@ -72,11 +72,17 @@ class Trials:
             trial.regressions[before] = [
                 ruling
                 for key, ruling in trial.rulings.items()
-                if (earlier := before.rulings.get(key)) is None
-                or not ruling.finding.adds_nothing_to(earlier.finding)
-                or (ruling.action == "deny" and (self._installed or earlier.action != "deny"))
+                if self._is_regression(ruling, before.rulings.get(key))
             ]
         return trial.regressions[before]
+
+    def _is_regression(self, ruling: Ruling, earlier: Ruling | None) -> bool:
+        if ruling.action == "deny":
+            if self._installed or (earlier and earlier.action != "deny"):
+                return True
+        elif ruling.finding.yields_to_fixes and self.start.evaluation.outcome == "deny":
+            return False
+        return earlier is None or not ruling.finding.adds_nothing_to(earlier.finding)
 
     def _is_excused(self, ruling: Ruling, trial: Trial) -> bool:
         """Whether a finding is no fault of the fix. An intended drop sets the trial's `leaves`."""

@@ -5,6 +5,7 @@ from tests.support.judging import (
     concerned,
     containers,
     exists,
+    fix_for,
     manifest,
     node,
     policy,
@@ -35,6 +36,16 @@ def test_the_bound_is_inclusive():
     result = verdict(HALF, FLEET, asking("101m"), others=OTHERS)
     assert (result.outcome, codes(result), concerned(result)) == ("deny", ["cpu"], ["small"])
     assert "501m of 1 (50.1%)" in text(result)
+
+
+@pytest.mark.parametrize(
+    ("coverage", "overhead", "has_fix"),
+    [("deny", "warn", True), ("deny", "deny", False), ("warn", "warn", False)],
+)
+def test_its_warning_does_not_hold_back_the_fix_of_a_denial(coverage, overhead, has_fix):
+    rules = policy(rule("coverage", min="100%", action=coverage), HALF | {"action": overhead})
+    result = verdict(rules, FLEET, asking("300m"))
+    assert (fix_for(result, result.rulings) is not None) == has_fix
 
 
 def test_it_names_the_largest_on_the_smallest_node():

@@ -55,6 +55,8 @@ class Finding:
     path: tuple[str | int, ...] = POD_SPEC
     # Warns at most, whatever the rule's action.
     advisory: bool = False
+    # As a warning, it is a smaller evil than a denial, and so does not hold back that one's fix.
+    yields_to_fixes: bool = False
     # Not a violation: the rule could not be judged.
     unchecked: bool = False
     # For a drop: the values of the two annotations that would waive it, and whether `leaves` does.
