@@ -6,6 +6,8 @@ missing field fails a whole list.
 
 from __future__ import annotations
 
+import itertools
+import math
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -38,6 +40,10 @@ MAX_RETRY_AFTER = 30
 # A command gives up when the API server has throttled one page of a list for this long.
 THROTTLED_PAGE_SECONDS = 120
 # More than any one object can be. A larger page is requested again with a lower limit.
+# No other thread runs while a page is parsed, which for this many nodes takes under a millisecond.
+SMALL_PAGE = 15
+QUICK_PAGE_SECONDS = 0.025
+_PAGES_TIMED = 3
 MAX_ANSWER_BYTES = 32 * 2**20
 
 
@@ -162,26 +168,33 @@ class Api:
                 raise
         raise NotInstalledError(HTTPStatus.NOT_FOUND, f"{kind.plural} are not installed")
 
-    def pages(self, kind: Kind, size: int, retry: Retry = _wait_while_throttled) -> Iterator[Json]:
+    def pages(
+        self, kind: Kind, size: int, retry: Retry = _wait_while_throttled, *, gently: bool = False
+    ) -> Iterator[Json]:
         """One consistent list. It names no resourceVersion, since "0" would ignore the limit.
 
         A page that fails is asked for again after `retry`, so the earlier pages are not lost.
+        With `gently`, pages are small for as long as many of them cost little.
         """
         if kind.custom:
             self._discover(kind)
         path = self._paths.get(kind, kind.path)
         position: dict[str, str] = {}
-        asked_at = time.monotonic()
-        while True:
+        asked_at, quickest = time.monotonic(), math.inf
+        for count in itertools.count():
+            gently &= count < _PAGES_TIMED or quickest < QUICK_PAGE_SECONDS
+            limit = min(size, SMALL_PAGE) if gently else size
             try:
-                query: Query = {"limit": size, **kind.query, **position}
+                query: Query = {"limit": limit, **kind.query, **position}
                 page = self._read(_Request("GET", path, query, READ_SECONDS))
             except ApiError as error:
+                gently = False
                 if isinstance(error, _TooLargeError) and size > 1:
                     size = max(1, size // 8)
                 else:
                     retry(error, time.monotonic() - asked_at)
                 continue
+            quickest = min(quickest, time.monotonic() - asked_at)
             token = page.get("metadata", {}).get("continue")
             yield page
             if not token:

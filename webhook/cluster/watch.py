@@ -26,7 +26,6 @@ Key = tuple[str, str]
 
 # Each page costs a round trip, and no review runs while one is parsed: some 12 ms for 250 nodes.
 PAGE_SIZE = 250
-RELIST_BURST = 50
 # Below the minute after which load balancers commonly drop a quiet connection.
 MAX_WATCH_SECONDS = 45
 # A quiet watch may carry no bookmark, so only one that runs its full time proves that we are in
@@ -140,14 +139,15 @@ class Reflector(Generic[Model]):
         objects: dict[Key, Model] = {}
         unparsable: dict[Key, str] = {}
         listed_at = None
-        for page in self._api.pages(self.kind, PAGE_SIZE, partial(self._retry_page, stopping)):
+        # Reviews wait for the first list, and go on during a later one.
+        retry, again = partial(self._retry_page, stopping), bool(self.revision)
+        for page in self._api.pages(self.kind, PAGE_SIZE, retry, gently=again):
             listed_at = listed_at or time.monotonic()  # All pages show the moment of the first.
             version = page["metadata"]["resourceVersion"]
-            for count, raw in enumerate(page.pop("items", None) or ()):
-                # Before the first list ends, it is the list that reviews are waiting for.
-                if self.revision and not count % RELIST_BURST:
-                    give_way()
+            for raw in page.pop("items", None) or ():
                 self._store(raw, objects, unparsable)
+            if again:
+                give_way()
         changed = not self.revision or (objects, unparsable) != (self.objects, self.unparsable)
         self.objects, self.unparsable = objects, unparsable
         self._synced_at = listed_at or self._synced_at

@@ -30,6 +30,7 @@ class Needs(NamedTuple):
     locations: bool = False
     observations: bool = True
     pools: bool = True
+    overhead: bool = True
     causes_of_states: tuple[State, ...] = ()
 
     @property

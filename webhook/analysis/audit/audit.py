@@ -92,7 +92,7 @@ def audit(
             it for it in policy.settings.pools.nodes if it.name in policy.pool_locations
         ],
         namespaces=cluster.namespaces.keys() if kinds.NAMESPACE in cluster.listed else (),
-        overhead=overhead_by_pool(cluster, policy.settings.conventions),
+        overhead=overhead_by_pool(cluster, policy.settings.conventions) if needs.overhead else (),
     )
 
 

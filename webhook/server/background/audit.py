@@ -27,6 +27,7 @@ NEEDS = Needs(
     not_evaluated=False,
     observations=False,
     pools=False,
+    overhead=False,
 )
 
 

@@ -153,7 +153,7 @@ def _bind(address: Address) -> socket.socket:
 
 def _tune_process() -> None:
     # A review releases the GIL about eight times, and a busy thread may keep it this long.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.0001)
     gc.set_threshold(10_000)
     threading.stack_size(2**19)
     with suppress(ValueError, OSError):
