@@ -11,7 +11,7 @@ class RefusingApi:
     def __init__(self, status):
         self._error = ApiError(status, "no")
 
-    def pages(self, _kind, _size, retry):
+    def pages(self, _kind, _size, retry, **_):
         while True:
             retry(self._error, 0)
 
@@ -37,6 +37,8 @@ class Waits(list):
 )
 def test_only_an_optional_kind_that_stays_refused_waits_a_minute(kind, status, longest):
     waits = Waits()
-    Reflector(RefusingApi(status), kind, dict, 600, lambda: None).follow(waits)
+    reflector = Reflector(RefusingApi(status), kind, dict, 600, lambda: None)
+    reflector.follow(waits)
+    assert reflector.last_error == "no"
     assert sum(waits[:4]) <= 3
     assert all(longest / 2 <= each <= longest for each in waits[10:])
