@@ -18,6 +18,7 @@ from webhook.common.text import counted
 from webhook.kube.daemonset import DaemonSet
 from webhook.report.policyreport import OUR_LABELS
 from webhook.results.audit import Audit
+from webhook.server.admission.recorder import DecisionRecorder
 from webhook.server.admission.reviewer import Reviewer
 from webhook.server.background import denial_events, shrink_events
 from webhook.server.background.audit import Auditor
@@ -80,9 +81,14 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
         lambda: tls.not_after.timestamp(),
     )
     denials = _start_denial_events(api) if api and settings.events else None
-    reviewer = Reviewer(policy, source, metrics, denials, name_nodes=settings.name_nodes)
+    recorder = DecisionRecorder(metrics, denials)
+    reviewer = Reviewer(policy, source, recorder, name_nodes=settings.name_nodes)
     app = webhook_app(
-        reviewer, source.ready, metrics, demand_client_certificate=settings.client_ca is not None
+        reviewer,
+        recorder,
+        source.ready,
+        metrics,
+        demand_client_certificate=settings.client_ca is not None,
     )
 
     log.info("daemonguard %s has %s", __version__, counted(len(policy.policy.rules), "rule"))
@@ -96,7 +102,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     else:
         repeat(RELOAD_SECONDS, tls_reload)
     Thread(target=_freeze_heap_when_ready, args=[source.ready], daemon=True).start()
-    return Site(app, lambda: tls.context, metrics_app(metrics), policy.force_reload)
+    return Site(app, lambda: tls.context, metrics_app(metrics, recorder), policy.force_reload)
 
 
 def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 BUFFER_BYTES = 4 * 2**20  # for each stream: about 10,000 decisions
 FLUSH_SECONDS = 1
 # Under load the writer wakes once in this time, and not for each review.
-BATCH_SECONDS = 0.01
+BATCH_SECONDS = 0.05
 
 
 class LineWriter:

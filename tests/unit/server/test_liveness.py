@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 from werkzeug.test import Client
 
+from webhook.server.admission.recorder import DecisionRecorder
 from webhook.server.http import liveness
 from webhook.server.http.app import webhook_app
 
@@ -17,8 +18,8 @@ def test_healthz_fails_while_a_review_is_stuck(monkeypatch):
         released.wait(60)
         return b"{}"
 
-    reviewer = SimpleNamespace(respond=respond)
-    app = webhook_app(reviewer, Event(), None, demand_client_certificate=False)
+    reviewer, recorder = SimpleNamespace(respond=respond), DecisionRecorder(None, None)
+    app = webhook_app(reviewer, recorder, Event(), None, demand_client_certificate=False)
 
     def health():
         return Client(app).get("/healthz").status_code

@@ -13,7 +13,7 @@ from webhook.placement.selection import selected_nodes
 def other_system(pod: PodSpec, fleet: Fleet) -> NodeSet:
     """The nodes that its image is taken not to be for, though its selectors may let it on them."""
     own, other = _systems(pod)
-    if not (others := fleet.with_label(OS_LABEL, other)):
+    if OS_LABEL in pod.node_selector or not (others := fleet.with_label(OS_LABEL, other)):
         return 0
     keys = {DEPRECATED_LABELS.get(each.key, each.key) for _, each in label_requirements(pod)}
     if OS_LABEL in keys or not selected_nodes(pod, fleet) & fleet.with_label(OS_LABEL, own):

@@ -1,10 +1,8 @@
-"""A review's whole path: bytes in, a decision, its log line and metrics, bytes out."""
+"""A review's whole path: bytes in, a decision, bytes out."""
 
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
-from pydantic_core import to_json
 from werkzeug.exceptions import ServiceUnavailable
 
 from webhook import __version__
@@ -22,12 +20,9 @@ from webhook.server.admission.decision import (
     with_message,
     with_warning,
 )
-from webhook.server.admission.denials import headline_of
-from webhook.server.admission.review import Decision, Review, RuleResult, answer, parse_review
-from webhook.server.background.denial_events import DenialRecorder
+from webhook.server.admission.recorder import Decided, DecisionRecorder
+from webhook.server.admission.review import answer, parse_review
 from webhook.server.background.reloading import PolicyFiles
-from webhook.server.log import write_decision
-from webhook.server.metrics import Metrics
 from webhook.server.sources import ClusterSource
 
 DEFAULT_TIMEOUT_SECONDS = 3
@@ -46,15 +41,13 @@ class Reviewer:
         self,
         policy: PolicyFiles,
         source: ClusterSource,
-        metrics: Metrics,
-        denials: DenialRecorder | None,
+        recorder: DecisionRecorder,
         *,
         name_nodes: bool,
     ) -> None:
         self._policy = policy
         self._source = source
-        self._metrics = metrics
-        self._denials = denials
+        self._recorder = recorder
         self._name_nodes = name_nodes
         self._nodes = source.reflectors.get(NODE)
 
@@ -88,12 +81,7 @@ class Reviewer:
             # A failed call, and not an answer: the registration's failurePolicy decides.
             raise ServiceUnavailable("daemonguard is starting, and has not listed the cluster yet")
         response = answer(review, decision)
-        seconds = time.perf_counter() - arrived
-        if not probe:
-            self._metrics.count_review(review, decision, seconds)
-        if self._denials and decision.verdict == "deny":
-            self._denials.add(review, decision)
-        write_decision(_log_line(review, decision, seconds))
+        self._recorder.add(Decided(review, decision, time.perf_counter() - arrived, bool(probe)))
         return response
 
     def _await_first_lists(self, arrived: float, timeout_at: float) -> bool:
@@ -130,37 +118,3 @@ def _timeout_in(query: str) -> int:
     """The API server says how long it will wait, in whole seconds: `timeout=3s`."""
     seconds = query.partition("timeout=")[2].partition("s")[0]
     return int(seconds) if seconds.isdecimal() and len(seconds) < 3 else DEFAULT_TIMEOUT_SECONDS
-
-
-def _log_entry(finding: RuleResult) -> dict[str, object]:
-    entry: dict[str, object] = {
-        "rule": finding.rule,
-        "action": finding.action,
-        "because": finding.because,
-    }
-    if exemption := finding.exemption:
-        entry["exemption"] = {"at": exemption.citation, "reason": exemption.reason}
-    return entry
-
-
-def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
-    line = {
-        "time": datetime.now(UTC),
-        "level": "info",
-        "message": "decision",
-        "uid": review.uid,
-        "operation": review.operation,
-        "namespace": review.namespace,
-        "name": review.name,
-        "user": review.user,
-        "dryRun": review.dry_run,
-        "verdict": decision.verdict,
-        "findings": [_log_entry(each) for each in decision.findings],
-        "unchecked": decision.unchecked,
-        "microseconds": int(seconds * 1e6),
-    }
-    if decision.denial:
-        line["denial"] = headline_of(decision)
-    if decision.note:
-        line["note"] = decision.note
-    return to_json(line, ensure_ascii=True)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from threading import Event
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -11,8 +11,9 @@ from flask import Flask, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from werkzeug.exceptions import Forbidden, HTTPException, InternalServerError, MethodNotAllowed
 
+from webhook.server.admission.recorder import DecisionRecorder
 from webhook.server.admission.reviewer import Reviewer
-from webhook.server.http.bodies import Body, BodyReader
+from webhook.server.http.bodies import SMALL_BODY_BYTES, Body, BodyReader
 from webhook.server.http.liveness import ReviewsInProgress
 from webhook.server.metrics import Metrics
 
@@ -20,11 +21,16 @@ log = logging.getLogger(__name__)
 
 
 def webhook_app(
-    reviewer: Reviewer, ready: Event, metrics: Metrics, *, demand_client_certificate: bool
+    reviewer: Reviewer,
+    recorder: DecisionRecorder,
+    ready: Event,
+    metrics: Metrics,
+    *,
+    demand_client_certificate: bool,
 ) -> WSGIApplication:
     app = Flask(__name__, static_folder=None)
     in_progress = ReviewsInProgress()
-    answer = _answering(reviewer, in_progress, demand_client_certificate)
+    answer = _answering(reviewer, recorder, in_progress, demand_client_certificate)
 
     @app.get("/healthz")
     def healthz() -> Response:
@@ -53,13 +59,23 @@ def webhook_app(
         start_response(
             "200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
         )
-        return [body]
+        return _followed_by(recorder.flush, body)
 
     return dispatch
 
 
+def _followed_by(action: Callable[[], None], body: bytes) -> Iterator[bytes]:
+    try:
+        yield body
+    finally:  # even if the caller has gone
+        action()
+
+
 def _answering(
-    reviewer: Reviewer, in_progress: ReviewsInProgress, demand_client_certificate: bool
+    reviewer: Reviewer,
+    recorder: DecisionRecorder,
+    in_progress: ReviewsInProgress,
+    demand_client_certificate: bool,
 ) -> Callable[[WSGIEnvironment], bytes]:
     bodies = BodyReader()
 
@@ -73,8 +89,11 @@ def _answering(
             raise Forbidden("/validate needs a client certificate")
 
         def respond(body: Body) -> bytes:
-            with in_progress.tracking():
-                return reviewer.respond(body, environ["QUERY_STRING"], arrived)
+            with in_progress:
+                response = reviewer.respond(body, environ["QUERY_STRING"], arrived)
+            if len(body) >= SMALL_BODY_BYTES:
+                recorder.flush()  # or the parsed body would outlive its turn
+            return response
 
         try:
             return bodies.with_body(environ, respond)
@@ -87,11 +106,12 @@ def _answering(
     return answer
 
 
-def metrics_app(metrics: Metrics) -> Flask:
+def metrics_app(metrics: Metrics, recorder: DecisionRecorder) -> Flask:
     app = Flask(__name__, static_folder=None)
 
     @app.get("/metrics")
     def scrape() -> Response:
+        recorder.flush()  # so that every answer that has left is counted
         return Response(generate_latest(metrics.registry), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return app

@@ -1,0 +1,85 @@
+"""A decision's metrics, Event and log line. The answer does not wait for them."""
+
+import logging
+from collections import deque
+from datetime import UTC, datetime
+from threading import Lock
+from typing import NamedTuple
+
+from pydantic_core import to_json
+
+from webhook.server.admission.denials import headline_of
+from webhook.server.admission.review import Decision, Review, RuleResult
+from webhook.server.background.denial_events import DenialRecorder
+from webhook.server.log import write_decision
+from webhook.server.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+
+class Decided(NamedTuple):
+    review: Review
+    decision: Decision
+    seconds: float
+    is_probe: bool
+
+
+class DecisionRecorder:
+    def __init__(self, metrics: Metrics, denials: DenialRecorder | None) -> None:
+        self._metrics = metrics
+        self._denials = denials
+        self._pending: deque[Decided] = deque()
+        self._recording = Lock()
+
+    def add(self, decided: Decided) -> None:
+        self._pending.append(decided)
+
+    def flush(self) -> None:
+        """Once this returns, all that was added before is recorded, by whichever thread."""
+        with self._recording:
+            while self._pending:
+                try:
+                    self._record(*self._pending.popleft())
+                except Exception:
+                    log.exception("cannot record a decision")
+
+    def _record(self, review: Review, decision: Decision, seconds: float, is_probe: bool) -> None:
+        write_decision(_log_line(review, decision, seconds))
+        if not is_probe:
+            self._metrics.count_review(review, decision, seconds)
+        if self._denials and decision.verdict == "deny":
+            self._denials.add(review, decision)
+
+
+def _log_entry(finding: RuleResult) -> dict[str, object]:
+    entry: dict[str, object] = {
+        "rule": finding.rule,
+        "action": finding.action,
+        "because": finding.because,
+    }
+    if exemption := finding.exemption:
+        entry["exemption"] = {"at": exemption.citation, "reason": exemption.reason}
+    return entry
+
+
+def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
+    line = {
+        "time": datetime.now(UTC),
+        "level": "info",
+        "message": "decision",
+        "uid": review.uid,
+        "operation": review.operation,
+        "namespace": review.namespace,
+        "name": review.name,
+        "user": review.user,
+        "dryRun": review.dry_run,
+        "verdict": decision.verdict,
+        "findings": [_log_entry(each) for each in decision.findings],
+        "unchecked": decision.unchecked,
+        "microseconds": int(seconds * 1e6),
+    }
+    if decision.denial:
+        line["denial"] = headline_of(decision)
+    if decision.note:
+        line["note"] = decision.note
+    return to_json(line, ensure_ascii=True)
