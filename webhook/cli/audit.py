@@ -94,5 +94,5 @@ def _audit(
             needs,
             namespace=namespace,
             locations=state.locations if needs.locations else None,
-            pause=lambda: say(f"auditing DaemonSets: {next(done)} of {total}"),
+            on_judged=lambda: say(f"auditing DaemonSets: {next(done)} of {total}"),
         )

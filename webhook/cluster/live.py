@@ -9,8 +9,9 @@ from typing import Any
 
 from webhook.cluster.api import Api
 from webhook.cluster.deletions import Deletions
-from webhook.cluster.watch import Reflector, give_way
+from webhook.cluster.watch import Reflector
 from webhook.common.deep_json import holds_more_than
+from webhook.common.right_of_way import in_bursts
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
 from webhook.kube.raw import Json, field_at
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # After rebuilding the indexes we rest nine times as long, which leaves the CPU to reviews.
 REST_PER_REBUILD_SECOND = 9
+# The first review of a changed fleet works out anew what is on each node, however small the change.
+REST_PER_NODE_SECONDS = 0.0001
 LONGEST_REST_SECONDS = 1.0
 STALENESS_POLL_SECONDS = 0.25
 # How long the first nodes wait for the other kinds, so that early reviews need not warn of those.
@@ -91,7 +94,7 @@ class LiveCluster:
             if self.reflectors[kinds.NODE].revision and not self.ready.is_set():
                 self._await_other_kinds()
             self._changed.clear()
-            started = time.thread_time()
+            started, fleet_before = time.thread_time(), self.cluster.fleet
             try:
                 self._publish()
             except Exception as error:
@@ -102,6 +105,8 @@ class LiveCluster:
             if self.ready.is_set() and not self._expects_a_first_list():
                 self.synced.set()
             rest = REST_PER_REBUILD_SECOND * (time.thread_time() - started)
+            if fleet_before and self.cluster.fleet is not fleet_before:
+                rest = max(rest, REST_PER_NODE_SECONDS * len(fleet_before))
             self._stopping.wait(min(rest, LONGEST_REST_SECONDS))
 
     def _expects_a_first_list(self) -> bool:
@@ -125,7 +130,9 @@ class LiveCluster:
             if not (kind in unreadable or (kind.optional and reflector.why_unreadable()))
         }
         for kind, _ in revisions.items() - self._revisions.items():
-            self._indexes[kind] = indexed(kind, self._reflectors[kind].objects.copy(), give_way)
+            objects = self._reflectors[kind].objects.copy()
+            with in_bursts():
+                self._indexes[kind] = indexed(kind, objects, self._indexes.get(kind))
         # From the DaemonSets that are published with it, so that none is ever in neither.
         existing = self._indexes.get(kinds.DAEMON_SET)
         deleted = {} if existing is None else self._deletions.recent(existing, time.monotonic())

@@ -15,6 +15,7 @@ from typing import Generic, TypeVar
 
 from webhook.cluster.api import Api, ApiError, BadAnswerError, NotInstalledError
 from webhook.common.errors import InputError
+from webhook.common.right_of_way import give_way, step_aside
 from webhook.common.text import shortened
 from webhook.kube.kinds import Kind
 from webhook.kube.raw import Json, first_fault
@@ -42,11 +43,6 @@ ABSENT_POLL_SECONDS = 10
 FORBIDDEN_GRACE_SECONDS = 3
 
 _REFUSALS = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
-
-
-def give_way() -> None:
-    """Background work calls this between short bursts, so that a review gets the interpreter."""
-    time.sleep(0.002)
 
 
 class Reflector(Generic[Model]):
@@ -146,6 +142,8 @@ class Reflector(Generic[Model]):
             version = page["metadata"]["resourceVersion"]
             for raw in page.pop("items", None) or ():
                 self._store(raw, objects, unparsable)
+                if again:
+                    step_aside()
             if again:
                 give_way()
         changed = not self.revision or (objects, unparsable) != (self.objects, self.unparsable)
@@ -168,6 +166,7 @@ class Reflector(Generic[Model]):
         seconds = max(1, int(min(longest, self._max_staleness / 3)))
         started = time.monotonic()
         for event in self._api.watch(self.kind, self._resource_version, seconds):
+            step_aside()
             self._handle_event(event["type"], event["object"])
             self._resource_version = event["object"]["metadata"]["resourceVersion"]
             if confirmed:  # Otherwise it may be the first of many that we have missed.

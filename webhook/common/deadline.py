@@ -1,35 +1,69 @@
 """A time limit for a computation, which its loops look at by calling `check`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
+from itertools import chain, islice
 from time import perf_counter, thread_time
+from typing import TypeVar
 
-# A reading of each of those two clocks. Both must have passed.
-_limit: ContextVar[tuple[float, float] | None] = ContextVar("deadline", default=None)
+T = TypeVar("T")
+
+# So many nodes take about a tenth of a millisecond in a plain loop.
+_ITEMS_BETWEEN_CHECKS = 64
 
 
 class OutOfTime(BaseException):
     """Not an Exception: code that turns a fault into "unchecked", and so admits, lets it pass."""
 
 
-@contextmanager
-def until(moment: float | None, *, after_using: float = 0) -> Iterator[None]:
-    """Sets this thread's deadline, on the clock of `time.perf_counter`. None lifts the limit.
+class Limit(ABC):
+    """Holds for this thread in a `with` block, and replaces that of an enclosing block."""
+
+    moment: float  # on the clock of `time.perf_counter`
+
+    @abstractmethod
+    def on_passed(self) -> None: ...
+
+    def __enter__(self) -> None:
+        self._token = _limit.set(self)
+
+    def __exit__(self, *_error: object) -> None:
+        _limit.reset(self._token)
+
+
+_limit: ContextVar[Limit | None] = ContextVar("deadline", default=None)
+
+
+class until(Limit):  # noqa: N801 (a context manager)
+    """After `moment`, `check` raises OutOfTime. None lifts the limit.
 
     The block may run on until it has had `after_using` seconds of the processor.
-    It replaces the deadline of an enclosing block, even an earlier one, until this block ends.
     """
-    used = after_using and thread_time() + after_using
-    token = _limit.set(None if moment is None else (moment, used))
-    try:
-        yield
-    finally:
-        _limit.reset(token)
+
+    def __init__(self, moment: float | None, *, after_using: float = 0) -> None:
+        self.moment = math.inf if moment is None else moment
+        self._used_up_at = after_using and thread_time() + after_using
+
+    def on_passed(self) -> None:
+        if thread_time() >= self._used_up_at:
+            raise OutOfTime
 
 
 def check() -> None:
-    """Raises OutOfTime if the deadline has passed."""
     limit = _limit.get()
-    if limit is not None and perf_counter() >= limit[0] and thread_time() >= limit[1]:
-        raise OutOfTime
+    if limit is not None and perf_counter() >= limit.moment:
+        limit.on_passed()
+
+
+def checking(items: Iterable[T]) -> Iterator[T]:
+    """The items, with a `check` now and then. For a loop whose steps are too short for one each."""
+    rest = iter(items)
+
+    def batches() -> Iterator[list[T]]:
+        while batch := list(islice(rest, _ITEMS_BETWEEN_CHECKS)):
+            check()
+            yield batch
+
+    return chain.from_iterable(batches())

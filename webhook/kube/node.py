@@ -54,6 +54,10 @@ class Node(KubeModel):
         "status", "conditions", default=()
     )
 
+    @property
+    def status(self) -> tuple[object, ...]:
+        return self.allocatable, self.kubelet_minor, self.declared_features, self.pressures
+
     def model_post_init(self, _context: object) -> None:
         # Pydantic's record of which fields were given would be a third of a Node's memory.
         object.__setattr__(self, "__pydantic_fields_set__", _ALL_FIELDS)

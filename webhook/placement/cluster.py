@@ -1,6 +1,6 @@
 """Everything that the engine knows of a cluster at one moment."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -21,11 +21,9 @@ from webhook.kube.running_pod import RunningPod
 from webhook.placement.fleet import Fleet
 
 
-def indexed(
-    kind: Kind, objects: Mapping[Key, Any], pause: Callable[[], None] = lambda: None
-) -> Any:
+def indexed(kind: Kind, objects: Mapping[Key, Any], earlier: Any = None) -> Any:
     """One kind's objects, in the form that `Cluster.from_indexes` takes."""
-    return Fleet(objects.values(), pause) if kind is kinds.NODE else kind.index(objects)
+    return Fleet(objects.values(), earlier) if kind is kinds.NODE else kind.index(objects)
 
 
 @dataclass(frozen=True, eq=False)

@@ -149,7 +149,7 @@ class Totals:
 
     def _free(self, resource: str, share: Share) -> Ranking:
         sums, groups = self._sums(resource), defaultdict(list)
-        for position, node in enumerate(self._fleet.nodes):
+        for position, node in enumerate(deadline.checking(self._fleet.nodes)):
             if size := node.allocatable.get(resource):
                 free = rounded_up(resource, size) * share[0] // share[1] - sums[position]
                 groups[free].append(position)

@@ -6,12 +6,14 @@ Each look-up checks the deadline, which so bounds every loop over a template's s
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from functools import partial
+from itertools import count
 from typing import TypeVar
 
 from webhook.common import deadline
 from webhook.common.memo import Memo
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node import Node
+from webhook.kube.requests import CPU, MEMORY
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.kube.well_known import HOSTNAME_LABEL
 from webhook.placement.bitsets import (
@@ -22,63 +24,46 @@ from webhook.placement.bitsets import (
     set_of,
     without,
 )
-from webhook.placement.taint_values import TaintValues
+from webhook.placement.label_index import LabelIndex, as_set, label_index, relabelled
+from webhook.placement.taint_values import TaintValues, taint_index
 
 K = TypeVar("K", bound=Hashable)
-
-# A label on fewer nodes is kept as a list of positions. A NodeSet is as wide as the fleet, so
-# one for each hostname would take memory in the square of the fleet's size.
-_RARE = 4
-_PAUSES = 64
-# So many nodes take about a third of a millisecond to index.
-_BURST = 64
 
 
 class Fleet:
     """Immutable. Of two nodes with one name, the later one counts."""
 
-    def __init__(self, nodes: Iterable[Node], pause: Callable[[], None] = lambda: None) -> None:
-        """`pause` is called about a hundred times, to let more urgent work run."""
-        by_name = {node.name: node for node in _pausing(nodes, pause, 4 * _BURST)}
-        names = sorted(by_name)
-        pause()
-        self.nodes: tuple[Node, ...] = tuple(map(by_name.__getitem__, names))
+    def __init__(self, nodes: Iterable[Node], earlier: "Fleet | None" = None) -> None:
+        """If an `earlier` fleet has the same names, only what differs from it is indexed again."""
+        by_name = {node.name: node for node in deadline.checking(nodes)}
+        if earlier and earlier.positions.keys() != by_name.keys():
+            earlier = None
+        self.positions: dict[str, int] = (
+            earlier.positions if earlier else dict(zip(sorted(by_name), count()))
+        )
+        self.nodes: tuple[Node, ...] = tuple(map(by_name.__getitem__, self.positions))
         self.everyone: NodeSet = (1 << len(self.nodes)) - 1
         self.memo = Memo()
 
-        self.positions = dict(zip(names, range(len(names)), strict=True))
-        self._resources: set[str] = set()
-        labels: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        taints: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        # Nearly every review needs these rankings, and the first should not have to wait for them.
-        sizes: dict[str, dict[int, list[int]]] = {it: defaultdict(list) for it in ("cpu", "memory")}
-        burst = max(_BURST, len(names) // _PAUSES)
-        for position, node in enumerate(_pausing(self.nodes, pause, burst)):
-            for key, value in node.labels.items():
-                labels[key][value].append(position)
-            for taint in node.taints:
-                group = taints[taint.key, taint.effect][taint.value]
-                if position not in group[-1:]:
-                    group.append(position)
-            if allocatable := node.allocatable:
-                self._resources.update(allocatable)
-                for resource, by_size in sizes.items():
-                    by_size[allocatable.get(resource, 0)].append(position)
-
-        self._labels: dict[str, dict[str, NodeSet | list[int]]] = {}
-        self._keys: dict[str, NodeSet] = {}
-        for number, (key, groups) in enumerate(labels.items()):
-            if number < _PAUSES:
-                pause()
-            self._index_label(key, groups)
-
+        before = earlier.nodes if earlier else ()
+        replaced = {at: old for at, old in enumerate(before) if old is not self.nodes[at]}
+        self._labels: LabelIndex = (
+            relabelled(earlier._labels, self.nodes, replaced)
+            if earlier
+            else label_index(self.nodes)
+        )
+        same_taints = all(old.taints == self.nodes[at].taints for at, old in replaced.items())
         # By key, in order, and then one entry for each effect.
-        self.taints: dict[str, list[TaintValues]] = {}
-        for key, effect in sorted(taints):
-            self.taints.setdefault(key, []).append(TaintValues(key, effect, taints[key, effect]))
-        for resource, by_size in sizes.items():
-            pause()
-            self.memo.get(("allocatable", resource), partial(Ranking, by_size))
+        self.taints: dict[str, list[TaintValues]] = (
+            earlier.taints if earlier and same_taints else taint_index(self.nodes)
+        )
+        same_status = all(old.status == self.nodes[at].status for at, old in replaced.items())
+        # For what depends on nothing but each node's `status`.
+        self.status_memo: Memo = earlier.status_memo if earlier and same_status else Memo()
+        self._resources = self.status_memo.get("resources", self._resource_names)
+        # Nearly every review needs these rankings, and the first should not have to wait for them.
+        for resource in (CPU, MEMORY) if self.nodes else ():
+            self.allocatable(resource)
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -105,20 +90,19 @@ class Fleet:
         return text in self.positions or text in self.label_values(HOSTNAME_LABEL)
 
     def label_keys(self) -> Collection[str]:
-        return self._keys.keys()
+        return self._labels.by_key.keys()
 
     def label_values(self, key: str) -> Collection[str]:
-        return self._labels.get(key, {}).keys()
+        return self._labels.by_value.get(key, {}).keys()
 
     def with_key(self, key: str) -> NodeSet:
         deadline.check()
-        return self._keys.get(key, 0)
+        return self._labels.by_key.get(key, 0)
 
     def with_label(self, key: str, value: str) -> NodeSet:
         deadline.check()
-        values = self._labels.get(key)
-        nodes = values.get(value, 0) if values else 0
-        return set_of(nodes) if isinstance(nodes, list) else nodes
+        values = self._labels.by_value.get(key)
+        return as_set(values.get(value, 0)) if values else 0
 
     def with_taint(self, taint: Taint | TaintPattern) -> NodeSet:
         nodes = 0
@@ -146,7 +130,9 @@ class Fleet:
             return without(self.everyone, nodes)
         if operator == "Exists" or not nodes:
             return nodes
-        ranking = self._ranking(("label", key), lambda node: as_int64(node.labels.get(key, "")))
+        ranking = self.memo.get(
+            ("label", key), lambda: self._ranking(lambda node: as_int64(node.labels.get(key, "")))
+        )
         bound = int(requirement.values[0])
         return ranking.above(bound) if operator == "Gt" else ranking.below(bound)
 
@@ -161,34 +147,23 @@ class Fleet:
         deadline.check()
         # All resources that no node has share one ranking, so templates cannot grow the memo.
         known = resource if resource in self._resources else ""
-        return self._ranking(
-            ("allocatable", known),
-            lambda node: node.allocatable.get(known, 0) if node.allocatable else None,
-        )
+        return self.status_memo.get(("allocatable", known), partial(self._by_allocatable, known))
 
     def grouped(self, nodes: NodeSet, key_of: Callable[[Node], K | None]) -> dict[K, list[int]]:
         """The positions of these nodes by their key. A node whose key is None is left out."""
-        deadline.check()
         groups = defaultdict(list)
-        for position in positions_in(nodes):
+        for position in deadline.checking(positions_in(nodes)):
             if (key := key_of(self.nodes[position])) is not None:
                 groups[key].append(position)
         return groups
 
-    def _ranking(self, name: Hashable, number_of: Callable[[Node], int | None]) -> Ranking:
-        return self.memo.get(name, lambda: Ranking(self.grouped(self.everyone, number_of)))
+    def _ranking(self, number_of: Callable[[Node], int | None]) -> Ranking:
+        return Ranking(self.grouped(self.everyone, number_of))
 
-    def _index_label(self, key: str, groups: dict[str, list[int]]) -> None:
-        common = {value: set_of(group) for value, group in groups.items() if len(group) >= _RARE}
-        nodes = set_of([at for group in groups.values() if len(group) < _RARE for at in group])
-        for of_value in common.values():
-            nodes |= of_value
-        self._labels[key] = {**groups, **common}
-        self._keys[key] = nodes
+    def _by_allocatable(self, resource: str) -> Ranking:
+        return self._ranking(
+            lambda node: node.allocatable.get(resource, 0) if node.allocatable else None
+        )
 
-
-def _pausing(nodes: Iterable[Node], pause: Callable[[], None], every: int) -> Iterator[Node]:
-    for count, node in enumerate(nodes, 1):
-        if not count % every:
-            pause()
-        yield node
+    def _resource_names(self) -> set[str]:
+        return set().union(*(node.allocatable for node in deadline.checking(self.nodes)))

@@ -4,10 +4,12 @@ Some clusters give each node a value of its own, such as its name or a time. So 
 a NodeSet for each value, and no look-up goes through all of them.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from webhook.common import deadline
 from webhook.common.memo import lazy
+from webhook.kube.node import Node
 from webhook.kube.taints import Taint
 from webhook.kube.tolerations import Toleration, canonical_int
 from webhook.placement.bitsets import NodeSet, Ranking, set_of, without
@@ -76,3 +78,16 @@ class TaintValues:
     def _ranking(self) -> Ranking:
         numbered = ((canonical_int(value), group) for value, group in self._positions.items())
         return Ranking({number: group for number, group in numbered if number is not None})
+
+
+def taint_index(nodes: Sequence[Node]) -> dict[str, list[TaintValues]]:
+    positions: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for position, node in enumerate(deadline.checking(nodes)):
+        for taint in node.taints:
+            group = positions[taint.key, taint.effect][taint.value]
+            if position not in group[-1:]:
+                group.append(position)
+    by_key: dict[str, list[TaintValues]] = {}
+    for key, effect in deadline.checking(sorted(positions)):
+        by_key.setdefault(key, []).append(TaintValues(key, effect, positions[key, effect]))
+    return by_key

@@ -15,6 +15,6 @@ def older_than(minor: int, fleet: Fleet) -> NodeSet:
 
 
 def _ranking(fleet: Fleet) -> Ranking:
-    return fleet.memo.get(
+    return fleet.status_memo.get(
         _ranking, lambda: Ranking(fleet.grouped(fleet.everyone, lambda node: node.kubelet_minor))
     )

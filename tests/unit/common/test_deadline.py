@@ -31,5 +31,13 @@ def test_one_review_does_not_see_the_deadline_of_another():
         contextvars.Context().run(deadline.check)
 
 
+def test_a_long_loop_gets_every_item_and_stops_at_a_deadline():
+    assert list(deadline.checking(range(1000))) == list(range(1000))
+    items = deadline.checking(range(1000))
+    next(items)
+    with pytest.raises(deadline.OutOfTime), deadline.until(PAST):
+        list(items)
+
+
 def test_running_out_of_time_is_not_taken_for_a_fault():
     assert not issubclass(deadline.OutOfTime, Exception)

@@ -9,6 +9,7 @@ from tests.support import ROOT
 from tests.support.judging import NOW, cluster, finished, manifest, node
 from webhook.analysis.audit.audit import audit
 from webhook.kube.daemonset import DaemonSet
+from webhook.placement.fleet import Fleet
 from webhook.policy.change import Change
 from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
@@ -31,5 +32,7 @@ def test_reviews_and_audits_leave_no_cycle_that_holds_the_fleet(name):
     fleet = weakref.ref(old.fleet)
     finished(judge(policy, old, Change(DaemonSet.model_validate(agent)), NOW))
     audit(policy, old, NOW, NEEDS)
+    successor = Fleet(old.fleet.nodes, old.fleet)
     del old
     assert fleet() is None
+    assert len(successor) == 2

@@ -37,10 +37,10 @@ def audit(
     *,
     namespace: str | None = None,
     locations: Mapping[tuple[str, str], Location] | None = None,
-    pause: Callable[[], None] = lambda: None,
+    on_judged: Callable[[], None] = lambda: None,
     most_findings: int | None = None,
 ) -> Audit:
-    """Judges each as a create. `pause` is called after each, to let more urgent work run."""
+    """Judges each as a create. `on_judged` is called after each."""
     daemon_sets = cluster.active_daemon_sets()
     if not policy.is_whole:
         # With rules left out, an observation could wrongly say that no rule requires a node.
@@ -67,7 +67,7 @@ def audit(
             raise InputError(f"more than {most_findings:,} findings; run `daemonguard audit`")
         if not namespace or daemon_set.namespace == namespace:
             audited.append(_audited(evaluations[-1], needs, locations, stuck))
-        pause()
+        on_judged()
     no_fix = needs.without_fixes
     audited += (Audited(finish(each, no_fix), None, (), (), absent=True) for each in absent)
     evaluations += absent

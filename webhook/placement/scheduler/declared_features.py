@@ -54,4 +54,4 @@ def _declaring(fleet: Fleet) -> dict[str, NodeSet]:
                 positions[feature].append(position)
         return {feature: set_of(group) for feature, group in positions.items()}
 
-    return fleet.memo.get(_declaring, index)
+    return fleet.status_memo.get(_declaring, index)

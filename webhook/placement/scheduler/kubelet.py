@@ -17,7 +17,7 @@ def kubelet_causes(placement: Placement, priority: Priority) -> Iterator[Cause]:
         yield Cause(codes.VIRTUAL_NODE, "a virtual node runs no daemon pods", virtual)
     if priority.critical:
         return
-    for pressure, pressed in fleet.memo.get("pressures", lambda: _pressures(fleet)):
+    for pressure, pressed in fleet.status_memo.get("pressures", lambda: _pressures(fleet)):
         if nodes := pressed & placement.covered:
             message = f"under {pressure} the kubelet admits only pods of a system priority class"
             yield Cause(codes.NODE_PRESSURE, message, nodes)

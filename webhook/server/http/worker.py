@@ -20,6 +20,8 @@ from gunicorn.util import close_graceful
 from gunicorn.workers import base
 from gunicorn.workers.gthread import TConn, ThreadWorker
 
+from webhook.common.right_of_way import requests
+
 log = logging.getLogger(__name__)
 
 # For a handshake, or for a request and its answer. The API server allows a handshake as long.
@@ -60,10 +62,13 @@ class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
 
     def enqueue_req(self, conn: TConn) -> None:
         self._in_flight[conn] = time.monotonic()
+        requests.arrived()
         super().enqueue_req(conn)
 
     def finish_request(self, conn: TConn, fs: Future[bool]) -> None:
         timed_out = self._in_flight.pop(conn, None) is None
+        if not self._in_flight:
+            requests.all_answered()
         if not timed_out and not fs.cancelled() and not fs.exception() and fs.result():
             super().finish_request(conn, fs)
         else:
