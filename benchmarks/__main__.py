@@ -47,22 +47,31 @@ PARTS = (
     help="Your own Rego for OPA, with a `review` rule in the package `admission`.",
 )
 @click.option(
+    "--against",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A checkout of another version, which `reviews` times beside this one.",
+)
+@click.option(
     "--into",
     type=click.Path(path_type=Path),
     default="bench-results",
     help="The folder for the figures and the plot. Parts that are not run keep their figures.",
 )
-def main(parts: tuple[str, ...], churn_seconds: int, rego: Path, into: Path) -> None:
+def main(
+    parts: tuple[str, ...], churn_seconds: int, rego: Path, against: Path | None, into: Path
+) -> None:
     """Measure daemonguard beside an empty Flask endpoint and OPA. Linux only."""
     # An install does this. Without it, PYTHONDONTWRITEBYTECODE would have us time the compiler.
     compileall.compile_dir(HERE.parent / "webhook", quiet=1)
+    if against and not (against / "webhook").is_dir():
+        raise click.BadParameter(f"{against} has no webhook/", param_hint="--against")
     into.mkdir(exist_ok=True)
     saved = into / "figures.json"
     figures = json.loads(saved.read_text()) if saved.exists() else {}
     with TemporaryDirectory(prefix="daemonguard-bench-") as folder:
         contenders = Contenders(Path(folder), rego)
         measurements = {
-            "reviews": lambda: by_fleet_size(contenders),
+            "reviews": lambda: by_fleet_size(contenders, against),
             "stages": lambda: by_stage(contenders),
             "clients": lambda: many_clients(contenders),
             "commands": lambda: command_line(contenders),

@@ -60,16 +60,20 @@ class Contenders:
         path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)}))
         return path
 
-    def server(self, policy: Path, *flags: str) -> Server:
-        return Server(self.scratch(), policy, *flags, cert_dir=self.certs)
+    def server(self, policy: Path, *flags: str, checkout: Path = HERE.parent) -> Server:
+        # `python -m` looks in the working directory first.
+        wrapper = "env", f"--chdir={checkout}"
+        return Server(self.scratch(), policy, *flags, cert_dir=self.certs, wrapper=wrapper)
 
     def running(self, server: Server) -> Running:
         target = Target(server.port, "/validate?timeout=3s", server.ca_file, teaches=True)
         return Running(target, server.process.pid)
 
     @contextmanager
-    def daemonguard(self, policy: Path, *flags: str) -> Iterator[Running]:
-        with self.server(policy, *flags) as server:
+    def daemonguard(
+        self, policy: Path, *flags: str, checkout: Path = HERE.parent
+    ) -> Iterator[Running]:
+        with self.server(policy, *flags, checkout=checkout) as server:
             yield self.running(server)
 
     @contextmanager

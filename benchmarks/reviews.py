@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from itertools import chain, islice
+from pathlib import Path
 from threading import Barrier
 
 from benchmarks import daemonsets, fleets
@@ -16,12 +17,16 @@ SIZES = (100, 1000, 5000, 50_000)
 CLIENTS = 100
 
 
-def by_fleet_size(contenders: Contenders) -> Raw:
+def by_fleet_size(contenders: Contenders, other_checkout: Path | None) -> Raw:
     with ExitStack() as stack:
         targets = {"floor": stack.enter_context(contenders.floor()).target}
         for size in SIZES:
             nodes = list(fleets.nodes(size, whole=False))
-            ours = contenders.daemonguard(THREE_RULES, f"--snapshot={contenders.dump(nodes)}")
+            snapshot = f"--snapshot={contenders.dump(nodes)}"
+            if other_checkout and size == 5000:
+                other = contenders.daemonguard(THREE_RULES, snapshot, checkout=other_checkout)
+                targets["other checkout 5000"] = stack.enter_context(other).target
+            ours = contenders.daemonguard(THREE_RULES, snapshot)
             targets[f"daemonguard {size}"] = stack.enter_context(ours).target
             targets[f"opa {size}"] = stack.enter_context(contenders.opa(nodes)).target
             _require_agreement(targets[f"daemonguard {size}"], targets[f"opa {size}"], size)

@@ -69,6 +69,18 @@ def _at_most(what: str, ms: float, base: float, base_name: str, times: float) ->
     return what, measured, f"at most {times} times", ms / base <= times
 
 
+def _review_goals(ms: Raw) -> Iterator[Goal]:
+    ours = ms["daemonguard 5000"]
+    yield _at_most("Median review, 5,000 nodes", ours, ms["floor"], "the floor", 2)
+    lead = ms["opa 5000"] / ours
+    measured = f"{lead:.0f} times faster than {ms['opa 5000']:.4g} ms"
+    yield "The same, against OPA", measured, "at least 43 times", lead >= 43
+    if other := ms.get("other checkout 5000"):
+        yield _at_most("The same, against another version", ours, other, "its median", 1)
+    yield _at_most("50,000 nodes", ms["daemonguard 50000"], ours, "that of 5,000", 2)
+    yield _at_most("Strict policy, 100 DaemonSets", ms["strict 5000"], ms["floor"], "the floor", 4)
+
+
 def _goals(figures: Raw) -> Iterator[Goal]:
     for name, each in figures.get("tenants", {}).items():
         if name != "floor":
@@ -77,15 +89,7 @@ def _goals(figures: Raw) -> Iterator[Goal]:
         what = f"An update, default policy, 100 DaemonSets: {name}"
         yield _at_most(what, each["daemonguard"], each["floor"], "the floor", 4)
     if ms := figures.get("reviews"):
-        ours = ms["daemonguard 5000"]
-        yield _at_most("Median review, 5,000 nodes", ours, ms["floor"], "the floor", 2)
-        lead = ms["opa 5000"] / ours
-        measured = f"{lead:.0f} times faster than {ms['opa 5000']:.4g} ms"
-        yield "The same, against OPA", measured, "at least 43 times", lead >= 43
-        yield _at_most("50,000 nodes", ms["daemonguard 50000"], ours, "that of 5,000", 2)
-        yield _at_most(
-            "Strict policy, 100 DaemonSets", ms["strict 5000"], ms["floor"], "the floor", 4
-        )
+        yield from _review_goals(ms)
     for policy, worst in figures.get("slowest", {}).items():
         what = f"The slowest review: {policy}; {worst['template']}"
         yield _at_most(what, worst["seconds"] * 1000, TIMEOUT_SECONDS * 1000, "the timeout", 0.6)
