@@ -68,7 +68,13 @@ def containers(cluster):
 
 
 def restarts(cluster):
-    return [status["restartCount"] for status in containers(cluster).values()]
+    """Prints why a replica was restarted, since the guest is gone when a failure is read."""
+    statuses = containers(cluster)
+    for pod, status in statuses.items():
+        if status["restartCount"]:
+            print(cluster.kubectl("describe", "pod", "-ndaemonguard", pod).stdout)
+            print(cluster.kubectl("logs", "--previous", "-ndaemonguard", pod, check=False).stdout)
+    return [status["restartCount"] for status in statuses.values()]
 
 
 def execute(cluster, pod, script):
