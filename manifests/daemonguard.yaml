@@ -302,11 +302,12 @@ spec:
               containerPort: 8443
             - name: metrics
               containerPort: 9090
+          # Five minutes: on a starved node, a restart would only begin the slow start again.
           startupProbe:
             httpGet: {path: /healthz, port: webhook, scheme: HTTPS}
             periodSeconds: 2
             timeoutSeconds: 2
-            failureThreshold: 60
+            failureThreshold: 150
           readinessProbe:
             httpGet: {path: /readyz, port: webhook, scheme: HTTPS}
             periodSeconds: 5

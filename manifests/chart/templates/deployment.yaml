@@ -85,11 +85,12 @@ spec:
               containerPort: {{ .Values.ports.webhook }}
             - name: metrics
               containerPort: {{ .Values.ports.metrics }}
+          # Five minutes: on a starved node, a restart would only begin the slow start again.
           startupProbe:
             httpGet: {path: /healthz, port: webhook, scheme: HTTPS}
             periodSeconds: 2
             timeoutSeconds: 2
-            failureThreshold: 60
+            failureThreshold: 150
           readinessProbe:
             httpGet: {path: /readyz, port: webhook, scheme: HTTPS}
             periodSeconds: 5
