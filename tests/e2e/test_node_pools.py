@@ -123,7 +123,7 @@ def test_pools_are_read_in_v1beta1_and_through_an_upgrade_to_v1(plane, tmp_path)
         create("late", "v1")
         server.wait_until(lambda: "late" in denial())
     serve("v2")
-    plane.wait_until(lambda: kinds.NODE_POOL in live().withheld)
+    plane.wait_until(lambda: kinds.NODE_POOL in live().unreadable)
 
 
 def test_forbidden_pools_are_unknown_only_if_karpenter_is_there(plane, tmp_path):
@@ -136,7 +136,7 @@ def test_forbidden_pools_are_unknown_only_if_karpenter_is_there(plane, tmp_path)
     kubeconfig = plane.kubeconfig_for(plane.tokens["limited"])
 
     def withheld():
-        return read_live(connect(str(kubeconfig)), pods=False).cluster.withheld
+        return read_live(connect(str(kubeconfig)), pods=False).cluster.unreadable
 
     with Server(tmp_path, POLICY, f"--kubeconfig={kubeconfig}") as server:
 

@@ -106,4 +106,4 @@ class Outlook:
             (fleet.names(each.nodes), each.will_run, each.at_most) for each in contests
         ]
         self.notes = [caveat.message for caveat in caveats]
-        self.lacking = {caveat.kind for caveat in caveats if caveat.kind}
+        self.lacking = {caveat.missing.kind for caveat in caveats if caveat.missing}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import EVENT
 from webhook.placement.cluster import Cluster
-from webhook.results.audit import Observation
+from webhook.placement.notes import Note
 
 
 def lacks_pods(daemon_set: DaemonSet) -> bool:
@@ -13,7 +13,7 @@ def lacks_pods(daemon_set: DaemonSet) -> bool:
     return bool(status and status.current_number_scheduled < status.desired_number_scheduled)
 
 
-def failed_create(daemon_set: DaemonSet, cluster: Cluster) -> Iterator[Observation]:
+def failed_create(daemon_set: DaemonSet, cluster: Cluster) -> Iterator[Note]:
     """The latest Event. One outlives its cause by an hour, so the status must bear it out."""
     if cluster.standing(daemon_set.key) is not daemon_set:
         return  # A manifest has had no pods yet.
@@ -23,4 +23,4 @@ def failed_create(daemon_set: DaemonSet, cluster: Cluster) -> Iterator[Observati
     if ours and (lacks_pods(daemon_set) or daemon_set.surges or not daemon_set.status):
         latest = ours[-1]
         when = f" at {latest.last_timestamp}" if latest.last_timestamp else ""
-        yield Observation("failed-create", f"was refused a pod{when}: {latest.refusal}")
+        yield Note("failed-create", f"was refused a pod{when}: {latest.refusal}")

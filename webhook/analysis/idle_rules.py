@@ -1,10 +1,10 @@
 """Rules that guard nothing, because their scope or their nodes match nothing in this cluster."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 from webhook.checks.shared.near_misses import label_miss
-from webhook.common.errors import Location, did_you_mean
+from webhook.common.errors import did_you_mean
 from webhook.common.globs import fits_any
 from webhook.common.spelling import closest
 from webhook.kube import kinds
@@ -14,32 +14,28 @@ from webhook.kube.node import Node
 from webhook.kube.selectors import Selector, matches, selector_text
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
+from webhook.placement.notes import Note
 from webhook.policy.policy import Policy, Rule
+from webhook.policy.scopes import reaches_namespace
 
 UNMATCHED_NAME = "unmatched-name"
 UNMATCHED_SCOPE = "unmatched-scope"
 UNMATCHED_NODES = "unmatched-nodes"
 
 
-class IdleRule(NamedTuple):
-    code: str
-    message: str
-    location: Location
-    # The patterns of the DaemonSets that it is about.
-    scope: Sequence[str]
-    is_likely_typo: bool
-
-
-def idle_rules(policy: Policy, cluster: Cluster) -> Iterator[IdleRule]:
+def idle_rules(policy: Policy, cluster: Cluster, namespace: str | None = None) -> Iterator[Note]:
+    """Those that concern the namespace, if one is given. A likely typo is a warning."""
     active = cluster.active_daemon_sets()
     names = {str(each) for each in active}
     for rule in policy.rules:
-        found = list(_unmatched_patterns(rule, names, cluster.namespaces))
-        if not found and not any(rule.check.applies_to(each, cluster) for each in active):
-            found += _unmatched_scope(rule, active, cluster)
+        unmatched = list(_unmatched_patterns(rule, names, cluster.namespaces))
+        yield from (note for note, scope in unmatched if reaches_namespace(scope, namespace))
+        if not reaches_namespace(rule.check.for_, namespace):
+            continue
+        if not unmatched and not any(rule.check.applies_to(one, cluster) for one in active):
+            yield from _unmatched_scope(rule, active, cluster)
         if cluster.fleet and not policy.settings.why_no_nodes(cluster):
-            found += _unmatched_nodes(rule, policy, cluster.fleet, cluster)
-        yield from found
+            yield from _unmatched_nodes(rule, policy, cluster.fleet, cluster)
 
 
 def near_miss_of_set(name: str, policy: Policy, fleet: Fleet) -> str:
@@ -47,24 +43,25 @@ def near_miss_of_set(name: str, policy: Policy, fleet: Fleet) -> str:
     return _near_miss([each for selector in selectors for each in selector], fleet)
 
 
-def _idle(code: str, rule: Rule, what: str, hint: str, scope: Sequence[str] = ()) -> IdleRule:
+def _idle(code: str, rule: Rule, what: str, hint: str) -> Note:
     message = f"rule {rule.name} {what}{hint}"
-    return IdleRule(code, message, rule.location, scope or rule.check.for_, bool(hint))
+    return Note(code, message, is_warning=bool(hint), location=rule.location)
 
 
 def _unmatched_patterns(
     rule: Rule, names: Collection[str], namespaces: Collection[str]
-) -> Iterator[IdleRule]:
+) -> Iterator[tuple[Note, list[str]]]:
+    """Each with the patterns of the DaemonSets that it is about."""
     for pattern in sorted(set(rule.check.for_)):
         if "*" not in pattern:
             if pattern not in names:
                 what, hint = f"is for {pattern}, which does not exist", did_you_mean(pattern, names)
-                idle = _idle(UNMATCHED_NAME, rule, what, hint, [pattern])
+                idle = _idle(UNMATCHED_NAME, rule, what, hint)
                 # A hint may be a sibling's name, and so is no sign of a typo by itself.
-                yield idle._replace(is_likely_typo=closest(pattern, names) is not None)
+                yield replace(idle, is_warning=closest(pattern, names) is not None), [pattern]
         elif not fits_any(pattern, names) and (meant := _meant(pattern, names, namespaces)):
             what = f"is for {pattern}, which matches no DaemonSet"
-            yield _idle(UNMATCHED_SCOPE, rule, what, f"; did you mean {meant}?", [pattern, meant])
+            yield _idle(UNMATCHED_SCOPE, rule, what, f"; did you mean {meant}?"), [pattern, meant]
 
 
 def _meant(pattern: str, names: Collection[str], namespaces: Collection[str]) -> str | None:
@@ -80,9 +77,9 @@ def _meant(pattern: str, names: Collection[str], namespaces: Collection[str]) ->
 
 def _unmatched_scope(
     rule: Rule, daemon_sets: Sequence[DaemonSet], cluster: Cluster
-) -> Iterator[IdleRule]:
+) -> Iterator[Note]:
     check, namespaces = rule.check, [each.labels for each in cluster.namespaces.values()]
-    if check.selector and not cluster.captured(kinds.DAEMON_SET, LABELS_FIELD):
+    if check.selector and not cluster.knows(kinds.DAEMON_SET, LABELS_FIELD):
         return
     for noun, selector, labels in (
         ("namespace", check.namespaces, namespaces),
@@ -99,9 +96,7 @@ def _unmatched_scope(
         yield _idle(UNMATCHED_SCOPE, rule, "applies to no DaemonSet", "")
 
 
-def _unmatched_nodes(
-    rule: Rule, policy: Policy, fleet: Fleet, cluster: Cluster
-) -> Iterator[IdleRule]:
+def _unmatched_nodes(rule: Rule, policy: Policy, fleet: Fleet, cluster: Cluster) -> Iterator[Note]:
     name, key = rule.check.named_nodes()
     asked = [*policy.settings.node_sets[name].requirements] if name else []
     asked += [Requirement(key=key, operator="Exists")] if key else []

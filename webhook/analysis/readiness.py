@@ -18,7 +18,7 @@ def nodes_with_pods(placement: Placement) -> tuple[NodeSet, NodeSet]:
 def ready_nodes(placement: Placement) -> NodeSet | None:
     """None if that is not known. A status names no nodes, so it tells only that there are none."""
     cluster, status = placement.cluster, placement.daemon_set.status
-    if POD in cluster.listed and cluster.captured(POD, READY_FIELD):
+    if cluster.knows(POD) and cluster.knows(POD, READY_FIELD):
         return placement.fleet.all_named(pod.node for pod in own_pods(placement) if pod.ready)
     return 0 if status and not status.number_ready else None
 
@@ -27,7 +27,7 @@ def why_not_ready(placement: Placement) -> list[Cause]:
     """For the desired nodes that are known to have no Ready pod. A node may have several."""
     desired, causes = placement.desired, []
     message = "by its status, none of its pods is Ready"
-    if POD in placement.cluster.listed:
+    if placement.cluster.knows(POD):
         message = "its pod is not Ready"
         present, started = nodes_with_pods(placement)
         causes.append(Cause("pods-missing", "it has no pod here", without(desired, present)))

@@ -9,9 +9,10 @@ from webhook.placement.fleet import Fleet
 
 
 def require_daemon_sets(cluster: Cluster) -> list[DaemonSet]:
-    if reason := cluster.unreadable.get(DAEMON_SET):
-        raise InputError(f"cannot read the DaemonSets: {reason}")
-    if DAEMON_SET not in cluster.listed and not cluster.daemon_sets:
+    missing = cluster.why_missing(DAEMON_SET)
+    if missing and missing.error:
+        raise InputError(f"cannot read the DaemonSets: {missing.error}")
+    if missing and not cluster.daemon_sets:
         raise InputError(
             "no DaemonSet found in the snapshot; add `kubectl get daemonsets -A -o yaml` as another"
         )

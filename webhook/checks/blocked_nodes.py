@@ -15,7 +15,8 @@ from webhook.kube.taints import Taint
 from webhook.kube.well_known import OS_LABEL
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
-from webhook.placement.forecast import Caveat, Contest
+from webhook.placement.forecast import Contest
+from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.caveats import INVALID_DEFAULT_SELECTOR
 from webhook.placement.stranded import leaving_nodes
@@ -123,7 +124,7 @@ class BlockedNodes(Check):
             yield from self._warnings(context, _Blockage(covered, causes, contests), firm)
         yield from _unchecked(context, caveats)
 
-    def caveats(self, context: Context) -> Iterable[Caveat]:
+    def caveats(self, context: Context) -> Iterable[Note]:
         if context.why_no_nodes or not context.nodes.covered:
             return ()
         return context.nodes.forecast.caveats
@@ -186,14 +187,15 @@ def _missing(context: Context, cause: Cause) -> Finding:
     )
 
 
-def _unchecked(context: Context, caveats: Sequence[Caveat]) -> Iterator[Finding]:
+def _unchecked(context: Context, caveats: Sequence[Note]) -> Iterator[Finding]:
     for caveat in caveats:
         if caveat.code == codes.POD_SECURITY:
             continue  # A rule that did without Namespaces before must not become unchecked.
         headline = f"{context.daemon_set} was checked only in part; {caveat.message}"
-        if caveat.kind and caveat.kind in context.cluster.unreadable:
-            yield Finding(f"unreadable-{caveat.kind.plural}", headline, unchecked=True)
-        elif caveat.kind is DEVICE_CLASS:
+        missing = caveat.missing
+        if missing and missing.error and not missing.kind.optional:
+            yield Finding(f"unreadable-{missing.kind.plural}", headline, unchecked=True)
+        elif missing and missing.kind is DEVICE_CLASS:
             # The kind is optional, so its lack must not deny, even under `whenUnchecked: deny`.
             yield Finding("unreadable-deviceclasses", headline, advisory=True)
         elif caveat.code == INVALID_DEFAULT_SELECTOR:

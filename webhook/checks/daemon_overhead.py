@@ -13,7 +13,7 @@ from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import CPU, MEMORY, PODS
 from webhook.placement.bitsets import NodeSet, lowest_positions, without
 from webhook.placement.daemon_requests import Totals, requests_around, with_pod
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.scheduler.admission import admit
 from webhook.placement.scheduler.caveats import NOT_EVALUATED
 from webhook.placement.stranded import leaving_nodes
@@ -84,21 +84,21 @@ class DaemonOverhead(Check):
                     remedies=no_fix("lower some requests, or keep some DaemonSets off these nodes"),
                     yields_to_fixes=True,
                 )
-        if reason := context.cluster.unreadable.get(kinds.DAEMON_SET):
+        if (missing := context.cluster.why_missing(kinds.DAEMON_SET)) and (reason := missing.error):
             headline = f"{daemon_set} was checked only in part; the other DaemonSets: {reason}"
             yield Finding("unreadable-daemonsets", headline, unchecked=True)
 
-    def caveats(self, context: Context) -> Iterator[Caveat]:
+    def caveats(self, context: Context) -> Iterator[Note]:
         if context.why_no_nodes:
             return
-        if kinds.DAEMON_SET not in context.cluster.listed:
+        if missing := context.cluster.why_missing(kinds.DAEMON_SET):
             message = "not evaluated: what the other DaemonSets ask for; daemonsets were not read"
-            yield Caveat(NOT_EVALUATED, message, kinds.DAEMON_SET)
+            yield Note(NOT_EVALUATED, message, missing=missing)
         placed = context.nodes
         among = placed.covered & placed.real & placed.in_set(self.nodes)
         if unsized := without(among, placed.fleet.allocatable(PODS).ranked):
             where = counted(unsized.bit_count(), "node")
-            yield Caveat("no-allocatable", f"not evaluated: overhead on {where} of unknown size")
+            yield Note("no-allocatable", f"not evaluated: overhead on {where} of unknown size")
 
 
 def _details(

@@ -98,17 +98,16 @@ def _overlaps(others: Sequence[_Variant], shared: NodeSet) -> Iterator[Detail]:
 def _gap(context: Context, bare: NodeSet, others: int) -> Finding:
     who = f"and its {counted(others, 'other variant')} leave" if others else "alone leaves"
     headline = f"{context.daemon_set} {who} {counted(bare.bit_count(), 'node')} uncovered"
-    unknown = kinds.DAEMON_SET not in context.cluster.listed
-    if unknown:
-        reason = context.cluster.unreadable.get(kinds.DAEMON_SET, "they are not in the snapshot")
+    if missing := context.cluster.why_missing(kinds.DAEMON_SET):
+        reason = missing.error or "they are not in the snapshot"
         headline += f", unless the cluster has more: its DaemonSets were not read ({reason})"
     return Finding(
         "gap",
         headline,
         nodes=bare,
-        expected=0 if unknown else bare,
+        expected=0 if missing else bare,
         details=partial(by_cause, context.nodes, bare, "missed by this one"),
         remedies=_YOUR_CHOICE,
         advisory=context.on_admission,
-        unchecked=unknown,
+        unchecked=bool(missing),
     )

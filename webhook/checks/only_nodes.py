@@ -88,8 +88,9 @@ class OnlyNodes(Check):
             return LabelledQuery(query, key, namespace.labels[key]), f"{outside}without {label}"
         if namespace:
             return _NO_NODE, f"but may use none, as its namespace has no label {key}"
-        if context.on_admission and kinds.NAMESPACE in cluster.listed:
+        missing = cluster.why_missing(kinds.NAMESPACE)
+        if context.on_admission and not missing:
             # It exists, or the API server would not ask. Unchecked, it might be admitted.
             return _NO_NODE, "though its namespace has not been seen yet; try again"
-        reason = cluster.unreadable.get(kinds.NAMESPACE, "add it to the snapshot or the manifests")
+        reason = (missing and missing.error) or "add it to the snapshot or the manifests"
         return None, f"the Namespace {name} is unknown: {reason}"

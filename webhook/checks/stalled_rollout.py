@@ -6,7 +6,7 @@ from webhook.checks.sdk import Action, Check, Context, Detail, Finding, no_fix
 from webhook.checks.shared.details import counts
 from webhook.checks.shared.rollouts import on_delete_note, stall_in, stall_text, surge_note
 from webhook.placement.causes import first_causes, nodes_of
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.rollout import NOT_READY, UNREACHABLE, Stall
 
 _SURGE = "surge"
@@ -62,7 +62,7 @@ class StalledRollout(Check):
             path=("spec", "updateStrategy"),
         )
 
-    def caveats(self, context: Context) -> Iterator[Caveat]:
+    def caveats(self, context: Context) -> Iterator[Note]:
         yield from on_delete_note(context)
         yield from surge_note(context)
 

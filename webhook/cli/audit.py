@@ -10,7 +10,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
-from webhook.cli.output import conclude, show, tell_error, tell_warnings
+from webhook.cli.output import conclude, show, tell_error, tell_notes
 from webhook.cli.progress import progress
 from webhook.report.formats import printer, printer_of_audits
 
@@ -81,9 +81,9 @@ def _audit(
     from webhook.policy.cluster_scope import scope_warnings
 
     cluster, policy = state.cluster, policy.in_cluster(state.cluster.name)
-    tell_warnings(scope_warnings(policy))
+    tell_notes(scope_warnings(policy))
     # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
-    if not (DAEMON_SET in cluster.listed and any(it.check.audit_only for it in policy.rules)):
+    if not (cluster.knows(DAEMON_SET) and any(it.check.audit_only for it in policy.rules)):
         require_daemon_sets(cluster)
     total, done = len(cluster.active_daemon_sets()), count(1)
     with progress("auditing") as say:

@@ -9,7 +9,7 @@ from webhook.cli import options
 from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
 from webhook.cli.fix import diff_option, fix_files, fix_option
 from webhook.cli.kubectl import context_namespace
-from webhook.cli.output import conclude, show, tell, tell_error, tell_warnings
+from webhook.cli.output import conclude, show, tell_error, tell_notes
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -82,7 +82,7 @@ def command(
     namespace = namespace or context_namespace(*sources.values())
     found = read_manifests(manifests, namespace, [*old_paths, *files_of(sources)])
     old = read_manifests(old_paths, namespace) if old_paths else None
-    tell_warnings([*found.warnings, *(old.warnings if old else ())])
+    tell_notes([*found.warnings, *(old.warnings if old else ())])
     if old and old.errors:
         raise old.errors[0]
     fixing, checked = None, Checked([], found.errors)
@@ -112,12 +112,10 @@ def command(
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
         checked = checked._replace(errors=[*checked.errors, InputError(cause)])
 
-    tell_warnings(checked.warnings)
-    for note in checked.notes:
-        tell(f"note: {note}")
+    tell_notes(checked.notes)
     for error in checked.errors:
         tell_error(error)
     if text := render(checked):
         show(text, err=diff)
-    tell_warnings(fixing.refused if fixing else ())
+    tell_notes(fixing.refused if fixing else ())
     conclude(checked.results, checked.errors)

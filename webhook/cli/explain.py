@@ -9,7 +9,7 @@ import click
 from webhook.cli import options
 from webhook.cli.kubectl import context_namespace
 from webhook.cli.options import Source
-from webhook.cli.output import show, tell_error, tell_warnings
+from webhook.cli.output import show, tell_error, tell_notes
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -58,7 +58,7 @@ def command(
     names = [subject for subject in subjects if _is_name(subject)]
     files = [subject for subject in subjects if subject not in names]
     found = read_manifests(files, namespace or context_namespace(source))
-    tell_warnings(found.warnings)
+    tell_notes(found.warnings)
     for error in found.errors:
         tell_error(error)
     if subjects and not (found.daemon_sets or names):

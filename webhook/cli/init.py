@@ -38,9 +38,10 @@ def command(output_file: str, source: options.Source) -> None:
     else:
         _create(output_file, text)
     for kind, reason in cluster.unreadable.items():
-        tell(f"warning: {kind.plural} were not read: {reason}")
+        if not kind.optional:
+            tell(f"warning: {kind.plural} were not read: {reason}")
     written = f"wrote {counted(len(policy.rules), 'rule')}"
-    if kinds.DAEMON_SET in cluster.listed:
+    if cluster.knows(kinds.DAEMON_SET):
         exemptions = counted(len(policy.exemptions), "exemption")
         judged = counted(len(cluster.daemon_sets), "DaemonSet")
         tell(f"{written} and {exemptions}; no denial or warning for {judged}")

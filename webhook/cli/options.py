@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
-from webhook.cli.output import tell, tell_warnings
+from webhook.cli.output import tell_notes
 from webhook.common.errors import InputError
 from webhook.report.formats import FORMATS
 
@@ -132,7 +132,7 @@ def load_policy(paths: Sequence[str], rules: Sequence[str] = ()) -> "Policy":
     from webhook.policy import loading
 
     policy = loading.load_policy(*paths)
-    tell_warnings(policy.warnings)
+    tell_notes(policy.warnings)
     return policy.only(rules) if rules else policy
 
 
@@ -141,9 +141,7 @@ def policy_in_cluster(policy: "Policy | None", name: str | None) -> "Policy | No
 
     if policy:
         policy = policy.in_cluster(name)
-        tell_warnings(scope_warnings(policy))
-        for note in scope_notes(policy):
-            tell(f"note: {note}")
+        tell_notes([*scope_warnings(policy), *scope_notes(policy)])
     return policy
 
 
@@ -157,7 +155,7 @@ def load_state(
 
         with progress(f"reading {', '.join(source.snapshots)}"):
             state = read_snapshots(source.snapshots, companions)
-        tell_warnings(state.warnings)
+        tell_notes(state.warnings)
         return state
 
     from webhook.cluster.api import connect

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -11,6 +11,7 @@ from webhook.common.errors import InputError, internal_fault
 from webhook.common.text import printable, without_commands
 
 if TYPE_CHECKING:
+    from webhook.placement.notes import Note
     from webhook.results.verdict import Result
 
 
@@ -40,9 +41,10 @@ def tell_error(error: InputError, severity: str = "error") -> None:
     tell(f"{f'{error.location}: ' if error.location else ''}{severity}: {error.cause}")
 
 
-def tell_warnings(warnings: Sequence[InputError]) -> None:
-    for warning in warnings:
-        tell_error(warning, "warning")
+def tell_notes(notes: Iterable["Note"]) -> None:
+    for note in notes:
+        place = f"{note.location}: " if note.location else ""
+        tell(f"{place}{'warning' if note.is_warning else 'note'}: {note.message}")
 
 
 def tell_fault(error: BaseException, where: str = "") -> None:

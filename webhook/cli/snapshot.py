@@ -54,7 +54,7 @@ def command(
         sys.stdout.flush()  # before we say that it is saved
     else:
         replace_file(output_file, (part.encode("ascii") for part in text))
-    for kind, reason in {**state.cluster.unreadable, **state.cluster.withheld}.items():
+    for kind, reason in state.cluster.unreadable.items():
         tell(f"warning: {kind.plural} are left out: {reason}")
     tell(f"saved {_contents(state.cluster)}")
 
@@ -68,13 +68,11 @@ def _contents(cluster: "Cluster") -> str:
         kinds.POD: len(cluster.pods),
     }
     saved = [
-        counted(count, kind.name)
-        for kind, count in counts.items()
-        if count or kind in cluster.listed
+        counted(count, kind.name) for kind, count in counts.items() if count or cluster.knows(kind)
     ]
     if pools := cluster.of(kinds.NODE_POOL):
         saved.append(counted(len(pools), "pool"))
-    unread = [kind.plural for kind in (*kinds.REQUIRED, kinds.POD) if kind not in cluster.listed]
-    if cluster.daemon_sets and kinds.DAEMON_SET not in cluster.listed:
+    unread = [kind.plural for kind in (*kinds.REQUIRED, kinds.POD) if not cluster.knows(kind)]
+    if cluster.daemon_sets and not cluster.knows(kinds.DAEMON_SET):
         unread[unread.index(kinds.DAEMON_SET.plural)] = "the other namespaces' daemonsets"
     return (", ".join(saved) or "no nodes") + (f"; not read: {', '.join(unread)}" if unread else "")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from webhook.cli import options
-from webhook.cli.output import show, tell_error, tell_warnings
+from webhook.cli.output import show, tell_error, tell_notes
 from webhook.common.errors import InputError
 
 
@@ -34,7 +34,7 @@ def command(paths: Sequence[str], policy_paths: Sequence[str], verbose: bool) ->
         except InputError as error:
             errors.append(error)
         else:
-            tell_warnings([*{str(it): it for it in warnings if str(it) not in told}.values()])
+            tell_notes([*{str(it): it for it in warnings if str(it) not in told}.values()])
             told.update(map(str, warnings))
             results += found
             show("\n".join(file_lines(file, found, verbose=verbose)))

@@ -7,7 +7,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
-from webhook.cli.output import conclude, show, tell, tell_error, tell_warnings
+from webhook.cli.output import conclude, show, tell_error, tell_notes
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -80,15 +80,14 @@ def command(
     policy = options.load_policy(policy_paths) if policy_paths else None
     needs, render = printer(output, "what-if")
     proposal = read_proposal(files)
-    tell_warnings(proposal.warnings)
+    tell_notes(proposal.warnings)
     cluster, now = options.load_state(source).cluster, datetime.now(UTC)
     policy = options.policy_in_cluster(policy, cluster_name or cluster.name)
     if files:
         result = what_if_proposed(cluster, policy, proposal, now, needs)
     else:
         result = what_if(cluster, policy, Target(names, selector, like, pool), edit, now, needs)
-    for note in result.notes:
-        tell(f"note: {note}")
+    tell_notes(result.notes)
     for problem in result.errors:
         tell_error(problem)
     show(render(result))

@@ -36,7 +36,7 @@ def read_live(
         except ApiError as error:
             if kind is kinds.NODE or not (kind.optional or error.status == HTTPStatus.FORBIDDEN):
                 raise
-            (builder.withheld if kind.custom else builder.unreadable)[kind] = error.message
+            builder.unreadable[kind] = error.message
         else:
             builder.listed.add(kind)
     return builder.build(companions)

@@ -64,7 +64,7 @@ class LiveCluster:
 
     def with_latest_namespace(self, name: str, seconds: float) -> Cluster:
         """Waits that long for the watch to bring a new Namespace, which need not be published."""
-        if kinds.NAMESPACE not in self.cluster.listed:
+        if not self.cluster.knows(kinds.NAMESPACE):
             return self.cluster
         reflector, end = self._reflectors[kinds.NAMESPACE], time.monotonic() + seconds
         while (latest := reflector.objects.get(("", name))) is None and time.monotonic() < end:
@@ -136,15 +136,14 @@ class LiveCluster:
         # From the DaemonSets that are published with it, so that none is ever in neither.
         existing = self._indexes.get(kinds.DAEMON_SET)
         deleted = {} if existing is None else self._deletions.recent(existing, time.monotonic())
-        withheld = self._withheld()
-        before = self._revisions, previous.unreadable, previous.recently_deleted, previous.withheld
-        if (revisions, unreadable, deleted, withheld) == before:
+        unreadable |= self._unreadable_custom_kinds()
+        before = self._revisions, previous.unreadable, previous.recently_deleted
+        if (revisions, unreadable, deleted) == before:
             return
         self.cluster = Cluster.from_indexes(
             {kind: self._indexes[kind] for kind in revisions},
             listed=frozenset(revisions),
             unreadable=unreadable,
-            withheld=withheld,
             recently_deleted=deleted,
         )
         self._revisions = revisions
@@ -157,7 +156,7 @@ class LiveCluster:
     def _unreadable(self) -> dict[Kind, str]:
         return {kind: why for kind, m in self.reflectors.items() if (why := m.why_unreadable())}
 
-    def _withheld(self) -> dict[Kind, str]:
+    def _unreadable_custom_kinds(self) -> dict[Kind, str]:
         found = {}
         for kind, reflector in self._reflectors.items():
             if kind.custom:
@@ -169,7 +168,7 @@ class LiveCluster:
         return found
 
     def _log_transitions(self, previous: Cluster) -> None:
-        for kind in previous.listed & self.cluster.unreadable.keys():
+        for kind in (previous.listed - self.cluster.listed) & self.cluster.unreadable.keys():
             log.error("%s are now unknown: %s", kind.plural, self.cluster.unreadable[kind])
         for kind in self.cluster.listed - previous.listed:
             log.info("following %s, %d now", kind.plural, len(self._reflectors[kind].objects))

@@ -15,6 +15,7 @@ from webhook.inputs.manifests.rendered import marks_of_rendering
 from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.placement.bitsets import without
 from webhook.placement.forecast import NO_OLD_VERSION
+from webhook.placement.notes import Note
 from webhook.results.needs import Needs
 from webhook.results.verdict import Checked, Fix
 
@@ -37,7 +38,7 @@ class Fixing:
         # These two go by the file's real path.
         self.files: dict[str, EditedFile] = {}
         self.fixed: dict[str, list[InputError]] = {}
-        self.refused: list[InputError] = []
+        self.refused: list[Note] = []
         # One at a time: DaemonSets compete for ports and room, so a fix must see the earlier ones.
         seen = set()
         for at, each in enumerate(manifests.daemon_sets):
@@ -80,13 +81,17 @@ class Fixing:
         except (UneditableError, InputError) as why:
             rendered = any(marks_of_rendering(manifest.document))
             place = manifest.document.locate() if rendered else Location(source)
-            self.refused.append(InputError(f"{name} was not fixed: {why}", place))
+            self.refused.append(
+                Note("not-fixed", f"{name} was not fixed: {why}", is_warning=True, location=place)
+            )
         found = (it for each in checked.results for it in each.findings)
         for rule in {
             it.rule.name: 0 for it in found if it.guesses_intent and it.action in _NEEDS.fix
         }:
             cause = f"{name} was not fixed for {rule}: only you know which nodes it is meant for"
-            self.refused.append(InputError(cause, Location(source)))
+            self.refused.append(
+                Note("not-fixed", cause, is_warning=True, location=Location(source))
+            )
         if cleared:
             cause = f"{name}, for {some_of(list(dict.fromkeys(cleared)), limit=8)}"
             if leaves:

@@ -1,16 +1,16 @@
 """What a duplicate key means in a Kubernetes object. kubectl takes the last value in silence."""
 
-from webhook.common.errors import InputError
 from webhook.inputs.files.document import Document
 from webhook.inputs.files.duplicates import MISSING_SEPARATOR
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
+from webhook.placement.notes import Note
 
 _DIFFERENT = "the values differ, and kubectl would drop the first"
 _NEEDED = frozenset(kind.name for kind in kinds.ALL if not kind.optional)
 
 
-def duplicate_key_warnings(document: Document, kind: Kind | None) -> list[InputError]:
+def duplicate_key_warnings(document: Document, kind: Kind | None) -> list[Note]:
     """Raises InputError where a value that we need is lost. `kind` is None if we skip it."""
     duplicates, source = document.duplicate_keys(), document.source
     for each in duplicates:
@@ -22,7 +22,8 @@ def duplicate_key_warnings(document: Document, kind: Kind | None) -> list[InputE
     if not kind.optional and (lost := [each for each in duplicates if each.differs]):
         is_merged = any(each.key == "kind" for each in duplicates)
         raise lost[0].error(source, MISSING_SEPARATOR if is_merged else _DIFFERENT)
+    outcomes = {True: "the last value counts", False: "the values are equal"}
     return [
-        each.error(source, "the last value counts" if each.differs else "the values are equal")
-        for each in duplicates
+        Note.warning("duplicate-key", duplicate.error(source, outcomes[duplicate.differs]))
+        for duplicate in duplicates
     ]

@@ -17,6 +17,7 @@ from webhook.kube import kinds
 from webhook.kube.defaults import without_nulls
 from webhook.kube.node import Node
 from webhook.kube.node_pool import NodePool
+from webhook.placement.notes import Note
 
 _WANTED = (
     "give Karpenter NodePools, Nodes, or the JSON of `aws eks describe-nodegroup`, "
@@ -58,7 +59,7 @@ class Proposal(NamedTuple):
 
     nodes: list[Node]
     pools: list[NodePool]
-    warnings: list[InputError]
+    warnings: list[Note]
 
 
 def read_proposal(paths: Sequence[str]) -> Proposal:
@@ -97,7 +98,8 @@ def _collect(documents: Sequence[Document], found: Proposal) -> None:
         for each in [document] if kind is kinds.NODE_POOL else of_cloud:
             pool = pool_from(each)
             if any(pool.name == other.name for other in found.pools):
-                found.warnings.append(each.error(f"this replaces an earlier pool {pool.name}"))
+                error = each.error(f"this replaces an earlier pool {pool.name}")
+                found.warnings.append(Note.warning("replaced", error))
             found.pools.append(pool)
 
 

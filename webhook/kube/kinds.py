@@ -50,10 +50,9 @@ class Kind:
     # Arranges the objects for look-up. Each value is a model, or a list of them.
     index: Callable[[Mapping[Key, Any]], Mapping[Any, Any]] = dict
     _: KW_ONLY
-    # Read where possible. If not, the kind is neither `listed` nor `unreadable`, and nothing warns.
+    # Read where possible. If not, no rule becomes unchecked, and nothing warns.
     optional: bool = False
-    # Optional, and a CRD defines it. With no CRD there are none; if they are hidden, it is
-    # `withheld`.
+    # Optional, and a CRD defines it. With no CRD there are none.
     custom: bool = False
     # Of a custom kind: those that the model reads too, for a cluster that lacks `api_version`.
     older_versions: tuple[str, ...] = ()
@@ -62,7 +61,7 @@ class Kind:
     # Narrows what the API server sends. A dump may still hold the others.
     label_selector: str = ""
     field_selector: str = ""
-    # The fields that we read and that the snapshots of release 0.1.0 lack. See `Cluster.captured`.
+    # The fields that we read and that the snapshots of release 0.1.0 lack. See `why_missing`.
     later_fields: tuple[str, ...] = ()
 
     def __repr__(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.common.memo import Memo
 from webhook.kube import kinds
@@ -26,23 +26,30 @@ def indexed(kind: Kind, objects: Mapping[Key, Any], earlier: Any = None) -> Any:
     return Fleet(objects.values(), earlier) if kind is kinds.NODE else kind.index(objects)
 
 
+class Missing(NamedTuple):
+    """Why a cluster cannot say something."""
+
+    kind: Kind
+    # Given if only this field is missing, because the snapshot is too old to have it.
+    field: str = ""
+    # Why the kind could not be read. Empty if nobody tried.
+    error: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Cluster:
-    """Immutable. An object's absence means something only if its kind is `listed`."""
+    """Immutable. An object's absence means something only if it `knows` the kind."""
 
     # None when the nodes are unknown or stale, which is not the same as a fleet of none.
     fleet: Fleet | None = None
     daemon_sets: Mapping[Key, DaemonSet] = field(default_factory=dict)
     pods: Sequence[RunningPod] = ()
     other_kinds: Mapping[Kind, Mapping[Any, Any]] = field(default_factory=dict)
-    # The kinds of which every object is here.
+    # These three are read through `why_missing`. First, the kinds of which every object is here.
     listed: frozenset[Kind] = frozenset()
-    # The kinds that we need and could not read, with the reason.
+    # The kinds that we tried to read and could not, with the error. Of a custom kind, the objects
+    # that could be read are here all the same.
     unreadable: Mapping[Kind, str] = field(default_factory=dict)
-    # The custom kinds that may have objects which we could not read, with the reason.
-    withheld: Mapping[Kind, str] = field(default_factory=dict)
-    # The other optional kinds that a command could not read, with the reason. No verdict changes.
-    left_out: Mapping[Kind, str] = field(default_factory=dict)
     # The fields that a snapshot lacks because an earlier release took it.
     uncaptured: frozenset[tuple[Kind, str]] = frozenset()
     # In the server: DaemonSets that are terminating or just gone, as they were before that began.
@@ -96,11 +103,17 @@ class Cluster:
         """The version whose pods are in the cluster now."""
         return self.superseded[key] if key in self.superseded else self.daemon_sets.get(key)
 
-    def captured(self, kind: Kind, later_field: str) -> bool:
-        """If not, the field is empty in every object, and what needs it is "not evaluated"."""
-        if later_field not in kind.later_fields:
-            raise KeyError(later_field)
-        return (kind, later_field) not in self.uncaptured
+    def why_missing(self, kind: Kind, later_field: str = "") -> Missing | None:
+        """None if every object of the kind is here or, given a field, if those here have it."""
+        if later_field:
+            if later_field not in kind.later_fields:
+                raise KeyError(later_field)
+            return Missing(kind, later_field) if (kind, later_field) in self.uncaptured else None
+        error = self.unreadable.get(kind, "")
+        return Missing(kind, error=error) if error or kind not in self.listed else None
+
+    def knows(self, kind: Kind, later_field: str = "") -> bool:
+        return self.why_missing(kind, later_field) is None
 
     def revisions_of(self, uid: str) -> Sequence[ControllerRevision]:
         """A DaemonSet's revisions, oldest first. There are none if they could not be read."""

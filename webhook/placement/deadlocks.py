@@ -51,7 +51,7 @@ def never_finish_joining(placement: Placement) -> bool:
     cluster = placement.cluster
     candidates = [each for each in cluster.daemon_sets.values() if each.pod.host_network]
     started = any(other.desired & placement.covered for other in _others(placement, candidates))
-    return kinds.DAEMON_SET in cluster.listed and not started
+    return cluster.knows(kinds.DAEMON_SET) and not started
 
 
 def agents_of(cluster: Cluster) -> dict[Agent, list[DaemonSet]]:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from webhook.kube.kinds import Kind
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
+from webhook.placement.notes import Note
 
 
 class Contest(NamedTuple):
@@ -25,19 +25,8 @@ class Contest(NamedTuple):
 NO_OLD_VERSION = "no-old-version"
 
 
-class Caveat(NamedTuple):
-    """Something that bears on this template and was not evaluated, or is not modelled."""
-
-    code: str
-    message: str
-    # The kind of object that was lacking, if that is the reason.
-    kind: Kind | None = None
-    # Why that kind could not be read. Empty if nobody tried.
-    unreadable: str = ""
-
-
 class Forecast(NamedTuple):
     # Over the covered nodes, which include the desired ones. A node may have several causes.
     causes: Sequence[Cause]
     contests: Sequence[Contest]
-    caveats: Sequence[Caveat]
+    caveats: Sequence[Note]

@@ -190,7 +190,7 @@ def _by_refusal(
 
 def _a_pod_is_missing(old: Placement, among: NodeSet) -> tuple[bool, bool]:
     """Whether one of these nodes surely has no pod at all, and whether one may have none."""
-    if kinds.POD in old.cluster.listed:
+    if old.cluster.knows(kinds.POD):
         with_pods = existing_pods_of(old.cluster, old.fleet).owned_by(old.daemon_set)
         missing = bool(without(among, set_of(list(with_pods))))
         return missing, missing
@@ -219,7 +219,7 @@ def _undeletable_pods(old: Placement, unreachable: NodeSet) -> tuple[int, Strand
     """How many of these nodes surely have a pod, and which may. No kubelet will confirm its end."""
     if not unreachable:
         return 0, Stranded(0, 0)
-    if kinds.POD in old.cluster.listed:
+    if old.cluster.knows(kinds.POD):
         with_pods = existing_pods_of(old.cluster, old.fleet).owned_by(old.daemon_set)
         nodes = unreachable & set_of(list(with_pods))
         return nodes.bit_count(), Stranded(nodes, nodes.bit_count())
@@ -238,7 +238,7 @@ def _undeletable_pods(old: Placement, unreachable: NodeSet) -> tuple[int, Strand
 def _old_pods(old: Placement, among: NodeSet) -> _OldPods:
     """From the pods if they are known. Else from the old template, held against its status."""
     status = old.daemon_set.status
-    if kinds.POD in old.cluster.listed:
+    if old.cluster.knows(kinds.POD):
         running = old.fleet.all_named(pod.node for pod in own_pods(old) if pod.phase == "Running")
         expected = running & old.desired
     else:
@@ -246,11 +246,7 @@ def _old_pods(old: Placement, among: NodeSet) -> _OldPods:
         expected = without(old.desired, never)
     unreachable, not_ready = _down_for_long(old.fleet)
     expected = without(expected, unreachable | not_ready)
-    if (
-        status
-        and status.number_ready > expected.bit_count()
-        and kinds.POD not in old.cluster.listed
-    ):
+    if status and status.number_ready > expected.bit_count() and not old.cluster.knows(kinds.POD):
         # Pods that could not be created today may have started earlier.
         expected = without(old.desired, unreachable | not_ready)
     unready = max(expected.bit_count() - status.number_ready, 0) if status else 0

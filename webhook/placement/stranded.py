@@ -32,7 +32,7 @@ def stranded_pods(placement: Placement) -> Stranded:
     """From the pods if they are known, else from the status, else from nodes being drained."""
     candidates = without(placement.kept, placement.desired)
     daemon_set = placement.daemon_set
-    if candidates and kinds.POD in placement.cluster.listed:
+    if candidates and placement.cluster.knows(kinds.POD):
         nodes = candidates & placement.fleet.all_named(pod.node for pod in own_pods(placement))
         return Stranded(nodes, nodes.bit_count())
     if status := daemon_set.status:

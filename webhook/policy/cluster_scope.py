@@ -2,33 +2,36 @@
 
 from collections.abc import Sequence
 
-from webhook.common.errors import InputError, did_you_mean
+from webhook.common.errors import did_you_mean
 from webhook.common.globs import Globs
 from webhook.common.text import counted, some_of
+from webhook.placement.notes import Note
 from webhook.policy.policy import Policy
 
 
-def scope_notes(policy: Policy) -> list[str]:
+def scope_notes(policy: Policy) -> list[Note]:
     whole = policy.of_all_clusters
     if policy.cluster_name is None:
         note = (
             "the cluster has no name, so rules with `clusters` apply, and such exemptions and "
             "mutations do not; give --cluster-name"
         )
-        return [note] if _patterns(whole) else []
+        return [Note("cluster-scope", note)] if _patterns(whole) else []
     kept = {rule.name for rule in policy.rules}
     names = [rule.name for rule in whole.rules if rule.name not in kept]
     share = f"{len(names)} of {counted(len(whole.rules), 'rule')}"
-    return [f"the cluster's name leaves out {share}: {some_of(names)}"] if names else []
+    message = f"the cluster's name leaves out {share}: {some_of(names)}"
+    return [Note("cluster-scope", message)] if names else []
 
 
-def scope_warnings(policy: Policy) -> list[InputError]:
+def scope_warnings(policy: Policy) -> list[Note]:
     """A typo in the name would turn rules off."""
     name, patterns = policy.cluster_name, _patterns(policy.of_all_clusters)
     if name is None or not patterns or name in Globs(patterns):
         return []
     cause = f"the cluster name {name} matches none of the policy's `clusters`: {some_of(patterns)}"
-    return [InputError(cause + did_you_mean(name, Globs(patterns).literals))]
+    hint = did_you_mean(name, Globs(patterns).literals)
+    return [Note("unmatched-cluster", cause + hint, is_warning=True)]
 
 
 def _patterns(policy: Policy) -> list[str]:

@@ -11,12 +11,13 @@ from webhook.common.text import named, some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD
 from webhook.placement.causes import nodes_of
-from webhook.placement.forecast import Caveat
+from webhook.placement.details import Detail
+from webhook.placement.notes import Note
 from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
 from webhook.policy.fixes import Answer, FixSearch, to_fix
 from webhook.policy.policy import Exemption
 from webhook.results.needs import SEVEREST_FIRST, Needs
-from webhook.results.verdict import Detail, Fault, Result, RuleFinding
+from webhook.results.verdict import Fault, Result, RuleFinding
 
 T = TypeVar("T")
 # Takes the path of a manifest's field.
@@ -52,19 +53,19 @@ def _why_unused(exemption: Exemption, now: datetime) -> str:
     return f"in an emergency, set or alter the annotation {exemption.annotation} in the same change"
 
 
-def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Caveat]:
+def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Note]:
     daemon_set, cluster = evaluation.change.daemon_set, evaluation.context.cluster
     scoped = [rule.name for rule in evaluation.rules if rule.check.namespaces]
     if scoped and daemon_set.namespace not in cluster.namespaces:
         message = (
             f"its Namespace was not read, so the rules for some namespaces apply: {some_of(scoped)}"
         )
-        yield Caveat("no-namespace", message)
-    if installed and not cluster.captured(kinds.DAEMON_SET, LABELS_FIELD):
+        yield Note("no-namespace", message)
+    if installed and not cluster.knows(kinds.DAEMON_SET, LABELS_FIELD):
         rules = evaluation.policy.rules
         if names := [it.name for it in rules if it.check.selector and it.check.names(daemon_set)]:
             message = f"not evaluated: the selector of {some_of(names)}; take the snapshot again"
-            yield Caveat("no-labels", message)
+            yield Note("no-labels", message)
 
 
 def _pool_changes(evaluation: Evaluation) -> Iterator[tuple[str, tuple[str, str]]]:
@@ -192,7 +193,7 @@ class _Finisher:
             details += (Detail(_why_unused(each, self._evaluation.now)) for each in unused)
         return details
 
-    def _caveats(self) -> list[Caveat]:
+    def _caveats(self) -> list[Note]:
         evaluation = self._evaluation
         failed = [ruling.rule for ruling in evaluation.rulings if ruling.error]
         checks = [rule.check for rule in evaluation.rules if rule not in failed]

@@ -19,6 +19,7 @@ from webhook.inputs.files.validation import (
 from webhook.kube.node import Node
 from webhook.kube.tolerations import Toleration
 from webhook.placement.conventions import Conventions, PodSecurityDefaults
+from webhook.placement.notes import Note
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.queries import node_queries
 from webhook.policy.document import FORMAT_VERSION, MutationDocument, PolicyDocument
@@ -129,7 +130,10 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
         pool_locations=dict(_places(parts, "pools")),
-        warnings=[*replaced, *_warnings(parts, conventions, node_sets)],
+        warnings=[
+            *(Note.warning("replaced", error) for error in replaced),
+            *_warnings(parts, conventions, node_sets),
+        ],
         message=setting("message").message,
         digest=_digest([part.document for part in parts]),
     ).in_cluster(None)
@@ -143,7 +147,7 @@ def _digest(documents: Sequence[Document]) -> str:
 
 def _warnings(
     parts: Sequence[_Part], conventions: Conventions, set_names: Collection[str]
-) -> Iterator[InputError]:
+) -> Iterator[Note]:
     for document, written in parts:
         for name, selectors in written.node_sets.items():
             bare = (each.key for selector in selectors for each in selector if not each.values)
@@ -152,10 +156,12 @@ def _warnings(
                     f"in the node set {name}, {key} is read as a label, not as the set {key}; "
                     "a set cannot name another, so write that set's selector here"
                 )
-                yield InputError(cause, document.locate("nodeSets", name))
+                location = document.locate("nodeSets", name)
+                yield Note("set-in-set", cause, is_warning=True, location=location)
     if fault := conventions.default_selector_fault:
         location = dict(_places(parts, None))["defaultNodeSelector"]
-        yield InputError(f"{fault}; rules that need it are unchecked", location)
+        cause = f"{fault}; rules that need it are unchecked"
+        yield Note("invalid-default-selector", cause, is_warning=True, location=location)
 
 
 def _part(document: Document) -> _Part:

@@ -16,6 +16,7 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.objects import Namespace
 from webhook.kube.selectors import Selector, matches
 from webhook.placement.cluster import Cluster
+from webhook.placement.notes import Note
 from webhook.policy.change import Change, Requester
 from webhook.policy.mutations import Mutation
 from webhook.policy.scopes import ScopeIndex
@@ -119,7 +120,7 @@ class Policy:
     node_set_locations: Mapping[str, Location]
     pool_locations: Mapping[str, Location]
     # Mistakes that an earlier release loaded, and so this one must.
-    warnings: Sequence[InputError] = ()
+    warnings: Sequence[Note] = ()
     message: str = ""
     # False if `--rule` has left some rules out.
     is_whole: bool = True

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from webhook.common.text import some_of
 from webhook.kube import kinds
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.report.clusters import said_once
 from webhook.report.findings import safe_line
 from webhook.results.verdict import Result
@@ -23,13 +23,13 @@ _READ_PODS = "give --pods, here or when you take the snapshot"
 _READ_ALL = "read the live cluster, or a file from `daemonguard snapshot`"
 
 
-def caveat_texts(caveats: Mapping[str, Iterable[Caveat]], *of_run: Caveat) -> list[str]:
+def caveat_texts(caveats: Mapping[str, Iterable[Note]], *of_run: Note) -> list[str]:
     """Takes each DaemonSet's own. All that was not read is one note, which comes last."""
     concerned: dict[str, list[str]] = {}
-    unread = [each for each in of_run if each.kind is kinds.POD]
+    unread = [each for each in of_run if _lacks_pods(each)]
     for name, theirs in caveats.items():
         for caveat in dict.fromkeys(theirs):
-            if caveat.kind:
+            if caveat.missing:
                 unread.append(caveat)
             else:
                 concerned.setdefault(caveat.message, []).append(name)
@@ -37,20 +37,24 @@ def caveat_texts(caveats: Mapping[str, Iterable[Caveat]], *of_run: Caveat) -> li
         message if len(names) == len(caveats) else f"{message} ({some_of(names)})"
         for message, names in concerned.items()
     ]
-    notes += [each.message for each in of_run if each.kind is not kinds.POD]
+    notes += [each.message for each in of_run if not _lacks_pods(each)]
     return [safe_line(note) for note in notes + ([_unread_note(unread)] if unread else [])]
 
 
 def run_notes(results: Iterable[Result]) -> list[str]:
-    by_cluster: dict[str, dict[str, list[Caveat]]] = {}
+    by_cluster: dict[str, dict[str, list[Note]]] = {}
     for result in results:
         own = by_cluster.setdefault(result.cluster or "", {})
         own.setdefault(str(result.daemon_set), []).extend(result.not_evaluated)
     return said_once({name: caveat_texts(own) for name, own in by_cluster.items()})
 
 
-def _unread_note(caveats: Iterable[Caveat]) -> str:
-    refusals = {each.kind: each.unreadable for each in caveats}
+def _lacks_pods(note: Note) -> bool:
+    return note.missing is not None and note.missing.kind is kinds.POD
+
+
+def _unread_note(caveats: Iterable[Note]) -> str:
+    refusals = {note.missing.kind: note.missing.error for note in caveats if note.missing}
     by_remedy: dict[str, list[str]] = {}
     for kind in sorted(kinds.ALL, key=lambda kind: kind is not kinds.POD):
         if kind in refusals:

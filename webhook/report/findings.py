@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import printable, shortened
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION
+from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
 from webhook.report.fixes import fix_lines
 from webhook.report.node_names import with_nodes
-from webhook.results.verdict import Detail, Result, RuleFinding
+from webhook.results.verdict import Result, RuleFinding
 
 _LONGEST_LINE = 600
 _LONGEST_MESSAGE = 1000

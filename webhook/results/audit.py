@@ -4,34 +4,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import InputError
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.node import Node
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.results.evidence import Evidence
 from webhook.results.needs import FAULTS, GAP_STATES, AppliedAction, State
 from webhook.results.pools import PoolCoverage
 from webhook.results.required import RequiredSet
-from webhook.results.verdict import Checked, Detail, Result, RuleSummary
-
-
-class Observation(NamedTuple):
-    """Something about a DaemonSet that changes no verdict."""
-
-    code: str
-    # Follows the DaemonSet's name, and names no node.
-    message: str
-    nodes: NodeSet = 0
-    details: Sequence[Detail] = ()
-
-
-class PolicyObservation(NamedTuple):
-    code: str
-    message: str
-    location: Location
+from webhook.results.verdict import Checked, Result, RuleSummary
 
 
 class Gap(NamedTuple):
@@ -76,9 +60,9 @@ class Audited(NamedTuple):
     result: Result
     # None when there are no nodes to judge by.
     node_states: NodeStates | None
-    observations: Sequence[Observation]
+    observations: Sequence[Note]
     # The result's own, and what the states of the nodes leave out.
-    not_evaluated: Sequence[Caveat]
+    not_evaluated: Sequence[Note]
     # No DaemonSet, but a pattern of a rule that matches none. It has findings and no node states.
     absent: bool = False
     pools: Mapping[str, PoolCoverage] = {}
@@ -126,8 +110,8 @@ class Audit(NamedTuple):
     virtual_nodes: NodeSet
     # In name order, and then the absent ones.
     daemon_sets: Sequence[Audited]
-    policy_observations: Sequence[PolicyObservation]
-    not_evaluated: Sequence[Caveat]
+    policy_observations: Sequence[Note]
+    not_evaluated: Sequence[Note]
     errors: Sequence[InputError]
     rule_counts: Sequence[RuleCount]
     required_sets: Sequence[RequiredSet] = ()

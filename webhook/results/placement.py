@@ -9,14 +9,15 @@ from webhook.kube.taints import Taint
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
+from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat, Forecast
-from webhook.results.audit import Observation
+from webhook.placement.forecast import Forecast
+from webhook.placement.notes import Note
 from webhook.results.pools import PoolCoverage
-from webhook.results.verdict import Detail, Result, RuleFinding
+from webhook.results.verdict import Result, RuleFinding
 
 MOST_CAUSES_EXPLAINED = 30
-STRANDED_CAVEAT = Caveat(
+STRANDED_NOTE = Note(
     "stranded", "a pod that arrived before a taint may be lost at once too; --pods shows which"
 )
 
@@ -36,7 +37,7 @@ class Explanation(NamedTuple):
     hints: Sequence[Detail]
     # For each tolerated taint of `node`, the first toleration that matches it.
     tolerated: Mapping[Taint, Toleration]
-    observations: Sequence[Observation]
+    observations: Sequence[Note]
     # What it would take to get a pod on `node`, if that is skipped.
     to_reach: Sequence[str] = ()
     # The nodes with a Ready pod of it. None for a manifest, and where that is not known.
@@ -63,7 +64,7 @@ class Effect(NamedTuple):
     blocked: NodeSet
     # The nodes that are lost `at-once` or `at-rollout`, `blocked` or `missing`, counted by cause.
     details: Mapping[str, Sequence[Detail]]
-    not_evaluated: Sequence[Caveat]
+    not_evaluated: Sequence[Note]
     # A pod that outlived a taint may be on one of these nodes; only the pods would tell.
     may_lose_stranded_pods: bool
     # With a policy: the result as it would be, with only the findings that are new or worse.
@@ -88,6 +89,6 @@ class WhatIf(NamedTuple):
     changed: NodeSet
     adds_nodes: bool
     effects: Sequence[Effect]
-    notes: Sequence[str]
+    notes: Sequence[Note]
     errors: Sequence[InputError]
     pools: Sequence[str] = ()

@@ -9,29 +9,15 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
+from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.results.needs import AppliedAction
 
 Verdict = Literal["admit", "warn", "deny"]
 Because = Literal["existing", "exempt", "confirmed", "rollback", "trial", "unchecked"]
 
 WORST_FIRST: tuple[Verdict, ...] = ("deny", "warn", "admit")
-
-
-class Detail(NamedTuple):
-    """One line under a headline."""
-
-    text: str
-    # A few of these are named after the text.
-    nodes: NodeSet = 0
-    # The text itself may hold a node's name, and is left out where names are hidden.
-    reveals_names: bool = False
-
-    @property
-    def is_correction(self) -> bool:
-        """Whether it points at a likely typo."""
-        return "did you mean" in self.text
 
 
 class Fix(NamedTuple):
@@ -114,7 +100,7 @@ class Result(NamedTuple):
     rules: Sequence[RuleSummary]
     findings: Sequence[RuleFinding]
     fix: Fix | None
-    not_evaluated: Sequence[Caveat]
+    not_evaluated: Sequence[Note]
     # Has the names behind each set of nodes.
     fleet: Fleet | None
     # The nodes that get a pod. None if there are no nodes to judge by.
@@ -156,7 +142,6 @@ class Checked(NamedTuple):
     # One for each DaemonSet and readable cluster. Those of one DaemonSet have the same `fix`.
     results: Sequence[Result]
     errors: Sequence[InputError]
-    notes: Sequence[str] = ()
-    warnings: Sequence[InputError] = ()
+    notes: Sequence[Note] = ()
     # The named clusters, each with the reason if it could not be read. `errors` has those too.
     clusters: Mapping[str, InputError | None] = {}

@@ -98,7 +98,7 @@ class _CacheCollector(Collector):
         yield _by_kind(
             "daemonguard_cache_readable",
             "1 while the objects of a kind are known and fresh.",
-            {kind.name: kind in cluster.listed for kind in REQUIRED},
+            {kind.name: cluster.knows(kind) for kind in REQUIRED},
         )
         yield _by_kind(
             "daemonguard_cache_age_seconds",

@@ -125,7 +125,7 @@ def test_a_snapshot_of_the_first_release_with_zero_counts_and_a_restart_keeps_it
 @pytest.mark.parametrize("field", kinds.DAEMON_SET.later_fields)
 def test_a_snapshot_says_which_fields_it_captured(read, field):
     def captured(state):
-        return state.cluster.captured(kinds.DAEMON_SET, field)
+        return state.cluster.knows(kinds.DAEMON_SET, field)
 
     dump, old = read(SOURCE.read_text()), read(VERSION_1.read_text())
     assert captured(dump)

@@ -119,7 +119,7 @@ def test_too_many_combinations_neither_pass_nor_hide_a_taint():
 
 
 def test_pools_that_are_withheld_are_unknown_only_where_they_would_be_judged():
-    cluster = replace(cluster_with([]), withheld={kinds.NODE_POOL: "forbidden"})
+    cluster = replace(cluster_with([]), unreadable={kinds.NODE_POOL: "forbidden"})
     assert codes(judged(rule("coverage"), cluster, manifest())) == ["no-pools"]
     assert not judged(rule("coverage"), cluster, manifest(), discoverPools=False).rulings
 

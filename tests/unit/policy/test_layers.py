@@ -46,7 +46,7 @@ def test_of_one_name_the_later_wins_with_a_warning():
     assert policy.message == "b"
     assert [each.key for each in policy.settings.node_sets["s"].requirements] == ["b"]
     assert [each.labels for each in policy.settings.pools.nodes] == [{"b": "1"}]
-    assert [(it.location.file, it.cause.rpartition(":")[0]) for it in policy.warnings] == [
+    assert [(it.location.file, it.message.rpartition(":")[0]) for it in policy.warnings] == [
         ("b.yaml", f"the {what} replaces the one at a.yaml")
         for what in ("setting message", "node set s", "pool p", "rule coverage")
     ]

@@ -323,7 +323,7 @@ class TestRulesThatGuardNothing:
     def test_a_set_that_names_sets_loads_with_a_warning_for_each(self):
         sets = {"pay": "team=pay", "gpu": "gpu", "infra": ["control-plane", "pay"]}
         warnings = policy(ALWAYS_FIRES, nodeSets=sets).warnings
-        assert [(str(each.location), each.cause.split()[5]) for each in warnings] == [
+        assert [(str(each.location), each.message.split()[5]) for each in warnings] == [
             ("policy.yaml:8", "control-plane"),
             ("policy.yaml:8", "pay"),
         ]

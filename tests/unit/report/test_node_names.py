@@ -2,9 +2,9 @@ import pytest
 
 from tests.support.audited import node
 from tests.support.snapshots import state_of
+from webhook.placement.details import Detail
 from webhook.report.findings import detail_line
 from webhook.report.node_names import with_nodes
-from webhook.results.verdict import Detail
 
 LONG = "ip-10-0-0-{}.eu-central-1.compute.internal".format
 FLEET = state_of(

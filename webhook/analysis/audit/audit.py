@@ -17,7 +17,7 @@ from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.placement.cluster import Cluster
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.policy.change import Change
 from webhook.policy.cluster_scope import scope_notes
 from webhook.policy.evaluation import Evaluation
@@ -71,7 +71,7 @@ def audit(
     no_fix = needs.without_fixes
     audited += (Audited(finish(each, no_fix), None, (), (), absent=True) for each in absent)
     evaluations += absent
-    all_known = kinds.DAEMON_SET in cluster.listed
+    all_known = cluster.knows(kinds.DAEMON_SET)
     return Audit(
         now,
         cluster.fleet,
@@ -79,7 +79,7 @@ def audit(
         audited,
         policy_observations_of(policy, cluster, evaluations, now, namespace) if all_known else [],
         [
-            *(Caveat("cluster-scope", note) for note in scope_notes(policy)),
+            *scope_notes(policy),
             *_not_compared(cluster, audited),
             *(stuck.caveats if stuck else ()),
             *pool_caveats(cluster, policy.settings, judging=True),
@@ -91,7 +91,7 @@ def audit(
         declared_pools=[
             it for it in policy.settings.pools.nodes if it.name in policy.pool_locations
         ],
-        namespaces=cluster.namespaces.keys() if kinds.NAMESPACE in cluster.listed else (),
+        namespaces=cluster.namespaces.keys() if cluster.knows(kinds.NAMESPACE) else (),
         overhead=overhead_by_pool(cluster, policy.settings.conventions) if needs.overhead else (),
     )
 
@@ -110,7 +110,7 @@ def _audited(
         observations += failed_create(context.daemon_set, context.cluster)
     if reason := context.why_no_nodes:
         return Audited(
-            result, None, observations, [Caveat("no-nodes", f"not evaluated: placement ({reason})")]
+            result, None, observations, [Note("no-nodes", f"not evaluated: placement ({reason})")]
         )
     node_states = node_states_of(evaluation, needs.causes_of_states)
     observations += observations_of(evaluation, node_states) if needs.observations else []
@@ -159,18 +159,18 @@ def _rule_counts(policy: Policy, audited: Sequence[Audited]) -> list[RuleCount]:
     ]
 
 
-def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Caveat]:
-    if kinds.DAEMON_SET not in cluster.listed:
+def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Note]:
+    if missing := cluster.why_missing(kinds.DAEMON_SET):
         message = "not evaluated: the DaemonSets of the namespaces that were not dumped"
-        yield Caveat("not-evaluated", message, kinds.DAEMON_SET)
-    if kinds.POD not in cluster.listed:
-        reason = cluster.unreadable.get(kinds.POD, "give --pods, or a snapshot that has them")
+        yield Note("not-evaluated", message, missing=missing)
+    if missing := cluster.why_missing(kinds.POD):
+        reason = missing.error or "give --pods, or a snapshot that has them"
         message = f"not compared with the pods that really run: {reason}"
-        yield Caveat("no-pods", message, kinds.POD, cluster.unreadable.get(kinds.POD, ""))
+        yield Note("no-pods", message, missing=missing)
     short = [str(each.daemon_set) for each in audited if lacks_pods(each.daemon_set)]
-    if short and kinds.EVENT not in cluster.listed:
+    if short and (missing := cluster.why_missing(kinds.EVENT)):
         why = f"which may say why pods of {some_of(short)} are missing"
-        remedy = cluster.left_out.get(kinds.EVENT, "audit the live cluster")
-        yield Caveat("no-events", f"not read: the controller's Events, {why} ({remedy})")
+        remedy = missing.error or "audit the live cluster"
+        yield Note("no-events", f"not read: the controller's Events, {why} ({remedy})")
     if names := [str(it.daemon_set) for it in audited if not (it.daemon_set.status or it.absent)]:
-        yield Caveat("no-status", f"no status to compare the prediction with:  {some_of(names)}")
+        yield Note("no-status", f"no status to compare the prediction with:  {some_of(names)}")

@@ -86,7 +86,7 @@ def _objected_to(ruling: Ruling, evaluation: Evaluation, states: dict[State, Nod
     if not finding.unchecked:
         if ruling.rule.check.audit_only:
             # Without the pods, such a finding cannot name the nodes.
-            has_pods = POD in evaluation.context.cluster.listed
+            has_pods = evaluation.context.cluster.knows(POD)
             nodes |= states["not-ready"] & finding.nodes if has_pods else states["not-ready"]
         nodes |= states["unwanted"] & ruling.rule.check.unwanted_nodes(evaluation.context)
     return nodes

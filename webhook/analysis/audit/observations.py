@@ -10,16 +10,17 @@ from webhook.kube import kinds
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes
 from webhook.placement.controller import Placement
+from webhook.placement.details import Detail
+from webhook.placement.notes import Note
 from webhook.placement.stranded import stranded_pods
 from webhook.policy.evaluation import Evaluation
-from webhook.results.audit import NodeStates, Observation
-from webhook.results.verdict import Detail
+from webhook.results.audit import NodeStates
 
 
-def observations_of(evaluation: Evaluation, node_states: NodeStates) -> list[Observation]:
+def observations_of(evaluation: Evaluation, node_states: NodeStates) -> list[Note]:
     placed = evaluation.context.nodes
     placement, obstacles = placed.placement, obstacles_in(placed.forecast)
-    has_pods = kinds.POD in placement.cluster.listed
+    has_pods = placement.cluster.knows(kinds.POD)
     return [
         *_gaps_without_a_finding(evaluation, node_states, obstacles),
         *_waiting(placement, node_states.states["waiting"]),
@@ -35,14 +36,14 @@ def _nodes(nodes: NodeSet) -> str:
 
 def _by_cause(
     code: str, message: str, nodes: NodeSet, causes: Sequence[Cause], word: str = ""
-) -> Observation:
+) -> Note:
     details = counts(first_causes(causes, nodes), word or code.removeprefix("pods-"))
-    return Observation(code, message, nodes, list(details))
+    return Note(code, message, nodes=nodes, details=list(details))
 
 
 def _gaps_without_a_finding(
     evaluation: Evaluation, node_states: NodeStates, obstacles: Sequence[Cause]
-) -> Iterator[Observation]:
+) -> Iterator[Note]:
     missed, blocked = node_states.states["missed"], node_states.states["blocked"]
     for ruling in evaluation.rulings:
         missed = without(missed, ruling.finding.nodes | ruling.finding.expected)
@@ -56,13 +57,13 @@ def _gaps_without_a_finding(
         yield _by_cause("blocked", f"cannot run on {_nodes(blocked)}", blocked, obstacles)
 
 
-def _waiting(placement: Placement, nodes: NodeSet) -> Iterator[Observation]:
+def _waiting(placement: Placement, nodes: NodeSet) -> Iterator[Note]:
     if nodes:
         message = f"gets no new pod on {_nodes(nodes)} while a temporary taint lasts"
         yield _by_cause("waiting", message, nodes, placement.skips)
 
 
-def _stranded(placement: Placement, has_pods: bool) -> Iterator[Observation]:
+def _stranded(placement: Placement, has_pods: bool) -> Iterator[Note]:
     nodes, pods = stranded_pods(placement)
     for_good = without(nodes, placement.covered)
     if has_pods:
@@ -81,10 +82,10 @@ def _stranded(placement: Placement, has_pods: bool) -> Iterator[Observation]:
     yield _by_cause("stranded", message, for_good, placement.skips, "kept off")
 
 
-def _against_status(placement: Placement) -> Iterator[Observation]:
+def _against_status(placement: Placement) -> Iterator[Note]:
     status, predicted = placement.daemon_set.status, placement.desired.bit_count()
     if status and status.desired_number_scheduled != predicted:
-        yield Observation(
+        yield Note(
             "status-differs",
             f"should have {counted(predicted, 'pod')}, but its status says "
             f"{status.desired_number_scheduled}: the controller has not counted again since the "
@@ -92,24 +93,24 @@ def _against_status(placement: Placement) -> Iterator[Observation]:
         )
 
 
-def _pods_by_status(placement: Placement) -> Iterator[Observation]:
+def _pods_by_status(placement: Placement) -> Iterator[Note]:
     status = placement.daemon_set.status
     if not status:
         return
     desired, current = status.desired_number_scheduled, status.current_number_scheduled
     if current < desired:
         message = f"has no pod on {desired - current} of {counted(desired, 'node')}, by its status"
-        yield Observation("pods-missing", message)
+        yield Note("pods-missing", message)
     if status.number_ready < current:
         message = f"has {status.number_ready} of {counted(current, 'pod')} ready, by its status"
-        yield Observation("pods-not-ready", message)
+        yield Note("pods-not-ready", message)
     doomed = status.number_misscheduled - without(placement.kept, placement.desired).bit_count()
     if doomed > 0:
         message = f"has {counted(doomed, 'pod')} where none may stay, by its status"
-        yield Observation("pods-misscheduled", message)
+        yield Note("pods-misscheduled", message)
 
 
-def _against_pods(placement: Placement, obstacles: Sequence[Cause]) -> Iterator[Observation]:
+def _against_pods(placement: Placement, obstacles: Sequence[Cause]) -> Iterator[Note]:
     fleet = placement.fleet
     present, started = nodes_with_pods(placement)
     rest = Cause("unexplained", "placement does not explain it; see the Events", fleet.everyone)
@@ -122,8 +123,11 @@ def _against_pods(placement: Placement, obstacles: Sequence[Cause]) -> Iterator[
     ready = ready_nodes(placement)
     if ready is not None and (down := without(started & placement.desired, ready)):
         details = [Detail(f"{down.bit_count()} not Ready", down)]
-        yield Observation(
-            "pods-not-ready", f"has a pod that is not Ready on {_nodes(down)}", down, details
+        yield Note(
+            "pods-not-ready",
+            f"has a pod that is not Ready on {_nodes(down)}",
+            nodes=down,
+            details=details,
         )
     if misscheduled := without(present, placement.desired):
         message = f"has a pod on {_nodes(misscheduled)} that would get none today"

@@ -16,11 +16,11 @@ from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.kube.well_known import OS_LABEL
 from webhook.placement.cluster import Cluster
+from webhook.placement.notes import Note
 from webhook.placement.queries import node_queries
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.policy import Exemption, Policy
 from webhook.policy.scopes import reaches_namespace
-from webhook.results.audit import PolicyObservation
 
 EXEMPTION_EXPIRED = "exemption-expired"
 EXEMPTION_EXPIRING = "exemption-expiring"
@@ -39,14 +39,10 @@ def policy_observations_of(
     evaluations: Sequence[Evaluation],
     now: datetime,
     namespace: str | None,
-) -> list[PolicyObservation]:
+) -> list[Note]:
     """Those that concern the namespace, if one is given. Every DaemonSet must be evaluated."""
     names = {str(each) for each in cluster.active_daemon_sets()}
-    found = [
-        PolicyObservation(code, message, location)
-        for code, message, location, scope, _ in idle_rules(policy, cluster)
-        if reaches_namespace(scope, namespace)
-    ]
+    found = list(idle_rules(policy, cluster, namespace))
     if not policy.is_whole:
         return found
     if evaluations and not evaluations[0].context.why_no_nodes:
@@ -59,35 +55,35 @@ def policy_observations_of(
             continue
         if exemption.has_expired(now):
             message = f"{title} expired on {exemption.expires} ({exemption.reason})"
-            found.append(PolicyObservation(EXEMPTION_EXPIRED, message, location))
+            found.append(Note(EXEMPTION_EXPIRED, message, location=location))
         elif exemption not in needed and not _may_be_needed(exemption, cluster):
             why = "it waives no finding" if exemption in matching else "it matches no DaemonSet"
             message = f"{title} is no longer needed: {why} ({exemption.reason})"
-            found.append(PolicyObservation(EXEMPTION_UNNEEDED, message, location))
+            found.append(Note(EXEMPTION_UNNEEDED, message, location=location))
         else:
             found += _unmatched(scope, location, names, namespace)
             if exemption.expires_soon(now):
                 message = f"{title} has its last day on {exemption.expires} ({exemption.reason})"
-                found.append(PolicyObservation(EXEMPTION_EXPIRING, message, location))
+                found.append(Note(EXEMPTION_EXPIRING, message, location=location))
     return found
 
 
 def _may_be_needed(exemption: Exemption, cluster: Cluster) -> bool:
     """For a change that someone may yet make, or in a namespace whose labels were not read."""
-    unknown = exemption.namespaces is not None and kinds.NAMESPACE not in cluster.listed
+    unknown = exemption.namespaces is not None and not cluster.knows(kinds.NAMESPACE)
     return unknown or exemption.is_for_one_change
 
 
 def _unmatched(
     scope: Iterable[str], at: Location, names: Collection[str], namespace: str | None
-) -> Iterator[PolicyObservation]:
+) -> Iterator[Note]:
     for name in sorted(set(scope)):
         if "*" not in name and name not in names and reaches_namespace([name], namespace):
             message = f"an exemption is for {name}, which does not exist{did_you_mean(name, names)}"
-            yield PolicyObservation(UNMATCHED_NAME, message, at)
+            yield Note(UNMATCHED_NAME, message, location=at)
 
 
-def _about_nodes(policy: Policy, context: Context) -> Iterator[PolicyObservation]:
+def _about_nodes(policy: Policy, context: Context) -> Iterator[Note]:
     # A built-in set may well be empty. One of the policy's own may hold a typo.
     built_in = node_queries({})
     for name, location in policy.node_set_locations.items():
@@ -96,13 +92,13 @@ def _about_nodes(policy: Policy, context: Context) -> Iterator[PolicyObservation
         if name not in built_in and not (context.nodes.in_set(name) or query.select(pools)):
             hint = near_miss_of_set(name, policy, context.nodes.fleet)
             message = f"the node set {name} matches no node and no pool{hint}"
-            yield PolicyObservation(EMPTY_NODE_SET, message, location)
+            yield Note(EMPTY_NODE_SET, message, location=location)
     for pool in policy.settings.pools.nodes:
         if OS_LABEL not in pool.labels and context.nodes.fleet.with_key(OS_LABEL):
             message = (
                 f"the pool {pool.name} has no label {OS_LABEL}, so selectors on it skip the pool"
             )
-            yield PolicyObservation(UNLABELLED_POOL, message, policy.pool_locations[pool.name])
+            yield Note(UNLABELLED_POOL, message, location=policy.pool_locations[pool.name])
 
 
 def _exemptions_in_use(evaluations: Iterable[Evaluation]) -> tuple[set[Exemption], set[Exemption]]:

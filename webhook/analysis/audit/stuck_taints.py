@@ -18,11 +18,10 @@ from webhook.placement.controller import Placement, place
 from webhook.placement.conventions import Conventions
 from webhook.placement.deadlocks import agents_of, deadlocks, skips_with
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.pools.startup import pool_startup_taints
 from webhook.placement.startup_taints import AWAITED, NOT_READY, roles_of
 from webhook.placement.stranded import leaving_nodes
-from webhook.results.audit import Observation
 
 STUCK_TAINT = "stuck-taint"
 # By then, autoscalers give up on a node that has not become ready.
@@ -38,14 +37,14 @@ class StuckTaints:
         self._nodes: dict[str, NodeSet] = {}
         # Of those, the ones that no DaemonSet for the awaited agent selects.
         self._unclaimed: dict[str, NodeSet] = {}
-        self.caveats: list[Caveat] = []
+        self.caveats: list[Note] = []
         if (fleet := cluster.fleet) is None:
             return
         for key, nodes in _startup_tainted(fleet, cluster).items():
             ages = {node.name: _age(node, now) for node in fleet.members(nodes)}
             if None in ages.values() and key != NOT_READY.key:
                 message = "not evaluated: how long nodes have had a startup taint; no age was read"
-                self.caveats = [Caveat("no-node-age", message)]
+                self.caveats = [Note("no-node-age", message)]
             nodes = fleet.all_named(
                 name for name, age in ages.items() if age and age > timedelta(minutes=_MINUTES)
             )
@@ -54,7 +53,7 @@ class StuckTaints:
                 nodes = without(nodes, place(each, fleet, cluster, conventions).selected)
             self._unclaimed[key] = nodes
 
-    def observations(self, context: Context) -> Iterator[Observation]:
+    def observations(self, context: Context) -> Iterator[Note]:
         """For the awaited DaemonSet or, where there is none, for each that selects the node."""
         placement = placement_on_any_nodes(context) if any(self._nodes.values()) else None
         if placement is None:
@@ -67,13 +66,15 @@ class StuckTaints:
                 # An old node is not ready for many reasons. Only a plugin that is kept off is one.
                 nodes = without(nodes, placement.desired) if is_awaited else 0
             if nodes:
-                yield Observation(
+                yield Note(
                     STUCK_TAINT,
                     f"{'is awaited on' if is_awaited else 'selects'} "
                     f"{counted(nodes.bit_count(), 'node')} with the startup taint {key}, "
                     f"over {_MINUTES} minutes after joining",
-                    nodes,
-                    list(_own_details(placement, nodes)) if is_awaited else [_whom(key, nodes)],
+                    nodes=nodes,
+                    details=list(_own_details(placement, nodes))
+                    if is_awaited
+                    else [_whom(key, nodes)],
                 )
 
 

@@ -20,6 +20,7 @@ from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.inputs.snapshots.state import State
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.forecast import NO_OLD_VERSION
+from webhook.placement.notes import Note
 from webhook.policy.change import Change, RawChange, Requester, change_of
 from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.evaluation import Evaluation
@@ -39,8 +40,7 @@ class Judged(NamedTuple):
 class ClusterCheck(NamedTuple):
     judged: Sequence[Judged]
     errors: Sequence[InputError]
-    notes: Sequence[str]
-    warnings: Sequence[InputError]
+    notes: Sequence[Note]
     # The cluster's other DaemonSets, if there are pools among the manifests.
     installed: Sequence[tuple[Result, Evaluation]] = ()
 
@@ -73,7 +73,8 @@ def check(
     removed = pruned(manifests, old) if prune and old else []
     if removed and manifests.errors:
         removed = []
-        notes.append("no removal was judged: a file that cannot be read may hold those DaemonSets")
+        message = "no removal was judged: a file that cannot be read may hold those DaemonSets"
+        notes.append(Note("removals-not-judged", message))
     if removed:
         cluster = without_pruned(cluster, {each.daemon_set.key for each in removed})
     proposed = ProposedPools(policy, state, manifests, old)
@@ -92,7 +93,8 @@ def check(
             mutation=policy.mutation_of(change.daemon_set), old_cluster=old_cluster
         )
         if old and change.old is None:
-            notes.append(f"{change.daemon_set} is not in --old, so it is judged as new")
+            message = f"{change.daemon_set} is not in --old, so it is judged as new"
+            notes.append(Note("judged-as-new", message))
         result, evaluation = judge_within_limits(
             policy, state, cluster, change, manifest, earlier, now, needs
         )
@@ -106,16 +108,12 @@ def check(
         )
         notes += orphaned_rules(policy, cluster, change.daemon_set)
     # Among a few manifests most rules match nothing, so only a near miss is worth a word.
-    typos = [
-        InputError(it.message, it.location)
-        for it in idle_rules(policy, cluster)
-        if it.is_likely_typo
-    ]
+    typos = [note for note in idle_rules(policy, cluster) if note.is_warning]
     notes += proposed.notes(cluster)
     installed = [*proposed.others(old_cluster, cluster, now, needs)] if only is None else []
     errors += proposed.errors
     errors += lack_of_nodes([*(each.result for each in judged), *(it for it, _ in installed)])
-    return ClusterCheck(judged, errors, notes, [*scope_warnings(policy), *typos], installed)
+    return ClusterCheck(judged, errors, [*scope_warnings(policy), *typos, *notes], installed)
 
 
 def _change(

@@ -15,13 +15,15 @@ from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
 from webhook.kube.node_pool import NodePool
 from webhook.placement.cluster import Cluster
+from webhook.placement.details import Detail
+from webhook.placement.notes import Note
 from webhook.policy.change import Change
 from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.finishing import finish
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.needs import Needs
-from webhook.results.verdict import Detail, Result
+from webhook.results.verdict import Result
 
 _NOT_A_MANIFEST = Detail("it is not among the manifests, so the cluster's version was judged")
 
@@ -76,13 +78,14 @@ class ProposedPools:
             ]
             yield result._replace(findings=findings, not_evaluated=(), installed=True), judged
 
-    def notes(self, cluster: Cluster) -> list[str]:
-        if not self.changed or kinds.DAEMON_SET in cluster.listed:
+    def notes(self, cluster: Cluster) -> list[Note]:
+        if not self.changed or cluster.knows(kinds.DAEMON_SET):
             return []
-        return [
+        message = (
             "not evaluated: what the changed pools do to DaemonSets that are not among the "
             "manifests; give a snapshot with the DaemonSets"
-        ]
+        )
+        return [Note("not-evaluated", message)]
 
     def _place(self, *pools: str) -> Location:
         name = next((it for it in pools if it in self.changed), self.changed[0])

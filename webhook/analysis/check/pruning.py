@@ -10,6 +10,7 @@ from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
 from webhook.placement.cluster import Cluster
+from webhook.placement.notes import Note
 from webhook.policy.change import Change
 from webhook.policy.finishing import Locate, finish
 from webhook.policy.judge import with_audit_findings, without_rules
@@ -55,7 +56,7 @@ def removal(
     return result._replace(deleted=True, desired=None if before is None else 0, old_desired=before)
 
 
-def orphaned_rules(policy: Policy, cluster: Cluster, removed: DaemonSet) -> Iterator[str]:
+def orphaned_rules(policy: Policy, cluster: Cluster, removed: DaemonSet) -> Iterator[Note]:
     """A rename takes a DaemonSet out from under the rules that name it, and no finding says so."""
     active = cluster.active_daemon_sets()
     names = [
@@ -70,7 +71,8 @@ def orphaned_rules(policy: Policy, cluster: Cluster, removed: DaemonSet) -> Iter
         )
     ]
     if names:
-        yield (
+        yield Note(
+            "escapes-rule",
             f"{removed} is removed, and so escapes the {named('rule', names)}; "
-            "only a `running` rule denies a removal"
+            "only a `running` rule denies a removal",
         )

@@ -10,6 +10,7 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import SELECTOR_FIELD
 from webhook.kube.labels import LabelSelector
 from webhook.placement.cluster import Cluster
+from webhook.placement.notes import Note
 from webhook.policy.change import Change
 
 
@@ -40,10 +41,11 @@ def as_replacement(change: Change) -> Change:
     return change._replace(spec_changed=True, template_changed=True, specs=None, replaces=True)
 
 
-def selector_notes(change: Change, cluster: Cluster) -> Iterator[str]:
-    unknown = change.old_is_live and not cluster.captured(kinds.DAEMON_SET, SELECTOR_FIELD)
+def selector_notes(change: Change, cluster: Cluster) -> Iterator[Note]:
+    unknown = change.old_is_live and not cluster.knows(kinds.DAEMON_SET, SELECTOR_FIELD)
     if unknown and change.spec_changed and not change.replaces:
-        yield (
+        yield Note(
+            "not-evaluated",
             f"{change.daemon_set}: not evaluated: whether spec.selector changes; "
-            "the snapshot is too old to have it"
+            "the snapshot is too old to have it",
         )

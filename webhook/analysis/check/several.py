@@ -1,6 +1,7 @@
 """One change, judged in each of the clusters that it goes to."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from webhook.analysis.check.check import ClusterCheck, Judged, check
@@ -67,8 +68,7 @@ def check_clusters(
             *filter(None, unread.values()),
             *said_once({name: it.errors for name, it in checks.items()}, states),
         ],
-        [prefix + note for note, prefix in notes.items()],
-        said_once({name: it.warnings for name, it in checks.items()}, states),
+        [replace(note, message=prefix + note.message) for note, prefix in notes.items()],
         unread,
     )
 

@@ -17,10 +17,10 @@ from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
 from webhook.placement.deadlocks import deadlocks, never_finish_joining, skips_with
+from webhook.placement.details import Detail
 from webhook.placement.scheduler.predict import forecast
 from webhook.policy.policy import Policy
 from webhook.results.placement import MOST_CAUSES_EXPLAINED, Explanation
-from webhook.results.verdict import Detail
 
 
 def explain(

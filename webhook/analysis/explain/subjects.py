@@ -61,10 +61,10 @@ def _require_one(name: str, namespaces: list[str]) -> None:
 
 
 def _owner_of(name: str, namespace: str | None, cluster: Cluster) -> Subject:
-    if POD not in cluster.listed:
+    if missing := cluster.why_missing(POD):
         # The controller names a pod after its DaemonSet.
         owners = [it for it in _within(namespace, cluster) if it.name == name.rpartition("-")[0]]
-        reason = cluster.unreadable.get(POD, "take the snapshot with --pods")
+        reason = missing.error or "take the snapshot with --pods"
         instead = f"; or try `explain {owners[0]} --node NODE`" if owners else ""
         raise InputError(f"pod/{name} cannot be found, as no pods were read: {reason}{instead}")
     pods = [it for it in cluster.pods if it.name == name and namespace in (None, it.namespace)]
@@ -82,9 +82,9 @@ def _unknown(name: str, cluster: Cluster, *, with_namespaces: bool) -> InputErro
         str(it) for it in cluster.daemon_sets.values() if it.name == name.rpartition("/")[2]
     ]
     hint = f"; did you mean {some_of(elsewhere)}?" if elsewhere else did_you_mean(name, known)
-    if DAEMON_SET in cluster.listed:
+    if not (missing := cluster.why_missing(DAEMON_SET)):
         return InputError(f"{name} is neither a file nor a DaemonSet{hint}")
     if known:
         return InputError(f"{name} is neither a file nor among the DaemonSets that were read{hint}")
-    reason = cluster.unreadable.get(DAEMON_SET, "the snapshot has none")
+    reason = missing.error or "the snapshot has none"
     return InputError(f"{name} is not a file, and no DaemonSets were read: {reason}")

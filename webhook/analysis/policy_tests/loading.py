@@ -14,13 +14,14 @@ from webhook.analysis.policy_tests.document import (
     SuiteDocument,
 )
 from webhook.analysis.policy_tests.surroundings import Clusters, followed
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import Location
 from webhook.common.text import some_of
 from webhook.inputs.files.documents import Document, validated
 from webhook.inputs.files.validation import refuse_repeats, require_known, require_version
 from webhook.inputs.manifests.reading import Manifest, manifest_from, read_manifests
 from webhook.kube import kinds
 from webhook.placement.cluster import Cluster
+from webhook.placement.notes import Note
 from webhook.policy.change import Change, RawChange, Requester, change_of
 from webhook.policy.loading import load_policy, scoped_mutation
 from webhook.policy.policy import Policy
@@ -44,14 +45,14 @@ class Case(NamedTuple):
 class Suite(NamedTuple):
     cases: list[Case]
     # Those of the policy that the file names.
-    warnings: Sequence[InputError]
+    warnings: Sequence[Note]
 
 
 def suite_from(document: Document, policy: Policy | None) -> Suite:
     """A policy that is given replaces the one that the file names."""
     _check_version(document)
     written = validated(SuiteDocument, document)
-    warnings: Sequence[InputError] = ()
+    warnings: Sequence[Note] = ()
     if policy is None:
         if not written.policy:
             raise document.error("policy is required, unless --policy is given")

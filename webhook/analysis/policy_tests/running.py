@@ -9,6 +9,7 @@ from webhook.analysis.policy_tests.loading import Case, suite_from
 from webhook.common.errors import InputError, Location, internal_fault
 from webhook.common.text import some_of
 from webhook.inputs.files.documents import Document, read_documents
+from webhook.placement.notes import Note
 from webhook.policy.finishing import finish
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
@@ -19,7 +20,7 @@ from webhook.results.verdict import WORST_FIRST, Result, RuleFinding
 _NEEDS = Needs(not_evaluated=False, observations=False, pools=False)
 
 
-def run_file(path: str, policy: Policy | None) -> tuple[list[CaseResult], list[InputError]]:
+def run_file(path: str, policy: Policy | None) -> tuple[list[CaseResult], list[Note]]:
     """A policy that is given replaces the one that the file names, whose warnings are returned."""
     suites = [suite_from(document, policy) for document in read_documents(path)]
     if not suites:

@@ -15,7 +15,7 @@ from webhook.kube.taints import Taint
 from webhook.placement.causes import Cause, first_causes
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import place
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.pools.wording import part_of, why_unknown
 from webhook.placement.taint_table import TEMPORARY_TAINT
@@ -90,25 +90,25 @@ def _delays(placed: JudgedPools, pool: str) -> list[PoolCause]:
     ]
 
 
-def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) -> Iterator[Caveat]:
+def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) -> Iterator[Note]:
     """What is to be said of the pools as a whole."""
-    if reason := cluster.withheld.get(kinds.NODE_POOL):
-        yield Caveat("no-pools", f"not evaluated: pools that could not be read: {reason}")
+    if (missing := cluster.why_missing(kinds.NODE_POOL)) and missing.error:
+        yield Note("no-pools", f"not evaluated: pools that could not be read: {missing.error}")
     elif settings.discovers_pools and kinds.NODE_POOL not in cluster.other_kinds:
         message = "not evaluated: the cluster's pools; take the snapshot again, or add them to it"
-        yield Caveat("no-pools", message)
+        yield Note("no-pools", message)
     sampler = settings._replace(discovers_pools=True).sampler(cluster)
     if sampler and sampler.empty:
         message = f"no node can meet the requirements of the pool {some_of(sampler.empty)}"
-        yield Caveat("empty-pool", message)
+        yield Note("empty-pool", message)
     if judging:
         yield from unjudged_pools(cluster, settings)
 
 
-def unjudged_pools(cluster: Cluster, settings: ClusterSettings) -> Iterator[Caveat]:
+def unjudged_pools(cluster: Cluster, settings: ClusterSettings) -> Iterator[Note]:
     names = sorted(cluster.of(kinds.NODE_POOL).keys() - settings.pools.pools.keys())
     if names and not settings.discovers_pools:
         message = (
             f"no rule judges the discovered pools ({some_of(names)}); set `discoverPools: true`"
         )
-        yield Caveat("pools-not-judged", message)
+        yield Note("pools-not-judged", message)

@@ -95,7 +95,7 @@ class Starter(NamedTuple):
 def starter_for(cluster: Cluster, fleet: Fleet, now: datetime) -> Starter:
     """A policy under which no DaemonSet of the cluster gets a denial or a warning."""
     # What this user may not read says nothing of the DaemonSets, and must not exempt them.
-    survey = Survey(replace(cluster, unreadable={}, withheld={}), fleet)
+    survey = Survey(replace(cluster, unreadable={}), fleet)
     agents = survey.agents()
     text = _joined(
         _preface(survey),
@@ -132,7 +132,7 @@ def _offenders(policy: Policy, survey: Survey, now: datetime) -> dict[str, list[
 
 def _preface(survey: Survey) -> str:
     nodes = counted(len(survey.fleet), "node")
-    if kinds.DAEMON_SET in survey.cluster.listed:
+    if survey.cluster.knows(kinds.DAEMON_SET):
         seen = f"{nodes} and {counted(len(survey.daemon_sets), 'DaemonSet')}, which all pass it."
     else:
         seen = f"{nodes}. No DaemonSets were read, so some may get warnings."

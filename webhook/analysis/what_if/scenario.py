@@ -20,6 +20,7 @@ from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement
 from webhook.placement.fleet import Fleet
+from webhook.placement.notes import Note
 from webhook.placement.stranded import stranded_pods
 from webhook.policy.change import Change
 from webhook.policy.evaluation import Evaluation
@@ -73,7 +74,7 @@ class Scenario:
             before, after = (self._coverage(daemon_set, *side) for side in sides)
             effects.append(effect._replace(pools=after, pools_today=before))
         errors = lack_of_nodes(each.result for each in effects if each.result)
-        notes = [it.message for it in pool_caveats(*sides[1], judging=False)] if self._pools else []
+        notes = list(pool_caveats(*sides[1], judging=False)) if self._pools else []
         notes += _unjudged_rules(policy, self._clusters[1], effects) if policy else ()
         changed = self.fleet, self.changed, self.adds_nodes
         return WhatIf(title, *changed, effects, notes, errors, self._pools)
@@ -138,16 +139,17 @@ class Scenario:
         return self.fleet.all_named(self._old_fleet.names(nodes)) if self.adds_nodes else nodes
 
 
-def _unjudged_rules(policy: Policy, cluster: Cluster, effects: Sequence[Effect]) -> Iterator[str]:
+def _unjudged_rules(policy: Policy, cluster: Cluster, effects: Sequence[Effect]) -> Iterator[Note]:
     """A rule about running pods is not judged here, so its silence must not read as a pass."""
     for rule in (each for each in policy.rules if each.check.audit_only):
         own = [each for each in effects if rule.check.applies_to(each.daemon_set, cluster)]
         is_denied = any(each.result and each.result.verdict == "deny" for each in own)
         if own and not is_denied and all(map(_falls_short, own)):
             names = some_of([str(each.daemon_set) for each in own])
-            yield (
+            yield Note(
+                "not-judged",
                 f"not judged: rule {rule.name} needs pods, and may fail later, as {names} would "
-                "not run on all these nodes; a `coverage` rule would stop this change"
+                "not run on all these nodes; a `coverage` rule would stop this change",
             )
 
 
@@ -159,5 +161,5 @@ def _falls_short(effect: Effect) -> bool:
 def _stranded(placement: Placement) -> tuple[NodeSet, NodeSet]:
     """The nodes that are not desired, and have a pod all the same: surely, and perhaps."""
     nodes, pods = stranded_pods(placement)
-    informed = kinds.POD in placement.cluster.listed or placement.daemon_set.status
+    informed = placement.cluster.knows(kinds.POD) or placement.daemon_set.status
     return (nodes, 0) if informed and pods == nodes.bit_count() else (0, nodes)

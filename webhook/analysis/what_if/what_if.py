@@ -19,6 +19,7 @@ from webhook.kube.selectors import parse_selector
 from webhook.kube.well_known import HOSTNAME_LABEL, OS_LABEL
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
+from webhook.placement.notes import Note
 from webhook.policy.policy import Policy
 from webhook.results.needs import Needs
 from webhook.results.placement import WhatIf
@@ -53,8 +54,9 @@ def what_if(
         subject, node = _new_node(fleet, settings.pools, target)
         nodes = [node]
         if OS_LABEL not in edit.applied_to(node).labels:
-            notes.append(f"every real node has the label {OS_LABEL}; add it, or use --like")
-    notes += edit.idle_removals(nodes)
+            message = f"every real node has the label {OS_LABEL}; add it, or use --like"
+            notes.append(Note("unlabelled-node", message))
+    notes += (Note("nothing-to-remove", message) for message in edit.idle_removals(nodes))
     scenario = Scenario(cluster, fleet, [edit.applied_to(node) for node in nodes])
     title = f"{subject} with {edit}" if str(edit) else subject
     result = scenario.outcome(title, policy, now, needs)
@@ -75,12 +77,12 @@ def what_if_proposed(
     scenario = Scenario(cluster, require_fleet(cluster), [*nodes.values()], [*pools.values()])
     result = scenario.outcome(" and ".join(subjects), policy, now, needs, always_judged=[*pools])
     notes = [
-        f"the pool {name} was judged as given, not as the policy has it"
+        Note("replaced", f"the pool {name} was judged as given, not as the policy has it")
         for name in pools
         if policy and name in policy.settings.pools.pools
     ]
     notes += (
-        f"every real node has the label {OS_LABEL}; add it to {name}"
+        Note("unlabelled-node", f"every real node has the label {OS_LABEL}; add it to {name}")
         for name, node in nodes.items()
         if OS_LABEL not in node.labels
     )
@@ -94,7 +96,8 @@ def _of_discovered_pool(
     if (pool := cluster.of(kinds.NODE_POOL).get(name)) is None:
         known = [*cluster.of(kinds.NODE_POOL), *(policy.settings.pools.pools if policy else ())]
         hint = did_you_mean(name, known) if known else "; none was read, or given in a --policy"
-        reason = cluster.withheld.get(kinds.NODE_POOL)
+        missing = cluster.why_missing(kinds.NODE_POOL)
+        reason = missing and missing.error
         raise InputError(f"there is no pool called {name}{f': {reason}' if reason else hint}")
     title = f"the pool {name}"
     if str(edit):
@@ -106,7 +109,7 @@ def _of_discovered_pool(
     )
     if policy and not policy.settings.discovers_pools:
         note = "no rule judges this pool; set `discoverPools: true`, or give it with -f"
-        return result._replace(notes=[*result.notes, note])
+        return result._replace(notes=[*result.notes, Note("pools-not-judged", note)])
     return result
 
 

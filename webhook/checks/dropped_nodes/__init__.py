@@ -29,7 +29,8 @@ from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
-from webhook.placement.forecast import NO_OLD_VERSION, Caveat
+from webhook.placement.forecast import NO_OLD_VERSION
+from webhook.placement.notes import Note
 from webhook.placement.stranded import Stranded, staying_pods
 
 _REPLACED_WHOLE = (
@@ -88,10 +89,10 @@ class DroppedNodes(Check):
     def label_requirements(self, context: Context) -> list[Requirement]:
         return requirements_in(context.daemon_set.leaves) if context.daemon_set.leaves else []
 
-    def caveats(self, context: Context) -> Iterator[Caveat]:
+    def caveats(self, context: Context) -> Iterator[Note]:
         yield from on_delete_note(context)
-        if context.old is None and kinds.DAEMON_SET not in context.cluster.listed:
-            yield Caveat(
+        if context.old is None and not context.cluster.knows(kinds.DAEMON_SET):
+            yield Note(
                 NO_OLD_VERSION,
                 "not evaluated: whether an update drops nodes; "
                 "give --old, or a snapshot with the DaemonSets",

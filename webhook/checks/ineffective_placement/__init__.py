@@ -6,7 +6,7 @@ from pydantic import Field
 from webhook.checks.ineffective_placement import affinity, dedicated_pool, rollout, tolerations
 from webhook.checks.sdk import Action, Check, Context, Finding
 from webhook.checks.sdk.parameters import NonEmpty
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 
 Code = Literal[
     "preferred-affinity",
@@ -73,8 +73,8 @@ class IneffectivePlacement(Check):
                     finding.advisory = True
                     yield finding
 
-    def caveats(self, context: Context) -> Iterator[Caveat]:
+    def caveats(self, context: Context) -> Iterator[Note]:
         if reason := context.why_no_nodes:
-            yield Caveat(
+            yield Note(
                 "no-nodes", f"not evaluated: typos in selectors, and terms with no effect; {reason}"
             )

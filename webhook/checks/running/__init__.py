@@ -107,7 +107,7 @@ class Running(AuditCheck):
         return removal_finding(context, remaining, self.nodes, self.min)
 
     def _absent(self, cluster: Cluster, nodes: NodeSet, left_out: Sequence[Cause]) -> Assessment:
-        is_certain = kinds.DAEMON_SET in cluster.listed
+        is_certain = cluster.knows(kinds.DAEMON_SET)
         names = [str(each) for each in cluster.active_daemon_sets()]
         findings = {}
         for pattern in self.for_:
@@ -136,7 +136,7 @@ class Running(AuditCheck):
         left_out: Sequence[Cause],
         grace: Grace,
     ) -> Assessment:
-        fleet, has_pods = placements[0].fleet, kinds.POD in placements[0].placement.cluster.listed
+        fleet, has_pods = placements[0].fleet, placements[0].placement.cluster.knows(kinds.POD)
         count = tally_by_pods if has_pods else tally_by_status
         tally = count(placements, nodes, grace)
         unproven = fleet.members(without(nodes, tally.ready))
@@ -223,11 +223,11 @@ def _lack_of_data(
     if reason := settings.why_no_nodes(cluster):
         return NO_NODES, reason
     if not (
-        cluster.captured(kinds.NODE, "metadata.creationTimestamp")
-        and cluster.captured(kinds.POD, READY_FIELD)
+        cluster.knows(kinds.NODE, "metadata.creationTimestamp")
+        and cluster.knows(kinds.POD, READY_FIELD)
     ):
         return NO_READINESS, "the snapshot is too old to tell what runs; take it again"
-    if kinds.POD not in cluster.listed and not any(each.status for each in daemon_sets):
+    if not cluster.knows(kinds.POD) and not any(each.status for each in daemon_sets):
         return NO_READINESS, "neither its pods nor its status were read"
     return None
 

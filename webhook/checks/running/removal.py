@@ -50,7 +50,7 @@ def _details(context: Context, remaining: Sequence[DaemonSet], lost: NodeSet) ->
     if remaining:
         others = some_of(list(map(str, remaining)))
         yield Detail(f"{lost.bit_count()} not covered by {others}", lost)
-    if kinds.DAEMON_SET not in context.cluster.listed:
+    if not context.cluster.knows(kinds.DAEMON_SET):
         yield Detail(
             "the cluster's DaemonSets were not read, so only a manifest can take its place"
         )

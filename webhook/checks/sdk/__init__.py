@@ -4,7 +4,7 @@ from webhook.checks.sdk import edits
 from webhook.checks.sdk.check import Action, Check
 from webhook.checks.sdk.context import Context, JudgedPlacement
 from webhook.checks.sdk.finding import POD_SPEC, Finding, NoFixError, no_fix
-from webhook.results.verdict import Detail
+from webhook.placement.details import Detail
 
 __all__ = [
     "POD_SPEC",

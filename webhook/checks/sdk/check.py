@@ -25,7 +25,7 @@ from webhook.kube.selectors import matches
 from webhook.kube.taints import Taint
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.cluster import Cluster
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 
 Action = Literal["deny", "warn", "audit"]
 
@@ -87,7 +87,7 @@ class Check(PolicyModel):
     def findings(self, context: Context) -> Iterator[Finding]:
         """Pure. Reading `context.nodes` when they are unknown makes the rule unchecked."""
 
-    def caveats(self, context: Context) -> Iterable[Caveat]:
+    def caveats(self, context: Context) -> Iterable[Note]:
         """What this check could not take into account."""
         return ()
 

@@ -69,7 +69,8 @@ class ClusterSettings(NamedTuple):
 
     def why_no_nodes(self, cluster: Cluster) -> str | None:
         if (fleet := cluster.fleet) is None:
-            return cluster.unreadable.get(kinds.NODE, "the nodes are unknown")
+            missing = cluster.why_missing(kinds.NODE)
+            return (missing and missing.error) or "the nodes are unknown"
         if not taint_table(fleet, self.conventions).judged:
             return "every node is still joining" if len(fleet) else "the cluster has no nodes"
         return None
@@ -182,7 +183,8 @@ class Context:
 
     @property
     def why_unknown_pools(self) -> str | None:
-        return self.cluster.withheld.get(kinds.NODE_POOL) if self.settings.discovers_pools else None
+        missing = self.cluster.why_missing(kinds.NODE_POOL)
+        return missing.error or None if missing and self.settings.discovers_pools else None
 
     @lazy
     def why_no_nodes(self) -> str | None:

@@ -7,7 +7,7 @@ from webhook.checks.sdk.context import JudgedPlacement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, without
-from webhook.results.verdict import Detail
+from webhook.placement.details import Detail
 
 POD_SPEC = ("spec", "template", "spec")
 

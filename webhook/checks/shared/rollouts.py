@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.checks.sdk import Context
 from webhook.common.text import counted
 from webhook.placement.causes import nodes_of
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.rollout import Stall, kept_by_surge, stall_of
 from webhook.placement.scheduler import codes
 
@@ -51,7 +51,7 @@ def stall_text(stall: Stall, context: Context) -> str:
     return f"{_CONDITIONS[stall.certainty]}: {cause}"
 
 
-def surge_note(context: Context) -> Iterator[Caveat]:
+def surge_note(context: Context) -> Iterator[Note]:
     """For stuck nodes that are too few to stall the rollout. They still keep their old pods."""
     if context.why_no_nodes or (old := _rolled_from(context)) is None:
         return
@@ -59,12 +59,12 @@ def surge_note(context: Context) -> Iterator[Caveat]:
     if causes and not stall_in(context):
         where = counted(nodes_of(causes).bit_count(), "node")
         message = f"with maxSurge, the old pod stays on {where}: {causes[0].message}"
-        yield Caveat("surge-incomplete", message)
+        yield Note("surge-incomplete", message)
 
 
-def on_delete_note(context: Context) -> Iterator[Caveat]:
+def on_delete_note(context: Context) -> Iterator[Note]:
     if context.template_changed and not (context.daemon_set.rolls or context.replaces):
-        yield Caveat(
+        yield Note(
             "on-delete",
             "this update starts no rollout: with updateStrategy OnDelete, "
             "each pod keeps the old template until it is deleted",

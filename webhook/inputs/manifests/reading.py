@@ -35,6 +35,7 @@ from webhook.kube.defaults import stored_spec, without_nulls
 from webhook.kube.raw import Json
 from webhook.kube.revision import Revision
 from webhook.kube.template_size import too_large
+from webhook.placement.notes import Note
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _REMOVED_VERSIONS = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
@@ -61,7 +62,7 @@ class ManifestSet:
     companions: list[Document] = field(default_factory=list)
     # One bad file or DaemonSet does not hide the others. A caller must report these.
     errors: list[InputError] = field(default_factory=list)
-    warnings: list[InputError] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
 
 
 def read_manifests(
@@ -137,8 +138,10 @@ def _collect(document: Document, namespace: str, found: ManifestSet) -> None:
         raise wrong_type("a DaemonSet", document)
     if _is_chart_values(document.value):
         # It may only look like a cloud's pool, so a fault is no error.
-        with _collecting(found.warnings):
+        try:
             found.companions.extend(cloud_pools_in(document))
+        except InputError as error:
+            found.warnings.append(Note.warning("unreadable-pool", error))
         return
     kind = kinds.DAEMON_SET if _lacks_only_its_kind(document.value) else kind_of(document)
     is_read = kind and (kind is kinds.DAEMON_SET or kind.companion)

@@ -60,10 +60,10 @@ def snapshot_text(cluster: Cluster, revisions: Mapping[Key, Revision]) -> Iterat
     origin = {"name": cluster.name, "takenAt": cluster.taken_at and time_text(cluster.taken_at)}
     if known := {key: value for key, value in origin.items() if value}:
         header["cluster"] = known
-    if cluster.withheld:
-        header["withheld"] = {kind.name: why for kind, why in cluster.withheld.items()}
+    if withheld := {kind.name: why for kind, why in cluster.unreadable.items() if kind.custom}:
+        header["withheld"] = withheld
     for kind in listed:
-        if fields := [field for field in kind.later_fields if cluster.captured(kind, field)]:
+        if fields := [field for field in kind.later_fields if cluster.knows(kind, field)]:
             header.setdefault("laterFields", {})[kind.name] = fields
     yield f'{{"apiVersion":"v1","kind":"List","{_OURS}":{_compact(header)},"items":['
     separator = "\n"

@@ -22,6 +22,7 @@ from webhook.inputs.snapshots.format import (
 from webhook.inputs.snapshots.state import USE_CLUSTER, State, StateBuilder
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
+from webhook.placement.notes import Note
 
 _HOW_TO_MAKE_ONE = "a snapshot comes from `daemonguard snapshot` or `kubectl get nodes -o yaml`"
 _PARTIAL = (
@@ -44,7 +45,8 @@ def read_snapshots(paths: Sequence[str], companions: Sequence[Document] = ()) ->
         if contents.partial:
             partial.append(path)
     if partial and kinds.DAEMON_SET not in builder.listed:
-        builder.warnings.append(InputError(_PARTIAL, Location(source_name(partial[0]))))
+        location = Location(source_name(partial[0]))
+        builder.warnings.append(Note("partial-dump", _PARTIAL, is_warning=True, location=location))
     builder.name, *others = dict.fromkeys(each.name for each in origins if each.name) or [None]
     if others:
         raise InputError(
@@ -102,7 +104,7 @@ def _note_list(builder: StateBuilder, fields: Document, contents: _Contents) -> 
         builder.uncaptured.update((kind, field) for field in lacking)
     contents.partial.update(kinds_partial_in(fields))
     contents.origins.append(origin_of(fields) or Origin())
-    builder.withheld |= kinds_withheld_in(fields)
+    builder.unreadable |= kinds_withheld_in(fields)
 
 
 def _kind(document: Document) -> Kind | None:

@@ -23,6 +23,7 @@ from webhook.kube.raw import field_at
 from webhook.kube.revision import Revision
 from webhook.kube.running_pod import RunningPod
 from webhook.placement.cluster import Cluster, indexed
+from webhook.placement.notes import Note
 
 USE_CLUSTER = (
     "`check` and `audit` take several clusters as --cluster NAME=FILE, each with its own NAME"
@@ -40,7 +41,7 @@ class State:
     revisions: Mapping[Key, Revision]
     locations: Mapping[Key, Location]
     # About the files. A caller should show them.
-    warnings: Sequence[InputError] = ()
+    warnings: Sequence[Note] = ()
     # The cluster's own, without those among the manifests.
     standing_pools: Sequence[NodePool] = ()
 
@@ -51,9 +52,8 @@ class StateBuilder:
     def __init__(self) -> None:
         self.listed: set[Kind] = set()
         self.unreadable: dict[Kind, str] = {}
-        self.withheld: dict[Kind, str] = {}
         self.uncaptured: set[tuple[Kind, str]] = set()
-        self.warnings: list[InputError] = []
+        self.warnings: list[Note] = []
         self.name: str | None = None
         self.taken_at: datetime | None = None
         self._objects: dict[Kind, dict[Key, Any]] = defaultdict(dict)
@@ -68,8 +68,8 @@ class StateBuilder:
                 raise
             if kind.custom:
                 # The others still count.
-                self.withheld.setdefault(kind, str(error))
-                self.warnings.append(error)
+                self.unreadable.setdefault(kind, str(error))
+                self.warnings.append(Note.warning("unreadable-pool", error))
             else:
                 self.unreadable[kind] = str(error)
         else:
@@ -87,16 +87,14 @@ class StateBuilder:
             for key, each in daemon_sets.items():
                 daemon_sets[key] = each.model_copy(update={"abridged": True})
         # An optional kind that could be read only in part is left out whole.
-        left_out = {kind: why for kind, why in self.unreadable.items() if kind.optional}
-        known = (self.listed | self._objects.keys()) - left_out.keys()
+        left_out = {kind for kind in self.unreadable if kind.optional and not kind.custom}
+        known = (self.listed | self._objects.keys()) - left_out
         if kinds.POD not in self.listed:
             known.discard(kinds.POD)  # Some of a node's pods say nothing of its free room.
         cluster = Cluster.from_indexes(
             {kind: indexed(kind, self._objects[kind]) for kind in known},
-            listed=frozenset(self.listed - left_out.keys()),
-            unreadable={kind: why for kind, why in self.unreadable.items() if not kind.optional},
-            withheld=self.withheld,
-            left_out=left_out,
+            listed=frozenset(self.listed - left_out),
+            unreadable=self.unreadable,
             uncaptured=frozenset(self.uncaptured),
             name=self.name,
             taken_at=self.taken_at,

@@ -105,7 +105,7 @@ def _runtime_class_refusals(
 ) -> Iterator[tuple[str, str]]:
     name = pod.runtime_class_name
     if name and runtime_class is None:
-        if RUNTIME_CLASS in cluster.listed:
+        if cluster.knows(RUNTIME_CLASS):
             hint = did_you_mean(name, cluster.runtime_classes)
             yield codes.MISSING_RUNTIME_CLASS, f"RuntimeClass {name} does not exist{hint}"
     elif pod.overhead and pod.overhead != (runtime_class and runtime_class.overhead):
@@ -115,7 +115,7 @@ def _runtime_class_refusals(
 def uses_default_selector(placement: Placement) -> bool:
     """Whether the DaemonSet's namespace is known to have no node selector of its own."""
     namespace = placement.cluster.namespaces.get(placement.daemon_set.namespace)
-    return namespace.node_selector is None if namespace else NAMESPACE in placement.cluster.listed
+    return namespace.node_selector is None if namespace else placement.cluster.knows(NAMESPACE)
 
 
 def _namespace_selector(placement: Placement) -> str:

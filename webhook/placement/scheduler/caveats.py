@@ -10,7 +10,7 @@ from webhook.kube.kinds import Kind
 from webhook.kube.objects import NODE_SELECTOR_ANNOTATION, Namespace
 from webhook.kube.well_known import INJECTOR_KEYS, OPENSHIFT_LABEL, VCLUSTER_FAKE_NODE_LABEL
 from webhook.placement.controller import Placement
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.openshift import is_openshift
 from webhook.placement.scheduler.admission import Admitted, uses_default_selector
 from webhook.placement.scheduler.service_account import is_account_known
@@ -31,16 +31,15 @@ PREEMPTION = "preemption"
 _OFF = ("false", "disabled")
 
 
-def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Caveat]:
+def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Note]:
     cluster = placement.cluster
     for kind, what in _needs(placement, admitted):
-        if kind not in cluster.listed:
-            reason = cluster.unreadable.get(kind) or cluster.left_out.get(kind)
-            lack = f"cannot be read ({reason})" if reason else "were not read"
+        if missing := cluster.why_missing(kind):
+            lack = f"cannot be read ({missing.error})" if missing.error else "were not read"
             message = f"not evaluated: {what}; {kind.plural} {lack}"
-            yield Caveat(NOT_EVALUATED, message, kind, reason or "")
+            yield Note(NOT_EVALUATED, message, missing=missing)
     if (fault := placement.conventions.default_selector_fault) and uses_default_selector(placement):
-        yield Caveat(INVALID_DEFAULT_SELECTOR, f"not evaluated: {fault}")
+        yield Note(INVALID_DEFAULT_SELECTOR, f"not evaluated: {fault}")
 
 
 def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str]]:
@@ -48,7 +47,7 @@ def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str
     pod = placement.daemon_set.pod
     has_ports = bool(host_ports(pod))
     terms = (*pod.required_pod_affinity, *pod.required_pod_anti_affinity)
-    with_pods = kinds.POD in placement.cluster.listed
+    with_pods = placement.cluster.knows(kinds.POD)
 
     aspects = ["free room"]
     aspects += ["other pods' host ports"] if has_ports else []
@@ -66,7 +65,7 @@ def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str
         yield kinds.PRIORITY_CLASS, "a default PriorityClass"
     yield kinds.LIMIT_RANGE, "the namespace's default requests and limits"
     yield kinds.RESOURCE_QUOTA, "the namespace's quotas"
-    if kinds.SERVICE_ACCOUNT not in placement.cluster.listed and not is_account_known(placement):
+    if not placement.cluster.knows(kinds.SERVICE_ACCOUNT) and not is_account_known(placement):
         yield kinds.SERVICE_ACCOUNT, f"ServiceAccount {pod.service_account_name}"
     if with_pods and any(term.namespace_selector for term in terms):
         yield kinds.NAMESPACE, "the namespace selectors of its pod affinity"
@@ -76,31 +75,31 @@ def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str
         yield kinds.NAMESPACE, "the namespace's node selector"
 
 
-def not_modelled(placement: Placement) -> Iterator[Caveat]:
+def not_modelled(placement: Placement) -> Iterator[Note]:
     daemon_set, pod = placement.daemon_set, placement.daemon_set.pod
     if pod.foreign_scheduler:
         message = f"not modelled: scheduler {pod.scheduler_name}; without it no pod will run"
-        yield Caveat(FOREIGN_SCHEDULER, message)
+        yield Note(FOREIGN_SCHEDULER, message)
     if pod.storage_volumes:
         volumes = some_of(pod.storage_volumes)
-        yield Caveat(VOLUMES, f"not modelled: whether its volumes can be attached ({volumes})")
+        yield Note(VOLUMES, f"not modelled: whether its volumes can be attached ({volumes})")
     if pod.resource_claims:
         claims = some_of([claim.name for claim in pod.resource_claims])
-        yield Caveat(RESOURCE_CLAIMS, f"not modelled: its resource claims ({claims})")
+        yield Note(RESOURCE_CLAIMS, f"not modelled: its resource claims ({claims})")
     if group := pod.pod_group or pod.workload:
         message = f"not modelled: its scheduling group {group}, for which its pods may wait"
-        yield Caveat(SCHEDULING_GROUP, message)
+        yield Note(SCHEDULING_GROUP, message)
     if fake := placement.fleet.with_label(VCLUSTER_FAKE_NODE_LABEL, "true") & placement.covered:
         message = (
             f"not modelled: whether its pods run on {counted(fake.bit_count(), 'fake node')} of "
             "vCluster; a fake node hides the taints, labels and size of the host's"
         )
-        yield Caveat(FAKE_NODES, message)
+        yield Note(FAKE_NODES, message)
     if daemon_set.surges:
         message = (
             "only `stalled-rollout` judges whether maxSurge's second pod fits beside the first"
         )
-        yield Caveat(SURGE, message)
+        yield Note(SURGE, message)
 
     namespace = placement.cluster.namespaces.get(daemon_set.namespace)
     namespace_labels = namespace.labels if namespace else {}
@@ -110,26 +109,26 @@ def not_modelled(placement: Placement) -> Iterator[Caveat]:
     asked = [key for key, value in markers if key in INJECTOR_KEYS and value not in _OFF]
     if asked:
         message = f"not modelled: what a mutating webhook adds to its pods ({some_of(asked)})"
-        yield Caveat(MUTATING_WEBHOOK, message)
+        yield Note(MUTATING_WEBHOOK, message)
     auto = placement.conventions.namespace_selectors == "auto"
     if namespace and auto and not _on_openshift(placement):
         yield from _ignored_selectors(namespace)
 
 
-def _ignored_selectors(namespace: Namespace) -> Iterator[Caveat]:
+def _ignored_selectors(namespace: Namespace) -> Iterator[Note]:
     if namespace.node_selector:
         message = (
             f"not evaluated: the namespace's {NODE_SELECTOR_ANNOTATION} {namespace.node_selector}; "
             "if the PodNodeSelector plugin is on, pods on other nodes stay Pending"
         )
-        yield Caveat(NAMESPACE_SELECTOR, message)
+        yield Note(NAMESPACE_SELECTOR, message)
     if namespace.openshift_node_selector:
         message = (
             "ignored: the namespace's OpenShift node selector "
             f"{namespace.openshift_node_selector}, as no node has the label {OPENSHIFT_LABEL}; "
             "on OpenShift, set `namespaceSelectors: OpenShift` in the policy"
         )
-        yield Caveat(NAMESPACE_SELECTOR, message)
+        yield Note(NAMESPACE_SELECTOR, message)
 
 
 def _on_openshift(placement: Placement) -> bool:

@@ -13,7 +13,7 @@ from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.daemon_requests import Totals, requests_around, with_pod
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import Admitted
 from webhook.placement.scheduler.caveats import PREEMPTION
@@ -22,7 +22,7 @@ from webhook.placement.scheduler.template_causes import needs
 from webhook.placement.stranded import leaving_nodes
 
 
-def daemon_fit(placement: Placement, admitted: Admitted) -> tuple[list[Cause], list[Caveat]]:
+def daemon_fit(placement: Placement, admitted: Admitted) -> tuple[list[Cause], list[Note]]:
     """A cause for each resource that is short, and a caveat where the pod gets in by preempting."""
     pod, own = placement.daemon_set.pod, placement.daemon_set.key
     # Where there is no scheduler to do so, the kubelet makes room for a critical pod.
@@ -47,7 +47,7 @@ def daemon_fit(placement: Placement, admitted: Admitted) -> tuple[list[Cause], l
     if preempting := without(tight, _any(short)):
         verb = "preempts" if admitted.priority.known else "must preempt"
         where = counted(preempting.bit_count(), "node")
-        return causes, [Caveat(PREEMPTION, f"it {verb} DaemonSets of lower priority on {where}")]
+        return causes, [Note(PREEMPTION, f"it {verb} DaemonSets of lower priority on {where}")]
     return causes, []
 
 
@@ -85,7 +85,7 @@ def _left_to_chance(others: Totals, requests: Amounts, own: Key) -> NodeSet:
 def _left_to_pods(placement: Placement) -> NodeSet:
     """Where pods were read, templates add only the DaemonSets that have no pod on a node yet."""
     cluster, fleet = placement.cluster, placement.fleet
-    if POD not in cluster.listed:
+    if not cluster.knows(POD):
         return 0
     existing, own = existing_pods_of(cluster, fleet), placement.daemon_set.key
 

@@ -9,7 +9,7 @@ from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 
 DECLARED_FEATURES = "declared-features"
@@ -24,13 +24,13 @@ def missing_features(placement: Placement) -> Iterator[Cause]:
             yield Cause(codes.MISSING_FEATURE, message, nodes, opt_in=True)
 
 
-def feature_caveats(placement: Placement) -> Iterator[Caveat]:
+def feature_caveats(placement: Placement) -> Iterator[Note]:
     if (needed := needed_features(placement.daemon_set.pod)) and not _declaring(placement.fleet):
         message = (
             f"not evaluated: whether the nodes support {some_of(list(needed))}; "
             "none is known to declare its features"
         )
-        yield Caveat(DECLARED_FEATURES, message)
+        yield Note(DECLARED_FEATURES, message)
 
 
 def needed_features(pod: PodSpec) -> dict[str, str]:

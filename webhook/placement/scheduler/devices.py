@@ -11,7 +11,7 @@ from webhook.kube.kinds import DEVICE_CLASS
 from webhook.kube.requests import DEVICE_CLASS_PREFIX, Amounts, is_extended
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.controller import Placement
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.versions import older_than
 
 DEVICES = "devices"
@@ -26,25 +26,25 @@ def left_to_devices(resource: str, placement: Placement) -> NodeSet:
     lacking = placement.fleet.allocatable(resource).below(1) & placement.covered
     if _has_a_class(resource, placement):
         return lacking
-    if DEVICE_CLASS in placement.cluster.listed:
+    if placement.cluster.knows(DEVICE_CLASS):
         return 0
     return without(lacking, older_than(_FIRST_MINOR, placement.fleet))
 
 
-def device_caveats(requests: Amounts, placement: Placement) -> Iterator[Caveat]:
+def device_caveats(requests: Amounts, placement: Placement) -> Iterator[Note]:
     resources = [each for each in requests if left_to_devices(each, placement)]
     if answered := [each for each in resources if _has_a_class(each, placement)]:
         message = (
             f"not modelled: whether nodes that list no {some_of(answered)} have such a device; "
             "a DeviceClass answers for it"
         )
-        yield Caveat(DEVICES, message)
+        yield Note(DEVICES, message)
     if unknown := [each for each in resources if not _has_a_class(each, placement)]:
         message = (
             f"not evaluated: some of its nodes list no {some_of(unknown)}, so its pods stay "
             "Pending there unless a DeviceClass answers for it; deviceclasses were not read"
         )
-        yield Caveat("not-evaluated", message, DEVICE_CLASS)
+        yield Note("not-evaluated", message, missing=placement.cluster.why_missing(DEVICE_CLASS))
 
 
 def _has_a_class(resource: str, placement: Placement) -> bool:

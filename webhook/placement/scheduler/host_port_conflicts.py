@@ -14,7 +14,7 @@ from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import admit
 from webhook.placement.scheduler.caveats import PREEMPTION
@@ -34,7 +34,7 @@ class _PortHolder(NamedTuple):
 
 def host_port_conflicts(
     placement: Placement, ports: Sequence[HostPort], priority: Priority
-) -> tuple[list[Cause], list[Caveat]]:
+) -> tuple[list[Cause], list[Note]]:
     """A cause for each DaemonSet that holds one of the ports, or a caveat if it gets preempted."""
     own, cluster = placement.daemon_set, placement.cluster
     causes, caveats = [], []
@@ -50,7 +50,7 @@ def host_port_conflicts(
         else:
             verb = "preempts" if priority.known and holder.priority.known else "must preempt"
             where = counted(nodes.bit_count(), "node")
-            caveats.append(Caveat(PREEMPTION, f"it {verb} {other} for host port {port} on {where}"))
+            caveats.append(Note(PREEMPTION, f"it {verb} {other} for host port {port} on {where}"))
     return causes, caveats
 
 
@@ -82,7 +82,7 @@ def _holder(other: DaemonSet, ours: Placement) -> _PortHolder:
     theirs = place(other, ours.fleet, ours.cluster, ours.conventions)
     admitted = admit(theirs)
     nodes = without(theirs.covered, nodes_of(admitted.causes))
-    if POD in ours.cluster.listed:
+    if ours.cluster.knows(POD):
         # Where it has a pod, the NodePorts filter looks at that pod instead.
         pods = existing_pods_of(ours.cluster, ours.fleet).owned_by(other)
         nodes = without(nodes, set_of(list(pods)))

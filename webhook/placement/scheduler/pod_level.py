@@ -19,7 +19,7 @@ from webhook.kube.requests import (
 )
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.limit_ranges import (
     Defaults,
@@ -67,7 +67,7 @@ def pod_level_causes(placement: Placement) -> Iterator[Cause]:
         yield Cause(codes.POD_RESOURCES, message, placement.covered, opt_in=True)
 
 
-def pod_level_caveats(placement: Placement) -> Iterator[Caveat]:
+def pod_level_caveats(placement: Placement) -> Iterator[Note]:
     pods = possible_pods(placement)
     if len(pods) == 1:
         return
@@ -78,7 +78,7 @@ def pod_level_caveats(placement: Placement) -> Iterator[Caveat]:
             "not evaluated: how spec.resources and the LimitRange's defaults combine, which "
             "changes in Kubernetes 1.37; no node shows its version, so the milder result is taken"
         )
-        yield Caveat(UNKNOWN_VERSION, message)
+        yield Note(UNKNOWN_VERSION, message)
 
 
 def _ranges(placement: Placement) -> Sequence[LimitRange]:

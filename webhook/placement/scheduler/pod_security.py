@@ -10,7 +10,7 @@ from webhook.kube import kinds
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
 from webhook.placement.conventions import PodSecurityLevel
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.placement.openshift import is_openshift
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import refusal
@@ -50,7 +50,7 @@ class _Standard(NamedTuple):
         return min(int(pinned[1]), server) if pinned else server
 
 
-def pod_security(placement: Placement) -> Iterator[Cause | Caveat]:
+def pod_security(placement: Placement) -> Iterator[Cause | Note]:
     daemon_set, cluster = placement.daemon_set, placement.cluster
     on_openshift = is_openshift(placement.fleet, cluster, placement.conventions)
     if on_openshift:
@@ -61,7 +61,7 @@ def pod_security(placement: Placement) -> Iterator[Cause | Caveat]:
         or daemon_set.pod.runtime_class_name in defaults.exempt_runtime_classes
     ):
         return
-    if daemon_set.namespace not in cluster.namespaces and kinds.NAMESPACE not in cluster.listed:
+    if daemon_set.namespace not in cluster.namespaces and not cluster.knows(kinds.NAMESPACE):
         yield from _unknown_namespace(placement)
         return
     standard = _standard(placement)
@@ -69,7 +69,7 @@ def pod_security(placement: Placement) -> Iterator[Cause | Caveat]:
         return
     if daemon_set.abridged:
         why = "the snapshot has no security settings, so take it again"
-        yield Caveat(codes.POD_SECURITY, f"not evaluated: {standard}; {why}")
+        yield Note(codes.POD_SECURITY, f"not evaluated: {standard}; {why}")
         return
 
     oldest, newest = (
@@ -86,7 +86,7 @@ def pod_security(placement: Placement) -> Iterator[Cause | Caveat]:
         yield refusal(codes.POD_SECURITY, f"{standard} {_demands(certain)}", placement)
     elif oldest or newest:
         doubt = f"in some versions of Kubernetes, {standard} {_demands(oldest + newest)}"
-        yield Caveat(codes.POD_SECURITY, f"not evaluated: {doubt}")
+        yield Note(codes.POD_SECURITY, f"not evaluated: {doubt}")
 
 
 def _possible_servers(placement: Placement) -> tuple[int, int]:
@@ -112,21 +112,23 @@ def _baseline_violations(placement: Placement) -> dict[Violation, str]:
     return violations(placement.daemon_set, "baseline", SERVERS[1], SERVERS[1])
 
 
-def _unknown_namespace(placement: Placement) -> Iterator[Caveat]:
+def _unknown_namespace(placement: Placement) -> Iterator[Note]:
     if _baseline_violations(placement):
         what = "the namespace's Pod Security level, which must be privileged for these pods"
         message = f"not evaluated: {what}; namespaces were not read"
-        yield Caveat(codes.POD_SECURITY, message, kinds.NAMESPACE)
+        yield Note(
+            codes.POD_SECURITY, message, missing=placement.cluster.why_missing(kinds.NAMESPACE)
+        )
 
 
-def _host_access(placement: Placement) -> Iterator[Caveat]:
+def _host_access(placement: Placement) -> Iterator[Note]:
     found = [each for each, row in _baseline_violations(placement).items() if row in _HOST_ACCESS]
     if found:
         account = placement.daemon_set.pod.service_account_name
         whose = (
             "its ServiceAccount" if placement.daemon_set.abridged else f"ServiceAccount {account}"
         )
-        yield Caveat(
+        yield Note(
             SCC,
             f"not modelled: on OpenShift it gets no pods unless {whose} may use an SCC "
             f"(SecurityContextConstraints) that allows {_settings(found)}",

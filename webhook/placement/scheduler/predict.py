@@ -9,7 +9,8 @@ from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat, Forecast
+from webhook.placement.forecast import Forecast
+from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import admit
 from webhook.placement.scheduler.caveats import PREEMPTION, not_evaluated, not_modelled
@@ -38,7 +39,7 @@ def forecast(placement: Placement) -> Forecast:
     causes += newer_causes
     caveats += newer_caveats
     crowded, evictions = daemon_fit(placement, admitted)
-    if POD not in placement.cluster.listed:
+    if not placement.cluster.knows(POD):
         return with_refusals(Forecast(causes + crowded, (), caveats + evictions), placement)
 
     # An opt-in cause must not hide one that denies.
@@ -66,10 +67,10 @@ def _missing_topology_labels(placement: Placement) -> Iterator[Cause]:
                 yield Cause(code, f"{rule} needs the label {key}, which the node lacks", nodes)
 
 
-def _preemption(nodes: NodeSet, fleet: Fleet, priority: Priority) -> Caveat:
+def _preemption(nodes: NodeSet, fleet: Fleet, priority: Priority) -> Note:
     count = nodes.bit_count()
     where = f"{counted(count, 'node')} ({some_of(fleet.names(nodes, 3), count)})"
     if priority.known:
-        return Caveat(PREEMPTION, f"it preempts pods of lower priority on {where}")
+        return Note(PREEMPTION, f"it preempts pods of lower priority on {where}")
     condition = f"only if PriorityClass {priority.class_name} lets it preempt pods there"
-    return Caveat(PREEMPTION, f"it would run on {where} {condition}")
+    return Note(PREEMPTION, f"it would run on {where} {condition}")

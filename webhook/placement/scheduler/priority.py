@@ -60,7 +60,7 @@ def _default(cluster: Cluster) -> Priority:
 def priority_refusals(
     pod: PodSpec, priority: Priority, cluster: Cluster
 ) -> Iterator[tuple[str, str]]:
-    listed = PRIORITY_CLASS in cluster.listed
+    listed = cluster.knows(PRIORITY_CLASS)
     if not priority.known:
         if listed:
             hint = did_you_mean(priority.class_name, [*cluster.priority_classes, *BUILT_IN])

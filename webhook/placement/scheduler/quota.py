@@ -166,7 +166,7 @@ def _needs_a_quota(placement: Placement) -> bool:
     return (
         placement.daemon_set.pod.priority_class_name in BUILT_IN
         and _GKE_LABEL in (cluster.fleet or placement.fleet).label_keys()
-        and kinds.RESOURCE_QUOTA in cluster.listed
+        and cluster.knows(kinds.RESOURCE_QUOTA)
     )
 
 
@@ -204,10 +204,10 @@ def _own_pods(placement: Placement, new: _QuotaPod) -> _OwnPods:
     cluster, key = placement.cluster, placement.daemon_set.key
     # The quota may still count the pods of one that was deleted a moment ago.
     standing = cluster.standing(key) or cluster.recently_deleted.get(key)
-    if standing is None and kinds.DAEMON_SET in cluster.listed:
+    if standing is None and cluster.knows(kinds.DAEMON_SET):
         return _OwnPods(new, 0)
     pod = _QuotaPod(standing.pod, standing.namespace, cluster) if standing else new
-    if kinds.POD in cluster.listed:
+    if cluster.knows(kinds.POD):
         return _OwnPods(pod, len(own_pods(placement)))
     if standing and (status := standing.status):
         return _OwnPods(pod, status.current_number_scheduled + status.number_misscheduled)

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
-from webhook.placement.forecast import Caveat, Contest, Forecast
+from webhook.placement.forecast import Contest, Forecast
+from webhook.placement.notes import Note
 from webhook.placement.scheduler.pod_security import pod_security
 from webhook.placement.scheduler.quota import may_meet_a_quota, resource_quotas
 from webhook.placement.scheduler.service_account import missing_service_account
@@ -17,7 +18,7 @@ from webhook.placement.scheduler.service_account import missing_service_account
 def with_refusals(forecast: Forecast, placement: Placement) -> Forecast:
     if not placement.covered:
         return forecast
-    found: list[Cause | Contest | Caveat] = [
+    found: list[Cause | Contest | Note] = [
         *missing_service_account(placement),
         *pod_security(placement),
     ]
@@ -28,7 +29,7 @@ def with_refusals(forecast: Forecast, placement: Placement) -> Forecast:
     return Forecast(
         [*forecast.causes, *_causes(found)],
         [*forecast.contests, *(each for each in found if isinstance(each, Contest))],
-        [*forecast.caveats, *(each for each in found if isinstance(each, Caveat))],
+        [*forecast.caveats, *(each for each in found if isinstance(each, Note))],
     )
 
 

@@ -71,7 +71,7 @@ def _repelled(owner: DaemonSet, other: DaemonSet) -> Iterator[str]:
 
 def _short(resource: str, both: int, new: Placement, admitted: Admitted) -> NodeSet:
     own = new.daemon_set.key
-    if POD not in new.cluster.listed:
+    if not new.cluster.knows(POD):
         others = surviving_others(new, admitted)
         nodes = others.over(resource, both, own) & new.desired
         # Where the others do not fit by themselves, how much they hold is left to chance.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from webhook.kube.quantity import format_quantity
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
+from webhook.placement.notes import Note
 from webhook.report.evidence import evidence_fields
 from webhook.report.findings import detail_line
 from webhook.report.json.entries import (
@@ -13,10 +14,11 @@ from webhook.report.json.entries import (
     cluster_entry,
     document,
     node_names,
+    note_entry,
     pool_entries,
     result_entry,
 )
-from webhook.results.audit import Audit, Audited, Audits, NodeStates, Observation, PoolOverhead
+from webhook.results.audit import Audit, Audited, Audits, NodeStates, PoolOverhead
 from webhook.results.evidence import Evidence
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Result
@@ -44,10 +46,7 @@ def render_audits(audits: Audits) -> str:
 def _audit_lists(audit: Audit) -> dict[str, list[Entry]]:
     return {
         "daemonSets": [_audited(each) for each in audit.daemon_sets],
-        "observations": [
-            {"code": code, "message": message, "file": location.file, "line": location.line}
-            for code, message, location in audit.policy_observations
-        ],
+        "observations": [note_entry(note) for note in audit.policy_observations],
         "notEvaluated": caveat_entries(audit.not_evaluated),
         "declaredPools": [
             {"name": pool.name, "labels": pool.labels, "taints": list(map(str, pool.taints))}
@@ -130,7 +129,7 @@ def _gaps(node_states: NodeStates, fleet: Fleet | None) -> list[Entry]:
     ]
 
 
-def _observation(result: Result, observation: Observation) -> Entry:
+def _observation(result: Result, observation: Note) -> Entry:
     details = [detail_line(each, result.fleet) for each in observation.details]
     return {
         "code": observation.code,

@@ -8,7 +8,7 @@ from typing import Any
 from webhook.common.errors import InputError
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Caveat
+from webhook.placement.notes import Note
 from webhook.report.findings import detail_lines
 from webhook.report.fixes import json_patch, no_fix_text
 from webhook.results.pools import PoolCoverage
@@ -27,7 +27,16 @@ def cluster_entry(name: str, error: InputError | None) -> Entry:
     return {"name": name, "error": error and str(error)}
 
 
-def caveat_entries(caveats: Iterable[Caveat]) -> list[Entry]:
+def note_entry(note: Note) -> Entry:
+    return {
+        "code": note.code,
+        "message": note.message,
+        "file": note.location and note.location.file,
+        "line": note.location and note.location.line,
+    }
+
+
+def caveat_entries(caveats: Iterable[Note]) -> list[Entry]:
     return [{"code": caveat.code, "message": caveat.message} for caveat in caveats]
 
 

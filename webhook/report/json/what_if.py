@@ -8,7 +8,7 @@ from webhook.report.json.entries import (
     finding_entry,
     pool_entries,
 )
-from webhook.results.placement import STRANDED_CAVEAT, Effect, WhatIf
+from webhook.results.placement import STRANDED_NOTE, Effect, WhatIf
 
 
 def render_what_if(what_if: WhatIf) -> str:
@@ -17,7 +17,7 @@ def render_what_if(what_if: WhatIf) -> str:
 
 
 def _effect(effect: Effect, fleet: Fleet) -> Entry:
-    stranded = [STRANDED_CAVEAT] if effect.may_lose_stranded_pods else []
+    stranded = [STRANDED_NOTE] if effect.may_lose_stranded_pods else []
     entry: Entry = {
         "namespace": effect.daemon_set.namespace,
         "name": effect.daemon_set.name,

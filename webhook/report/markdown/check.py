@@ -200,7 +200,7 @@ def _not_checked(checked: Checked) -> list[str]:
 
 
 def _notes(checked: Checked) -> list[str]:
-    notes = [*map(safe_line, checked.notes), *run_notes(checked.results)]
+    notes = [*(safe_line(str(note)) for note in checked.notes), *run_notes(checked.results)]
     block = _block([*policy_message(checked.results), *notes])
     return ["### Notes", _LEGEND, *block] if block or checked.results else []
 

@@ -123,7 +123,8 @@ def _limit_lines(audit: Audit) -> list[str]:
 
 def _daemon_set_lines(audited: Audited) -> Iterator[str]:
     yield from result_lines(audited.result)
-    for code, message, _, details in audited.observations:
+    for note in audited.observations:
+        code, message, details = note.code, note.message, note.details
         if code not in _OF_NODES:
             yield NOTE + safe_line(f"{audited.daemon_set} {message}")
             yield from (f"  {detail_line(each, audited.result.fleet)}" for each in details)

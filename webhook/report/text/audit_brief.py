@@ -108,7 +108,8 @@ def unrequired_gaps(audit: Audit) -> Iterator[str]:
 def pod_notes(audit: Audit) -> Iterator[str]:
     alike: dict[tuple[str, ...], list[str]] = {}
     for audited in audit.daemon_sets:
-        for code, message, _, details in audited.observations:
+        for note in audited.observations:
+            code, message, details = note.code, note.message, note.details
             if code in _OF_PODS:
                 lines = [detail_line(each, audit.fleet) for each in details[:1]]
                 alike.setdefault((message, *lines), []).append(str(audited.daemon_set))

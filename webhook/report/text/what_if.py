@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from click import style
 
 from webhook.common.text import counted, printable, some_of
+from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
 from webhook.report.caveats import caveat_texts
 from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.pools import pool_lines, tally
 from webhook.report.text.check import result_lines
-from webhook.results.placement import STRANDED_CAVEAT, Effect, WhatIf
-from webhook.results.verdict import Detail
+from webhook.results.placement import STRANDED_NOTE, Effect, WhatIf
 
 
 def render_what_if(what_if: WhatIf) -> str:
@@ -34,7 +34,7 @@ def render_what_if(what_if: WhatIf) -> str:
         lines.append("")
     notes = caveat_texts({str(it.daemon_set): it.not_evaluated for it in effects if it.gained})
     if doubtful := [str(each.daemon_set) for each in effects if each.may_lose_stranded_pods]:
-        notes.append(safe_line(f"{STRANDED_CAVEAT.message} ({some_of(doubtful)})"))
+        notes.append(safe_line(f"{STRANDED_NOTE.message} ({some_of(doubtful)})"))
     lines += [style(f"note: {text}", dim=True) for text in notes]
     lines += policy_message(each.result for each in effects if each.result)
     return "\n".join([*lines, *_tally(what_if)])

@@ -94,17 +94,17 @@ class Reviewer:
         yield f"answered by daemonguard {__version__}"
         if self._policy.failure:
             yield "fault: its policy files are bad, so it goes by the last good ones"
-        if unreadable := self._source.cluster.unreadable:
-            lacking = ", ".join(kind.plural for kind in unreadable)
+        unreadable = self._source.cluster.unreadable
+        if lacking := ", ".join(kind.plural for kind in unreadable if not kind.optional):
             yield f"fault: it cannot read {lacking}, so the rules that need them are unchecked"
         yield from (f"note: {each}" for each in self._idle_rules())
 
     def _idle_rules(self) -> list[str]:
         policy, cluster = self._policy.policy, self._source.cluster
-        notes = [each.cause for each in policy.warnings]
-        if DAEMON_SET in cluster.listed:
+        notes = [warning.message for warning in policy.warnings]
+        if cluster.knows(DAEMON_SET):
             idle = cluster.memo.get((idle_rules, policy), lambda: list(idle_rules(policy, cluster)))
-            notes += [it.message for it in sorted(idle, key=lambda it: not it.is_likely_typo)]
+            notes += [note.message for note in sorted(idle, key=lambda note: not note.is_warning)]
         if rest := notes[_MOST_IDLE_RULES:]:
             notes[_MOST_IDLE_RULES:] = [f"and {len(rest)} more; `daemonguard audit` lists them"]
         return notes if self._name_nodes else [without_names(it, cluster.fleet) for it in notes]

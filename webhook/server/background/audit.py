@@ -77,7 +77,7 @@ class Auditor:
 
 
 def _is_known(cluster: Cluster) -> bool:
-    return cluster.fleet is not None and DAEMON_SET in cluster.listed
+    return cluster.fleet is not None and cluster.knows(DAEMON_SET)
 
 
 def _is_whole(result: Audit) -> bool:
