@@ -1,5 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --quiet --disable-pip-version-check
+# More than a small machine has cores, since many tests wait for a control plane.
+WORKERS ?= 4
+IN_PARALLEL := --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test lint
 
@@ -7,7 +11,7 @@ demo: .venv/.runnable
 	@$(BIN)/python examples/demo.py
 
 test: .venv/.installed
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest $(IN_PARALLEL) $(PYTEST_ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -16,12 +20,13 @@ lint: .venv/.installed
 	$(BIN)/lint-imports
 
 .venv/.runnable: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	@echo 'Installing daemonguard into .venv'
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) --editable .
 	@touch $@
 
 .venv/.installed: .venv/.runnable
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	@$(INSTALL) --editable '.[dev]'
 	@touch $@
 
 .PHONY: test-lowest test-image
@@ -36,7 +41,7 @@ IMAGE_PYTHON ?= $(CONDA_PYTHON)
 define quick_tests
 $(BIN)/uv venv --quiet --clear --python $(2) $(1)
 $(BIN)/uv pip install --quiet --compile-bytecode --python $(1) --requirement $(3) --editable '.[test]'
-$(1)/bin/pytest $(QUICK_TESTS) $(PYTEST_ARGS)
+$(1)/bin/pytest $(IN_PARALLEL) $(QUICK_TESTS) $(PYTEST_ARGS)
 endef
 
 test-lowest: .venv/.installed
@@ -79,5 +84,5 @@ generate: .venv/.installed
 .PHONY: bench
 
 bench: .venv/.installed
-	$(BIN)/pip install --quiet --editable '.[bench]'
+	@$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(BENCH_ARGS)

@@ -1,22 +1,45 @@
 """Child processes, free ports and bounded waits."""
 
 import contextlib
+import fcntl
+import functools
+import itertools
 import os
 import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 import time
+from pathlib import Path
+
+# Below the range from which Linux and macOS give ports to outgoing connections.
+PORTS = range(20000, 32000)
+_untried_ports = itertools.cycle(PORTS)
+
+
+@functools.cache
+def _port_locks():
+    return (Path(tempfile.gettempdir()) / f"daemonguard-tests-{os.getuid()}.ports").open("a")
+
+
+def _reserve(port):
+    """A server binds its port later, and again after a restart, while other tests run.
+
+    So each port is one byte of a shared file, and stays locked until this process ends.
+    """
+    try:
+        fcntl.lockf(_port_locks(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 def free_ports(count):
-    """Distinct loopback ports that were free a moment ago."""
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
+    """Distinct loopback ports that no other test will take."""
+    return list(itertools.islice(filter(_reserve, _untried_ports), count))
 
 
 def free_port():
