@@ -35,7 +35,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.13"
         update-environment: false
@@ -47,12 +47,18 @@ runs:
         SOURCE: ${{ github.action_path }}
       run: |
         home=$(mktemp -d "$RUNNER_TEMP/daemonguard.XXXXXX")
+        # setup-python was told to leave the job's environment alone, and on a self-hosted runner
+        # its Python cannot find its own library without this.
+        LD_LIBRARY_PATH=$(dirname "$PYTHON")/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        export LD_LIBRARY_PATH
         # -I keeps the checked-out repository's modules from being imported.
         "$PYTHON" -I -m venv "$home"
         "$home/bin/pip" install --quiet --no-compile --no-deps -r "$SOURCE/requirements.txt" "$SOURCE"
         # Later steps get the command, and keep their own Python.
         mkdir "$home/path"
-        ln -s "$home/bin/daemonguard" "$home/path/"
+        printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
+          "$LD_LIBRARY_PATH" "$home/bin/daemonguard" > "$home/path/daemonguard"
+        chmod +x "$home/path/daemonguard"
         echo "$home/path" >> "$GITHUB_PATH"
 
     - id: check

@@ -11,7 +11,7 @@ jobs:
   check:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 2
       # A pull request is checked out as a merge, whose first parent is the target branch.
@@ -26,7 +26,19 @@ jobs:
           args: --prune
       # A fork's token may not comment. Its report is in the job's summary.
       - if: ${{ !cancelled() && steps.guard.outputs.markdown && !github.event.pull_request.head.repo.fork }}
-        run: gh pr comment "$NUMBER" --body-file "$REPORT" --edit-last --create-if-none
+        shell: bash
+        # Other workflows comment as the same bot, so a marker tells which comment is ours.
+        run: |
+          export MARKER='<!-- daemonguard -->'
+          issues="repos/$GITHUB_REPOSITORY/issues"
+          ours='.[] | select(.user.type == "Bot" and (.body | startswith(env.MARKER))) | .id'
+          id=$(gh api --paginate "$issues/$NUMBER/comments" --jq "$ours" | tail -n 1)
+          if [ -n "$id" ]; then
+            request=(--method PATCH "$issues/comments/$id")
+          else
+            request=(--method POST "$issues/$NUMBER/comments")
+          fi
+          { echo "$MARKER"; cat "$REPORT"; } | gh api "${request[@]}" --field body=@- --silent
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}

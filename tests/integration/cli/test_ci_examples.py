@@ -23,6 +23,10 @@ ACTION, SCANNING, PULL_REQUEST, GITLAB = (
 )
 THE_ACTION = "OWNER/daemonguard@COMMIT"
 GOOD = manifest(tolerations=[exists("batch")])
+# Stands in for `gh api`: it lists comments.json, and prints what would be sent.
+GH = """#!/bin/sh
+if [ "$2" = --paginate ]; then jq "$5" comments.json; else echo "$3 $4"; cat; fi
+"""
 
 
 def load(path):
@@ -57,7 +61,7 @@ class Runner:
         env = os.environ | {f"GITHUB_{name}": str(file) for name, file in files.items()}
         env |= {name: self.expanded(value) for name, value in step.get("env", {}).items()}
         env["PATH"] = os.pathsep.join([*self.path, os.defpath])
-        env["RUNNER_TEMP"] = str(self.folder)
+        env |= {"RUNNER_TEMP": str(self.folder), "GITHUB_REPOSITORY": "a/b"}
         done = run("bash", "-eo", "pipefail", "-c", step["run"], cwd=self.folder, env=env)
         for name, value in re.findall("(.+?)=(.*)", files["OUTPUT"].read_text()):
             self.values[f"steps.{step['id']}.outputs.{name}"] = value
@@ -158,6 +162,12 @@ def test_the_action_writes_every_report_before_a_denial_fails_it(runner, reposit
     assert not (repository / "ran").exists()
 
 
+def test_only_the_actions_command_gets_the_library_path_of_its_python(installed):
+    command = Path(installed[0], "daemonguard").read_text()
+    assert f"LD_LIBRARY_PATH={Path(sys.executable).parent}/../lib" in command
+    assert "GITHUB_ENV" not in ACTION.read_text()
+
+
 def test_the_action_says_when_it_checked_nothing_and_offers_no_sarif(runner):
     done, outputs = runner.action(manifests="deploy", policy="policy", snapshot="no", sarif="true")
     assert (done.returncode, done.stderr, outputs["sarif"]) == (2, "no: error: no such file\n", "")
@@ -173,15 +183,28 @@ def test_the_pull_requests_workflow_compares_with_the_target_and_comments(runner
     commit()
     write(repository / "deploy/agent.yaml", GOOD)
     commit()
-    (repository / "gh").write_text('#!/bin/sh\ncat "$5"\n')
+    (repository / "gh").write_text(GH)
     (repository / "gh").chmod(0o755)
-    runner.path += [str(repository), str(Path(shutil.which("git")).parent)]
+    tools = shutil.which("git"), programs.require("jq")
+    runner.path += [str(repository), *(str(Path(tool).parent) for tool in tools)]
     _checkout, base, guard, comment = load(PULL_REQUEST)["jobs"]["check"]["steps"]
     assert runner.step(base).returncode == 0
     done, outputs = runner.action(**guard["with"])
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "1 DaemonSet admitted")
     runner.values["steps.guard.outputs.markdown"] = outputs["markdown"]
-    assert "| all | 2 | 1 | **2** (+1) |" in runner.step(comment).stdout
+    runner.values["github.event.pull_request.number"] = "7"
+
+    def sent_beside(*comments):
+        listed = [{"id": id_, "user": {"type": by}, "body": body} for id_, by, body in comments]
+        (repository / "comments.json").write_text(json.dumps(listed))
+        return runner.step(comment).stdout.split("\n", 1)
+
+    plan = 2, "Bot", "Terraform will perform the following actions"
+    request, body = sent_beside(plan)
+    assert request == "POST repos/a/b/issues/7/comments"
+    assert "| all | 2 | 1 | **2** (+1) |" in body
+    request, _ = sent_beside((1, "Bot", body), plan, (3, "User", body))
+    assert request == "PATCH repos/a/b/issues/comments/1"
 
 
 def test_the_examples_install_the_command(repository, installed):
