@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import click
 
 from webhook.cli.output import tell_notes
-from webhook.common.errors import InputError
+from webhook.common.errors import InputError, NoClusterError
 from webhook.report.formats import FORMATS
 
 if TYPE_CHECKING:
@@ -179,8 +179,8 @@ def load_state_if_any(source: Source, companions: Sequence["Document"]) -> "Stat
 
     try:
         return load_state(source, companions)
-    except InputError as error:
-        if source.snapshots or source.kubeconfig or source.context or source.as_user:
+    except NoClusterError as error:
+        if source.kubeconfig or source.context or source.as_user:
             raise
         builder = StateBuilder()
         builder.unreadable[NODE] = f"no --snapshot was given, and no cluster read ({error})"

@@ -1,9 +1,12 @@
 """Who we are to the API server. Credentials are found in kubectl's order, and renewed."""
 
+import json
 import math
 import os
 import time
+from base64 import b64encode, urlsafe_b64decode
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -11,9 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 from webhook.cluster.exec_plugin import run_plugin
-from webhook.cluster.kubeconfig import Context, User, find_kubeconfigs, read_context
-from webhook.cluster.transport import Configuration, new_pool
-from webhook.common.errors import InputError, Location
+from webhook.cluster.kubeconfig import AuthProvider, Context, User, find_kubeconfigs, read_context
+from webhook.cluster.transport import Configuration, configuration_for, new_pool
+from webhook.common.errors import InputError, Location, NoClusterError
 from webhook.kube.raw import Json
 
 if TYPE_CHECKING:
@@ -33,9 +36,9 @@ class Session(NamedTuple):
 
     def headers(self) -> list[tuple[str, str]]:
         try:
-            # The client renews the tokens of a service account and of an `auth-provider` here.
+            # The client reads a pod's token again here, once a minute.
             token = (self.configuration.get_api_key_with_prefix("BearerToken") or "").strip()
-        except Exception as error:  # The client lets out whatever an identity provider provokes.
+        except Exception as error:  # An OSError, or the client's ConfigException.
             raise InputError(f"cannot renew the token: {error}") from error
         if not (token.isascii() and token.isprintable()):
             raise InputError("the token has a line break or another character that no token has")
@@ -97,7 +100,7 @@ def find_credentials(
         raise InputError(f"there is no kubeconfig to look up the context {context} in")
     if "KUBERNETES_SERVICE_HOST" in os.environ:
         return Credentials(partial(_from_service_account, User().model_copy(update=overrides)))
-    raise InputError("no cluster to read: give --snapshot or --kubeconfig, or set KUBECONFIG")
+    raise NoClusterError("no cluster to read: give --snapshot or --kubeconfig, or set KUBECONFIG")
 
 
 def _from_service_account(user: User) -> Session:
@@ -107,7 +110,9 @@ def _from_service_account(user: User) -> Session:
     try:
         config.load_incluster_config(configuration)
         pool = new_pool(configuration, Path(configuration.ssl_ca_cert).read_bytes())
-    except (config.ConfigException, InputError, OSError) as error:
+    except config.ConfigException as error:
+        raise NoClusterError(f"this pod has no service account to use: {error}") from error
+    except (InputError, OSError) as error:
         raise InputError(f"cannot use the pod's service account: {error}") from error
     return Session(configuration, pool, _impersonation_headers(user))
 
@@ -116,7 +121,7 @@ def _from_kubeconfig(files: list[Path], name: str, overrides: Json) -> Session:
     context = read_context(files, name)
     try:
         return _session_for(context._replace(user=context.user.model_copy(update=overrides)))
-    except Exception as error:  # The client lets out whatever a malformed file provokes.
+    except InputError as error:
         cause = f"cannot use context {name}: {error}"
         raise InputError(cause, Location(str(context.user_file))) from error
 
@@ -136,25 +141,63 @@ def _session_for(context: Context) -> Session:
             _inline_or_file(user.client_key_data, user.client_key, context.user_file),
         )
         pair = b"\n".join(filter(None, parts))
-    token = _inline_or_file(user.token.encode(), user.token_file, context.user_file) or b""
-    login = user.model_dump(
-        include={"username", "password", "auth_provider"}, by_alias=True, exclude_defaults=True
-    )
-    login["token"] = token.decode().strip()
-    # As for kubectl, credentials that are written out take the place of a plugin.
-    if user.exec and not (token or pair or user.username):
+    authorization = ""
+    if token := _written_token(user, context.user_file):
+        authorization = f"Bearer {token}"
+    elif user.username:
+        authorization = f"Basic {b64encode(f'{user.username}:{user.password}'.encode()).decode()}"
+    elif user.auth_provider:
+        token, expires_at = _provider_token(user.auth_provider)
+        authorization = f"Bearer {token}"
+    elif user.exec and not pair:
+        # As for kubectl, credentials that are written out take the place of a plugin.
         credential = run_plugin(user.exec, context, authority)
-        login["token"] = credential.token or ""
+        if credential.token:
+            authorization = f"Bearer {credential.token}"
         if credential.client_certificate_data:
             pair = f"{credential.client_certificate_data}\n{credential.client_key_data}".encode()
         if credential.expiration_timestamp:
             expires_at = credential.expiration_timestamp.timestamp()
-    configuration = _configuration(context, {key: value for key, value in login.items() if value})
-    if user.auth_provider and not (configuration.api_key or pair):
-        raise InputError(f"the auth-provider {user.auth_provider.get('name')} gave no token")
+    configuration = configuration_for(cluster, authorization)
     return Session(
         configuration, new_pool(configuration, authority, pair), impersonation, expires_at
     )
+
+
+def _written_token(user: User, kubeconfig: Path) -> str:
+    """As for kubectl, `tokenFile` wins, and `token` serves while that file cannot be read."""
+    try:
+        content = _inline_or_file(b"", user.token_file, kubeconfig)
+    except InputError:
+        if not user.token:
+            raise
+        content = None
+    return (content.decode(errors="replace") if content else user.token).strip()
+
+
+def _provider_token(provider: AuthProvider) -> tuple[str, float]:
+    """The token that kubectl stored last, and when it expires.
+
+    We never renew it. A refresh token may work only once, so using one without storing its
+    successor would log kubectl out too.
+    """
+    try:
+        if provider.name == "oidc":
+            token = provider.config["id-token"]
+            claims = json.loads(urlsafe_b64decode(token.split(".")[1] + "=="))
+            expires_at = float(claims.get("exp", math.inf))
+        elif provider.name == "gcp":
+            token, expiry = provider.config["access-token"], provider.config.get("expiry")
+            expires_at = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
+        else:
+            raise InputError(f"the auth-provider {provider.name} is not supported; use a plugin")
+    except (LookupError, ValueError, TypeError, AttributeError):
+        token, expires_at = "", 0
+    if not token or expires_at <= time.time():
+        raise InputError(
+            f"the {provider.name} token is missing or has expired; run kubectl once to renew it"
+        )
+    return token, expires_at
 
 
 def _inline_or_file(inline: bytes, path: str, kubeconfig: Path) -> bytes | None:
@@ -168,20 +211,6 @@ def _inline_or_file(inline: bytes, path: str, kubeconfig: Path) -> bytes | None:
     if not content.strip():
         raise InputError(f"{file} is empty")
     return content
-
-
-def _configuration(context: Context, login: Json) -> Configuration:
-    """The client is shown no certificate, since it would copy each to the temp folder."""
-    from kubernetes import client, config
-
-    kubeconfig = {
-        "clusters": [{"name": "only", "cluster": context.cluster.address()}],
-        "users": [{"name": "only", "user": login}],
-        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
-    }
-    configuration = client.Configuration()
-    config.load_kube_config_from_dict(kubeconfig, "only", configuration, persist_config=False)
-    return configuration
 
 
 def _impersonation_headers(user: User) -> list[tuple[str, str]]:

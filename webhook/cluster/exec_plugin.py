@@ -50,7 +50,7 @@ def _output_of(plugin: ExecConfig, context: Context, authority: bytes | None) ->
     if plugin.provide_cluster_info:
         spec["cluster"] = _cluster_info(context.cluster, authority)
     request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
-    env = {each.name: each.value for each in plugin.env}
+    env = {variable.name: variable.value for variable in plugin.env}
     command = plugin.command
     if os.sep in command:
         command = str(context.user_file.absolute().parent / command)
@@ -88,9 +88,9 @@ def _cluster_info(cluster: ClusterConfig, authority: bytes | None) -> Json:
     info = cluster.address()
     if authority:
         info["certificate-authority-data"] = b64encode(authority).decode()
-    for each in cluster.extensions:
-        if each.get("name") == "client.authentication.k8s.io/exec":
-            info["config"] = each.get("extension")
+    for extension in cluster.extensions:
+        if extension.get("name") == "client.authentication.k8s.io/exec":
+            info["config"] = extension.get("extension")
     return info
 
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from webhook.common.errors import InputError, Location, did_you_mean
+from webhook.common.errors import InputError, Location, NoClusterError, did_you_mean
+from webhook.inputs.files.documents import read_objects
 from webhook.kube.raw import Json, first_fault
 
 _HeaderValue = Annotated[str, Field(pattern=r"^[^\r\n]*$")]
@@ -43,12 +44,17 @@ class ExecConfig(_Section):
     )
 
 
+class AuthProvider(_Section):
+    name: str
+    config: Json = {}
+
+
 class User(_Section):
     token: str = ""
     token_file: str = Field("", alias="tokenFile")
     username: str = ""
     password: str = ""
-    auth_provider: Json = {}
+    auth_provider: AuthProvider | None = None
     exec: ExecConfig | None = None
     client_certificate: str = ""
     client_certificate_data: Base64Bytes = b""
@@ -105,7 +111,7 @@ def find_kubeconfigs(explicit: str | None) -> list[Path]:
     paths = [Path(name).expanduser() for name in named if name]
     found = [path for path in paths or [Path("~/.kube/config").expanduser()] if path.exists()]
     if paths and not found:
-        raise InputError("no such kubeconfig", Location(str(paths[0])))
+        raise NoClusterError("no such kubeconfig", Location(str(paths[0])))
     return found
 
 
@@ -116,12 +122,12 @@ def read_context(files: list[Path], name: str | None) -> Context:
         current, defined = _read(file)
         name, entries = name or current, defined | entries
     if not name:
-        raise InputError("no current context is set; give --context", Location(str(files[0])))
+        raise NoClusterError("no current context is set; give --context", Location(str(files[0])))
 
     def entry(section: str, wanted: object) -> _Entry:
         if found := entries.get((section, str(wanted))):
             return found
-        hint = did_you_mean(str(wanted), (each for kind, each in entries if kind == section))
+        hint = did_you_mean(str(wanted), (known for kind, known in entries if kind == section))
         raise InputError(f"no {section} is called {wanted}{hint}", Location(str(files[0])))
 
     context = entry("context", name)
@@ -138,21 +144,14 @@ def read_context(files: list[Path], name: str | None) -> Context:
 
 
 def _read(file: Path) -> tuple[str, dict[tuple[str, str], _Entry]]:
-    import yaml
-
+    document = next(read_objects(str(file)), None)
+    content = document.value if document else {}
     try:
-        content = yaml.safe_load(file.read_bytes()) or {}
         entries = {
-            (section, str(each["name"])): _Entry(dict(each.get(section) or {}), file)
+            (section, str(named["name"])): _Entry(dict(named.get(section) or {}), file)
             for section in ("context", "cluster", "user")
-            for each in content.get(f"{section}s") or []
+            for named in content.get(f"{section}s") or []
         }
         return str(content.get("current-context") or ""), entries
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}", Location(str(file))) from None
-    except yaml.MarkedYAMLError as error:
-        # The whole error would quote the line, and with it perhaps a token.
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise InputError(f"not a kubeconfig: {error.problem}", Location(str(file), line)) from None
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError, RecursionError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise InputError("not a kubeconfig", Location(str(file))) from None

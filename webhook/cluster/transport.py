@@ -5,8 +5,8 @@ import ssl
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.request import getproxies
 
+from webhook.cluster.kubeconfig import ClusterConfig
 from webhook.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,6 +15,22 @@ if TYPE_CHECKING:
 Configuration = Any  # kubernetes.client.Configuration, which is imported only when it is needed
 
 POOL_SIZE = 32  # a watch for each kind, and some to spare
+
+
+def configuration_for(cluster: ClusterConfig, authorization: str) -> Configuration:
+    """The client's own loader is not used: it copies keys to the temp folder, and renews tokens."""
+    from kubernetes import client
+
+    configuration = client.Configuration(host=cluster.server.rstrip("/"))
+    configuration.api_key["BearerToken"] = authorization
+    configuration.verify_ssl = not cluster.insecure_skip_tls_verify
+    configuration.tls_server_name = cluster.tls_server_name
+    if cluster.proxy_url:
+        configuration.proxy, configuration.no_proxy = cluster.proxy_url, ""
+    else:
+        # Like kubectl, reach a local cluster directly whatever $HTTPS_PROXY says.
+        configuration.no_proxy = f"{configuration.no_proxy or ''},localhost,127.0.0.0/8,::1"
+    return configuration
 
 
 def new_pool(
@@ -26,14 +42,17 @@ def new_pool(
     context = _tls_context(authority, verify=configuration.verify_ssl)
     if client_pair:
         _load_client_pair(context, client_pair)
-    if configuration.proxy in getproxies().values():
-        # Like kubectl, reach a local cluster directly whatever $HTTPS_PROXY says.
-        configuration.no_proxy = f"{configuration.no_proxy or ''},localhost,127.0.0.0/8,::1"
+    if configuration.proxy:
+        # kubectl lets a SOCKS proxy resolve the server's name, which urllib3 calls socks5h.
+        configuration.proxy = configuration.proxy.replace("socks5://", "socks5h://")
     configuration.connection_pool_maxsize = POOL_SIZE
     configuration.ssl_ca_cert = None  # or urllib3 would open the file for each connection
     if str(configuration.proxy).startswith("https") and configuration.host.startswith("https"):
         configuration.proxy_ssl_context = context
-    pool: PoolManager = RESTClientObject(configuration).pool_manager
+    try:
+        pool: PoolManager = RESTClientObject(configuration).pool_manager
+    except ValueError:  # Its message would quote the URL, and with it a password.
+        raise InputError("the proxy is not an http, https or socks5 URL") from None
     pool.connection_pool_kw["ssl_context"] = context
     return pool
 

@@ -25,6 +25,10 @@ class InputError(Exception):
         self.location = location
 
 
+class NoClusterError(InputError):
+    """Nothing names a cluster. That differs from a cluster that we cannot read."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A suffix for an error message that names the closest known word, or nothing."""
     match = most_similar(word, known, at_least=0.7)

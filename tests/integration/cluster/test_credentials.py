@@ -1,8 +1,14 @@
 import json
 import os
+import socket
+import time
+from base64 import urlsafe_b64encode
+from pathlib import Path
 
 import pytest
 
+from tests.support.command_line import daemonguard
+from tests.support.input_cases import MINIMAL
 from tests.support.kubeconfigs import write_kubeconfig
 from tests.support.processes import free_port
 from webhook.cluster.api import ApiError, connect
@@ -69,6 +75,8 @@ def test_a_named_kubeconfig_that_is_missing_is_not_replaced_by_another(tmp_path)
         b"- a list",
         b"contexts: [1]",
         b"token: 's3cret\n\tx: [",
+        b"token: *s3cret",
+        b"token: !!int s3cret",
         b"\xff\x00\xfe",
         b"{contexts: [{name: a}], current-context: a}",
     ],
@@ -94,7 +102,7 @@ def test_an_api_server_that_is_not_there_is_status_zero(tmp_path):
         ({"tokenFile": "empty"}, "empty is empty"),
         ({"tokenFile": "missing"}, "missing: No such file"),
         ({"token": "s3cret\nmore"}, "the token has a line break"),
-        ({"auth-provider": {"name": "azure"}}, "the auth-provider azure gave no token"),
+        ({"auth-provider": {"name": "azure"}}, "the auth-provider azure is not supported"),
         ({"exec": {"command": "./plugin"}}, "exec.apiVersion: Field required"),
         ({"token": "s3cret", "as-groups": ["ops"]}, "need a user in `as`"),
         ({"token": "s3cret", "as": "jane\nmore"}, "as: String should match"),
@@ -128,10 +136,65 @@ def test_an_empty_file_and_one_saved_on_windows_are_read(tmp_path, monkeypatch, 
     assert connect().host.endswith(":1")
 
 
-def test_the_token_of_an_oidc_provider_is_still_sent(tmp_path):
-    token = "e30.e30.c2ln"
-    user = {"auth-provider": {"name": "oidc", "config": {"id-token": token}}}
-    path = write_kubeconfig(tmp_path, {"server": "https://127.0.0.1:1"}, user)
-    assert find_credentials(path, None).session().headers() == [
-        ("Authorization", f"Bearer {token}")
-    ]
+def authorization(folder, user):
+    path = write_kubeconfig(folder, {"server": "https://127.0.0.1:1"}, user)
+    return dict(find_credentials(path, None).session().headers())["Authorization"]
+
+
+def id_token(seconds_left):
+    claims = json.dumps({"exp": int(time.time()) + seconds_left}).encode()
+    return f"e30.{urlsafe_b64encode(claims).decode().rstrip('=')}.c2ln"
+
+
+def test_a_token_file_wins_over_a_token_while_it_can_be_read(tmp_path):
+    user = {"token": "inline", "tokenFile": "token"}
+    assert authorization(tmp_path, user) == "Bearer inline"
+    (tmp_path / "token").write_text("from-file\n")
+    assert authorization(tmp_path, user) == "Bearer from-file"
+
+
+def test_a_password_is_sent(tmp_path):
+    assert authorization(tmp_path, {"username": "a", "password": "b"}) == "Basic YTpi"
+
+
+def test_a_providers_token_is_sent_until_its_last_minute(tmp_path):
+    token = id_token(60)
+    oidc = {"name": "oidc", "config": {"id-token": token}}
+    gcp = {"name": "gcp", "config": {"access-token": "t", "expiry": "2999-01-01T00:00:00Z"}}
+    assert authorization(tmp_path, {"auth-provider": oidc}) == f"Bearer {token}"
+    assert authorization(tmp_path, {"auth-provider": gcp}) == "Bearer t"
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        ("oidc", {"id-token": id_token(-1)}),
+        ("oidc", {"id-token": "s3cret"}),
+        ("oidc", {}),
+        ("gcp", {"access-token": "s3cret", "expiry": "2020-01-01T00:00:00.123456789Z"}),
+        ("gcp", {}),
+    ],
+    ids=range(5),
+)
+def test_an_expired_token_is_left_for_kubectl_to_renew(tmp_path, name, stored):
+    with socket.create_server(("127.0.0.1", 0)) as issuer:
+        url = f"https://127.0.0.1:{issuer.getsockname()[1]}"
+        config = stored | {"idp-issuer-url": url, "client-id": "a", "refresh-token": "s3cret"}
+        with pytest.raises(InputError, match="run kubectl once") as raised:
+            authorization(tmp_path, {"auth-provider": {"name": name, "config": config}})
+        issuer.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            issuer.accept()
+    assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("user", [None, {"tokenFile": "missing"}, {"token": "t"}])
+def test_check_goes_on_without_a_cluster_but_not_with_one_that_fails(tmp_path, monkeypatch, user):
+    monkeypatch.chdir(tmp_path)
+    Path("agent.yaml").write_text(MINIMAL)
+    Path("policy.yaml").write_text("version: 1\nrules: [{name: a, check: blanket-toleration}]")
+    if user:
+        cluster = {"server": f"https://127.0.0.1:{free_port()}"}
+        monkeypatch.setenv("KUBECONFIG", write_kubeconfig(tmp_path, cluster, user))
+    result = daemonguard("check", "agent.yaml", "--policy", "policy.yaml")
+    assert result.exit_code == (2 if user else 0)

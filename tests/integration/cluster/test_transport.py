@@ -2,11 +2,14 @@
 
 import json
 import os
+import select
 import shutil
+import socket
 import ssl
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
 
@@ -138,3 +141,43 @@ def test_a_replaced_authority_file_is_read_again(client, tmp_path):
 def test_a_bad_certificate_is_named_before_any_request(client, cluster, user, cause):
     with pytest.raises(InputError, match=f"kubeconfig: .*{cause}"):
         client(cluster, user)
+
+
+class Socks5(StreamRequestHandler):
+    """Notes the name that it is asked for, and connects to that port on loopback."""
+
+    rbufsize = 0
+
+    def handle(self):
+        _version, methods = self.rfile.read(2)
+        self.rfile.read(methods)
+        self.wfile.write(b"\x05\x00")
+        *_, length = self.rfile.read(5)
+        self.server.names.append(self.rfile.read(length).decode())
+        with socket.create_connection(("127.0.0.1", int.from_bytes(self.rfile.read(2)))) as target:
+            self.wfile.write(b"\x05\x00\x00\x01" + bytes(6))
+            peers = {self.connection: target, target: self.connection}
+            while ready := select.select(list(peers), [], [], 10)[0]:
+                if not (data := ready[0].recv(2**16)):
+                    return
+                peers[ready[0]].sendall(data)
+
+
+def test_a_socks_proxy_resolves_the_name_whatever_no_proxy_says(client, url, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "*")
+    with ThreadingTCPServer(("127.0.0.1", 0), Socks5) as proxy:
+        proxy.names = []
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        address = {
+            "server": url.replace("127.0.0.1", "localhost"),
+            "tls-server-name": "kubernetes",
+            "proxy-url": f"socks5://127.0.0.1:{proxy.server_address[1]}",
+        }
+        assert client(trusting(ROOT) | address).request("GET", "/") == {"user": "jane"}
+    assert proxy.names == ["localhost"]
+
+
+def test_a_bad_proxy_url_is_not_quoted(client):
+    with pytest.raises(InputError, match="not an http, https or socks5 URL") as raised:
+        client({"proxy-url": "ftp://jane:s3cret@127.0.0.1:1"})
+    assert "s3cret" not in str(raised.value)
