@@ -198,7 +198,7 @@ REFUSED = [
     (MINIMAL + "nodeSelector: {a: b}\n", "does not belong at the top level"),
     (in_container("nodeSelector: {a: b}"), "it belongs under spec.template.spec"),
     (in_container("requests: {cpu: 1}"), "belongs under spec.template.spec.containers.resources"),
-    (in_container("env: [{name: A, value: 8080}]"), 'write "8080"'),
+    (in_container("env: [{name: A, value: 8080}]"), "put it in quotes"),
     (in_container("resources: {requests: {memory: 1GB}}"), "not a quantity"),
     (in_container("resources: {requests: {cpu: -1}}"), "must not be negative"),
     (in_container("resources: {requests: {cpus: 1}}"), "did you mean cpu?"),

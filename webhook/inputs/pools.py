@@ -9,7 +9,7 @@ from webhook.inputs.cloud_pools import cloud_pools_in
 from webhook.inputs.duplicate_keys import duplicate_key_warnings
 from webhook.inputs.files.documents import Document, read_objects, validated
 from webhook.inputs.files.encoding import source_name
-from webhook.inputs.files.validation import described, wrong_type
+from webhook.inputs.files.validation import wrong_type
 from webhook.inputs.identity import kind_of
 from webhook.inputs.manifests.reading import manifest_files
 from webhook.inputs.snapshots.nodes import node_from
@@ -105,11 +105,11 @@ def _collect(documents: Sequence[Document], found: Proposal) -> None:
 
 def _seeming(value: object) -> str:
     if not isinstance(value, dict):
-        return f"plain text or a table ({described(value)})"
+        return "plain text or a table"
     if kind := value.get("kind"):
         return shortened(f"a {kind} of {value.get('apiVersion') or 'no apiVersion'}", 120)
     if "nodegroups" in value:
         return "the output of `aws eks list-nodegroups`, which has only names"
     if "rules" in value:
         return "a daemonguard policy"
-    return shortened(f"an object with no kind, and the keys {', '.join(map(str, value))}", 120)
+    return "an object with no kind"

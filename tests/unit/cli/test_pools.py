@@ -165,7 +165,7 @@ def test_what_if_edits_a_discovered_pool(run):
     [
         (manifest(), "seems to be a DaemonSet of apps/v1"),
         ({"nodegroups": ["a"]}, "list-nodegroups"),
-        ("NAME  MACHINE_TYPE", "plain text or a table"),
+        ("gpu n2-standard-4", "plain text or a table"),
         (TAINTED | {"apiVersion": "hypershift.openshift.io/v1"}, "NodePool of hypershift"),
         (TAINTED | {"spec": {"taints": []}}, "did you mean spec.template.spec.taints?"),
         (TAINTED | {"kind": "Nodepool"}, "did you mean NodePool?"),

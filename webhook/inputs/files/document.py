@@ -60,6 +60,11 @@ class Document:
         """The text of an unquoted YAML boolean or number, such as `yes` or `1.10`."""
         return self._written(path).spelling
 
+    def may_be_secret(self, *path: str | int) -> bool:
+        """Whether errors must not quote this value: an env value, an argument, or a whole text."""
+        keys = {step for step in self._path + path if isinstance(step, str)}
+        return keys <= {"items"} or not keys.isdisjoint(("env", "args", "command"))
+
     def duplicate_keys(self) -> list[DuplicateKey]:
         """Those at any depth, in the order of their lines."""
         return sorted(set(self._origin.duplicate_keys(self._path))) if self._origin else []

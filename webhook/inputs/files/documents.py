@@ -13,7 +13,7 @@ from webhook.inputs.files.document import Document, Part
 from webhook.inputs.files.encoding import decode, read_bytes, source_name
 from webhook.inputs.files.json_documents import JsonReader
 from webhook.inputs.files.limits import MIB
-from webhook.inputs.files.mistakes import json_syntax_error, refuse_dump_with_logs
+from webhook.inputs.files.mistakes import json_syntax_error, refuse_kubectl_text
 from webhook.inputs.files.validation import validated
 from webhook.inputs.files.yaml_parser import parse_yaml
 
@@ -56,8 +56,9 @@ def read_objects(path: str, on_list: ListListener | None = None) -> Iterator[Doc
 def parse_objects(
     data: bytes, source: str, on_list: ListListener | None = None
 ) -> Iterator[Document]:
-    refuse_dump_with_logs(data, source)
-    return _unwrapped(_parse(decode(data, source), source, split_lists=True), on_list)
+    text = decode(data, source)
+    refuse_kubectl_text(text, source)
+    return _unwrapped(_parse(text, source, split_lists=True), on_list)
 
 
 def files_under(folder: str, errors: list[InputError]) -> list[Path]:

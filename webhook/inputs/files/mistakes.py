@@ -18,6 +18,10 @@ _DUMP_WITH_LOGS = (
     "run that with `--all-namespaces --output-directory DIR`, and give DIR to --snapshot"
 )
 _START_OF_LOGS = "\n==== START logs for container "
+_FOR_PEOPLE = re.compile(
+    r"\s*(?:(?P<describe>Name: {2,}\S+\r?\n(?:Roles|Selector|Namespace|Labels|Value): )"
+    r"|NAME(?:SPACE)? {2,}[A-Z])"
+)
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 
 
@@ -56,11 +60,13 @@ def json_syntax_error(error: JSONDecodeError, source: str) -> InputError:
     return InputError(f"not valid JSON: {problem}", Location(source, error.lineno))
 
 
-def refuse_dump_with_logs(data: bytes, source: str) -> None:
-    """Looks at the bytes, since logs need not be text."""
-    for encoding in ("utf-8", "utf-16-le"):
-        if (start := data.find(_START_OF_LOGS.encode(encoding))) >= 0:
-            raise InputError(_DUMP_WITH_LOGS, Location(source, data.count(b"\n", 0, start) + 2))
+def refuse_kubectl_text(text: str, source: str) -> None:
+    """kubectl's output for people can be valid YAML, so this looks before the parser does."""
+    if (start := text.find(_START_OF_LOGS)) >= 0:
+        raise InputError(_DUMP_WITH_LOGS, Location(source, text.count("\n", 0, start) + 2))
+    if printed := _FOR_PEOPLE.match(text):
+        what = "the output of `kubectl describe`" if printed["describe"] else "a table"
+        raise InputError(f"this is {what}; use `kubectl get ... -o yaml`", Location(source, 1))
 
 
 def _line(text: str, number: int) -> str:

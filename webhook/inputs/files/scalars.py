@@ -36,7 +36,7 @@ def plain_value(text: str) -> Scalar:
     if text[0] not in _NUMBER_STARTS:
         return text
     if _NOT_FINITE.fullmatch(text):
-        raise ValueError(f'{text} is not a number that Kubernetes can hold; write "{text}"')
+        raise ValueError("Kubernetes cannot hold this number; if it is text, put it in quotes")
     number = _number(text)
     return text if number is None else number
 
@@ -53,7 +53,7 @@ def tagged_value(text: str, tag: str) -> Scalar:
         return text
     value = plain_value(text)
     if type(value) not in _TAGGED_TYPES[name]:
-        raise ValueError(f"{text[:60]} is not a !!{name}")
+        raise ValueError(f"this value is not a !!{name}")
     return value
 
 

@@ -77,17 +77,21 @@ def described(value: Any) -> str:
 def wrong_type(expected: str, document: Document, *path: str | int) -> InputError:
     """The error for a value of the wrong type, with the quoted form where that is the fix."""
     value = document.child(*path).value
+    is_secret = document.may_be_secret(*path)
     if expected == "text" and isinstance(value, bool | int | float):
+        found = "a boolean" if isinstance(value, bool) else "a number"
+        if is_secret:
+            return document.error(f"this is {found}, and text is needed; put it in quotes", *path)
         written = shortened(document.spelling(*path) or json.dumps(value), 80)
-        meaning = "a boolean" if isinstance(value, bool) else "a number"
-        cause = f'unquoted {written} is {meaning}, and text is needed; write "{written}"'
+        cause = f'unquoted {written} is {found}, and text is needed; write "{written}"'
         return document.error(cause, *path)
-    return document.error(f"expected {expected}, found {described(value)}", *path)
+    found = "plain text" if is_secret and isinstance(value, str | int | float) else described(value)
+    return document.error(f"expected {expected}, found {found}", *path)
 
 
 def _rank(error: ErrorDetails, first: ErrorDetails, document: Document) -> tuple[bool, int]:
     """Unknown keys first, as a typo also causes "missing". Then a union's deepest error."""
-    path, first_path = (_path(each, document.value) for each in (error, first))
+    path, first_path = _path(error, document.value), _path(first, document.value)
     is_within_first = path[: len(first_path)] == first_path and first["type"] != "missing"
     return error["type"] != "extra_forbidden", -len(path) if is_within_first else 0
 
@@ -160,4 +164,4 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
 
 def _is_tagged(model: type[BaseModel], tag: str | int) -> bool:
     annotations = _annotations(model).values()
-    return tag == model.__name__ or any(get_args(each) == (tag,) for each in annotations)
+    return tag == model.__name__ or any(get_args(hint) == (tag,) for hint in annotations)

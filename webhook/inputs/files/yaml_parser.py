@@ -2,6 +2,8 @@
 
 PyYAML's own loaders read scalars differently from kubectl, lose line numbers, hide duplicate
 keys, follow aliases without bound, recurse, and are ten times slower.
+
+No error quotes the text: while it is parsed, we cannot know whether it is a Secret.
 """
 
 from collections.abc import Iterator
@@ -19,7 +21,6 @@ from yaml.events import (
 )
 
 from webhook.common.errors import InputError, Location
-from webhook.common.text import shortened
 from webhook.inputs.files.document import Document, FieldPath, Part, Written, has_step
 from webhook.inputs.files.duplicates import DuplicateKey
 from webhook.inputs.files.limits import (
@@ -35,7 +36,7 @@ from webhook.inputs.files.limits import (
 from webhook.inputs.files.mistakes import yaml_error, yaml_syntax_error
 from webhook.inputs.files.scalars import key_text, plain_value, tagged_value
 
-Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+Parser = yaml.CBaseLoader
 _MERGE = object()
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 
@@ -210,9 +211,8 @@ class _Builder:
     def _alias(self, event: Any) -> tuple[Any, Any]:
         self.line = event.start_mark.line + 1
         if (anchored := self._anchors.get(event.anchor)) is None:
-            name = shortened(event.anchor, 60)
             raise ValueError(
-                f"the alias *{name} has no finished anchor &{name} before it in this document; "
+                "this alias has no finished anchor before it in its document; "
                 "text that starts with * needs quotes"
             )
         self._aliased += anchored.characters

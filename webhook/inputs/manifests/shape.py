@@ -66,16 +66,18 @@ def _check_struct(value: dict[str, Any], struct: str, document: Document, path: 
     for key, item in value.items():
         if key in fields:
             _check(item, fields[key], document, (*path, key))
-        elif cause := _why_unknown(key, struct, path):
+        elif cause := _why_unknown(key, struct, document, path):
             raise InputError(cause, document.locate(*path, key))
         else:
             _refuse_misplaced_within(item, document, (*path, key))
 
 
-def _why_unknown(key: str, struct: str, path: FieldPath) -> str | None:
+def _why_unknown(key: str, struct: str, document: Document, path: FieldPath) -> str | None:
     """None for a field that a newer Kubernetes may know."""
     fields = schema.STRUCTS[struct]
-    unknown = f"unknown field {shortened(key, 80)} {_inside(path)}"
+    # A comma in an unquoted env value turns the rest of it into a key.
+    is_secret = document.may_be_secret(*path) and path and not did_you_mean(key, fields)
+    unknown = f"unknown field {'' if is_secret else shortened(key, 80) + ' '}{_inside(path)}"
     if key in schema.FOREIGN_FIELDS:
         return f"{unknown}: {schema.FOREIGN_FIELDS[key]}"
     if near := _near_miss(key, struct):

@@ -9,7 +9,6 @@ from webhook.inputs.cloud_pools import cloud_pools_in
 from webhook.inputs.duplicate_keys import duplicate_key_warnings
 from webhook.inputs.files.documents import Document, read_objects
 from webhook.inputs.files.encoding import STDIN, source_name
-from webhook.inputs.files.validation import described
 from webhook.inputs.identity import kind_of
 from webhook.inputs.snapshots import cluster_info
 from webhook.inputs.snapshots.format import (
@@ -110,8 +109,7 @@ def _note_list(builder: StateBuilder, fields: Document, contents: _Contents) -> 
 def _kind(document: Document) -> Kind | None:
     value = document.value
     if not isinstance(value, dict):
-        found = described(value)
-        raise document.error(f"expected a Kubernetes object, found {found}; {_HOW_TO_MAKE_ONE}")
+        raise document.error(f"expected a Kubernetes object, found plain text; {_HOW_TO_MAKE_ONE}")
     if value.get("kind"):
         return kind_of(document)
     if _looks_like_a_node(value):
