@@ -8,7 +8,7 @@ metadata:
   namespace: "daemonguard"
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   # A replica that cannot start must not hold up a drain.
@@ -26,7 +26,7 @@ metadata:
   namespace: "daemonguard"
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 # Source: daemonguard/templates/secret.yaml
 # The replicas fill this. It is made here because a right to create cannot be limited by name,
@@ -38,7 +38,7 @@ metadata:
   namespace: "daemonguard"
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 type: Opaque
 
 ---
@@ -50,7 +50,7 @@ metadata:
   namespace: "daemonguard"
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   default.yaml: |
     # yaml-language-server: $schema=schema/policy.json
@@ -143,7 +143,7 @@ metadata:
   name: daemonguard
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [nodes, namespaces, limitranges]
@@ -177,7 +177,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # To notice that the registration is gone, and to set caBundle if the certificates are ours.
+  # To notice that the registration is gone, and to set caBundle and the path if the certificates are ours.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [daemonguard]
@@ -190,7 +190,7 @@ metadata:
   name: daemonguard
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: daemonguard}
 subjects:
   - {kind: ServiceAccount, name: daemonguard, namespace: "daemonguard"}
@@ -203,7 +203,7 @@ metadata:
   namespace: "daemonguard"
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [secrets]
@@ -218,7 +218,7 @@ metadata:
   namespace: "daemonguard"
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: daemonguard}
 subjects:
   - {kind: ServiceAccount, name: daemonguard, namespace: "daemonguard"}
@@ -232,7 +232,7 @@ metadata:
   namespace: "daemonguard"
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   selector:
     app.kubernetes.io/name: daemonguard
@@ -250,7 +250,7 @@ metadata:
   namespace: "daemonguard"
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   strategy:
@@ -264,7 +264,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: daemonguard
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: daemonguard
       enableServiceLinks: false
@@ -285,7 +285,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: daemonguard
-          image: "daemonguard:0.2.0"
+          image: "daemonguard:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -353,7 +353,7 @@ metadata:
   name: daemonguard
   labels:
     app.kubernetes.io/name: daemonguard
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 webhooks:
   - name: validate.daemonguard.svc
     admissionReviewVersions: [v1]
@@ -365,7 +365,6 @@ webhooks:
         namespace: "daemonguard"
         name: daemonguard
         port: 8443
-        path: /validate
     rules:
       - apiGroups: [apps]
         apiVersions: [v1]

@@ -21,7 +21,7 @@ namespaceSelector: {}
 # On AKS, keeps the platform from rewriting that selector.
 aks: false
 
-# Leaves node names out of messages, for users who may not list nodes.
+# Hides node names and label values from everyone, even from users who may list nodes.
 hideNodeNames: false
 # How long cluster data counts as fresh without word from the API server.
 maxStaleness: 10m
@@ -41,7 +41,7 @@ tls:
   # For `secret`: a Secret with `tls.crt` and `tls.key`, and the PEM text of its CA.
   secretName: ""
   caBundle: ""
-  # PEM text. When set, `/validate` answers only clients with a certificate from this CA.
+  # PEM text. When set, a caller must show a certificate from this CA.
   clientCA: ""
 
 ports:

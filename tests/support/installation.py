@@ -50,8 +50,15 @@ def promtool(*arguments):
 
 
 def ca_bundle(plane):
-    [webhook] = plane.api.get(REGISTRATION)["webhooks"]
-    return base64.b64decode(webhook["clientConfig"].get("caBundle", ""))
+    return base64.b64decode(_client_config(plane).get("caBundle", ""))
+
+
+def registered_path(plane):
+    return _client_config(plane)["service"].get("path", "/")
+
+
+def _client_config(plane):
+    return plane.api.get(REGISTRATION)["webhooks"][0]["clientConfig"]
 
 
 def files_in(secret):

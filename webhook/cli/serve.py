@@ -107,7 +107,7 @@ def _in_own_namespace(name: str) -> str:
     "--client-ca",
     metavar="FILE",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Answer /validate only to clients with a certificate from this authority.",
+    help="Answer reviews only to clients with a certificate from this authority.",
 )
 @click.option("--hide-node-names", is_flag=True, help="Leave node names out of messages.")
 @click.option("--no-audit", is_flag=True, help="Do not audit the DaemonSets in the background.")
@@ -128,7 +128,8 @@ def _in_own_namespace(name: str) -> str:
 @click.option(
     "--webhook-configuration",
     metavar="NAME",
-    help="The registration to report on in the metrics. With --cert-secret, its caBundle is kept.",
+    help="The registration to report on in the metrics. With --cert-secret, its caBundle "
+    "and a secret path are kept.",
 )
 def command(
     policy: tuple[Path, ...],

@@ -14,52 +14,47 @@ from webhook.kube.raw import Json
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 3  # while there is no watch
-FORBIDDEN_RETRY_SECONDS = 60
+RETRY_SECONDS = 3
+LONGEST_RETRY_SECONDS = 60  # while a permission is missing
 
 
 class ObjectWatch:
-    """Without the right to watch, it polls. `collection` is the path that lists such objects."""
+    """`collection` is the path that lists such objects."""
 
     def __init__(self, api: Api, collection: str, name: str) -> None:
         self.current: Json | None = None  # as last seen; None if there is no such object
-        self.known = False  # False before the first read, and while reads fail
+        self.known = False  # False before the first read, and after a failure
         self._api = api
         self._collection = collection
         self._name = name
-        self._may_watch_at = 0.0
-        self._logged: set[tuple[str, int]] = set()
 
     def start(self) -> "ObjectWatch":
         Thread(target=self._follow, name=self._name, daemon=True).start()
         return self
 
-    def _follow(self) -> None:
-        pause = POLL_SECONDS
-        while True:
-            try:
-                self._read()
-            except Exception as error:  # noqa: BLE001 (nothing restarts this thread)
-                self.known = False
-                forbidden = self._report("get", error) == HTTPStatus.FORBIDDEN
-                pause = min(2 * pause, FORBIDDEN_RETRY_SECONDS) if forbidden else POLL_SECONDS
-            else:
-                pause = POLL_SECONDS
-                self._watch_until_it_breaks()
-            time.sleep(pause)
-
-    def _read(self) -> None:
+    def fetch(self) -> Json | None:
+        """The object as it is now, which `current` may not show yet."""
         path = f"{self._collection}/{quote(self._name, safe='')}"
-        self.current = if_found(lambda: self._api.request("GET", path))
-        self.known = True
+        return if_found(lambda: self._api.request("GET", path))
 
-    def _watch_until_it_breaks(self) -> None:
-        try:
-            while time.monotonic() >= self._may_watch_at and self._watch_once():
-                pass
-        except Exception as error:  # noqa: BLE001 (the next read shows whether it matters)
-            if self._report("watch", error) == HTTPStatus.FORBIDDEN:
-                self._may_watch_at = time.monotonic() + FORBIDDEN_RETRY_SECONDS
+    def _follow(self) -> None:
+        pause, logged = RETRY_SECONDS, set()
+        while True:
+            status = None
+            try:
+                self.current, self.known = self.fetch(), True
+                while self._watch_once():
+                    pass
+            except Exception as error:
+                self.known = False
+                status = error.status if isinstance(error, ApiError) else 0
+                if status not in logged:
+                    logged.add(status)
+                    unexpected = not isinstance(error, InputError)
+                    log.warning("cannot follow %s: %s", self._name, error, exc_info=unexpected)
+            forbidden = status == HTTPStatus.FORBIDDEN
+            pause = min(2 * pause, LONGEST_RETRY_SECONDS) if forbidden else RETRY_SECONDS
+            time.sleep(pause)
 
     def _watch_once(self) -> bool:
         """Whether it ran its time. Each watch begins with the object as it is."""
@@ -70,13 +65,3 @@ class ObjectWatch:
             return False
         self.current = latest  # It may have been deleted between two watches.
         return True
-
-    def _report(self, verb: str, error: Exception) -> int:
-        """Logs each kind of failure once, and returns its HTTP status."""
-        status = error.status if isinstance(error, ApiError) else 0
-        if (verb, status) not in self._logged:
-            self._logged.add((verb, status))
-            then = f", so it is read every {POLL_SECONDS} s" if verb == "watch" else ""
-            unexpected = not isinstance(error, InputError)
-            log.warning("cannot %s %s%s: %s", verb, self._name, then, error, exc_info=unexpected)
-        return status

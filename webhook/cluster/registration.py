@@ -7,9 +7,11 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from webhook.cluster.api import Api, ApiError
+from webhook.cluster.secret_path import is_fresh, new_secret_path
 from webhook.kube.raw import Json
 
 REGISTRATIONS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+PUBLIC_PATH = "/validate"
 
 T = TypeVar("T")
 
@@ -29,6 +31,14 @@ class Registration(NamedTuple):
     def carries(self, bundle: bytes) -> bool:
         return all(ca_bundle_of(webhook) == bundle for webhook in self.webhooks)
 
+    @property
+    def paths(self) -> set[str]:
+        return set(map(path_of, self.webhooks))
+
+    def needs_new_path(self, now: float) -> bool:
+        """An entry that names /validate was written so on purpose, and keeps it."""
+        return not all(is_fresh(path, now) for path in self.paths - {PUBLIC_PATH})
+
 
 def if_found(read: Callable[[], T]) -> T | None:
     try:
@@ -41,6 +51,12 @@ def if_found(read: Callable[[], T]) -> T | None:
 
 def ca_bundle_of(webhook: Json) -> bytes:
     return b64decode(webhook["clientConfig"].get("caBundle", ""))
+
+
+def path_of(webhook: Json) -> str:
+    """Where we are called. A `url` is always its owner's, and must lead to /validate."""
+    service = webhook["clientConfig"].get("service")
+    return (service.get("path") or "/") if service else PUBLIC_PATH
 
 
 def read_secret(api: Api, namespace: str, name: str) -> Secret:
@@ -70,9 +86,20 @@ def registration_from(found: Json | None) -> Registration | None:
     return Registration(metadata["name"], metadata["resourceVersion"], found.get("webhooks") or [])
 
 
-def write_ca_bundle(api: Api, registration: Registration, bundle: bytes) -> None:
-    trust = {"clientConfig": {"caBundle": b64encode(bundle).decode()}}
-    patch = {"webhooks": [{"name": webhook["name"]} | trust for webhook in registration.webhooks]}
+def write_client_config(api: Api, registration: Registration, bundle: bytes, now: float) -> None:
+    """Sets the caBundle of every entry and, if one is due, a new secret path.
+
+    It is one write, so that the API server never trusts us before it has a secret path to call.
+    """
+    new_path = new_secret_path(now) if registration.needs_new_path(now) else None
+
+    def entry(webhook: Json) -> Json:
+        config: Json = {"caBundle": b64encode(bundle).decode()}
+        if new_path and path_of(webhook) != PUBLIC_PATH:
+            config["service"] = {"path": new_path}
+        return {"name": webhook["name"], "clientConfig": config}
+
+    patch = {"webhooks": [entry(webhook) for webhook in registration.webhooks]}
     _patch_if_unchanged(api, _registration_path(registration.name), registration.version, patch)
 
 

@@ -1,5 +1,6 @@
 """Checks each step from the API server to the webhook, and says which one fails."""
 
+import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
@@ -9,7 +10,15 @@ from typing import Literal, NamedTuple
 from webhook.cluster import installation
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.installation import Permission
-from webhook.cluster.registration import ca_bundle_of, if_found, read_registration, read_secret
+from webhook.cluster.registration import (
+    PUBLIC_PATH,
+    Registration,
+    ca_bundle_of,
+    if_found,
+    read_registration,
+    read_secret,
+)
+from webhook.cluster.secret_path import is_fresh, is_secret, without_secret_path
 from webhook.common.text import counted, some_of
 from webhook.install.probe import send_probe
 from webhook.install.workload import Workload, workload_of
@@ -51,9 +60,11 @@ def diagnose(api: Api, configuration: str, namespace: str | None) -> Iterator[tu
 
     cause_found = False
     if service := webhook["clientConfig"].get("service"):
-        for subject, outcome in _Backend(api, configuration, webhook).outcomes():
+        for subject, outcome in _Backend(api, registration, webhook).outcomes():
             cause_found |= outcome.status == "failed"
             yield subject, outcome
+    else:
+        yield "callers", Outcome("note", "not verified, unless the server runs with --client-ca")
     namespace = namespace or (service["namespace"] if service else "default")
     yield from _probe_outcomes(api, webhook, namespace, cause_found=cause_found)
 
@@ -89,7 +100,7 @@ def _probe_outcomes(
     if not faults:
         healthy = "the one that answered has its policy and the cluster's data"
         yield "replica", Outcome("ok", healthy)
-    yield from (("policy", Outcome("note", each)) for each in notes)
+    yield from (("policy", Outcome("note", note)) for note in notes)
 
 
 def _why_unanswered(
@@ -105,7 +116,8 @@ def _why_unanswered(
         return Outcome("unknown", f"it was stopped before the webhook: {refusal.message}", advice)
 
     if refusal:
-        text = f"no answer, so changes to DaemonSets are refused: {refusal.message}"
+        cause = without_secret_path(refusal.message)
+        text = f"no answer, so changes to DaemonSets are refused: {cause}"
     else:
         text = f"no answer, so DaemonSets in {namespace} are admitted unseen"
     if cause_found:
@@ -125,10 +137,10 @@ def _why_unanswered(
 class _Backend:
     """The Service that a registration names, and the Deployment of the same name."""
 
-    def __init__(self, api: Api, configuration: str, webhook: Json) -> None:
+    def __init__(self, api: Api, registration: Registration, webhook: Json) -> None:
         service = webhook["clientConfig"]["service"]
         self._api = api
-        self._configuration = configuration
+        self._registration = registration
         self._bundle = ca_bundle_of(webhook)
         self._namespace, self._name = service["namespace"], service["name"]
         self._port = service["port"]
@@ -138,6 +150,7 @@ class _Backend:
             "endpoints": self._endpoints,
             "certificate": self._certificate,
             "permissions": self._permissions,
+            "callers": self._callers,
         }
         for subject, check in checks.items():
             try:
@@ -148,6 +161,11 @@ class _Backend:
     @cached_property
     def _workload(self) -> Workload:
         return workload_of(installation.read_deployment(self._api, self._namespace, self._name))
+
+    @property
+    def _replicas_mend_it(self) -> str:
+        log = f"kubectl -n {self._namespace} logs deployment/{self._name}"
+        return f"a replica mends this within seconds, once one runs; see {log}"
 
     def _endpoints(self) -> Outcome:
         service = f"Service {self._namespace}/{self._name}"
@@ -162,7 +180,7 @@ class _Backend:
         return Outcome("failed", f"no endpoints: {service} has no ready pod", advice)
 
     def _certificate(self) -> Outcome:
-        _, secret, self_managed = self._workload
+        secret, self_managed = self._workload.secret, self._workload.self_managed
         if secret is None:
             return Outcome("unknown", "the Deployment does not take it from a Secret")
         stored = if_found(lambda: read_secret(self._api, self._namespace, secret))
@@ -175,11 +193,25 @@ class _Backend:
         if fault is None:
             return Outcome("ok", f"trusted for {host} until {expiry_of(chain):%Y-%m-%d}")
         if self_managed:
-            log = f"kubectl -n {self._namespace} logs deployment/{self._name}"
-            advice = f"a replica mends this within seconds, once one runs; see {log}"
+            advice = self._replicas_mend_it
         else:
             advice = f"the Secret needs a valid certificate for {host}, and caBundle its CA"
         return Outcome("failed", f"{fault} (Secret {self._namespace}/{secret})", advice)
+
+    def _callers(self) -> Outcome:
+        paths = self._registration.paths
+        if self._workload.demands_client_certificate:
+            return Outcome("ok", "verified by a client certificate")
+        if PUBLIC_PATH in paths or not self._workload.self_managed:
+            text = "not verified: whoever reaches the port can ask for a review, in any user's name"
+            return Outcome("note", text, "set tls.clientCA, or limit them with a NetworkPolicy")
+        if not all(map(is_secret, paths)):
+            text = "not verified: the registration has no secret path yet"
+            return Outcome("failed", text, self._replicas_mend_it)
+        if not all(is_fresh(path, time.time()) for path in paths):
+            text = "verified by a secret path, but it is overdue for replacement"
+            return Outcome("note", text, self._replicas_mend_it)
+        return Outcome("ok", "verified by a secret path, which is replaced every hour")
 
     def _permissions(self) -> Outcome:
         account = self._workload.service_account
@@ -199,9 +231,8 @@ class _Backend:
             for verb in ("list", "watch"):
                 yield Permission(verb, kind.api_version.rpartition("/")[0], kind.plural)
         yield Permission("create", "", "events")
-        _, secret, self_managed = self._workload
-        if secret and self_managed:
+        if (secret := self._workload.secret) and self._workload.self_managed:
             registrations = ("admissionregistration.k8s.io", "validatingwebhookconfigurations")
-            for verb in ("get", "patch"):
+            for verb in ("get", "watch", "patch"):
                 yield Permission(verb, "", "secrets", secret, self._namespace)
-                yield Permission(verb, *registrations, self._configuration)
+                yield Permission(verb, *registrations, self._registration.name)

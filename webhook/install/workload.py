@@ -1,33 +1,47 @@
 """What the webhook's Deployment runs with."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from webhook.kube.raw import Json
 
 
-class Workload(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Workload:
     service_account: str
     secret: str | None  # the one that holds its certificate
     self_managed: bool  # the replicas issue and renew that certificate
+    demands_client_certificate: bool
 
 
 def workload_of(deployment: Json) -> Workload:
     pod = deployment["spec"]["template"]["spec"]
-    account = pod.get("serviceAccountName", "default")
-    for container in pod["containers"]:
-        if managed := _option(container, "--cert-secret"):
-            return Workload(account, managed.rpartition("/")[2], self_managed=True)
+    managed = _option(pod, "--cert-secret")
+    volume = _volume_at(pod, _option(pod, "--cert-dir"))
+    return Workload(
+        service_account=pod.get("serviceAccountName", "default"),
+        secret=managed.rpartition("/")[2]
+        if managed
+        else volume.get("secret", {}).get("secretName"),
+        self_managed=bool(managed),
+        demands_client_certificate=bool(_option(pod, "--client-ca")),
+    )
+
+
+def _volume_at(pod: Json, path: str | None) -> Json:
     mounted = {
         mount["name"]
         for container in pod["containers"]
         for mount in container.get("volumeMounts") or ()
-        if mount["mountPath"] == _option(container, "--cert-dir")
+        if mount["mountPath"] == path
     }
-    volume: Json = next((each for each in pod.get("volumes") or () if each["name"] in mounted), {})
-    return Workload(account, volume.get("secret", {}).get("secretName"), self_managed=False)
+    return next((volume for volume in pod.get("volumes") or () if volume["name"] in mounted), {})
 
 
-def _option(container: Json, flag: str) -> str | None:
-    arguments: list[str] = container.get("args") or []
-    words = [word for argument in arguments for word in argument.split("=", 1)]
+def _option(pod: Json, flag: str) -> str | None:
+    words: list[str] = [
+        word
+        for container in pod["containers"]
+        for argument in container.get("args") or ()
+        for word in argument.split("=", 1)
+    ]
     return words[words.index(flag) + 1] if flag in words[:-1] else None

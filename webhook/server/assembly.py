@@ -28,6 +28,7 @@ from webhook.server.background.periodic import PeriodicTask, repeat
 from webhook.server.background.policy_reports import ReportKeeper
 from webhook.server.background.reloading import PolicyFiles
 from webhook.server.http.app import metrics_app, webhook_app
+from webhook.server.http.callers import Callers, RegisteredPaths
 from webhook.server.http.heap import return_free_memory
 from webhook.server.http.master import SharedBytes
 from webhook.server.http.runner import Site
@@ -83,13 +84,8 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     denials = _start_denial_events(api) if api and settings.events else None
     recorder = DecisionRecorder(metrics, denials)
     reviewer = Reviewer(policy, source, recorder, name_nodes=settings.name_nodes)
-    app = webhook_app(
-        reviewer,
-        recorder,
-        source.ready,
-        metrics,
-        demand_client_certificate=settings.client_ca is not None,
-    )
+    callers = _callers(settings, registration)
+    app = webhook_app(reviewer, recorder, source.ready, metrics, callers)
 
     log.info("daemonguard %s has %s", __version__, counted(len(policy.policy.rules), "rule"))
     if settings.audit:
@@ -142,6 +138,14 @@ def _certificate_keeper(
     namespace, _, name = secret.partition("/")
     watch = ObjectWatch(api, secrets_in(namespace), name).start()
     return PeriodicTask("keep the certificates", lambda: keeper.step_if_needed(watch, registration))
+
+
+def _callers(settings: Settings, registration: ObjectWatch | None) -> Callers:
+    paths = None
+    if registration and settings.managed_certificates:
+        paths = RegisteredPaths(registration)
+        repeat(RELOAD_SECONDS, PeriodicTask("follow the registration's path", paths.refresh))
+    return Callers(paths, demand_certificate=settings.client_ca is not None)
 
 
 def _start_denial_events(api: Api) -> denial_events.DenialRecorder:

@@ -15,6 +15,20 @@ labels:
   {{- include "daemonguard.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* With self-managed certificates, the replicas write `caBundle` and a secret `path`. */}}
+{{- define "daemonguard.clientConfig" -}}
+service:
+  namespace: {{ .Release.Namespace | quote }}
+  name: daemonguard
+  port: {{ .Values.ports.webhook }}
+  {{- if ne .Values.tls.source "self-managed" }}
+  path: /validate
+  {{- end }}
+{{- with .Values.tls.caBundle }}
+caBundle: {{ b64enc . }}
+{{- end }}
+{{- end }}
+
 {{/* Values that are each valid alone, but of which one would be ignored or break the other. */}}
 {{- define "daemonguard.checkValues" -}}
 {{- $tls := .Values.tls }}

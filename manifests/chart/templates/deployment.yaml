@@ -68,13 +68,14 @@ spec:
             {{- if .Values.tls.clientCA }}
             - --client-ca=/etc/daemonguard/client-ca/ca.crt
             {{- end }}
-            {{- if .Values.hideNodeNames }}
+            {{- /* A caller that is not verified could name any user, so no user is shown the nodes. */}}
+            {{- if or .Values.hideNodeNames (not (or $selfManaged .Values.tls.clientCA)) }}
             - --hide-node-names
             {{- end }}
             {{- with .Values.clusterName }}
             - {{ print "--cluster-name=" . | quote }}
             {{- end }}
-            {{- if (.Values.policyReports).enabled }}
+            {{- if .Values.policyReports.enabled }}
             - --policy-reports
             {{- end }}
             {{- range .Values.extraArgs }}

@@ -44,7 +44,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  {{- if (.Values.policyReports).enabled }}
+  {{- if .Values.policyReports.enabled }}
   - apiGroups: [wgpolicyk8s.io]
     resources: [policyreports]
     verbs: [get, list, create, update, delete]
@@ -52,7 +52,7 @@ rules:
     resources: [reports]
     verbs: [get, list, create, update, delete]
   {{- end }}
-  # To notice that the registration is gone, and to set caBundle if the certificates are ours.
+  # To notice that the registration is gone, and to set caBundle and the path if the certificates are ours.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [daemonguard]

@@ -22,14 +22,7 @@ webhooks:
     failurePolicy: {{ .Values.failurePolicy }}
     timeoutSeconds: {{ .Values.timeoutSeconds }}
     clientConfig:
-      service:
-        namespace: {{ .Release.Namespace | quote }}
-        name: daemonguard
-        port: {{ .Values.ports.webhook }}
-        path: /validate
-      {{- with .Values.tls.caBundle }}
-      caBundle: {{ b64enc . }}
-      {{- end }}
+      {{- include "daemonguard.clientConfig" . | nindent 6 }}
     rules:
       - apiGroups: [apps]
         apiVersions: [v1]

@@ -94,6 +94,7 @@ class TestWithAReplica:
             "ok endpoints Service daemonguard/daemonguard has 1 ready pod",
             "ok certificate trusted for daemonguard.daemonguard.svc",
             "ok permissions",
+            "ok callers verified by a secret path",
             "ok dry run",
             "ok replica",
         )
@@ -130,7 +131,9 @@ class TestWithAReplica:
 
     def test_a_wrong_ca(self, plane, change):
         last = len(plane.api.get(CLUSTER_ROLE)["rules"]) - 1  # the rule for the registration
-        change(CLUSTER_ROLE, f"/rules/{last}/verbs", ["get"])  # or the replica would mend it
+        change(
+            CLUSTER_ROLE, f"/rules/{last}/verbs", ["get", "watch"]
+        )  # or the replica would mend it
         stranger = as_secret_data({"ca": new_authority(datetime.now(UTC)).certificate_pem})
         change(REGISTRATION, "/webhooks/0/clientConfig/caBundle", stranger["ca"])
         assert_doctor_says(
@@ -153,7 +156,7 @@ class TestWithAReplica:
 
 @pytest.mark.parametrize(
     ("failure_policy", "effect"),
-    [("Ignore", "admitted unseen"), ("Fail", "connection refused")],
+    [("Ignore", "admitted unseen"), ("Fail", "/review/...?timeout=3s")],
 )
 def test_ready_pods_that_cannot_be_reached(plane, change, failure_policy, effect):
     change(REGISTRATION, "/webhooks/0/failurePolicy", failure_policy)

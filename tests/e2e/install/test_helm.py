@@ -19,6 +19,7 @@ from tests.support.installation import (
     daemon_set,
     helm,
     is_answered,
+    registered_path,
 )
 from webhook.tls.certificates import Pair, new_authority, new_leaf
 
@@ -86,10 +87,10 @@ def test_an_upgrade_changes_the_policy_and_keeps_the_certificates(control_plane,
     release(hideNodeNames=True)
     with Replica(plane, tmp_path) as replica:
         replica.wait_until(lambda: is_answered(plane))
-        certificates, bundle = plane.api.get(SECRET)["data"], ca_bundle(plane)
+        written = plane.api.get(SECRET)["data"], ca_bundle(plane), registered_path(plane)
         release(hideNodeNames=True, failurePolicy="Fail", policy={"text": NOWHERE})
-        assert (plane.api.get(SECRET)["data"], ca_bundle(plane)) == (certificates, bundle)
-        assert replica.log().count("set the caBundle") == 1
+        assert (plane.api.get(SECRET)["data"], ca_bundle(plane), registered_path(plane)) == written
+        assert replica.log().count("set the ") == 1
         assert plane.api.get(REGISTRATION)["webhooks"][0]["failurePolicy"] == "Fail"
 
         replica.sync_volumes()
@@ -101,7 +102,7 @@ def test_with_a_client_ca_only_the_api_server_gets_reviews(control_plane, releas
     release(tls={"clientCA": CLIENT_CA.certificate_pem.decode()})
     with Replica(control_plane, tmp_path) as replica:
         replica.wait_until(lambda: is_answered(control_plane))
-        assert replica.request("POST", "/validate", b"{}").status == 403
+        assert replica.request("POST", registered_path(control_plane), b"{}").status == 403
         assert replica.request("GET", "/healthz").status == 200
 
 
@@ -127,8 +128,9 @@ def test_a_secret_of_ones_own_is_served_and_can_be_renewed(control_plane, releas
         renewed = (certs / "tls.crt").read_bytes()
         replica.wait_until(lambda: replica.certificate(trusting=authority) == renewed)
         doctor = daemonguard("doctor", f"--kubeconfig={plane.kubeconfig}")
-    for subject in ("certificate", "permissions", "dry run"):
-        assert f"ok {subject}" in " ".join(doctor.output.split())
+        assert "--hide-node-names" in replica.container["args"]
+    for line in ("ok certificate", "ok permissions", "note callers not verified", "ok dry run"):
+        assert line in " ".join(doctor.output.split())
 
 
 def test_the_api_server_accepts_the_platform_options(control_plane, release):

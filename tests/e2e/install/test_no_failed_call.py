@@ -1,5 +1,6 @@
 """Two replicas behind the Service, under load through the API server."""
 
+import json
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 
 from tests.support.installation import (
+    CHART,
     HOST,
     MANIFESTS,
     REGISTRATION,
@@ -20,11 +22,16 @@ from tests.support.installation import (
     ServiceProxy,
     as_secret_data,
     ca_bundle,
+    daemon_set,
     files_in,
+    helm,
     is_answered,
+    registered_path,
     service_address,
 )
 from tests.support.processes import wait_until
+from tests.support.server import admission_review
+from webhook.cluster.secret_path import LIFETIME_SECONDS, is_fresh, new_secret_path
 from webhook.tls.certificates import Pair, new_leaf
 from webhook.tls.renewal import Keyring
 
@@ -32,11 +39,16 @@ CLIENTS = 4
 
 
 @pytest.fixture(scope="module")
-def plane(control_plane):
-    control_plane.kubectl("apply", "-k", MANIFESTS)
-    # These tests are about calls that break, not about a busy machine's slow ones.
-    patient = {"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 30}
-    control_plane.api.patch(REGISTRATION, [patient])
+def manifests(tmp_path_factory):
+    """These tests are about calls that break, not about a busy machine's slow ones."""
+    path = tmp_path_factory.mktemp("rendered") / "daemonguard.yaml"
+    path.write_text(helm("template", CHART, "-ndaemonguard", values={"timeoutSeconds": 30}).stdout)
+    return path
+
+
+@pytest.fixture(scope="module")
+def plane(control_plane, manifests):
+    control_plane.kubectl("apply", "-f", MANIFESTS / "namespace.yaml", "-f", manifests)
     return control_plane
 
 
@@ -52,7 +64,7 @@ def replicas(plane, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def proxy(plane, replicas):
-    with ServiceProxy(service_address(plane), [each.address for each in replicas]) as proxy:
+    with ServiceProxy(service_address(plane), [replica.address for replica in replicas]) as proxy:
         wait_until(lambda: is_answered(plane), "the API server's call")
         yield proxy
 
@@ -91,6 +103,47 @@ def shown(plane, replicas):
 def test_two_replicas_that_start_at_once_serve_one_certificate(plane, replicas):
     assert shown(plane, replicas) == {stored(plane).leaf.certificate_pem}
     assert "".join(replica.log() for replica in replicas).count("made an authority") == 1
+
+
+def status_at(replica, path):
+    review = json.dumps(admission_review(daemon_set("agent")))
+    return replica.request("POST", path, review).status
+
+
+def test_reviews_are_answered_only_at_the_registered_path(plane, replicas, proxy):
+    for replica in replicas:
+        assert status_at(replica, registered_path(plane)) == 200
+        assert status_at(replica, "/validate") == 403
+        assert status_at(replica, new_secret_path(time.time())) == 403
+        replica.wait_until(lambda replica=replica: status_at(replica, "/") == 403)
+
+
+def test_an_aging_path_is_replaced_and_holds_a_while_longer(plane, replicas, proxy):
+    first, aging = registered_path(plane), new_secret_path(time.time() - LIFETIME_SECONDS)
+    pointer = "/webhooks/0/clientConfig/service/path"
+    with no_failed_call(plane):
+        plane.api.patch(REGISTRATION, [{"op": "replace", "path": pointer, "value": aging}])
+        wait_until(lambda: registered_path(plane) != aging, "a new path")
+        served = len(replicas[0].decisions() + replicas[1].decisions())
+        wait_until(lambda: len(replicas[0].decisions() + replicas[1].decisions()) > served + 50)
+    latest = registered_path(plane)
+    assert latest != first
+    assert is_fresh(latest, time.time())
+    for replica in replicas:
+        assert status_at(replica, first) == status_at(replica, latest) == 200
+        told = replica.log() + replica.metrics_page() + json.dumps(replica.decisions())
+        assert "/review/" not in told
+
+
+@pytest.mark.parametrize("how", [[], ["--server-side"]], ids=["client-side", "server-side"])
+def test_applying_again_keeps_what_the_replicas_wrote_and_shows_no_drift(
+    plane, manifests, proxy, how
+):
+    written = plane.api.get(SECRET)["data"], ca_bundle(plane), registered_path(plane)
+    with no_failed_call(plane):
+        plane.kubectl("apply", *how, "-f", manifests)
+        assert plane.kubectl("diff", *how, "-f", manifests).stdout == ""
+    assert (plane.api.get(SECRET)["data"], ca_bundle(plane), registered_path(plane)) == written
 
 
 def test_an_aging_leaf_is_renewed(plane, replicas, proxy):

@@ -10,10 +10,10 @@ from tests.support import ROOT
 from tests.support.installation import (
     MANIFESTS,
     REGISTRATION,
-    SECRET,
     ca_bundle,
     daemon_set,
     is_answered,
+    registered_path,
 )
 from tests.support.processes import wait_until
 
@@ -124,15 +124,8 @@ class TestWithAReplica:
         assert len(wanted) > 5
         wait_until(lambda: all(name in replica.metrics_page() for name in wanted), str(wanted))
 
-    @pytest.mark.parametrize("how", [[], ["--server-side"]], ids=["client-side", "server-side"])
-    def test_applying_again_keeps_the_certificates(self, plane, how):
-        before = plane.api.get(SECRET)["data"]
-        plane.kubectl("apply", *how, "-k", MANIFESTS)
-        assert plane.api.get(SECRET)["data"] == before
-        wait_until(lambda: is_answered(plane))
-
     def test_the_way_out_works_and_a_new_registration_is_trusted_again(self, plane, replica):
-        before = ca_bundle(plane)
+        before, path = ca_bundle(plane), registered_path(plane)
         assert replica.metric("daemonguard_registered") == 1
         plane.kubectl("delete", "validatingwebhookconfiguration", "daemonguard")
         wait_until(lambda: not is_answered(plane))
@@ -140,6 +133,7 @@ class TestWithAReplica:
         plane.kubectl("apply", "-k", MANIFESTS)
         wait_until(lambda: is_answered(plane))
         assert ca_bundle(plane) == before
+        assert registered_path(plane) not in (path, "/")
 
     def test_the_overlay_in_the_guide_sets_the_image_and_the_policy(self, plane, replica, tmp_path):
         guide = (ROOT / "docs/recipes/install-with-kubectl.md").read_text()

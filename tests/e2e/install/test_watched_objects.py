@@ -20,7 +20,7 @@ from tests.support.installation import (
 )
 from tests.support.server import Server
 from tests.support.serving import POLICY
-from webhook.cluster.object_watch import POLL_SECONDS
+from webhook.server.assembly import RELOAD_SECONDS
 from webhook.tls.renewal import first_keyring
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
@@ -55,12 +55,7 @@ def reads_of_secrets(plane):
     )
 
 
-@pytest.mark.parametrize("may_watch", [True, False], ids=["watching", "with the rights of 0.1.0"])
-def test_certificates_from_the_future_and_a_deleted_registration_are_seen(
-    plane, tmp_path, may_watch
-):
-    if not may_watch:
-        allow_only(plane, ["get", "patch"])
+def test_certificates_from_the_future_and_a_deleted_registration_are_seen(plane, tmp_path):
     with Replica(plane, tmp_path) as replica:
         replica.wait_until(lambda: is_answered(plane))
         before = ca_bundle(plane)
@@ -71,17 +66,16 @@ def test_certificates_from_the_future_and_a_deleted_registration_are_seen(
 
         plane.api.delete(REGISTRATION)
         replica.wait_until(lambda: replica.metric("daemonguard_registered") == 0)
-        assert ("cannot watch daemonguard-certificates" in replica.log()) != may_watch
 
 
 def test_a_quiet_replica_does_not_read_the_secret_and_refills_its_folder(plane, tmp_path):
     def is_quiet():
         before = reads_of_secrets(plane)
-        time.sleep(2 * POLL_SECONDS)
+        time.sleep(2 * RELOAD_SECONDS)
         return reads_of_secrets(plane) == before > 0
 
     with Replica(plane, tmp_path) as replica:
-        replica.wait_until(is_quiet, "two polling periods without a read")
+        replica.wait_until(is_quiet, "two rounds without a read")
 
         shutil.rmtree(replica.cert_dir)
         replica.wait_until((replica.cert_dir / "tls.crt").exists)
@@ -94,7 +88,7 @@ def test_with_certificates_of_ones_own_the_metric_is_absent_while_unknown(plane,
     kubeconfig = plane.kubeconfig_for(plane.service_account_token("daemonguard", "daemonguard"))
     flags = f"--kubeconfig={kubeconfig}", "--webhook-configuration=daemonguard"
     with Server(tmp_path, POLICY, *flags) as server:
-        server.wait_for_log("cannot get daemonguard")
+        server.wait_for_log("cannot follow daemonguard")
         assert server.metric("daemonguard_registered") is None
         allow_only(plane, ["get", "watch"])
         server.wait_until(lambda: server.metric("daemonguard_registered") == 1)

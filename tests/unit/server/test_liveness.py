@@ -7,19 +7,20 @@ from werkzeug.test import Client
 from webhook.server.admission.recorder import DecisionRecorder
 from webhook.server.http import liveness
 from webhook.server.http.app import webhook_app
+from webhook.server.http.callers import Callers
 
 
 def test_healthz_fails_while_a_review_is_stuck(monkeypatch):
     clock, entered, released = [0], Event(), Event()
     monkeypatch.setattr(liveness, "time", SimpleNamespace(monotonic=lambda: clock[0]))
 
-    def respond(*_):
+    def respond(*_, **__):
         entered.set()
         released.wait(60)
         return b"{}"
 
     reviewer, recorder = SimpleNamespace(respond=respond), DecisionRecorder(None, None)
-    app = webhook_app(reviewer, recorder, Event(), None, demand_client_certificate=False)
+    app = webhook_app(reviewer, recorder, Event(), None, Callers())
 
     def health():
         return Client(app).get("/healthz").status_code

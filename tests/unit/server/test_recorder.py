@@ -15,6 +15,7 @@ from webhook.server.admission.recorder import Decided, DecisionRecorder
 from webhook.server.admission.review import Decision, parse_review
 from webhook.server.http.app import metrics_app, webhook_app
 from webhook.server.http.bodies import SMALL_BODY_BYTES
+from webhook.server.http.callers import Callers
 from webhook.server.metrics import Metrics
 from webhook.server.sources import FixedCluster
 
@@ -26,12 +27,12 @@ def site(monkeypatch):
     monkeypatch.setattr(recorder_module, "write_decision", lines.append)
     recorder = DecisionRecorder(metrics, None)
 
-    def respond(body, *_):
+    def respond(body, *_, **__):
         recorder.add(Decided(parse_review(body), Decision("deny", "no"), 0.001, False))
         return b"denied"
 
     reviewer = SimpleNamespace(respond=respond)
-    app = webhook_app(reviewer, recorder, Event(), metrics, demand_client_certificate=False)
+    app = webhook_app(reviewer, recorder, Event(), metrics, Callers())
 
     def start(padding=0):
         body = json.dumps(admission_review(DENIED)) + " " * padding
@@ -64,5 +65,5 @@ def test_a_large_review_is_not_kept_until_a_slow_caller_has_read_its_answer(site
 
 def test_a_fault_in_recording_is_logged_and_fails_no_call(site, monkeypatch, caplog):
     monkeypatch.setattr(recorder_module, "write_decision", lambda _: 1 / 0)
-    assert list(site.start()) == []
+    site.start().close()
     assert "cannot record a decision" in caplog.text

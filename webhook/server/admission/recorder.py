@@ -47,7 +47,7 @@ class DecisionRecorder:
         write_decision(_log_line(review, decision, seconds))
         if not is_probe:
             self._metrics.count_review(review, decision, seconds)
-        if self._denials and decision.verdict == "deny":
+        if self._denials and decision.verdict == "deny" and review.trusted:
             self._denials.add(review, decision)
 
 

@@ -28,6 +28,7 @@ class Review(NamedTuple):
     dry_run: bool
     new: Any
     old: Any
+    trusted: bool = True  # False if anyone may have sent it, so that `user` proves nothing
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"

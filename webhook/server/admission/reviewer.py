@@ -51,9 +51,11 @@ class Reviewer:
         self._name_nodes = name_nodes
         self._nodes = source.reflectors.get(NODE)
 
-    def respond(self, body: bytes | bytearray, query: str, arrived: float) -> bytes:
+    def respond(
+        self, body: bytes | bytearray, query: str, arrived: float, *, trusted: bool = True
+    ) -> bytes:
         """The answer to a body whose request `arrived` at that reading of `perf_counter`."""
-        review = parse_review(body)
+        review = parse_review(body)._replace(trusted=trusted)
         started, timeout_at = arrived, arrived + _timeout_in(query)
         if not (synced := self._source.synced.is_set()):
             synced = self._await_first_lists(arrived, timeout_at)
@@ -64,7 +66,7 @@ class Reviewer:
         if policy.reads_namespaces:
             seconds = min(NAMESPACE_WAIT_SECONDS, (deadline - time.perf_counter()) * 3 / 4)
             cluster = self._source.with_latest_namespace(review.namespace, seconds)
-        state = ReviewState(policy, cluster, self._name_nodes)
+        state = ReviewState(policy, cluster, self._name_nodes and trusted)
         decision = decide(review, state, deadline, small=small)
         if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
             decision = with_warning(decision, review, self._unparsable_nodes_warning(unparsable))

@@ -1,4 +1,4 @@
-"""Keeps the Secret, the registration's caBundle and this replica's files in step.
+"""Keeps the Secret, the registration's caBundle and path, and this replica's files in step.
 
 There is no leader. Every write names the version that was read, so of two replicas that act at
 once one wins, and the other reads again and adopts the result.
@@ -18,7 +18,7 @@ from webhook.cluster.registration import (
     read_secret,
     registration_from,
     secret_from,
-    write_ca_bundle,
+    write_client_config,
     write_secret,
 )
 from webhook.kube.raw import Json
@@ -66,7 +66,10 @@ class CertificateKeeper:
 
     def _is_up_to_date(self, secret: Json | None, registration: Json | None) -> bool:
         keyring = Keyring.from_files(secret_from(secret).files) if secret else None
-        if keyring is None or self._due(keyring, registration_from(registration)):
+        registered = registration_from(registration)
+        if keyring is None or self._due(keyring, registered):
+            return False
+        if registered and registered.needs_new_path(time.time()):
             return False
         return has_files(self._cert_dir, keyring.serving_files())
 
@@ -100,13 +103,22 @@ class CertificateKeeper:
                 write_secret(self._api, self._namespace, self._secret, files, secret.version)
                 keyring = renewal.keyring
                 log.info("%s, in Secret %s/%s", renewal.summary, self._namespace, self._secret)
-            if keyring and registration and not registration.carries(keyring.bundle):
-                write_ca_bundle(self._api, registration, keyring.bundle)
-                log.info("set the caBundle of %s", registration.name)
+            if keyring and registration:
+                self._update_registration(registration, keyring.bundle)
         finally:
             # Last, so that a pair is trusted before it is served.
             if keyring:
                 write_files(self._cert_dir, keyring.serving_files())
+
+    def _update_registration(self, registration: Registration, bundle: bytes) -> None:
+        now = time.time()
+        due = {
+            "caBundle": not registration.carries(bundle),
+            "path": registration.needs_new_path(now),
+        }
+        if fields := [field for field, is_due in due.items() if is_due]:
+            write_client_config(self._api, registration, bundle, now)
+            log.info("set the %s of %s", " and ".join(fields), registration.name)
 
     def _due(self, keyring: Keyring | None, registration: Registration | None) -> Renewal | None:
         now = datetime.now(UTC)
