@@ -31,6 +31,12 @@ QUIET = [
 ]
 MARKUP = '</script><img src=x onerror="document.title=1">{{7*7}}&amp;\N{SNOWMAN}'
 
+IS_ON_TOP = """(cell) => {
+    const { left, right, top, bottom } = cell.getBoundingClientRect();
+    const corners = [[left + 4, top + 4], [right - 4, bottom - 4]];
+    return corners.every((corner) => cell.contains(document.elementFromPoint(...corner)));
+}"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -217,8 +223,10 @@ def test_the_address_keeps_the_filter_and_the_cell(show):
         expect(each.locator("#panel .names code")).to_have_text(["gpu-2"])
 
 
-def test_an_address_from_another_report_shows_everything(show):
+def test_an_address_from_another_report_says_what_is_gone_and_shows_everything(show):
     page = show(address="#namespace=gone&show=x&ds=gone/agent&on=%zz")
+    for gone in ("namespace gone", "DaemonSet gone/agent", "column %zz"):
+        expect(page.locator("#notice")).to_contain_text(gone)
     expect(rows(page)).to_have_count(7)
     expect(page.locator("#panel")).to_contain_text("Choose a cell")
 
@@ -234,7 +242,9 @@ def test_totals_follow_the_filter_the_namespace_and_missed_only(show):
     page.get_by_label("Namespace").select_option("ml")
     expect(totals(page)).to_have_text(["No gaps"])
     page.get_by_label("Namespace").select_option("")
+    shares = page.locator("tbody th small").all_text_contents()
     page.get_by_label("Show", exact=True).select_option("missed")
+    expect(page.locator("tbody th small")).to_have_text(shares)
     expect(rows(page)).to_have_text(["monitoring/node-exporter", "logging/log-collector"])
     expect(columns(page)).to_have_text(["arm", "gpu"])
     expect(totals(page)).to_have_text(["5 nodes missed"])
@@ -326,9 +336,12 @@ def test_the_filter_takes_daemon_sets_pools_and_nodes(show):
     expect(rows(page)).to_have_count(7)
     # A pool, and also a part of a DaemonSet's name.
     page.fill("#filter", "gpu")
-    expect(columns(page).filter(has_text="gpu")).to_have_count(1)
-    expect(cell(page, "log-collector", "missed")).to_be_visible()
-    expect(rows(page).filter(has_text="ml/gpu-agent")).to_have_count(1)
+    expect(columns(page)).to_have_text(["gpu"])
+    expect(rows(page)).to_have_count(7)
+    expect(page.locator("#notice")).to_contain_text("Showing the pool gpu")
+    page.get_by_role("button", name="1 DaemonSet named like gpu").click()
+    expect(page.locator("#filter")).to_have_value("ds:gpu")
+    expect(rows(page)).to_have_text(["ml/gpu-agent"])
     page.fill("#filter", "no-such-thing")
     expect(page.locator("#shown")).to_have_text("Nothing matches")
     page.fill("#filter", "")
@@ -353,17 +366,58 @@ def test_markup_in_names_and_messages_stays_text(show, tmp_path):
 
 def test_on_a_phone_the_chosen_cell_stays_in_view(show):
     page = show(width=390)
-    on_top = """(cell) => {
-        const { left, right, top, bottom } = cell.getBoundingClientRect();
-        const at = (y) => document.elementFromPoint((left + right) / 2, y);
-        return at(top + 2) === cell && at(bottom - 2) === cell;
-    }"""
     cell(page, "ssd-cache", "covered").click()
     for key in ("End", "PageUp", "PageDown", "ArrowLeft"):
-        assert page.locator("[aria-current]").evaluate(on_top)
+        assert page.locator("[aria-current]").evaluate(IS_ON_TOP)
         expect(page.locator("#panel h3")).to_be_in_viewport()
         press(page, key)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_on_a_phone_the_focused_cell_is_never_behind_the_names(show):
+    page = show(width=390)
+    cell(page, "ssd-cache", "covered").focus()
+    for key in ("End", *["ArrowLeft"] * columns(page).count(), "PageUp"):
+        press(page, key)
+        assert page.locator(":focus").evaluate(IS_ON_TOP)
+
+
+def test_on_a_phone_a_column_of_many_pools_shows_the_cause(show, tmp_path):
+    nodes = [node(f"n{at}", "batch:NoSchedule", pool=f"batch-workers-{at}") for at in range(30)]
+    page = show(files(tmp_path, [*nodes, node("web"), daemon_set()], policy(EVERYWHERE)), width=390)
+    cell(page, "agent", "missed").click()
+    assert page.locator("#panel .title").bounding_box()["height"] < 80
+    expect(page.locator("#panel .why")).to_be_in_viewport()
+    expect(page.locator("#panel .pools")).to_contain_text("In 30 pools")
+
+
+def test_a_filter_finds_what_breaks_a_rule_and_a_cell_leads_with_its_denial(show):
+    page = show()
+    page.get_by_label("Show", exact=True).select_option("rules")
+    expect(rows(page).first).to_have_text("monitoring/node-exporter")
+    expect(rows(page).filter(has_text="log-collector")).to_have_count(0)
+    expect(columns(page)).to_have_text(["arm"])
+    cell(page, "node-exporter", "missed").click()
+    expect(page.locator("#panel .title + *")).to_contain_text("deny monitoring/node-exporter")
+
+
+def test_totals_and_cards_follow_a_namespace_and_a_node(show, tmp_path):
+    rule = {"name": "edr", "check": "running", "for": ["security/edr"], "nodes": "web"}
+    nodes = [node("a", pool="web"), node("b", pool="db"), node("c", pool="db")]
+    objects = [*nodes, daemon_set(status=(3, 3, 1, 0))]
+    page = show(files(tmp_path, objects, policy(rule, nodeSets={"web": "pool=web"})))
+    for query, namespace, expected in (
+        ("", "", ["1 absent", "2 pods not ready"]),
+        ("", "default", ["2 pods not ready"]),
+        ("a", "", ["1 absent", "up to 1 pod not ready"]),
+        ("b", "", ["up to 1 pod not ready"]),
+        ("edr", "", ["1 absent"]),
+    ):
+        page.fill("#filter", query)
+        page.get_by_label("Namespace").select_option(namespace)
+        expect(totals(page)).to_have_text(expected)
+        for cards in ("#agents .card", "article:has-text('security/edr')"):
+            expect(page.locator(f"{cards}:visible")).to_have_count(expected.count("1 absent"))
 
 
 def test_without_scripts_the_matrix_and_the_findings_remain(show):
@@ -390,8 +444,13 @@ def test_five_thousand_unlike_nodes_stay_small_and_readable(show, tmp_path):
     page.locator("td button:visible").first.click()
     reason = page.locator("#panel .reason").first
     count = int(reason.locator("b").inner_text().split()[0])
+    few = reason.locator("code").count()
     reason.get_by_role("button").click()
     expect(reason.locator("code")).to_have_count(count)
+    assert few < count
+    assert reason.bounding_box()["height"] < 800
+    reason.get_by_role("button", name="show fewer").click()
+    expect(reason.locator("code")).to_have_count(few)
 
 
 def test_a_thousand_findings_stay_small_and_whole(show, tmp_path):

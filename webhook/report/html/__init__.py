@@ -3,25 +3,27 @@
 import base64
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from importlib.resources import files
 from typing import NamedTuple
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from webhook.common.text import counted, printable
+from webhook.placement.bitsets import NodeSet
 from webhook.report import overhead, required
 from webhook.report.evidence import scope_text, taken_text
 from webhook.report.html.data import PageData
 from webhook.report.html.notes import notes_of
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
 from webhook.report.pools import pool_summaries
-from webhook.results.audit import Audit
+from webhook.results.audit import Audit, Audited
 from webhook.results.needs import ALL_STATES, FAULTS, Needs, State
 
 NEEDS = Needs(fix_for_each_finding=True, causes_of_states=ALL_STATES)
 
 # They make one module, in this order, and each uses only those before it.
-_SCRIPTS = ("nodes.js", "panel.js", "grid.js")
+_SCRIPTS = ("nodes.js", "filter.js", "panel.js", "grid.js")
 # With more causes and fixes than this, they travel compressed, to keep the page small.
 _MOST_PLAIN_CHARACTERS = 300_000
 
@@ -71,6 +73,7 @@ def render_audit(audit: Audit) -> bytes:
         row_notes=[notes for audited, notes in subjects if audited.node_states],
         packs_details=bool(matrix.rows) and length > _MOST_PLAIN_CHARACTERS,
         required=required,
+        required_on=partial(_required_on, audit),
         pools=pool_summaries(audit, in_full=True),
         overhead=overhead,
         limits=limits(audit),
@@ -90,6 +93,14 @@ def _resource(name: str) -> str:
 
 def _digest(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _required_on(audit: Audit, absent: Audited) -> NodeSet:
+    nodes = 0
+    for required_set in audit.required_sets:
+        if absent.daemon_set.key in required_set.absent:
+            nodes |= required_set.counted
+    return nodes
 
 
 def _totals(matrix: Matrix) -> Iterator[_Total]:

@@ -42,6 +42,9 @@ class PageData:
         """Keeps a text that is too long to stand in the page as it is."""
         return self._texts.index(text)
 
+    def nodes(self, nodes: NodeSet) -> int:
+        return self._sets.index(nodes)
+
     def packed(
         self, matrix: Matrix, fleet: Fleet, virtual: NodeSet, notes: Sequence[Sequence[Note]]
     ) -> str:
@@ -69,7 +72,6 @@ class PageData:
             "name": printable(str(daemon_set)),
             "breaksARule": row.audited.result.verdict != "admit",
             "unready": known.unready_by_status,
-            "expected": index(known.expected),
             "required": index(known.required),
             "reasons": list(self._first_reasons(row)),
             "allCauses": [self._reason("", it.message, it.nodes) for it in known.all_causes],

@@ -15,12 +15,12 @@ let shownByGroup = [];
 let chosen = null;
 let tabStop = null;
 
-const filterValues = () => Object.fromEntries(FIELDS.map((it) => [it, tools.elements[it].value]));
+const filterValues = () => Object.fromEntries(FIELDS.map((name) => [name, tools.elements[name].value]));
 const positionOf = (cell) => [cell.closest("tr").sectionRowIndex, cell.closest("td, th").cellIndex];
 const isShown = (cell) => cell && !cell.closest("[hidden]");
 const panelFloats = () => getComputedStyle(panel).position === "fixed";
 
-function drawRow(row, at, flags, isWhole) {
+function drawRow(row, at) {
   shownByGroup.forEach((nodes, group) => {
     const cell = cells[at][group + 1];
     cell.parentNode.hidden = !nodes.length;
@@ -32,56 +32,96 @@ function drawRow(row, at, flags, isWhole) {
     cell.setAttribute("aria-label", `${count} ${stateWords(state)}${isAllowed ? ", breaks no rule" : ""}`);
     byId(`meaning-${state}`).hidden = false;
   });
-  const expected = among(row.expected, flags);
-  const isServed = (node) => !["missed", "blocked", "not-ready"].includes(row.stateOn(node));
-  const served = Math.max(expected.filter(isServed).length - (isWhole ? row.unready : 0), 0);
-  tableRows[at].querySelector("small").textContent = `${served}/${expected.length}`;
 }
 
-function drawTotals(rows, nodes) {
+// A status counts pods and names no node, so on some of the nodes it gives only bounds.
+function unreadyOn(row, flags) {
+  const covered = allNodes.filter((node) => row.stateOn(node) === "covered");
+  const inside = among(covered, flags).length;
+  if (inside === covered.length) return { least: row.unready, most: row.unready };
+  return { least: Math.max(row.unready - (covered.length - inside), 0), most: Math.min(row.unready, inside) };
+}
+
+function drawTotal(state, amount, text, daemonSetCount) {
+  const total = byId(`total-${state}`);
+  total.hidden = !amount;
+  total.querySelector("b").textContent = text;
+  if (daemonSetCount) total.querySelector("small").textContent = counted(daemonSetCount, "DaemonSet");
+}
+
+function drawTotals({ rows, absentRows, nodes }, flags) {
+  const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+  drawTotal("absent", absentRows.length, `${absentRows.length} absent`);
   for (const state of data.faults) {
-    const ofPods = state === "not-ready";
-    const each = rows.map((row) => nodes.filter((node) => row.stateOn(node) === state));
-    const counts = each.map((own, at) => own.length + (ofPods ? rows[at].unready : 0));
-    const amount = ofPods ? counts.reduce((a, b) => a + b, 0) : new Set(each.flat()).size;
-    const total = byId(`total-${state}`);
-    total.hidden = !amount;
-    total.querySelector("b").textContent = `${counted(amount, ofPods ? "pod" : "node")} ${stateWords(state)}`;
-    total.querySelector("small").textContent = counted(counts.filter(Boolean).length, "DaemonSet");
+    const byRow = rows.map((row) => nodes.filter((node) => row.stateOn(node) === state));
+    const unnamed = rows.map((row) => (state === "not-ready" && row.unready ? unreadyOn(row, flags) : { least: 0, most: 0 }));
+    const counts = byRow.map((own, at) => own.length + unnamed[at].most);
+    const [amount, noun] = state === "not-ready" ? [sum(counts), "pod"] : [new Set(byRow.flat()).size, "node"];
+    const bound = unnamed.some(({ least, most }) => least < most) ? "up to " : "";
+    drawTotal(state, amount, `${bound}${counted(amount, noun)} ${stateWords(state)}`, counts.filter(Boolean).length);
   }
-  byId("total-none").hidden = true;
-  byId("total-none").hidden = !rows.length || !!document.querySelector(".totals > :not([hidden])");
-  byId("shown").value = rows.length
-    ? `${rows.length} of ${counted(daemonSets.length, "DaemonSet")}, ` +
-      `${nodes.length} of ${counted(allNodes.length, "node")}`
-    : "Nothing matches";
+  byId("total-none").hidden = !rows.length || !!document.querySelector(".totals > :not([hidden], #total-none)");
+  const share = `${rows.length} of ${counted(daemonSets.length, "DaemonSet")}`;
+  const nothing = absentRows.length ? "Only an absent DaemonSet matches" : "Nothing matches";
+  byId("shown").value = rows.length ? `${share}, ${nodes.length} of ${counted(allNodes.length, "node")}` : nothing;
+}
+
+// A card stays while one of its DaemonSets and one of its nodes is shown.
+function drawCards({ rows, absentRows, nodes }, flags) {
+  const subjects = [...rows, ...absentRows];
+  for (const subject of [...daemonSets, ...absent]) subject.article.hidden = !subjects.includes(subject);
+  for (const card of document.querySelectorAll("[data-daemon-sets]")) {
+    const isNamed = JSON.parse(card.dataset.daemonSets).some((name) => subjects.some((subject) => subject.name === name));
+    const isHere = nodes.length === allNodes.length || sets[card.dataset.nodes].some((node) => flags[node]);
+    card.hidden = !(isNamed && isHere);
+  }
+}
+
+// Where a word could mean several things, say which it was taken for, and offer the others.
+function drawReadings(query) {
+  const described = ({ kind, text, isWhole, things }) =>
+    isWhole && things.length === 1
+      ? `the ${KINDS[kind].noun} ${text}`
+      : `${counted(things.length, KINDS[kind].noun)} named like ${text}`;
+  const instead = (reading) => () => {
+    const words = wordsOf(query).map((word) => (word === reading.word ? `${reading.kind}:${word}` : word));
+    Object.assign(byId("filter"), { value: words.join(" ") }).focus();
+    refilter();
+  };
+  const lines = wordsOf(query).map(readingsOf).filter((readings) => readings.length > 1).map(([taken, ...others]) => {
+    const choices = others.map((reading) => button("link", described(reading), instead(reading)));
+    return element("p", "", `Showing ${described(taken)}. Or:`, ...choices);
+  });
+  byId("notice").replaceChildren(...lines);
 }
 
 function draw() {
-  const { rows, nodes } = narrowed(filterValues());
-  const flags = flagsOf(nodes);
-  shownByGroup = groups.map((group) => among(group.nodes, flags));
+  const shown = narrowed(filterValues());
+  const flags = flagsOf(shown.nodes);
+  shownByGroup = groups.map((group) => (shown.rows.length ? among(group.nodes, flags) : []));
   headings.forEach((heading, group) => {
     const [count, size] = [shownByGroup[group].length, groups[group].nodes.length];
     heading.hidden = !count;
     heading.querySelector("small").textContent = count < size ? `${count} of ${size}` : size;
   });
   daemonSets.forEach((row, at) => {
-    tableRows[at].hidden = articles[at].hidden = !rows.includes(row);
-    if (rows.includes(row)) drawRow(row, at, flags, nodes.length === allNodes.length);
+    tableRows[at].hidden = !shown.rows.includes(row);
+    if (!tableRows[at].hidden) drawRow(row, at);
   });
-  drawTotals(rows, nodes);
+  drawTotals(shown, flags);
+  drawCards(shown, flags);
+  drawReadings(filterValues().q);
   if (!isShown(tabStop)) stopAt(cells.flat().find(isShown));
 }
 
 // The chosen cell
 
-// A heading names two pools at most, so the panel names them all.
-function placeOf(nodes, group) {
-  if (nodes.length === 1) return data.names[nodes[0]];
+// A heading names two pools at most, so the panel has the list.
+function poolsBlock(nodes, group) {
   const flags = flagsOf(nodes);
-  const names = pools.filter((pool) => pool.nodes.some((it) => flags[it])).map(({ name }) => name);
-  return names.every((name) => group.name.includes(name)) ? group.name : `${group.name}: ${names.join(", ")}`;
+  const names = pools.filter((pool) => pool.nodes.some((node) => flags[node])).map(({ name }) => name);
+  if (names.every((name) => group.name.includes(name))) return [];
+  return [element("div", "pools", element("b", "", `In ${counted(names.length, "pool")}`), nameList(names, "pool"))];
 }
 
 function choose(cell) {
@@ -92,22 +132,33 @@ function choose(cell) {
   stopAt(cell);
   const [at, column] = positionOf(cell);
   const [row, nodes] = [daemonSets[at], shownByGroup[column - 1]];
-  const where = element("p", "quiet", nodes ? `on ${placeOf(nodes, groups[column - 1])}` : "all its findings");
+  const group = groups[column - 1];
+  const where = element("p", "quiet", nodes ? `on ${nodes.length === 1 ? data.names[nodes[0]] : group.name}` : "all its findings");
   const close = button("close", "Close", dismiss);
   const title = element("div", "title", close, element("h3", "", row.name), where);
-  panel.replaceChildren(title, ...(nodes ? cellBlocks(row, nodes) : daemonSetBlocks(row)));
-  const count = row.noteNodes.length;
-  if (nodes && count) {
-    const label = `${counted(count, "note")} on this DaemonSet`;
+  panel.replaceChildren(title, ...(nodes ? [...cellBlocks(row, nodes), ...poolsBlock(nodes, group)] : daemonSetBlocks(row)));
+  if (nodes && row.notes.length) {
+    const denials = row.violations.filter(({ severity }) => severity === "deny").length;
+    const label = `All about this DaemonSet${denials ? `: ${counted(denials, "denial")}` : ""}`;
     panel.append(button("link", label, () => (cells[at][0].focus(), open(cells[at][0]))));
   }
   panel.scrollTop = 0;
 }
 
+// The names and the headings stay in place, and the panel may float, all of them over the cells.
 function reveal(cell) {
   cell.scrollIntoView({ block: "nearest", inline: "nearest" });
+  const [own, corner] = [cell, table.querySelector("th")].map((part) => part.getBoundingClientRect());
+  const behindNames = cell.closest("td") ? Math.min(own.left - corner.right - 4, 0) : 0;
+  table.parentNode.scrollBy(behindNames, Math.min(own.top - corner.bottom - 4, 0));
   const covered = cell.getBoundingClientRect().bottom - panel.getBoundingClientRect().top;
   if (panelFloats() && covered > -12) scrollBy(0, covered + 12);
+}
+
+function refilter() {
+  draw();
+  choose(chosen);
+  writeAddress();
 }
 
 function open(cell) {
@@ -133,14 +184,22 @@ function writeAddress() {
 
 function readAddress() {
   const view = new URLSearchParams(location.hash.slice(1));
+  const gone = [];
   for (const name of FIELDS) {
     const field = tools.elements[name];
     field.value = view.get(name) ?? "";
-    if (field.selectedIndex < 0) field.selectedIndex = 0;
+    if (field.selectedIndex < 0) {
+      gone.push(`the ${name === "show" ? "view" : name} ${view.get(name)}`);
+      field.selectedIndex = 0;
+    }
   }
   draw();
   const at = daemonSets.findIndex(({ name }) => name === view.get("ds"));
-  choose(cells[at]?.[columnKeys.indexOf(view.get("on") ?? "")]);
+  const column = columnKeys.indexOf(view.get("on") ?? "");
+  if (view.has("ds") && at < 0) gone.push(`the DaemonSet ${view.get("ds")}`);
+  if (column < 0) gone.push(`the column ${view.get("on")}`);
+  if (gone.length) byId("notice").append(element("p", "", `The link names what this report does not have: ${gone.join(", ")}.`));
+  choose(cells[at]?.[Math.max(column, 0)]);
   if (chosen) reveal(chosen);
 }
 
@@ -176,8 +235,8 @@ table.addEventListener("keydown", (event) => {
   const line = steps[0] ? cells.map((row) => row[column]) : cells[at];
   const cell = moved(line, event.target, steps[0] || steps[1]);
   stopAt(cell);
-  cell.focus();
-  if (chosen) open(cell);
+  cell.focus({ preventScroll: true });
+  (chosen ? open : reveal)(cell);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -191,11 +250,7 @@ document.addEventListener("keydown", (event) => {
 
 table.addEventListener("click", ({ target }) => target.closest("button") && open(target.closest("button")));
 tools.addEventListener("submit", (event) => event.preventDefault());
-tools.addEventListener("input", () => {
-  draw();
-  choose(chosen);
-  writeAddress();
-});
+tools.addEventListener("input", refilter);
 addEventListener("hashchange", readAddress);
 
 for (const cell of cells.flat()) cell.tabIndex = -1;

@@ -11,8 +11,6 @@ const WITHOUT_A_RULE = {
   "not-ready": "No change of placement mends this: see the pod's Events and logs.",
 };
 
-const articles = [...document.querySelectorAll("article.of-row")];
-
 for (const packed of document.querySelectorAll("[data-text]")) {
   packed.textContent = data.texts[packed.dataset.text];
 }
@@ -29,24 +27,31 @@ function button(className, label, action) {
   return made;
 }
 
-// The first few, and a button that puts the rest in its own place.
+// The first few, and a button that unfolds the rest and folds it again.
 function someOf(things, few, noun, show) {
   const shown = things.slice(0, few).map(show);
   if (things.length <= few) return shown;
-  const more = button("link", `and ${counted(things.length - few, `more ${noun}`)}`, () => {
-    const rest = things.slice(few).map(show);
-    more.replaceWith(...rest);
-    rest[0].tabIndex = -1;
-    rest[0].focus({ preventScroll: true });
+  const label = `and ${counted(things.length - few, `more ${noun}`)}`;
+  let rest = null;
+  const toggle = button("link", label, () => {
+    rest?.remove();
+    rest = rest ? null : element("div", "rest", ...things.slice(few).map(show));
+    toggle.after(rest ?? "");
+    toggle.textContent = rest ? "show fewer" : label;
+    toggle.ariaExpanded = !!rest;
   });
-  return [...shown, more];
+  toggle.ariaExpanded = false;
+  return [...shown, toggle];
+}
+
+function nameList(names, noun) {
+  const few = Math.ceil(CHARACTERS_AT_FIRST / (names[0].length + 4));
+  return element("div", "names", ...someOf(names, few, noun, (name) => element("code", "", name)));
 }
 
 const quoted = (word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 function reasonBlock(row, { state, why, nodes }) {
-  const names = nodes.map((node) => data.names[node]);
-  const few = Math.ceil(CHARACTERS_AT_FIRST / (names[0].length + 4));
   const flags = flagsOf(nodes);
   const ofAll = (cause) => cause.nodes.length >= nodes.length && among(cause.nodes, flags).length === nodes.length;
   const others = row.allCauses.filter((cause) => cause.why !== why && ofAll(cause));
@@ -57,13 +62,13 @@ function reasonBlock(row, { state, why, nodes }) {
     element("b", "", element("span", `mark ${state}`), title),
     element("p", "why", why || byId(`meaning-${state}`).title),
     ...others.map((cause) => element("p", "quiet", `and ${cause.why}`)),
-    element("div", "names", ...someOf(names, few, "node", (name) => element("code", "", name))),
+    nameList(nodes.map((node) => data.names[node]), "node"),
   );
 }
 
 // For each state with a gap that no finding is about: why there is no fix, and where to go on.
 function withoutARule(row, gaps) {
-  const objected = flagsOf(row.objections.flat());
+  const objected = flagsOf(row.notes.flatMap((note) => note.gaps));
   return data.faults.flatMap((state) => {
     const nodes = gaps.filter((gap) => gap.state === state).flatMap((gap) => gap.nodes);
     const free = nodes.filter((node) => !objected[node]);
@@ -79,29 +84,46 @@ function withoutARule(row, gaps) {
   });
 }
 
-const notesOf = (row) => [...articles[daemonSets.indexOf(row)].querySelectorAll(".note")];
+const headlineOf = (note) => note.block.firstElementChild.cloneNode(true);
 
-// A gap comes with the findings that object to it, and so with no other gap's fix.
+// What a note says beyond its headline and the causes, which the cell shows by itself.
+function adviceOf(note) {
+  const advice = note.block.cloneNode(true);
+  for (const repeated of advice.querySelectorAll(".count")) repeated.remove();
+  advice.querySelector("ul:not(:has(li))")?.remove();
+  advice.firstElementChild.replaceChildren(advice.querySelector("cite"));
+  return advice.childElementCount > 1 ? [advice] : [];
+}
+
+// Denials and warnings lead. A gap comes with the findings that object to it, and no other gap's fix.
 function cellBlocks(row, nodes) {
   const flags = flagsOf(nodes);
   const own = row.reasons
     .map((reason) => ({ ...reason, nodes: among(reason.nodes, flags) }))
     .filter((reason) => reason.nodes.length);
   const gaps = own.filter(({ state }) => data.faults.includes(state));
-  const concerned = gaps.length ? row.objections : row.noteNodes;
-  const notes = notesOf(row).filter((_, at) => concerned[at]?.some((node) => flags[node]));
-  const blocks = (some) => someOf(some, REASONS_AT_FIRST, "cause", (it) => reasonBlock(row, it));
-  const about = [...notes.map((note) => note.cloneNode(true)), ...withoutARule(row, gaps)];
-  for (const note of about) note.classList.add("of-cell");
+  const isHere = (note) => note.nodes.some((node) => flags[node]);
+  const leading = row.violations.filter((note) => isHere(note) || !note.nodes.length);
+  const remarks = row.notes.filter((note) => !leading.includes(note) && isHere(note));
+  const blocks = (some) => someOf(some, REASONS_AT_FIRST, "cause", (reason) => reasonBlock(row, reason));
   const others = blocks(own.filter((reason) => !gaps.includes(reason)));
-  const unready = `Its status counts ${counted(row.unready, "pod")} missing or not Ready, and does not say where. An audit with --pods does.`;
-  const caveat = row.unready && own.some(({ state }) => state === "covered");
-  const rest = caveat ? [...others, element("p", "quiet", unready)] : others;
-  return gaps.length ? [...blocks(gaps), ...about, ...rest] : [...rest, ...about];
+  if (row.unready && own.some(({ state }) => state === "covered")) {
+    const count = `Its status counts ${counted(row.unready, "pod")} missing or not Ready`;
+    others.push(element("p", "quiet", `${count}, and does not say where. An audit with --pods does.`));
+  }
+  const remarked = (note) => note.gaps.length || !gaps.length;
+  return [
+    ...(leading.length ? [element("div", "note", ...leading.map(headlineOf))] : []),
+    ...blocks(gaps),
+    ...leading.flatMap(adviceOf),
+    ...withoutARule(row, gaps),
+    ...others,
+    ...remarks.filter(remarked).map((note) => note.block.cloneNode(true)),
+  ];
 }
 
 function daemonSetBlocks(row) {
-  const notes = notesOf(row).map((note) => note.cloneNode(true));
+  const notes = [...new Set([...row.violations, ...row.notes])].map((note) => note.block.cloneNode(true));
   return notes.length ? notes : [element("p", "quiet", "Nothing to report.")];
 }
 
