@@ -11,7 +11,7 @@ from benchmarks.clusters import clusters
 from benchmarks.command_line import command_line
 from benchmarks.contenders import HERE, Contenders
 from benchmarks.growth import growth
-from benchmarks.live import live
+from benchmarks.live import churn, live
 from benchmarks.namespaces import namespaces
 from benchmarks.recovery import recovery
 from benchmarks.reviews import by_fleet_size, many_clients
@@ -34,6 +34,7 @@ PARTS = (
     "namespaces",
     "recovery",
     "live",
+    "churn",
 )
 
 
@@ -82,14 +83,15 @@ def main(
             "rollouts": lambda: rollouts(contenders),
             "namespaces": lambda: namespaces(contenders),
             "recovery": lambda: recovery(contenders),
-            "live": lambda: live(contenders, churn_seconds),
+            "live": lambda: live(contenders),
+            "churn": lambda: churn(contenders, churn_seconds),
         }
         for part in parts or PARTS:
             click.echo(f"measuring: {part}", err=True)
             figures[part] = measurements[part]()
             saved.write_text(json.dumps(figures, indent=1))
     click.echo(tables(figures))
-    if figures.keys() >= {"reviews", "live"}:
+    if figures.keys() >= {"reviews", "churn"}:
         plot(figures, into / "performance.png")
 
 

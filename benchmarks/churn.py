@@ -1,11 +1,14 @@
-"""A server that watches 5,000 real nodes while they change, and answers reviews meanwhile."""
+"""A server that watches 5,000 real nodes while they join, leave and change, and answers reviews meanwhile."""
 
 import multiprocessing
 import statistics
 import threading
 import time
+from collections import deque
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import cycle
 
+from benchmarks import fleets
 from benchmarks.contenders import THREE_RULES, Contenders, Running
 from benchmarks.fleets import Raw
 from benchmarks.timing import Client, Target, denied_bodies, p99
@@ -13,6 +16,8 @@ from tests.support.control_plane import ControlPlane
 from tests.support.faulty_proxy import FaultyProxy
 
 CHANGES_A_SECOND = 100
+# Of those changes, so many replace a node: one joins and another leaves.
+REPLACEMENTS_A_SECOND = 10
 REVIEWS_A_SECOND = 50
 RELIST_EVERY_SECONDS = 30
 _GONE = b'{"type":"ERROR","object":{"kind":"Status","code":410,"message":"too old"}}\n'
@@ -38,7 +43,7 @@ def under_churn(
             proxy.paths.clear()
             reviews = client.submit(_review_steadily, [running.target, floor.target], seconds)
             with ThreadPoolExecutor(8) as pool:
-                changes = _relabel_steadily(plane, names, seconds, pool, expire, running)
+                changes = _change_steadily(plane, names, seconds, pool, expire, running)
             times, floor_times = reviews.result()
     first_pages = [
         p for p in proxy.paths if "/nodes?" in p and "watch" not in p and "continue" not in p
@@ -55,7 +60,7 @@ def under_churn(
     }
 
 
-def _relabel_steadily(
+def _change_steadily(
     plane: ControlPlane,
     names: list[str],
     seconds: float,
@@ -63,12 +68,21 @@ def _relabel_steadily(
     expire: threading.Event,
     running: Running,
 ) -> Raw:
-    """Each change is to a label, so none can be dropped as a heartbeat."""
+    """No change can be dropped as a heartbeat, and each replacement costs a whole new index."""
+    # The last nodes are replaced and the others relabelled, so that no patch meets a deleted node.
+    names, replaceable = names[:-500], deque(names[-500:])
+    newcomers = cycle(fleets.nodes(100, whole=True, seed=1))
     started, pending, megabytes = time.monotonic(), [], []
     for number in range(int(seconds * CHANGES_A_SECOND)):
         time.sleep(max(0, started + number / CHANGES_A_SECOND - time.monotonic()))
-        patch = {"metadata": {"labels": {"example.com/image": f"next-{number // len(names)}"}}}
-        pending.append(pool.submit(_patch, plane, names[number % len(names)], patch))
+        if number % (CHANGES_A_SECOND // REPLACEMENTS_A_SECOND):
+            patch = {"metadata": {"labels": {"example.com/image": f"next-{number // len(names)}"}}}
+            pending.append(pool.submit(_patch, plane, names[number % len(names)], patch))
+        else:
+            replaceable.append(name := f"joined-{number}")
+            pending.append(
+                pool.submit(_replace, plane, replaceable.popleft(), name, next(newcomers))
+            )
         second, rest = divmod(number, CHANGES_A_SECOND)
         if not rest:
             megabytes.append(running.megabytes())
@@ -81,6 +95,12 @@ def _relabel_steadily(
 
 def _patch(plane: ControlPlane, name: str, patch: Raw) -> None:
     plane.api.patch(f"/api/v1/nodes/{name}", patch)
+
+
+def _replace(plane: ControlPlane, leaving: str, joining: str, like: Raw) -> None:
+    labels = like["metadata"]["labels"] | {"kubernetes.io/hostname": joining}
+    plane.api.create(like | {"metadata": like["metadata"] | {"name": joining, "labels": labels}})
+    plane.api.delete(f"/api/v1/nodes/{leaving}")
 
 
 def _review_steadily(targets: list[Target], seconds: float) -> list[list[float]]:

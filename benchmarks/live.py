@@ -4,7 +4,9 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
 
 from benchmarks import daemonsets, fleets
@@ -25,7 +27,22 @@ params.spec.taints.all(taint, taint.key.startsWith('node.kubernetes.io/') ||
 """
 
 
-def live(contenders: Contenders, churn_seconds: float) -> Raw:
+def live(contenders: Contenders) -> Raw:
+    with _large_cluster() as (plane, _):
+        return {
+            "start": _start(contenders, plane),
+            "memory": _memory(contenders, plane),
+            "apply": _apply(contenders, plane),
+        }
+
+
+def churn(contenders: Contenders, seconds: float) -> Raw:
+    with _large_cluster() as (plane, names):
+        return under_churn(contenders, plane, names, seconds)
+
+
+@contextmanager
+def _large_cluster() -> Iterator[tuple[ControlPlane, list[str]]]:
     nodes = list(fleets.nodes(5000, whole=True))
     with ControlPlane() as plane:
         plane.api.create(
@@ -33,13 +50,7 @@ def live(contenders: Contenders, churn_seconds: float) -> Raw:
         )
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(plane.api.create, [*nodes, *islice(daemonsets.admitted(), 100)]))
-        names = [node["metadata"]["name"] for node in nodes]
-        return {
-            "start": _start(contenders, plane),
-            "memory": _memory(contenders, plane),
-            "apply": _apply(contenders, plane),
-            "churn": under_churn(contenders, plane, names, churn_seconds),
-        }
+        yield plane, [node["metadata"]["name"] for node in nodes]
 
 
 def _start(contenders: Contenders, plane: ControlPlane) -> dict[str, float]:

@@ -27,7 +27,7 @@ def tables(figures: Raw) -> str:
     if stages := figures.get("stages"):
         rows = [(name, f"{microseconds:.0f}") for name, microseconds in stages.items()]
         parts.append(_table(("Stage", "Microseconds"), rows))
-    if churn := figures.get("live", {}).get("churn"):
+    if churn := figures.get("churn"):
         counts = ("changes a second", "relists", "reviews")
         rows = [(key, f"{churn[key]:,.0f}") for key in counts]
         rows += [(f"{key}, ms", f"{churn[key]:.1f}") for key in ("median", "p99", "floor p99")]
@@ -95,6 +95,8 @@ def _goals(figures: Raw) -> Iterator[Goal]:
         yield _at_most(what, worst["seconds"] * 1000, TIMEOUT_SECONDS * 1000, "the timeout", 0.6)
     if "live" in figures:
         yield from _live_goals(figures["live"])
+    if "churn" in figures:
+        yield from _churn_goals(figures["churn"])
     if peak := figures.get("namespaces"):
         measured = f"{peak['with']:.0f} MB at most, and {peak['without']:.0f} MB without them"
         yield "Memory with 2,000 namespaces", measured, "under 150 MB", peak["with"] < 150
@@ -124,13 +126,11 @@ def _goals(figures: Raw) -> Iterator[Goal]:
         yield "100 clients at once", f"{errors} errors", "no error", not errors
 
 
-def _live_goals(live: Raw) -> Iterator[Goal]:
-    start, churn, samples = live["start"], live["churn"], live["churn"]["megabytes"]
-    yield _at_most("p99 under churn", churn["p99"], churn["floor p99"], "the floor's", 1.5)
-    opa = min(live["memory"]["opa"], live["memory"]["opa, default store"])
-    peak = max(samples)
-    measured = f"{live['memory']['daemonguard']:.0f} MB idle, {peak:.0f} MB at most under churn"
-    yield "Memory, 5,000 live nodes", measured, "under 150 MB and OPA's", peak < min(150, opa)
+def _churn_goals(churn: Raw) -> Iterator[Goal]:
+    what = "The slowest review while nodes join and leave"
+    yield _at_most(what, churn["worst"], TIMEOUT_SECONDS * 1000, "the timeout", 0.1)
+    samples = churn["megabytes"]
+    yield "Memory under churn", f"{max(samples):.0f} MB at most", "under 150 MB", max(samples) < 150
     fifth = len(samples) // 5
     early, late = mean(samples[fifth : 2 * fifth]), mean(samples[-fifth:])
     measured = f"{early:.1f} MB in the second fifth, {late:.1f} MB in the last"
@@ -140,6 +140,12 @@ def _live_goals(live: Raw) -> Iterator[Goal]:
         "flat, within 3%",
         late < early * 1.03,
     )
+
+
+def _live_goals(live: Raw) -> Iterator[Goal]:
+    start, ours = live["start"], live["memory"]["daemonguard"]
+    opa = min(live["memory"]["opa"], live["memory"]["opa, default store"])
+    yield "Memory, 5,000 live nodes", f"{ours:.0f} MB", "under OPA's", ours < opa
     ready = start["launch to ready"] - start["imports"]
     yield _at_most(
         "Ready, imports aside", ready, start["kubectl get --raw"], "`kubectl get --raw`", 3
@@ -163,7 +169,7 @@ def plot(figures: Raw, path: Path) -> None:
     latency.set_xticks(SIZES, [f"{size:,}" for size in SIZES])
     latency.yaxis.set_major_formatter("{x:g}")
     latency.legend(frameon=False)
-    samples = figures["live"]["churn"]["megabytes"]
+    samples = figures["churn"]["megabytes"]
     memory.plot([second / 60 for second in range(len(samples))], samples)
     memory.set(
         title="Memory, 5,000 nodes under churn", xlabel="minutes", ylabel="MB", ylim=(0, 150)

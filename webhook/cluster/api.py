@@ -6,8 +6,6 @@ missing field fails a whole list.
 
 from __future__ import annotations
 
-import itertools
-import math
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -40,10 +38,6 @@ MAX_RETRY_AFTER = 30
 # A command gives up when the API server has throttled one page of a list for this long.
 THROTTLED_PAGE_SECONDS = 120
 # More than any one object can be. A larger page is requested again with a lower limit.
-# No other thread runs while a page is parsed, which for this many nodes takes under a millisecond.
-SMALL_PAGE = 15
-QUICK_PAGE_SECONDS = 0.025
-_PAGES_TIMED = 3
 MAX_ANSWER_BYTES = 32 * 2**20
 
 
@@ -153,8 +147,8 @@ class Api:
         group = kind.api_version.partition("/")[0]
         try:
             # The preferred version comes first.
-            for each in self.request("GET", f"/apis/{group}").get("versions") or ():
-                version = each.get("groupVersion")
+            for offered in self.request("GET", f"/apis/{group}").get("versions") or ():
+                version = offered.get("groupVersion")
                 served = self.request("GET", f"/apis/{version}").get("resources") or ()
                 if any(resource.get("name") == kind.plural for resource in served):
                     # Under a version that we do not know, the list gets ours or fails.
@@ -168,33 +162,26 @@ class Api:
                 raise
         raise NotInstalledError(HTTPStatus.NOT_FOUND, f"{kind.plural} are not installed")
 
-    def pages(
-        self, kind: Kind, size: int, retry: Retry = _wait_while_throttled, *, gently: bool = False
-    ) -> Iterator[Json]:
+    def pages(self, kind: Kind, size: int, retry: Retry = _wait_while_throttled) -> Iterator[Json]:
         """One consistent list. It names no resourceVersion, since "0" would ignore the limit.
 
         A page that fails is asked for again after `retry`, so the earlier pages are not lost.
-        With `gently`, pages are small for as long as many of them cost little.
         """
         if kind.custom:
             self._discover(kind)
         path = self._paths.get(kind, kind.path)
         position: dict[str, str] = {}
-        asked_at, quickest = time.monotonic(), math.inf
-        for count in itertools.count():
-            gently &= count < _PAGES_TIMED or quickest < QUICK_PAGE_SECONDS
-            limit = min(size, SMALL_PAGE) if gently else size
+        asked_at = time.monotonic()
+        while True:
             try:
-                query: Query = {"limit": limit, **kind.query, **position}
+                query: Query = {"limit": size, **kind.query, **position}
                 page = self._read(_Request("GET", path, query, READ_SECONDS))
             except ApiError as error:
-                gently = False
                 if isinstance(error, _TooLargeError) and size > 1:
                     size = max(1, size // 8)
                 else:
                     retry(error, time.monotonic() - asked_at)
                 continue
-            quickest = min(quickest, time.monotonic() - asked_at)
             token = page.get("metadata", {}).get("continue")
             yield page
             if not token:

@@ -11,7 +11,6 @@ from webhook.cluster.api import Api
 from webhook.cluster.deletions import Deletions
 from webhook.cluster.watch import Reflector
 from webhook.common.deep_json import holds_more_than
-from webhook.common.right_of_way import in_bursts
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
 from webhook.kube.raw import Json, field_at
@@ -131,8 +130,7 @@ class LiveCluster:
         }
         for kind, _ in revisions.items() - self._revisions.items():
             objects = self._reflectors[kind].objects.copy()
-            with in_bursts():
-                self._indexes[kind] = indexed(kind, objects, self._indexes.get(kind))
+            self._indexes[kind] = indexed(kind, objects, self._indexes.get(kind))
         # From the DaemonSets that are published with it, so that none is ever in neither.
         existing = self._indexes.get(kinds.DAEMON_SET)
         deleted = {} if existing is None else self._deletions.recent(existing, time.monotonic())

@@ -15,7 +15,6 @@ from typing import Generic, TypeVar
 
 from webhook.cluster.api import Api, ApiError, BadAnswerError, NotInstalledError
 from webhook.common.errors import InputError
-from webhook.common.right_of_way import give_way, step_aside
 from webhook.common.text import shortened
 from webhook.kube.kinds import Kind
 from webhook.kube.raw import Json, first_fault
@@ -135,17 +134,11 @@ class Reflector(Generic[Model]):
         objects: dict[Key, Model] = {}
         unparsable: dict[Key, str] = {}
         listed_at = None
-        # Reviews wait for the first list, and go on during a later one.
-        retry, again = partial(self._retry_page, stopping), bool(self.revision)
-        for page in self._api.pages(self.kind, PAGE_SIZE, retry, gently=again):
+        for page in self._api.pages(self.kind, PAGE_SIZE, partial(self._retry_page, stopping)):
             listed_at = listed_at or time.monotonic()  # All pages show the moment of the first.
             version = page["metadata"]["resourceVersion"]
             for raw in page.pop("items", None) or ():
                 self._store(raw, objects, unparsable)
-                if again:
-                    step_aside()
-            if again:
-                give_way()
         changed = not self.revision or (objects, unparsable) != (self.objects, self.unparsable)
         self.objects, self.unparsable = objects, unparsable
         self._synced_at = listed_at or self._synced_at
@@ -166,7 +159,6 @@ class Reflector(Generic[Model]):
         seconds = max(1, int(min(longest, self._max_staleness / 3)))
         started = time.monotonic()
         for event in self._api.watch(self.kind, self._resource_version, seconds):
-            step_aside()
             self._handle_event(event["type"], event["object"])
             self._resource_version = event["object"]["metadata"]["resourceVersion"]
             if confirmed:  # Otherwise it may be the first of many that we have missed.

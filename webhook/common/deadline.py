@@ -1,8 +1,7 @@
 """A time limit for a computation, which its loops look at by calling `check`."""
 
-import math
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
 from time import perf_counter, thread_time
@@ -18,43 +17,28 @@ class OutOfTime(BaseException):
     """Not an Exception: code that turns a fault into "unchecked", and so admits, lets it pass."""
 
 
-class Limit(ABC):
-    """Holds for this thread in a `with` block, and replaces that of an enclosing block."""
-
-    moment: float  # on the clock of `time.perf_counter`
-
-    @abstractmethod
-    def on_passed(self) -> None: ...
-
-    def __enter__(self) -> None:
-        self._token = _limit.set(self)
-
-    def __exit__(self, *_error: object) -> None:
-        _limit.reset(self._token)
+# The readings of `perf_counter` and of `thread_time` that must both have passed.
+_limit: ContextVar[tuple[float, float] | None] = ContextVar("deadline", default=None)
 
 
-_limit: ContextVar[Limit | None] = ContextVar("deadline", default=None)
-
-
-class until(Limit):  # noqa: N801 (a context manager)
-    """After `moment`, `check` raises OutOfTime. None lifts the limit.
+@contextmanager
+def until(moment: float | None, *, after_using: float = 0) -> Iterator[None]:
+    """After `moment`, `check` raises OutOfTime in this thread. None lifts an enclosing limit.
 
     The block may run on until it has had `after_using` seconds of the processor.
     """
-
-    def __init__(self, moment: float | None, *, after_using: float = 0) -> None:
-        self.moment = math.inf if moment is None else moment
-        self._used_up_at = after_using and thread_time() + after_using
-
-    def on_passed(self) -> None:
-        if thread_time() >= self._used_up_at:
-            raise OutOfTime
+    used_up_at = after_using and thread_time() + after_using
+    token = _limit.set(None if moment is None else (moment, used_up_at))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def check() -> None:
     limit = _limit.get()
-    if limit is not None and perf_counter() >= limit.moment:
-        limit.on_passed()
+    if limit is not None and perf_counter() >= limit[0] and thread_time() >= limit[1]:
+        raise OutOfTime
 
 
 def checking(items: Iterable[T]) -> Iterator[T]:

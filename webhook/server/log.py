@@ -7,81 +7,45 @@ import atexit
 import json
 import logging
 import os
-import select
-import threading
 import time
-from collections import deque
 from datetime import UTC, datetime
+from logging.handlers import QueueListener
+from queue import Full, Queue
+from typing import Any
 
-log = logging.getLogger(__name__)
-
-BUFFER_BYTES = 4 * 2**20  # for each stream: about 10,000 decisions
+MOST_WAITING_LINES = 10_000  # for each stream
 FLUSH_SECONDS = 1
-# Under load the writer wakes once in this time, and not for each review.
-BATCH_SECONDS = 0.05
 
 
-class LineWriter:
-    """`write` never waits. A line that does not fit the buffer is dropped and counted."""
+class LineWriter(QueueListener):
+    """`write` never waits. A line that cannot be queued or written is dropped and counted."""
 
-    def __init__(self, descriptor: int, capacity: int = BUFFER_BYTES) -> None:
+    def __init__(self, descriptor: int, capacity: int = MOST_WAITING_LINES) -> None:
         self.dropped = 0
         self._descriptor = descriptor
-        self._capacity = capacity
-        self._lines: deque[bytes] = deque()
-        self._unwritten_bytes = 0
-        self._changed = threading.Condition()
-        threading.Thread(target=self._keep_writing, name="log", daemon=True).start()
+        self._lines = Queue[Any](capacity)
+        super().__init__(self._lines)
+        self.start()
 
     def write(self, line: bytes) -> None:
-        with self._changed:
-            if self._unwritten_bytes + len(line) >= self._capacity:
-                self.dropped += 1
-                return
-            self._lines.append(line + b"\n")
-            self._unwritten_bytes += len(line) + 1
-            self._changed.notify_all()
+        try:
+            self._lines.put_nowait(line + b"\n")
+        except Full:
+            self.dropped += 1
+
+    def handle(self, record: Any) -> None:
+        # Not through sys.stdout, whose lock a blocked write would hold at the exit.
+        try:
+            while record:
+                record = record[os.write(self._descriptor, record) :]
+        except OSError:
+            self.dropped += 1
 
     def flush(self) -> None:
         """Gives up after a moment, so that a stuck reader cannot keep the process from ending."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._unwritten_bytes, FLUSH_SECONDS)
-
-    def _keep_writing(self) -> None:
-        reported = 0
-        while True:
-            batch = self._next_batch()
-            unwritten = self._write_out(batch)
-            with self._changed:
-                self._unwritten_bytes -= len(batch)
-                self.dropped += unwritten.count(b"\n")
-                self._changed.notify_all()
-            if self._lines:
-                continue
-            if not unwritten and (missed := self.dropped - reported):
-                reported += missed
-                log.warning("log lines dropped while they could not be written: %d", missed)
-            time.sleep(BATCH_SECONDS)
-
-    def _next_batch(self) -> bytes:
-        """No more than a pipe takes in one piece, since both streams may go to the same pipe."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._lines)
-            batch = self._lines.popleft()
-            while self._lines and len(batch) + len(self._lines[0]) <= select.PIPE_BUF:
-                batch += self._lines.popleft()
-            return batch
-
-    def _write_out(self, data: bytes) -> bytes:
-        """Returns what a full disk or a closed pipe did not take."""
-        while data:
-            try:
-                data = data[os.write(self._descriptor, data) :]
-            except BlockingIOError:
-                select.select([], [self._descriptor], [])
-            except OSError:
-                break
-        return data
+        give_up_at = time.monotonic() + FLUSH_SECONDS
+        while self._lines.unfinished_tasks and time.monotonic() < give_up_at:
+            time.sleep(0.01)
 
 
 class _JsonHandler(logging.Handler):
@@ -108,7 +72,6 @@ def start_logging() -> None:
 
 
 def write_decision(line: bytes) -> None:
-    """Bypasses `logging`, which would cost as much as all the rest of a review's transport."""
     _writers["stdout"].write(line)
 
 

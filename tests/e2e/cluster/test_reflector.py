@@ -188,21 +188,3 @@ def test_during_a_slow_relist_reviews_are_judged_and_say_that_the_nodes_are_old(
         assert verdict_of(server.review(DENIED)) == "deny"
         proxy.refuse = lambda _: None
         server.wait_until(lambda: not warnings(), "the new list")
-
-
-@pytest.mark.parametrize(
-    ("quick", "throttled", "limits"),
-    [(60, False, [1] * 6), (0, False, [1, 1, 1, 4]), (60, True, [1, 4, 4])],
-    ids=["quick", "slow", "throttled"],
-)
-def test_a_gentle_list_takes_small_pages_only_while_they_are_cheap(
-    plane, proxy, monkeypatch, quick, throttled, limits
-):
-    for number in range(6 - len(FLEET)):
-        plane.api.create(node(f"more-{number}"))
-    monkeypatch.setattr(api, "SMALL_PAGE", 1)
-    monkeypatch.setattr(api, "QUICK_PAGE_SECONDS", quick)
-    proxy.refuse = lambda _: throttled and len(proxy.paths) == 1 and 429
-    pages = list(connect(str(proxy.kubeconfig)).pages(kinds.NODE, 4, gently=True))
-    assert sum(len(page["items"]) for page in pages) == 6
-    assert [int(path.partition("limit=")[2][0]) for path in proxy.paths] == limits

@@ -1,7 +1,6 @@
 """Logging never holds up a review, whatever becomes of stdout and stderr."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,18 +11,17 @@ from tests.support.serving import DENIED, snapshot_server, verdict_of
 from webhook.server.log import LineWriter
 
 
-@pytest.mark.parametrize("blocking", [True, False])
-def test_a_full_buffer_drops_whole_lines_and_keeps_the_rest_in_order(blocking):
+def test_a_full_queue_drops_whole_lines_and_keeps_the_rest_in_order():
     with full_pipe() as (reader, writer):
-        os.set_blocking(writer.fileno(), blocking)
-        lines = LineWriter(writer.fileno(), capacity=50)
+        lines = LineWriter(writer.fileno(), capacity=10)
         for number in range(100):
             lines.write(b"%04d" % number)
-        assert lines.dropped == 90
+        # The thread may have taken one line from the queue, and be blocked on it.
+        assert lines.dropped in (89, 90)
         received = b""
-        while not received.endswith(b"0009\n"):
+        while len(received.split()) < 100 - lines.dropped:
             received += reader.read(2**16)
-        assert received.split() == [b"%04d" % number for number in range(10)]
+        assert received.split()[:10] == [b"%04d" % number for number in range(10)]
 
 
 def test_lines_that_a_closed_pipe_refuses_are_counted():

@@ -2,26 +2,19 @@
 
 import socket
 import sys
-from types import SimpleNamespace
-
-from gunicorn.config import Config
 
 from tests.support.serving import DENIED, snapshot_server, verdict_of
-from webhook.server.http.worker import DeadlineWorker
+from webhook.server.http.runner import bind
+from webhook.server.settings import Address
 
 
 def test_a_connection_made_before_gunicorn_has_the_listener_gets_no_delay_too():
-    app, accepted = SimpleNamespace(tls_context_for=lambda _: None), []
-    worker = DeadlineWorker(1, 1, [], app, 0, Config(), None)
-    worker.enqueue_req = accepted.append
     with (
-        worker.tmp,
-        socket.create_server(("127.0.0.1", 0)) as listener,
+        bind(Address("127.0.0.1", 0)) as listener,
         socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
     ):
-        worker.accept(listener)
-        with accepted[0].sock as sock:
-            assert sock.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_it_starts_and_restarts_with_no_writable_temp_folder(tmp_path):

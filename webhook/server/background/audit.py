@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from threading import Event
 
 from webhook.analysis.audit.audit import audit
-from webhook.common.right_of_way import in_bursts
 from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.cluster import Cluster
 from webhook.results.audit import Audit
@@ -61,8 +60,7 @@ class Auditor:
             if _is_known(cluster := self._source.cluster):
                 now = datetime.now(UTC)
                 policy = self._policy.policy
-                with in_bursts():
-                    result = audit(policy, cluster, now, NEEDS, most_findings=MOST_FINDINGS)
+                result = audit(policy, cluster, now, NEEDS, most_findings=MOST_FINDINGS)
                 evidence = result.evidence._replace(cluster_name=self._cluster_name, taken_at=now)
                 result = result._replace(evidence=evidence)
         finally:

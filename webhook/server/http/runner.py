@@ -20,7 +20,6 @@ from typing import Any, NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from gunicorn.app.base import BaseApplication
-from gunicorn.glogging import Logger
 
 from webhook.common.errors import InputError, Location
 from webhook.server.http.heap import tune_heap
@@ -39,15 +38,6 @@ class Site(NamedTuple):
     on_sighup: Callable[[], None] = lambda: None
 
 
-class _RootLogger(Logger):  # type: ignore[misc]
-    """Hands gunicorn's warnings to our own JSON handler."""
-
-    def setup(self, cfg: Any) -> None:
-        super().setup(cfg)
-        self.error_log.handlers.clear()
-        self.error_log.propagate = True
-
-
 GUNICORN_SETTINGS = {
     "worker_class": DeadlineWorker,
     "workers": 1,
@@ -59,7 +49,6 @@ GUNICORN_SETTINGS = {
     "graceful_timeout": 10,
     "limit_request_fields": 32,
     "control_socket_disable": True,
-    "logger_class": _RootLogger,
     "loglevel": "warning",
 }
 
@@ -67,9 +56,13 @@ GUNICORN_SETTINGS = {
 def run(load: Callable[[], Site], listen: Address, metrics_listen: Address | None = None) -> None:
     """Serves until SIGTERM or SIGINT. An InputError from `load`, in the worker, is raised here."""
     start_logging()
-    server = _Server(load, _bind(listen), _bind(metrics_listen) if metrics_listen else None)
+    server = _Server(load, bind(listen), bind(metrics_listen) if metrics_listen else None)
+    master = Master(server)
+    # gunicorn's warnings go through our own JSON handler.
+    gunicorn_log = logging.getLogger("gunicorn.error")
+    gunicorn_log.handlers, gunicorn_log.propagate = [], True
     try:
-        Master(server).run()
+        master.run()
     except SystemExit:
         flush_logs()
         if failure := server.boot_failure():
@@ -139,16 +132,19 @@ class _Server(BaseApplication):  # type: ignore[misc]
         return body
 
 
-def _bind(address: Address) -> socket.socket:
+def bind(address: Address) -> socket.socket:
     # Left to gunicorn, a port in use would be tried for five seconds and end in status 1.
     both = address.host in ("", "::") and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or ":" in address.host else socket.AF_INET
     try:
-        return socket.create_server(address, family=family, backlog=2048, dualstack_ipv6=both)
+        listener = socket.create_server(address, family=family, backlog=2048, dualstack_ipv6=both)
     except (OSError, ValueError) as error:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 0 else error
         raise InputError(f"cannot listen on {address}: {cause}") from None
+    # gunicorn sets this too late for the first connections, whose answers would each wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _tune_process() -> None:

@@ -20,8 +20,6 @@ from gunicorn.util import close_graceful
 from gunicorn.workers import base
 from gunicorn.workers.gthread import TConn, ThreadWorker
 
-from webhook.common.right_of_way import requests
-
 log = logging.getLogger(__name__)
 
 # For a handshake, or for a request and its answer. The API server allows a handshake as long.
@@ -47,7 +45,7 @@ base.WorkerTmp = _NoHeartbeat
 class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
     nr_conns: int
     # gunicorn resets these to their defaults in a new worker, and that of SIGHUP would kill it.
-    SIGNALS = tuple(each for each in ThreadWorker.SIGNALS if each != signal.SIGHUP)
+    SIGNALS = tuple(number for number in ThreadWorker.SIGNALS if number != signal.SIGHUP)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -62,13 +60,10 @@ class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
 
     def enqueue_req(self, conn: TConn) -> None:
         self._in_flight[conn] = time.monotonic()
-        requests.arrived()
         super().enqueue_req(conn)
 
     def finish_request(self, conn: TConn, fs: Future[bool]) -> None:
         timed_out = self._in_flight.pop(conn, None) is None
-        if not self._in_flight:
-            requests.all_answered()
         if not timed_out and not fs.cancelled() and not fs.exception() and fs.result():
             super().finish_request(conn, fs)
         else:
@@ -98,9 +93,6 @@ class DeadlineWorker(ThreadWorker):  # type: ignore[misc]
             return
         address = listener.getsockname()
         try:
-            # A connection made before gunicorn set this on the listener has not inherited it,
-            # and Nagle's algorithm would delay each of its answers by 40 ms.
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if context := self.app.tls_context_for(address):
                 sock = context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
         except OSError:
