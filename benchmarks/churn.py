@@ -1,4 +1,4 @@
-"""A server that watches 5,000 real nodes while they join, leave and change, and answers reviews meanwhile."""
+"""A server that watches 5,000 real nodes while they come, go and change, and answers reviews."""
 
 import multiprocessing
 import statistics

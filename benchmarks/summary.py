@@ -100,30 +100,32 @@ def _goals(figures: Raw) -> Iterator[Goal]:
     if peak := figures.get("namespaces"):
         measured = f"{peak['with']:.0f} MB at most, and {peak['without']:.0f} MB without them"
         yield "Memory with 2,000 namespaces", measured, "under 150 MB", peak["with"] < 150
-    if commands := figures.get("commands"):
-        check, explain = commands["check"], commands["explain"]
-        yield _at_most(
-            "Offline `check`, 25 nodes", check["check"], check["imports"], "the imports", 2
-        )
-        yield (
-            "`explain`, 5,000 nodes and 150,000 pods",
-            f"{explain['seconds']:.1f} s, {explain['megabytes']:.0f} MB",
-            "under 30 s and 1 GB",
-            explain["seconds"] < 30 and explain["megabytes"] < 1000,
-        )
-        if audit := commands.get("audit"):
-            yield (
-                "`audit` with `running`, 5,000 nodes and 150,000 pods",
-                f"{audit['seconds']:.1f} s, {audit['megabytes']:.0f} MB",
-                "under 30 s and 1 GB",
-                audit["seconds"] < 30 and audit["megabytes"] < 1000,
-            )
+    if "commands" in figures:
+        yield from _command_goals(figures["commands"])
     for case, each in figures.get("clusters", {}).items():
         what = f"50 DaemonSets, 20 clusters of 500 nodes: {case}"
         yield _at_most(what, each["check"], each["read"], "reading them", 2)
     if clients := figures.get("clients"):
         errors = clients["daemonguard"]["errors"]
         yield "100 clients at once", f"{errors} errors", "no error", not errors
+
+
+def _command_goals(commands: Raw) -> Iterator[Goal]:
+    check, explain = commands["check"], commands["explain"]
+    yield _at_most("Offline `check`, 25 nodes", check["check"], check["imports"], "the imports", 2)
+    yield (
+        "`explain`, 5,000 nodes and 150,000 pods",
+        f"{explain['seconds']:.1f} s, {explain['megabytes']:.0f} MB",
+        "under 30 s and 1 GB",
+        explain["seconds"] < 30 and explain["megabytes"] < 1000,
+    )
+    if audit := commands.get("audit"):
+        yield (
+            "`audit` with `running`, 5,000 nodes and 150,000 pods",
+            f"{audit['seconds']:.1f} s, {audit['megabytes']:.0f} MB",
+            "under 30 s and 1 GB",
+            audit["seconds"] < 30 and audit["megabytes"] < 1000,
+        )
 
 
 def _churn_goals(churn: Raw) -> Iterator[Goal]:

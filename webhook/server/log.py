@@ -13,6 +13,8 @@ from logging.handlers import QueueListener
 from queue import Full, Queue
 from typing import Any
 
+from webhook.cluster.secret_path import without_secret_path
+
 MOST_WAITING_LINES = 10_000  # for each stream
 FLUSH_SECONDS = 1
 
@@ -57,7 +59,9 @@ class _JsonHandler(logging.Handler):
         }
         if record.exc_info:
             line["traceback"] = logging.Formatter().formatException(record.exc_info)
-        _writers["stderr"].write(json.dumps(line, separators=(",", ":")).encode())
+        # gunicorn and Flask log a request's path with an exception.
+        text = without_secret_path(json.dumps(line, separators=(",", ":")))
+        _writers["stderr"].write(text.encode())
 
 
 _writers: dict[str, LineWriter] = {}

@@ -1,12 +1,11 @@
 """The routes."""
 
-import logging
 import time
 from threading import Event
 
 from flask import Flask, Response, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from werkzeug.exceptions import HTTPException, InternalServerError, MethodNotAllowed, NotFound
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
 from webhook.cluster.registration import PUBLIC_PATH
 from webhook.server.admission.recorder import DecisionRecorder
@@ -15,8 +14,6 @@ from webhook.server.http.bodies import SMALL_BODY_BYTES, Body, BodyReader
 from webhook.server.http.callers import Callers
 from webhook.server.http.liveness import ReviewsInProgress
 from webhook.server.metrics import Metrics
-
-log = logging.getLogger(__name__)
 
 
 def webhook_app(
@@ -59,12 +56,6 @@ def webhook_app(
         response = _plain(str(error.description), error.code or 500)
         response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
         return response
-
-    @app.errorhandler(Exception)
-    def fail(error: Exception) -> Response:
-        """Flask's own handler would log the request's path, which is a secret."""
-        log.error("cannot answer a review", exc_info=error)
-        return refuse(InternalServerError())
 
     return app
 
