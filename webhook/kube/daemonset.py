@@ -31,6 +31,13 @@ def judged_annotations(annotations: dict[str, str]) -> dict[str, str]:
     }
 
 
+def _controller(owners: object) -> tuple[str, str] | None:
+    for owner in owners if isinstance(owners, list) else ():
+        if isinstance(owner, dict) and owner.get("controller") is True:
+            return str(owner.get("kind", "")), str(owner.get("name", ""))
+    return None
+
+
 class DaemonSetStatus(KubeModel):
     desired_number_scheduled: int = 0
     current_number_scheduled: int = 0
@@ -52,6 +59,10 @@ class DaemonSet(KubeModel):
     confirm_drop: str = at("metadata", "annotations", CONFIRM_DROP_ANNOTATION, default="")
     leaves: str = at("metadata", "annotations", LEAVES_ANNOTATION, default="")
     labels: dict[str, str] = at("metadata", "labels", default={})
+    # The kind and name of the object that manages it, such as an operator's custom resource.
+    controller: Annotated[tuple[str, str] | None, BeforeValidator(_controller)] = at(
+        "metadata", "ownerReferences", default=None
+    )
     strategy: str = at("spec", "updateStrategy", "type", default="RollingUpdate")
     max_surge: int | str = at("spec", "updateStrategy", "rollingUpdate", "maxSurge", default=0)
     max_unavailable: int | str = at(

@@ -100,6 +100,7 @@ ALL = (
         later_fields=(
             LABELS_FIELD,
             LEAVES_FIELD,
+            "metadata.ownerReferences",
             "metadata.creationTimestamp",
             "status.updatedNumberScheduled",
             *ADMISSION_FIELDS,

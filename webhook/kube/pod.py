@@ -161,7 +161,7 @@ class PodSpec(KubeModel):
 
     @property
     def storage_volumes(self) -> list[str]:
-        return [name for name, source in self.volumes if source not in _LOCAL_VOLUMES]
+        return [name for name, source, _ in self.volumes if source not in _LOCAL_VOLUMES]
 
     @property
     def node_affinity(self) -> NodeAffinity | None:

@@ -11,6 +11,10 @@ POD_SECCOMP_ANNOTATION = "seccomp.security.alpha.kubernetes.io/pod"
 CONTAINER_SECCOMP_ANNOTATION = "container.seccomp.security.alpha.kubernetes.io/"
 PROFILE_ANNOTATIONS = (APP_ARMOR_ANNOTATION, POD_SECCOMP_ANNOTATION, CONTAINER_SECCOMP_ANNOTATION)
 
+# Where a network plugin installs itself, and where a storage plugin registers with the kubelet.
+CNI_FOLDER = "/opt/cni/bin"
+CSI_FOLDER = "/var/lib/kubelet/plugins_registry"
+
 
 class SeLinuxOptions(KubeModel):
     user: str = ""
@@ -50,6 +54,16 @@ class Volume(NamedTuple):
     name: str
     # The key that gives its type, such as hostPath.
     source: str
+    # Of a hostPath: CNI_FOLDER or CSI_FOLDER, wherever the node has it. No other path is kept.
+    plugin_folder: str = ""
+
+
+def _plugin_folder(host_path: object) -> str:
+    path = host_path.get("path") if isinstance(host_path, dict) else None
+    path = path.replace("\\", "/").rstrip("/") if isinstance(path, str) else ""
+    if path.endswith(("/cni/bin", "/cni/net.d", "/cni/conf", "/opt/cni", "/etc/cni")):
+        return CNI_FOLDER
+    return CSI_FOLDER if path.endswith("/plugins_registry") else ""
 
 
 def _volumes(volumes: object) -> tuple[Volume, ...]:
@@ -63,7 +77,7 @@ def _volumes(volumes: object) -> tuple[Volume, ...]:
         for key in volume:
             if key != "name":
                 source = key
-        found.append(Volume(name, source))
+        found.append(Volume(name, source, _plugin_folder(volume.get("hostPath"))))
     return tuple(found)
 
 

@@ -47,6 +47,7 @@ def _not_blank(text: str) -> str:
 
 
 _Text = Annotated[str, AfterValidator(_not_blank)]
+_Scope = Annotated[tuple[ScopePattern, ...], NonEmpty]
 _Selectors = Annotated[
     tuple[WrittenSelector, ...],
     NonEmpty,
@@ -65,7 +66,7 @@ class Pool(PolicyModel):
 class ExemptionDocument(PolicyModel):
     """Waives rules for some DaemonSets. Every field that is given must match."""
 
-    for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
+    for_: _Scope = Field(
         alias="for", description="The DaemonSets, as namespace/name. `*` is the only wildcard."
     )
     reason: _Text = Field(description="Why, for whoever reads the policy next.")
@@ -108,12 +109,8 @@ class WrittenToleration(PolicyModel):
 class MutationDocument(PolicyModel):
     """What a mutating webhook of the cluster adds to the templates of some DaemonSets."""
 
-    for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
-        ("*",), alias="for", description="The DaemonSets, as in a rule."
-    )
-    except_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
-        (), alias="except", description="The DaemonSets that it leaves alone."
-    )
+    for_: _Scope = Field(("*",), alias="for", description="The DaemonSets, as in a rule.")
+    except_: _Scope = Field((), alias="except", description="The DaemonSets that it leaves alone.")
     clusters: ClusterPatterns = Field((), description=_ONLY_IN_CLUSTERS)
     tolerations: Annotated[tuple[WrittenToleration, ...], NonEmpty] = Field(
         (), description="Each is appended, unless the template has it."
@@ -168,6 +165,10 @@ class PolicyDocument(PolicyModel):
         False,
         strict=True,
         description="Rules also judge the pools that were read from the cluster or from files.",
+    )
+    agents: Annotated[dict[RuleName, _Scope], NonEmpty] = Field(
+        default_factory=dict,
+        description="Named groups of DaemonSets, as in `for`, that stand in for each other.",
     )
     temporary_taints: Annotated[
         tuple[Annotated[str, AfterValidator(_taint_key_pattern)], ...], NonEmpty

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from webhook.checks.sdk.agents import Agents
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.checks.sdk.registry import check_named, check_names
 from webhook.common.errors import InputError, Location, did_you_mean
@@ -35,6 +36,8 @@ _SCALARS = (
     "defaultNodeSelector",
     "podSecurity",
 )
+# What a later `--policy` may replace by name, and the section that holds it.
+_NAMED = {"setting": None, "node set": "nodeSets", "pool": "pools", "agent": "agents"}
 
 
 class _Part(NamedTuple):
@@ -92,7 +95,7 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
         raise parts[0].document.error(f"version is required; write `version: {FORMAT_VERSION}`")
     replaced = [
         warning
-        for what, section in (("setting", None), ("node set", "nodeSets"), ("pool", "pools"))
+        for what, section in _NAMED.items()
         for warning in replacements(what, (list(_places(layer, section)) for layer in layers))
     ]
 
@@ -126,7 +129,9 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
         rules=list(rules.values()),
         exemptions=[exemption for part in parts for exemption in _exemptions(part, rules)],
         mutations=[scoped_mutation(each) for part in parts for each in part.written.mutations],
-        settings=ClusterSettings(conventions, node_sets, pools, discovers_pools),
+        settings=ClusterSettings(
+            conventions, node_sets, pools, discovers_pools, agents=_agents(parts)
+        ),
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
         pool_locations=dict(_places(parts, "pools")),
@@ -184,6 +189,17 @@ def _places(parts: Iterable[_Part], section: str | None) -> Iterator[tuple[str, 
         else:
             names = document.value.get(section, ())
             yield from ((name, document.locate(section, name)) for name in names)
+
+
+def _agents(parts: Sequence[_Part]) -> Agents:
+    patterns = {name: own for part in parts for name, own in part.written.agents.items()}
+    agents = Agents(patterns)
+    for name, location in dict(_places(parts, "agents")).items():
+        for other, scope in agents.scopes.items():
+            if other != name and (shared := [text for text in patterns[name] if text in scope]):
+                cause = f"{shared[0]} is in the agents {name} and {other}, and can be in only one"
+                raise InputError(cause, location)
+    return agents
 
 
 def _rules(parts: Iterable[_Part], node_sets: Collection[str]) -> Iterator[Rule]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from webhook.checks.sdk.agents import Agents
 from webhook.common.memo import lazy
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
@@ -42,6 +43,7 @@ class ClusterSettings(NamedTuple):
     discovers_pools: bool = False
     # Discovered pools that are judged in any case, as `what-if` was given them.
     proposed_pools: frozenset[str] = frozenset()
+    agents: Agents = Agents({})
 
     @classmethod
     def built_in(cls) -> "ClusterSettings":

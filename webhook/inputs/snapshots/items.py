@@ -20,11 +20,15 @@ from webhook.kube.running_pod import RunningPod
 _RESHAPED: dict[str, Callable[[Any], object]] = {
     "annotated": lambda _: {},
     "became_current": lambda time: time.isoformat().replace("+00:00", "Z"),
+    "controller": lambda owner: [{"kind": owner[0], "name": owner[1], "controller": True}],
     "has_bind_mount_options": lambda _: [{"bindMountOptions": ["not recorded"]}],
     "kubelet_minor": lambda minor: f"v1.{minor}",
     "restarts_all_containers": lambda _: [{"action": "RestartAllContainers"}],
     "pressures": lambda types: [{"type": each, "status": "True"} for each in types],
-    "volumes": lambda volumes: [{"name": name, source: {}} for name, source in volumes],
+    "volumes": lambda volumes: [
+        {"name": name, source: {"path": folder} if folder else {}}
+        for name, source, folder in volumes
+    ],
 }
 
 

@@ -107,7 +107,7 @@ def _host_process(it: _Subject) -> _Found:
 
 
 def _host_path(it: _Subject) -> _Found:
-    for name, source in it.pod.volumes:
+    for name, source, _ in it.pod.volumes:
         if source == "hostPath":
             yield Violation(source, f"volume {name}")
 
@@ -186,7 +186,7 @@ def _sysctls(it: _Subject) -> _Found:
 
 
 def _volume_types(it: _Subject) -> _Found:
-    for name, source in it.pod.volumes:
+    for name, source, _ in it.pod.volumes:
         if source not in _VOLUMES and source != "hostPath":
             yield Violation(source, f"volume {name}")
 
