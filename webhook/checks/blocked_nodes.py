@@ -68,7 +68,7 @@ class _Blockage:
             nodes = without(contest.nodes, self.blocked)
             share = f"{self.sure_losers(contest)} of these {nodes.bit_count()}"
             least = "" if contest.will_run == contest.at_most else "at least "
-            yield Detail(f"{least}{share} blocked: {contest.message}", nodes)
+            yield Detail(contest.message, nodes, kind="cause", outcome=f"{least}{share} blocked")
 
 
 class BlockedNodes(Check):

@@ -92,7 +92,7 @@ def _variant(daemon_set: DaemonSet, context: Context) -> _Variant:
 def _overlaps(others: Sequence[_Variant], shared: NodeSet) -> Iterator[Detail]:
     for other in islice((each for each in others if each.covered & shared), MOST_CAUSES):
         nodes = other.covered & shared
-        yield Detail(f"{nodes.bit_count()} shared with {'/'.join(other.key)}", nodes)
+        yield Detail.counting(nodes, f"shared with {'/'.join(other.key)}")
 
 
 def _gap(context: Context, bare: NodeSet, others: int) -> Finding:

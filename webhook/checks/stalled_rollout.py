@@ -74,7 +74,8 @@ def _details(stall: Stall, code: str) -> Iterator[Detail]:
     if stall.by_refusal:
         yield Detail("a larger maxUnavailable or maxSurge does not help")
     elif code == _UNAVAILABLE:
-        yield Detail(f"repair or delete the nodes, or raise maxUnavailable above {stall.stuck}")
+        advice = f"repair or delete the nodes, or raise maxUnavailable above {stall.stuck}"
+        yield Detail(advice, kind="advice")
     elif code == _BLOCKED:
         yield Detail("each blocked node that the rollout reaches loses its old pod as well")
     else:

@@ -1,20 +1,44 @@
 """The lines under a finding's or a note's headline."""
 
-from typing import NamedTuple
+from dataclasses import KW_ONLY, dataclass
+from enum import Flag, auto
+from typing import Literal
 
 from webhook.placement.bitsets import NodeSet
 
+# A `cause` is why nodes or pools fare as they do, a `correction` points at a likely slip of the
+# author's, and `advice` says what to do.
+DetailKind = Literal["fact", "cause", "correction", "advice"]
 
-class Detail(NamedTuple):
-    """One line under a headline."""
 
+class Reveals(Flag):
+    """What a text shows of the cluster that not every reader may see."""
+
+    NOTHING = 0
+    NODE_NAMES = auto()
+    LABEL_VALUES = auto()
+    OTHER_NAMESPACES = auto()
+
+
+@dataclass(frozen=True)
+class Detail:
+    """One line, as in `3 missed: untolerated taint`: a count, an outcome and a text."""
+
+    # The same wherever the same thing is true, so that printers can say it once.
     text: str
     # A few of these are named after the text.
     nodes: NodeSet = 0
-    # The text itself may hold a node's name, and is left out where names are hidden.
-    reveals_names: bool = False
+    _: KW_ONLY
+    kind: DetailKind = "fact"
+    count: int | None = None
+    outcome: str = ""
+    reveals: Reveals = Reveals.NOTHING
 
-    @property
-    def is_correction(self) -> bool:
-        """Whether it points at a likely typo."""
-        return "did you mean" in self.text
+    def __str__(self) -> str:
+        line = f"{self.outcome}: {self.text}" if self.outcome else self.text
+        return line if self.count is None else f"{self.count} {line}"
+
+    @classmethod
+    def counting(cls, nodes: NodeSet, text: str) -> "Detail":
+        """As in `3 covered`."""
+        return cls(text, nodes, count=nodes.bit_count())

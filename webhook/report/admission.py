@@ -1,14 +1,16 @@
 """A result as the text that `kubectl apply` shows."""
 
-import re
 import textwrap
+from dataclasses import replace
+from functools import partial
 
 from webhook.common.text import printable, shortened, some_of
 from webhook.report.findings import (
-    cause_lines,
     citation,
+    detail_line,
     finding_lines,
     message_lines,
+    shown_details,
     statement,
     without_names,
 )
@@ -25,7 +27,6 @@ WARNINGS_BUDGET = 4096
 _SHORTEST_DETAIL = 24
 _MOST_MESSAGE_LINES = 4
 _MOST_DENIALS = 10
-_NODES = re.compile(r"(, in pools? .*| \([^()]*\))$")
 
 
 def denial_message(result: Result, *, name_nodes: bool) -> str:
@@ -81,21 +82,22 @@ def _warnings(result: Result, finding: RuleFinding, name_nodes: bool) -> list[st
     cited = " " + shortened(printable(citation(finding)), LONGEST_WARNING * 2 // 3)
     room = LONGEST_WARNING - len(cited)
     text = shortened(printable(statement(result, finding, name_nodes=name_nodes)), room)
-    causes = cause_lines(result, finding, name_nodes=name_nodes)
+    details = shown_details(finding, name_nodes=name_nodes)
+    line_of = partial(detail_line, fleet=result.fleet, name_nodes=name_nodes)
     message, following = " ".join(message_lines(finding.rule.message)), []
     # It gets a warning of its own rather than be cut, or crowd out the first cause.
-    if message and len("; ".join([text, *causes[:1], message])) > room:
+    if message and len("; ".join([text, *map(line_of, details[:1]), message])) > room:
         message, following = "", message_warnings(f"rule {finding.rule.name}: {message}")
     message = message and f"; {message}"
     room -= len(message)
     # A correction says more than the counts that come before it.
-    corrections = [line for line in causes if "did you mean" in line]
-    for position, cause in enumerate(corrections[:1] or causes):
-        longer = f"{text}; {cause}"
+    corrections = [detail for detail in details if detail.kind == "correction"]
+    for position, detail in enumerate(corrections[:1] or details):
+        longer = f"{text}; {line_of(detail)}"
         if len(longer) > room and (position or room - len(text) < _SHORTEST_DETAIL):
             break
         # The nodes are examples, and better left out than cut in the middle of their list.
-        text = shortened(
-            longer if len(longer) <= room else f"{text}; {_NODES.sub('', cause)}", room
-        )
+        if len(longer) > room:
+            longer = f"{text}; {line_of(replace(detail, nodes=0))}"
+        text = shortened(longer, room)
     return [text + message + cited, *following]

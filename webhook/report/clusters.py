@@ -1,17 +1,19 @@
 """The results of one DaemonSet in several clusters, with what they share said once."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
-from webhook.common.text import counted, printable, with_clusters
-from webhook.report.findings import detail_line, finding_lines, safe_line
+from webhook.common.text import counted, named, printable, with_clusters
+from webhook.report.findings import (
+    confirmation_lines,
+    detail_line,
+    detail_lines,
+    finding_lines,
+    headline,
+    safe_line,
+)
 from webhook.results.verdict import Result, RuleFinding
-
-# A number that stands alone, and the nouns that follow one. Digits in a name or value are kept.
-_COUNT = re.compile(r"(?<!\S)(?:\d+|nodes?|pools?|pods?)(?![^\s,;:])")
 
 
 class SharedFinding(NamedTuple):
@@ -35,48 +37,44 @@ class SharedFinding(NamedTuple):
 
     def lines(self) -> list[str]:
         """As `finding_lines`, of the first cluster, and then what differs in the others."""
-        first, *rest = finding_lines(self.result, self.finding)
         if not self.names_clusters:
-            return [first, *rest]
-        headline, alike = self.finding.headline, list[str]()
-        others: dict[str, list[tuple[str, RuleFinding]]] = {}
+            return finding_lines(self.result, self.finding)
+        alike = list[str]()
+        # By what is added to their names: a size speaks for itself, where there is one.
+        others: dict[str, list[str]] = {}
         for result, finding in self.occurrences:
-            name = printable(result.cluster or "")
+            name = result.cluster or ""
             if _texts(finding) == _texts(self.finding):
                 alike.append(name)
+            elif size := _size(finding):
+                others.setdefault("", []).append(f"{name} ({size})")
             else:
-                others.setdefault(_without_counts(finding.headline), []).append((name, finding))
-        # How to confirm a drop holds for all the clusters, and so comes last.
-        causes = list(takewhile(lambda line: line.startswith(" "), rest))
-        lines = [f"[{', '.join(alike)}] {first}", *causes]
-        for wording, found in others.items():
-            names = ", ".join(name + _size(finding) for name, finding in found)
-            is_same = wording == _without_counts(headline)
-            lines.append(
-                f"also in {names}{'' if is_same else f': {safe_line(found[0][1].headline)}'}"
-            )
-        return [*lines, *self._other_causes(), *rest[len(causes) :]]
+                others.setdefault(f": {finding.headline}", []).append(name)
+        return [
+            printable(f"[{', '.join(alike)}] ") + headline(self.result, self.finding),
+            *(f"  {line}" for line in detail_lines(self.result, self.finding)),
+            *(safe_line(f"also in {', '.join(names)}{added}") for added, names in others.items()),
+            *self._other_causes(),
+            *confirmation_lines(self.result, self.finding),
+        ]
 
     def _other_causes(self) -> Iterator[str]:
-        seen = {_without_counts(each.text) for each in self.finding.details}
+        seen = {detail.text for detail in self.finding.details}
         for result, finding in self.occurrences[1:]:
             for detail in finding.details:
-                if (cause := _without_counts(detail.text)) not in seen:
-                    seen.add(cause)
+                if detail.text not in seen:
+                    seen.add(detail.text)
                     line = detail_line(detail, result.fleet)
                     yield f"  in {printable(result.cluster or '')}: {line}"
 
 
 def _texts(finding: RuleFinding) -> list[str]:
-    return [finding.headline, *(detail.text for detail in finding.details)]
-
-
-def _without_counts(text: str) -> str:
-    return _COUNT.sub("", text)
+    return [finding.headline, *map(str, finding.details)]
 
 
 def _size(finding: RuleFinding) -> str:
-    return f" ({counted(finding.nodes.bit_count(), 'node')})" if finding.nodes else ""
+    nodes = [counted(finding.nodes.bit_count(), "node")] if finding.nodes else []
+    return ", ".join(nodes + ([named("pool", finding.pools)] if finding.pools else []))
 
 
 def by_daemon_set(results: Iterable[Result]) -> list[list[Result]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import printable, shortened
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION
-from webhook.placement.details import Detail
+from webhook.placement.details import Detail, Reveals
 from webhook.placement.fleet import Fleet
 from webhook.report.fixes import fix_lines
 from webhook.report.node_names import with_nodes
@@ -63,8 +63,8 @@ def headline(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -
 
 def detail_line(detail: Detail, fleet: Fleet | None, *, name_nodes: bool = True) -> str:
     if name_nodes and detail.nodes and fleet:
-        return with_nodes(safe_line(detail.text), fleet, detail.nodes)
-    return safe_line(detail.text if name_nodes else without_names(detail.text, fleet))
+        return with_nodes(safe_line(str(detail)), fleet, detail.nodes)
+    return safe_line(str(detail) if name_nodes else without_names(str(detail), fleet))
 
 
 def detail_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
@@ -82,10 +82,15 @@ def policy_message(results: Iterable[Result]) -> list[str]:
 
 
 def cause_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
+    details = shown_details(finding, name_nodes=name_nodes)
+    return [detail_line(detail, result.fleet, name_nodes=name_nodes) for detail in details]
+
+
+def shown_details(finding: RuleFinding, *, name_nodes: bool) -> list[Detail]:
     return [
-        detail_line(detail, result.fleet, name_nodes=name_nodes)
+        detail
         for detail in finding.details
-        if name_nodes or not detail.reveals_names
+        if name_nodes or Reveals.NODE_NAMES not in detail.reveals
     ]
 
 
@@ -93,9 +98,7 @@ def finding_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = Tr
     """Everything but the fix."""
     lines = [headline(result, finding, name_nodes=name_nodes)]
     lines += [f"  {line}" for line in detail_lines(result, finding, name_nodes=name_nodes)]
-    if finding.confirm_drop and finding.action == "deny":
-        lines += _how_to_confirm(result, finding, name_nodes)
-    return lines
+    return [*lines, *confirmation_lines(result, finding, name_nodes=name_nodes)]
 
 
 def whole_message(result: Result) -> str:
@@ -103,12 +106,17 @@ def whole_message(result: Result) -> str:
     return "\n".join(lines + fix_lines(result.fix, result.no_fix))
 
 
-def _how_to_confirm(result: Result, finding: RuleFinding, name_nodes: bool) -> Iterator[str]:
+def confirmation_lines(
+    result: Result, finding: RuleFinding, *, name_nodes: bool = True
+) -> Iterator[str]:
+    """How to declare that a denied drop is intended."""
+    if not (finding.confirm_drop and finding.action == "deny"):
+        return
     daemon_set = result.daemon_set
     key, value, carried = LEAVES_ANNOTATION, finding.leaves, daemon_set.leaves
     if not value or not (name_nodes or value == without_names(value, result.fleet)):
         key, value, carried = CONFIRM_DROP_ANNOTATION, finding.confirm_drop, daemon_set.confirm_drop
-    is_typo = any(each.is_correction for each in finding.details)
+    is_typo = any(detail.kind == "correction" for detail in finding.details)
     when = "if that is no typo" if is_typo else "if intended"
     yield f"{when}: in the manifest, set under metadata.annotations:"
     yield printable(f"  {key}: {flow_yaml(value)}")

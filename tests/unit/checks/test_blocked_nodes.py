@@ -78,7 +78,7 @@ def test_the_losers_of_a_contest_count(rule_on):
     [ruling] = rule_on(subject, cluster_of(*WINDOWS, none_of(kinds.POD))).rulings
 
     assert ruling.finding.headline == "default/agent would be blocked on 2 of its 3 nodes"
-    assert [detail.text for detail in ruling.finding.details()] == [
+    assert [str(detail) for detail in ruling.finding.details()] == [
         "2 of these 3 blocked: its pod anti-affinity allows one of its pods for each zone"
     ]
 

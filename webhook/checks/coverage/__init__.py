@@ -144,6 +144,6 @@ class Coverage(Check):
                 "too-many",
                 f"{context.daemon_set} would run on {share}, over the maximum of {bound}",
                 nodes=covered,
-                details=lambda: [Detail(f"{count} covered", covered)],
+                details=lambda: [Detail.counting(covered, "covered")],
                 remedies=YOUR_CHOICE,
             )

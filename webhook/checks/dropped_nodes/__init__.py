@@ -138,9 +138,10 @@ def _what_happens(context: Context, lost: Losses) -> str:
 def _details(context: Context, old: Context, lost: Losses, objection: str | None) -> list[Detail]:
     details = list(by_cause(context.nodes, lost.nodes, "lost"))
     for key, meant in _mistyped_keys(context, old, lost.nodes):
-        details.append(Detail(f"no node has the taint {key}; did you mean {meant}?"))
+        text = f"no node has the taint {key}; did you mean {meant}?"
+        details.append(Detail(text, kind="correction"))
     # A likely typo comes first, so that nobody declares it as intended.
-    details.sort(key=lambda detail: not detail.is_correction)
+    details.sort(key=lambda detail: detail.kind != "correction")
     details += pools_by_cause(context.pools, lost.pools, "lost")
     if nodes := lost.deleted.nodes:
         among = "" if lost.deleted.pods == nodes.bit_count() else "some of "

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations, product, starmap
 
 from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
-from webhook.checks.shared.details import label_requirements, may_hold_names
+from webhook.checks.shared.details import label_requirements, revealed_by_values
 from webhook.checks.shared.near_misses import MOST_HINTED, label_miss
 from webhook.checks.shared.remedies import deselected_by
 from webhook.common.text import some_of
@@ -25,7 +25,7 @@ def preferred_affinity(context: Context) -> Iterator[Finding]:
         yield Finding(
             "preferred-affinity",
             f"{context.daemon_set} has preferred node affinity, which does nothing in a DaemonSet",
-            details=lambda: [Detail(advice)],
+            details=lambda: [Detail(advice, kind="advice")],
             path=(*NODE_AFFINITY, PREFERRED_KEY),
         )
 
@@ -128,8 +128,8 @@ def _pointless(
         nodes=let_in,
         items=frozenset([str(terms[wide])]),
         details=lambda: [
-            Detail(f"{let_in.bit_count()} match {terms[wide]} without {terms[narrow]}", let_in),
-            Detail("to demand both, put them in one term"),
+            Detail.counting(let_in, f"match {terms[wide]} without {terms[narrow]}"),
+            Detail("to demand both, put them in one term", kind="advice"),
         ],
         remedies=lambda: [edits.with_terms(context.daemon_set.pod, merged)],
         unwanted=lambda it: deselected_by(edits.with_terms(context.daemon_set.pod, merged), it),
@@ -151,8 +151,10 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
         candidate = edits.replacing(pod, miss.written, miss.meant)
         # Manifests often list an old label beside the new one, on purpose.
         if selected_nodes(candidate, fleet) != selected_nodes(pod, fleet):
-            private = may_hold_names(miss.meant.key, fleet)
-            lines[requirement] = Detail(f"{origin}: {miss.advice}", reveals_names=private)
+            reveals = revealed_by_values(miss.meant.key, fleet)
+            lines[requirement] = Detail(
+                f"{origin}: {miss.advice}", kind="correction", reveals=reveals
+            )
             corrected = edits.replacing(corrected, miss.written, miss.meant)
     if lines:
         words = [

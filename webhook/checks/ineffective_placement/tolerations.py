@@ -113,7 +113,9 @@ def near_miss_toleration(context: Context) -> Iterator[Finding]:
         f"{context.daemon_set} just misses tolerating {some_of(list(map(str, misses)))}",
         nodes=concerned,
         items=frozenset(names),
-        details=lambda: [Detail(miss, nodes) for _, miss, nodes in misses.values()][:MOST_CAUSES],
+        details=lambda: [
+            Detail(miss, nodes, kind="correction") for _, miss, nodes in misses.values()
+        ][:MOST_CAUSES],
         remedies=lambda: edits.tolerating(pod, list(misses)),
         path=(*TOLERATIONS, min(position for position, _, _ in misses.values())),
     )

@@ -4,7 +4,7 @@ from webhook.checks.sdk import edits
 from webhook.checks.sdk.check import Action, Check
 from webhook.checks.sdk.context import Context, JudgedPlacement
 from webhook.checks.sdk.finding import POD_SPEC, Finding, NoFixError, no_fix
-from webhook.placement.details import Detail
+from webhook.placement.details import Detail, Reveals
 
 __all__ = [
     "POD_SPEC",
@@ -15,6 +15,7 @@ __all__ = [
     "Finding",
     "JudgedPlacement",
     "NoFixError",
+    "Reveals",
     "edits",
     "no_fix",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
-from webhook.checks.sdk import Detail, JudgedPlacement
+from webhook.checks.sdk import Detail, JudgedPlacement, Reveals
 from webhook.checks.sdk.context import JudgedPools
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss, label_miss
 from webhook.common.text import counted, named, some_of
@@ -30,10 +30,10 @@ def by_cause(placed: JudgedPlacement, nodes: NodeSet, word: str) -> Iterator[Det
 
 def counts(groups: Sequence[Cause], word: str) -> Iterator[Detail]:
     for group in groups[:MOST_CAUSES]:
-        yield Detail(f"{group.nodes.bit_count()} {word}: {group.message}", group.nodes)
+        count = group.nodes.bit_count()
+        yield Detail(group.message, group.nodes, kind="cause", count=count, outcome=word)
     if rest := groups[MOST_CAUSES:]:
-        nodes = nodes_of(rest)
-        yield Detail(f"{nodes.bit_count()} {word} for {counted(len(rest), 'other cause')}", nodes)
+        yield Detail.counting(nodes_of(rest), f"{word} for {counted(len(rest), 'other cause')}")
 
 
 def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iterator[Detail]:
@@ -45,7 +45,7 @@ def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iter
             by_part.setdefault(part_of(pools.fleet, name, group), []).append(name)
         for part, names in list(by_part.items())[:MOST_CAUSES]:
             which = named("pool", names) + (part and f" ({part})")
-            yield Detail(f"{which} {word}: {group.message}")
+            yield Detail(group.message, kind="cause", outcome=f"{which} {word}")
 
 
 def pool_names(pools: JudgedPools, among: NodeSet) -> str:
@@ -74,7 +74,7 @@ def hints(placement: Placement, groups: Sequence[Cause]) -> Iterator[Detail]:
 
 def taint_hints(pod: PodSpec, taint: Taint) -> Iterator[Detail]:
     if miss := first_toleration_miss(pod.tolerations[:MOST_HINTED], taint):
-        yield Detail(f"near miss for {taint}: {miss}")
+        yield Detail(f"near miss for {taint}: {miss}", kind="correction")
     elif taint.key == "CriticalAddonsOnly" and pod.priority_class_name.startswith("system-"):
         yield Detail(f"the priority class {pod.priority_class_name} tolerates nothing by itself")
     elif taint.key == ARCH_LABEL:
@@ -108,9 +108,14 @@ def _unmatched(origin: str, requirement: Requirement, fleet: Fleet) -> Detail:
         advice = f"the nodes have {some_of(few, len(values), limit=5)}"
     else:
         advice = "none has that label"
-    return Detail(f"{origin} matches no node; {advice}", reveals_names=may_hold_names(key, fleet))
+    return Detail(
+        f"{origin} matches no node; {advice}",
+        kind="correction" if miss else "fact",
+        reveals=revealed_by_values(key, fleet),
+    )
 
 
-def may_hold_names(key: str, fleet: Fleet) -> bool:
-    """Whether a label's values are names of nodes."""
-    return any(map(fleet.is_name, fleet.label_values(key)))
+def revealed_by_values(key: str, fleet: Fleet) -> Reveals:
+    """What a text shows that quotes the nodes' values of this label."""
+    are_names = any(map(fleet.is_name, fleet.label_values(key)))
+    return Reveals.LABEL_VALUES | Reveals.NODE_NAMES if are_names else Reveals.LABEL_VALUES

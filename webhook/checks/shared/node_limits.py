@@ -57,7 +57,7 @@ def _details(context: Context, nodes: NodeSet, inside: bool) -> Iterator[Detail]
     if not nodes:
         return
     pod = context.daemon_set.pod
-    yield Detail(f"{nodes.bit_count()} covered", nodes)
+    yield Detail.counting(nodes, "covered")
     if inside or pod.node_selector or pod.required_terms:
         return
     if pod.node_affinity:

@@ -45,7 +45,10 @@ def _details(pools: JudgedPools, nodes: NodeSet, doubtful: NodeSet) -> Iterator[
     for name in names:
         cause = why_unknown(pools.fleet, name, nodes)
         by_reason[cause.message] = by_reason.get(cause.message, 0) | cause.nodes
-    yield from (Detail(f"{pool_names(pools, each)}: {why}") for why, each in by_reason.items())
+    yield from (
+        Detail(why, kind="cause", outcome=pool_names(pools, among))
+        for why, among in by_reason.items()
+    )
     yield from map(
         Detail, dict.fromkeys(it for name in names for it in no_room_reserved(pools, name))
     )

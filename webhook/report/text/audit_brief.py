@@ -43,7 +43,7 @@ def violations(audit: Audit) -> Iterator[list[str]]:
 
 
 def _first_cause(finding: RuleFinding) -> list[str]:
-    return [detail.text.lstrip("0123456789") for detail in finding.details[:1]]
+    return [detail.text for detail in finding.details[:1]]
 
 
 def _violation_lines(found: Sequence[tuple[Result, RuleFinding]]) -> Iterator[str]:

@@ -60,7 +60,7 @@ def _fleet_text(explained: Explanation) -> str:
     lines += _rows("waiting", "yellow", first_causes(explained.skips, waiting), fleet)
     lines += _rows("skipped", "blue", skipped, fleet)
     lines += [f"  {line}" for line in pool_lines(explained.pools)]
-    lines += [safe_line(f"hint: {hint.text}") for hint in explained.hints]
+    lines += [safe_line(f"hint: {hint}") for hint in explained.hints]
     lines += _observed(explained)
     lines += [style(safe_line(f"note: {note}"), dim=True) for note in _notes(explained)]
     return "\n".join(lines)
@@ -152,7 +152,7 @@ def _node_text(explained: Explanation, name: str) -> str:
             by = str(toleration) if own else "the controller's own toleration"
             lines.append(safe_line(f"  taint {taint} is tolerated by {by}"))
         return "\n".join([*lines, *_observed(explained)])
-    lines += [safe_line(f"hint: {hint.text}") for hint in explained.hints]
+    lines += [safe_line(f"hint: {hint}") for hint in explained.hints]
     if explained.to_reach:
         lines.append("to get a pod there, if it should have one:")
         lines += [f"  {safe_line(step)}" for step in explained.to_reach]
