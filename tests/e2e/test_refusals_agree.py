@@ -176,7 +176,7 @@ class Comparison:
         self.expect(ours[:1] == [theirs], *evidence)
         if standard := re.search(r'PodSecurity "(\w+):(?:v1\.(\d+)|latest)"', said):
             version = min(int(standard[2] or self.server), self.server)
-            found = violations(placement.daemon_set, standard[1], version, self.server)
+            found = violations(placement.daemon_set, standard[1], version)
             rows = {row for row, words in ROWS.items() if re.search(words, said)}
             self.outcomes.update(rows)
             self.expect(set(found.values()) == rows, found, *evidence)

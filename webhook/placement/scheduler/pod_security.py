@@ -75,7 +75,7 @@ def pod_security(placement: Placement) -> Iterator[Cause | Note]:
     oldest, newest = (
         [
             each
-            for each in violations(daemon_set, standard.level, standard.version_on(server), server)
+            for each in violations(daemon_set, standard.level, standard.version_on(server))
             # There, an SCC fills in what is missing before the plugin sees the pod.
             if not (on_openshift and each.is_missing)
         ]
@@ -109,7 +109,7 @@ def _standard(placement: Placement) -> _Standard | None:
 
 
 def _baseline_violations(placement: Placement) -> dict[Violation, str]:
-    return violations(placement.daemon_set, "baseline", SERVERS[1], SERVERS[1])
+    return violations(placement.daemon_set, "baseline", SERVERS[1])
 
 
 def _unknown_namespace(placement: Placement) -> Iterator[Note]:

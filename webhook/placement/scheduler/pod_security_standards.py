@@ -233,7 +233,7 @@ class Row(NamedTuple):
     before: int | None = None
     # Windows pods are spared it.
     linux_only: bool = False
-    # Pods with `hostUsers: false` are spared it, by API servers from 1.35.
+    # Pods with `hostUsers: false` are spared it, from policy version 1.35.
     host_users_only: bool = False
 
 
@@ -265,13 +265,13 @@ TABLE = (
 
 
 def violations(
-    daemon_set: DaemonSet, level: PodSecurityLevel, version: int, server: int
+    daemon_set: DaemonSet, level: PodSecurityLevel, version: int
 ) -> dict[Violation, str]:
     """Each with its row's name, in the table's order."""
     subject, pod = _Subject(daemon_set, version), daemon_set.pod
     levels = LEVELS[: LEVELS.index(level) + 1]
     is_windows = pod.os_name == "windows" and version >= _SINCE_WINDOWS
-    has_own_users = not pod.host_users and server >= _SINCE_USER_NAMESPACES
+    has_own_users = not pod.host_users and version >= _SINCE_USER_NAMESPACES
     found: dict[Violation, str] = {}
     for row in TABLE:
         holds = row.level in levels and row.since <= version < (row.before or version + 1)

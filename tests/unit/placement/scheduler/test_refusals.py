@@ -114,6 +114,17 @@ def test_the_kubelets_show_that_the_api_server_is_new_enough():
     assert on("v1.33.5") == on("v1.34.1", pinned="v1.33") == []
 
 
+def test_a_user_namespace_is_spared_by_the_namespaces_version_and_not_the_servers():
+    fleet = [node("a")]
+    fleet[0]["status"]["nodeInfo"] = {"kubeletVersion": "v1.35.2"}
+    subject = daemon_set(hostUsers=False, **secured(procMount="Unmasked"))
+
+    def refused(pinned):
+        return bool(refusals(subject, namespace("baseline", pinned), nodes=fleet))
+
+    assert [refused(pinned) for pinned in ("v1.34", "v1.35", None)] == [True, False, False]
+
+
 OPENSHIFT = [node("a", {"node.openshift.io/os_id": "rhcos"})]
 
 
