@@ -44,7 +44,7 @@ def test_kubectl_keeps_the_last_of_two_values(control_plane, tmp_path, syntax, v
     for daemon_set in (stored, ours.value):
         assert daemon_set["spec"]["template"]["spec"]["nodeSelector"] == {"disk": "ssd"}
     found = read_manifests([str(file)], None)
-    assert (len(found.warnings), len(found.errors)) == ((1, 0) if "ssd" in first else (0, 1))
+    assert (len(found.daemon_sets), len(found.errors)) == ((1, 0) if "ssd" in first else (0, 1))
 
 
 def test_a_duplicate_in_another_object_stops_neither_of_us(control_plane, tmp_path):

@@ -10,5 +10,5 @@ from webhook.inputs.snapshots.reading import read_snapshots
 def state_of(*objects):
     with TemporaryDirectory() as folder:
         path = Path(folder) / "cluster.json"
-        path.write_text("\n".join(map(json.dumps, objects)) or '{"kind": "List", "items": []}')
-        return read_snapshots([str(path)])
+        path.write_text("\n".join(map(json.dumps, objects)))
+        return read_snapshots([str(path)] if objects else [])

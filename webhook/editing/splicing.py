@@ -9,7 +9,7 @@ from webhook.editing.outline import Entry, Node, outline
 from webhook.editing.spelling import Habits, block_entry, flow, flow_key, scalar
 from webhook.editing.steps import Step, steps
 from webhook.inputs.files.document import dotted
-from webhook.inputs.files.encoding import BYTE_ORDER_MARKS
+from webhook.inputs.files.documents import BYTE_ORDER_MARKS
 
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")

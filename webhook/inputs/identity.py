@@ -33,6 +33,16 @@ def kind_of(document: Document) -> Kind | None:
     return kind
 
 
+def refuse_lost_values(document: Document, *, is_read: bool) -> None:
+    """A duplicate key is an error wherever it hides something that we would have read."""
+    if is_read:
+        document.refuse_duplicate_keys()
+    for duplicate in document.duplicate_keys():
+        # Without a `---` between them, one object swallows the one before it.
+        if duplicate.key == "kind" and duplicate.dropped in _KINDS:
+            raise duplicate.error(document.source)
+
+
 def _misspelling(name: str, version: object) -> str:
     """A misspelt kind must not be passed over as some other kind."""
     if name.lower() in _LOWER_CASE:

@@ -6,11 +6,10 @@ from typing import NamedTuple
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import shortened
 from webhook.inputs.cloud_pools import cloud_pools_in
-from webhook.inputs.duplicate_keys import duplicate_key_warnings
 from webhook.inputs.files.documents import Document, read_objects, validated
 from webhook.inputs.files.encoding import source_name
 from webhook.inputs.files.validation import wrong_type
-from webhook.inputs.identity import kind_of
+from webhook.inputs.identity import kind_of, refuse_lost_values
 from webhook.inputs.manifests.reading import manifest_files
 from webhook.inputs.snapshots.nodes import node_from
 from webhook.kube import kinds
@@ -92,7 +91,7 @@ def _collect(documents: Sequence[Document], found: Proposal) -> None:
         if is_karpenter and not kind and (hint := did_you_mean(str(named), [kinds.NODE_POOL.name])):
             raise document.error(f"there is no kind {shortened(str(named), 80)}{hint}", "kind")
         is_read = kind in (kinds.NODE, kinds.NODE_POOL)
-        found.warnings.extend(duplicate_key_warnings(document, kind if is_read else None))
+        refuse_lost_values(document, is_read=is_read or bool(of_cloud))
         if kind is kinds.NODE:
             found.nodes.append(node_from(document))
         for each in [document] if kind is kinds.NODE_POOL else of_cloud:

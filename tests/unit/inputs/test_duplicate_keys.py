@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from tests.support.command_line import daemonguard
 from tests.support.input_cases import MINIMAL, document_of, in_pod
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import read_manifests
@@ -44,15 +43,16 @@ def in_json_array(first, second):
 SPELLINGS = [(in_yaml, 16), (in_json, 3), (in_json_list, 3), (in_json_array, 3)]
 
 
-@pytest.mark.parametrize(("written", "line"), SPELLINGS)
-def test_equal_values_are_a_warning_with_both_lines(saved, written, line):
-    file = saved(written('{"a": 1, "b": [2]}', '{"b": [2.0], "a": 1}'))
+@pytest.mark.parametrize("written", dict(SPELLINGS))
+def test_equal_values_lose_nothing(saved, written):
+    found = read_manifests([saved(written('{"a": 1, "b": [2]}', '{"b": [2.0], "a": 1}'))], None)
+    assert (len(found.daemon_sets), found.errors, found.warnings) == (1, [], [])
 
-    found = read_manifests([file], None)
 
-    cause = f"duplicate key securityContext, first on line {line - 1}; the values are equal"
-    assert list(map(str, found.warnings)) == [f"{file}:{line}: {cause}"]
-    assert (len(found.daemon_sets), found.errors) == (1, [])
+@pytest.mark.parametrize("kind", ["Namespace", "ServiceAccount", "ResourceQuota"])
+def test_the_rule_is_the_same_for_every_kind_that_is_read(saved, kind):
+    (error,) = read_manifests([saved(SERVICE.replace("Service", kind))], None).errors
+    assert error.cause.startswith("duplicate key app")
 
 
 @pytest.mark.parametrize(("written", "line"), SPELLINGS)
@@ -123,7 +123,6 @@ def test_a_duplicate_beside_deep_managed_fields_is_found(saved):
 def test_a_snapshot_follows_the_same_rules(saved):
     state = read_snapshots([saved(f"{NODE}    os: linux\n---\n{SERVICE}")])
     assert state.cluster.fleet.nodes[0].labels == {"os": "linux"}
-    assert [each.location.line for each in state.warnings] == [7]
 
     with pytest.raises(InputError, match=":7: duplicate key os, first on line 6; the values diff"):
         read_snapshots([saved(f"{NODE}    os: windows\n")])
@@ -132,28 +131,13 @@ def test_a_snapshot_follows_the_same_rules(saved):
 @pytest.mark.parametrize(
     ("text", "refusal"),
     [
-        ("a: 1\nb: 2\na: 1", ":3: duplicate key a, first on line 1"),
+        ("a: 1\nb: 2\na: 2", ":3: duplicate key a, first on line 1"),
         ("<<: {a: 1}\na: 2\na: 3", ":3: duplicate key a, first on line 2"),
         ("on: 1\n'true': 2", ":2: duplicate key true"),
         ('{"a": {"b": "{",\n"b": 2}}', ":2: duplicate key b, first on line 1"),
         ('{"a": [{"b": 1}, {"b": 1}],\n"a": 2}', ":2: duplicate key a"),
     ],
 )
-def test_policies_and_their_tests_may_have_none(text, refusal):
+def test_policies_and_their_tests_follow_it_too(text, refusal):
     with pytest.raises(InputError, match=refusal):
         document_of(text)
-
-
-@pytest.mark.parametrize("command", ["check", "explain"])
-def test_commands_print_the_warnings_and_go_on(saved, command):
-    manifest, nodes = saved(in_yaml("{}", "{}")), saved(f"{NODE}    os: linux\n", "nodes")
-    policy = saved("version: 1\nrules: [{name: a, check: empty-coverage}]", "policy")
-
-    result = daemonguard(command, manifest, "--policy", policy, "--snapshot", nodes, "-o", "json")
-
-    assert result.exit_code == 0
-    assert json.loads(result.stdout)
-    assert [line.partition(": duplicate key")[0] for line in result.stderr.splitlines()] == [
-        f"{manifest}:16: warning",
-        f"{nodes}:7: warning",
-    ]

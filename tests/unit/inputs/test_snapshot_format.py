@@ -175,10 +175,8 @@ def test_a_later_version_is_refused_before_its_items_are_read(read):
     ("text", "listed"),
     [
         (NODE, {kinds.NODE}),
-        ("{apiVersion: v1, kind: List, items: []}", set()),
         ("{apiVersion: v1, kind: NodeList, items: []}", {kinds.NODE}),
         ("{kind: List, daemonguard: {version: 1, listed: [Pod, Later]}, items: []}", {kinds.POD}),
-        ("{apiVersion: longhorn.io/v1beta2, kind: Node, metadata: {name: a}}", set()),
         ("items: [{metadata: {name: a}, status: {nodeInfo: {}}}]", {kinds.NODE}),
     ],
 )
@@ -205,7 +203,7 @@ def test_a_node_with_a_misspelt_kind_is_not_dropped_in_silence(read, kind):
 )
 def test_other_real_kinds_are_not_taken_for_misspellings(read, version, names):
     for name in names.split():
-        assert not read(f"{{apiVersion: {version}, kind: {name}}}").cluster.listed
+        assert read(f"{NODE}--- {{apiVersion: {version}, kind: {name}}}").cluster.fleet
 
 
 def test_of_two_objects_with_one_name_the_later_counts(read):
@@ -236,6 +234,8 @@ def test_nulls_in_a_node_mean_what_they_mean_to_the_server(read):
     ("text", "line", "cause"),
     [
         ("", None, "this file is empty"),
+        ("{apiVersion: v1, kind: List, items: []}", None, "this file is empty"),
+        (NODE.replace("v1", "longhorn.io/v1beta2"), None, "holds no kind that daemonguard reads"),
         ("No resources found", 1, "expected a Kubernetes object"),
         ("name: a", 1, "has no kind"),
         (NODE.replace("Node", "node"), 2, "did you mean Node?"),

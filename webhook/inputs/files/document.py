@@ -69,6 +69,10 @@ class Document:
         """Those at any depth, in the order of their lines."""
         return sorted(set(self._origin.duplicate_keys(self._path))) if self._origin else []
 
+    def refuse_duplicate_keys(self) -> None:
+        if duplicates := self.duplicate_keys():
+            raise duplicates[0].error(self.source)
+
     def child(self, *path: str | int) -> "Document":
         """The part at the path. Its value is None if there is no such part."""
         value = self.value

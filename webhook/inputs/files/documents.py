@@ -1,14 +1,12 @@
 """The way in for every file: YAML or JSON in, documents that know their lines out."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from json import JSONDecodeError
-from pathlib import Path
 from typing import Any
 
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import InputError
 from webhook.inputs.files.document import Document, Part
 from webhook.inputs.files.encoding import decode, read_bytes, source_name
 from webhook.inputs.files.json_documents import JsonReader
@@ -29,14 +27,15 @@ __all__ = [
 ListListener = Callable[[Document], None]
 
 _LIST_KEYS = ("apiVersion", "kind", "items")
+# YAML lets each document of a stream start with this mark, as when files are joined with `cat`.
+BYTE_ORDER_MARKS = re.compile("(?m)^\ufeff+")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 def parse_documents(data: bytes, source: str) -> Iterator[Document]:
-    """Each document that is not empty. These are our own formats, which have no key twice."""
+    """Each document that is not empty. For our own formats, of which we read every part."""
     for _, document in _parse(decode(data, source), source, split_lists=False):
-        if duplicates := document.duplicate_keys():
-            raise duplicates[0].error(source)
+        document.refuse_duplicate_keys()
         yield document
 
 
@@ -48,7 +47,7 @@ def read_objects(path: str, on_list: ListListener | None = None) -> Iterator[Doc
     """Each document, with Lists replaced by their items, which are parsed one at a time.
 
     `on_list` is shown a List's own fields: those known before its items, then all of them.
-    The caller decides what the `duplicate_keys` of each object mean.
+    Duplicate keys are the caller's to refuse, as only it knows which objects are read.
     """
     return parse_objects(read_bytes(path), source_name(path), on_list)
 
@@ -59,19 +58,6 @@ def parse_objects(
     text = decode(data, source)
     refuse_kubectl_text(text, source)
     return _unwrapped(_parse(text, source, split_lists=True), on_list)
-
-
-def files_under(folder: str, errors: list[InputError]) -> list[Path]:
-    """In name order, without hidden ones. A folder that cannot be read is added to `errors`."""
-
-    def note(error: OSError) -> None:
-        errors.append(InputError(f"cannot be read: {error.strerror}", Location(error.filename)))
-
-    found = []
-    for parent, subfolders, names in os.walk(folder, onerror=note):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(found)
 
 
 def _objects_in(document: Document, on_list: ListListener | None) -> Iterator[Document]:
@@ -93,6 +79,8 @@ def _objects_in(document: Document, on_list: ListListener | None) -> Iterator[Do
 
 
 def _parse(text: str, source: str, *, split_lists: bool) -> Iterator[Part]:
+    if "\ufeff" in text:
+        text = BYTE_ORDER_MARKS.sub("", text)
     if not _JSON_START.match(text):
         yield from parse_yaml(text, source, split_lists=split_lists)
         return
@@ -139,10 +127,10 @@ def _refuse_merged_list(fields: Document) -> None:
     """A List's own fields say what its items are, so none of them may be lost."""
     if duplicates := fields.duplicate_keys():
         items = range(len(fields.value["items"] or ()))
-        inside = {each for at in items for each in fields.child("items", at).duplicate_keys()}
-        for each in duplicates:
-            if each.differs and each not in inside and each.key in _LIST_KEYS:
-                raise each.error(fields.source)
+        inside = {key for at in items for key in fields.child("items", at).duplicate_keys()}
+        for duplicate in duplicates:
+            if duplicate not in inside and duplicate.key in _LIST_KEYS:
+                raise duplicate.error(fields.source)
 
 
 def _is_list(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""A key that one mapping has twice. Like kubectl, the parsers keep the last value."""
+"""A key that one mapping has twice, with different values. kubectl drops the first in silence."""
 
 import json
 from typing import Any, NamedTuple
@@ -6,28 +6,30 @@ from typing import Any, NamedTuple
 from webhook.common.errors import InputError, Location
 from webhook.common.text import shortened
 
-MISSING_SEPARATOR = "is a `---` missing between two objects?"
+_OBJECT_KEYS = ("apiVersion", "kind", "metadata", "items")
 
 
 class DuplicateKey(NamedTuple):
     line: int
     first_line: int
     key: str
-    # Whether the earlier value is lost.
-    differs: bool
-    # The earlier value, if it is text.
-    earlier: str = ""
+    # The value that is dropped, if it is text.
+    dropped: str = ""
 
     @classmethod
-    def of(cls, key: str, lines: tuple[int, int], earlier: Any, later: Any) -> "DuplicateKey":
-        text = earlier if isinstance(earlier, str) else ""
-        return cls(lines[1], lines[0], key, not _equal(earlier, later), text)
+    def of(cls, key: str, lines: tuple[int, int], first: Any, last: Any) -> "DuplicateKey | None":
+        """None if the values are equal, since nothing is lost then."""
+        if _equal(first, last):
+            return None
+        return cls(lines[1], lines[0], key, first if isinstance(first, str) else "")
 
-    def error(self, source: str, remark: str = "") -> InputError:
-        if not remark and self.key in ("apiVersion", "kind", "items"):
-            remark = MISSING_SEPARATOR
-        cause = f"duplicate key {shortened(self.key, 80)}, first on line {self.first_line}"
-        return InputError(f"{cause}; {remark}" if remark else cause, Location(source, self.line))
+    def error(self, source: str) -> InputError:
+        cause = f"duplicate key {shortened(self.key, 80)}, first on line {self.first_line}; "
+        if self.key in _OBJECT_KEYS:
+            cause += "is a `---` missing between two objects?"
+        else:
+            cause += "the values differ, and the first would be lost"
+        return InputError(cause, Location(source, self.line))
 
 
 def _equal(first: Any, second: Any) -> bool:

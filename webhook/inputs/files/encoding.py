@@ -1,7 +1,6 @@
 """Bytes from a file or a pipe, and the text that they hold."""
 
 import json
-import re
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,8 +9,6 @@ from webhook.common.errors import InputError, Location
 from webhook.inputs.files.limits import MAX_FILE_BYTES, MIB
 
 STDIN = "-"
-# Files that were joined with `cat` have a mark at the start of each.
-BYTE_ORDER_MARKS = re.compile("(?m)^\ufeff+")
 
 
 def source_name(path: str) -> str:
@@ -39,11 +36,10 @@ def read_bytes(path: str) -> bytes:
 
 
 def decode(data: bytes, source: str) -> str:
-    """UTF-8, or the UTF-16 that PowerShell's `>` writes, without byte order marks."""
+    """UTF-8, or the UTF-16 that PowerShell's `>` writes, with or without a byte order mark."""
     try:
-        text = data.decode(json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         cause = f"this is not {error.encoding.upper()} text; save the file as UTF-8"
         raise InputError(cause, Location(source, line)) from None
-    return BYTE_ORDER_MARKS.sub("", text) if "\ufeff" in text else text

@@ -96,9 +96,9 @@ class _Source:
                 if key in keys:
                     first_line, start = keys[key]
                     values = self._value_at(start), self._value_at(token.end())
-                    duplicate = DuplicateKey.of(key, (first_line, line), *values)
-                    for length in range(len(path)):
-                        found.setdefault(tuple(path[:length]), []).append(duplicate)
+                    if duplicate := DuplicateKey.of(key, (first_line, line), *values):
+                        for length in range(len(path)):
+                            found.setdefault(tuple(path[:length]), []).append(duplicate)
                 keys[key] = line, token.end()
         return found
 
@@ -147,7 +147,7 @@ class JsonReader:
                 if key == "items" and is_list:
                     # The first items have been handed on, and cannot be taken back.
                     first_line = source.find(("items",)).line or source.line
-                    raise DuplicateKey(self._latest.line, first_line, key, True).error(self._file)
+                    raise DuplicateKey(self._latest.line, first_line, key).error(self._file)
                 source.has_duplicates = True
             self._take(":")
             if key == "items" and self._at("["):

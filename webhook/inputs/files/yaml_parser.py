@@ -243,14 +243,14 @@ class _Builder:
             parent.key_line = self.line
 
     def _note_duplicate(self, parent: _Open, value: Any) -> None:
-        key = parent.key
-        lines = parent.detail[key][0], parent.key_line
-        duplicate = DuplicateKey.of(key, lines, parent.value[key], value)
+        key, parent.repeats = parent.key, False
+        first_line, line = parent.detail[key][0], parent.key_line
         if key == "items" and self._items and parent is self._stack[0]:
             # The first items have been handed on, and cannot be taken back.
-            raise duplicate.error(self._source)
-        parent.detail[duplicate] = (parent.key_line, None)
-        parent.repeats, self._has_duplicates = False, True
+            raise DuplicateKey(line, first_line, key).error(self._source)
+        if duplicate := DuplicateKey.of(key, (first_line, line), parent.value[key], value):
+            parent.detail[duplicate] = (line, None)
+            self._has_duplicates = True
 
 
 def _unusual_key(parent: _Open, value: Any, event: Any) -> object:

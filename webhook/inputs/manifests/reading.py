@@ -12,17 +12,16 @@ from typing import Any
 
 from webhook.common.errors import InputError
 from webhook.inputs.cloud_pools import cloud_pools_in
-from webhook.inputs.duplicate_keys import duplicate_key_warnings
 from webhook.inputs.files.documents import (
     Document,
-    files_under,
     parse_objects,
     read_objects,
     validated,
 )
 from webhook.inputs.files.encoding import STDIN
+from webhook.inputs.files.folders import files_under
 from webhook.inputs.files.validation import described, wrong_type
-from webhook.inputs.identity import kind_of
+from webhook.inputs.identity import kind_of, refuse_lost_values
 from webhook.inputs.manifests.daemonset_rules import check_rules
 from webhook.inputs.manifests.field import Field
 from webhook.inputs.manifests.rendered import Sources
@@ -144,8 +143,7 @@ def _collect(document: Document, namespace: str, found: ManifestSet) -> None:
             found.warnings.append(Note.warning("unreadable-pool", error))
         return
     kind = kinds.DAEMON_SET if _lacks_only_its_kind(document.value) else kind_of(document)
-    is_read = kind and (kind is kinds.DAEMON_SET or kind.companion)
-    found.warnings.extend(duplicate_key_warnings(document, kind if is_read else None))
+    refuse_lost_values(document, is_read=kind is kinds.DAEMON_SET or bool(kind and kind.companion))
     if kind is kinds.DAEMON_SET:
         found.daemon_sets.append(manifest_from(document, namespace))
     elif kind and kind.companion:

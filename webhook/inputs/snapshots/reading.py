@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from webhook.common.errors import InputError, Location
 from webhook.inputs.cloud_pools import cloud_pools_in
-from webhook.inputs.duplicate_keys import duplicate_key_warnings
 from webhook.inputs.files.documents import Document, read_objects
 from webhook.inputs.files.encoding import STDIN, source_name
-from webhook.inputs.identity import kind_of
+from webhook.inputs.identity import kind_of, refuse_lost_values
 from webhook.inputs.snapshots import cluster_info
 from webhook.inputs.snapshots.format import (
     Origin,
@@ -81,13 +80,14 @@ def _read_file(builder: StateBuilder, path: str) -> _Contents:
         is_empty = False
         pools = cloud_pools_in(document)
         kind = kinds.NODE_POOL if pools else _kind(document)
-        builder.warnings += duplicate_key_warnings(document, kind)
+        refuse_lost_values(document, is_read=kind is not None)
         if kind:
             contents.found.add(kind)
             for each in pools or [document]:
                 builder.add(kind, each)
-    if is_empty and not list_kinds:
-        raise InputError(f"this file is empty; {_HOW_TO_MAKE_ONE}", Location(source_name(path)))
+    if not contents.found:
+        what = "is empty" if is_empty else "holds no kind that daemonguard reads"
+        raise InputError(f"this file {what}; {_HOW_TO_MAKE_ONE}", Location(source_name(path)))
     if cluster_info.is_stream(list_kinds):
         contents.partial.update(cluster_info.BY_NAMESPACE)
     return contents
