@@ -4,6 +4,8 @@ INSTALL := $(BIN)/pip install --quiet --quiet --disable-pip-version-check
 # More than a small machine has cores, since many tests wait for a control plane.
 WORKERS ?= 4
 IN_PARALLEL := --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
+# The tests start daemonguard hundreds of times, and would compile it for each.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 

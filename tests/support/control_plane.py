@@ -166,7 +166,9 @@ class ControlPlane:
     # Start-up
 
     def _run(self, name, *flags):
-        self.processes[name] = Process([programs.find(name), *flags], self.folder / f"{name}.log")
+        # Short-lived, so they may spend memory to collect garbage less often.
+        command = ["env", "GOGC=400", programs.find(name), *flags]
+        self.processes[name] = Process(command, self.folder / f"{name}.log")
         self.processes[name].start()
 
     def _start_etcd(self, client_url, peer_url):
@@ -179,6 +181,9 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={peer_url}",
             f"--initial-cluster=default={peer_url}",
             "--unsafe-no-fsync",
+            # The only member waits for this long before it elects itself.
+            "--heartbeat-interval=20",
+            "--election-timeout=100",
         )
 
     def _start_api_server(self, etcd_url):

@@ -104,4 +104,4 @@ class Process:
     def raise_if_exited(self):
         if self._child is not None and self._child.poll() is not None:
             tail = self.log.read_text(errors="replace")[-3000:]
-            raise ChildProcessError(f"{self.command[0]} exited with {self._child.poll()}:\n{tail}")
+            raise ChildProcessError(f"{self.log.stem} exited with {self._child.poll()}:\n{tail}")
