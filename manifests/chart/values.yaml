@@ -11,6 +11,8 @@ policy:
   text: ""
   # Or a ConfigMap of your own, with one or more `*.yaml` keys.
   existingConfigMap: ""
+  # An upgrade that would replace your policy with the default one fails, unless this is set.
+  useDefault: false
 
 # With no answer, `Ignore` admits the DaemonSet and `Fail` refuses it.
 failurePolicy: Ignore

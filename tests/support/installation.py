@@ -27,6 +27,7 @@ ALERTS = CHART / "files/alerts.yaml"
 DEPLOYMENT = "/apis/apps/v1/namespaces/daemonguard/deployments/daemonguard"
 SERVICE = "/api/v1/namespaces/daemonguard/services/daemonguard"
 SECRET = "/api/v1/namespaces/daemonguard/secrets/daemonguard-certificates"
+POLICY = "/api/v1/namespaces/daemonguard/configmaps/daemonguard-policy"
 REGISTRATION = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/daemonguard"
 HOST = "daemonguard.daemonguard.svc"
 

@@ -35,6 +35,12 @@ caBundle: {{ b64enc . }}
 {{- if and .Values.policy.text .Values.policy.existingConfigMap }}
   {{- fail "set policy.text or policy.existingConfigMap, not both" }}
 {{- end }}
+{{- if and .Values.policy.useDefault (or .Values.policy.text .Values.policy.existingConfigMap) }}
+  {{- fail "policy.useDefault drops your own policy; remove it, or the value that gives one" }}
+{{- end }}
+{{- if and .Values.policy.text (not (regexMatch `(?m)^\s*[^\s#]` (trimPrefix "\ufeff" .Values.policy.text))) }}
+  {{- fail "policy.text holds no policy, only comments or white space" }}
+{{- end }}
 {{- if and (eq $tls.source "secret") (not (and $tls.secretName $tls.caBundle)) }}
   {{- fail "tls.source=secret needs tls.secretName and tls.caBundle" }}
 {{- end }}
@@ -49,5 +55,28 @@ caBundle: {{ b64enc . }}
 {{- end }}
 {{- if eq (int .Values.ports.webhook) (int .Values.ports.metrics) }}
   {{- fail "ports.webhook and ports.metrics must differ" }}
+{{- end }}
+{{- end }}
+
+{{/*
+Fails if the installed webhook has a policy other than the default. `lookup` finds nothing in
+`helm template`, and its result is never rendered, so the output stays repeatable.
+*/}}
+{{- define "daemonguard.refuseToDropPolicy" -}}
+{{- $name := "daemonguard-policy" }}
+{{- $deployment := lookup "apps/v1" "Deployment" .Release.Namespace "daemonguard" }}
+{{- range dig "spec" "template" "spec" "volumes" list $deployment }}
+  {{- if and (eq .name "policy") .configMap }}
+    {{- $name = .configMap.name }}
+  {{- end }}
+{{- end }}
+{{- $files := dig "data" dict (lookup "v1" "ConfigMap" .Release.Namespace $name) }}
+{{- if or (ne $name "daemonguard-policy") (omit $files "default.yaml") }}
+  {{- fail (print
+    "this would replace your policy, in ConfigMap " .Release.Namespace "/" $name ", with the default one.\n"
+    "To keep it, pass it again (--set-file policy.text=FILE, with a file that is not empty, or "
+    "--set policy.existingConfigMap=NAME), or add --reset-then-reuse-values.\n"
+    "To drop it on purpose, add --set policy.useDefault=true."
+  ) }}
 {{- end }}
 {{- end }}

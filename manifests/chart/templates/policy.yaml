@@ -1,3 +1,6 @@
+{{- if not (or .Values.policy.text .Values.policy.existingConfigMap .Values.policy.useDefault) }}
+  {{- include "daemonguard.refuseToDropPolicy" . }}
+{{- end }}
 {{- if not .Values.policy.existingConfigMap -}}
 apiVersion: v1
 kind: ConfigMap

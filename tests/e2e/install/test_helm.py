@@ -12,6 +12,7 @@ from tests.support.command_line import daemonguard
 from tests.support.installation import (
     CHART,
     DEPLOYMENT,
+    POLICY,
     REGISTRATION,
     SECRET,
     Replica,
@@ -65,9 +66,9 @@ def release(control_plane):
     """Installs or upgrades with the given values, and uninstalls at the end of the test."""
     target = [f"--kubeconfig={control_plane.kubeconfig}", "--namespace=daemonguard"]
 
-    def install(*options, **values):
+    def install(*options, check=True, **values):
         command = ["upgrade", "--install", "--create-namespace", "daemonguard", CHART]
-        return helm(*command, *target, *options, values=values).stdout
+        return helm(*command, *target, *options, values=values, check=check)
 
     yield install
     helm("uninstall", "daemonguard", *target)
@@ -96,6 +97,29 @@ def test_an_upgrade_changes_the_policy_and_keeps_the_certificates(control_plane,
         replica.sync_volumes()
         replica.wait_until(lambda: "rule ours, policy.yaml:2" in refusal())
         assert "secret-node" not in refusal()
+
+
+def test_an_upgrade_that_would_lose_the_policy_fails(control_plane, release, tmp_path):
+    def files():
+        return control_plane.api.get(POLICY)["data"]
+
+    def assert_refused(*options):
+        refused = release(*options, replicas=3, check=False)
+        assert refused.returncode != 0
+        assert "this would replace your policy" in refused.stderr
+
+    (tmp_path / "empty.yaml").touch()
+    release(policy={"text": NOWHERE})
+    assert_refused()
+    assert_refused(f"--set-file=policy.text={tmp_path}/empty.yaml")
+    release("--reset-then-reuse-values", replicas=3)
+    assert files() == {"policy.yaml": NOWHERE}
+
+    release(policy={"existingConfigMap": "ours"})
+    assert_refused()
+    assert "the default one is installed" in release(policy={"useDefault": True}).stdout
+    release(replicas=3)
+    assert list(files()) == ["default.yaml"]
 
 
 def test_with_a_client_ca_only_the_api_server_gets_reviews(control_plane, release, tmp_path):
@@ -159,7 +183,7 @@ def test_the_api_server_accepts_the_platform_options(control_plane, release):
 
 def test_a_network_policy_that_may_not_do_its_job_gets_a_warning(release):
     def warnings(network_policy, **values):
-        notes = release(networkPolicy=network_policy, **values)
+        notes = release(networkPolicy=network_policy, **values).stdout
         return "".join(re.findall(r"^WARNING: (.*)", notes, re.MULTILINE))
 
     by_address = {"enabled": True, "webhookFrom": [{"ipBlock": {"cidr": "192.0.2.0/28"}}]}

@@ -155,6 +155,8 @@ def test_another_namespace_is_used_throughout():
         ({"ports": {"webhook": 443}}, "webhook"),
         ({"ports": {"webhook": 9090}}, "must differ"),
         ({"policy": {"text": "version: 1", "existingConfigMap": "ours"}}, "not both"),
+        ({"policy": {"text": "version: 1", "useDefault": True}}, "drops your own policy"),
+        ({"policy": {"text": "\ufeff# to do\r\n  \n"}}, "holds no policy"),
         ({"tls": {"source": "secret", "secretName": "own"}}, "needs tls.secretName and tls.ca"),
         ({"tls": {"secretName": "own"}}, "need tls.source=secret"),
         ({"tls": {"issuerRef": {"name": "ours"}}}, "needs tls.source=cert-manager"),
