@@ -3,8 +3,8 @@ from functools import partial
 
 from pydantic import Field
 
-from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, NoFixError, edits, no_fix
-from webhook.checks.shared.details import counts
+from webhook.checks.sdk import POD_SPEC, Check, Context, Finding, NoFixError, edits, no_fix
+from webhook.checks.shared.details import blocked_details
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import matched_selectors
 from webhook.common.text import counted
@@ -13,13 +13,13 @@ from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
 from webhook.kube.well_known import OS_LABEL
-from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import Cause, first_causes, nodes_of
-from webhook.placement.forecast import Contest
+from webhook.placement.bitsets import without
+from webhook.placement.causes import Cause, nodes_of
+from webhook.placement.forecast import Blockage, Contest
+from webhook.placement.membership import leaving_nodes
 from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.caveats import INVALID_DEFAULT_SELECTOR
-from webhook.placement.stranded import leaving_nodes
 
 # The field that names each of `codes.MAY_FOLLOW`.
 _FIELDS = {
@@ -35,40 +35,6 @@ _ADVICE = {
     codes.RESOURCE_QUOTA: "change the containers' resources, or the namespace's ResourceQuotas",
 }
 _BY_SECURITY = (codes.POD_SECURITY, codes.MISSING_SERVICE_ACCOUNT)
-
-
-class _Blockage:
-    """Some causes and contests, and how many nodes are sure to go without a running pod."""
-
-    def __init__(
-        self, among: NodeSet, causes: Sequence[Cause], contests: Sequence[Contest]
-    ) -> None:
-        self.causes = causes
-        self.contests = contests
-        self.blocked: NodeSet = nodes_of(causes) & among
-        self.count = self.blocked.bit_count()
-        if contests:
-            apart = sum(self.sure_losers(each) for each in contests if not each.opt_in)
-            # An opt-in contest may cost the very nodes that another does.
-            self.count += max(apart, *map(self.sure_losers, contests))
-
-    def sure_losers(self, contest: Contest) -> int:
-        return max(without(contest.nodes, self.blocked).bit_count() - contest.at_most, 0)
-
-    @property
-    def concerned(self) -> NodeSet:
-        nodes = self.blocked
-        for contest in filter(self.sure_losers, self.contests):
-            nodes |= contest.nodes
-        return nodes
-
-    def details(self) -> Iterator[Detail]:
-        yield from counts(first_causes(self.causes, self.blocked), "blocked")
-        for contest in filter(self.sure_losers, self.contests):
-            nodes = without(contest.nodes, self.blocked)
-            share = f"{self.sure_losers(contest)} of these {nodes.bit_count()}"
-            least = "" if contest.will_run == contest.at_most else "at least "
-            yield Detail(contest.message, nodes, kind="cause", outcome=f"{least}{share} blocked")
 
 
 class BlockedNodes(Check):
@@ -104,7 +70,7 @@ class BlockedNodes(Check):
     )
 
     def findings(self, context: Context) -> Iterator[Finding]:
-        covered = context.nodes.covered
+        covered = context.nodes.reached
         if not covered:
             return
         causes, contests, caveats = context.nodes.forecast
@@ -115,17 +81,17 @@ class BlockedNodes(Check):
             causes = [cause for cause in causes if cause.code not in codes.MAY_FOLLOW]
 
         counted_in = partial(self._counts, context)
-        firm = _Blockage(covered, [*filter(counted_in, causes)], [*filter(counted_in, contests)])
+        firm = Blockage(covered, [*filter(counted_in, causes)], [*filter(counted_in, contests)])
         if firm.count > self.max:
             yield self._finding(context, "blocked", firm)
         else:
             yield from unless_foreign_scheduler(context)
         if len(firm.causes) < len(causes) or len(firm.contests) < len(contests):
-            yield from self._warnings(context, _Blockage(covered, causes, contests), firm)
+            yield from self._warnings(context, Blockage(covered, causes, contests), firm)
         yield from _unchecked(context, caveats)
 
     def caveats(self, context: Context) -> Iterable[Note]:
-        if context.why_no_nodes or not context.nodes.covered:
+        if context.why_no_nodes or not context.nodes.reached:
             return ()
         return context.nodes.forecast.caveats
 
@@ -137,16 +103,16 @@ class BlockedNodes(Check):
         # If a snapshot lacks these fields of the old version, the update may be no worse.
         return not (context.old and context.old.daemon_set.abridged and cause.code in _BY_SECURITY)
 
-    def _warnings(self, context: Context, whole: _Blockage, firm: _Blockage) -> Iterator[Finding]:
+    def _warnings(self, context: Context, whole: Blockage, firm: Blockage) -> Iterator[Finding]:
         """Each opt-in cause gets its own code: as `blocked`, it would excuse a later denial."""
         if whole.count <= self.max:
             return
         causes = [each for each in whole.causes if not self._counts(context, each)]
         contests = [each for each in whole.contests if not self._counts(context, each)]
-        covered = context.nodes.covered
+        covered = context.nodes.reached
         for code in dict.fromkeys([each.code for each in causes] + [c.code for c in contests]):
             told = nodes_of(each for each in firm.causes if each.code == code)
-            part = _Blockage(
+            part = Blockage(
                 without(covered, told) if firm.count > self.max else covered,
                 [each for each in causes if each.code == code],
                 [each for each in contests if each.code == code],
@@ -159,8 +125,8 @@ class BlockedNodes(Check):
                     finding.items = frozenset([code])
                 yield finding
 
-    def _finding(self, context: Context, code: str, blockage: _Blockage) -> Finding:
-        total = counted(context.nodes.covered.bit_count(), "node")
+    def _finding(self, context: Context, code: str, blockage: Blockage) -> Finding:
+        total = counted(context.nodes.reached.bit_count(), "node")
         allowed = f", over the {self.max} allowed" if 0 < self.max < blockage.count else ""
         # A quota's losers have no names, so only their number shows that it got worse.
         by_number = code == "blocked" and codes.RESOURCE_QUOTA in self.deny_on
@@ -170,7 +136,7 @@ class BlockedNodes(Check):
             nodes=blockage.concerned,
             amount=blockage.count if by_number else 0,
             reports_blocked=True,
-            details=blockage.details,
+            details=partial(blocked_details, blockage),
             remedies=partial(_remedies, context, blockage),
         )
 
@@ -179,7 +145,7 @@ def _missing(context: Context, cause: Cause) -> Finding:
     return Finding(
         cause.code,
         f"{context.daemon_set} gets no pods for now: {cause.message}",
-        nodes=context.nodes.covered,
+        nodes=context.nodes.reached,
         items=frozenset([cause.code]) if cause.opt_in else frozenset(),
         remedies=no_fix(_ADVICE.get(cause.code, "create the class, or name one that exists")),
         path=(*POD_SPEC, _FIELDS[cause.code]),
@@ -202,7 +168,7 @@ def _unchecked(context: Context, caveats: Sequence[Note]) -> Iterator[Finding]:
             yield Finding(caveat.code, headline, unchecked=True)
 
 
-def _remedies(context: Context, blockage: _Blockage) -> Iterator[PodSpec]:
+def _remedies(context: Context, blockage: Blockage) -> Iterator[PodSpec]:
     """Keeps the pods off nodes that were never meant. Too little room has no such cure."""
     pod = original = context.daemon_set.pod
     blocked, causes = blockage.blocked, blockage.causes

@@ -13,10 +13,10 @@ from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import CPU, MEMORY, PODS
 from webhook.placement.bitsets import NodeSet, lowest_positions, without
 from webhook.placement.daemon_requests import Totals, requests_around, with_pod
+from webhook.placement.membership import leaving_nodes
 from webhook.placement.notes import Note
 from webhook.placement.scheduler.admission import admit
 from webhook.placement.scheduler.caveats import NOT_EVALUATED
-from webhook.placement.stranded import leaving_nodes
 
 _STANDARD = (CPU, MEMORY, PODS, "ephemeral-storage")
 

@@ -38,8 +38,8 @@ class EmptyCoverage(Check):
         joining = placement_on_any_nodes(context) if context.why_no_nodes else None
         if joining and never_finish_joining(joining):
             yield from untolerated_startup_taints(context, taints_to_tolerate(context.daemon_set))
-        pools, unchecked = (0, ()) if context.nodes.running else pools_where(context, _running)
-        if context.nodes.running or pools:
+        pools, unchecked = (0, ()) if context.nodes.runnable else pools_where(context, _running)
+        if context.nodes.runnable or pools:
             yield from unless_foreign_scheduler(context)
             return
         if unchecked:
@@ -57,7 +57,7 @@ class EmptyCoverage(Check):
 
 
 def _running(placed: JudgedPlacement) -> NodeSet:
-    return placed.running
+    return placed.runnable
 
 
 def _details(context: Context) -> Iterator[Detail]:

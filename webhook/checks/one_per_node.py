@@ -56,7 +56,7 @@ class OnePerNode(Check):
             (self.name, context.settings.conventions), partial(self._variants, context)
         )
         others = [each for each in variants if each.key != context.daemon_set.key]
-        running, covered = context.nodes.running, 0
+        running, covered = context.nodes.runnable, 0
         for other in others:
             running |= other.running
             covered |= other.covered
@@ -84,7 +84,7 @@ class OnePerNode(Check):
 def _variant(daemon_set: DaemonSet, context: Context) -> _Variant:
     def place() -> _Variant:
         placed = Context(daemon_set, context.cluster, context.settings).nodes
-        return _Variant(daemon_set.key, placed.covered, placed.running)
+        return _Variant(daemon_set.key, placed.covered, placed.runnable)
 
     return context.cluster.memo.get((_Variant, daemon_set.key, context.settings.conventions), place)
 

@@ -26,6 +26,9 @@ class Cause(NamedTuple):
     # It rests on a cloud's hidden configuration, so not even `denyOn` makes it deny.
     unconfirmed: bool = False
 
+    def among(self, nodes: NodeSet) -> "Cause":
+        return self._replace(nodes=self.nodes & nodes)
+
     def message_for(self, node: Node) -> str:
         return self.detail(node) if self.detail else self.message
 

@@ -8,8 +8,8 @@ from webhook.placement.bitsets import without
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
+from webhook.placement.membership import leaving_nodes
 from webhook.placement.startup_taints import AWAITED, CLOUD_CONTROLLER_MANAGER, Agent, roles_of
-from webhook.placement.stranded import leaving_nodes
 from webhook.placement.taint_table import UNTOLERATED_TAINT
 
 
@@ -27,16 +27,6 @@ def deadlocks(placement: Placement) -> list[Cause]:
             message = f"untolerated taint {tainted.taint}, which stays until this agent runs there"
             causes += [Cause(UNTOLERATED_TAINT, message, nodes, tainted.taint)] if nodes else []
     return causes
-
-
-def skips_with(stuck: list[Cause], placement: Placement) -> list[Cause]:
-    """The placement's skips, in which these deadlocks are no longer called temporary."""
-    skips = []
-    for cause in placement.skips:
-        instead = [each for each in stuck if each.subject == cause.subject]
-        rest = without(cause.nodes, nodes_of(instead))
-        skips += [*instead, cause._replace(nodes=rest)] if instead else [cause]
-    return skips
 
 
 def never_finish_joining(placement: Placement) -> bool:

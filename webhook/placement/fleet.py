@@ -10,6 +10,7 @@ from itertools import count
 from typing import TypeVar
 
 from webhook.common import deadline
+from webhook.common.globs import Globs
 from webhook.common.memo import Memo
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node import Node
@@ -109,6 +110,13 @@ class Fleet:
         for values in self.taints.get(taint.key, ()):
             if taint.effect in (None, values.effect):
                 nodes |= values.nodes if taint.value is None else values.with_value(taint.value)
+        return nodes
+
+    def with_taint_among(self, keys: Globs) -> NodeSet:
+        nodes = 0
+        for key in self.taints:
+            if key in keys:
+                nodes |= self.with_taint(TaintPattern(key, None, None))
         return nodes
 
     def with_labels(self, labels: dict[str, str]) -> NodeSet:

@@ -1,10 +1,10 @@
 """What becomes of the pods that the controller creates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from webhook.placement.bitsets import NodeSet
-from webhook.placement.causes import Cause
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.notes import Note
 
 
@@ -30,3 +30,39 @@ class Forecast(NamedTuple):
     causes: Sequence[Cause]
     contests: Sequence[Contest]
     caveats: Sequence[Note]
+
+
+class Blockage:
+    """Of some nodes, those that are sure to go without a pod that can run."""
+
+    def __init__(
+        self, among: NodeSet, causes: Sequence[Cause], contests: Sequence[Contest]
+    ) -> None:
+        self.causes = causes
+        self.contests = contests
+        # The nodes that have a cause. A contest's losers have no names, and are only counted.
+        self.blocked: NodeSet = nodes_of(causes) & among
+        self.count = self.blocked.bit_count()
+        if contests:
+            apart = sum(self.sure_losers(contest) for contest in contests if not contest.opt_in)
+            # An opt-in contest may cost the very nodes that another does.
+            self.count += max(apart, *map(self.sure_losers, contests))
+
+    def sure_losers(self, contest: Contest) -> int:
+        return max(without(contest.nodes, self.blocked).bit_count() - contest.at_most, 0)
+
+    @property
+    def concerned(self) -> NodeSet:
+        """With all the nodes of each contest, since any of them may be a loser."""
+        return self.blocked | nodes_of(cause for cause, _ in self.lost_contests())
+
+    def lost_contests(self) -> Iterator[tuple[Cause, int]]:
+        """The contests that have losers, each as a cause with their number."""
+        for contest in filter(self.sure_losers, self.contests):
+            nodes = without(contest.nodes, self.blocked)
+            message = f"at most {contest.at_most} of {nodes.bit_count()} can run: {contest.message}"
+            yield Cause(contest.code, message, nodes), self.sure_losers(contest)
+
+    @property
+    def reasons(self) -> list[Cause]:
+        return [*self.causes, *(cause for cause, _ in self.lost_contests())]

@@ -1,16 +1,17 @@
 """Which nodes a rule about a set counts, and why it leaves out the others."""
 
+from webhook.common.globs import Globs
 from webhook.kube.taints import TaintPattern
-from webhook.kube.well_known import NOT_READY_TAINT, UNREACHABLE_TAINT
+from webhook.kube.well_known import LEAVING_TAINTS, NOT_READY_TAINT, UNREACHABLE_TAINT
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 from webhook.placement.queries import NodeQuery
-from webhook.placement.stranded import leaving_nodes
 from webhook.placement.taint_table import taint_table
 
 NOT_IN_SET, VIRTUAL, DOWN = "not-in-set", "virtual", "down"
+_LEAVING = Globs(LEAVING_TAINTS)
 
 
 def never_counted(node_set: NodeQuery, fleet: Fleet, conventions: Conventions) -> list[Cause]:
@@ -31,6 +32,11 @@ def out_of_service(fleet: Fleet) -> list[Cause]:
         Cause("leaving", "being removed", leaving_nodes(fleet)),
         Cause(DOWN, "not ready or unreachable", not_ready | unreachable),
     ]
+
+
+def leaving_nodes(fleet: Fleet) -> NodeSet:
+    """Those that an autoscaler or a termination handler is removing."""
+    return fleet.memo.get(leaving_nodes, lambda: fleet.with_taint_among(_LEAVING))
 
 
 def down_nodes(fleet: Fleet) -> tuple[NodeSet, NodeSet]:

@@ -5,19 +5,17 @@ from typing import Literal, NamedTuple
 
 from webhook.common.globs import Globs
 from webhook.kube import kinds, well_known
-from webhook.kube.taints import TaintPattern
-from webhook.placement.bitsets import NodeSet, set_of, without
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
+from webhook.placement.daemon_pods import Bounds, daemon_pods
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Forecast
-from webhook.placement.membership import down_nodes
+from webhook.placement.membership import down_nodes, leaving_nodes
 from webhook.placement.scheduler import codes
-from webhook.placement.scheduler.existing_pods import existing_pods_of
 from webhook.placement.scheduler.predict import forecast
 from webhook.placement.scheduler.quota import full_quota
 from webhook.placement.scheduler.surge import surge_conflicts
-from webhook.placement.stranded import Stranded, leaving_nodes, own_pods, staying_pods
 
 UNREACHABLE = "unreachable"
 NOT_READY = "not-ready"
@@ -99,10 +97,11 @@ def _without_surge(
     doubtful = not_ready & staying if new.daemon_set.pod.host_network else 0
     down = without((unreachable | not_ready) & staying, doubtful)
     stuck = down | nodes_of(blocked)
-    held, maybe_held = _undeletable_pods(old, without(unreachable, new.desired))
-    least = stuck.bit_count() + held
-    most = (stuck | doubtful).bit_count() + maybe_held.pods + sum(n for _, n in contested)
-    most = min(most, staying.bit_count() + maybe_held.pods)
+    # No kubelet will confirm the end of these pods.
+    held = daemon_pods(old).occupying(without(unreachable, new.desired))
+    least = stuck.bit_count() + held.at_least
+    most = (stuck | doubtful).bit_count() + held.at_most + sum(n for _, n in contested)
+    most = min(most, staying.bit_count() + held.at_most)
     budget = new.daemon_set.rollout_budget(staying.bit_count())
     if most < budget:
         return None
@@ -111,7 +110,7 @@ def _without_surge(
     if not pods.any_available:
         return None
     # The other stuck nodes use the budget only once the controller has come to them.
-    from_the_start = without(stuck, pods.nodes).bit_count() + held
+    from_the_start = without(stuck, pods.nodes).bit_count() + held.at_least
     budget_now = new.daemon_set.rollout_budget(new.desired.bit_count())
     certainty: Certainty
     if from_the_start >= budget_now or least > budget_now:
@@ -122,11 +121,11 @@ def _without_surge(
         certainty = "order" if least >= budget_now else "unknown"
     if certainty != "unknown":
         doubtful, contested = 0, []
-        maybe_held = maybe_held if held else Stranded(0, 0)
-    has_pod = "its" if maybe_held.nodes.bit_count() == held else "if it has one, its"
+        held = held if held.at_least else Bounds()
+    has_pod = "its" if held.certain else "if it has one, its"
     causes = [
         Cause(UNREACHABLE, "unreachable, so no new pod can start", unreachable & staying),
-        Cause(UNREACHABLE, f"unreachable; {has_pod} old pod stays Terminating", maybe_held.nodes),
+        Cause(UNREACHABLE, f"unreachable; {has_pod} old pod stays Terminating", held.nodes),
         Cause(NOT_READY, "the node is not ready", not_ready & (down | doubtful)),
         *blocked,
         *(cause for cause, _ in contested),
@@ -191,8 +190,7 @@ def _by_refusal(
 def _a_pod_is_missing(old: Placement, among: NodeSet) -> tuple[bool, bool]:
     """Whether one of these nodes surely has no pod at all, and whether one may have none."""
     if old.cluster.knows(kinds.POD):
-        with_pods = existing_pods_of(old.cluster, old.fleet).owned_by(old.daemon_set)
-        missing = bool(without(among, set_of(list(with_pods))))
+        missing = daemon_pods(old).occupying(among).nodes != among
         return missing, missing
     gained, status = without(among, old.desired).bit_count(), old.daemon_set.status
     if status is None:
@@ -206,41 +204,18 @@ def _down_for_long(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
 
     def find() -> tuple[NodeSet, NodeSet]:
         unreachable, not_ready = down_nodes(fleet)
-        for key in fleet.taints:
-            if key in _STARTING:
-                not_ready = without(not_ready, fleet.with_taint(TaintPattern(key, None, None)))
+        not_ready = without(not_ready, fleet.with_taint_among(_STARTING))
         leaving = leaving_nodes(fleet)
         return without(unreachable, leaving), without(not_ready, leaving)
 
     return fleet.memo.get(_down_for_long, find)
 
 
-def _undeletable_pods(old: Placement, unreachable: NodeSet) -> tuple[int, Stranded]:
-    """How many of these nodes surely have a pod, and which may. No kubelet will confirm its end."""
-    if not unreachable:
-        return 0, Stranded(0, 0)
-    if old.cluster.knows(kinds.POD):
-        with_pods = existing_pods_of(old.cluster, old.fleet).owned_by(old.daemon_set)
-        nodes = unreachable & set_of(list(with_pods))
-        return nodes.bit_count(), Stranded(nodes, nodes.bit_count())
-    desired = unreachable & old.desired
-    if old.daemon_set.status:
-        stranded = staying_pods(old)
-        suspects = stranded.nodes & unreachable
-        least, most = stranded.surely_on(suspects).pods, min(stranded.pods, suspects.bit_count())
-    else:
-        suspects = without(unreachable & old.covered, desired)
-        least, most = 0, suspects.bit_count()
-    count = desired.bit_count()
-    return count + least, Stranded(desired | suspects, count + most)
-
-
 def _old_pods(old: Placement, among: NodeSet) -> _OldPods:
     """From the pods if they are known. Else from the old template, held against its status."""
     status = old.daemon_set.status
     if old.cluster.knows(kinds.POD):
-        running = old.fleet.all_named(pod.node for pod in own_pods(old) if pod.phase == "Running")
-        expected = running & old.desired
+        expected = daemon_pods(old).started & old.desired
     else:
         never = nodes_of(each for each in _lasting(forecast(old)) if not each.unconfirmed)
         expected = without(old.desired, never)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TypeVar
 
-from webhook.checks.sdk.context import NO_NODES, JudgedPools
+from webhook.checks.sdk.context import NO_NODES
+from webhook.checks.sdk.placed import JudgedPools
 from webhook.common import deadline
 from webhook.common.errors import InputError, Location
 from webhook.common.text import named, some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD
-from webhook.placement.causes import nodes_of
 from webhook.placement.details import Detail
 from webhook.placement.notes import Note
 from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
@@ -137,8 +137,8 @@ class _Finisher:
             context.cluster.name,
         )
         if needs.blocked_nodes and result.desired:
-            blocked = self._attempt("the forecast", lambda: nodes_of(context.nodes.forecast.causes))
-            result = result._replace(blocked=result.desired & (blocked or 0))
+            coverage = self._attempt("the forecast", lambda: context.nodes.coverage)
+            result = result._replace(coverage=coverage)
         return self._with_old_nodes(result) if needs.old_nodes else result
 
     def _with_old_nodes(self, result: Result) -> Result:

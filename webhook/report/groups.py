@@ -11,7 +11,7 @@ from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, set_of, without
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.members import members_by_pool
-from webhook.results.audit import NodeStates
+from webhook.results.coverage import Coverage
 
 # More columns than this cannot be read at a glance.
 MOST_GROUPS = 20
@@ -32,7 +32,7 @@ class Group(NamedTuple):
         return f"{self.name} [{self.qualifier}]" if self.qualifier else self.name
 
 
-def groups_of(fleet: Fleet, virtual: NodeSet, daemon_sets: Sequence[NodeStates]) -> list[Group]:
+def groups_of(fleet: Fleet, virtual: NodeSet, daemon_sets: Sequence[Coverage]) -> list[Group]:
     """In name order. Where exact groups would be too many, they are made coarser."""
     pools = members_by_pool(fleet, virtual)
     exact = [nodes for each in daemon_sets for nodes in each.states.values()]

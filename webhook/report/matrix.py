@@ -5,21 +5,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from webhook.common.text import counted
-from webhook.placement.bitsets import without
 from webhook.report.caveats import caveat_texts
 from webhook.report.groups import Group, groups_of
-from webhook.results.audit import Audit, Audited, NodeStates
-from webhook.results.needs import FAULTS, GAP_STATES, State
+from webhook.results.audit import Audit, Audited
+from webhook.results.coverage import FAULTS, GAP_STATES, Coverage, NodeState
 from webhook.results.verdict import WORST_FIRST
 
-_LEGEND_ORDER: tuple[State, ...] = ("covered", *FAULTS, "waiting", "not-expected")
+_LEGEND_ORDER: tuple[NodeState, ...] = ("covered", *FAULTS, "waiting", "not-expected")
 # One node that waits must not hide a hundred that are covered; one that is missed must.
-MOST_TELLING_FIRST: tuple[State, ...] = (*FAULTS, "covered", "waiting", "not-expected")
+MOST_TELLING_FIRST: tuple[NodeState, ...] = (*FAULTS, "covered", "waiting", "not-expected")
 
 
 class Cell(NamedTuple):
     # The most telling state among the group's nodes, and how many are in it.
-    state: State
+    state: NodeState
     nodes: int
     # It is a gap, and breaks no rule.
     is_allowed: bool = False
@@ -27,16 +26,13 @@ class Cell(NamedTuple):
 
 class Row(NamedTuple):
     audited: Audited
-    node_states: NodeStates
+    coverage: Coverage
     cells: Sequence[Cell]
 
     @property
     def share(self) -> str:
         """As in `15/17`: of the expected nodes, those with no pod missed, blocked or not Ready."""
-        known = self.node_states
-        served = without(known.covered, known.states["blocked"] | known.states["not-ready"])
-        count = max(served.bit_count() - known.unready_by_status, 0)
-        return f"{count}/{known.expected.bit_count()}"
+        return f"{self.coverage.served_count}/{self.coverage.expected.bit_count()}"
 
 
 class Matrix(NamedTuple):
@@ -51,19 +47,19 @@ class Matrix(NamedTuple):
         return any([cell.nodes for cell in row.cells] != sizes for row in self.rows)
 
     @property
-    def states(self) -> list[State]:
+    def states(self) -> list[NodeState]:
         """Those that a legend must explain."""
         shown = {cell.state for row in self.rows for cell in row.cells}
         return [state for state in _LEGEND_ORDER if state in shown]
 
 
 def matrix_of(audit: Audit) -> Matrix:
-    placed = [(each, each.node_states) for each in worst_first(audit) if each.node_states]
-    known = [node_states for _, node_states in placed]
+    placed = [(each, each.coverage) for each in worst_first(audit) if each.coverage]
+    known = [coverage for _, coverage in placed]
     groups = groups_of(audit.fleet, audit.virtual_nodes, known) if audit.fleet and known else []
     rows = [
-        Row(audited, node_states, [_cell(node_states, group) for group in groups])
-        for audited, node_states in placed
+        Row(audited, coverage, [_cell(coverage, group) for group in groups])
+        for audited, coverage in placed
     ]
     return Matrix(groups, rows)
 
@@ -75,16 +71,17 @@ def worst_first(audit: Audit) -> list[Audited]:
     )
 
 
-def state_words(state: State) -> str:
+def state_words(state: NodeState) -> str:
     return state.replace("-", " ")
 
 
-def _cell(node_states: NodeStates, group: Group) -> Cell:
-    return next(
-        Cell(state, common.bit_count(), state in GAP_STATES and not common & node_states.required)
-        for state in MOST_TELLING_FIRST
-        if (common := node_states.states[state] & group.nodes)
-    )
+def _cell(coverage: Coverage, group: Group) -> Cell:
+    """A gap that breaks a rule comes first, so that a harmless one does not hide it."""
+    required = coverage.required & group.nodes
+    shown = required or group.nodes
+    state = next(state for state in MOST_TELLING_FIRST if coverage.states[state] & shown)
+    count = (coverage.states[state] & group.nodes).bit_count()
+    return Cell(state, count, state in GAP_STATES and not required)
 
 
 def limits(audit: Audit) -> list[str]:

@@ -1,6 +1,6 @@
 """The result of an audit. Codes appear in JSON output and in metrics, so they never change."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -8,58 +8,20 @@ from webhook.common.errors import InputError
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.node import Node
 from webhook.placement.bitsets import NodeSet
-from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
+from webhook.results.coverage import Coverage
 from webhook.results.evidence import Evidence
-from webhook.results.needs import FAULTS, GAP_STATES, AppliedAction, State
+from webhook.results.needs import AppliedAction
 from webhook.results.pools import PoolCoverage
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Checked, Result, RuleSummary
 
 
-class Gap(NamedTuple):
-    state: State
-    cause: Cause
-    # A rule objects to it, and no exemption waives that rule.
-    required: bool
-
-
-class NodeStates(NamedTuple):
-    """Where a DaemonSet is, held against where it is expected. Every node is in one state."""
-
-    # Worst first.
-    states: Mapping[State, NodeSet]
-    # A state's nodes, split by their first cause.
-    causes: Mapping[State, Sequence[Cause]]
-    covered: NodeSet
-    desired: NodeSet
-    # For each of the result's findings, in their order: the nodes with a gap that it objects to.
-    objections: Sequence[NodeSet] = ()
-    # The nodes with a gap that is `required`.
-    required: NodeSet = 0
-    # Pods that the status says are missing or not Ready, on nodes that it does not name.
-    unready_by_status: int = 0
-    # Not only each node's first. Given if the causes of every state were asked for.
-    all_causes: Sequence[Cause] = ()
-
-    @property
-    def gaps(self) -> Iterator[Gap]:
-        for state in GAP_STATES:
-            for cause in self.causes[state]:
-                required = cause.nodes & self.required
-                for nodes in filter(None, (required, cause.nodes ^ required)):
-                    yield Gap(state, cause._replace(nodes=nodes), nodes == required)
-
-    @property
-    def expected(self) -> NodeSet:
-        return self.covered | self.states["missed"]
-
-
 class Audited(NamedTuple):
     result: Result
     # None when there are no nodes to judge by.
-    node_states: NodeStates | None
+    coverage: Coverage | None
     observations: Sequence[Note]
     # The result's own, and what the states of the nodes leave out.
     not_evaluated: Sequence[Note]
@@ -73,8 +35,7 @@ class Audited(NamedTuple):
 
     @property
     def has_gap(self) -> bool:
-        known = self.node_states
-        return known is not None and any([known.unready_by_status, *map(known.states.get, FAULTS)])
+        return self.coverage is not None and self.coverage.has_fault
 
 
 class RuleCount(NamedTuple):

@@ -3,13 +3,8 @@
 from typing import Literal, NamedTuple
 
 AppliedAction = Literal["deny", "warn", "audit", "none"]
-State = Literal["missed", "blocked", "unwanted", "not-ready", "waiting", "covered", "not-expected"]
 
 SEVEREST_FIRST: tuple[AppliedAction, ...] = ("deny", "warn", "audit", "none")
-GAP_STATES: tuple[State, ...] = ("missed", "blocked", "unwanted")
-# Gaps are of placement. A pod may also be missing or down where placement is right.
-FAULTS: tuple[State, ...] = (*GAP_STATES, "not-ready")
-ALL_STATES: tuple[State, ...] = (*FAULTS, "waiting", "covered", "not-expected")
 
 
 class Needs(NamedTuple):
@@ -31,7 +26,6 @@ class Needs(NamedTuple):
     observations: bool = True
     pools: bool = True
     overhead: bool = True
-    causes_of_states: tuple[State, ...] = ()
 
     @property
     def without_fixes(self) -> "Needs":

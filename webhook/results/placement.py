@@ -1,6 +1,7 @@
 """The results of `explain` and `what-if`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from webhook.common.errors import InputError
@@ -8,11 +9,10 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.taints import Taint
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet
-from webhook.placement.causes import Cause
 from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Forecast
 from webhook.placement.notes import Note
+from webhook.results.coverage import Coverage
 from webhook.results.pools import PoolCoverage
 from webhook.results.verdict import Result, RuleFinding
 
@@ -22,33 +22,28 @@ STRANDED_NOTE = Note(
 )
 
 
-class Explanation(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
     daemon_set: DaemonSet
     fleet: Fleet
-    # The one node that was asked about, if any.
-    node: str | None
-    # These five are as in a Placement.
-    desired: NodeSet
-    covered: NodeSet
+    coverage: Coverage
+    # These two are as in a Placement.
     kept: NodeSet
     judged: NodeSet
-    skips: Sequence[Cause]
-    forecast: Forecast
     hints: Sequence[Detail]
+    observations: Sequence[Note]
+    not_evaluated: Sequence[Note]
+    pools: Mapping[str, PoolCoverage]
+    # The Ready pods that its status counts, where it is installed and its pods were not read.
+    ready_by_status: int | None
+    # The one node that was asked about, if any.
+    node: str | None
+    # Only the node was named, and so every DaemonSet is explained.
+    node_alone: bool
     # For each tolerated taint of `node`, the first toleration that matches it.
     tolerated: Mapping[Taint, Toleration]
-    observations: Sequence[Note]
     # What it would take to get a pod on `node`, if that is skipped.
-    to_reach: Sequence[str] = ()
-    # The nodes with a Ready pod of it. None for a manifest, and where that is not known.
-    ready: NodeSet | None = None
-    # Why the other nodes that get a pod have none, where that is known.
-    not_ready: Sequence[Cause] = ()
-    # It is the cluster's own, so its status means something.
-    is_installed: bool = False
-    # Only the node was named, and so every DaemonSet is explained.
-    node_alone: bool = False
-    pools: Mapping[str, PoolCoverage] = {}
+    to_reach: Sequence[str]
 
 
 class Effect(NamedTuple):

@@ -12,6 +12,7 @@ from webhook.placement.causes import Cause
 from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
+from webhook.results.coverage import Coverage
 from webhook.results.needs import AppliedAction
 
 Verdict = Literal["admit", "warn", "deny"]
@@ -125,8 +126,8 @@ class Result(NamedTuple):
     # The judged pools whose possible nodes differ: `all`, `some` or `none`, before and after.
     # Before, it may also be `no such pool`.
     pool_changes: Mapping[str, tuple[str, str]] = {}
-    # Only for `Needs.blocked_nodes`. Those of `desired` that would have no pod that can run.
-    blocked: NodeSet = 0
+    # Only for `Needs.blocked_nodes`. Of the version after the change.
+    coverage: Coverage | None = None
 
     @property
     def unchecked(self) -> bool:

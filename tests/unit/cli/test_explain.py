@@ -163,8 +163,8 @@ def test_only_a_ready_pod_runs(tmp_path):
     objects += [pod("a", ready=True), pod("b")]
     assert explained(tmp_path, objects, "agent")[1:4] == [
         "  1 runs        a",
-        "  1 not ready   it has no pod here (c)",
-        "  1 not ready   its pod is not Ready (b)",
+        "  1 not ready   the pod is not Ready (b)",
+        "  1 not ready   the controller has made no pod (c)",
     ]
     assert explained(tmp_path, objects, "pod/agent-a")[0] == "default/agent runs on a"
     assert explained(tmp_path, objects, "pod/agent-b")[0] == "default/agent has no Ready pod on b"
@@ -176,13 +176,13 @@ def test_a_node_without_a_ready_pod_says_what_it_has_instead(tmp_path):
     options = files(tmp_path, [*nodes, daemon_set(), *pods])
     assert daemonguard("explain", "ds", "agent", *options).stdout.splitlines()[1:5] == [
         "  1 runs        a",
-        "  1 not ready   it has no pod here (d)",
-        "  1 not ready   its pod is Pending (c)",
-        "  1 not ready   its pod is not Ready (b)",
+        "  1 not ready   the pod is not Ready (b)",
+        "  1 not ready   the pod is Pending (c)",
+        "  1 not ready   the controller has made no pod (d)",
     ]
     assert daemonguard("explain", "pod", "agent-c", *options).stdout.splitlines()[:2] == [
         "default/agent has no Ready pod on c",
-        "  its pod is Pending",
+        "  the pod is Pending",
     ]
 
 

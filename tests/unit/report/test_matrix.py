@@ -62,9 +62,9 @@ def test_each_node_has_one_state_and_one_group_and_no_gap_is_hidden(tmp_path, se
 
     assert len(matrix.groups) <= MOST_GROUPS
     assert is_partition([group.nodes for group in matrix.groups])
-    for _, node_states, cells in matrix.rows:
-        assert is_partition(node_states.states.values())
-        for state, nodes in node_states.states.items():
-            assert state == "covered" or nodes_of(node_states.causes[state]) == nodes
+    for _, coverage, cells in matrix.rows:
+        assert is_partition(coverage.states.values())
+        for state, nodes in coverage.states.items():
+            assert state == "covered" or nodes_of(coverage.causes(state)) == nodes
         shown = sum(cell.nodes for cell in cells if cell.state == "missed")
-        assert shown == node_states.states["missed"].bit_count()
+        assert shown == coverage.states["missed"].bit_count()

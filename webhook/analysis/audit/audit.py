@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 
-from webhook.analysis.audit.node_states import node_states_of
+from webhook.analysis.audit.gaps import coverage_under_policy
 from webhook.analysis.audit.observations import observations_of
 from webhook.analysis.audit.overhead import overhead_by_pool
 from webhook.analysis.audit.policy_observations import policy_observations_of
@@ -112,15 +112,15 @@ def _audited(
         return Audited(
             result, None, observations, [Note("no-nodes", f"not evaluated: placement ({reason})")]
         )
-    node_states = node_states_of(evaluation, needs.causes_of_states)
-    observations += observations_of(evaluation, node_states) if needs.observations else []
+    coverage = coverage_under_policy(evaluation)
+    observations += observations_of(evaluation, coverage) if needs.observations else []
     caveats = context.nodes.forecast.caveats if context.nodes.covered else ()
     pools = (
         pool_coverage(context.daemon_set, context.cluster, context.settings) if needs.pools else {}
     )
     return Audited(
         result,
-        node_states,
+        coverage,
         observations,
         [*dict.fromkeys([*caveats, *result.not_evaluated])],
         pools=pools,

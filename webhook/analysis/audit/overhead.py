@@ -6,8 +6,8 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.conventions import Conventions
 from webhook.placement.daemon_requests import Totals, daemon_requests
 from webhook.placement.fleet import Fleet
+from webhook.placement.membership import leaving_nodes
 from webhook.placement.pools.members import members_by_pool
-from webhook.placement.stranded import leaving_nodes
 from webhook.results.audit import PoolOverhead, ResourceShare
 
 

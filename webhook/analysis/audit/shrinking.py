@@ -8,8 +8,7 @@ from webhook.kube.kinds import Key
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.fleet import Fleet
-from webhook.placement.membership import DOWN, NOT_IN_SET, VIRTUAL
-from webhook.placement.stranded import leaving_nodes
+from webhook.placement.membership import DOWN, NOT_IN_SET, VIRTUAL, leaving_nodes
 from webhook.results.audit import Audit, Audited
 from webhook.results.required import RequiredSet
 
@@ -93,4 +92,4 @@ def _by_key(audit: Audit) -> Mapping[Key, Audited]:
 
 
 def _covered(audited: Audited) -> NodeSet:
-    return audited.node_states.covered if audited.node_states else 0
+    return audited.coverage.covered if audited.coverage else 0

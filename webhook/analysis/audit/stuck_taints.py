@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import chain
 
-from webhook.checks.sdk import Context, Detail
+from webhook.checks.sdk import Context, Detail, JudgedPlacement
 from webhook.checks.shared.details import counts
-from webhook.checks.shared.startup import placement_on_any_nodes
 from webhook.common.globs import Globs
 from webhook.common.text import counted
 from webhook.kube.node import Node
@@ -14,14 +13,14 @@ from webhook.kube.well_known import JOINING_TAINTS, STARTUP_TAINTS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import first_causes
 from webhook.placement.cluster import Cluster
-from webhook.placement.controller import Placement, place
+from webhook.placement.controller import place
 from webhook.placement.conventions import Conventions
-from webhook.placement.deadlocks import agents_of, deadlocks, skips_with
+from webhook.placement.deadlocks import agents_of
 from webhook.placement.fleet import Fleet
+from webhook.placement.membership import leaving_nodes
 from webhook.placement.notes import Note
 from webhook.placement.pools.startup import pool_startup_taints
 from webhook.placement.startup_taints import AWAITED, NOT_READY, roles_of
-from webhook.placement.stranded import leaving_nodes
 
 STUCK_TAINT = "stuck-taint"
 # By then, autoscalers give up on a node that has not become ready.
@@ -55,9 +54,11 @@ class StuckTaints:
 
     def observations(self, context: Context) -> Iterator[Note]:
         """For the awaited DaemonSet or, where there is none, for each that selects the node."""
-        placement = placement_on_any_nodes(context) if any(self._nodes.values()) else None
-        if placement is None:
+        fleet = context.cluster.fleet
+        if fleet is None or not any(self._nodes.values()):
             return
+        placed = context.even_if_joining(fleet)
+        placement = placed.placement
         roles = roles_of(context.daemon_set)
         for key, nodes in self._nodes.items():
             is_awaited = AWAITED.get(key) in roles
@@ -72,7 +73,7 @@ class StuckTaints:
                     f"{counted(nodes.bit_count(), 'node')} with the startup taint {key}, "
                     f"over {_MINUTES} minutes after joining",
                     nodes=nodes,
-                    details=list(_own_details(placement, nodes))
+                    details=list(_own_details(placed, nodes))
                     if is_awaited
                     else [_whom(key, nodes)],
                 )
@@ -96,11 +97,9 @@ def _age(node: Node, now: datetime) -> timedelta | None:
         return None
 
 
-def _own_details(placement: Placement, nodes: NodeSet) -> Iterator[Detail]:
-    yield from counts(
-        first_causes(skips_with(deadlocks(placement), placement), nodes), "without its pod"
-    )
-    if desired := nodes & placement.desired:
+def _own_details(placed: JudgedPlacement, nodes: NodeSet) -> Iterator[Detail]:
+    yield from counts(first_causes(placed.skips, nodes), "without its pod")
+    if desired := nodes & placed.placement.desired:
         yield Detail(f"{desired.bit_count()} should have its pod; see whether it is ready", desired)
 
 

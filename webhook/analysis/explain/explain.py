@@ -6,19 +6,15 @@ from webhook.analysis.explain.reaching import steps_to_reach
 from webhook.analysis.explain.subjects import Subject, subject_of, with_kinds_joined
 from webhook.analysis.failed_create import failed_create
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
-from webhook.analysis.readiness import ready_nodes, why_not_ready
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
-from webhook.checks.sdk.context import ClusterSettings
+from webhook.checks.sdk.context import ClusterSettings, Context
 from webhook.checks.shared.details import hints
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import ManifestSet
-from webhook.placement.bitsets import without
-from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
-from webhook.placement.controller import Placement, place
-from webhook.placement.deadlocks import deadlocks, never_finish_joining, skips_with
+from webhook.placement.deadlocks import never_finish_joining
 from webhook.placement.details import Detail
-from webhook.placement.scheduler.predict import forecast
+from webhook.placement.fleet import Fleet
 from webhook.policy.policy import Policy
 from webhook.results.placement import MOST_CAUSES_EXPLAINED, Explanation
 
@@ -43,54 +39,54 @@ def explain(
             raise InputError(f"no DaemonSet found in {namespace}")
     cluster = cluster.with_applied(each.daemon_set for each in written + installed)
     fleet = require_fleet(cluster)
-    explanations = []
-    for at, (daemon_set, own_node) in enumerate(written + installed):
-        placement = place(daemon_set, fleet, cluster, settings.conventions)
-        explained = _explanation(placement, node or own_node)
-        if explained.node is None:
-            caveats = [*explained.forecast.caveats, *pool_caveats(cluster, settings, judging=False)]
-            explained = explained._replace(
-                forecast=explained.forecast._replace(caveats=caveats),
-                pools=pool_coverage(daemon_set, cluster, settings),
-            )
-        if at >= len(written):
-            explained = explained._replace(
-                ready=ready_nodes(placement),
-                not_ready=why_not_ready(placement),
-                is_installed=True,
-                node_alone=node_alone,
-            )
-        explanations.append(explained)
-    return explanations
+    return [
+        _explanation(
+            Context(subject.daemon_set, cluster, settings),
+            fleet,
+            node or subject.node,
+            is_installed=at >= len(written),
+            node_alone=node_alone,
+        )
+        for at, subject in enumerate(written + installed)
+    ]
 
 
-def _explanation(placement: Placement, node: str | None) -> Explanation:
-    fleet, tolerated = placement.fleet, {}
-    stuck = deadlocks(placement)
-    all_skips, covered = skips_with(stuck, placement), without(placement.covered, nodes_of(stuck))
-    to_reach: list[str] = []
-    if node is None:
-        skips = first_causes(all_skips, without(fleet.everyone, covered))
+def _explanation(
+    context: Context, fleet: Fleet, name: str | None, *, is_installed: bool, node_alone: bool
+) -> Explanation:
+    daemon_set, cluster, settings = context.daemon_set, context.cluster, context.settings
+    placed = context.even_if_joining(fleet)
+    placement, pods = placed.placement, placed.pods
+    coverage = placed.observed_coverage if is_installed else placed.coverage
+    not_evaluated, tolerated, to_reach = [*placed.forecast.caveats], {}, []
+    if name is None:
+        skips = coverage.causes("not-expected")
+        not_evaluated += pool_caveats(cluster, settings, judging=False)
     else:
-        skips = [cause for cause in all_skips if cause.nodes & fleet.named(node)]
-        for taint in require_node(fleet, node).taints:
+        node = require_node(fleet, name)
+        skips = [cause for cause in placed.skips if cause.nodes & fleet.named(name)]
+        for taint in node.taints:
             if toleration := placement.tolerations.first(taint):
                 tolerated[taint] = toleration
-        if not placement.desired & fleet.named(node):
-            to_reach += steps_to_reach(placement, require_node(fleet, node))
-    sets = placement.desired, covered, placement.kept, placement.judged
+        if not placement.desired & fleet.named(name):
+            to_reach = list(steps_to_reach(placement, node))
     found = list(hints(placement, skips[:MOST_CAUSES_EXPLAINED]))
     if never_finish_joining(placement):
         found.append(Detail("the nodes will never finish joining, as they wait for this agent"))
+    status = pods.status if is_installed and not pods.shows_ready else None
     return Explanation(
-        placement.daemon_set,
-        fleet,
-        node,
-        *sets,
-        all_skips,
-        forecast(placement),
-        found,
-        tolerated,
-        list(failed_create(placement.daemon_set, placement.cluster)),
-        to_reach,
+        daemon_set=daemon_set,
+        fleet=fleet,
+        coverage=coverage,
+        kept=placement.kept,
+        judged=placement.judged,
+        hints=found,
+        observations=list(failed_create(daemon_set, cluster)),
+        not_evaluated=not_evaluated,
+        pools=pool_coverage(daemon_set, cluster, settings) if name is None else {},
+        ready_by_status=(status and status.number_ready) or None,
+        node=name,
+        node_alone=node_alone,
+        tolerated=tolerated,
+        to_reach=to_reach,
     )

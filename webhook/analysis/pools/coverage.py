@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from webhook.checks.sdk import edits
-from webhook.checks.sdk.context import ClusterSettings, JudgedPools
+from webhook.checks.sdk.context import ClusterSettings
+from webhook.checks.sdk.placed import JudgedPools
 from webhook.checks.shared.pools import no_room_reserved
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import some_of
@@ -12,6 +13,7 @@ from webhook.inputs.snapshots.items import raw_object
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.taints import Taint
+from webhook.placement.bitsets import without
 from webhook.placement.causes import Cause, first_causes
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import place
@@ -43,19 +45,21 @@ def _coverage(placed: JudgedPools, pool: str) -> PoolCoverage:
     lasting = [it.cause for it in placement.untolerated if not it.temporary] + placed.deadlocks
     taints = [part for it in lasting if it.nodes & members for part in first_causes([it], members)]
     selected = placement.selected & members
-    sure_selected, sure_skipped = fleet.certain(selected), fleet.certain(members ^ selected)
+    blocked = 0 if taints else without(placed.covered & members, placed.runnable)
+    served, sure_skipped = without(selected, blocked), fleet.certain(members ^ selected)
     skips = first_causes(placement.selection_skips, sure_skipped) if sure_skipped else []
     misses = tuple(_miss(fleet, pool, each) for each in skips)
-    barriers = tuple(PoolCause(each.code, each.message) for each in taints)
+    obstacles = placed.why_not_running(blocked) if blocked else []
+    barriers = tuple(PoolCause(cause.code, cause.message) for cause in [*taints, *obstacles])
     causes, needs = barriers + misses, _needs(placed, skips, taints)
     if not (selected or members & fleet.incomplete):
         return PoolCoverage("never", misses + barriers, needs, keeps_away=True)
-    if taints:
+    if taints or not (served or members & fleet.incomplete):
         return PoolCoverage("never", causes, needs)
-    if sure_selected and sure_skipped:
+    if fleet.certain(served) and fleet.certain(members ^ served):
         return PoolCoverage("sometimes", causes, needs)
-    if members & fleet.incomplete or selected not in (0, members):
-        code, message, *_ = why_unknown(fleet, pool, selected)
+    if members & fleet.incomplete or served != members:
+        code, message, *_ = why_unknown(fleet, pool, served)
         advice = (PoolCause(NO_ROOM_RESERVED, each) for each in no_room_reserved(placed, pool))
         return PoolCoverage("unknown", (*causes, PoolCause(code, message), *advice))
     return PoolCoverage("always", tuple(_delays(placed, pool)))

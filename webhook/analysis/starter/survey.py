@@ -57,7 +57,7 @@ class Survey:
         for daemon_set in self.daemon_sets:
             if daemon_set.pod.foreign_scheduler or daemon_set.pod.node_name:
                 continue
-            running = Context(daemon_set, self.cluster, self._settings).nodes.running & self._real
+            running = Context(daemon_set, self.cluster, self._settings).nodes.runnable & self._real
             # A Linux agent that names no OS is on the Windows nodes by accident.
             running = without(running, other_system(daemon_set.pod, self.fleet))
             if is_choosy(daemon_set.pod):

@@ -104,10 +104,10 @@ class Coverage(Check):
         return placed.in_set(self.nodes) & placed.real
 
     def _missed(self, placed: JudgedPlacement) -> NodeSet:
-        return without(self._members(placed), placed.running)
+        return without(self._members(placed), placed.runnable)
 
     def _too_few(self, context: Context, members: NodeSet, bound: Bound) -> Iterator[Finding]:
-        missed = without(members, context.nodes.running)
+        missed = without(members, context.nodes.runnable)
         pools = 0
         if bound.is_everything:
             pools, unchecked = pools_where(context, self._missed)

@@ -31,7 +31,7 @@ class PerLabel:
         )
 
     def too_few(self, bound: Bound) -> Iterator[Finding]:
-        running = self._context.nodes.running
+        running = self._context.nodes.runnable
         failed, count = self._groups.failing(running, lambda n, size: n < bound.as_minimum(size))
         if not count:
             yield from unless_foreign_scheduler(self._context)
@@ -80,7 +80,7 @@ class PerLabel:
     def _remedies(self, failed: NodeSet, count: int, bound: Bound) -> Iterator[PodSpec]:
         if any(size < bound.as_minimum(size) for size in self._groups.sizes):
             raise NoFixError(f"a value of {self._key} has fewer nodes than the minimum")
-        missed = without(failed, self._context.nodes.running)
+        missed = without(failed, self._context.nodes.runnable)
         if count <= _MOST_CHOSEN:
             missed = sum(self._enough(group, bound) for _, group in self._groups.among(failed))
         return missed_remedies(self._context, self._set_name, missed, 0, 0)
@@ -95,4 +95,4 @@ class PerLabel:
         for nodes in sorted(filter(None, lasting), key=int.bit_count):
             if without(group, nodes).bit_count() >= needed:
                 group = without(group, nodes)
-        return without(group, placed.running)
+        return without(group, placed.runnable)

@@ -29,9 +29,9 @@ from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
+from webhook.placement.daemon_pods import Bounds
 from webhook.placement.forecast import NO_OLD_VERSION
 from webhook.placement.notes import Note
-from webhook.placement.stranded import Stranded, staying_pods
 
 _REPLACED_WHOLE = (
     "compared with the version in the cluster; if a mutating webhook adds tolerations "
@@ -128,7 +128,7 @@ def _what_happens(context: Context, lost: Losses) -> str:
         return f"update deletes its pods from {share} at once; maxUnavailable does not apply"
     if at_once:
         return f"update takes its pods off {share}: {at_once} at once, the rest {later}"
-    covered = (context.nodes.running & context.nodes.real).bit_count()
+    covered = (context.nodes.runnable & context.nodes.real).bit_count()
     gained = covered - (lost.had - lost.total)
     if gained > 0:
         return f"update takes its pods off {share} {later}; it gains {gained}, and covers {covered}"
@@ -144,7 +144,7 @@ def _details(context: Context, old: Context, lost: Losses, objection: str | None
     details.sort(key=lambda detail: detail.kind != "correction")
     details += pools_by_cause(context.pools, lost.pools, "lost")
     if nodes := lost.deleted.nodes:
-        among = "" if lost.deleted.pods == nodes.bit_count() else "some of "
+        among = "" if lost.deleted.at_least == nodes.bit_count() else "some of "
         text = f"{among}these were tainted after the pods arrived, and will get no new one"
         details.append(Detail(text, nodes))
     if objection:
@@ -198,10 +198,10 @@ def _outdated_leaves(context: Context, old: Context) -> Iterator[Finding]:
 
 
 def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]:
-    stranded, placement = staying_pods(old.nodes.placement), context.nodes.placement
+    stranded, placement = old.nodes.pods.staying_stranded, context.nodes.placement
     if not context.daemon_set.rolls:
         # Without a rollout they stay, unless they are on nodes that the update turns away from.
-        if not lost.deleted.pods and (
+        if not lost.deleted.at_least and (
             nodes := without(stranded.nodes, placement.kept | lost.nodes)
         ):
             yield Finding(
@@ -215,15 +215,18 @@ def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]
         return
     nodes = without(stranded.nodes, placement.desired)
     # The status gives only a count. It cannot exceed the nodes that still get no new pod.
-    count = min(stranded.pods, nodes.bit_count())
+    count = min(stranded.at_least, nodes.bit_count())
     if not count:
         return
     # A node that is only down, or has another temporary taint, gets a pod again afterwards.
-    for_good = Stranded(nodes, count).surely_on(without(nodes, placement.covered))
+    for_good = Bounds(nodes, count, count).fewest_within(without(nodes, placement.covered))
     pods = _pods_on(
-        for_good if for_good.pods else Stranded(nodes, count), surely=nodes == stranded.nodes
+        for_good if for_good.at_least else Bounds(nodes, count, count),
+        surely=nodes == stranded.nodes,
     )
-    what = f"for good {pods}" if for_good.pods else f"{pods}; none is replaced while a taint lasts"
+    what = (
+        f"for good {pods}" if for_good.at_least else f"{pods}; none is replaced while a taint lasts"
+    )
     yield Finding(
         "misscheduled",
         f"{context.daemon_set}: this rollout removes {what}",
@@ -233,12 +236,12 @@ def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]
     )
 
 
-def _pods_on(stranded: Stranded, *, surely: bool) -> str:
+def _pods_on(stranded: Bounds, *, surely: bool) -> str:
     pods, nodes = (
-        f"{counted(stranded.pods, 'pod')} that arrived before a taint",
+        f"{counted(stranded.at_least, 'pod')} that arrived before a taint",
         stranded.nodes.bit_count(),
     )
-    if stranded.pods == nodes:
+    if stranded.at_least == nodes:
         return f"{pods}, on {counted(nodes, 'node')}"
     where = f"among {nodes} tainted nodes; the status does not say which"
     return f"{'' if surely else 'up to '}{pods}, {where}"

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from webhook.checks.sdk import Context, JudgedPlacement
-from webhook.checks.sdk.context import JudgedPools
+from webhook.checks.sdk.placed import JudgedPools
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.stranded import Stranded, leaving_nodes, staying_pods
+from webhook.placement.daemon_pods import Bounds
+from webhook.placement.membership import leaving_nodes
 
 
 class Losses(NamedTuple):
@@ -13,7 +14,7 @@ class Losses(NamedTuple):
     uncovered: NodeSet
     pools: NodeSet
     # Pods that outlived a taint, which the controller now deletes at once.
-    deleted: Stranded
+    deleted: Bounds
     # How many nodes have a pod of the old version, or would get one.
     had: int
 
@@ -23,30 +24,30 @@ class Losses(NamedTuple):
 
     @property
     def total(self) -> int:
-        return self.uncovered.bit_count() + self.deleted.pods
+        return self.uncovered.bit_count() + self.deleted.at_least
 
 
 def lost_pools(old: Context, new: JudgedPools) -> NodeSet:
     # A discovered pool's temporary taints are startup taints, which only delay a pod.
     return (
-        without(_uncovered(old.pools, new), new.running & new.fleet.discovered) if old.pools else 0
+        without(_uncovered(old.pools, new), new.runnable & new.fleet.discovered) if old.pools else 0
     )
 
 
 def losses(old: Context, new: Context, pools: NodeSet) -> Losses:
-    had = (old.nodes.running & old.nodes.real).bit_count()
-    deleted = Stranded(0, 0)
+    had = (old.nodes.runnable & old.nodes.real).bit_count()
+    deleted = Bounds()
     if not new.replaces and without(old.nodes.placement.kept, new.nodes.placement.kept):
-        stranded = staying_pods(old.nodes.placement)
-        lasting = stranded.surely_on(without(stranded.nodes, old.nodes.covered))
-        deleted = lasting.surely_on(without(lasting.nodes, new.nodes.placement.kept))
-        had += lasting.pods
+        stranded = old.nodes.pods.staying_stranded
+        lasting = stranded.fewest_within(without(stranded.nodes, old.nodes.covered))
+        deleted = lasting.fewest_within(without(lasting.nodes, new.nodes.placement.kept))
+        had += lasting.at_least
     return Losses(_uncovered(old.nodes, new.nodes), pools, deleted, had)
 
 
 def _uncovered(old: JudgedPlacement, new: JudgedPlacement) -> NodeSet:
-    had = old.running & old.real
+    had = old.runnable & old.real
     # A node that stays covered still loses its pod to a temporary taint, unless it is going anyway.
     if waiting := had & without(old.placement.desired, new.placement.desired):
         waiting = without(waiting, leaving_nodes(old.fleet))
-    return without(had, new.running) | waiting
+    return without(had, new.runnable) | waiting

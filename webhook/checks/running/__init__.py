@@ -4,11 +4,9 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from webhook.checks.running.by_pods import tally_by_pods
-from webhook.checks.running.by_status import tally_by_status
 from webhook.checks.running.grace import Grace
 from webhook.checks.running.removal import removal_finding
-from webhook.checks.running.tally import Tally
+from webhook.checks.running.tally import Tally, tally_of
 from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.audit_check import NO_READINESS, Assessment, AuditCheck
 from webhook.checks.sdk.context import NO_NODES, ClusterSettings
@@ -137,11 +135,10 @@ class Running(AuditCheck):
         grace: Grace,
     ) -> Assessment:
         fleet, has_pods = placements[0].fleet, placements[0].placement.cluster.knows(kinds.POD)
-        count = tally_by_pods if has_pods else tally_by_status
-        tally = count(placements, nodes, grace)
+        tally = tally_of(placements, nodes, grace)
         unproven = fleet.members(without(nodes, tally.ready))
         if new := fleet.all_named(node.name for node in unproven if grace.covers(node.created)):
-            tally = count(placements, without(nodes, new), grace)
+            tally = tally_of(placements, without(nodes, new), grace)
         excused = [
             Cause("new", f"joined in the last {self.grace}", new),
             Cause("replacing", "a rollout is replacing the pod", tally.replacing),

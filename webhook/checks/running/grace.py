@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
+from webhook.checks.sdk import JudgedPlacement
 from webhook.common.times import parse_time
-from webhook.kube.daemonset import DaemonSet
-from webhook.placement.cluster import Cluster
+from webhook.placement.bitsets import NodeSet
 
 
 class Grace:
@@ -26,12 +26,25 @@ class Grace:
         return True
 
 
-def last_update(daemon_set: DaemonSet, cluster: Cluster) -> datetime | None:
-    """When its template last changed. None if it never did, or if that is not known."""
-    revisions = cluster.revisions_of(daemon_set.uid)
-    return revisions[-1].became_current if revisions and revisions[-1].revision > 1 else None
+def being_replaced(placed: JudgedPlacement, grace: Grace) -> NodeSet:
+    """Only in a rollout: a pod that is evicted and made again for ever is always new, too."""
+    pods, fleet = placed.pods, placed.fleet
+    new = [pod for pod in pods.all if grace.covers(pod.created)]
+    # At a rollout's last pod, the only sign of it is a new pod on an old node.
+    is_ending = pods.last_update is not None and any(
+        pod.ready and not grace.covers(node.created)
+        for pod in new
+        for node in fleet.members(fleet.named(pod.node))
+    )
+    if not (grace.covers(pods.last_update) or is_ending or (new and pods.are_partly_updated)):
+        return 0
+    old = [pod for pod in pods.all if pod.terminating]
+    return fleet.all_named(pod.node for pod in [*new, *old]) & placed.placement.desired
 
 
-def is_partly_updated(daemon_set: DaemonSet) -> bool:
-    status = daemon_set.status
-    return bool(status and 0 < status.updated_number_scheduled < status.current_number_scheduled)
+def may_be_rolling(placed: JudgedPlacement, grace: Grace) -> bool:
+    """A rollout that has taken more than the grace period for each new pod has stalled."""
+    status, updated = placed.pods.status, placed.pods.last_update
+    if not (status and placed.placement.daemon_set.rolls and placed.pods.are_partly_updated):
+        return grace.covers(updated)
+    return updated is None or grace.covers(updated, status.updated_number_scheduled)

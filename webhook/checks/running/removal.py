@@ -33,8 +33,8 @@ def removal_finding(
         )
     kept = 0
     for each in remaining:
-        kept |= Context(each, cluster, settings).nodes.running & nodes
-    lost = without(context.nodes.running & nodes, kept)
+        kept |= Context(each, cluster, settings).nodes.runnable & nodes
+    lost = without(context.nodes.runnable & nodes, kept)
     if not lost or kept.bit_count() >= minimum.as_minimum(nodes.bit_count()):
         return None
     share = f"{kept.bit_count()} of {counted_in_set(nodes.bit_count(), node_set)}"

@@ -2,8 +2,9 @@
 
 from webhook.checks.sdk import edits
 from webhook.checks.sdk.check import Action, Check
-from webhook.checks.sdk.context import Context, JudgedPlacement
+from webhook.checks.sdk.context import Context
 from webhook.checks.sdk.finding import POD_SPEC, Finding, NoFixError, no_fix
+from webhook.checks.sdk.placed import JudgedPlacement
 from webhook.placement.details import Detail, Reveals
 
 __all__ = [

@@ -5,24 +5,19 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from webhook.checks.sdk.agents import Agents
+from webhook.checks.sdk.placed import JudgedPlacement, JudgedPools
 from webhook.common.memo import lazy
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import Requirement
 from webhook.kube.taints import Taint
-from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.cluster import Cluster
-from webhook.placement.controller import Placement, place
+from webhook.placement.controller import place
 from webhook.placement.conventions import Conventions
-from webhook.placement.deadlocks import deadlocks
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Forecast
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.pools.sampling import Sampler, sampler_for
 from webhook.placement.queries import NodeQuery, node_queries
-from webhook.placement.scheduler.predict import forecast
-from webhook.placement.scheduler.template_causes import template_causes
 from webhook.placement.taint_table import taint_table
 
 # The code of a finding that is unchecked for want of nodes.
@@ -87,66 +82,6 @@ class Expecting(Protocol):
     def fully_expected_nodes(self) -> str | None: ...
     def expected_tolerations(self) -> Sequence[Taint]: ...
     def label_requirements(self, context: "Context") -> Iterable[Requirement]: ...
-
-
-class JudgedPlacement:
-    """A placement as rules see it, on the nodes or on the pools."""
-
-    def __init__(self, placement: Placement, node_sets: Mapping[str, NodeQuery]) -> None:
-        self.placement = placement
-        self.fleet = placement.fleet
-        # What upper bounds count.
-        self.covered: NodeSet = placement.covered & placement.judged
-        self._node_sets = node_sets
-
-    @lazy
-    def obstacles(self) -> list[Cause]:
-        """What the template alone blocks."""
-        return template_causes(self.placement) if self.covered else []
-
-    @lazy
-    def deadlocks(self) -> list[Cause]:
-        """The startup taints that wait for this very agent, and so never go."""
-        return deadlocks(self.placement)
-
-    @lazy
-    def forecast(self) -> Forecast:
-        return forecast(self.placement)
-
-    @lazy
-    def running(self) -> NodeSet:
-        """What lower bounds count."""
-        return without(self.covered, nodes_of(self.obstacles + self.deadlocks))
-
-    @lazy
-    def real(self) -> NodeSet:
-        """The judged nodes on which a daemon pod could run: all but the virtual ones."""
-        return without(self.placement.judged, self.placement.conventions.virtual.select(self.fleet))
-
-    def in_set(self, name: str) -> NodeSet:
-        return self._node_sets[name].select(self.fleet) & self.placement.judged
-
-    def why_not_running(self, nodes: NodeSet) -> list[Cause]:
-        """The nodes grouped by their first cause. A temporary taint is given only if it is all."""
-        placement = self.placement
-        lasting = placement.selection_skips if without(nodes, placement.selected) else []
-        lasting = lasting + [each.cause for each in placement.untolerated if not each.temporary]
-        passing = [each.cause for each in placement.untolerated if each.temporary]
-        # An obstacle only holds on covered nodes, so it never hides a lasting cause.
-        return first_causes([*lasting, *self.deadlocks, *self.obstacles, *passing], nodes)
-
-
-class JudgedPools(JudgedPlacement):
-    """A placement on the possible nodes that stand for the pools."""
-
-    fleet: PoolFleet
-
-    def __init__(
-        self, placement: Placement, node_sets: Mapping[str, NodeQuery], fleet: PoolFleet
-    ) -> None:
-        super().__init__(placement, node_sets)
-        # The pools of which these nodes may not show every side.
-        self.incomplete = fleet.incomplete
 
 
 @dataclass(eq=False)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
-from webhook.checks.sdk.context import JudgedPlacement
+from webhook.checks.sdk.placed import JudgedPlacement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, without

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
 from webhook.checks.sdk import Detail, JudgedPlacement, Reveals
-from webhook.checks.sdk.context import JudgedPools
+from webhook.checks.sdk.placed import JudgedPools
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss, label_miss
 from webhook.common.text import counted, named, some_of
 from webhook.kube.labels import Requirement, shown_value
@@ -12,9 +12,10 @@ from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
 from webhook.kube.well_known import ARCH_LABEL
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import Cause, nodes_of
+from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.fleet import Fleet
+from webhook.placement.forecast import Blockage
 from webhook.placement.pools.wording import part_of
 from webhook.placement.selection import NODE_NAME
 
@@ -34,6 +35,15 @@ def counts(groups: Sequence[Cause], word: str) -> Iterator[Detail]:
         yield Detail(group.message, group.nodes, kind="cause", count=count, outcome=word)
     if rest := groups[MOST_CAUSES:]:
         yield Detail.counting(nodes_of(rest), f"{word} for {counted(len(rest), 'other cause')}")
+
+
+def blocked_details(blockage: Blockage) -> Iterator[Detail]:
+    yield from counts(first_causes(blockage.causes, blockage.blocked), "blocked")
+    for contest in filter(blockage.sure_losers, blockage.contests):
+        nodes = without(contest.nodes, blockage.blocked)
+        share = f"{blockage.sure_losers(contest)} of these {nodes.bit_count()}"
+        least = "" if contest.will_run == contest.at_most else "at least "
+        yield Detail(contest.message, nodes, kind="cause", outcome=f"{least}{share} blocked")
 
 
 def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iterator[Detail]:

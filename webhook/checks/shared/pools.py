@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from webhook.checks.sdk import Context, Detail, Finding
-from webhook.checks.sdk.context import JudgedPools
+from webhook.checks.sdk.placed import JudgedPools
 from webhook.checks.shared.details import MOST_CAUSES, label_requirements, pool_names
 from webhook.common.text import some_of
 from webhook.kube.providers import CLOUD_DOMAINS

@@ -13,10 +13,10 @@ from webhook.kube.taints import Taint
 from webhook.kube.well_known import PLATFORM_LABELS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
+from webhook.placement.membership import leaving_nodes
 from webhook.placement.queries import NodeQuery
 from webhook.placement.selection import selected_nodes
 from webhook.placement.startup_taints import NETWORK_PLUGIN, roles_of
-from webhook.placement.stranded import leaving_nodes
 from webhook.placement.taint_table import TaintedNodes
 
 # Some nodes, or some pools.

@@ -13,13 +13,13 @@ from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.daemon_requests import Totals, requests_around, with_pod
 from webhook.placement.fleet import Fleet
+from webhook.placement.membership import leaving_nodes
 from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import Admitted
 from webhook.placement.scheduler.caveats import PREEMPTION
 from webhook.placement.scheduler.existing_pods import existing_pods_of
 from webhook.placement.scheduler.template_causes import needs
-from webhook.placement.stranded import leaving_nodes
 
 
 def daemon_fit(placement: Placement, admitted: Admitted) -> tuple[list[Cause], list[Note]]:

@@ -15,12 +15,12 @@ from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement
+from webhook.placement.daemon_pods import daemon_pods
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import refusal
 from webhook.placement.scheduler.limit_ranges import container_defaults
 from webhook.placement.scheduler.priority import BUILT_IN, priority_of
-from webhook.placement.stranded import own_pods
 
 _GKE_LABEL = "cloud.google.com/gke-nodepool"
 _PRIORITY_CLASS = "PriorityClass"
@@ -208,7 +208,7 @@ def _own_pods(placement: Placement, new: _QuotaPod) -> _OwnPods:
         return _OwnPods(new, 0)
     pod = _QuotaPod(standing.pod, standing.namespace, cluster) if standing else new
     if cluster.knows(kinds.POD):
-        return _OwnPods(pod, len(own_pods(placement)))
+        return _OwnPods(pod, len(daemon_pods(placement).active))
     if standing and (status := standing.status):
         return _OwnPods(pod, status.current_number_scheduled + status.number_misscheduled)
     # With no way to tell, it may have all its pods already.

@@ -18,16 +18,17 @@ from webhook.report.html.notes import notes_of
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
 from webhook.report.pools import pool_summaries
 from webhook.results.audit import Audit, Audited
-from webhook.results.needs import ALL_STATES, FAULTS, Needs, State
+from webhook.results.coverage import FAULTS, NodeState
+from webhook.results.needs import Needs
 
-NEEDS = Needs(fix_for_each_finding=True, causes_of_states=ALL_STATES)
+NEEDS = Needs(fix_for_each_finding=True)
 
 # They make one module, in this order, and each uses only those before it.
 _SCRIPTS = ("nodes.js", "filter.js", "panel.js", "grid.js")
 # With more causes and fixes than this, they travel compressed, to keep the page small.
 _MOST_PLAIN_CHARACTERS = 300_000
 
-_MEANINGS: dict[State, str] = {
+_MEANINGS: dict[NodeState, str] = {
     "covered": "it gets a pod, and nothing known stops that pod",
     "missed": "it is expected here, and gets no pod",
     "blocked": "it gets a pod that cannot run",
@@ -39,7 +40,7 @@ _MEANINGS: dict[State, str] = {
 
 
 class _Total(NamedTuple):
-    state: State
+    state: NodeState
     # Nodes or, for those that are not ready, pods: a status names no nodes.
     amount: int
     daemon_sets: int
@@ -70,7 +71,7 @@ def render_audit(audit: Audit) -> bytes:
         matrix=matrix,
         meanings=_MEANINGS,
         subjects=subjects,
-        row_notes=[notes for audited, notes in subjects if audited.node_states],
+        row_notes=[notes for audited, notes in subjects if audited.coverage],
         packs_details=bool(matrix.rows) and length > _MOST_PLAIN_CHARACTERS,
         required=required,
         required_on=partial(_required_on, audit),
@@ -107,10 +108,8 @@ def _totals(matrix: Matrix) -> Iterator[_Total]:
     for state in FAULTS:
         nodes, counts = 0, []
         for row in matrix.rows:
-            own = row.node_states.states[state]
+            own = row.coverage.states[state]
             nodes |= own
-            counts.append(
-                own.bit_count() + (state == "not-ready") * row.node_states.unready_by_status
-            )
+            counts.append(own.bit_count() + (state == "not-ready") * row.coverage.unready_by_status)
         amount = sum(counts) if state == "not-ready" else nodes.bit_count()
         yield _Total(state, amount, sum(map(bool, counts)))

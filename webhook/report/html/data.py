@@ -13,13 +13,13 @@ from typing import Any, Generic, TypeVar
 
 from webhook.common.text import printable
 from webhook.placement.bitsets import NodeSet, positions_in, without
-from webhook.placement.causes import nodes_of
+from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.members import members_by_pool
 from webhook.report.findings import safe_line
 from webhook.report.html.notes import Note
 from webhook.report.matrix import MOST_TELLING_FIRST, Matrix, Row
-from webhook.results.needs import FAULTS
+from webhook.results.coverage import FAULTS
 
 T = TypeVar("T", bound=Hashable)
 
@@ -66,26 +66,34 @@ class PageData:
         return base64.b64encode(zlib.compress(text.encode())).decode()
 
     def _row(self, row: Row, notes: Sequence[Note]) -> dict[str, Any]:
-        index, known, daemon_set = self._sets.index, row.node_states, row.audited.daemon_set
+        index, known, daemon_set = self._sets.index, row.coverage, row.audited.daemon_set
         return {
             "namespace": printable(daemon_set.namespace),
             "name": printable(str(daemon_set)),
             "breaksARule": row.audited.result.verdict != "admit",
+            "blocked": known.blockage.count,
             "unready": known.unready_by_status,
             "required": index(known.required),
             "reasons": list(self._first_reasons(row)),
-            "allCauses": [self._reason("", it.message, it.nodes) for it in known.all_causes],
+            "allCauses": list(self._all_causes(row)),
             "noteNodes": [index(note.nodes) for note in notes],
             "objections": [index(nodes) for nodes in known.objections],
         }
 
     def _first_reasons(self, row: Row) -> Iterator[int]:
         """The fleet split by state and first cause, worst first."""
-        for state, nodes in row.node_states.states.items():
-            causes = row.node_states.causes[state]
+        for state, nodes in row.coverage.states.items():
+            causes = row.coverage.causes(state)
             yield from (self._reason(state, cause.message, cause.nodes) for cause in causes)
             if rest := without(nodes, nodes_of(causes)):
                 yield self._reason(state, "", rest)
+
+    def _all_causes(self, row: Row) -> Iterator[int]:
+        """Not only each node's first."""
+        for cause in (*row.coverage.reasons["missed"], *row.coverage.reasons["blocked"]):
+            # One cause may stand for many values of a taint, and `first_causes` tells them apart.
+            for part in first_causes([cause], cause.nodes):
+                yield self._reason("", part.message, part.nodes)
 
     def _reason(self, state: str, why: str, nodes: NodeSet) -> int:
         return self._reasons.index((state, self.text(safe_line(why)), self._sets.index(nodes)))

@@ -5,7 +5,7 @@ from webhook.report.json.check import render_check
 from webhook.report.json.explain import render_explain
 from webhook.report.json.list_checks import render_list_checks
 from webhook.report.json.what_if import render_what_if
-from webhook.results.needs import GAP_STATES, Needs
+from webhook.results.needs import Needs
 
 __all__ = [
     "NEEDS",
@@ -17,4 +17,4 @@ __all__ = [
     "render_what_if",
 ]
 
-NEEDS = Needs(fix=("deny",), fix_for_each_finding=True, causes_of_states=GAP_STATES)
+NEEDS = Needs(fix=("deny",), fix_for_each_finding=True)

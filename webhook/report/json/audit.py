@@ -18,7 +18,8 @@ from webhook.report.json.entries import (
     pool_entries,
     result_entry,
 )
-from webhook.results.audit import Audit, Audited, Audits, NodeStates, PoolOverhead
+from webhook.results.audit import Audit, Audited, Audits, PoolOverhead
+from webhook.results.coverage import Coverage
 from webhook.results.evidence import Evidence
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Result
@@ -67,13 +68,13 @@ def _audit_lists(audit: Audit) -> dict[str, list[Entry]]:
 
 
 def _audited(audited: Audited) -> Entry:
-    result, node_states, status = audited.result, audited.node_states, audited.daemon_set.status
+    result, coverage, status = audited.result, audited.coverage, audited.daemon_set.status
     return result_entry(result) | {
         "notEvaluated": caveat_entries(audited.not_evaluated),
         "absent": audited.absent,
-        "counts": node_states and _counts(node_states),
+        "counts": coverage and _counts(coverage),
         "status": status and status.model_dump(by_alias=True),
-        "gaps": node_states and _gaps(node_states, result.fleet),
+        "gaps": coverage and _gaps(coverage, result.fleet),
         "observations": [_observation(result, each) for each in audited.observations],
         "pools": pool_entries(audited.pools),
     }
@@ -105,18 +106,18 @@ def _required_set(required: RequiredSet, fleet: Fleet | None) -> Entry:
     }
 
 
-def _counts(node_states: NodeStates) -> dict[str, int]:
+def _counts(coverage: Coverage) -> dict[str, int]:
     sets = {
-        "expected": node_states.expected,
-        "covered": node_states.covered,
-        "desired": node_states.desired,
-        "missed": node_states.states["missed"],
-        "blocked": node_states.states["blocked"],
+        "expected": coverage.expected,
+        "covered": coverage.covered,
+        "desired": coverage.desired,
+        "missed": coverage.states["missed"],
     }
-    return {name: nodes.bit_count() for name, nodes in sets.items()}
+    counts = {name: nodes.bit_count() for name, nodes in sets.items()}
+    return counts | {"blocked": coverage.blockage.count}
 
 
-def _gaps(node_states: NodeStates, fleet: Fleet | None) -> list[Entry]:
+def _gaps(coverage: Coverage, fleet: Fleet | None) -> list[Entry]:
     return [
         {
             "state": state,
@@ -125,7 +126,7 @@ def _gaps(node_states: NodeStates, fleet: Fleet | None) -> list[Entry]:
             "nodes": node_names(fleet, cause.nodes),
             "required": required,
         }
-        for state, cause, required in node_states.gaps
+        for state, cause, required, _ in coverage.gaps
     ]
 
 

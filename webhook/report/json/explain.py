@@ -19,16 +19,17 @@ def render_explain(explanations: Sequence[Explanation]) -> str:
 
 
 def _explanation(explained: Explanation) -> Entry:
-    fleet, forecast = explained.fleet, explained.forecast
+    fleet, coverage = explained.fleet, explained.coverage
     shown = fleet.everyone if explained.node is None else fleet.named(explained.node)
-    desired = explained.desired & shown
+    desired = coverage.desired & shown
     return {
         "namespace": explained.daemon_set.namespace,
         "name": explained.daemon_set.name,
         "desired": fleet.names(desired),
-        "covered": fleet.names(explained.covered & shown),
-        "skipped": _by_node(explained.skips, without(shown, desired), fleet),
-        "blocked": _by_node(forecast.causes, desired, fleet),
+        "covered": fleet.names(coverage.covered & shown),
+        "skipped": _by_node(coverage.reasons["not-expected"], without(shown, desired), fleet),
+        "blocked": _by_node(coverage.blockage.causes, coverage.states["blocked"] & shown, fleet),
+        "notReady": _by_node(coverage.causes("not-ready"), shown, fleet),
         "contested": [
             {
                 "code": contest.code,
@@ -37,7 +38,7 @@ def _explanation(explained: Explanation) -> Entry:
                 "willRun": contest.will_run,
                 "atMost": contest.at_most,
             }
-            for contest in forecast.contests
+            for contest in coverage.blockage.contests
             if contest.nodes & shown
         ],
         "observations": [
@@ -46,7 +47,7 @@ def _explanation(explained: Explanation) -> Entry:
         ],
         "toReach": explained.to_reach,
         "pools": pool_entries(explained.pools),
-        "notEvaluated": caveat_entries(forecast.caveats),
+        "notEvaluated": caveat_entries(explained.not_evaluated),
     }
 
 

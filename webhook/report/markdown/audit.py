@@ -117,11 +117,11 @@ def _cause_cells(cause: Cause, fleet: Fleet | None) -> tuple[str, str]:
 
 def _daemon_sets(daemon_sets: Sequence[Audited]) -> str:
     def row(audited: Audited) -> Sequence[object]:
-        states, status, result = audited.node_states, audited.daemon_set.status, audited.result
-        sets = (
-            (states.expected, states.states["missed"], states.states["blocked"]) if states else ()
-        )
-        counts: list[object] = [nodes.bit_count() for nodes in sets] or ["unknown"] * 3
+        coverage, status, result = audited.coverage, audited.daemon_set.status, audited.result
+        counts: list[object] = ["unknown"] * 3
+        if coverage:
+            missed = coverage.states["missed"].bit_count()
+            counts = [coverage.expected.bit_count(), missed, coverage.blockage.count]
         verdict = _VERDICTS[result.verdict] if result.rules else "no rule applies"
         if result.verdict == "admit" and result.findings:
             verdict = "recorded" if result.with_action("audit") else "exempt"

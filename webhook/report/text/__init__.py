@@ -6,7 +6,7 @@ from webhook.report.text.check import render_check
 from webhook.report.text.explain import render_explain
 from webhook.report.text.list_checks import render_list_checks
 from webhook.report.text.what_if import render_what_if
-from webhook.results.needs import GAP_STATES, Needs
+from webhook.results.needs import Needs
 
 __all__ = [
     "render_audit",
@@ -17,4 +17,4 @@ __all__ = [
     "render_what_if",
 ]
 
-NEEDS = Needs(fix=("deny", "warn", "audit"), blocked_nodes=True, causes_of_states=GAP_STATES)
+NEEDS = Needs(fix=("deny", "warn", "audit"), blocked_nodes=True)

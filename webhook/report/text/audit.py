@@ -13,10 +13,10 @@ from webhook.report.pools import pool_summaries
 from webhook.report.text.audit_brief import NOTE, pod_notes, unrequired_gaps, violations
 from webhook.report.text.check import result_lines
 from webhook.results.audit import Audit, Audited, RuleCount
-from webhook.results.needs import FAULTS, State
+from webhook.results.coverage import FAULTS, NodeState
 from webhook.results.required import RequiredSet
 
-_MARKS: dict[State, tuple[str, str]] = {
+_MARKS: dict[NodeState, tuple[str, str]] = {
     "covered": ("+", "green"),
     "missed": ("X", "red"),
     "blocked": ("!", "yellow"),
@@ -182,6 +182,6 @@ def _matrix_lines(matrix: Matrix) -> Iterator[str]:
         yield " " * width + "where a group's nodes differ, any gap among them is shown"
 
 
-def _mark(state: State) -> str:
+def _mark(state: NodeState) -> str:
     mark, colour = _MARKS[state]
     return style(mark, fg=colour, bold=state in FAULTS)

@@ -5,14 +5,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from click import style
 
 from webhook.common.text import counted, printable, some_of
-from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import nodes_of
 from webhook.report.findings import citation, detail_line, detail_lines, safe_line
 from webhook.report.fixes import fix_lines
 from webhook.report.matrix import state_words
 from webhook.report.node_names import with_nodes
 from webhook.report.text.check import opening
 from webhook.results.audit import Audit
-from webhook.results.needs import State
+from webhook.results.coverage import Gap, NodeState
 from webhook.results.verdict import Result, RuleFinding
 
 NOTE = style("note: ", fg="cyan", bold=True)
@@ -83,21 +83,21 @@ def _own_fix(result: Result, finding: RuleFinding) -> tuple[str, ...]:
 
 def unrequired_gaps(audit: Audit) -> Iterator[str]:
     """Those that the most DaemonSets share come first."""
-    alike: dict[tuple[State, str], dict[str, NodeSet]] = {}
+    alike: dict[tuple[NodeState, str], dict[str, Gap]] = {}
     for audited in audit.daemon_sets:
-        for state, cause, required in audited.node_states.gaps if audited.node_states else ():
-            if not required:
-                alike.setdefault((state, cause.message), {})[str(audited.daemon_set)] = cause.nodes
+        for gap in audited.coverage.gaps if audited.coverage else ():
+            if not gap.required:
+                alike.setdefault((gap.state, gap.cause.message), {})[str(audited.daemon_set)] = gap
     if not (alike and audit.fleet):
         return
     broken = "none of the rules that --rule names" if audit.evidence.only_rules else "no rule"
     yield NOTE + f"these gaps break {broken}"
     commonest = sorted(alike.items(), key=lambda gap: -len(gap[1]))
     for (state, message), by_name in commonest[:_MOST_GAPS]:
-        nodes = 0
-        for own in by_name.values():
-            nodes |= own
-        count = f"{'up to ' if len(set(by_name.values())) > 1 else ''}{nodes.bit_count()}"
+        first, *others = by_name.values()
+        nodes = nodes_of(gap.cause for gap in by_name.values())
+        is_same = all(gap.cause.nodes == first.cause.nodes for gap in others)
+        count = first.size if is_same else f"up to {nodes.bit_count()}"
         text = safe_line(f"{count} {state_words(state)}: {message}")
         yield f"  {with_nodes(text, audit.fleet, nodes)}"
         yield safe_line(f"    {some_of(list(by_name), limit=_MOST_NAMED)}")

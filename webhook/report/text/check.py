@@ -74,6 +74,8 @@ def _verdict_line(result: Result) -> str:
     line = f"{printable(str(result.daemon_set))}: {style(words, fg=colour, bold=True)}"
     if result.deleted or result.desired is None or result.fleet is None:
         return line
-    blocked, total = result.blocked.bit_count(), counted(len(result.fleet), "node")
-    line += f"; {result.desired.bit_count() - blocked} of {total} would get a pod"
+    served, blocked = result.desired.bit_count(), 0
+    if result.coverage:
+        served, blocked = result.coverage.unblocked_count, result.coverage.blockage.count
+    line += f"; {served} of {counted(len(result.fleet), 'node')} would get a pod"
     return f"{line} that can run, and {blocked} would be blocked" if blocked else line

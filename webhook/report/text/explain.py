@@ -26,39 +26,33 @@ def render_explain(explanations: Sequence[Explanation]) -> str:
         texts = [_node_text(it, it.node) if it.node else _fleet_text(it) for it in explanations]
     # What becomes of a pod matters only where there is one.
     caveats = {
-        str(each.daemon_set): each.forecast.caveats
-        for each in explanations
-        if not each.node or each.desired & each.fleet.named(each.node)
+        str(explained.daemon_set): explained.not_evaluated
+        for explained in explanations
+        if not explained.node or explained.coverage.desired & explained.fleet.named(explained.node)
     }
     notes = [style(f"note: {note}", dim=True) for note in caveat_texts(caveats)]
     return "\n".join(["\n\n".join(texts), *notes])
 
 
 def _fleet_text(explained: Explanation) -> str:
-    fleet, desired, forecast = explained.fleet, explained.desired, explained.forecast
-    blocked = nodes_of(forecast.causes) & desired
-    unhindered = without(desired, blocked)
-    for contest in forecast.contests:
-        unhindered = without(unhindered, contest.nodes)
-    waiting = without(explained.covered, desired)
-    skipped = first_causes(explained.skips, without(fleet.everyone, explained.covered))
-
-    title = f"{desired.bit_count()} of {counted(len(fleet), 'node')} get a pod"
-    if blocked:
-        title += f", and on {blocked.bit_count()} it cannot run"
+    fleet, coverage = explained.fleet, explained.coverage
+    title = f"{coverage.desired.bit_count()} of {counted(len(fleet), 'node')} get a pod"
+    if coverage.blockage.count:
+        title += f", and on {coverage.blockage.count} it cannot run"
     lines = [f"{style(printable(str(explained.daemon_set)), bold=True)}: {title}"]
-    sound = unhindered if explained.ready is None else unhindered & explained.ready
+    sound = coverage.states["covered"]
+    for contest in coverage.blockage.contests:
+        sound = without(sound, contest.nodes)
     if sound:
         gets = "gets a pod" if sound.bit_count() == 1 else "get a pod"
-        word = gets if explained.ready is None else "runs"
-        lines.append(_row(word, "green", "", sound, fleet))
-    lines += _rows("not ready", "red", first_causes(explained.not_ready, unhindered ^ sound), fleet)
-    lines += [
-        _row("contested", "yellow", _odds(each), each.nodes, fleet) for each in forecast.contests
-    ]
-    lines += _rows("blocked", "red", first_causes(forecast.causes, blocked), fleet)
-    lines += _rows("waiting", "yellow", first_causes(explained.skips, waiting), fleet)
-    lines += _rows("skipped", "blue", skipped, fleet)
+        lines.append(_row("runs" if coverage.ready & sound else gets, "green", "", sound, fleet))
+    lines += _rows("not ready", "red", coverage.causes("not-ready"), fleet)
+    for contest in coverage.blockage.contests:
+        lines.append(_row("contested", "yellow", _odds(contest), contest.nodes, fleet))
+    blocked = first_causes(coverage.blockage.causes, coverage.states["blocked"])
+    lines += _rows("blocked", "red", blocked, fleet)
+    lines += _rows("waiting", "yellow", coverage.causes("waiting"), fleet)
+    lines += _rows("skipped", "blue", coverage.causes("not-expected"), fleet)
     lines += [f"  {line}" for line in pool_lines(explained.pools)]
     lines += [safe_line(f"hint: {hint}") for hint in explained.hints]
     lines += _observed(explained)
@@ -92,8 +86,8 @@ def _odds(contest: Contest) -> str:
 
 
 def _notes(explained: Explanation) -> Iterator[str]:
-    fleet, desired = explained.fleet, explained.desired.bit_count()
-    if waiting := without(explained.covered, explained.desired).bit_count():
+    fleet, desired = explained.fleet, explained.coverage.desired.bit_count()
+    if waiting := explained.coverage.states["waiting"].bit_count():
         yield (
             f"the status will read {desired}/{desired}, though {waiting} more "
             f"{'gets' if waiting == 1 else 'get'} no pod while a temporary taint lasts; "
@@ -101,9 +95,8 @@ def _notes(explained: Explanation) -> Iterator[str]:
         )
     if joining := without(fleet.everyone, explained.judged):
         yield f"rules do not judge nodes that are still joining: {some_nodes(fleet, joining)}"
-    status = explained.daemon_set.status
-    if explained.is_installed and explained.ready is None and status:
-        yield f"its status counts {counted(status.number_ready, 'Ready pod')}"
+    if explained.ready_by_status:
+        yield f"its status counts {counted(explained.ready_by_status, 'Ready pod')}"
 
 
 class _Outcome(NamedTuple):
@@ -114,31 +107,37 @@ class _Outcome(NamedTuple):
 
 
 _BLOCKED = _Outcome("blocked", "gets a pod that cannot run on", "red")
+_BLOCKED_LATER = _Outcome("blocked", "gets no pod for now, and none that can run, on", "red")
 _NOT_READY = _Outcome("not ready", "has no Ready pod on", "red")
 _CONTESTED = _Outcome("contested", "may run on", "yellow")
 _RUNS = _Outcome("runs", "runs on", "green")
 _GETS_A_POD = _Outcome("gets a pod", "gets a pod on", "green")
 _WAITING = _Outcome("waiting", "gets no pod for now on", "blue")
 _SKIPPED = _Outcome("skipped", "gets no pod on", "blue")
-_WORST_FIRST = _BLOCKED, _NOT_READY, _CONTESTED, _RUNS, _GETS_A_POD, _WAITING, _SKIPPED
+_WORST_FIRST = (
+    _BLOCKED,
+    _BLOCKED_LATER,
+    _NOT_READY,
+    _CONTESTED,
+    _RUNS,
+    _GETS_A_POD,
+    _WAITING,
+    _SKIPPED,
+)
 
 
 def _on_node(explained: Explanation, name: str) -> tuple[_Outcome, list[str]]:
     """The outcome, and every cause of it."""
-    bit, forecast = explained.fleet.named(name), explained.forecast
+    bit, coverage = explained.fleet.named(name), explained.coverage
     (node,) = explained.fleet.members(bit)
-    if not explained.desired & bit:
-        causes = [each.message_for(node) for each in explained.skips if each.nodes & bit]
-        return _WAITING if explained.covered & bit else _SKIPPED, causes
-    causes = [each.message_for(node) for each in forecast.causes if each.nodes & bit]
-    contests = [_odds(each) for each in forecast.contests if each.nodes & bit]
+    state, causes = coverage.state_of(bit), coverage.causes_on(bit)
+    messages = [cause.message_for(node) for cause in causes]
+    if not coverage.desired & bit:
+        return {"blocked": _BLOCKED_LATER, "waiting": _WAITING}.get(state, _SKIPPED), messages
+    odds = [_odds(contest) for contest in coverage.blockage.contests if contest.nodes & bit]
     if causes:
-        return _BLOCKED, causes + contests
-    if explained.ready is None:
-        return _CONTESTED if contests else _GETS_A_POD, contests
-    if explained.ready & bit:
-        return _RUNS, contests
-    return _NOT_READY, [each.message for each in first_causes(explained.not_ready, bit)] + contests
+        return _BLOCKED if state == "blocked" else _NOT_READY, messages + odds
+    return _RUNS if coverage.ready & bit else _CONTESTED if odds else _GETS_A_POD, odds
 
 
 def _node_text(explained: Explanation, name: str) -> str:
@@ -146,7 +145,7 @@ def _node_text(explained: Explanation, name: str) -> str:
     subject = style(printable(str(explained.daemon_set)), bold=True)
     lines = [f"{subject} {style(outcome.phrase, fg=outcome.colour)} {printable(name)}"]
     lines += [f"  {safe_line(cause)}" for cause in causes]
-    if explained.desired & bit:
+    if explained.coverage.desired & bit:
         for taint, toleration in explained.tolerated.items():
             own = toleration in explained.daemon_set.pod.tolerations
             by = str(toleration) if own else "the controller's own toleration"
@@ -168,7 +167,7 @@ def _all_on_node(explanations: Sequence[Explanation]) -> str:
         (*_on_node(each, name), shortened(printable(str(each.daemon_set)), _LONGEST_NAME))
         for each in explanations
     ]
-    count = sum(bool(each.desired & bit) for each in explanations)
+    count = sum(bool(explained.coverage.desired & bit) for explained in explanations)
     pool = pool_of(fleet, bit)
     place = style(printable(name), bold=True) + (printable(f", in pool {pool}") if pool else "")
     lines = [f"{place}: gets a pod from {count} of {counted(len(rows), 'DaemonSet')}"]

@@ -79,4 +79,4 @@ def _is_known(cluster: Cluster) -> bool:
 
 
 def _is_whole(result: Audit) -> bool:
-    return all(each.node_states or each.absent for each in result.daemon_sets)
+    return all(each.coverage or each.absent for each in result.daemon_sets)

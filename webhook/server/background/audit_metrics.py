@@ -45,10 +45,10 @@ def _node_gauges(audit: Audit) -> list[GaugeMetricFamily]:
     covered = gauge("covered", "Nodes that get a pod, once their temporary taints are gone.")
     blocked = gauge("blocked", "Covered nodes on which the pod cannot run.")
     for each in audit.daemon_sets:
-        if node_states := each.node_states:
-            expected.add_metric(each.daemon_set.key, node_states.expected.bit_count())
-            covered.add_metric(each.daemon_set.key, node_states.covered.bit_count())
-            blocked.add_metric(each.daemon_set.key, node_states.states["blocked"].bit_count())
+        if coverage := each.coverage:
+            expected.add_metric(each.daemon_set.key, coverage.expected.bit_count())
+            covered.add_metric(each.daemon_set.key, coverage.covered.bit_count())
+            blocked.add_metric(each.daemon_set.key, coverage.blockage.count)
     ready = gauge("ready", "Nodes with a Ready pod, by its status. 0 if it is required and absent.")
     counts = {each.daemon_set.key: 0 for each in audit.daemon_sets if each.absent}
     for each in audit.daemon_sets:

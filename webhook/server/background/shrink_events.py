@@ -11,7 +11,7 @@ from webhook.cluster.events import EventClient, Subject
 from webhook.common.text import counted, some_of
 from webhook.placement.bitsets import without
 from webhook.placement.fleet import Fleet
-from webhook.placement.stranded import leaving_nodes
+from webhook.placement.membership import leaving_nodes
 from webhook.results.audit import Audit
 
 log = logging.getLogger(__name__)

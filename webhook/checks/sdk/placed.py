@@ -1,0 +1,172 @@
+"""A placement as rules and reports see it. Here alone is a node given its state."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from webhook.common.memo import lazy
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import Cause, first_causes, nodes_of
+from webhook.placement.controller import Placement
+from webhook.placement.daemon_pods import DaemonPods, daemon_pods
+from webhook.placement.deadlocks import deadlocks
+from webhook.placement.forecast import Blockage, Forecast
+from webhook.placement.pools.fleet import PoolFleet
+from webhook.placement.queries import NodeQuery
+from webhook.placement.scheduler.predict import forecast
+from webhook.placement.scheduler.template_causes import template_causes
+from webhook.results.coverage import Coverage
+
+
+class JudgedPlacement:
+    """On the cluster's nodes, or on those that stand for its pools."""
+
+    def __init__(self, placement: Placement, node_sets: Mapping[str, NodeQuery]) -> None:
+        self.placement = placement
+        self.fleet = placement.fleet
+        # What upper bounds count.
+        self.covered: NodeSet = placement.covered & placement.judged
+        self._node_sets = node_sets
+
+    @lazy
+    def obstacles(self) -> list[Cause]:
+        """What the template alone blocks."""
+        return template_causes(self.placement) if self.covered else []
+
+    @lazy
+    def deadlocks(self) -> list[Cause]:
+        """The startup taints that wait for this very agent, and so never go."""
+        return deadlocks(self.placement)
+
+    @lazy
+    def forecast(self) -> Forecast:
+        return forecast(self.placement)
+
+    @lazy
+    def runnable(self) -> NodeSet:
+        """What lower bounds count."""
+        return without(self.covered, nodes_of(self.obstacles + self.deadlocks))
+
+    @property
+    def running(self) -> NodeSet:
+        """For `judge` alone, until it reads `runnable`."""
+        return self.runnable
+
+    @lazy
+    def real(self) -> NodeSet:
+        """The judged nodes on which a daemon pod could run: all but the virtual ones."""
+        return without(self.placement.judged, self.placement.conventions.virtual.select(self.fleet))
+
+    @lazy
+    def reached(self) -> NodeSet:
+        """The covered nodes that do get a pod, sooner or later."""
+        return without(self.covered, nodes_of(self.deadlocks))
+
+    @lazy
+    def blockage(self) -> Blockage:
+        """The nodes that rules count as blocked."""
+        return Blockage(self.reached, self.forecast.causes, self.forecast.contests)
+
+    @property
+    def pods(self) -> DaemonPods:
+        return daemon_pods(self.placement)
+
+    @lazy
+    def skips(self) -> list[Cause]:
+        """Every reason why a node gets no pod now, the lasting ones first."""
+        return [*self.placement.selection_skips, *self._lasting_taints, *self._temporary_taints]
+
+    @lazy
+    def coverage(self) -> Coverage:
+        """A prediction, from the template."""
+        placement, (causes, contests, *_) = self.placement, self.forecast
+        of_desired = Blockage(placement.desired, causes, contests)
+        # Rules do not judge a node that is still joining, but a pod that is stuck there is shown.
+        joining = without(of_desired.blocked, placement.judged)
+        blocked = self.blockage.concerned | joining
+        skipped = without(self.fleet.everyone, without(placement.covered, nodes_of(self.deadlocks)))
+        return Coverage(
+            states={
+                "missed": 0,
+                "blocked": blocked,
+                "unwanted": 0,
+                "not-ready": 0,
+                "waiting": without(self.fleet.everyone, placement.desired | blocked | skipped),
+                "covered": without(placement.desired, blocked),
+                "not-expected": skipped,
+            },
+            reasons={
+                "missed": self.skips,
+                "blocked": self.blockage.reasons,
+                "unwanted": (),
+                "not-ready": (),
+                "waiting": self.skips,
+                "covered": (),
+                "not-expected": self.skips,
+            },
+            desired=placement.desired,
+            covered=self.reached,
+            blockage=self.blockage,
+            unblocked_count=placement.desired.bit_count() - of_desired.count,
+        )
+
+    @lazy
+    def observed_coverage(self) -> Coverage:
+        """For an installed DaemonSet: the prediction, with what its pods or its status show."""
+        predicted, pods = self.coverage, self.pods
+        sound = predicted.states["covered"]
+        not_ready = sound & nodes_of(pods.why_not_ready)
+        ready = pods.ready.nodes if pods.shows_ready else 0
+        named = predicted.desired.bit_count() - predicted.unblocked_count + not_ready.bit_count()
+        only_counted = pods.source == "status" and pods.ready.at_most
+        return replace(
+            predicted,
+            states={**predicted.states, "not-ready": not_ready, "covered": sound ^ not_ready},
+            reasons={
+                **predicted.reasons,
+                "not-ready": pods.why_not_ready,
+                "covered": [Cause("ready", "it runs here: its pod is Ready", ready)],
+            },
+            ready=ready,
+            unready_by_status=max(pods.most_unready - named, 0) if only_counted else 0,
+        )
+
+    def in_set(self, name: str) -> NodeSet:
+        return self._node_sets[name].select(self.fleet) & self.placement.judged
+
+    def why_not_running(self, nodes: NodeSet) -> list[Cause]:
+        """The nodes grouped by their first cause. A temporary taint comes after all others."""
+        placement = self.placement
+        selectors = placement.selection_skips if without(nodes, placement.selected) else []
+        # An obstacle only holds on covered nodes, so it never hides a lasting cause.
+        causes = [*selectors, *self._lasting_taints, *self.obstacles, *self._temporary_taints]
+        return first_causes(causes, nodes)
+
+    @property
+    def _lasting_taints(self) -> list[Cause]:
+        taints = self.placement.untolerated
+        return [tainted.cause for tainted in taints if not tainted.temporary] + self.deadlocks
+
+    @property
+    def _temporary_taints(self) -> list[Cause]:
+        causes = [tainted.cause for tainted in self.placement.untolerated if tainted.temporary]
+        for deadlock in self.deadlocks:
+            causes = [
+                cause._replace(nodes=without(cause.nodes, deadlock.nodes))
+                if cause.subject == deadlock.subject
+                else cause
+                for cause in causes
+            ]
+        return causes
+
+
+class JudgedPools(JudgedPlacement):
+    """A placement on the possible nodes that stand for the pools."""
+
+    fleet: PoolFleet
+
+    def __init__(
+        self, placement: Placement, node_sets: Mapping[str, NodeQuery], fleet: PoolFleet
+    ) -> None:
+        super().__init__(placement, node_sets)
+        # The pools of which these nodes may not show every side.
+        self.incomplete = fleet.incomplete
