@@ -19,8 +19,8 @@ from webhook.kube.node_pool import NodePool
 from webhook.placement.notes import Note
 
 _WANTED = (
-    "give Karpenter NodePools, Nodes, or the JSON of `aws eks describe-nodegroup`, "
-    "`gcloud container node-pools list` or `az aks nodepool list`"
+    "give Karpenter NodePools, Nodes, eksctl's ClusterConfig, or the JSON of `terraform show`, "
+    "`aws eks describe-nodegroup`, `gcloud container node-pools list` or `az aks nodepool list`"
 )
 _TEMPLATE = ("spec", "template")
 _TEMPLATE_SPEC = (*_TEMPLATE, "spec")
@@ -91,10 +91,11 @@ def _collect(documents: Sequence[Document], found: Proposal) -> None:
         if is_karpenter and not kind and (hint := did_you_mean(str(named), [kinds.NODE_POOL.name])):
             raise document.error(f"there is no kind {shortened(str(named), 80)}{hint}", "kind")
         is_read = kind in (kinds.NODE, kinds.NODE_POOL)
-        refuse_lost_values(document, is_read=is_read or bool(of_cloud))
+        refuse_lost_values(document, is_read=is_read or bool(of_cloud and of_cloud.pools))
+        found.warnings.extend(of_cloud.notes if of_cloud else ())
         if kind is kinds.NODE:
             found.nodes.append(node_from(document))
-        for each in [document] if kind is kinds.NODE_POOL else of_cloud:
+        for each in [document] if kind is kinds.NODE_POOL else of_cloud.pools if of_cloud else ():
             pool = pool_from(each)
             if any(pool.name == other.name for other in found.pools):
                 error = each.error(f"this replaces an earlier pool {pool.name}")

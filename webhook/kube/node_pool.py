@@ -12,7 +12,11 @@ from webhook.kube.taints import Taint
 _SPEC = ("spec", "template", "spec")
 _INCLUSIVE = {"Gte": ("Gt", -1), "Lte": ("Lt", 1)}
 
-Cloud = Literal["", "eks", "gke", "aks"]
+# `eksctl` stands for its self-managed node groups. The managed ones are `eks`.
+Cloud = Literal["", "eks", "eksctl", "gke", "aks"]
+
+# Stands for what a Terraform plan does not show. No real key, value or name can be this.
+UNKNOWN = "(unknown)"
 
 
 class PoolRequirement(KubeModel):
@@ -22,7 +26,7 @@ class PoolRequirement(KubeModel):
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
-        if self.operator[0] in "GL" and [as_int64(it) is None for it in self.values] != [False]:
+        if self.operator[0] in "GL" and [as_int64(text) is None for text in self.values] != [False]:
             raise ValueError(f"{self.operator} needs one whole number")
         if self.operator == "In" and not self.values:
             raise ValueError("In needs at least one value")
@@ -60,9 +64,23 @@ class NodePool(NamedObject):
     taints: tuple[PoolTaint, ...] = at(*_SPEC, "taints", default=())
     startup_taints: tuple[PoolTaint, ...] = at(*_SPEC, "startupTaints", default=())
     node_class: NodeClassReference | None = at(*_SPEC, "nodeClassRef", default=None)
-    # Whose JSON it was read from. Empty for Karpenter.
+    # Empty for Karpenter.
     cloud: Cloud = at("daemonguard", "cloud", default="")
+    # The cluster that its file says it belongs to, if any.
+    cluster: str = at("daemonguard", "cluster", default="")
+    # The keys whose values a plan does not show. UNKNOWN among them stands for any key.
+    unknown_labels: tuple[str, ...] = at("daemonguard", "unknownLabels", default=())
+    # Taints that it may have as well. Any part of one may be UNKNOWN.
+    unknown_taints: tuple[Taint, ...] = at("daemonguard", "unknownTaints", default=())
 
     @property
     def declared_keys(self) -> set[str]:
-        return {*self.labels, *(each.key for each in self.requirements)}
+        return {*self.labels, *(requirement.key for requirement in self.requirements)}
+
+    def hides_label(self, key: str) -> bool:
+        """Whether the pool may set this label to a value that we are not shown."""
+        if key in self.unknown_labels:
+            return True
+        # A pool cannot set Kubernetes' own keys, and its nodes are never virtual ones.
+        is_free = "kubernetes.io/" not in key and key != "type" and key not in self.labels
+        return is_free and UNKNOWN in self.unknown_labels

@@ -46,6 +46,9 @@ CLOUD_DOMAINS = Globs([*_AWS_DOMAINS, *_AZURE_DOMAINS, *_GOOGLE_DOMAINS])
 
 _AWS_ALIASES = {**DEPRECATED_LABELS, "topology.ebs.csi.aws.com/zone": ZONE_LABEL}
 _AZURE_ALIASES = {**DEPRECATED_LABELS, "topology.disk.csi.azure.com/zone": ZONE_LABEL}
+_AKS_SHORT_KEYS = {
+    name: f"kubernetes.azure.com/{name}" for name in ("agentpool", "storageprofile", "storagetier")
+}
 _AWS_CAPACITY = {_CAPACITY_TYPE: ("on-demand", "spot", "reserved")}
 _AWS_EXTRAS = ("instance-gpu-*", "instance-accelerator-*", "instance-local-nvme", "capacity-res*")
 _NODE_GROUP_KEYS = ("eks.amazonaws.com/nodegroup*", "eks.amazonaws.com/capacityType")
@@ -82,7 +85,12 @@ _KARPENTER_BY_GROUP = {
         KARPENTER_POOL_LABEL,
         _AZURE_ALIASES,
         Globs(_AZURE_DOMAINS),
-        {_CAPACITY_TYPE: ("on-demand", "spot"), "kubernetes.azure.com/mode": ("user",)},
+        {
+            _CAPACITY_TYPE: ("on-demand", "spot"),
+            "kubernetes.azure.com/mode": ("user", "system"),
+            "kubernetes.azure.com/role": ("agent",),
+            "kubernetes.azure.com/scalesetpriority": ("regular", "spot"),
+        },
         picked=Globs([*_MACHINE, "karpenter.azure.com/sku-*"]),
         optional=Globs(
             f"karpenter.azure.com/sku-{name}"
@@ -99,6 +107,13 @@ _CLOUDS = {
         untold=Globs([*_MACHINE, "eks.amazonaws.com/nodegroup-image"]),
         absent=Globs([_COMPUTE_TYPE, "eks.amazonaws.com/instance-*", "karpenter.k8s.aws/*"]),
     ),
+    "eksctl": Provider(
+        "alpha.eksctl.io/nodegroup-name",
+        _AWS_ALIASES,
+        Globs([*_AWS_DOMAINS, "node-lifecycle"]),
+        untold=Globs(_MACHINE),
+        absent=Globs(["eks.amazonaws.com/*", "karpenter.k8s.aws/*"]),
+    ),
     "gke": Provider(
         "cloud.google.com/gke-nodepool",
         {**DEPRECATED_LABELS, "topology.gke.io/zone": ZONE_LABEL},
@@ -110,13 +125,14 @@ _CLOUDS = {
     ),
     "aks": Provider(
         "kubernetes.azure.com/agentpool",
-        {**_AZURE_ALIASES, "agentpool": "kubernetes.azure.com/agentpool"},
+        _AZURE_ALIASES | _AKS_SHORT_KEYS,
         Globs(_AZURE_DOMAINS),
         {"kubernetes.azure.com/role": ("agent",)},
         untold=Globs([*_MACHINE, "kubernetes.azure.com/cluster"]),
         absent=Globs(["karpenter.azure.com/*"]),
     ),
 }
+POOL_LABEL_OF = {cloud: provider.pool_label for cloud, provider in _CLOUDS.items()}
 
 
 def provider_of(pool: NodePool) -> Provider:
@@ -130,7 +146,8 @@ def provider_of(pool: NodePool) -> Provider:
 
 def added_labels(pool: NodePool) -> dict[str, str]:
     """Those that are the same on every node of the pool."""
-    labels = {provider_of(pool).pool_label: pool.name}
+    key = provider_of(pool).pool_label
+    labels = {} if key in pool.unknown_labels else {key: pool.name}
     if not pool.cloud:
         labels |= {"karpenter.sh/registered": "true", "karpenter.sh/initialized": "true"}
     if (node_class := pool.node_class) and node_class.group and node_class.kind:

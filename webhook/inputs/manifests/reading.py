@@ -59,6 +59,8 @@ class ManifestSet:
     daemon_sets: list[Manifest] = field(default_factory=list)
     # The objects beside them that change where their pods can run.
     companions: list[Document] = field(default_factory=list)
+    # The pools as they are before a Terraform plan. One that is no companion is being deleted.
+    replaced: list[Document] = field(default_factory=list)
     # One bad file or DaemonSet does not hide the others. A caller must report these.
     errors: list[InputError] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
@@ -135,12 +137,12 @@ def _collect(document: Document, namespace: str, found: ManifestSet) -> None:
     # A // comment or a no-break space can turn a whole manifest into one valid YAML string.
     if isinstance(document.value, str) and re.search(r"kind\W{1,5}DaemonSet", document.value):
         raise wrong_type("a DaemonSet", document)
-    if _is_chart_values(document.value):
-        # It may only look like a cloud's pool, so a fault is no error.
-        try:
-            found.companions.extend(cloud_pools_in(document))
-        except InputError as error:
-            found.warnings.append(Note.warning("unreadable-pool", error))
+    if defined := cloud_pools_in(document, may_be_values=True):
+        refuse_lost_values(document, is_read=bool(defined.pools))
+        found.companions.extend(defined.pools)
+        found.replaced.extend(defined.replaced)
+        found.warnings.extend(defined.notes)
+    if defined or _is_chart_values(document.value):
         return
     kind = kinds.DAEMON_SET if _lacks_only_its_kind(document.value) else kind_of(document)
     refuse_lost_values(document, is_read=kind is kinds.DAEMON_SET or bool(kind and kind.companion))

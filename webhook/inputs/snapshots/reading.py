@@ -71,6 +71,7 @@ def _read_folder(builder: StateBuilder, path: str) -> _Contents:
 def _read_file(builder: StateBuilder, path: str) -> _Contents:
     contents, is_empty = _Contents(set(), set(), []), True
     list_kinds: set[str] = set()
+    unread: list[Note] = []
 
     def on_list(fields: Document) -> None:
         list_kinds.add(str(fields.value.get("kind")))
@@ -78,13 +79,18 @@ def _read_file(builder: StateBuilder, path: str) -> _Contents:
 
     for document in read_objects(path, on_list):
         is_empty = False
-        pools = cloud_pools_in(document)
-        kind = kinds.NODE_POOL if pools else _kind(document)
-        refuse_lost_values(document, is_read=kind is not None)
-        if kind:
+        defined = cloud_pools_in(document)
+        kind = kinds.NODE_POOL if defined else _kind(document)
+        objects = defined.pools if defined else [document]
+        unread += defined.notes if defined else ()
+        refuse_lost_values(document, is_read=bool(kind and objects))
+        if kind and objects:
             contents.found.add(kind)
-            for each in pools or [document]:
-                builder.add(kind, each)
+            for one in objects:
+                builder.add(kind, one)
+    builder.warnings += unread
+    if unread and not contents.found:
+        raise InputError(unread[0].message, unread[0].location)
     if not contents.found:
         what = "is empty" if is_empty else "holds no kind that daemonguard reads"
         raise InputError(f"this file {what}; {_HOW_TO_MAKE_ONE}", Location(source_name(path)))

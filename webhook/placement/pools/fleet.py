@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.kube.node import Node
+from webhook.kube.node_pool import UNKNOWN
+from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, Taint
+from webhook.kube.tolerations import Tolerations
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.labels import Condition, PoolLabels
@@ -25,6 +28,15 @@ class Samples(NamedTuple):
     keys: Sequence[str] = ()
     # False if there were too many. Those that are here are still possible nodes.
     complete: bool = True
+
+
+def _with_each_effect(taints: Sequence[Taint]) -> list[Taint]:
+    return [
+        taint.model_copy(update={"effect": effect})
+        for taint in taints
+        for effect in (NO_SCHEDULE, NO_EXECUTE)
+        if taint.effect in (effect, UNKNOWN)
+    ]
 
 
 class PoolFleet(Fleet):
@@ -49,6 +61,11 @@ class PoolFleet(Fleet):
             self.discovered |= self.of_pool[name] if samples.labels else 0
             self.incomplete |= 0 if samples.complete else self.of_pool[name]
         self._in_doubt = sum(self._alternatives)
+        self._unknown_taints = {
+            name: _with_each_effect(samples.labels.pool.unknown_taints)
+            for name, samples in self.pools.items()
+            if samples.labels and samples.labels.pool.unknown_taints
+        }
 
     @classmethod
     def declared(cls, nodes: Iterable[Node]) -> "PoolFleet":
@@ -66,6 +83,14 @@ class PoolFleet(Fleet):
     def whole(self, nodes: NodeSet) -> NodeSet:
         """All the nodes of those pools."""
         return sum(map(self.of_pool.__getitem__, self.pools_of(nodes)))
+
+    def may_repel(self, tolerations: Tolerations) -> NodeSet:
+        """The pools that may have a taint which a plan does not show, and that is not tolerated."""
+        return sum(
+            self.of_pool[name]
+            for name, taints in self._unknown_taints.items()
+            if not all(map(tolerations.first, taints))
+        )
 
     def certain(self, nodes: NodeSet) -> NodeSet:
         """Those that are in this set whatever the labels that we cannot know turn out to be."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from webhook.common import deadline
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node_pool import NodePool, PoolRequirement
-from webhook.kube.providers import REGION_LABEL, added_labels, provider_of
+from webhook.kube.providers import CLOUD_DOMAINS, REGION_LABEL, added_labels, provider_of
 from webhook.kube.well_known import ARCH_LABEL, HOSTNAME_LABEL, OS_LABEL
 from webhook.placement.pools.live_nodes import LiveNodes
 
@@ -112,6 +112,8 @@ class PoolLabels:
         declared = tuple(self._declared.get(key, ()))
         if any(each.operator in ("In", "DoesNotExist") for each in declared):
             return Possible(declared)
+        if self.is_hidden(key):
+            return Possible(declared, known=False)
         if key == OS_LABEL and not all(each.holds("linux") for each in declared):
             return Possible((*declared, _among(PLATFORMS[key])))
         if provided := self._provided(key):
@@ -121,6 +123,11 @@ class PoolLabels:
         in_cloud = key in self.provider.domains and key not in self.provider.absent
         return Possible((), known=False) if in_cloud or self.is_on_live_nodes(key) else _NO_LABEL
 
+    def is_hidden(self, key: str) -> bool:
+        """Whether a plan leaves it open. The cloud's own keys are no pool's to set."""
+        is_clouds = key in CLOUD_DOMAINS and key not in self.pool.unknown_labels
+        return self.pool.hides_label(key) and not is_clouds
+
     def is_on_live_nodes(self, key: str) -> bool:
         return key in self._live.keys
 
@@ -129,7 +136,7 @@ class PoolLabels:
         gone = [
             PoolRequirement(key=key, operator="DoesNotExist")
             for key in sorted(set(map(self.stable, old.declared_keys)) - self._declared.keys())
-            if not self._provided(key) and key not in self.provider.domains
+            if not (self._provided(key) or key in self.provider.domains or self.is_hidden(key))
         ]
         return self.pool.model_copy(update={"requirements": (*self.pool.requirements, *gone)})
 

@@ -63,6 +63,7 @@ class Sampler:
         self.empty = [each.pool.name for each in pools if not all(each.usual.values())]
         self._keys = {key for each in pools for key in (*each.usual, *each.provider.aliases)}
         self._keys.update(*(live.keys for _, live in discovered))
+        self._hides_labels = any(labels.pool.unknown_labels for labels in pools)
         self._varies = lru_cache(maxsize=1024)(self._varies_in_some_pool)
         self._kept: dict[Hashable, PoolFleet] = {}
 
@@ -97,7 +98,8 @@ class Sampler:
 
     def _may_vary(self, key: str) -> bool:
         """A template may name thousands of keys, so most are dismissed without asking each pool."""
-        return key in self._keys or key.startswith(_KEYS_OF_ANY_POOL) or key in CLOUD_DOMAINS
+        is_common = key.startswith(_KEYS_OF_ANY_POOL) or key in CLOUD_DOMAINS
+        return is_common or key in self._keys or self._hides_labels
 
     def _varies_in_some_pool(self, key: str) -> bool:
         deadline.check()

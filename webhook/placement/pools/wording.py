@@ -2,12 +2,14 @@
 
 from webhook.common.text import some_of
 from webhook.kube.labels import Requirement, shown_value
+from webhook.kube.node_pool import UNKNOWN
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.pools.labels import OTHER, PLATFORMS, Condition, Possible
 
 UNKNOWN_LABEL = "unknown-label"
+UNKNOWN_TAINT = "unknown-taint"
 TOO_MANY_COMBINATIONS = "too-many-combinations"
 
 
@@ -34,13 +36,21 @@ def why_unknown(fleet: PoolFleet, pool: str, nodes: NodeSet) -> Cause:
     samples, members = fleet.pools[pool], fleet.of_pool[pool]
     labels = samples.labels
     keys = [key for key in samples.keys if labels and not labels.possible(key).known]
+    depends_on_labels = keys and nodes & members not in (0, members)
+    if labels and (taints := labels.pool.unknown_taints) and not depends_on_labels:
+        shown = [taint.key for taint in taints if taint.key != UNKNOWN]
+        what = f"the taint {some_of(shown)}" if len(shown) == len(taints) else "its taints"
+        return Cause(UNKNOWN_TAINT, f"it depends on {what}, which the plan does not show", members)
     if not (labels and keys and samples.complete and nodes & members):
         message = "the selectors have too many combinations of labels to try"
         return Cause(TOO_MANY_COMBINATIONS, message, members)
     keys = [key for key in keys if _matters(fleet, key, keys, pool, nodes)] or keys
     on_nodes = any(map(labels.is_on_live_nodes, keys))
     source = "which its nodes have but it" if on_nodes else "which the cloud may set and it"
-    message = f"it depends on {some_of(keys)}, {source} does not declare"
+    if any(map(labels.is_hidden, keys)):
+        message = f"it depends on {some_of(keys)}, which the plan does not show"
+    else:
+        message = f"it depends on {some_of(keys)}, {source} does not declare"
     return Cause(UNKNOWN_LABEL, message, members)
 
 
