@@ -68,6 +68,7 @@ test-node: .venv/.installed
 
 manifests:
 	cp policies/default.yaml manifests/chart/files/default.yaml
+	cp policies/default.yaml webhook/policy/default.yaml
 	objects=$$(helm template daemonguard manifests/chart --namespace daemonguard) && \
 	printf '%s\n' '# Generated from chart/ by `make manifests`. Change it with an overlay.' \
 		"$$objects" > manifests/daemonguard.yaml

@@ -11,6 +11,7 @@ import click
 from webhook.cli import options
 from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
 from webhook.cli.output import conclude, show, tell_error, tell_notes
+from webhook.cli.policy_choice import choose_policy, optional_policy_option
 from webhook.cli.progress import progress
 from webhook.report.formats import printer, printer_of_audits
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @click.command("audit")
-@options.policy_option()
+@optional_policy_option
 @options.rule_option
 @options.namespace_option_for("Show one namespace. Default: all.")
 @options.all_namespaces_option
@@ -54,7 +55,7 @@ def command(
         raise click.UsageError(f"-o {output} holds one cluster; run it once for each --cluster")
     needs, render = chosen
     render = partial(render, verbose=verbose) if output == "text" else render
-    policy = options.load_policy(policy_paths, rules)
+    policy, sources = choose_policy(policy_paths, rules, sources)
     states = load_states(sources, lambda source: options.load_state(source, events=True))
     now = datetime.now(UTC)
     audit_one = partial(_audit, policy, now, None if all_namespaces else namespace)

@@ -10,13 +10,14 @@ from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
 from webhook.cli.fix import diff_option, fix_files, fix_option
 from webhook.cli.kubectl import context_namespace
 from webhook.cli.output import conclude, show, tell_error, tell_notes
+from webhook.cli.policy_choice import choose_policy, optional_policy_option
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
 
 @click.command("check")
 @click.argument("manifests", metavar="MANIFEST...", type=options.FILE, nargs=-1, required=True)
-@options.policy_option()
+@optional_policy_option
 @options.rule_option
 @click.option(
     "--old",
@@ -78,7 +79,7 @@ def command(
         raise click.UsageError("--prune needs --old")
     options.refuse_stdin_twice(*manifests, *policy_paths, *old_paths, *files_of(sources))
     needs, render = printer(output, "check")
-    policy = options.load_policy(policy_paths, rules)
+    policy, sources = choose_policy(policy_paths, rules, sources)
     namespace = namespace or context_namespace(*sources.values())
     found = read_manifests(manifests, namespace, [*old_paths, *files_of(sources)])
     old = read_manifests(old_paths, namespace) if old_paths else None

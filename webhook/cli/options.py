@@ -131,7 +131,10 @@ namespace_option = namespace_option_for("The namespace of manifests that name no
 def load_policy(paths: Sequence[str], rules: Sequence[str] = ()) -> "Policy":
     from webhook.policy import loading
 
-    policy = loading.load_policy(*paths)
+    return narrowed(loading.load_policy(*paths), rules)
+
+
+def narrowed(policy: "Policy", rules: Sequence[str]) -> "Policy":
     tell_notes(policy.warnings)
     return policy.only(rules) if rules else policy
 

@@ -1,5 +1,6 @@
-"""What `doctor` asks the API server about an installed webhook. Nothing here stores anything."""
+"""What we ask the API server about an installed webhook. Nothing here stores anything."""
 
+from base64 import b64decode
 from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import quote
@@ -28,9 +29,16 @@ def read_deployment(api: Api, namespace: str, name: str) -> Json:
     return api.request("GET", _path("apis/apps/v1", namespace, "deployments", name))
 
 
+def read_config_map(api: Api, namespace: str, name: str) -> dict[str, bytes]:
+    """Its files. kubectl stores one that is not UTF-8 under `binaryData`."""
+    found = api.request("GET", _path("api/v1", namespace, "configmaps", name))
+    texts = {key: text.encode() for key, text in (found.get("data") or {}).items()}
+    return texts | {key: b64decode(data) for key, data in (found.get("binaryData") or {}).items()}
+
+
 def service_ports(api: Api, namespace: str, service: str) -> list[int]:
     found = api.request("GET", _path("api/v1", namespace, "services", service))
-    return [each["port"] for each in found["spec"].get("ports") or ()]
+    return [port["port"] for port in found["spec"].get("ports") or ()]
 
 
 def count_ready_endpoints(api: Api, namespace: str, service: str) -> int:
@@ -43,8 +51,8 @@ def count_ready_endpoints(api: Api, namespace: str, service: str) -> int:
     return len(
         {
             endpoint.get("targetRef", {}).get("name") or endpoint["addresses"][0]
-            for each in slices.get("items") or ()
-            for endpoint in each.get("endpoints") or ()
+            for endpoint_slice in slices.get("items") or ()
+            for endpoint in endpoint_slice.get("endpoints") or ()
             if endpoint.get("conditions", {}).get("ready", True)
         }
     )

@@ -19,11 +19,14 @@ from webhook.cluster.registration import (
     read_secret,
 )
 from webhook.cluster.secret_path import is_fresh, is_secret, without_secret_path
+from webhook.common.errors import InputError
 from webhook.common.text import counted, some_of
+from webhook.install.installed_policy import policy_of
 from webhook.install.probe import send_probe
 from webhook.install.workload import Workload, workload_of
 from webhook.kube.kinds import REQUIRED
 from webhook.kube.raw import Json
+from webhook.policy.loading import default_policy
 from webhook.tls.certificates import service_host
 from webhook.tls.folder import CERTIFICATE
 from webhook.tls.trust import expiry_of, why_untrusted
@@ -37,6 +40,9 @@ class Outcome(NamedTuple):
     advice: str = ""
 
 
+_BEHIND_A_URL = Outcome("note", "not verified, unless the server runs with --client-ca")
+
+
 def diagnose(api: Api, configuration: str, namespace: str | None) -> Iterator[tuple[str, Outcome]]:
     """Each subject with its outcome. The dry run goes to `namespace`."""
     try:
@@ -45,7 +51,7 @@ def diagnose(api: Api, configuration: str, namespace: str | None) -> Iterator[tu
         if error.status != HTTPStatus.FORBIDDEN:
             raise
         yield "registration", Outcome("unknown", error.message)
-        yield from _probe_outcomes(api, {}, namespace or "default", cause_found=False)
+        yield from _probe_outcomes(api, namespace or "default", {}, None, cause_found=False)
         return
     if registration is None:
         cause = f"not registered: there is no ValidatingWebhookConfiguration {configuration}"
@@ -58,15 +64,14 @@ def diagnose(api: Api, configuration: str, namespace: str | None) -> Iterator[tu
         return
     yield "registration", Outcome("ok", _settings_of(configuration, webhook))
 
+    service = webhook["clientConfig"].get("service")
+    backend = _Backend(api, registration, webhook) if service else None
     cause_found = False
-    if service := webhook["clientConfig"].get("service"):
-        for subject, outcome in _Backend(api, registration, webhook).outcomes():
-            cause_found |= outcome.status == "failed"
-            yield subject, outcome
-    else:
-        yield "callers", Outcome("note", "not verified, unless the server runs with --client-ca")
+    for subject, outcome in backend.outcomes() if backend else [("callers", _BEHIND_A_URL)]:
+        cause_found |= outcome.status == "failed"
+        yield subject, outcome
     namespace = namespace or (service["namespace"] if service else "default")
-    yield from _probe_outcomes(api, webhook, namespace, cause_found=cause_found)
+    yield from _probe_outcomes(api, namespace, webhook, backend, cause_found=cause_found)
 
 
 def _guards_daemon_sets(webhook: Json) -> bool:
@@ -87,20 +92,22 @@ def _settings_of(configuration: str, webhook: Json) -> str:
 
 
 def _probe_outcomes(
-    api: Api, webhook: Json, namespace: str, *, cause_found: bool
+    api: Api, namespace: str, webhook: Json, backend: "_Backend | None", *, cause_found: bool
 ) -> Iterator[tuple[str, Outcome]]:
     """`webhook` is empty if the registration may not be read."""
-    answered, refusal, faults, notes = send_probe(api, namespace)
-    if not answered:
-        yield "dry run", _why_unanswered(refusal, webhook, namespace, cause_found=cause_found)
+    echo = send_probe(api, namespace)
+    if not echo.answered:
+        yield "dry run", _why_unanswered(echo.refusal, webhook, namespace, cause_found=cause_found)
         return
     yield "dry run", Outcome("ok", "the API server called the webhook, and it answered")
-    for fault in faults:
+    for fault in echo.faults:
         yield "replica", Outcome("failed", fault, "its log has the cause")
-    if not faults:
+    if not echo.faults:
         healthy = "the one that answered has its policy and the cluster's data"
         yield "replica", Outcome("ok", healthy)
-    yield from (("policy", Outcome("note", note)) for note in notes)
+    if echo.digest:
+        yield "policy", backend.policy(echo.digest) if backend else Outcome("ok", echo.digest)
+    yield from (("policy", Outcome("note", note)) for note in echo.notes)
 
 
 def _why_unanswered(
@@ -157,6 +164,19 @@ class _Backend:
                 yield subject, check()
             except ApiError as error:
                 yield subject, Outcome("unknown", error.message)
+
+    def policy(self, digest: str) -> Outcome:
+        """Names the policy that a replica has loaded, if it is the one that is stored."""
+        try:
+            stored = policy_of(self._api, self._workload)
+        except InputError as error:
+            return Outcome("note", digest, f"it was not compared with the stored one: {error}")
+        if stored.policy.digest != digest:
+            advice = f"{stored.origin} holds another, which the replicas load within two minutes"
+            return Outcome("note", digest, advice)
+        is_default = digest == default_policy().digest
+        what = "the default policy" if is_default else counted(len(stored.policy.rules), "rule")
+        return Outcome("ok", f"{what}, from {stored.origin} ({digest})")
 
     @cached_property
     def _workload(self) -> Workload:

@@ -4,7 +4,7 @@ Only the echo proves a call: under failurePolicy Ignore a failed one looks like 
 """
 
 import secrets
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.installation import dry_run
@@ -12,12 +12,13 @@ from webhook.kube.daemonset import PROBE_ANNOTATION
 from webhook.kube.raw import Json
 
 
-class Echo(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Echo:
     answered: bool
     refusal: ApiError | None
-    # What the replica lacks, and the rules of its policy that guard nothing.
-    faults: list[str]
-    notes: list[str]
+    digest: str  # of the policy in use
+    faults: list[str]  # what the replica lacks
+    notes: list[str]  # the rules of its policy that guard nothing
 
 
 def send_probe(api: Api, namespace: str) -> Echo:
@@ -28,15 +29,18 @@ def send_probe(api: Api, namespace: str) -> Echo:
         dry_run(api, namespace, _probe(token), warnings.append)
     except ApiError as error:
         refusal = error
-    answered = any(f"probe {token} answered" in each for each in warnings)
 
-    def told(kind: str) -> list[str]:
-        found = (
-            each.partition(f"probe {token} {kind}: ")[2].removesuffix('"') for each in warnings
-        )
-        return list(filter(None, found))
+    def told(prefix: str) -> list[str]:
+        texts = (warning.partition(f"probe {token} {prefix} ")[2] for warning in warnings)
+        return [text.removesuffix('"') for text in texts if text]
 
-    return Echo(answered, refusal, told("fault"), told("note"))
+    return Echo(
+        answered=bool(told("answered")),
+        refusal=refusal,
+        digest="".join(told("digest:")),
+        faults=told("fault:"),
+        notes=told("note:"),
+    )
 
 
 def _probe(token: str) -> Json:

@@ -1,47 +1,58 @@
 """What the webhook's Deployment runs with."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from webhook.kube.raw import Json
 
 
 @dataclass(frozen=True, kw_only=True)
 class Workload:
+    namespace: str
     service_account: str
     secret: str | None  # the one that holds its certificate
     self_managed: bool  # the replicas issue and renew that certificate
     demands_client_certificate: bool
+    policy_config_maps: list[str]  # empty unless each `--policy` is a whole ConfigMap
+    cluster_name: str | None
 
 
 def workload_of(deployment: Json) -> Workload:
     pod = deployment["spec"]["template"]["spec"]
-    managed = _option(pod, "--cert-secret")
-    volume = _volume_at(pod, _option(pod, "--cert-dir"))
+    managed_secret = _last_value(pod, "--cert-secret").rpartition("/")[2]
+    mounted_secret = _volume_at(pod, _last_value(pod, "--cert-dir")).get("secret", {})
+    config_maps = [_volume_at(pod, path).get("configMap") for path in _values(pod, "--policy")]
+    whole = [source["name"] for source in config_maps if source and "items" not in source]
     return Workload(
+        namespace=deployment["metadata"]["namespace"],
         service_account=pod.get("serviceAccountName", "default"),
-        secret=managed.rpartition("/")[2]
-        if managed
-        else volume.get("secret", {}).get("secretName"),
-        self_managed=bool(managed),
-        demands_client_certificate=bool(_option(pod, "--client-ca")),
+        secret=managed_secret or mounted_secret.get("secretName"),
+        self_managed=bool(managed_secret),
+        demands_client_certificate=bool(_values(pod, "--client-ca")),
+        policy_config_maps=whole if len(whole) == len(config_maps) else [],
+        cluster_name=_last_value(pod, "--cluster-name").strip() or None,
     )
 
 
-def _volume_at(pod: Json, path: str | None) -> Json:
+def _volume_at(pod: Json, path: str) -> Json:
     mounted = {
         mount["name"]
         for container in pod["containers"]
         for mount in container.get("volumeMounts") or ()
-        if mount["mountPath"] == path
+        if mount["mountPath"] == path and "subPath" not in mount
     }
     return next((volume for volume in pod.get("volumes") or () if volume["name"] in mounted), {})
 
 
-def _option(pod: Json, flag: str) -> str | None:
-    words: list[str] = [
+def _values(pod: Json, flag: str) -> list[str]:
+    words = (
         word
         for container in pod["containers"]
         for argument in container.get("args") or ()
         for word in argument.split("=", 1)
-    ]
-    return words[words.index(flag) + 1] if flag in words[:-1] else None
+    )
+    return [value for word, value in pairwise(words) if word == flag]
+
+
+def _last_value(pod: Json, flag: str) -> str:
+    return next(reversed(_values(pod, flag)), "")

@@ -11,7 +11,8 @@ from webhook.checks.sdk.context import ClusterSettings
 from webhook.checks.sdk.registry import check_named, check_names
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.globs import Globs
-from webhook.inputs.files.documents import Document, parse_documents, read_bytes, read_documents
+from webhook.inputs.files.documents import Document, parse_documents
+from webhook.inputs.files.encoding import read_bytes, source_name
 from webhook.inputs.files.validation import (
     require_known,
     require_version,
@@ -27,6 +28,9 @@ from webhook.policy.document import FORMAT_VERSION, MutationDocument, PolicyDocu
 from webhook.policy.layers import replacements
 from webhook.policy.mutations import Mutation
 from webhook.policy.policy import Exemption, Policy, Rule, ScopedMutation
+
+# A copy of policies/default.yaml, which `make manifests` refreshes.
+DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
 
 _SCALARS = (
     "discoverPools",
@@ -54,32 +58,52 @@ def policy_files(path: str | Path) -> list[Path]:
         files = sorted(path.iterdir())
     except OSError as error:
         raise InputError(f"cannot read the folder: {error.strerror}", Location(str(path))) from None
-    return [
-        file
-        for file in files
-        if file.suffix in (".yaml", ".yml") and not file.name.startswith(".") and not file.is_dir()
-    ]
+    return [file for file in files if is_policy_file(file.name) and not file.is_dir()]
+
+
+def is_policy_file(name: str) -> bool:
+    return name.endswith((".yaml", ".yml")) and not name.startswith(".")
 
 
 def load_policy(*paths: str | Path) -> Policy:
-    return layered_policy({Location(str(it)): list(_documents(Path(it))) for it in paths})
+    return policy_in({str(path): _contents(Path(path)) for path in paths})
+
+
+def default_policy() -> Policy:
+    return parse_policy(DEFAULT_POLICY.read_text("utf-8"), DEFAULT_POLICY.name)
 
 
 def parse_policy(text: str, source: str) -> Policy:
-    return layered_policy({Location(source): list(parse_documents(text.encode(), source))})
+    return policy_in({source: {source: text.encode()}})
 
 
-def _documents(path: Path) -> Iterator[Document]:
+def policy_in(layers: Mapping[str, Mapping[str, bytes]]) -> Policy:
+    """For each `--policy`, the content of each of its files, by name."""
+    return layered_policy(
+        {Location(origin): list(_documents(files)) for origin, files in layers.items()}
+    )
+
+
+def _contents(path: Path) -> dict[str, bytes]:
     if not path.is_dir():
-        yield from read_documents(str(path))
-        return
+        return {source_name(str(path)): read_bytes(str(path))}
     # A mounted ConfigMap changes by swapping this link. Following it once reads one version.
     mounted = path / "..data"
     files = policy_files(mounted.resolve() if mounted.is_dir() else path)
     if not files:
         raise InputError("the folder has no *.yaml or *.yml file", Location(str(path)))
-    for file in files:
-        yield from parse_documents(read_bytes(str(file)), str(path / file.name))
+    return {str(path / file.name): read_bytes(str(file)) for file in files}
+
+
+def _documents(files: Mapping[str, bytes]) -> Iterator[Document]:
+    for name, content in files.items():
+        if not content:
+            raise InputError(
+                "this file is empty, as after an interrupted write; "
+                "if it is meant to have no rules, delete it or leave a comment in it",
+                Location(name),
+            )
+        yield from parse_documents(content, name)
 
 
 def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:

@@ -71,6 +71,11 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
         "0 while the policy's files are bad, and the last good policy is in use.",
         lambda: not policy_reload.last_error,
     )
+    metrics.info(
+        "daemonguard_policy",
+        "The policy in use. `daemonguard audit -o json` gives the digest of your files.",
+        lambda: {"digest": policy.policy.digest},
+    )
     metrics.gauge(
         "daemonguard_certificate_load_success",
         "0 while the certificate's files are bad, expired or not valid yet.",

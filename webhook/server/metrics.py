@@ -11,7 +11,7 @@ from prometheus_client import (
     ProcessCollector,
     disable_created_metrics,
 )
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from webhook.cluster.object_watch import ObjectWatch
@@ -69,8 +69,19 @@ class Metrics:
     def gauge(self, name: str, meaning: str, read: Callable[[], float]) -> None:
         Gauge(name, meaning, registry=self.registry).set_function(read)
 
+    def info(self, name: str, meaning: str, read: Callable[[], dict[str, str]]) -> None:
+        self.registry.register(_InfoCollector(name, meaning, read))
+
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"daemonguard_{name}_total", meaning, labels, registry=self.registry)
+
+
+class _InfoCollector(Collector):
+    def __init__(self, name: str, meaning: str, read: Callable[[], dict[str, str]]) -> None:
+        self._name, self._meaning, self._read = name, meaning, read
+
+    def collect(self) -> Iterator[Metric]:
+        yield InfoMetricFamily(self._name, self._meaning, self._read())
 
 
 class _HealthCollector(Collector):

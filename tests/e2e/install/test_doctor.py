@@ -7,17 +7,19 @@ import pytest
 from tests.support.command_line import daemonguard
 from tests.support.installation import (
     MANIFESTS,
+    POLICY,
     REGISTRATION,
     SECRET,
     SERVICE,
     as_secret_data,
 )
 from tests.support.processes import wait_until
+from webhook.policy.loading import parse_policy
 from webhook.tls.certificates import new_authority
 
 CLUSTER_ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/daemonguard"
-POLICY = "/api/v1/namespaces/daemonguard/configmaps/daemonguard-policy"
 DENY_ALL = "version: 1\nrules: [{name: ours, check: required-priority-class}]\n"
+DIGEST = parse_policy(DENY_ALL, "policy.yaml").digest
 
 # What the endpoint controller would publish. The API server dials the ClusterIP, never these.
 ENDPOINTS = {
@@ -97,7 +99,13 @@ class TestWithAReplica:
             "ok callers verified by a secret path",
             "ok dry run",
             "ok replica",
+            f"ok policy 1 rule, from ConfigMap daemonguard/daemonguard-policy ({DIGEST})",
         )
+
+    def test_a_policy_that_is_stored_but_not_loaded_yet(self, plane, replica, change):
+        change(POLICY, "/data/default.yaml", DENY_ALL.replace("ours", "newer"))
+        assert_doctor_says(plane, 0, f"note policy {DIGEST} ConfigMap", "holds another")
+        assert replica.metric("daemonguard_policy_info", digest=DIGEST) == 1
 
     def test_a_rejected_policy(self, plane, replica, change):
         change(POLICY, "/data/default.yaml", "rules: [")
@@ -114,7 +122,9 @@ class TestWithAReplica:
         lenient = DENY_ALL.replace("ours,", "ours, action: warn,")
         change(POLICY, "/data/default.yaml", lenient)
         replica.sync_volumes()
-        replica.wait_for_log("reloaded the policy")
+        digest = parse_policy(lenient, "policy.yaml").digest
+        replica.wait_until(lambda: replica.metric("daemonguard_policy_info", digest=digest))
+        assert replica.metric("daemonguard_policy_info", digest=DIGEST) is None
         assert_doctor_says(plane, 0, "ok dry run")
         assert plane.api.items("/apis/apps/v1/daemonsets") == []
 

@@ -79,10 +79,9 @@ def assert_runs_outside_the_checkout(prefix, folder):
     assert set(COMMANDS) <= set(daemonguard("--help").split())
     assert "dropped-nodes" in daemonguard("list-checks")
 
-    # The HTML report needs files of the package that are not Python.
+    # The default policy and the HTML report are files of the package that are not Python.
     (folder / "cluster.yaml").write_text(yaml.safe_dump_all([NODE, daemon_set("agent")]))
-    (folder / "lenient.yaml").write_text(NOWHERE.replace("ours,", "ours, action: warn,"))
-    page = daemonguard("audit", "--policy=lenient.yaml", "--snapshot=cluster.yaml", "-ohtml")
+    page = daemonguard("audit", "--snapshot=cluster.yaml", "-ohtml")
     assert "agent" in page
 
 

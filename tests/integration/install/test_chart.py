@@ -8,6 +8,7 @@ import yaml
 from tests.support import ROOT
 from tests.support.installation import CHART, HOST, MANIFESTS, helm
 from webhook import __version__
+from webhook.policy.loading import DEFAULT_POLICY
 from webhook.tls.certificates import new_authority
 
 STALE = "run `make manifests`"
@@ -37,9 +38,10 @@ def test_the_plain_manifests_are_the_chart_with_its_defaults():
     assert by_name((MANIFESTS / "daemonguard.yaml").read_text()) == rendered(), STALE
 
 
-def test_the_config_map_holds_the_default_policy_to_the_letter():
+def test_the_config_map_and_the_package_hold_the_default_policy_to_the_letter():
     policy = (ROOT / "policies/default.yaml").read_text()
     assert rendered()["ConfigMap/daemonguard-policy"]["data"] == {"default.yaml": policy}, STALE
+    assert DEFAULT_POLICY.read_text() == policy, STALE
 
 
 def test_the_chart_passes_lint_and_has_the_version_of_the_package():

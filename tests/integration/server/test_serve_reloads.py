@@ -89,17 +89,22 @@ def folder(tmp_path):
 
 
 def test_an_emptied_file_is_a_torn_write_until_it_has_content_again(folder):
-    (folder / "always-empty.yaml").touch()
     files = PolicyFiles(folder)
     (folder / "b.yaml").write_text("")
     for text in (POLICY, LENIENT):  # A change to another file does not let it through.
         (folder / "a.yaml").write_text(text)
-        with pytest.raises(InputError, match=r"b\.yaml: this file is now empty"):
+        with pytest.raises(InputError, match=r"b\.yaml: this file is empty"):
             reload_twice(files)
         assert len(files.policy.rules) == 4
     (folder / "b.yaml").write_text(EXTRA)
     reload_twice(files)
     assert files.failure is None
+
+
+def test_an_empty_file_is_an_error_at_the_start_too(folder):
+    (folder / "b.yaml").write_text("")
+    with pytest.raises(InputError, match=r"b\.yaml: this file is empty"):
+        PolicyFiles(folder)
 
 
 @pytest.mark.parametrize("remove", [Path.unlink, lambda path: path.write_text("# retired\n")])

@@ -56,7 +56,7 @@ def test_a_clash_within_one_is_still_an_error_and_so_is_an_empty_one():
     with pytest.raises(InputError, match=r"b\.yaml"):
         layered(BASE, {"rules": [rule("coverage")] * 2})
     Path("b.yaml").write_text("")
-    with pytest.raises(InputError, match=r"b\.yaml: the policy has no rules"):
+    with pytest.raises(InputError, match=r"b\.yaml: this file is empty"):
         load_policy("a.yaml", "b.yaml")
 
 

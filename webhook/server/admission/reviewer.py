@@ -94,6 +94,7 @@ class Reviewer:
     def _health(self) -> Iterator[str]:
         """What `daemonguard doctor` reads: that we answered, then what we lack."""
         yield f"answered by daemonguard {__version__}"
+        yield f"digest: {self._policy.policy.digest}"
         if self._policy.failure:
             yield "fault: its policy files are bad, so it goes by the last good ones"
         unreadable = self._source.cluster.unreadable

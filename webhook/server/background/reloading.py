@@ -5,17 +5,16 @@ import marshal
 from collections.abc import Callable
 from pathlib import Path
 
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import InputError
 from webhook.common.text import counted
-from webhook.inputs.files.documents import Document, parse_documents
 from webhook.policy.cluster_scope import scope_notes, scope_warnings
-from webhook.policy.loading import layered_policy, load_policy, policy_files
+from webhook.policy.loading import load_policy, policy_files, policy_in
 from webhook.policy.policy import Policy
 from webhook.server.http.master import SharedBytes
 
 log = logging.getLogger(__name__)
 
-Contents = dict[tuple[str, str], bytes]  # by `--policy`, and the path of each of its files
+Contents = dict[str, dict[str, bytes]]  # by `--policy`, and the path of each of its files
 
 
 class PolicyFiles:
@@ -28,13 +27,12 @@ class PolicyFiles:
         self._paths = paths
         self._last_good = last_good or SharedBytes()
         self._subscribers: list[Callable[[], None]] = []
-        self._in_use: Contents = {}
         self._tried: Contents | None = None
         self._seen = self._contents()
         self.policy: Policy
         self.failure: InputError | None = None
         if inherited := self._last_good.load():
-            self._use(self._policy_in(contents := marshal.loads(inherited)), contents)
+            self._use(policy_in(contents := marshal.loads(inherited)), contents)
         else:
             self._use(load_policy(*paths), self._seen)
 
@@ -63,7 +61,6 @@ class PolicyFiles:
 
     def _load(self, contents: Contents) -> None:
         try:
-            self._refuse_emptied_files(contents)
             policy = load_policy(*self._paths).in_cluster(self.policy.cluster_name)
         except InputError as error:
             self._tried, self.failure = contents, error
@@ -84,7 +81,7 @@ class PolicyFiles:
         for warning in policy.warnings:
             log.warning("%s", warning)
         self._last_good.store(marshal.dumps(contents))
-        self.policy, self._in_use, self._tried, self.failure = policy, contents, contents, None
+        self.policy, self._tried, self.failure = policy, contents, None
 
     def _log_scope(self) -> None:
         for warning in scope_warnings(self.policy):
@@ -92,27 +89,11 @@ class PolicyFiles:
         for note in scope_notes(self.policy):
             log.info("%s", note)
 
-    def _refuse_emptied_files(self, contents: Contents) -> None:
-        for (path, file), content in contents.items():
-            if not content and self._in_use.get((path, file)):
-                raise InputError(
-                    "this file is now empty, as after an interrupted write; "
-                    "to remove its rules, delete it or leave a comment in it",
-                    Location(file),
-                )
-
-    def _policy_in(self, contents: Contents) -> Policy:
-        layers: dict[Location, list[Document]] = {Location(str(it)): [] for it in self._paths}
-        for (path, file), data in contents.items():
-            layers[Location(path)] += parse_documents(data, file)
-        return layered_policy(layers)
-
     def _contents(self) -> Contents:
         try:
             return {
-                (str(path), str(file)): file.read_bytes()
+                str(path): {str(file): file.read_bytes() for file in policy_files(path)}
                 for path in self._paths
-                for file in policy_files(path)
             }
         except (InputError, OSError):
             return {}  # Loading will say what is wrong.

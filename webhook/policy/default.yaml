@@ -1,0 +1,81 @@
+# yaml-language-server: $schema=schema/policy.json
+#
+# Safe on a cluster that you have never seen. It denies two things, and neither in kube-system:
+# an update that takes pods off nodes unconfirmed, and a node exporter that misses Linux nodes.
+# All else is a warning. See docs/reference/policy.md for the keys, and checks.md beside it.
+version: 1
+
+# When the nodes cannot be read, say so and admit.
+whenUnchecked: warn
+
+rules:
+  # A typo in a selector deletes every pod within a second, and the rollout reports success.
+  - name: no-surprise-drops
+    check: dropped-nodes
+    except: [kube-system/*]
+
+  # Cloud providers and installers update kube-system, and cannot read a denial.
+  - name: system-drops
+    check: dropped-nodes
+    for: [kube-system/*]
+    action: warn
+
+  # An expected coverage. Add the agents that must be everywhere: logs, security, storage.
+  - name: exporter-everywhere
+    check: coverage
+    for: [monitoring/node-exporter]
+    nodes: linux
+    min: 100%
+
+  # The same for the names that Helm charts give it, such as prom-prometheus-node-exporter.
+  - name: chart-exporter-everywhere
+    check: coverage
+    for: ["*/*node-exporter"]
+    except: [monitoring/node-exporter, "*/*windows*", "*/*gpu*"]
+    nodes: linux
+    min: 100%
+    action: warn
+
+  # A required toleration. A managed cluster has no node with this taint, and is not asked for it.
+  - name: agents-reach-control-plane
+    check: required-toleration
+    for: [monitoring/*, logging/*]
+    except: ["*/*windows*", "*/*gpu*", "*/*dcgm*"]
+    taints: ["node-role.kubernetes.io/control-plane:NoSchedule"]
+    ifPresent: true
+    action: warn
+    message: without it, the control plane's nodes go unwatched
+
+  # Forbidden blanket tolerations. Network and storage plugins need one, to reach every node.
+  - name: no-blanket-tolerations
+    check: blanket-toleration
+    except: [kube-system/*, kube-flannel/*, calico-system/*, cilium*/*, openshift-*/*, "*/*csi*"]
+    action: warn
+
+  - name: runs-somewhere
+    check: empty-coverage
+
+  - name: one-operating-system
+    check: mixed-platforms
+
+  # Pending pods count as scheduled, and one of them stalls a whole rollout.
+  - name: pods-can-start
+    check: blocked-nodes
+    action: warn
+
+  # One unreachable node holds up a whole rollout, while the status reads as ready.
+  - name: rollouts-finish
+    check: stalled-rollout
+
+  # Each agent is small, and together they can fill a small node.
+  - name: room-for-work
+    check: daemon-overhead
+    max: 90%
+    action: warn
+
+  # A new node keeps its startup taint for ever if the agent that it waits for cannot get on it.
+  - name: nodes-can-join
+    check: startup-deadlock
+
+  - name: fields-take-effect
+    check: ineffective-placement
