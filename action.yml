@@ -6,8 +6,7 @@ inputs:
     description: Files or folders, one a line. Render charts and overlays first.
     required: true
   policy:
-    description: Policy files or folders, one a line.
-    required: true
+    description: Policy files or folders, one a line. Without any, the default policy.
   snapshot:
     description: The files of one cluster, one a line.
   clusters:

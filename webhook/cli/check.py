@@ -30,6 +30,9 @@ from webhook.report.formats import printer
 @click.option(
     "--prune", is_flag=True, help="What is in --old and not among the manifests is being deleted."
 )
+@click.option(
+    "--exclude", metavar="GLOB", multiple=True, help="Files and folders to leave out. Repeatable."
+)
 @click.option("--requester", metavar="USER", help="Who applies it, for exemptions.")
 @click.option(
     "--requester-group", "groups", metavar="GROUP", multiple=True, help="Their group. Repeatable."
@@ -53,6 +56,7 @@ def command(
     groups: Sequence[str],
     old_paths: Sequence[str],
     prune: bool,
+    exclude: Sequence[str],
     namespace: str | None,
     output: str,
     allow_empty: bool,
@@ -68,7 +72,7 @@ def command(
     """
     from webhook.analysis.check.proposed_pools import pool_documents
     from webhook.analysis.check.several import check_clusters
-    from webhook.inputs.manifests.reading import ManifestSet, read_manifests
+    from webhook.inputs.manifests.reading import ManifestSet, as_change_from, read_manifests
     from webhook.policy.change import Requester
     from webhook.results.needs import Needs
     from webhook.results.verdict import Checked
@@ -81,11 +85,11 @@ def command(
     needs, render = printer(output, "check")
     policy, sources = choose_policy(policy_paths, rules, sources)
     namespace = namespace or context_namespace(*sources.values())
-    found = read_manifests(manifests, namespace, [*old_paths, *files_of(sources)])
-    old = read_manifests(old_paths, namespace) if old_paths else None
-    tell_notes([*found.warnings, *(old.warnings if old else ())])
+    found = read_manifests(manifests, namespace, [*old_paths, *files_of(sources)], exclude)
+    old = read_manifests(old_paths, namespace, exclude=exclude) if old_paths else None
     if old and old.errors:
         raise old.errors[0]
+    found = as_change_from(old, found)
     fixing, checked = None, Checked([], found.errors)
     if found.daemon_sets or (prune and old and old.daemon_sets) or pool_documents(policy, found):
         states = load_states(sources, lambda it: options.load_state_if_any(it, found.companions))
@@ -113,6 +117,7 @@ def command(
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
         checked = checked._replace(errors=[*checked.errors, InputError(cause)])
 
+    checked = checked._replace(notes=[*found.warnings, *checked.notes])
     tell_notes(checked.notes)
     for error in checked.errors:
         tell_error(error)

@@ -14,6 +14,12 @@ def field_at(raw: object, *path: str) -> Any:
     return raw
 
 
+def items_at(raw: object, *path: str) -> list[Any]:
+    """The list at a path of keys, or an empty one if anything else is there."""
+    items = field_at(raw, *path)
+    return items if isinstance(items, list) else []
+
+
 def first_fault(error: Exception) -> str:
     """Why a raw object could not be modelled, in one line that quotes none of it."""
     if not isinstance(error, ValidationError):

@@ -133,7 +133,7 @@ def test_a_daemon_set_with_a_misspelt_kind_is_not_passed_over(tmp_path, kind, ca
 
 
 def test_one_bad_file_or_object_does_not_hide_the_others(tmp_path):
-    (tmp_path / "a.yaml").write_text("a: {{ b }}")
+    (tmp_path / "a.yaml").write_text("kind: [DaemonSet")
     (tmp_path / "b.yaml").write_text(f"{in_spec('replicas: 1')}---\n{MINIMAL}")
     (tmp_path / "c.yaml").write_text("apiVersion: v1\nkind: Namespace\nmetadata: {name: 1}")
 
@@ -141,7 +141,7 @@ def test_one_bad_file_or_object_does_not_hide_the_others(tmp_path):
 
     assert (names(found), found.companions) == (["default/agent"], [])
     places = [str(error.location).removeprefix(f"{tmp_path}/") for error in found.errors]
-    assert places == ["absent", "a.yaml:1", "b.yaml:15", "c.yaml:3"]
+    assert places == ["absent", "a.yaml:2", "b.yaml:15", "c.yaml:3"]
 
 
 def test_a_status_is_kept_unless_it_is_a_generators_empty_one():

@@ -4,9 +4,8 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +14,21 @@ from webhook.inputs.cloud_pools import cloud_pools_in
 from webhook.inputs.files.documents import (
     Document,
     parse_objects,
+    read_bytes,
     read_objects,
     validated,
 )
 from webhook.inputs.files.encoding import STDIN
-from webhook.inputs.files.folders import files_under
+from webhook.inputs.files.folders import files_under, is_excluded
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of, refuse_lost_values
 from webhook.inputs.manifests.daemonset_rules import check_rules
 from webhook.inputs.manifests.field import Field
+from webhook.inputs.manifests.releases import Releases
 from webhook.inputs.manifests.rendered import Sources
 from webhook.inputs.manifests.resource_rules import check_pod_level_resources
 from webhook.inputs.manifests.shape import check_shape
+from webhook.inputs.manifests.unrendered import NOT_RENDERED, Unrendered
 from webhook.inputs.snapshots.format import is_snapshot
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
@@ -48,6 +50,8 @@ class Manifest:
     revision: Revision
     # As the API server would store it.
     spec: Json
+    # Neither it nor the user named one, so it stands in `default`.
+    lacks_namespace: bool = False
 
     @cached_property
     def is_too_large(self) -> bool:
@@ -64,31 +68,68 @@ class ManifestSet:
     # One bad file or DaemonSet does not hide the others. A caller must report these.
     errors: list[InputError] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
+    releases: Releases = field(default_factory=Releases)
 
 
 def read_manifests(
-    paths: Sequence[str], namespace: str | None, other_inputs: Sequence[str] = ()
+    paths: Sequence[str],
+    namespace: str | None,
+    other_inputs: Sequence[str] = (),
+    exclude: Sequence[str] = (),
 ) -> ManifestSet:
     """Files, folders or `-`. The namespace is for the objects that name none.
 
     Inside a folder, snapshots and the `other_inputs` are passed over: they tell of the past.
     """
     found, sources = ManifestSet(), Sources()
-    others = [Path(os.path.realpath(each)) for each in other_inputs if each != STDIN]
+    others = [Path(os.path.realpath(other)) for other in other_inputs if other != STDIN]
     for path in paths:
-        inside = [each for each in others if Path(os.path.realpath(path)) in each.parents]
-        for file in manifest_files(path, found.errors):
-            if not any(map(Path(os.path.realpath(file)).is_relative_to, inside)):
-                with _collecting(found.errors):
-                    objects = read_objects(file) if file == path else _unless_snapshot(file)
-                    _collect_all(map(sources.traced, objects), namespace, found)
+        files = manifest_files(path, found.errors, exclude)
+        if files == [path]:
+            with _collecting(found.errors):
+                _collect_all(map(sources.traced, read_objects(path)), namespace, found)
+            continue
+        for other in others:
+            if Path(os.path.realpath(path)) in other.parents:
+                files = [file for file in files if not _lies_in(other, file)]
+        unrendered = Unrendered(files)
+        for file in files:
+            with _collecting(found.errors):
+                _collect_all(map(sources.traced, _in_folder(file, unrendered)), namespace, found)
+        found.warnings.extend(unrendered.notes())
     return found
 
 
-def _unless_snapshot(file: str) -> Iterator[Document]:
-    lists: list[bool] = []
-    objects = read_objects(file, lambda fields: lists.append(is_snapshot(fields)))
-    return takewhile(lambda _: not (lists and lists[0]), objects)
+def _lies_in(real_path: Path, file: str) -> bool:
+    return Path(os.path.realpath(file)).is_relative_to(real_path)
+
+
+def _in_folder(file: str, unrendered: Unrendered) -> Iterator[Document]:
+    """A repository also holds templates, snapshots, and files that are none of our business."""
+    data, lists = read_bytes(file), list[Document]()
+    if unrendered.takes(file, data):
+        return
+    try:
+        for document in parse_objects(data, file, lists.append):
+            if lists and is_snapshot(lists[0]):
+                return
+            unrendered.add_if_it_patches(document)
+            yield document
+    except InputError:
+        if not unrendered.excuses(file, data):
+            raise
+
+
+def as_change_from(old: ManifestSet | None, new: ManifestSet) -> ManifestSet:
+    """`new`, with the warnings of both, and an error if a part of the change was not rendered."""
+    warnings = [*new.warnings]
+    if old:
+        warnings += new.releases.not_rendered(old.releases)
+        warnings += (note for note in old.warnings if note.code != NOT_RENDERED)
+    errors = [*new.errors]
+    if any(note.code == NOT_RENDERED for note in warnings):
+        errors.append(InputError("not everything was judged: some input must be rendered first"))
+    return replace(new, warnings=warnings, errors=errors)
 
 
 def parse_manifests(data: bytes, source: str, namespace: str | None) -> ManifestSet:
@@ -97,13 +138,14 @@ def parse_manifests(data: bytes, source: str, namespace: str | None) -> Manifest
     return found
 
 
-def manifest_from(document: Document, namespace: str = "default") -> Manifest:
+def manifest_from(document: Document, namespace: str | None = None) -> Manifest:
     """Raises InputError for what the API server would refuse in the parts that we read."""
     _check_type(document)
     check_shape(document)
     metadata = without_nulls(document.value.get("metadata") or {})
     metadata.pop("deletionTimestamp", None)  # The API server drops it from a new object.
-    metadata["namespace"] = metadata.get("namespace") or namespace
+    namespace = metadata.get("namespace") or namespace
+    metadata["namespace"] = namespace or "default"
     if not metadata.get("name"):
         # The server ends a generated name with five random characters.
         metadata["name"] = (
@@ -116,7 +158,8 @@ def manifest_from(document: Document, namespace: str = "default") -> Manifest:
     check_rules(Field(stored, document))
     daemon_set = validated(DaemonSet, document.with_value(stored))
     check_pod_level_resources(Field(stored, document)["spec"]["template"]["spec"], daemon_set.pod)
-    return Manifest(daemon_set, document, Revision.of(stored["spec"]), stored["spec"])
+    revision = Revision.of(stored["spec"])
+    return Manifest(daemon_set, document, revision, stored["spec"], lacks_namespace=not namespace)
 
 
 @contextmanager
@@ -130,10 +173,10 @@ def _collecting(errors: list[InputError]) -> Iterator[None]:
 def _collect_all(documents: Iterator[Document], namespace: str | None, found: ManifestSet) -> None:
     for document in documents:
         with _collecting(found.errors):
-            _collect(document, namespace or "default", found)
+            _collect(document, namespace, found)
 
 
-def _collect(document: Document, namespace: str, found: ManifestSet) -> None:
+def _collect(document: Document, namespace: str | None, found: ManifestSet) -> None:
     # A // comment or a no-break space can turn a whole manifest into one valid YAML string.
     if isinstance(document.value, str) and re.search(r"kind\W{1,5}DaemonSet", document.value):
         raise wrong_type("a DaemonSet", document)
@@ -144,13 +187,14 @@ def _collect(document: Document, namespace: str, found: ManifestSet) -> None:
         found.warnings.extend(defined.notes)
     if defined or _is_chart_values(document.value):
         return
+    found.releases.add(document)
     kind = kinds.DAEMON_SET if _lacks_only_its_kind(document.value) else kind_of(document)
     refuse_lost_values(document, is_read=kind is kinds.DAEMON_SET or bool(kind and kind.companion))
     if kind is kinds.DAEMON_SET:
         found.daemon_sets.append(manifest_from(document, namespace))
     elif kind and kind.companion:
         if "namespace" in kind.model.model_fields:
-            document = _in_namespace(document, namespace)
+            document = _in_namespace(document, namespace or "default")
         if not kind.optional:
             validated(kind.model, document.with_value(without_nulls(document.value)))
         found.companions.append(document)
@@ -197,7 +241,10 @@ def _in_namespace(document: Document, namespace: str) -> Document:
     return document.with_value(document.value | {"metadata": metadata | {"namespace": namespace}})
 
 
-def manifest_files(path: str, errors: list[InputError]) -> list[str]:
-    if path == STDIN or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for some names)
+def manifest_files(path: str, errors: list[InputError], exclude: Sequence[str] = ()) -> list[str]:
+    if path == STDIN:
         return [path]
-    return [str(file) for file in files_under(path, errors) if file.suffix.lower() in _SUFFIXES]
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for some names)
+        return [] if is_excluded(Path(path), exclude) else [path]
+    files = files_under(path, errors, exclude)
+    return [str(file) for file in files if file.suffix.lower() in _SUFFIXES]

@@ -1,0 +1,174 @@
+"""Flux's HelmReleases and Argo CD's Applications: charts that are rendered in the cluster.
+
+We render nothing. But a change to where their pods go must not pass as if it had been judged.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from webhook.common.errors import InputError, Location
+from webhook.common.text import some_of
+from webhook.inputs.files.document import Document, FieldPath, dotted
+from webhook.inputs.files.documents import parse_objects
+from webhook.inputs.manifests.rendered import marks_of_rendering
+from webhook.inputs.manifests.unrendered import NOT_RENDERED
+from webhook.kube.raw import field_at, items_at
+from webhook.placement.notes import Note
+
+# Charts have their own names too, such as `linuxNodeSelector` and `tolerateAllTaints`.
+_PLACEMENT_KEY = re.compile(
+    r"node_?selector|tolerat|(?<!session)affinity|(priority|runtime)ClassName", re.IGNORECASE
+)
+_RELEASE_LABELS = ("app.kubernetes.io/instance", "release")
+# Only a renderer sets these, so they tell its output from an object that was written by hand.
+_HELM_LABELS = ("helm.sh/chart", "heritage", "helm.toolkit.fluxcd.io/name")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Release:
+    # Its kind, namespace and name, as a message shows them.
+    owner: str
+    name: str
+    chart: str
+    namespace: str
+    location: Location
+    # By its path in the values: each placement key's value as JSON, and where it stands.
+    placement: dict[str, tuple[str, Location]]
+
+
+@dataclass
+class Releases:
+    """Those that a set of manifests defines, and those whose rendered objects it holds."""
+
+    _defined: dict[tuple[str, str], list[_Release]] = field(default_factory=dict)
+    # By chart, which may be unknown: the releases that its rendered objects name.
+    _rendered: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    def add(self, document: Document) -> None:
+        """Takes any object."""
+        value = document.value
+        group, kind = str(field_at(value, "apiVersion")).partition("/")[0], field_at(value, "kind")
+        releases = []
+        if (group, kind) == ("helm.toolkit.fluxcd.io", "HelmRelease"):
+            releases = [_of_flux(document)]
+        elif (group, kind) == ("argoproj.io", "Application"):
+            releases = list(_of_argo(document))
+        else:
+            self._add_if_rendered(document)
+        for release in releases:
+            self._defined.setdefault((release.owner, release.chart), []).append(release)
+
+    def not_rendered(self, old: "Releases") -> Iterator[Note]:
+        """For each release whose placement differs from `old`, unless it is here as rendered."""
+        for key, versions in self._defined.items():
+            # Overlays and clusters may each have a version of one release.
+            before, after = _settings(old._defined.get(key, [])), _settings(versions)
+            changed = [path for path in after | before if before.get(path) != after.get(path)]
+            if changed and not self._is_rendered(versions[0]):
+                yield _note(versions, changed, before.get(changed[0], []))
+
+    def _add_if_rendered(self, document: Document) -> None:
+        helm, _ = marks_of_rendering(document)
+        labels = field_at(document.value, "metadata", "labels")
+        is_helms = field_at(labels, "app.kubernetes.io/managed-by") == "Helm"
+        if helm or is_helms or any(field_at(labels, key) for key in _HELM_LABELS):
+            names = (field_at(labels, key) for key in _RELEASE_LABELS)
+            chart = helm[1].partition("/")[0] if helm else ""
+            self._rendered[chart].update(map(str, filter(None, names)))
+
+    def _is_rendered(self, release: _Release) -> bool:
+        """Some charts put no release's name on their objects. Then the chart's name has to do."""
+        is_named = any(release.name in names for names in self._rendered.values())
+        return is_named or (bool(release.chart) and self._rendered.get(release.chart) == set())
+
+
+def _of_flux(document: Document) -> _Release:
+    metadata, spec = document.value.get("metadata"), document.value.get("spec")
+    name, target = field_at(metadata, "name"), field_at(spec, "targetNamespace")
+    chart = field_at(spec, "chart", "spec", "chart") or field_at(spec, "chartRef", "name")
+    return _Release(
+        owner=_owner(document),
+        name=str(field_at(spec, "releaseName") or (f"{target}-{name}" if target else name)),
+        chart=_last_part(chart),
+        namespace=str(target or field_at(metadata, "namespace") or "NAMESPACE"),
+        location=document.locate(),
+        placement=dict(_placement_in(document.child("spec", "values"))),
+    )
+
+
+def _of_argo(document: Document) -> Iterator[_Release]:
+    value = document.value
+    indexes = range(len(items_at(value, "spec", "sources")))
+    sources = [document.child("spec", "sources", index) for index in indexes]
+    for source in sources or [document.child("spec", "source")]:
+        helm = source.child("helm")
+        placement = dict(_placement_in(helm.child("valuesObject")))
+        if isinstance(text := field_at(helm.value, "values"), str):
+            placement = _placement_in_text(text, helm.locate("values")) | placement
+        for index, parameter in enumerate(items_at(helm.value, "parameters")):
+            if _PLACEMENT_KEY.search(name := str(field_at(parameter, "name"))):
+                placement[name] = json.dumps(parameter), helm.locate("parameters", index)
+        yield _Release(
+            owner=_owner(document),
+            name=str(field_at(helm.value, "releaseName") or field_at(value, "metadata", "name")),
+            chart=_last_part(field_at(source.value, "chart") or field_at(source.value, "path")),
+            namespace=str(field_at(value, "spec", "destination", "namespace") or "NAMESPACE"),
+            location=document.locate(),
+            placement=placement,
+        )
+
+
+def _placement_in(values: Document, path: FieldPath = ()) -> Iterator[tuple[str, Any]]:
+    part = values.child(*path).value
+    if isinstance(part, list):
+        for index in range(len(part)):
+            yield from _placement_in(values, (*path, index))
+    for key in part if isinstance(part, dict) else ():
+        # A key with a slash is an annotation, such as an Ingress's session affinity.
+        if "/" in key or not _PLACEMENT_KEY.search(key):
+            yield from _placement_in(values, (*path, key))
+        else:
+            setting = json.dumps(part[key], sort_keys=True), values.locate(*path, key)
+            yield dotted((*path, key)), setting
+
+
+def _placement_in_text(text: str, location: Location) -> dict[str, tuple[str, Location]]:
+    with suppress(InputError):
+        documents = parse_objects(text.encode(errors="replace"), "")
+        found = (setting for values in documents for setting in _placement_in(values))
+        return {path: (value, location) for path, (value, _) in found}
+    return {"values": (text, location)} if _PLACEMENT_KEY.search(text) else {}
+
+
+def _settings(versions: list[_Release]) -> dict[str, list[str]]:
+    settings = defaultdict(list)
+    for release in versions:
+        for path, (value, _) in release.placement.items():
+            settings[path].append(value)
+    return {path: sorted(values) for path, values in settings.items()}
+
+
+def _note(versions: list[_Release], changed: list[str], old_values: list[str]) -> Note:
+    release = versions[0]
+    settings = filter(None, (version.placement.get(changed[0]) for version in versions))
+    places = (location for value, location in settings if value not in old_values)
+    message = (
+        f"{release.owner} changes {some_of(changed)}, which was not judged; render its values with "
+        f"`helm template {release.name} CHART -n {release.namespace} -f VALUES`, "
+        "and add the output to the manifests"
+    )
+    return Note(NOT_RENDERED, message, is_warning=True, location=next(places, release.location))
+
+
+def _owner(document: Document) -> str:
+    parts = (field_at(document.value, "metadata", key) for key in ("namespace", "name"))
+    return f"{document.value['kind']} {'/'.join(map(str, filter(None, parts)))}"
+
+
+def _last_part(chart: object) -> str:
+    return str(chart or "").rstrip("/").rpartition("/")[2]

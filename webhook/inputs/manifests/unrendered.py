@@ -1,0 +1,133 @@
+"""Templates and kustomize patches: files in a folder that only their own tool can make whole."""
+
+import os
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from webhook.common.errors import InputError, Location
+from webhook.common.text import some_of
+from webhook.inputs.files.documents import Document, read_bytes, read_objects
+from webhook.kube import kinds
+from webhook.kube.raw import field_at, items_at
+from webhook.placement.notes import Note
+
+NOT_RENDERED = "not-rendered"
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
+
+# Nearly every chart has a ServiceAccount, and to overlook one cannot make a DaemonSet pass.
+_KINDS = "|".join(
+    kind.name
+    for kind in kinds.ALL
+    if kind is kinds.DAEMON_SET or (kind.companion and kind is not kinds.SERVICE_ACCOUNT)
+)
+_OUR_KIND = re.compile(rf"\b(?:{_KINDS}|ClusterConfig)\b".encode(), re.IGNORECASE)
+_OWN_KIND = re.compile(rb"(?m)^kind: *(.*)")
+_NOT_A_WORKLOAD = re.compile(rb"""(?m)^apiVersion: *["']?(?!apps/)\w""")
+_MENTION = re.compile(
+    rb"""(?i:\bkind\W{1,5}%s)|\{\{[^{}\n]{0,200}(?i:daemonset)"""
+    rb'|"(?:nodegroupName|vmSize|machineType|planned_values|resource_changes)"' % _OUR_KIND.pattern
+)
+_TEMPLATE_MARK = re.compile(rb"\{[{%]")
+
+
+def may_hold_our_kinds(data: bytes) -> bool:
+    """Told from the words alone, for a file that cannot be parsed and need not even be text."""
+    for document in re.split(rb"(?m)^---", data.replace(b"\0", b"")):
+        own = b" ".join(_OWN_KIND.findall(document))
+        if not own or b"List" in own:
+            may_hold = bool(_MENTION.search(document))
+        elif _TEMPLATE_MARK.search(own) and not _NOT_A_WORKLOAD.search(document):
+            may_hold = True  # Many charts let a value choose between Deployment and DaemonSet.
+        else:
+            may_hold = bool(_OUR_KIND.search(own))
+        if may_hold:
+            return True
+    return False
+
+
+class Unrendered:
+    """Gathers those that may hold a kind that we read, by what renders them."""
+
+    def __init__(self, files: Sequence[str]) -> None:
+        self._places: dict[str, list[Location]] = defaultdict(list)
+        self._patch_files: set[str] = set()
+        for file in files:
+            if Path(file).name in _KUSTOMIZATIONS:
+                with suppress(InputError):  # It is read again, like any other file.
+                    for kustomization in read_objects(file):
+                        self._add_kustomization(kustomization)
+
+    def takes(self, file: str, data: bytes) -> bool:
+        """Whether the file is no manifest as it stands, even if it happens to be valid YAML."""
+        chart = _chart_of(Path(file)) if b"{{" in data else None
+        if chart and may_hold_our_kinds(data):
+            self._places[_output_of("helm", "template", chart)].append(Location(file))
+        return bool(chart) or os.path.realpath(file) in self._patch_files
+
+    def excuses(self, file: str, data: bytes) -> bool:
+        """Whether it is no error that the file cannot be parsed."""
+        if not may_hold_our_kinds(data):
+            return True
+        if is_template := bool(re.search(rb"(?m)^[^#\"'\n]*\{(?:%|\{[- ]*[.$\w])", data)):
+            self._places["what your template tool makes of it"].append(Location(file))
+        return is_template
+
+    def add_if_it_patches(self, document: Document) -> None:
+        """For Flux's Kustomization, which holds its patches."""
+        value = document.value
+        if str(field_at(value, "apiVersion")).startswith("kustomize.toolkit.fluxcd.io/"):
+            for index, patch in enumerate(items_at(value, "spec", "patches")):
+                if _patches_our_kinds(patch, b""):
+                    name, path = field_at(value, "metadata", "name"), value["spec"].get("path", ".")
+                    words = name, "--path", path, "--kustomization-file", document.source
+                    renderer = _output_of("flux", "build", "kustomization", *words)
+                    self._places[renderer].append(document.locate("spec", "patches", index))
+
+    def notes(self) -> Iterator[Note]:
+        for renderer, (first, *others) in self._places.items():
+            also = f" (nor {some_of(list(map(str, others)), limit=10)})" if others else ""
+            message = f"not rendered, so not judged{also}; check {renderer}, and --exclude this"
+            yield Note(NOT_RENDERED, message, is_warning=True, location=first)
+
+    def _add_kustomization(self, kustomization: Document) -> None:
+        folder = Path(kustomization.source).parent
+        renderer = _output_of("kustomize", "build", folder)
+        if field_at(kustomization.value, "kind") == "Component":
+            renderer = "the output of `kustomize build` for the overlays that use it"
+        for key in ("patches", "patchesStrategicMerge", "patchesJson6902"):
+            for index, patch in enumerate(items_at(kustomization.value, key)):
+                if isinstance(patch, str):
+                    patch = {"patch" if "\n" in patch else "path": patch}
+                path, content = field_at(patch, "path"), b""
+                file = os.path.normpath(folder / path) if isinstance(path, str) else ""
+                if is_file := os.path.isfile(file):  # noqa: PTH113 (Path.is_file may raise)
+                    content = read_bytes(file)
+                if _patches_our_kinds(patch, content):
+                    place = Location(file) if is_file else kustomization.locate(key, index)
+                    self._places[renderer].append(place)
+                # With a target, a patch's own kind means nothing.
+                if is_file and may_hold_our_kinds(content):
+                    self._patch_files.add(os.path.realpath(file))
+
+
+def _patches_our_kinds(patch: Any, content: bytes) -> bool:
+    if kind := field_at(patch, "target", "kind"):
+        return bool(_OUR_KIND.search(ascii(kind).encode())) or "*" in str(kind)
+    text = content or str(field_at(patch, "patch")).encode(errors="replace")
+    fits_any_kind = field_at(patch, "target") is not None
+    return may_hold_our_kinds(text) or (fits_any_kind and b"template" in text)
+
+
+def _chart_of(file: Path) -> Path | None:
+    folders = (folder.parent for folder in file.absolute().parents if folder.name == "templates")
+    chart = next((folder for folder in folders if (folder / "Chart.yaml").is_file()), None)
+    return chart and (chart if file.is_absolute() else Path(os.path.relpath(chart)))
+
+
+def _output_of(*command: object) -> str:
+    return f"the output of `{shlex.join(map(str, command))}`"
