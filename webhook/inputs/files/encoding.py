@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import nullcontext
+from itertools import islice
 from pathlib import Path
 
 from webhook.common.errors import InputError, Location
@@ -23,7 +24,9 @@ def read_bytes(path: str) -> bytes:
         raise InputError("standard input is closed", location)
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            # In pieces, because `read` takes as much memory at once as it is asked for.
+            pieces = iter(lambda: file.read(MIB), b"")
+            data = b"".join(islice(pieces, MAX_FILE_BYTES // MIB + 1))
     except FileNotFoundError:
         raise InputError("no such file", location) from None
     except IsADirectoryError:
