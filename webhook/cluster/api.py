@@ -203,7 +203,7 @@ class Api:
         query = {"watch": "true", **query, "timeoutSeconds": seconds}
         request = _Request("GET", path, query, seconds + WATCH_GRACE_SECONDS)
         with self._response(request) as response:
-            for line in _lines(response.stream(2**16)):
+            for line in filter(bytes.strip, response):
                 event = self._parsed(line)
                 if event.get("type") == "ERROR":
                     status = event["object"]
@@ -255,7 +255,7 @@ class Api:
         except InputError as error:
             raise ApiError(0, str(error)) from error
 
-    def _parsed(self, data: bytes | bytearray) -> Json:
+    def _parsed(self, data: bytes) -> Json:
         if len(data) > MAX_ANSWER_BYTES:
             raise _TooLargeError(0, f"the answer of {self.host} is too long")
         try:
@@ -287,17 +287,6 @@ def _send(request: _Request, session: Session) -> BaseHTTPResponse:
         redirect=False,
         preload_content=False,
     )
-
-
-def _lines(chunks: Iterator[bytes]) -> Iterator[bytearray]:
-    unfinished = bytearray()
-    for chunk in chunks:
-        unfinished += chunk
-        if b"\n" in chunk:
-            *lines, unfinished = unfinished.split(b"\n")
-            yield from filter(None, lines)
-    if unfinished:
-        yield unfinished
 
 
 def _status_error(response: BaseHTTPResponse) -> ApiError:

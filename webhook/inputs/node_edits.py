@@ -45,7 +45,9 @@ class NodeEdit(NamedTuple):
                 yield f"there is no label {key} to remove{did_you_mean(key, keys)}"
         for pattern in self.untaints:
             if not any(map(pattern.fits, taints)):
-                written = {each.key + (f":{each.effect}" * bool(pattern.effect)) for each in taints}
+                written = {
+                    f"{old.key}:{old.effect}" if pattern.effect else old.key for old in taints
+                }
                 yield f"there is no taint {pattern} to remove{did_you_mean(str(pattern), written)}"
 
 
@@ -61,7 +63,7 @@ def parse_node_edit(labels: Sequence[str], taints: Sequence[str]) -> NodeEdit:
         parse_taint_pattern(text[:-1])._replace(value=None) for text in taints if text.endswith("-")
     ]
     for position, taint in enumerate(added):
-        earlier = [TaintPattern(each.key, None, each.effect) for each in added[:position]]
+        earlier = [TaintPattern(other.key, None, other.effect) for other in added[:position]]
         if any(pattern.fits(taint) for pattern in (*removed, *earlier)):
             raise ValueError(f"the taint {taint.key} is given twice, in different ways")
     return NodeEdit(by_key, added, removed)

@@ -65,7 +65,7 @@ class PodAffinity(KubeModel):
     @property
     def all_terms(self) -> list[PodAffinityTerm]:
         preferred = self.preferred_during_scheduling_ignored_during_execution
-        terms = filter(None, (each.pod_affinity_term for each in preferred))
+        terms = filter(None, (weighted.pod_affinity_term for weighted in preferred))
         return [*self.required_during_scheduling_ignored_during_execution, *terms]
 
 

@@ -29,7 +29,7 @@ class Event(NamedObject):
 def by_daemon_set(events: Mapping[tuple[str, str], Event]) -> dict[tuple[str, str], list[Event]]:
     """Oldest first. A dump also has other Events, which are dropped here."""
     groups = defaultdict(list)
-    for event in sorted(events.values(), key=lambda each: (each.last_timestamp, each.name)):
+    for event in sorted(events.values(), key=lambda event: (event.last_timestamp, event.name)):
         if (event.object_kind, event.reason) == (_KIND, _REASON):
             groups[event.namespace, event.object_name].append(event)
     return dict(groups)

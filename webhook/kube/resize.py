@@ -43,8 +43,8 @@ class ResizeStatus(_Held):
     def is_infeasible(self) -> bool:
         """The kubelet will never grant what the spec wants, so that does not count."""
         return any(
-            (each.type, each.reason) == ("PodResizePending", "Infeasible")
-            for each in self.conditions
+            (condition.type, condition.reason) == ("PodResizePending", "Infeasible")
+            for condition in self.conditions
         )
 
 
@@ -52,18 +52,20 @@ _View = Callable[[Container], Amounts]
 
 
 def held_requests(pod: PodSpec, status: ResizeStatus) -> Amounts:
-    statuses = {it.name: it for it in status.init_container_statuses + status.container_statuses}
+    statuses = {
+        held.name: held for held in status.init_container_statuses + status.container_statuses
+    }
     views: list[_View] = [partial(_actual, statuses), partial(_allocated, statuses)]
     wanted: list[_View] = [] if status.is_infeasible else [container_requests]
-    resizable = {each.name for each in pod.containers}
-    resizable |= {each.name for each in pod.init_containers if each.is_sidecar}
+    resizable = {container.name for container in pod.containers}
+    resizable |= {container.name for container in pod.init_containers if container.is_sidecar}
 
     def largest_of(container: Container) -> Amounts:
         if container.name not in resizable:
             return container_requests(container)
         return _largest(view(container) for view in views + wanted)
 
-    own = [each for each in (status.actual, status.allocated_resources) if each]
+    own = [amounts for amounts in (status.actual, status.allocated_resources) if amounts]
     sums = own if len(own) == 2 else [peak(pod, view) for view in views]
     by_view = _largest([*sums, *(peak(pod, view) for view in wanted)])
     by_container = peak(pod, largest_of)

@@ -11,7 +11,7 @@ from webhook.inputs.files.document import Document, Part
 from webhook.inputs.files.encoding import decode, read_bytes, source_name
 from webhook.inputs.files.json_documents import JsonReader
 from webhook.inputs.files.limits import MIB
-from webhook.inputs.files.mistakes import json_syntax_error, refuse_kubectl_text
+from webhook.inputs.files.syntax_errors import json_syntax_error, refuse_kubectl_text
 from webhook.inputs.files.validation import validated
 from webhook.inputs.files.yaml_parser import parse_yaml
 

@@ -22,7 +22,10 @@ def read_bytes(path: str) -> bytes:
     location = Location(source_name(path))
     if path == STDIN and sys.stdin is None:
         raise InputError("standard input is closed", location)
+    too_large = InputError(f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB", location)
     try:
+        if path != STDIN and Path(path).stat().st_size > MAX_FILE_BYTES:
+            raise too_large
         with nullcontext(sys.stdin.buffer) if path == STDIN else Path(path).open("rb") as file:
             # In pieces, because `read` takes as much memory at once as it is asked for.
             pieces = iter(lambda: file.read(MIB), b"")
@@ -34,7 +37,7 @@ def read_bytes(path: str) -> bytes:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror or error}", location) from None
     if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"larger than the limit of {MAX_FILE_BYTES // MIB} MiB", location)
+        raise too_large
     return data
 
 

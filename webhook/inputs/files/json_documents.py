@@ -11,8 +11,7 @@ from typing import Any
 from webhook.common.errors import InputError, Location
 from webhook.common.memo import lazy
 from webhook.inputs.files import limits
-from webhook.inputs.files.document import Document, FieldPath, Part, Written
-from webhook.inputs.files.duplicates import DuplicateKey
+from webhook.inputs.files.document import Document, DuplicateKey, FieldPath, Part, Written
 from webhook.inputs.files.scalars import json_number
 
 _NOT_FINITE = ("NaN", "Infinity", "-Infinity")

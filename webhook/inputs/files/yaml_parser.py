@@ -21,8 +21,7 @@ from yaml.events import (
 )
 
 from webhook.common.errors import InputError, Location
-from webhook.inputs.files.document import Document, FieldPath, Part, Written, has_step
-from webhook.inputs.files.duplicates import DuplicateKey
+from webhook.inputs.files.document import Document, DuplicateKey, FieldPath, Part, Written, has_step
 from webhook.inputs.files.limits import (
     MAX_DEPTH,
     MAX_UNREAD_DEPTH,
@@ -33,8 +32,8 @@ from webhook.inputs.files.limits import (
     alias_allowance,
     depth_of,
 )
-from webhook.inputs.files.mistakes import yaml_error, yaml_syntax_error
 from webhook.inputs.files.scalars import key_text, plain_value, tagged_value
+from webhook.inputs.files.syntax_errors import yaml_error, yaml_syntax_error
 
 Parser = yaml.CBaseLoader
 _MERGE = object()

@@ -22,11 +22,9 @@ from webhook.inputs.files.encoding import STDIN
 from webhook.inputs.files.folders import files_under, is_excluded
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of, refuse_lost_values
-from webhook.inputs.manifests.daemonset_rules import check_rules
-from webhook.inputs.manifests.field import Field
 from webhook.inputs.manifests.releases import Releases
 from webhook.inputs.manifests.rendered import Sources
-from webhook.inputs.manifests.resource_rules import check_pod_level_resources
+from webhook.inputs.manifests.server_rules import accepted_daemon_set
 from webhook.inputs.manifests.shape import check_shape
 from webhook.inputs.manifests.unrendered import NOT_RENDERED, Unrendered
 from webhook.inputs.snapshots.format import is_snapshot
@@ -155,9 +153,7 @@ def manifest_from(document: Document, namespace: str | None = None) -> Manifest:
     # `kubectl get` prints a status, and generators print an empty one that means nothing.
     if metadata.get("uid") or any(_status(document).values()):
         stored["status"] = _status(document)
-    check_rules(Field(stored, document))
-    daemon_set = validated(DaemonSet, document.with_value(stored))
-    check_pod_level_resources(Field(stored, document)["spec"]["template"]["spec"], daemon_set.pod)
+    daemon_set = accepted_daemon_set(document.with_value(stored))
     revision = Revision.of(stored["spec"])
     return Manifest(daemon_set, document, revision, stored["spec"], lacks_namespace=not namespace)
 

@@ -24,10 +24,11 @@ def dump_in(folder: str) -> Dump:
     root = Path(folder)
     try:
         nodes = _lists(root, kinds.NODE.plural)
-        namespaces = [each for each in sorted(root.iterdir()) if each.is_dir()]
-        daemon_sets = [file for each in namespaces for file in _lists(each, "daemonsets")]
-        events = [file for each in namespaces for file in _lists(each, "events")]
-        pods = [file for each in namespaces for file in _lists(each, "pods")]
+        namespaces = [path for path in sorted(root.iterdir()) if path.is_dir()]
+        daemon_sets, events, pods = (
+            [file for namespace in namespaces for file in _lists(namespace, plural)]
+            for plural in ("daemonsets", "events", "pods")
+        )
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", Location(error.filename)) from None
     if not nodes:

@@ -70,9 +70,5 @@ def refuse_kubectl_text(text: str, source: str) -> None:
 
 
 def _line(text: str, number: int) -> str:
-    start = 0
-    for count, line_break in enumerate(_LINE_BREAK.finditer(text), 1):
-        if count == number:
-            return text[start : line_break.start()]
-        start = line_break.end()
-    return text[start:] if number > 0 else ""
+    lines = _LINE_BREAK.split(text, maxsplit=number)
+    return lines[number - 1] if 0 < number <= len(lines) else ""
