@@ -10,15 +10,15 @@ import click
 
 from webhook.cli import options
 from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
-from webhook.cli.output import conclude, show, tell_error, tell_notes
+from webhook.cli.output import present, tell_notes
 from webhook.cli.policy_choice import choose_policy, optional_policy_option
 from webhook.cli.progress import progress
-from webhook.report.formats import printer, printer_of_audits
+from webhook.report.formats import FOR_ONE_CLUSTER, printer
 
 if TYPE_CHECKING:
     from webhook.inputs.snapshots.state import State
     from webhook.policy.policy import Policy
-    from webhook.results.audit import Audit, Audits
+    from webhook.results.audit import Audit
     from webhook.results.needs import Needs
 
 
@@ -47,30 +47,17 @@ def command(
     no readiness to read, or no DaemonSet; else with 0.
     """
     from webhook.analysis.audit.several import audit_clusters
-    from webhook.analysis.clusters import readable
 
     options.refuse_stdin_twice(*policy_paths, *files_of(sources))
-    chosen = printer_of_audits(output) if len(sources) > 1 else printer(output, "audit")
-    if chosen is None:
+    if len(sources) > 1 and output in FOR_ONE_CLUSTER:
         raise click.UsageError(f"-o {output} holds one cluster; run it once for each --cluster")
-    needs, render = chosen
+    needs, render = printer(output, "audit")
     render = partial(render, verbose=verbose) if output == "text" else render
     policy, sources = choose_policy(policy_paths, rules, sources)
     states = load_states(sources, lambda source: options.load_state(source, events=True))
     now = datetime.now(UTC)
     audit_one = partial(_audit, policy, now, None if all_namespaces else namespace)
-    result: Audit | Audits
-    if len(states) > 1:
-        result = audit_clusters(policy, states, now, needs, audit_one)
-        results = result.checked.results
-    else:
-        (state,) = readable(states).values()
-        result = audit_one(state, needs)
-        results = [each.result for each in result.daemon_sets]
-    for error in result.errors:
-        tell_error(error)
-    show(render(result))
-    conclude(results, result.errors)
+    present(audit_clusters(policy, states, now, needs, audit_one), render)
 
 
 def _audit(

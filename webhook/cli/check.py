@@ -9,7 +9,7 @@ from webhook.cli import options
 from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
 from webhook.cli.fix import diff_option, fix_files, fix_option
 from webhook.cli.kubectl import context_namespace
-from webhook.cli.output import conclude, show, tell_error, tell_notes
+from webhook.cli.output import present, tell_notes
 from webhook.cli.policy_choice import choose_policy, optional_policy_option
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
@@ -75,7 +75,7 @@ def command(
     from webhook.inputs.manifests.reading import ManifestSet, as_change_from, read_manifests
     from webhook.policy.change import Requester
     from webhook.results.needs import Needs
-    from webhook.results.verdict import Checked
+    from webhook.results.report import Report
 
     if diff and (fix or output != "text"):
         raise click.UsageError("--diff prints only a diff, and takes neither --fix nor -o")
@@ -90,13 +90,13 @@ def command(
     if old and old.errors:
         raise old.errors[0]
     found = as_change_from(old, found)
-    fixing, checked = None, Checked([], found.errors)
+    fixing, report = None, Report([], found.errors)
     if found.daemon_sets or (prune and old and old.daemon_sets) or pool_documents(policy, found):
         states = load_states(sources, lambda it: options.load_state_if_any(it, found.companions))
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
         now, applier = datetime.now(UTC), user if requester or groups else None
 
-        def judge(manifests: ManifestSet, needs: Needs, only: int | None = None) -> Checked:
+        def judge(manifests: ManifestSet, needs: Needs, only: int | None = None) -> Report:
             return check_clusters(
                 policy,
                 states,
@@ -111,17 +111,12 @@ def command(
             )
 
         fixing = fix_files(found, namespace, judge, write=fix) if fix or diff else None
-        checked = judge(fixing.manifests if fixing and fix else found, needs)
+        report = judge(fixing.manifests if fixing and fix else found, needs)
     # With --prune too: a renderer that fails prints nothing, and a pipe hides its status.
     if not (found.daemon_sets or allow_empty or found.errors):
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
-        checked = checked._replace(errors=[*checked.errors, InputError(cause)])
+        report = report._replace(errors=[*report.errors, InputError(cause)])
 
-    checked = checked._replace(notes=[*found.warnings, *checked.notes])
-    tell_notes(checked.notes)
-    for error in checked.errors:
-        tell_error(error)
-    if text := render(checked):
-        show(text, err=diff)
+    report = report._replace(notes=[*found.warnings, *report.notes])
     tell_notes(fixing.refused if fixing else ())
-    conclude(checked.results, checked.errors)
+    present(report, render, err=diff)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -12,6 +12,7 @@ from webhook.common.text import printable, without_commands
 
 if TYPE_CHECKING:
     from webhook.placement.notes import Note
+    from webhook.results.report import Report
     from webhook.results.verdict import Result
 
 
@@ -42,13 +43,32 @@ def tell_error(error: InputError, severity: str = "error") -> None:
 
 
 def tell_notes(notes: Iterable["Note"]) -> None:
+    """They are told at once, as the run may yet fail, and are kept for its report."""
     for note in notes:
+        _told_notes().append(note)
         place = f"{note.location}: " if note.location else ""
         tell(f"{place}{'warning' if note.is_warning else 'note'}: {note.message}")
 
 
+def _told_notes() -> list["Note"]:
+    notes: list[Note] = click.get_current_context().meta.setdefault(f"{__name__}.notes", [])
+    return notes
+
+
 def tell_fault(error: BaseException, where: str = "") -> None:
     tell(f"internal error{where}: {internal_fault(error)}")
+
+
+def present(
+    report: "Report", render: Callable[["Report"], str | bytes], *, err: bool = False
+) -> NoReturn:
+    """Prints the report, with every note of this run in it, and exits."""
+    tell_notes(report.notes)
+    for error in report.errors:
+        tell_error(error)
+    if text := render(report._replace(notes=list(dict.fromkeys(_told_notes())))):
+        show(text, err=err)
+    conclude(report.results, report.errors)
 
 
 def conclude(results: Sequence["Result"], errors: Sequence[InputError]) -> NoReturn:

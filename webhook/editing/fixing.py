@@ -17,10 +17,11 @@ from webhook.placement.bitsets import without
 from webhook.placement.forecast import NO_OLD_VERSION
 from webhook.placement.notes import Note
 from webhook.results.needs import Needs
-from webhook.results.verdict import Checked, Fix
+from webhook.results.report import Report
+from webhook.results.verdict import Fix
 
 # Judges the DaemonSet at this position, as applied together with the others.
-Judge = Callable[[ManifestSet, Needs, int], Checked]
+Judge = Callable[[ManifestSet, Needs, int], Report]
 
 # A rule with `action: audit` is only being tried out, so it changes no file.
 _NEEDS = Needs(details=(), fix=("deny", "warn"), guesses=False, not_evaluated=False, old_nodes=True)
@@ -63,11 +64,11 @@ class Fixing:
         manifest = self.manifests.daemon_sets[at]
         source, name = manifest.document.source, manifest.daemon_set
         path, cleared, leaves = os.path.realpath(source), list[str](), None
-        checked = first = self._judge(self.manifests, _NEEDS, at)
+        report = first = self._judge(self.manifests, _NEEDS, at)
         try:
             # Denials share one fix. Once none is left, so do warnings.
             for verdict in ("deny", "warn"):
-                if (fix := _fix_to_write(checked, verdict)) is None:
+                if (fix := _fix_to_write(report, verdict)) is None:
                     continue
                 _refuse_rendered(manifest.document)
                 file = self.files.get(path) or EditedFile.open(source, to_write=self._to_write)
@@ -75,8 +76,8 @@ class Fixing:
                 file, document = file.with_fix(daemon_sets[at].document, fix)
                 daemon_sets[at] = manifest_from(document, name.namespace)
                 manifests = replace(self.manifests, daemon_sets=daemon_sets)
-                before, checked = checked, self._judge(manifests, _NEEDS, at)
-                cleared += _cleared_rules(before, checked)
+                before, report = report, self._judge(manifests, _NEEDS, at)
+                cleared += _cleared_rules(before, report)
                 self.files[path], self.manifests, leaves = file, manifests, fix.leaves or leaves
         except (UneditableError, InputError) as why:
             rendered = any(marks_of_rendering(manifest.document))
@@ -84,7 +85,7 @@ class Fixing:
             self.refused.append(
                 Note("not-fixed", f"{name} was not fixed: {why}", is_warning=True, location=place)
             )
-        found = (it for each in checked.results for it in each.findings)
+        found = (it for each in report.results for it in each.findings)
         for rule in {
             it.rule.name: 0 for it in found if it.guesses_intent and it.action in _NEEDS.fix
         }:
@@ -96,14 +97,14 @@ class Fixing:
             cause = f"{name}, for {some_of(list(dict.fromkeys(cleared)), limit=8)}"
             if leaves:
                 cause += f"; its pods leave nodes, as {LEAVES_ANNOTATION} now says"
-            elif self._drops_unjudged(at, first, checked):
+            elif self._drops_unjudged(at, first, report):
                 cause += (
                     "; its pods leave nodes, which is a drop if it is installed: "
                     f"with --old, the fix also sets {LEAVES_ANNOTATION}"
                 )
             self.fixed.setdefault(path, []).append(InputError(cause, Location(source)))
 
-    def _drops_unjudged(self, at: int, before: Checked, after: Checked) -> bool:
+    def _drops_unjudged(self, at: int, before: Report, after: Report) -> bool:
         leaves_nodes = any(
             without(was.desired or 0, (now.desired or 0) | now.virtual_nodes)
             for was, now in zip(before.results, after.results, strict=True)
@@ -125,8 +126,8 @@ class Fixing:
         )
 
 
-def _fix_to_write(checked: Checked, verdict: str) -> Fix | None:
-    results = checked.results
+def _fix_to_write(report: Report, verdict: str) -> Fix | None:
+    results = report.results
     fix = next((each.fix for each in results if each.fix), None)
     # The annotation alone would only waive a drop, which is for its author to decide.
     if fix is None or fix.after == fix.before:
@@ -156,7 +157,7 @@ def _refuse_rendered(document: Document) -> None:
         )
 
 
-def _cleared_rules(before: Checked, after: Checked) -> list[str]:
+def _cleared_rules(before: Report, after: Report) -> list[str]:
     """Raises unless the edited text does what the fix promised."""
     was, now = _findings(before), _findings(after)
     is_worse = any(action == "deny" for *_, action in now.keys() - was.keys())
@@ -166,9 +167,9 @@ def _cleared_rules(before: Checked, after: Checked) -> list[str]:
     return cleared
 
 
-def _findings(checked: Checked) -> dict[tuple[str | None, ...], str]:
+def _findings(report: Report) -> dict[tuple[str | None, ...], str]:
     return {
         (result.cluster, each.rule.name, each.code, each.action): each.rule.name
-        for result in checked.results
+        for result in report.results
         for each in result.findings
     }

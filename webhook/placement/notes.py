@@ -1,9 +1,10 @@
 """Whatever we tell the user that is no finding. A note changes no verdict."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from webhook.common.errors import InputError, Location
+from webhook.common.text import with_clusters
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.cluster import Missing
 from webhook.placement.details import Detail
@@ -31,3 +32,9 @@ class Note:
     def warning(cls, code: str, error: InputError) -> "Note":
         """For a fault in the input that the run can do without."""
         return cls(code, error.cause, is_warning=True, location=error.location)
+
+
+def across_clusters(notes: Mapping[str, Iterable[Note]], total: int) -> list[Note]:
+    """Each note once. One that is not of all the clusters starts with its clusters' names."""
+    prefixes = with_clusters(notes, total)
+    return [replace(note, message=prefix + note.message) for note, prefix in prefixes.items()]

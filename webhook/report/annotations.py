@@ -1,4 +1,4 @@
-"""Findings and errors as remarks on a repository's lines: what SARIF, GitHub and GitLab share."""
+"""Findings, errors and notes as remarks on files: what SARIF, GitHub and GitLab share."""
 
 import hashlib
 import os
@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from webhook.common.errors import InputError, Location
+from webhook.placement.notes import Note
 from webhook.report.caveats import caveat_texts
-from webhook.report.clusters import SharedFinding, by_daemon_set, shared_findings
+from webhook.report.clusters import SharedFinding, shared_findings
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.fixes import fix_lines
-from webhook.results.audit import Audit
+from webhook.report.notes import notes_of
 from webhook.results.needs import AppliedAction, Needs
-from webhook.results.verdict import Checked, RuleSummary
+from webhook.results.report import Report, by_daemon_set
+from webhook.results.verdict import RuleSummary
 
-NEEDS = Needs(fix_for_each_finding=True, locations=True, observations=False)
+NEEDS = Needs(fix_for_each_finding=True, locations=True)
 
 _NOT_CHECKED = RuleSummary(
     "daemonguard/not-checked",
@@ -26,6 +28,7 @@ _NOT_CHECKED = RuleSummary(
     "Every manifest and cluster must be readable, or it is not checked.",
     "",
 )
+_NOTE = RuleSummary("daemonguard/note", "note", "audit", "built in", "It changes no verdict.", "")
 
 
 class Annotation(NamedTuple):
@@ -36,8 +39,12 @@ class Annotation(NamedTuple):
     location: Location | None
     # Holds no line, count or cluster, so a finding keeps it from one commit to the next.
     identity: str
-    # None for an error.
+    # None for an error or a note.
     shared: SharedFinding | None = None
+
+    @property
+    def is_note(self) -> bool:
+        return self.rule is _NOTE
 
     @property
     def fingerprint(self) -> str:
@@ -49,30 +56,31 @@ class Annotation(NamedTuple):
         return self.location or _in_repository(self.rule.location) or Location(".")
 
 
-def as_checked(audit: Audit) -> Checked:
-    return Checked([each.result for each in audit.daemon_sets], audit.errors)
-
-
-def annotations_of(checked: Checked) -> list[Annotation]:
+def annotations_of(report: Report) -> list[Annotation]:
     """Exempt findings are left out: a code host would show them as open."""
     repeats, unique = Counter[str](), []
-    for each in (*_of_findings(checked), *map(_of_error, checked.errors)):
-        repeats[each.identity] += 1
-        count = repeats[each.identity]
-        unique.append(each._replace(identity=f"{each.identity}:{count}") if count > 1 else each)
+    for annotation in (
+        *_of_findings(report),
+        *map(_of_error, report.errors),
+        *map(_of_note, notes_of(report)),
+    ):
+        identity = annotation.identity
+        repeats[identity] += 1
+        suffix = f":{repeats[identity]}" if repeats[identity] > 1 else ""
+        unique.append(annotation._replace(identity=identity + suffix))
     return unique
 
 
-def _of_findings(checked: Checked) -> Iterator[Annotation]:
-    for results in by_daemon_set(checked.results):
-        for shared in shared_findings(results, names_clusters=len(checked.clusters) > 1):
+def _of_findings(report: Report) -> Iterator[Annotation]:
+    for results in by_daemon_set(report.results):
+        for shared in shared_findings(results, names_clusters=report.has_several_clusters):
             finding, name = shared.finding, str(shared.result.daemon_set)
             if finding.action == "none":
                 continue
             found_in = [result for result, _ in shared.occurrences]
             caveats = [caveat for result in found_in for caveat in result.not_evaluated]
             lines = [*shared.lines(), *fix_lines(finding.fix, finding.no_fix)]
-            lines += [f"note: {it}" for it in caveat_texts({name: dict.fromkeys(caveats)})]
+            lines += [f"note: {text}" for text in caveat_texts({name: dict.fromkeys(caveats)})]
             lines += policy_message(found_in)
             # A removed DaemonSet is only in --old, which a code host cannot show.
             place = finding.rule.location if shared.result.deleted else finding.location
@@ -87,9 +95,15 @@ def _of_error(error: InputError) -> Annotation:
     return Annotation(_NOT_CHECKED, "deny", [safe_line(str(error))], location, identity)
 
 
+def _of_note(note: Note) -> Annotation:
+    location = _in_repository(note.location)
+    identity = f"{location.file if location else ''}:{_NOTE.name}:{note.code}"
+    return Annotation(_NOTE, "audit", [safe_line(str(note))], location, identity)
+
+
 def repository_root() -> Path:
     here = Path.cwd()
-    return next((it for it in (here, *here.parents) if (it / ".git").exists()), here)
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
 
 
 def _in_repository(location: Location | None) -> Location | None:

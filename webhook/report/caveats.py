@@ -5,9 +5,7 @@ from collections.abc import Iterable, Mapping
 from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.placement.notes import Note
-from webhook.report.clusters import said_once
 from webhook.report.findings import safe_line
-from webhook.results.verdict import Result
 
 _DEPENDS_ON = {
     kinds.POD: "the pods that are on the nodes already",
@@ -26,7 +24,7 @@ _READ_ALL = "read the live cluster, or a file from `daemonguard snapshot`"
 def caveat_texts(caveats: Mapping[str, Iterable[Note]], *of_run: Note) -> list[str]:
     """Takes each DaemonSet's own. All that was not read is one note, which comes last."""
     concerned: dict[str, list[str]] = {}
-    unread = [each for each in of_run if _lacks_pods(each)]
+    unread = [each for each in of_run if lacks_pods(each)]
     for name, theirs in caveats.items():
         for caveat in dict.fromkeys(theirs):
             if caveat.missing:
@@ -37,19 +35,11 @@ def caveat_texts(caveats: Mapping[str, Iterable[Note]], *of_run: Note) -> list[s
         message if len(names) == len(caveats) else f"{message} ({some_of(names)})"
         for message, names in concerned.items()
     ]
-    notes += [each.message for each in of_run if not _lacks_pods(each)]
+    notes += [each.message for each in of_run if not lacks_pods(each)]
     return [safe_line(note) for note in notes + ([_unread_note(unread)] if unread else [])]
 
 
-def run_notes(results: Iterable[Result]) -> list[str]:
-    by_cluster: dict[str, dict[str, list[Note]]] = {}
-    for result in results:
-        own = by_cluster.setdefault(result.cluster or "", {})
-        own.setdefault(str(result.daemon_set), []).extend(result.not_evaluated)
-    return said_once({name: caveat_texts(own) for name, own in by_cluster.items()})
-
-
-def _lacks_pods(note: Note) -> bool:
+def lacks_pods(note: Note) -> bool:
     return note.missing is not None and note.missing.kind is kinds.POD
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from webhook.report.clusters import by_daemon_set
-from webhook.results.verdict import Checked, Result
+from webhook.results.report import Report, by_daemon_set
+from webhook.results.verdict import Result
 
 _WORDS = {"deny": "denied", "warn": "warned", "admit": "ok"}
 
@@ -18,14 +18,14 @@ class Cell(NamedTuple):
         return f"{self.word} {self.share}".rstrip()
 
 
-def cluster_rows(checked: Checked, *, if_missing: str) -> Iterator[tuple[str, list[Cell]]]:
+def cluster_rows(report: Report, *, if_missing: str) -> Iterator[tuple[str, list[Cell]]]:
     """`if_missing` is the word for a cluster that was read, and has no result for a DaemonSet."""
-    for results in by_daemon_set(checked.results):
+    for results in by_daemon_set(report.results):
         own = {result.cluster: _cell(result) for result in results}
         missing = "not there" if results[0].installed else if_missing
         cells = [
             own.get(name) or Cell("unchecked" if error else missing)
-            for name, error in checked.clusters.items()
+            for name, error in report.clusters.items()
         ]
         yield f"{results[0].daemon_set}{' (removed)' if results[0].deleted else ''}", cells
 

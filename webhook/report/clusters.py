@@ -77,17 +77,6 @@ def _size(finding: RuleFinding) -> str:
     return ", ".join(nodes + ([named("pool", finding.pools)] if finding.pools else []))
 
 
-def by_daemon_set(results: Iterable[Result]) -> list[list[Result]]:
-    """Each DaemonSet's results, one for each cluster. Two manifests of one name stay apart."""
-    groups: dict[tuple[object, int], list[Result]] = {}
-    repeats: Counter[object] = Counter()
-    for result in results:
-        key = result.daemon_set.key
-        repeats[key, result.cluster] += 1
-        groups.setdefault((key, repeats[key, result.cluster]), []).append(result)
-    return list(groups.values())
-
-
 def shared_findings(
     results: Sequence[Result], *, names_clusters: bool = False
 ) -> list[SharedFinding]:

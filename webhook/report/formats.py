@@ -1,6 +1,7 @@
 """The values of `-o`. A format is the module of its name, imported only when it is chosen.
 
-That module has NEEDS, which says what it shows, and `render_COMMAND` for each of its commands.
+That module has NEEDS, which says what it shows, and `render_COMMAND` for each of its commands, or
+one `render` for them all.
 """
 
 import importlib
@@ -20,18 +21,10 @@ FORMATS = {
     "gitlab": ("check", "audit"),
     "policyreport": ("audit",),
 }
+FOR_ONE_CLUSTER = ("html", "policyreport")
 
 
 def printer(name: str, command: str) -> tuple["Needs", Callable[..., Any]]:
     module = importlib.import_module(f"webhook.report.{name}")
-    return module.NEEDS, getattr(module, f"render_{command.replace('-', '_')}")
-
-
-def printer_of_audits(name: str) -> tuple["Needs", Callable[..., Any]] | None:
-    """For several clusters. None if one file of this format cannot hold them."""
-    module = importlib.import_module(f"webhook.report.{name}")
-    if hasattr(module, "render_audits"):
-        return printer(name, "audits")
-    if "check" in FORMATS[name]:
-        return module.NEEDS, lambda audits: module.render_check(audits.checked)
-    return None
+    render = getattr(module, f"render_{command.replace('-', '_')}", None) or module.render
+    return module.NEEDS, render

@@ -6,13 +6,12 @@ The output is bytes, which are written as they are: in text, `show` would disarm
 from collections.abc import Iterator, Sequence
 
 from webhook.common.text import printable, shortened, without_commands
-from webhook.report.annotations import NEEDS, Annotation, annotations_of, as_checked
-from webhook.report.caveats import run_notes
+from webhook.report.annotations import NEEDS, Annotation, annotations_of
+from webhook.report.notes import caveats_of
 from webhook.report.verdicts import tally
-from webhook.results.audit import Audit
-from webhook.results.verdict import Checked
+from webhook.results.report import Report
 
-__all__ = ["NEEDS", "render_audit", "render_check"]
+__all__ = ["NEEDS", "render"]
 
 _LEVELS = {"deny": "error", "warn": "warning", "audit": "notice"}
 # GitHub's limits for one step.
@@ -23,37 +22,36 @@ _IN_MESSAGES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTIES = _IN_MESSAGES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-def render_audit(audit: Audit) -> bytes:
-    return render_check(as_checked(audit))
-
-
-def render_check(checked: Checked) -> bytes:
-    found, lines = annotations_of(checked), list[str]()
+def render(report: Report) -> bytes:
+    found, lines = annotations_of(report), list[str]()
     for action, level in _LEVELS.items():
-        lines += _of_level(level, [each for each in found if each.action == action])
-    lines += [without_commands(f"note: {note}") for note in run_notes(checked.results)]
-    return "\n".join([*lines, tally(checked)]).encode()
+        lines += _of_level(
+            level, [annotation for annotation in found if annotation.action == action]
+        )
+    lines += [without_commands(f"note: {caveat}") for caveat in caveats_of(report)]
+    return "\n".join([*lines, tally(report)]).encode()
 
 
 def _of_level(level: str, found: Sequence[Annotation]) -> Iterator[str]:
     shown = found if len(found) <= _MOST_OF_A_LEVEL else found[: _MOST_OF_A_LEVEL - 1]
-    for each in shown:
-        place = {
-            key: it for key, it in zip(("file", "line"), each.location or (), strict=False) if it
-        }
-        yield _command(level, "\n".join(each.lines), **place, title=each.rule.name)
+    for annotation in shown:
+        place = annotation.location._asdict() if annotation.location else {}
+        yield _command(level, "\n".join(annotation.lines), **place, title=annotation.rule.name)
     if rest := found[len(shown) :]:
         message = f"{len(rest)} more {level}s are in this step's log"
         yield _command(level, message, title="daemonguard")
-    for each in rest:
-        opening = printable(f"{each.location}: " if each.location else "") + f"{level}: "
-        yield without_commands(opening + "\n".join(each.lines))
+    for annotation in rest:
+        opening = (
+            printable(f"{annotation.location}: " if annotation.location else "") + f"{level}: "
+        )
+        yield without_commands(opening + "\n".join(annotation.lines))
 
 
 def _command(level: str, message: str, **properties: object) -> str:
     written = ",".join(
         f"{key}={without_commands(printable(str(value)).translate(_IN_PROPERTIES))}"
         for key, value in properties.items()
+        if value
     )
     text = shortened(without_commands(message), _LONGEST_MESSAGE)
     return f"::{level} {written}::{text.translate(_IN_MESSAGES)}"

@@ -10,25 +10,19 @@ from webhook.report.annotations import (
     NEEDS,
     Annotation,
     annotations_of,
-    as_checked,
     repository_root,
 )
-from webhook.results.audit import Audit
-from webhook.results.verdict import Checked
+from webhook.results.report import Report
 
-__all__ = ["NEEDS", "render_audit", "render_check"]
+__all__ = ["NEEDS", "render"]
 
 _SEVERITIES = {"deny": "blocker", "warn": "minor", "audit": "info"}
 # The format has no way to quote, so a blank goes after what would open a tag, mention or link.
 _MARKUP = re.compile(r"<(?=[A-Za-z/!?])|(?<!\w)@(?=\w)|\](?=\()")
 
 
-def render_audit(audit: Audit) -> str:
-    return render_check(as_checked(audit))
-
-
-def render_check(checked: Checked) -> str:
-    return json.dumps(list(map(_entry, annotations_of(checked))), indent=2)
+def render(report: Report) -> str:
+    return json.dumps(list(map(_entry, annotations_of(report))), indent=2)
 
 
 def _entry(annotation: Annotation) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from typing import Any
 
 from webhook.common.text import counted
 from webhook.report.evidence import ready_text, scope_text, taken_text
-from webhook.report.findings import detail_lines, headline
+from webhook.report.findings import detail_lines, headline, safe_line
 from webhook.results.audit import Audit, Audited
 from webhook.results.needs import Needs
+from webhook.results.report import Report
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import RuleFinding, RuleSummary
 
@@ -20,20 +21,26 @@ NEEDS = Needs(not_evaluated=False, observations=False)
 OUR_LABELS = {"app.kubernetes.io/managed-by": "daemonguard"}
 TAKEN_AT_ANNOTATION = "daemonguard/taken-at"
 
-Report = dict[str, Any]
+Entry = dict[str, Any]
 
 _RESULTS = {"deny": "fail", "warn": "warn", "audit": "warn", "none": "skip"}
 _SEVERITIES = {"deny": "high", "warn": "medium", "audit": "low"}
 # For an absent DaemonSet whose namespace is absent too, or is a pattern.
 _LAST_RESORT_NAMESPACE = "kube-system"
 _LONGEST_PREFIX = 200
+_MOST_NOTES = 20
 
 
-def render_audit(audit: Audit) -> str:
-    return json.dumps({"apiVersion": "v1", "kind": "List", "items": reports_of(audit)}, indent=2)
+def render_audit(report: Report) -> str:
+    (audit,) = report.audits
+    items = reports_of(audit)
+    if notes := "\n".join(safe_line(str(note)) for note in report.notes[:_MOST_NOTES]):
+        for item in items:
+            item["metadata"]["annotations"]["daemonguard/notes"] = notes
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=2)
 
 
-def reports_of(audit: Audit, *, name_nodes: bool = True) -> list[Report]:
+def reports_of(audit: Audit, *, name_nodes: bool = True) -> list[Entry]:
     required = {each.rule.name: each for each in audit.required_sets}
     return [
         _report(audit, each, list(_results(each, required, name_nodes)))
@@ -42,7 +49,7 @@ def reports_of(audit: Audit, *, name_nodes: bool = True) -> list[Report]:
     ]
 
 
-def _report(audit: Audit, audited: Audited, results: list[Report]) -> Report:
+def _report(audit: Audit, audited: Audited, results: list[Entry]) -> Entry:
     daemon_set, evidence = audited.daemon_set, audit.evidence
     owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": daemon_set.name}
     owner |= {"uid": daemon_set.uid} if daemon_set.uid else {}
@@ -88,7 +95,7 @@ def _namespace(audit: Audit, audited: Audited) -> str:
 
 def _results(
     audited: Audited, required: Mapping[str, RequiredSet], name_nodes: bool
-) -> Iterator[Report]:
+) -> Iterator[Entry]:
     result = audited.result
     for rule in result.rules:
         nodes = required.get(rule.name)

@@ -2,7 +2,7 @@
 
 import json
 import linecache
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -14,73 +14,60 @@ from webhook.report.annotations import (
     NEEDS,
     Annotation,
     annotations_of,
-    as_checked,
     repository_root,
 )
 from webhook.report.evidence import evidence_fields
 from webhook.report.fixes import json_patch
+from webhook.report.notes import caveats_of
 from webhook.report.verdicts import SEVERITIES
-from webhook.results.audit import Audit, Audits
 from webhook.results.needs import SEVEREST_FIRST
-from webhook.results.verdict import Checked, RuleSummary
+from webhook.results.report import Report
+from webhook.results.verdict import RuleSummary
 
-__all__ = ["NEEDS", "render_audit", "render_audits", "render_check"]
+__all__ = ["NEEDS", "render"]
 
 # Past either, GitHub refuses the whole file.
 _LONGEST_DESCRIPTION = 1024
 _MOST_RESULTS = 25_000
 
 
-def render_audit(audit: Audit) -> str:
-    return _log(as_checked(audit), properties=evidence_fields(audit.evidence))
-
-
-def render_audits(audits: Audits) -> str:
-    evidence = [evidence_fields(each.evidence) for each in audits.by_cluster.values()]
-    return _log(audits.checked, properties={"audits": evidence})
-
-
-def render_check(checked: Checked) -> str:
-    return _log(checked)
-
-
-def _log(checked: Checked, **more: object) -> str:
+def render(report: Report) -> str:
     linecache.clearcache()
-    found = annotations_of(checked)
-    rules = [*(rule for it in checked.results for rule in it.rules), *(it.rule for it in found)]
-    invocation = _invocation(checked, found)
+    annotations = annotations_of(report)
+    found = [annotation for annotation in annotations if not annotation.is_note]
+    rules = {rule.name: rule for result in report.results for rule in result.rules}
+    rules |= {annotation.rule.name: annotation.rule for annotation in found}
+    notes = caveats_of(report)
     if len(found) > _MOST_RESULTS:
-        found = sorted(found, key=lambda it: SEVEREST_FIRST.index(it.action))[:_MOST_RESULTS]
-    driver = {
-        "name": "daemonguard",
-        "version": __version__,
-        "rules": [_rule(rule) for rule in {rule.name: rule for rule in rules}.values()],
+        notes.append(f"the {len(found) - _MOST_RESULTS} mildest results are left out")
+        found.sort(key=lambda annotation: SEVEREST_FIRST.index(annotation.action))
+    invocation = {
+        # GitHub drops an unsuccessful run with all its results, so an error is a result too.
+        "executionSuccessful": bool(report.results) or not report.errors,
+        "toolExecutionNotifications": [
+            *(_notification(annotation) for annotation in annotations if not annotation.shared),
+            *({"level": "note", "message": _message(note)} for note in notes),
+        ],
     }
+    driver = {"name": "daemonguard", "version": __version__, "rules": [*map(_rule, rules.values())]}
     run = {
         "tool": {"driver": driver},
         "invocations": [invocation],
-        "results": list(map(_result, found)),
+        "results": list(_results(found[:_MOST_RESULTS])),
     }
+    if evidence := [evidence_fields(audit.evidence) for audit in report.audits]:
+        run["properties"] = {"audits": evidence} if report.has_several_clusters else evidence[0]
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run | more]}, indent=2)
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
 
 
-def _invocation(checked: Checked, found: Sequence[Annotation]) -> dict[str, Any]:
-    notifications = [
-        {"level": "error", "message": _message(it.lines[0])}
-        | ({"locations": [_physical(it.location)]} if it.location else {})
-        for it in found
-        if not it.shared
-    ]
-    notes = [
-        f"{it.daemon_set}: {why.message}" for it in checked.results for why in it.not_evaluated
-    ]
-    if len(found) > _MOST_RESULTS:
-        notes.append(f"the {len(found) - _MOST_RESULTS} mildest results are left out")
-    notifications += [{"level": "note", "message": _message(it)} for it in dict.fromkeys(notes)]
-    # GitHub drops an unsuccessful run with all its results, so an error is a result too.
-    successful = bool(checked.results) or not checked.errors
-    return {"executionSuccessful": successful, "toolExecutionNotifications": notifications}
+def _notification(annotation: Annotation) -> dict[str, Any]:
+    place = {"locations": [_physical(annotation.location)]} if annotation.location else {}
+    return {
+        "level": SEVERITIES[annotation.action],
+        "message": _message(annotation.lines[0]),
+        **place,
+    }
 
 
 def _rule(rule: RuleSummary) -> dict[str, Any]:
@@ -94,6 +81,18 @@ def _rule(rule: RuleSummary) -> dict[str, Any]:
     }
 
 
+def _results(found: Sequence[Annotation]) -> Iterator[dict[str, Any]]:
+    """GitHub's upload action fingerprints a result by its line, and warns if we gave another
+    value. So we give one only where that would merge two of a rule's findings into one alert."""
+    taken = set()
+    for annotation in found:
+        entry, place = _result(annotation), (annotation.rule.name, annotation.some_location)
+        if place in taken:
+            entry["partialFingerprints"]["primaryLocationLineHash"] = f"{annotation.fingerprint}:1"
+        taken.add(place)
+        yield entry
+
+
 def _result(annotation: Annotation) -> dict[str, Any]:
     place = _physical(annotation.some_location)
     entry = {
@@ -101,11 +100,7 @@ def _result(annotation: Annotation) -> dict[str, Any]:
         "level": SEVERITIES[annotation.action],
         "message": _message("\n".join(annotation.lines)),
         "locations": [place],
-        # GitHub reads only the second. Its own would merge the findings that share a line.
-        "partialFingerprints": {
-            "finding/v1": annotation.identity,
-            "primaryLocationLineHash": f"{annotation.fingerprint}:1",
-        },
+        "partialFingerprints": {"finding/v1": annotation.identity},
     }
     if shared := annotation.shared:
         name, fix = str(shared.result.daemon_set), shared.finding.fix

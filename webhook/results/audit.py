@@ -15,7 +15,7 @@ from webhook.results.evidence import Evidence
 from webhook.results.needs import AppliedAction
 from webhook.results.pools import PoolCoverage
 from webhook.results.required import RequiredSet
-from webhook.results.verdict import Checked, Result, RuleSummary
+from webhook.results.verdict import Result, RuleSummary
 
 
 class Audited(NamedTuple):
@@ -84,18 +84,6 @@ class Audit(NamedTuple):
     # Fullest first.
     overhead: Sequence[PoolOverhead] = ()
 
-
-class Audits(NamedTuple):
-    """Of several clusters. The results of one DaemonSet have the same `fix`."""
-
-    by_cluster: Mapping[str, Audit]
-    # Every cluster, with the reason if it could not be audited. `errors` has those too.
-    clusters: Mapping[str, InputError | None]
-    errors: Sequence[InputError]
-
     @property
-    def checked(self) -> Checked:
-        entries = [it for each in self.by_cluster.values() for it in each.daemon_sets]
-        results = [it.result._replace(desired=None) if it.absent else it.result for it in entries]
-        results.sort(key=lambda result: result.daemon_set.key)
-        return Checked(results, self.errors, clusters=self.clusters)
+    def cluster(self) -> str:
+        return self.evidence.cluster_name or ""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Literal, NamedTuple
 
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import Location
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet
@@ -135,14 +135,3 @@ class Result(NamedTuple):
 
     def with_action(self, action: AppliedAction) -> list[RuleFinding]:
         return [finding for finding in self.findings if finding.action == action]
-
-
-class Checked(NamedTuple):
-    """The result of `check`."""
-
-    # One for each DaemonSet and readable cluster. Those of one DaemonSet have the same `fix`.
-    results: Sequence[Result]
-    errors: Sequence[InputError]
-    notes: Sequence[Note] = ()
-    # The named clusters, each with the reason if it could not be read. `errors` has those too.
-    clusters: Mapping[str, InputError | None] = {}

@@ -250,8 +250,10 @@ class TestMissingData:
 
 
 class TestTheExample:
-    def test_ends_with_the_matrix(self):
-        assert daemonguard("audit", *EXAMPLE, "--verbose").stdout.endswith("""
+    def test_has_the_matrix_and_ends_with_the_tallies(self):
+        text = daemonguard("audit", *EXAMPLE, "--verbose").stdout
+        assert (
+            """
                                 arm (2)
                                 | db (3)
                                 | | gpu (3)
@@ -267,7 +269,9 @@ kube-system/kube-proxy-windows  . . . . . . +  2/2
 ml/gpu-agent                    . . + . . . .  3/3
 storage/ssd-cache               . + . . . . .  3/3
                                 + covered  X missed  ! blocked  ~ waiting  . not expected
-
+"""
+        ) in text
+        assert text.endswith("""
 rule exporter-everywhere: 1 finding in 1 DaemonSet (1 denied)
 rule pods-can-start: 1 finding in 1 DaemonSet (1 warned)
 rule room-for-work: 1 finding in 1 DaemonSet (1 warned)

@@ -37,7 +37,7 @@ def test_the_text_has_a_line_for_each_pool_with_the_fullest_first(audit):
         "  pool         node     CPU             memory                  pods\n"
         "  web          web-2    5% (100m of 2)  98% (1380Mi of 1400Mi)  18% (2 of 11)\n"
         "  other nodes  <alone>  5% (100m of 2)  10% (900Mi of 8192Mi)   0% (1 of 110)\n"
-    ) in audit()
+    ) in audit("--verbose")
 
 
 def test_json_counts_every_namespace_whichever_is_asked_for(audit):

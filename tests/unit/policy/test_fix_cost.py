@@ -12,7 +12,7 @@ from webhook.common import deadline
 from webhook.policy.finishing import finish
 from webhook.report import admission, sarif
 from webhook.report import json as as_json
-from webhook.results.verdict import Checked
+from webhook.results.report import Report
 
 FLEET = [node("web")]
 
@@ -73,7 +73,7 @@ def test_three_hundred_denials_make_a_short_message():
     assert "and 290 more (rules rule-10, rule-11, rule-12 and 287 more)" in message
     assert "partial fix (does not clear rule-32, rule-33, rule-34 and 265 more): add to" in message
 
-    printed = as_json.render_check(Checked([finish(evaluation, as_json.NEEDS)], []))
+    printed = as_json.render_check(Report([finish(evaluation, as_json.NEEDS)], []))
     findings = json.loads(printed)["daemonSets"][0]["findings"]
     assert findings[0]["fix"]
     assert findings[-1]["noFix"] == "there are too many findings to try one for each"

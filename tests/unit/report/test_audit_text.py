@@ -42,7 +42,7 @@ def test_a_fix_is_not_shown_for_daemon_sets_that_need_different_ones(tmp_path):
 
 def test_what_was_not_read_is_one_note_with_the_option_that_reads_it(tmp_path):
     objects = [WEB, daemon_set(priorityClassName="high"), daemon_set("b", runtimeClassName="kata")]
-    lines = audit(tmp_path, objects, policy(SILENT)).splitlines()
+    lines = audit(tmp_path, objects, policy(SILENT), "-v").splitlines()
     (note,) = [line for line in lines if "not evaluated" in line]
     for words in ("give --pods", "PriorityClasses", "RuntimeClasses", "`daemonguard snapshot`"):
         assert words in note
@@ -76,9 +76,9 @@ def test_a_pod_that_is_not_ready_shows_though_no_rule_asks(tmp_path):
 def test_it_says_what_it_is_of_and_which_nodes_a_running_rule_left_out(tmp_path):
     rule = {"name": "edr", "check": "running", "for": ["default/agent"]}
     objects = [WEB, node("v", type="virtual-kubelet"), daemon_set(), pod("web", ready=True)]
-    lines = audit(tmp_path, objects, policy(rule)).splitlines()
-    assert lines[0] == "rule edr is met: default/agent runs on 1 of 1 node, by the pods"
-    assert lines[1].startswith("  1 left out: ")
+    lines = audit(tmp_path, objects, policy(rule), "-v").splitlines()
+    met = lines.index("rule edr is met: default/agent runs on 1 of 1 node, by the pods")
+    assert lines[met + 1].startswith("  1 left out: ")
     assert "date unknown, policy sha256:" in lines[-2]
 
 
@@ -91,3 +91,20 @@ def test_an_absent_daemon_set_is_not_counted_as_one_that_exists(tmp_path):
 def test_an_audit_of_some_rules_does_not_speak_for_the_others(tmp_path):
     text = audit(tmp_path, [WEB, GPU, *AGENTS], policy(EVERYWHERE, SILENT), "--rule=silent")
     assert "these gaps break none of the rules that --rule names" in text
+
+
+def test_a_clean_audit_is_three_lines(tmp_path):
+    running = {"name": "edr", "check": "running", "for": ["default/agent"]}
+    objects = [WEB, daemon_set(status=(1, 1, 1, 0))]
+    hint, evidence, tally = audit(tmp_path, objects, policy(running, SILENT)).splitlines()
+    assert hint.startswith("--verbose")
+    assert evidence.startswith("cluster unnamed")
+    assert tally == "1 DaemonSet on 1 node: 1 within the policy"
+
+
+def test_what_was_not_read_is_told_only_if_a_rule_would_look_at_it(tmp_path):
+    objects = [WEB, daemon_set(runtimeClassName="kata")]
+    assert "not evaluated" not in audit(tmp_path, objects, policy(SILENT))
+    text = audit(tmp_path, objects, policy({"name": "start", "check": "blocked-nodes"}))
+    assert "not evaluated: RuntimeClasses" in text
+    assert "--pods" not in text

@@ -86,18 +86,16 @@ def test_users_text_stays_inside_code():
     assert not any(word in prose for word in ("@", "<", "title", "/close"))
 
 
-@pytest.mark.parametrize("pools", [5, 2000])
-def test_a_long_report_fits_a_comment_keeps_the_denial_and_says_what_it_left_out(pools):
+def test_a_long_report_fits_a_comment_keeps_the_denial_and_says_what_it_left_out():
     with_rules(rule("dropped-nodes"), rule("coverage", action="warn", message="é" * 900))
-    gpus = [node(f"gpu-{at}", {POOL: f"pool-{at}"}, "gpu:NoSchedule") for at in range(pools)]
+    gpus = [node(f"gpu-{at}", {POOL: f"pool-{at}"}, "gpu:NoSchedule") for at in range(5)]
     write(Path("fleet.yaml"), node("web"), *gpus)
     text = report([*(manifest(f"team/new-{at}") for at in range(40)), manifest()])
     assert 30_000 < len(text.encode()) <= 65_536
     assert text.startswith("## daemonguard: 1 DaemonSet denied, 40 admitted with warnings")
     assert "fix: add to spec.template.spec.tolerations" in text.split("### `team/new-0`")[0]
     shown = text.count("### `team/new-")
-    assert f"and {40 - shown} DaemonSets admitted with warnings (`team/new-{shown}`, " in text
-    assert ("more lines." in text) == (pools == 2000)
+    assert f" {40 - shown} DaemonSets admitted with warnings (`team/new-{shown}`, " in text
     assert "Notes" in [it.content for it in PARSER.parse(text)]
 
 
@@ -122,10 +120,22 @@ def test_a_removal_loses_all_its_nodes():
     assert "| all | 5 | 5 | **0** (-5) |" in text
 
 
-def test_many_unchanged_daemon_sets_give_way_to_one_whole_denial():
-    write(Path("fleet.yaml"), *FLEET, *(node(f"n-{at}", {POOL: f"pool-{at}"}) for at in range(200)))
-    same = [manifest(f"team/same-{at}") for at in range(30)]
+def test_many_unchanged_daemon_sets_are_cut_and_the_denial_is_whole():
+    same = [manifest(f"team/same-{number}") for number in range(300)]
     write(Path("old.yaml"), manifest(**EVERYWHERE), *same)
-    text = report([*same, manifest()])
-    assert "| `pool-199` | 1 | 1 | 1 |" in text
-    assert "**Left out, to fit a comment:** 30 DaemonSets admitted (`team/same-0`, " in text
+    denial, unchanged = report([*same, manifest()]).split("### Admitted, and on the same nodes")
+    assert "fix: add to spec.template.spec.tolerations" in denial
+    assert "more lines." in unchanged
+
+
+def test_pools_with_the_same_outcome_share_a_row():
+    zero = {f"zero-{number:02}": {"taints": ["gpu:NoSchedule"]} for number in range(85)}
+    with_rules(rule("dropped-nodes"), pools=zero)
+    gpus = [node(f"g-{n}", {POOL: f"gpu-{n:02}"}, "gpu:NoSchedule") for n in range(85)]
+    write(Path("fleet.yaml"), *FLEET[:3], *gpus)
+    rows = [line for line in report([manifest()]).splitlines() if line.startswith("| `")]
+    assert [row.partition("`, `")[0] + row.partition("-05`")[2] for row in rows] == [
+        "| `gpu-00 and 79 more | 85 | 85 | **0** (-85) |",
+        "| `web` | 3 | 3 | 3 |",
+        "| `zero-00 and 79 more | new ones | all | **none** |",
+    ]

@@ -124,10 +124,22 @@ def test_sarif_has_descriptions_doubled_braces_and_the_caveats_in_its_messages()
     assert "not evaluated: whether an update drops nodes" in text
 
 
+def test_github_is_left_its_own_line_hash_unless_that_would_merge_two_findings():
+    def given(run):
+        return [
+            "primaryLocationLineHash" in found["partialFingerprints"] for found in run["results"]
+        ]
+
+    write(Path("other.yaml"), manifest("team/other"))
+    assert given(sarif("bad.yaml", "other.yaml")) == [False, False]
+    both = "\n---\n".join(Path(name).read_text() for name in ("bad.yaml", "other.yaml"))
+    assert given(sarif("-", stdin=both)) == [False, True]
+
+
 def test_fingerprints_are_unique_and_outlast_changes_of_lines_and_counts():
     def fingerprints():
         results = sarif("bad.yaml", "copy.yaml")["results"]
-        hashes = [it["partialFingerprints"]["primaryLocationLineHash"] for it in results]
+        hashes = [it["partialFingerprints"]["finding/v1"] for it in results]
         return hashes + [it["fingerprint"] for it in gitlab("bad.yaml", "copy.yaml")]
 
     write(Path("copy.yaml"), manifest("team/bad"))

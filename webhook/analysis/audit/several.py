@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from webhook.analysis.clusters import States, not_judged, not_verified, said_once
+from webhook.analysis.clusters import States, not_judged, not_verified, readable, said_once
 from webhook.common.errors import InputError
 from webhook.inputs.snapshots.state import State
 from webhook.kube.kinds import Key
@@ -12,8 +12,9 @@ from webhook.policy.change import Change
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.policy.shared_fixes import search_for_installed, with_shared_fixes
-from webhook.results.audit import Audit, Audits
+from webhook.results.audit import Audit
 from webhook.results.needs import Needs
+from webhook.results.report import Report, results_of
 from webhook.results.verdict import Result
 
 
@@ -23,8 +24,11 @@ def audit_clusters(
     now: datetime,
     needs: Needs,
     audit_one: Callable[[State, Needs], Audit],
-) -> Audits:
+) -> Report:
     """Where `audit_one` raises InputError, that cluster counts as unreadable."""
+    if len(states) == 1:
+        audit = audit_one(next(iter(readable(states).values())), needs)
+        return Report(results_of(audit), audit.errors, audits=[audit])
     audits: dict[str, Audit] = {}
     clusters: dict[str, Cluster] = {}
     failures: dict[str, InputError] = {}
@@ -58,6 +62,10 @@ def audit_clusters(
         ]
         audits[name] = each._replace(daemon_sets=entries)
     errors = said_once({name: each.errors for name, each in audits.items()}, states)
-    return Audits(
-        audits, {str(it): failures.get(str(it)) for it in states}, [*failures.values(), *errors]
+    results = [result for audit in audits.values() for result in results_of(audit)]
+    return Report(
+        sorted(results, key=lambda result: result.daemon_set.key),
+        [*failures.values(), *errors],
+        clusters={str(name): failures.get(str(name)) for name in states},
+        audits=list(audits.values()),
     )

@@ -14,7 +14,8 @@ from webhook.policy.evaluation import Evaluation
 from webhook.policy.policy import Policy
 from webhook.policy.shared_fixes import SharedSearch, search_for_installed, with_shared_fixes
 from webhook.results.needs import Needs
-from webhook.results.verdict import Checked, Result
+from webhook.results.report import Report
+from webhook.results.verdict import Result
 
 
 def check_clusters(
@@ -29,7 +30,7 @@ def check_clusters(
     force: bool = False,
     only: int | None = None,
     prune: bool = False,
-) -> Checked:
+) -> Report:
     """It reads nothing, so edited manifests can be judged again on the same `states`."""
     several = len(states) > 1
     own_needs = needs.without_fixes if several else needs
@@ -61,7 +62,7 @@ def check_clusters(
     results += _harmed_by_pools(checks, states, needs)
     unread = cluster_errors(states)
     notes = with_clusters({str(name): it.notes for name, it in checks.items()}, len(states))
-    return Checked(
+    return Report(
         results,
         [
             *manifests.errors,

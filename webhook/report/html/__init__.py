@@ -13,6 +13,7 @@ from webhook.common.text import counted, printable
 from webhook.placement.bitsets import NodeSet
 from webhook.report import overhead, required
 from webhook.report.evidence import scope_text, taken_text
+from webhook.report.findings import safe_line
 from webhook.report.html.data import PageData
 from webhook.report.html.notes import notes_of
 from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
@@ -20,6 +21,7 @@ from webhook.report.pools import pool_summaries
 from webhook.results.audit import Audit, Audited
 from webhook.results.coverage import FAULTS, NodeState
 from webhook.results.needs import Needs
+from webhook.results.report import Report
 
 NEEDS = Needs(fix_for_each_finding=True)
 
@@ -46,8 +48,9 @@ class _Total(NamedTuple):
     daemon_sets: int
 
 
-def render_audit(audit: Audit) -> bytes:
+def render_audit(report: Report) -> bytes:
     """Bytes, since the page says that it is UTF-8 whatever the terminal's encoding is."""
+    (audit,) = report.audits
     matrix, data = matrix_of(audit), PageData()
     subjects = [(audited, list(notes_of(audited))) for audited in worst_first(audit)]
     length = sum(note.length for _, notes in subjects for note in notes)
@@ -77,7 +80,10 @@ def render_audit(audit: Audit) -> bytes:
         required_on=partial(_required_on, audit),
         pools=pool_summaries(audit, in_full=True),
         overhead=overhead,
-        limits=limits(audit),
+        limits=[
+            *(safe_line(str(said)) for said in (*report.errors, *report.notes)),
+            *limits(audit),
+        ],
         data=data,
         style=style,
         script=script,

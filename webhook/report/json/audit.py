@@ -16,44 +16,45 @@ from webhook.report.json.entries import (
     node_names,
     note_entry,
     pool_entries,
+    report_fields,
     result_entry,
 )
-from webhook.results.audit import Audit, Audited, Audits, PoolOverhead
+from webhook.results.audit import Audit, Audited, PoolOverhead
 from webhook.results.coverage import Coverage
 from webhook.results.evidence import Evidence
+from webhook.results.report import Report
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Result
 
 
-def render_audit(audit: Audit) -> str:
-    return document(**evidence_fields(audit.evidence), **_audit_lists(audit))
-
-
-def render_audits(audits: Audits) -> str:
-    """The keys of one audit, with the lists joined, so that the same queries serve."""
-    lists: dict[str, list[Entry]] = {"daemonSets": []}
-    clusters = []
-    for name, error in audits.clusters.items():
-        audit = audits.by_cluster.get(name)
+def render_audit(report: Report) -> str:
+    """Several clusters have the keys of one, with the lists joined, so that one query serves."""
+    evidence = report.audits[0].evidence if report.audits else Evidence()
+    if not report.has_several_clusters:
+        lists = _audit_lists(report.audits[0])
+        return document(**evidence_fields(evidence), **lists, **report_fields(report))
+    lists, clusters = {"daemonSets": []}, []
+    audits = {audit.cluster: audit for audit in report.audits}
+    for name, error in report.clusters.items():
+        audit = audits.get(name)
         facts = evidence_fields(audit.evidence if audit else Evidence())["cluster"]
         clusters.append(facts | cluster_entry(name, error))
         for key, entries in _audit_lists(audit).items() if audit else ():
-            lists.setdefault(key, []).extend(each | {"cluster": name} for each in entries)
-    evidence = next((each.evidence for each in audits.by_cluster.values()), Evidence())
+            lists.setdefault(key, []).extend(entry | {"cluster": name} for entry in entries)
     shared = evidence._replace(cluster_name=None, cluster_id=None, taken_at=None)
-    return document(**evidence_fields(shared), clusters=clusters, **lists)
+    return document(**evidence_fields(shared), clusters=clusters, **lists, **report_fields(report))
 
 
 def _audit_lists(audit: Audit) -> dict[str, list[Entry]]:
     return {
-        "daemonSets": [_audited(each) for each in audit.daemon_sets],
+        "daemonSets": [_audited(audited) for audited in audit.daemon_sets],
         "observations": [note_entry(note) for note in audit.policy_observations],
         "notEvaluated": caveat_entries(audit.not_evaluated),
         "declaredPools": [
             {"name": pool.name, "labels": pool.labels, "taints": list(map(str, pool.taints))}
             for pool in audit.declared_pools
         ],
-        "requiredSets": [_required_set(each, audit.fleet) for each in audit.required_sets],
+        "requiredSets": [_required_set(required, audit.fleet) for required in audit.required_sets],
         "rules": [
             {
                 "name": rule.name,
@@ -63,7 +64,7 @@ def _audit_lists(audit: Audit) -> dict[str, list[Entry]]:
             }
             for rule, findings, by_action in audit.rule_counts
         ],
-        "overhead": [_overhead(each) for each in audit.overhead],
+        "overhead": [_overhead(pool) for pool in audit.overhead],
     }
 
 
@@ -75,7 +76,7 @@ def _audited(audited: Audited) -> Entry:
         "counts": coverage and _counts(coverage),
         "status": status and status.model_dump(by_alias=True),
         "gaps": coverage and _gaps(coverage, result.fleet),
-        "observations": [_observation(result, each) for each in audited.observations],
+        "observations": [_observation(result, note) for note in audited.observations],
         "pools": pool_entries(audited.pools),
     }
 
@@ -83,8 +84,8 @@ def _audited(audited: Audited) -> Entry:
 def _required_set(required: RequiredSet, fleet: Fleet | None) -> Entry:
     def by_cause(causes: Iterable[Cause]) -> list[Entry]:
         return [
-            {"code": it.code, "message": it.message, "nodes": node_names(fleet, it.nodes)}
-            for it in causes
+            {"code": cause.code, "message": cause.message, "nodes": node_names(fleet, cause.nodes)}
+            for cause in causes
         ]
 
     readiness = required.readiness
@@ -131,7 +132,7 @@ def _gaps(coverage: Coverage, fleet: Fleet | None) -> list[Entry]:
 
 
 def _observation(result: Result, observation: Note) -> Entry:
-    details = [detail_line(each, result.fleet) for each in observation.details]
+    details = [detail_line(detail, result.fleet) for detail in observation.details]
     return {
         "code": observation.code,
         "message": "\n  ".join([f"{result.daemon_set} {observation.message}", *details]),

@@ -5,18 +5,24 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
-from webhook.common.errors import InputError
+from webhook.common.errors import InputError, Location
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
 from webhook.report.findings import detail_lines
 from webhook.report.fixes import json_patch, no_fix_text
 from webhook.results.pools import PoolCoverage
+from webhook.results.report import Report
 from webhook.results.verdict import ExemptionSummary, Result, RuleFinding
 
 VERSION = 1
 
 Entry = dict[str, Any]
+
+
+def report_fields(report: Report) -> Entry:
+    errors = [{"message": error.cause, **_place(error.location)} for error in report.errors]
+    return {"notes": list(map(note_entry, report.notes)), "errors": errors}
 
 
 def document(**fields: object) -> str:
@@ -28,12 +34,11 @@ def cluster_entry(name: str, error: InputError | None) -> Entry:
 
 
 def note_entry(note: Note) -> Entry:
-    return {
-        "code": note.code,
-        "message": note.message,
-        "file": note.location and note.location.file,
-        "line": note.location and note.location.line,
-    }
+    return {"code": note.code, "message": note.message, **_place(note.location)}
+
+
+def _place(location: Location | None) -> Entry:
+    return {"file": location and location.file, "line": location and location.line}
 
 
 def caveat_entries(caveats: Iterable[Note]) -> list[Entry]:
@@ -79,8 +84,7 @@ def finding_entry(result: Result, finding: RuleFinding) -> Entry:
         "message": "\n  ".join([finding.headline, *detail_lines(result, finding)]),
         "nodes": node_names(result.fleet, finding.nodes),
         "pools": finding.pools,
-        "file": finding.location and finding.location.file,
-        "line": finding.location and finding.location.line,
+        **_place(finding.location),
         "fix": finding.fix and json_patch(finding.fix),
         "noFix": no_fix_text(finding.no_fix),
         "confirmDrop": finding.confirm_drop,

@@ -1,6 +1,6 @@
 """Markdown, as code hosts and wikis show it."""
 
-from webhook.report.markdown.audit import render_audit, render_audits
+from webhook.report.markdown.audit import render_audit
 from webhook.report.markdown.check import render_check
 from webhook.report.markdown.manuals import manual_markdown, render_list_checks
 from webhook.results.needs import Needs
@@ -11,7 +11,6 @@ __all__ = [
     "NEEDS",
     "manual_markdown",
     "render_audit",
-    "render_audits",
     "render_check",
     "render_list_checks",
 ]

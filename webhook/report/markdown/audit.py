@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from webhook.common.text import some_of
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
+from webhook.placement.notes import Note
 from webhook.report.cluster_table import cluster_rows
 from webhook.report.evidence import ready_text, scope_text, taken_text
 from webhook.report.findings import whole_message
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.matrix import limits, summary
+from webhook.report.notes import observations_of
 from webhook.report.pools import pool_summaries
-from webhook.results.audit import Audit, Audited, Audits
+from webhook.results.audit import Audit, Audited
+from webhook.results.report import Report, results_of
 from webhook.results.required import RequiredSet
 
 _NAMES_SHOWN = 20
@@ -19,44 +22,52 @@ _OUTCOMES = {"met": "met", "unmet": "**not met**", "unchecked": "**not checked**
 _VERDICTS = {"deny": "**denied**", "warn": "warned", "admit": "passes"}
 
 
-def render_audit(audit: Audit, heading: str = "daemonguard audit") -> str:
+def render_audit(report: Report) -> str:
+    """Several clusters get an overview, and then each a report that is evidence by itself."""
+    errors = f"**Not checked:**\n\n{fenced(map(str, report.errors))}" if report.errors else ""
+    if not report.has_several_clusters:
+        blocks = ["# daemonguard audit", errors, *_of_cluster(report.audits[0], report.notes)]
+        return "\n\n".join(filter(None, blocks))
+    rows = cluster_rows(report, if_missing="not there")
+    headings = ["DaemonSet", *map(code, report.clusters)]
+    blocks = [
+        f"# daemonguard audit of {len(report.clusters)} clusters",
+        errors,
+        table(headings, ([code(name), *(cell.word for cell in cells)] for name, cells in rows)),
+        fenced(map(str, report.notes)) if report.notes else "",
+    ]
+    for audit in report.audits:
+        blocks += [f"# Cluster {code(audit.cluster)}", *_of_cluster(audit)]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _of_cluster(audit: Audit, notes_of_run: Sequence[Note] = ()) -> Iterator[str]:
+    notes = [*notes_of_run, *observations_of(audit)]
     sections = {
         "Required nodes": list(_required_sets(audit)),
         "Findings": [
-            f"### {code(each.daemon_set)}\n\n{fenced(whole_message(each.result).splitlines())}"
-            for each in audit.daemon_sets
-            if each.result.findings
+            f"### {code(result.daemon_set)}\n\n{fenced(whole_message(result).splitlines())}"
+            for result in results_of(audit)
+            if result.findings
         ],
-        "DaemonSets": [_daemon_sets([each for each in audit.daemon_sets if not each.absent])],
+        "DaemonSets": [
+            _daemon_sets([audited for audited in audit.daemon_sets if not audited.absent])
+        ],
         "Pools of the policy": [_pools(audit)],
         "Pools, for any node that they may launch": [_pool_coverage(audit)],
-        "Notes": [fenced(notes)] if (notes := list(_notes(audit))) else [],
+        "Notes": [fenced(map(str, notes))] if notes else [],
         "Not evaluated": [fenced(lines)] if (lines := limits(audit)) else [],
     }
-    blocks = [f"# {heading}", f"{summary(audit)}.", _evidence(audit)]
+    yield from (f"{summary(audit)}.", _evidence(audit))
     for title, content in sections.items():
         if any(content):
-            blocks += [f"## {title}", *filter(None, content)]
-    return "\n\n".join(blocks)
-
-
-def render_audits(audits: Audits) -> str:
-    """The overview, and then each cluster's own report, which is evidence by itself."""
-    rows = cluster_rows(audits.checked, if_missing="not there")
-    headings = ["DaemonSet", *map(code, audits.clusters)]
-    blocks = [
-        f"# daemonguard audit of {len(audits.clusters)} clusters",
-        f"**Not checked:**\n\n{fenced(map(str, audits.errors))}" if audits.errors else "",
-        table(headings, ([code(name), *(cell.word for cell in cells)] for name, cells in rows)),
-        *(render_audit(each, f"Cluster {code(name)}") for name, each in audits.by_cluster.items()),
-    ]
-    return "\n\n".join(filter(None, blocks))
+            yield from (f"## {title}", *content)
 
 
 def _evidence(audit: Audit) -> str:
     evidence = audit.evidence
     name, uid = (
-        code(it) if it else "unknown" for it in (evidence.cluster_name, evidence.cluster_id)
+        code(fact) if fact else "unknown" for fact in (evidence.cluster_name, evidence.cluster_id)
     )
     rows = [
         ("Cluster", name),
@@ -78,13 +89,13 @@ def _pool_coverage(audit: Audit) -> str:
 
 def _required_sets(audit: Audit) -> Iterator[str]:
     headings = "Rule", "DaemonSets", "Set", "Nodes counted", "With a Ready pod", "Result"
-    yield table(headings, (_required_row(each, audit) for each in audit.required_sets))
+    yield table(headings, (_required_row(required, audit) for required in audit.required_sets))
     rows = [
-        (code(each.rule.name), word, cause.nodes.bit_count(), *_cause_cells(cause, audit.fleet))
-        for each in audit.required_sets
+        (code(required.rule.name), word, cause.nodes.bit_count(), *_cause_cells(cause, audit.fleet))
+        for required in audit.required_sets
         for word, causes in (
-            ("**no Ready pod**", each.readiness.missing if each.readiness else ()),
-            ("not counted", each.left_out),
+            ("**no Ready pod**", required.readiness.missing if required.readiness else ()),
+            ("not counted", required.left_out),
         )
         for cause in causes
     ]
@@ -100,8 +111,9 @@ def _required_row(required: RequiredSet, audit: Audit) -> Sequence[object]:
             f"{_OUTCOMES[readiness.outcome]} (min {readiness.minimum})",
         )
     else:
-        findings = (finding for each in audit.daemon_sets for finding in each.result.findings)
-        has_findings = any(each.rule.name == required.rule.name for each in findings)
+        has_findings = any(
+            count.findings for count in audit.rule_counts if count.rule.name == required.rule.name
+        )
         ready, result = (
             "not asked by this rule",
             "**see findings**" if has_findings else "no finding",
@@ -146,9 +158,3 @@ def _pools(audit: Audit) -> str:
         for pool in audit.declared_pools
     ]
     return table(("Pool", "Labels", "Taints"), rows)
-
-
-def _notes(audit: Audit) -> Iterator[str]:
-    for each in audit.daemon_sets:
-        yield from (f"{each.daemon_set} {it.message}" for it in each.observations)
-    yield from (f"{each.location}: {each.message}" for each in audit.policy_observations)

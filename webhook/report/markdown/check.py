@@ -7,21 +7,23 @@ from webhook.common.text import counted, printable, shortened, some_of
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.members import members_by_pool
-from webhook.report.caveats import run_notes
-from webhook.report.clusters import by_daemon_set, shared_findings
+from webhook.report.clusters import shared_findings
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.fixes import fix_lines
 from webhook.report.markdown.syntax import code, fenced, table
+from webhook.report.notes import caveats_of
 from webhook.report.verdicts import SEVERITIES, VERDICT_WORDS, tally, worst_verdict
 from webhook.results.needs import SEVEREST_FIRST
-from webhook.results.verdict import WORST_FIRST, Checked, Result
+from webhook.results.report import Report, by_daemon_set
+from webhook.results.verdict import WORST_FIRST, Result
 
 # In bytes. A comment on GitHub takes 65,536 characters, and a job's summary 1 MiB.
 _LIMIT = 65_000
 # Room for saying what was left out.
 _LAST_WORDS = 2_500
-# Of a list of errors or notes, and of each part of a brief section.
-_PART_LIMIT = 4_000
+# Of each table and block, so that the errors, the notes and one DaemonSet always fit.
+_PART_LIMIT = 12_000
+_MOST_POOLS = 6
 _LONGEST_NAME = 320
 _UNKNOWN = "all", "unknown", "unknown", "unknown"
 _LEGEND = (
@@ -34,128 +36,121 @@ Row = Sequence[object]
 Groups = Sequence[Sequence[Result]]
 
 
-def render_check(checked: Checked) -> str:
-    groups = sorted(by_daemon_set(checked.results), key=_urgency)
-    head, tail = [f"## daemonguard: {tally(checked)}", *_not_checked(checked)], _notes(checked)
-    sections = _Sections(checked)
-    room = _LIMIT - _size([*head, *tail])
-    loud = [results for results in groups if not _is_quiet(results)]
-    body, shown = sections.fitting(loud, room - _LAST_WORDS, brief=False)
-    left_out = []
-    if shown < len(loud):
-        body, shown = sections.fitting(loud, room - _LAST_WORDS, brief=True)
-        left_out.append("the pools whose pods do not change")
-    if (
-        shown == len(loud)
-        and _size(rest := sections.unchanged(groups[shown:])) <= room - _size(body) - _LAST_WORDS
-    ):
-        body, shown = body + rest, len(groups)
-    if groups[shown:]:
-        left_out.append(_in_short(groups[shown:]))
-    if left_out:
-        what = ", and ".join(left_out)
-        body.append(f"**Left out, to fit a comment:** {what}. `-o text` has all findings.")
+def render_check(report: Report) -> str:
+    groups = sorted(by_daemon_set(report.results), key=_urgency)
+    head, tail = [f"## daemonguard: {tally(report)}", *_not_checked(report)], _notes(report)
+    room = _LIMIT - _LAST_WORDS - _size([*head, *tail])
+    body, shown = list[str](), 0
+    for count, section in _Sections(report).of(groups):
+        if (room := room - _size(section)) < 0:
+            break
+        body, shown = body + section, shown + count
+    if rest := groups[shown:]:
+        names = [_name(results[0].daemon_set) for results in rest[:5]]
+        counts = tally(Report([result for results in rest for result in results]))
+        left_out = f"{counts} ({some_of(names, len(rest), limit=5)})"
+        body.append(f"**Left out, to fit a comment:** {left_out}. `-o text` has all findings.")
     return "\n\n".join([*head, *body, *tail])
 
 
-def _in_short(groups: Groups) -> str:
-    names = [code(_name(results[0].daemon_set)) for results in groups[:5]]
-    counts = tally(Checked([result for results in groups for result in results], []))
-    return f"{counts} ({some_of(names, len(groups), limit=5)})"
-
-
 class _Sections:
-    def __init__(self, checked: Checked) -> None:
-        self._skipped_columns = 0 if any(each.cluster for each in checked.results) else 1
-        self._several = len(checked.clusters) > 1
-        unread = [name for name, error in checked.clusters.items() if error]
-        self._unread = [f"{code(_name(name))} **not checked**" for name in unread]
+    def __init__(self, report: Report) -> None:
+        self._skipped_columns = 0 if any(result.cluster for result in report.results) else 1
+        self._several = report.has_several_clusters
+        unread = [name for name, error in report.clusters.items() if error]
+        self._unread = [f"{_name(name)} **not checked**" for name in unread]
         self._caveat = f"; not checked in {counted(len(unread), 'cluster')}" if unread else ""
         self._pools = cache(_pools)
 
-    def fitting(self, groups: Groups, room: int, *, brief: bool) -> tuple[list[str], int]:
-        """The sections of as many as fit, and their number."""
-        blocks: list[str] = []
-        for count, results in enumerate(groups):
-            section = self._section(results, brief)
-            if (room := room - _size(section)) < 0:
-                return blocks, count
-            blocks += section
-        return blocks, len(groups)
+    def of(self, groups: Groups) -> Iterator[tuple[int, list[str]]]:
+        """Each with the number of DaemonSets in it. The quiet ones come last, and share one."""
+        loud = [results for results in groups if not _is_quiet(results)]
+        yield from ((1, self._section(results)) for results in loud)
+        if quiet := groups[len(loud) :]:
+            yield len(quiet), self._unchanged(quiet)
 
-    def _section(self, results: Sequence[Result], brief: bool) -> list[str]:
+    def _section(self, results: Sequence[Result]) -> list[str]:
         first, verdict = results[0], VERDICT_WORDS[worst_verdict(results)]
-        title = (
-            f"### {code(_name(first.daemon_set))}: {'removal ' if first.deleted else ''}{verdict}"
-        )
-        title += self._caveat
+        removal = "removal " if first.deleted else ""
         rows: list[Row] = [(cluster, *_UNKNOWN) for cluster in self._unread]
-        worst_first = sorted(results, key=lambda each: _urgency([each]))
-        rows += [row for each in worst_first for row in self._rows(each, brief)]
-        nodes = self._table(("Cluster", "Pool", "Nodes", "Pods before", "Pods after"), rows)
-        findings, fix = (
-            list(_finding_lines(results, self._several)),
-            fix_lines(first.fix, first.no_fix),
-        )
-        if not brief:
-            return [title, nodes, *(fenced(lines) for lines in (findings, fix) if lines)]
-        kept, more = _fitting(nodes.split("\n"))
-        return [title, "\n".join(kept), *more, *_block(findings), *_block(fix, whole_only=True)]
-
-    def unchanged(self, groups: Groups) -> list[str]:
-        rows = [
-            (_cluster(it), code(_name(it.daemon_set)), _pods(it), self._by_pool(it))
-            for results in groups
-            for it in results
+        for result in sorted(results, key=lambda result: _urgency([result])):
+            rows += self._rows(result)
+        return [
+            f"### {_name(first.daemon_set)}: {removal}{verdict}{self._caveat}",
+            *self._table(("Cluster", "Pool", "Nodes", "Pods before", "Pods after"), rows),
+            *_block(list(_finding_lines(results, self._several))),
+            *_block(fix_lines(first.fix, first.no_fix), whole_only=True),
         ]
-        listing = self._table(("Cluster", "DaemonSet", "Pods", "By pool"), rows)
-        return (
-            [f"### Admitted, and on the same nodes as before{self._caveat}", listing]
-            if rows
-            else []
-        )
 
-    def _rows(self, result: Result, brief: bool) -> Iterator[Row]:
-        """The whole cluster, and then each of its pools."""
+    def _unchanged(self, groups: Groups) -> list[str]:
+        rows = [
+            (_cluster(result), _name(result.daemon_set), _pods(result), self._by_pool(result))
+            for results in groups
+            for result in results
+        ]
+        return [
+            f"### Admitted, and on the same nodes as before{self._caveat}",
+            *self._table(("Cluster", "DaemonSet", "Pods", "By pool"), rows),
+        ]
+
+    def _rows(self, result: Result) -> Iterator[Row]:
+        """The whole cluster, and then its pools. Pools with the same outcome share a row."""
         if result.fleet is None or result.desired is None:
             yield _cluster(result), *_UNKNOWN
             return
-        pools = self._pools(result.fleet, result.virtual_nodes)
+        yield _cluster(result), "all", *_counts(result, result.fleet.everyone)
         # A new pool gives every DaemonSet a section, in which today's pools are no news.
-        brief |= bool(result.pool_changes) and result.desired == result.old_desired
-        for name, nodes in [("all", result.fleet.everyone), *pools]:
-            old, new = (result.old_desired or 0) & nodes, result.desired & nodes
-            if brief and old == new and name != "all":
-                continue
-            is_known = result.old_desired is not None
-            pods = (old.bit_count(), _after(old, new)) if is_known else ("-", new.bit_count())
-            cluster = _cluster(result) if name == "all" else ""
-            yield cluster, name, nodes.bit_count(), *pods
-        for name, (was, now) in result.pool_changes.items():
-            yield "", code(_name(name)), "new ones", was, f"**{now}**"
+        if not (result.pool_changes and result.desired == result.old_desired):
+            alike: dict[tuple[bool, ...], dict[str, NodeSet]] = {}
+            for name, nodes in self._pools(result.fleet, result.virtual_nodes).items():
+                alike.setdefault(_outcome(result, nodes), {})[name] = nodes
+            for _, pools in sorted(alike.items(), reverse=True):
+                names = some_of(list(pools), limit=_MOST_POOLS)
+                yield "", names, *_counts(result, sum(pools.values()))
+        by_change: dict[tuple[str, str], list[str]] = {}
+        for name, change in result.pool_changes.items():
+            by_change.setdefault(change, []).append(_name(name))
+        for (before, after), changed in by_change.items():
+            yield "", some_of(changed, limit=_MOST_POOLS), "new ones", before, f"**{after}**"
 
     def _by_pool(self, result: Result) -> str:
-        pools = self._pools(result.fleet, result.virtual_nodes) if result.fleet else []
-        counts = [(name, (nodes & (result.desired or 0)).bit_count()) for name, nodes in pools]
-        return ", ".join(f"{name} {count}" for name, count in counts if count)
+        pools = self._pools(result.fleet, result.virtual_nodes) if result.fleet else {}
+        counts = {
+            name: (nodes & (result.desired or 0)).bit_count() for name, nodes in pools.items()
+        }
+        served = [f"{name} {count}" for name, count in counts.items() if count]
+        return some_of(served, limit=_MOST_POOLS)
 
-    def _table(self, headings: Sequence[str], rows: Iterable[Row]) -> str:
+    def _table(self, headings: Sequence[str], rows: Iterable[Row]) -> list[str]:
         skip = self._skipped_columns
-        return table(headings[skip:], (row[skip:] for row in rows))
+        kept, more = _fitting(table(headings[skip:], (row[skip:] for row in rows)).split("\n"))
+        return ["\n".join(kept), *more]
 
 
-def _pools(fleet: Fleet, virtual: NodeSet) -> list[tuple[str, NodeSet]]:
+def _pools(fleet: Fleet, virtual: NodeSet) -> dict[str, NodeSet]:
     members = members_by_pool(fleet, virtual)
-    pools = [(code(_name(name)), nodes) for name, nodes in sorted(members.items())]
+    pools = {_name(name): nodes for name, nodes in sorted(members.items())}
     others = without(fleet.everyone, sum(members.values()))
-    return [*pools, ("no pool", others)] if pools and others else pools
+    return pools | {"no pool": others} if pools and others else pools
 
 
-def _after(old: NodeSet, new: NodeSet) -> str:
-    """An equal count may hide a move, so gains and losses are given apart."""
+def _outcome(result: Result, pool: NodeSet) -> tuple[bool, ...]:
+    """Whether any of its nodes loses a pod, gains one, keeps one, or stays without."""
+    old, new = (result.old_desired or 0) & pool, (result.desired or 0) & pool
+    parts = without(old, new), without(new, old), old & new, without(pool, old | new)
+    return tuple(map(bool, parts))
+
+
+def _counts(result: Result, nodes: NodeSet) -> Row:
+    """Nodes, pods before and pods after. An equal count may hide a move, so moves are given too."""
+    new = (result.desired or 0) & nodes
+    if result.old_desired is None:
+        return nodes.bit_count(), "-", new.bit_count()
+    old = result.old_desired & nodes
     moves = ("+", without(new, old)), ("-", without(old, new))
-    change = ", ".join(f"{sign}{nodes.bit_count()}" for sign, nodes in moves if nodes)
-    return f"**{new.bit_count()}** ({change})" if change else str(new.bit_count())
+    change = ", ".join(f"{sign}{moved.bit_count()}" for sign, moved in moves if moved)
+    after = f"**{new.bit_count()}** ({change})" if change else new.bit_count()
+    return nodes.bit_count(), old.bit_count(), after
 
 
 def _pods(result: Result) -> str:
@@ -164,20 +159,20 @@ def _pods(result: Result) -> str:
 
 def _cluster(result: Result) -> str:
     """With its verdict, unless that is a plain admission."""
-    name = code(_name(result.cluster or ""))
-    return name + {"deny": " **denied**", "warn": " warned", "admit": ""}[result.verdict]
+    verdict = {"deny": " **denied**", "warn": " warned", "admit": ""}[result.verdict]
+    return _name(result.cluster or "") + verdict
 
 
 def _name(name: object) -> str:
-    return shortened(printable(str(name)), _LONGEST_NAME)
+    return code(shortened(printable(str(name)), _LONGEST_NAME))
 
 
 def _is_quiet(results: Sequence[Result]) -> bool:
     return all(
-        it.desired is not None
-        and it.desired == it.old_desired
-        and not (it.findings or it.deleted or it.pool_changes)
-        for it in results
+        result.desired is not None
+        and result.desired == result.old_desired
+        and not (result.findings or result.deleted or result.pool_changes)
+        for result in results
     )
 
 
@@ -187,22 +182,22 @@ def _urgency(results: Sequence[Result]) -> tuple[int, bool]:
 
 def _finding_lines(results: Sequence[Result], names_clusters: bool) -> Iterator[str]:
     found = shared_findings(results, names_clusters=names_clusters)
-    for shared in sorted(found, key=lambda each: SEVEREST_FIRST.index(each.finding.action)):
+    for shared in sorted(found, key=lambda shared: SEVEREST_FIRST.index(shared.finding.action)):
         finding, (first, *rest) = shared.finding, shared.lines()
         place = safe_line(f"{finding.location}: ") if finding.location else ""
         yield f"{place}{SEVERITIES[finding.action]}: {first}"
         yield from rest if finding.action != "none" else ()
 
 
-def _not_checked(checked: Checked) -> list[str]:
-    block = _block([safe_line(str(error)) for error in checked.errors])
+def _not_checked(report: Report) -> list[str]:
+    block = _block([safe_line(str(error)) for error in report.errors])
     return ["### Not checked", *block] if block else []
 
 
-def _notes(checked: Checked) -> list[str]:
-    notes = [*(safe_line(str(note)) for note in checked.notes), *run_notes(checked.results)]
-    block = _block([*policy_message(checked.results), *notes])
-    return ["### Notes", _LEGEND, *block] if block or checked.results else []
+def _notes(report: Report) -> list[str]:
+    notes = [safe_line(str(note)) for note in report.notes]
+    block = _block([*policy_message(report.results), *notes, *caveats_of(report)])
+    return ["### Notes", _LEGEND, *block] if block or report.results else []
 
 
 def _block(lines: Sequence[str], *, whole_only: bool = False) -> list[str]:

@@ -1,7 +1,6 @@
 """Results for a terminal or a CI log."""
 
 from webhook.report.text.audit import render_audit
-from webhook.report.text.audits import render_audits
 from webhook.report.text.check import render_check
 from webhook.report.text.explain import render_explain
 from webhook.report.text.list_checks import render_list_checks
@@ -10,11 +9,10 @@ from webhook.results.needs import Needs
 
 __all__ = [
     "render_audit",
-    "render_audits",
     "render_check",
     "render_explain",
     "render_list_checks",
     "render_what_if",
 ]
 
-NEEDS = Needs(fix=("deny", "warn", "audit"), blocked_nodes=True)
+NEEDS = Needs(fix=("deny", "warn", "audit"), blocked_nodes=True, old_nodes=True)

@@ -1,187 +1,181 @@
-"""`audit` as text."""
+"""`audit` as text. It is one report: `--verbose` lifts its limits, and adds the tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from click import style
 
-from webhook.common.text import counted, printable, shortened, some_of
-from webhook.report import overhead, required
+from webhook.common.text import counted, printable, some_of
+from webhook.placement.causes import nodes_of
+from webhook.report import required
+from webhook.report.caveats import caveat_texts, lacks_pods
+from webhook.report.clusters import said_once
 from webhook.report.evidence import evidence_line
 from webhook.report.findings import detail_line, policy_message, safe_line
-from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
+from webhook.report.matrix import limits, matrix_of, state_words, summary
+from webhook.report.node_names import with_nodes
 from webhook.report.pools import pool_summaries
-from webhook.report.text.audit_brief import NOTE, pod_notes, unrequired_gaps, violations
-from webhook.report.text.check import result_lines
-from webhook.results.audit import Audit, Audited, RuleCount
-from webhook.results.coverage import FAULTS, NodeState
-from webhook.results.required import RequiredSet
+from webhook.report.text.tables import cluster_table, matrix_table, overhead_table
+from webhook.report.text.violations import violations
+from webhook.results.audit import Audit
+from webhook.results.coverage import Gap, NodeState
+from webhook.results.report import Report
 
-_MARKS: dict[NodeState, tuple[str, str]] = {
-    "covered": ("+", "green"),
-    "missed": ("X", "red"),
-    "blocked": ("!", "yellow"),
-    "unwanted": ("?", "magenta"),
-    "not-ready": ("v", "red"),
-    "waiting": ("~", "blue"),
-    "not-expected": (".", "bright_black"),
-}
+T = TypeVar("T")
+
+_NOTE = style("note: ", fg="cyan", bold=True)
+_HINT = "--verbose gives every finding, note and fix, the nodes that rules count, and the matrix"
 _OUTCOMES = {"met": "green", "unmet": "red", "unchecked": "yellow"}
-_OF_NODES = ("waiting", "stuck-taint")
 _ACTIONS = {"deny": "denied", "warn": "warned", "audit": "recorded", "none": "exempt"}
+
+# The limits of the short report.
+_MOST_NAMES = 4
+_MOST_GAPS = 8
 _MOST_POOL_GAPS = 3
-_FULLEST_POOLS = 3
-_LONGEST_NAME = 72
-_LONGEST_HEADING = 60
+# It has the notes that pods are lost or down, and that a verdict has changed or soon will.
+_URGENT_NOTES = (
+    "stranded",
+    "stuck-taint",
+    "failed-create",
+    "pods-missing",
+    "pods-pending",
+    "pods-not-ready",
+    "rollout-stuck",
+    "exemption-expired",
+    "exemption-expiring",
+)
+# It leaves out the caveats that bear only on observations.
+_OF_OBSERVATIONS = ("no-pods", "no-status", "no-node-age")
 
 
-def render_audit(audit: Audit, *, verbose: bool = False) -> str:
-    sections = _in_full(audit) if verbose else _in_brief(audit)
+def render_audit(report: Report, *, verbose: bool = False) -> str:
+    """What breaks a rule comes first, and the tally last, where it stays on the screen."""
+    several = report.has_several_clusters
+    clusters = {audit.cluster: _Cluster(audit, verbose) for audit in report.audits}
+    sections = violations(report, verbose=verbose)
+    for name, cluster in clusters.items() if verbose or not several else ():
+        sections += [[style(printable(f"== cluster {name} =="), bold=True)]] if several else []
+        sections += map(list, cluster.sections())
+    notes = said_once({name: cluster.notes() for name, cluster in clusters.items()})
+    last = [] if verbose or not clusters else [style(_HINT, dim=True)]
+    for name, cluster in clusters.items():
+        last += [printable(f"{name}: " if several else "") + line for line in cluster.tally()]
+    sections += [notes, policy_message(report.results), last]
+    sections += [cluster_table(report, if_missing="not there")] if several else []
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _in_brief(audit: Audit) -> list[list[str]]:
-    """What breaks a rule comes first, and DaemonSets that share a cause are told together."""
-    not_shown = [
-        it for it in audit.rule_counts if it.daemon_sets["audit"] or it.daemon_sets["none"]
-    ]
-    told = {
-        it.rule.name for it in audit.rule_counts if it.daemon_sets["deny"] or it.daemon_sets["warn"]
+class _Cluster:
+    """What there is to say of one cluster, beside its findings."""
+
+    def __init__(self, audit: Audit, verbose: bool) -> None:
+        self._audit = audit
+        self._verbose = verbose
+
+    def sections(self) -> Iterator[Iterator[str]]:
+        yield from (self._gaps(), self._pools(), self._observations(), self._required_sets())
+        if self._verbose:
+            yield overhead_table(self._audit.overhead)
+            yield matrix_table(matrix_of(self._audit))
+
+    def notes(self) -> Iterator[str]:
+        audit = self._audit
+        for note in audit.policy_observations:
+            if self._verbose or note.is_warning or note.code in _URGENT_NOTES:
+                place = style(printable(f"{note.location}: "), bold=True)
+                yield place + _NOTE + safe_line(note.message)
+        caveats = limits(audit) if self._verbose else _caveats_of_verdicts(audit)
+        yield from (style(f"note: {caveat}", dim=True) for caveat in caveats)
+
+    def tally(self) -> Iterator[str]:
+        yield style(evidence_line(self._audit.evidence), dim=True)
+        for rule, findings, by_action in self._audit.rule_counts:
+            # A rule that is being tried out shows nowhere else in the short report.
+            if by_action["audit"] or (findings and self._verbose):
+                parts = [f"{count} {_ACTIONS[word]}" for word, count in by_action.items() if count]
+                total = counted(sum(by_action.values()), "DaemonSet")
+                found = f"{counted(findings, 'finding')} in {total}"
+                yield f"rule {rule.name}: {found} ({', '.join(parts)})"
+        yield summary(self._audit)
+
+    def _gaps(self) -> Iterator[str]:
+        """Those that no rule objects to. The ones that the most DaemonSets share come first."""
+        audit = self._audit
+        alike: dict[tuple[NodeState, str], dict[str, Gap]] = {}
+        for audited in audit.daemon_sets:
+            for gap in audited.coverage.gaps if audited.coverage else ():
+                if not gap.required:
+                    by_name = alike.setdefault((gap.state, gap.cause.message), {})
+                    by_name[str(audited.daemon_set)] = gap
+        if not (alike and audit.fleet):
+            return
+        broken = "none of the rules that --rule names" if audit.evidence.only_rules else "no rule"
+        yield _NOTE + f"these gaps break {broken}"
+        commonest = sorted(alike.items(), key=lambda gap: -len(gap[1]))
+        shown, more = self._first(commonest, _MOST_GAPS)
+        for (state, message), by_name in shown:
+            first, *others = by_name.values()
+            nodes = nodes_of(gap.cause for gap in by_name.values())
+            is_same = all(gap.cause.nodes == first.cause.nodes for gap in others)
+            count = first.size if is_same else f"up to {nodes.bit_count()}"
+            text = safe_line(f"{count} {state_words(state)}: {message}")
+            yield f"  {with_nodes(text, audit.fleet, nodes)}"
+            yield f"    {self._names(list(by_name))}"
+        yield from more
+
+    def _pools(self) -> Iterator[str]:
+        for headline, gaps in pool_summaries(self._audit, in_full=self._verbose):
+            if gaps or self._verbose:
+                yield _NOTE + headline
+                shown, more = self._first(gaps, _MOST_POOL_GAPS)
+                for cause, names in shown:
+                    yield from (f"  {cause}", f"    {names}")
+                yield from more
+
+    def _observations(self) -> Iterator[str]:
+        """One node may concern most DaemonSets, so those that fare alike are told together."""
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for audited in self._audit.daemon_sets:
+            for note in audited.observations:
+                if self._verbose or note.code in _URGENT_NOTES:
+                    details = note.details if self._verbose else note.details[:1]
+                    lines = [detail_line(detail, self._audit.fleet) for detail in details]
+                    alike.setdefault((note.message, *lines), []).append(str(audited.daemon_set))
+        for (message, *lines), names in alike.items():
+            subject = ("each of " if len(names) > 1 else "") + self._names(names)
+            yield f"{_NOTE}{subject} {safe_line(message)}"
+            yield from (f"  {line}" for line in lines)
+
+    def _required_sets(self) -> Iterator[str]:
+        if not (self._verbose and (fleet := self._audit.fleet)):
+            return
+        for node_set in self._audit.required_sets:
+            rule = f"rule {node_set.rule.name}"
+            if readiness := node_set.readiness:
+                outcome = style(readiness.outcome, fg=_OUTCOMES[readiness.outcome])
+                yield f"{rule} is {outcome}: {required.statement(node_set)}"
+            else:
+                yield f"{rule} {required.size(node_set, fleet)}"
+            yield from (f"  {line}" for line in required.left_out(node_set, fleet))
+
+    def _first(self, causes: Sequence[T], most: int) -> tuple[Sequence[T], list[str]]:
+        """Those to show, and a line for the rest."""
+        if self._verbose or len(causes) <= most:
+            return causes, []
+        return causes[:most], [f"  and {counted(len(causes) - most, 'more cause')}"]
+
+    def _names(self, names: Sequence[str]) -> str:
+        return printable(some_of(names, limit=len(names) if self._verbose else _MOST_NAMES))
+
+
+def _caveats_of_verdicts(audit: Audit) -> list[str]:
+    """What a rule would have looked at. The pods are left out: no verdict waits for them, and a
+    finding that they could change says so itself."""
+    by_name = {
+        str(audited.daemon_set): [
+            note for note in audited.result.not_evaluated if not lacks_pods(note)
+        ]
+        for audited in audit.daemon_sets
     }
-    running = [it for it in audit.required_sets if it.readiness and it.rule.name not in told]
-    hint = style(
-        "--verbose gives every finding, note and fix, the nodes that rules count, and the matrix",
-        dim=True,
-    )
-    return [
-        *violations(audit),
-        list(_required_lines(audit, running)),
-        list(unrequired_gaps(audit)),
-        list(_pool_lines(audit, in_full=False)),
-        list(pod_notes(audit)),
-        list(_overhead_lines(audit, _FULLEST_POOLS)),
-        _policy_lines(audit) + _limit_lines(audit),
-        policy_message(each.result for each in audit.daemon_sets),
-        [hint, _evidence_line(audit), *_rule_lines(not_shown), summary(audit)],
-    ]
-
-
-def _in_full(audit: Audit) -> list[list[str]]:
-    """The details come first, so that the matrix and the tally are what stays on the screen."""
-    matrix = matrix_of(audit)
-    return [
-        *(list(_daemon_set_lines(each)) for each in worst_first(audit)),
-        list(_waiting_lines(audit)),
-        list(_pool_lines(audit, in_full=True)),
-        list(_required_lines(audit, audit.required_sets)),
-        _policy_lines(audit),
-        [*_limit_lines(audit), _evidence_line(audit)],
-        list(_overhead_lines(audit, overhead.MOST_POOLS)),
-        list(_matrix_lines(matrix)) if matrix.rows else [],
-        policy_message(each.result for each in audit.daemon_sets),
-        [*_rule_lines(audit.rule_counts), summary(audit)],
-    ]
-
-
-def _pool_lines(audit: Audit, *, in_full: bool) -> Iterator[str]:
-    for headline, gaps in pool_summaries(audit, in_full=in_full):
-        yield NOTE + headline
-        shown = gaps if in_full else gaps[:_MOST_POOL_GAPS]
-        for cause, names in shown:
-            yield from (f"  {cause}", f"    {names}")
-        if hidden := len(gaps) - len(shown):
-            yield f"  and {counted(hidden, 'more cause')}"
-
-
-def _evidence_line(audit: Audit) -> str:
-    return style(evidence_line(audit.evidence), dim=True)
-
-
-def _required_lines(audit: Audit, required_sets: Iterable[RequiredSet]) -> Iterator[str]:
-    """A node that leaves a set takes its gap with it, so what is left out is always told."""
-    if not (fleet := audit.fleet):
-        return
-    for each in required_sets:
-        rule = printable(f"rule {each.rule.name}")
-        if each.readiness:
-            outcome = style(each.readiness.outcome, fg=_OUTCOMES[each.readiness.outcome])
-            yield f"{rule} is {outcome}: {required.statement(each)}"
-        else:
-            yield f"{rule} {required.size(each, fleet)}"
-        yield from (f"  {line}" for line in required.left_out(each, fleet))
-
-
-def _policy_lines(audit: Audit) -> list[str]:
-    return [
-        style(printable(f"{each.location}: "), bold=True) + NOTE + safe_line(each.message)
-        for each in audit.policy_observations
-    ]
-
-
-def _limit_lines(audit: Audit) -> list[str]:
-    return [style(f"note: {line}", dim=True) for line in limits(audit)]
-
-
-def _daemon_set_lines(audited: Audited) -> Iterator[str]:
-    yield from result_lines(audited.result)
-    for note in audited.observations:
-        code, message, details = note.code, note.message, note.details
-        if code not in _OF_NODES:
-            yield NOTE + safe_line(f"{audited.daemon_set} {message}")
-            yield from (f"  {detail_line(each, audited.result.fleet)}" for each in details)
-
-
-def _rule_lines(rule_counts: Iterable[RuleCount]) -> Iterator[str]:
-    for rule, findings, by_action in rule_counts:
-        if findings:
-            parts = [f"{count} {_ACTIONS[action]}" for action, count in by_action.items() if count]
-            total = counted(sum(by_action.values()), "DaemonSet")
-            found = f"{counted(findings, 'finding')} in {total}"
-            yield f"rule {rule.name}: {found} ({', '.join(parts)})"
-
-
-def _waiting_lines(audit: Audit) -> Iterator[str]:
-    """One draining node concerns most DaemonSets, so those that wait alike are told together."""
-    alike: dict[tuple[str, ...], list[str]] = {}
-    for audited in audit.daemon_sets:
-        for observation in audited.observations:
-            if observation.code in _OF_NODES:
-                lines = [detail_line(each, audit.fleet) for each in observation.details]
-                alike.setdefault((observation.message, *lines), []).append(str(audited.daemon_set))
-    for (message, *details), names in alike.items():
-        subject = f"each of {some_of(names)}" if names[1:] else names[0]
-        yield NOTE + safe_line(f"{subject} {message}")
-        yield from (f"  {line}" for line in details)
-
-
-def _overhead_lines(audit: Audit, most: int) -> Iterator[str]:
-    if not audit.overhead:
-        return
-    rows = [list(overhead.HEADINGS), *overhead.overhead_rows(audit.overhead)[:most]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield f"{overhead.TITLE}:"
-    for row in rows:
-        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
-    if hidden := len(audit.overhead[most:]):
-        yield f"  and {hidden} more: see `-o json`"
-
-
-def _matrix_lines(matrix: Matrix) -> Iterator[str]:
-    """Headings form a staircase, so that a column is one character wide and keeps its name."""
-    names = [
-        shortened(printable(str(row.audited.daemon_set)), _LONGEST_NAME) for row in matrix.rows
-    ]
-    width = max(map(len, names)) + 2
-    for column, group in enumerate(matrix.groups):
-        heading = shortened(printable(str(group)), _LONGEST_HEADING)
-        yield f"{' ' * width}{style('| ' * column, dim=True)}{heading} ({group.nodes.bit_count()})"
-    for name, row in zip(names, matrix.rows, strict=True):
-        marks = " ".join(_mark(cell.state) for cell in row.cells)
-        yield f"{name:<{width}}{marks}  {row.share}"
-    yield " " * width + "  ".join(f"{_mark(each)} {state_words(each)}" for each in matrix.states)
-    if matrix.is_coarse:
-        yield " " * width + "where a group's nodes differ, any gap among them is shown"
-
-
-def _mark(state: NodeState) -> str:
-    mark, colour = _MARKS[state]
-    return style(mark, fg=colour, bold=state in FAULTS)
+    of_run = [note for note in audit.not_evaluated if note.code not in _OF_OBSERVATIONS]
+    return caveat_texts(by_name, *of_run)

@@ -1,4 +1,4 @@
-"""`check` as text. Findings start as a compiler's do: `file:line: error:`."""
+"""`check` as text."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,54 +6,34 @@ from collections.abc import Iterator, Sequence
 from click import style
 
 from webhook.common.text import counted, printable
-from webhook.report.caveats import run_notes
-from webhook.report.clusters import by_daemon_set, shared_findings
+from webhook.placement.bitsets import without
 from webhook.report.findings import policy_message
-from webhook.report.fixes import fix_lines
-from webhook.report.text.cluster_table import cluster_table
-from webhook.report.verdicts import SEVERITIES, VERDICT_WORDS
-from webhook.results.verdict import Checked, Result, RuleFinding
+from webhook.report.node_names import some_nodes
+from webhook.report.notes import caveats_of
+from webhook.report.text.tables import cluster_table
+from webhook.report.text.violations import COLOURS, result_lines
+from webhook.report.verdicts import VERDICT_WORDS
+from webhook.results.report import Report, by_daemon_set
+from webhook.results.verdict import Result
 
-_COLOURS = {"deny": "red", "warn": "yellow", "audit": "cyan", "none": "cyan", "admit": "green"}
 
-
-def render_check(checked: Checked) -> str:
-    results, lines = checked.results, list[str]()
-    if len(checked.clusters) > 1:
-        return _of_several_clusters(checked)
-    for result in results:
-        found = list(result_lines(result))
+def render_check(report: Report) -> str:
+    """With several clusters, a table takes the place of each DaemonSet's last line."""
+    several, lines = report.has_several_clusters, list[str]()
+    for results in by_daemon_set(report.results):
+        found = list(result_lines(*results, names_clusters=several))
+        verdict = [] if several else ["; ".join(_summary(results[0]))]
         if found and lines and lines[-1]:
             lines.append("")
-        lines += [*found, _verdict_line(result), *([""] if found else [])]
-    lines += [*_caveat_lines(results), *policy_message(results)]
-    lines += [_tally(results)] if results[1:] else []
+        lines += [*found, *verdict, *([""] if found else [])]
+    lines += [style(f"note: {caveat}", dim=True) for caveat in caveats_of(report)]
+    lines += policy_message(report.results)
+    if several:
+        lines += [""] if lines and lines[-1] else []
+        lines += cluster_table(report, if_missing="unchecked")
+    elif len(report.results) > 1:
+        lines.append(_tally(report.results))
     return "\n".join(lines).rstrip("\n")
-
-
-def _of_several_clusters(checked: Checked) -> str:
-    results = checked.results
-    sections = [
-        *(list(result_lines(*each, names_clusters=True)) for each in by_daemon_set(results)),
-        [*_caveat_lines(results), *policy_message(results)],
-        cluster_table(checked, if_missing="unchecked"),
-    ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
-
-
-def result_lines(*results: Result, names_clusters: bool = False) -> Iterator[str]:
-    """Of one DaemonSet, in one cluster or several. Denials come last, and then the fix."""
-    found = shared_findings(results, names_clusters=names_clusters)
-    for shared in sorted(found, key=lambda each: each.finding.action == "deny"):
-        first, *rest = shared.lines()
-        yield opening(shared.finding) + first
-        if shared.finding.action != "none":
-            yield from rest
-    yield from (style(it, fg="green") for it in fix_lines(results[0].fix, results[0].no_fix))
-
-
-def _caveat_lines(results: Sequence[Result]) -> list[str]:
-    return [style(f"note: {note}", dim=True) for note in run_notes(results)]
 
 
 def _tally(results: Sequence[Result]) -> str:
@@ -62,20 +42,16 @@ def _tally(results: Sequence[Result]) -> str:
     return f"{counted(len(results), 'DaemonSet')}: {', '.join(parts)}"
 
 
-def opening(finding: RuleFinding) -> str:
-    word, colour = SEVERITIES[finding.action], _COLOURS[finding.action]
-    place = style(printable(f"{finding.location}: "), bold=True) if finding.location else ""
-    return place + style(f"{word}: ", fg=colour, bold=True)
-
-
-def _verdict_line(result: Result) -> str:
-    words, colour = VERDICT_WORDS[result.verdict], _COLOURS[result.verdict]
-    words = f"removal {words}" if result.deleted else words
-    line = f"{printable(str(result.daemon_set))}: {style(words, fg=colour, bold=True)}"
-    if result.deleted or result.desired is None or result.fleet is None:
-        return line
+def _summary(result: Result) -> Iterator[str]:
+    words = ("removal " if result.deleted else "") + VERDICT_WORDS[result.verdict]
+    verdict = style(words, fg=COLOURS[result.verdict], bold=True)
+    yield f"{printable(str(result.daemon_set))}: {verdict}"
+    if result.deleted or result.desired is None or not result.fleet:
+        return
     served, blocked = result.desired.bit_count(), 0
     if result.coverage:
         served, blocked = result.coverage.unblocked_count, result.coverage.blockage.count
-    line += f"; {served} of {counted(len(result.fleet), 'node')} would get a pod"
-    return f"{line} that can run, and {blocked} would be blocked" if blocked else line
+    share = f"{served} of {counted(len(result.fleet), 'node')} would get a pod"
+    yield f"{share} that can run, and {blocked} would be blocked" if blocked else share
+    if result.old_desired is not None and (gained := without(result.desired, result.old_desired)):
+        yield f"it gains {counted(gained.bit_count(), 'node')}: {some_nodes(result.fleet, gained)}"

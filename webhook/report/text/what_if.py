@@ -10,7 +10,7 @@ from webhook.placement.fleet import Fleet
 from webhook.report.caveats import caveat_texts
 from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.pools import pool_lines, tally
-from webhook.report.text.check import result_lines
+from webhook.report.text.violations import result_lines
 from webhook.results.placement import STRANDED_NOTE, Effect, WhatIf
 
 

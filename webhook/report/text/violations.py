@@ -1,0 +1,110 @@
+"""Findings for a terminal. They start as a compiler's do: `file:line: error:`."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from click import style
+
+from webhook.common.text import counted, printable
+from webhook.report.clusters import shared_findings
+from webhook.report.findings import citation, detail_lines, safe_line
+from webhook.report.fixes import fix_lines
+from webhook.report.verdicts import SEVERITIES, worst_verdict
+from webhook.results.report import Report, by_daemon_set
+from webhook.results.verdict import WORST_FIRST, Result, RuleFinding
+
+COLOURS = {"deny": "red", "warn": "yellow", "audit": "cyan", "none": "cyan", "admit": "green"}
+
+_MOST_DETAILS = 5
+
+# A finding of one rule and one cause, in each DaemonSet that has it.
+_Alike = Sequence[tuple[Result, RuleFinding]]
+
+
+def result_lines(*results: Result, names_clusters: bool = False) -> Iterator[str]:
+    """Of one DaemonSet, in one cluster or several. Denials come last, and then the fix."""
+    found = shared_findings(results, names_clusters=names_clusters)
+    for shared in sorted(found, key=lambda shared: shared.finding.action == "deny"):
+        first, *rest = shared.lines()
+        yield _opening(shared.finding) + first
+        if shared.finding.action != "none":
+            yield from rest
+    yield from _fix_lines(results[0])
+
+
+def violations(report: Report, *, verbose: bool) -> list[list[str]]:
+    """An audit's findings, denials first. Unless `verbose`, it leaves out those that neither deny
+    nor warn, and DaemonSets that share a cause are told together."""
+    results, several = report.results, report.has_several_clusters
+    blocks: list[tuple[str, list[str]]] = []
+    if not verbose:
+        alike = [] if several else _alike(results)
+        blocks += [(found[0][1].action, list(_alike_lines(found))) for found in alike]
+        told = {id(finding) for found in alike for _, finding in found}
+        results = [_without_told(result, told) for result in results]
+    for group in by_daemon_set(results):
+        if any(result.findings for result in group):
+            lines = list(result_lines(*group, names_clusters=several))
+            blocks.append((worst_verdict(group), lines))
+    return [lines for verdict in WORST_FIRST for word, lines in blocks if word == verdict]
+
+
+def _without_told(result: Result, told: set[int]) -> Result:
+    loud = [finding for finding in result.findings if finding.action in ("deny", "warn")]
+    left = [finding for finding in loud if id(finding) not in told]
+    if result.verdict == "deny" and all(finding.action == "warn" for finding in left):
+        # The fix is for the denials.
+        return result._replace(findings=left, verdict="warn", fix=None, no_fix=())
+    return result._replace(findings=left)
+
+
+def _alike(results: Sequence[Result]) -> list[_Alike]:
+    by_cause: dict[Hashable, list[tuple[Result, RuleFinding]]] = {}
+    for result in results:
+        for finding in (*result.with_action("deny"), *result.with_action("warn")):
+            cause = finding.details[0].text if finding.details else None
+            key = finding.action, citation(finding), finding.code, cause
+            by_cause.setdefault(key, []).append((result, finding))
+    return [found for found in by_cause.values() if len(found) > 1]
+
+
+def _alike_lines(found: _Alike) -> Iterator[str]:
+    _, first = found[0]
+    names = [str(result.daemon_set) for result, _ in found]
+    said = {finding.headline.removeprefix(str(result.daemon_set)) for result, finding in found}
+    if len(said) == 1:
+        subject = f"each of {len(found)} DaemonSets"
+        yield _opening(first) + safe_line(f"{subject}{said.pop()} {citation(first)}")
+        yield printable(f"  {', '.join(names)}")
+    else:
+        subject = f"{len(found)} DaemonSets break one rule"
+        yield _opening(first) + safe_line(f"{subject} {citation(first)}")
+        yield from (f"  {safe_line(finding.headline)}" for _, finding in found)
+
+    details = [detail_lines(result, finding) for result, finding in found]
+    shared = [line for line in details[0] if all(line in others for others in details)]
+    if not shared and first.details:
+        shared = [f"{printable(names[0])}, for one: {details[0][0]}"]
+    yield from (f"  {line}" for line in shared[:_MOST_DETAILS])
+    if hidden := len(shared[_MOST_DETAILS:]):
+        yield f"  and {counted(hidden, 'more line')}"
+
+    # A result's fix is for all its severest findings, so it may not be this one's alone.
+    fixes = {
+        tuple(_fix_lines(result)) if _is_the_severest(finding, result) else ()
+        for result, finding in found
+    }
+    if len(fixes) == 1:
+        yield from fixes.pop()
+
+
+def _is_the_severest(finding: RuleFinding, result: Result) -> bool:
+    return (result.with_action("deny") or result.with_action("warn")) == [finding]
+
+
+def _fix_lines(result: Result) -> list[str]:
+    return [style(line, fg="green") for line in fix_lines(result.fix, result.no_fix)]
+
+
+def _opening(finding: RuleFinding) -> str:
+    place = style(printable(f"{finding.location}: "), bold=True) if finding.location else ""
+    return place + style(f"{SEVERITIES[finding.action]}: ", fg=COLOURS[finding.action], bold=True)
