@@ -74,7 +74,7 @@ class Cluster(ControlPlane):
         shutil.move(self._images, payload / "images.tar")
         kubernetes = programs.find("kube-apiserver").parent
         (payload / "bin").mkdir()
-        for program in (programs.find("etcd"), *(kubernetes / it for it in FROM_KUBERNETES)):
+        for program in (programs.find("etcd"), *(kubernetes / name for name in FROM_KUBERNETES)):
             shutil.copy(program, payload / "bin")
 
         kubeadm = kubernetes / "kubeadm"

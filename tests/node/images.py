@@ -8,7 +8,7 @@ import sys
 from tests.node import debian
 from tests.support import ROOT
 
-RELEASED_COMMIT = "814704a"
+RELEASED_COMMIT = "35f340a"  # 0.2.0
 CURRENT = "localhost/daemonguard:current"
 RELEASED = "localhost/daemonguard:released"
 PAUSE = "localhost/pause:stand-in"
@@ -33,12 +33,12 @@ def build_all(released_source, folder):
     [version] = re.findall(r"^ARG BASE_IMAGE=python:([\d.]+)", dockerfile, re.MULTILINE)
     base = _base(version)
     build = ("build", "--pull-never", "--isolation=chroot", *_pip_settings(folder))
-    buildah(*build, "--tag", CURRENT, f"--build-arg=BASE_IMAGE={base}", ROOT)
-    # The released source never changes, and its Dockerfile has no argument for the base.
+    on_base = f"--build-arg=BASE_IMAGE={base}"
+    buildah(*build, "--tag", CURRENT, on_base, ROOT)
+    # The released source never changes.
     kept = f"{base}-{RELEASED_COMMIT}"
     if not _exists(kept):
-        replaced = f"--build-context=python:3.13-slim=container-image://{base}"
-        buildah(*build, "--tag", kept, replaced, released_source)
+        buildah(*build, "--tag", kept, on_base, released_source)
     buildah("tag", kept, RELEASED)
     pause = folder / "pause"
     pause.mkdir()
@@ -56,7 +56,8 @@ def _archive(names, folder):
     for name in names:
         buildah("push", "--disable-compression", name, f"dir:{folder}/image")
         manifest = json.loads((folder / "image/manifest.json").read_text())
-        blobs = [it["digest"].split(":")[1] for it in (manifest["config"], *manifest["layers"])]
+        parts = (manifest["config"], *manifest["layers"])
+        blobs = [part["digest"].split(":")[1] for part in parts]
         for blob in blobs:
             (folder / "image" / blob).replace(files / blob)
         entries.append({"RepoTags": [name], "Config": blobs[0], "Layers": blobs[1:]})
@@ -68,7 +69,7 @@ def _archive(names, folder):
         "--remove-files",
         "--file",
         archive,
-        *(it.name for it in files.iterdir()),
+        *(file.name for file in files.iterdir()),
         cwd=files,
     )
     return archive
@@ -97,5 +98,6 @@ def _pip_settings(folder):
     authorities = settings.get("cert", CERTIFICATES)
     settings["cert"] = "/etc/pip.crt"
     file = folder / "pip.conf"
-    file.write_text("[global]\n" + "".join(f"{key} = {it}\n" for key, it in settings.items()))
+    lines = [f"{key} = {value}\n" for key, value in settings.items()]
+    file.write_text("[global]\n" + "".join(lines))
     return f"--volume={file}:/etc/pip.conf:ro", f"--volume={authorities}:/etc/pip.crt:ro"

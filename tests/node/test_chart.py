@@ -19,6 +19,7 @@ from tests.support.installation import (
     CHART,
     DEPLOYMENT,
     HOST,
+    POLICY,
     SECRET,
     as_secret_data,
     ca_bundle,
@@ -33,7 +34,11 @@ from webhook.tls.renewal import Keyring
 pytestmark = pytest.mark.timeout(4 * PATIENCE, func_only=True)
 
 PODS = "/api/v1/namespaces/daemonguard/pods"
-POLICY = "/api/v1/namespaces/daemonguard/configmaps/daemonguard-policy"
+POST_TO_VALIDATE = (
+    "import http.client, ssl;"
+    "c = http.client.HTTPSConnection('127.0.0.1', 8443, context=ssl._create_unverified_context());"
+    "c.request('POST', '/validate', '{}'); print(c.getresponse().status)"
+)
 NOWHERE = "version: 1\nrules: [{name: edited, check: forbidden-nodes, nodes: all}]\n"
 
 
@@ -48,9 +53,13 @@ def install(cluster, chart, image):
     release(cluster, *command, values={"image": image})
 
     def is_rolled_out():
-        found = [it["spec"]["containers"][0]["image"] for it in cluster.api.items(PODS)]
-        ready = cluster.api.get(DEPLOYMENT)["status"].get("readyReplicas")
-        return found == [image, image] and ready == 2
+        deployment = cluster.api.get(DEPLOYMENT)
+        status = deployment["status"]
+        return (
+            status.get("observedGeneration") == deployment["metadata"]["generation"]
+            and status.get("updatedReplicas") == status.get("readyReplicas") == 2
+            and len(cluster.api.items(PODS)) == 2
+        )
 
     cluster.wait_until(is_rolled_out, "two ready replicas")
     cluster.wait_until(lambda: is_answered(cluster), "the API server's call")
@@ -64,7 +73,7 @@ def uninstall(cluster):
 def containers(cluster):
     """The status of each replica's container, by the name of its pod."""
     pods = cluster.api.items(PODS)
-    return {it["metadata"]["name"]: it["status"]["containerStatuses"][0] for it in pods}
+    return {pod["metadata"]["name"]: pod["status"]["containerStatuses"][0] for pod in pods}
 
 
 def restarts(cluster):
@@ -90,6 +99,7 @@ def doctor(cluster):
     print(result.output)
     assert result.exit_code == 0
     assert "the API server called the webhook, and it answered" in result.output
+    assert "verified by a secret path" in result.output
 
 
 def stored_keyring(cluster):
@@ -98,10 +108,10 @@ def stored_keyring(cluster):
 
 def served_certificates(cluster):
     """What a new connection to each replica is shown."""
-    addresses = [it["status"]["podIP"] for it in cluster.api.items(PODS)]
+    addresses = [pod["status"]["podIP"] for pod in cluster.api.items(PODS)]
     shown = (
-        cluster.shell(f"openssl s_client -connect {it}:8443 2>&1 | openssl x509")
-        for it in addresses
+        cluster.shell(f"openssl s_client -connect {address}:8443 2>&1 | openssl x509")
+        for address in addresses
     )
     return {pem.encode() for pem in shown}
 
@@ -163,7 +173,12 @@ class TestANewInstall:
         print(refused.stderr)
         assert refused.returncode == 1
         assert "rule exporter-everywhere" in refused.stderr
-        assert "node-1" in refused.stderr
+        # Names are hidden if the access review is slow, as it can be under emulation.
+        cluster.wait_until(lambda: "node-1" in apply(cluster, exporter).stderr, "the node's name")
+
+    def test_a_caller_without_the_secret_path_gets_no_review(self, cluster):
+        for pod in containers(cluster):
+            assert execute(cluster, pod, f'python -c "{POST_TO_VALIDATE}"').stdout.strip() == "403"
 
     def test_an_aging_certificate_is_renewed_with_no_failed_review(self, cluster):
         authority = stored_keyring(cluster).authority
@@ -204,11 +219,14 @@ class TestANewInstall:
         assert apply(cluster, daemon_set("agent")).returncode == 0
 
 
-def test_an_upgrade_from_the_released_chart_and_image_fails_no_review(cluster, released_source):
+def test_the_changelogs_upgrade_from_the_last_release_fails_no_review(cluster, released_source):
+    """The image goes first, since the released one answers only at /validate."""
+    released_chart = released_source / "manifests/chart"
     try:
-        install(cluster, released_source / "manifests/chart", images.RELEASED)
+        install(cluster, released_chart, images.RELEASED)
         bundle = ca_bundle(cluster)
         with no_failed_review(cluster):
+            install(cluster, released_chart, images.CURRENT)
             install(cluster, CHART, images.CURRENT)
         assert ca_bundle(cluster) == bundle
         assert restarts(cluster) == [0, 0]

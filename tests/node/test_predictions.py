@@ -59,7 +59,7 @@ def pods_of(cluster, name):
 def ready_pod(cluster, name):
     def ready():
         for pod in pods_of(cluster, name):
-            if any(it["ready"] for it in pod["status"].get("containerStatuses", [])):
+            if any(status["ready"] for status in pod["status"].get("containerStatuses", [])):
                 return pod["metadata"]["name"]
         return None
 
@@ -69,7 +69,7 @@ def ready_pod(cluster, name):
 def events(cluster, name, reason):
     """Those of a DaemonSet's pods. They outlast a failed pod, which the controller deletes."""
     found = cluster.api.items(EVENTS, fieldSelector=f"reason={reason},involvedObject.kind=Pod")
-    return [it for it in found if it["involvedObject"]["name"].rpartition("-")[0] == name]
+    return [event for event in found if event["involvedObject"]["name"].rpartition("-")[0] == name]
 
 
 def refusal(cluster, name, reason):
@@ -112,7 +112,9 @@ def test_time_limited_toleration(cluster):
 
         def pods_evicted():
             found = events(cluster, "evicted", "TaintManagerEviction")
-            return {it["involvedObject"]["name"] for it in found if "Marking" in it["message"]}
+            return {
+                event["involvedObject"]["name"] for event in found if "Marking" in event["message"]
+            }
 
         cluster.wait_until(lambda: len(pods_evicted()) >= 2, "a pod and its replacement to go")
         assert ready_pod(cluster, "stays") == staying
@@ -161,7 +163,7 @@ def test_running_with_a_crashing_pod(cluster, tmp_path, flags):
         return result
 
     def is_backing_off():
-        statuses = [it["status"].get("containerStatuses") for it in pods_of(cluster, "crashing")]
+        statuses = [pod["status"].get("containerStatuses") for pod in pods_of(cluster, "crashing")]
         return "CrashLoopBackOff" in str(statuses) and number_ready("crashing") == 0
 
     def number_ready(name):

@@ -70,13 +70,7 @@ def command(cert_dir: Path, hosts: tuple[str, ...], days: int, renew: bool) -> N
 
     now = datetime.now(UTC)
     if renew:
-        _require_authority_key(cert_dir)
-        authority = _read_pair(cert_dir / AUTHORITIES, cert_dir / AUTHORITY_KEY)
-        expired = authority.certificate.not_valid_after_utc < now
-        if expired or now < authority.certificate.not_valid_before_utc:
-            fault = "has expired" if expired else "is not valid yet"
-            cause = f"this authority {fault}; make a new one in an empty folder"
-            raise InputError(cause, Location(str(cert_dir / AUTHORITIES)))
+        authority = _authority_to_renew_with(cert_dir, now)
         if not hosts:
             hosts = tuple(hosts_of(_read_pair(cert_dir / CERTIFICATE, cert_dir / KEY).certificate))
         files = {}
@@ -105,13 +99,20 @@ def _read_pair(certificate: Path, key: Path) -> "Pair":
         raise InputError(cause, Location(str(certificate))) from error
 
 
-def _require_authority_key(cert_dir: Path) -> None:
+def _authority_to_renew_with(cert_dir: Path, now: datetime) -> "Pair":
     if os.path.lexists(cert_dir / CERTIFICATE) and not os.path.lexists(cert_dir / AUTHORITY_KEY):
         raise InputError(
             f"there is no {AUTHORITY_KEY} to renew with; if these are the development certificates "
             "of `serve`, remove them and leave out --renew",
             Location(str(cert_dir)),
         )
+    authority = _read_pair(cert_dir / AUTHORITIES, cert_dir / AUTHORITY_KEY)
+    expired = authority.certificate.not_valid_after_utc < now
+    if expired or now < authority.certificate.not_valid_before_utc:
+        fault = "has expired" if expired else "is not valid yet"
+        cause = f"this authority {fault}; make a new one in an empty folder"
+        raise InputError(cause, Location(str(cert_dir / AUTHORITIES)))
+    return authority
 
 
 def _refuse_to_overwrite(cert_dir: Path) -> None:

@@ -18,7 +18,7 @@ class ManagedCertificates(NamedTuple):
     service: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     policy: tuple[Path, ...]
     cert_dir: Path

@@ -89,7 +89,8 @@ def service_host(namespace: str, service: str) -> str:
 
 
 def bundle_pem(certificates: Iterable[x509.Certificate]) -> bytes:
-    return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in certificates)
+    pem = serialization.Encoding.PEM
+    return b"".join(certificate.public_bytes(pem) for certificate in certificates)
 
 
 def hosts_of(certificate: x509.Certificate) -> list[str]:

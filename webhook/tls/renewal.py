@@ -52,6 +52,11 @@ class Keyring:
     def bundle(self) -> bytes:
         return bundle_pem([self.authority.certificate, *self.retiring])
 
+    @property
+    def issuers_of_leaf(self) -> tuple[x509.Certificate, ...]:
+        trusted = (self.authority.certificate, *self.retiring)
+        return tuple(issuer for issuer in trusted if is_issued_by(self.leaf.certificate, issuer))
+
     def serving_files(self) -> dict[str, bytes]:
         return {
             KEY: self.leaf.key_pem,
@@ -85,14 +90,14 @@ def next_renewal(keyring: Keyring, host: str, now: datetime, *, published: bool)
 
     if now < authority.not_valid_before_utc:
         return _with_authority_valid_now(keyring, host, now)
-    if not _serves(keyring, host, now):
+    if not _has_valid_leaf(keyring, host, now):
         return reissued("replaced a serving certificate that was not valid")
 
     if not is_issued_by(leaf, authority):
         if published and now >= _after_pause(authority, deadline=leaf.not_valid_after_utc):
             return reissued("moved the serving certificate to the new authority")
     elif keyring.retiring:
-        deadline = max(each.not_valid_after_utc for each in keyring.retiring)
+        deadline = max(old.not_valid_after_utc for old in keyring.retiring)
         if now >= _after_pause(leaf, deadline):
             return Renewal(replace(keyring, retiring=()), "dropped the old authority")
     elif _is_aging(authority, now):
@@ -105,21 +110,18 @@ def next_renewal(keyring: Keyring, host: str, now: datetime, *, published: bool)
 
 def _with_authority_valid_now(keyring: Keyring, host: str, now: datetime) -> Renewal:
     """The old leaf's issuer stays trusted for a while, in case it is our clock that is wrong."""
-    trusted = (keyring.authority.certificate, *keyring.retiring)
-    issuers = tuple(each for each in trusted if is_issued_by(keyring.leaf.certificate, each))
-    renewed = Keyring(new_authority(now), keyring.leaf, retiring=issuers)
-    if not _serves(renewed, host, now):
+    renewed = Keyring(new_authority(now), keyring.leaf, retiring=keyring.issuers_of_leaf)
+    if not _has_valid_leaf(renewed, host, now):
         renewed = replace(renewed, leaf=new_leaf(renewed.authority, [host], now))
     return Renewal(renewed, "replaced an authority that was not valid yet")
 
 
-def _serves(keyring: Keyring, host: str, now: datetime) -> bool:
+def _has_valid_leaf(keyring: Keyring, host: str, now: datetime) -> bool:
     leaf = keyring.leaf.certificate
-    trusted = (keyring.authority.certificate, *keyring.retiring)
     return (
         _is_valid(leaf, now)
         and host in hosts_of(leaf)
-        and any(_is_valid(each, now) and is_issued_by(leaf, each) for each in trusted)
+        and any(_is_valid(issuer, now) for issuer in keyring.issuers_of_leaf)
     )
 
 

@@ -23,12 +23,13 @@ def why_untrusted(chain_pem: bytes, bundle_pem: bytes, host: str, now: datetime)
     names = hosts_of(chain[0])
     if not {host, f"*.{host.partition('.')[2]}"} & {name.lower() for name in names}:
         return f"wrong name: it is for {some_of(names) or 'no host'}, not for {host}"
-    for each in path:
-        subject = each.subject.rfc4514_string() or "the certificate"
-        if now > each.not_valid_after_utc:
-            return f"{subject} expired on {each.not_valid_after_utc:%Y-%m-%d %H:%M} UTC"
-        if now < each.not_valid_before_utc:
-            return f"{subject} is not valid until {each.not_valid_before_utc:%Y-%m-%d %H:%M} UTC"
+    for certificate in path:
+        subject = certificate.subject.rfc4514_string() or "the certificate"
+        start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+        if now > end:
+            return f"{subject} expired on {end:%Y-%m-%d %H:%M} UTC"
+        if now < start:
+            return f"{subject} is not valid until {start:%Y-%m-%d %H:%M} UTC"
     return None
 
 
