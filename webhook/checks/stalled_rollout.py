@@ -12,6 +12,7 @@ from webhook.placement.rollout import NOT_READY, UNREACHABLE, Stall
 _SURGE = "surge"
 _UNAVAILABLE = "unavailable-nodes"
 _BLOCKED = "blocked-nodes"
+_BROKEN = "unavailable-pods"
 
 
 class StalledRollout(Check):
@@ -24,6 +25,7 @@ class StalledRollout(Check):
 
     - `unavailable-nodes`: nodes are unreachable or not ready.
     - `blocked-nodes`: the new pod cannot run on some, for a cause that `blocked-nodes` knows.
+    - `unavailable-pods`: old pods are not Ready. This only warns, since the update may cure them.
     - `surge`: under `maxSurge` it cannot start beside the old pod, as when both need one host port,
       or there is no room for both.
 
@@ -46,7 +48,9 @@ class StalledRollout(Check):
     def findings(self, context: Context) -> Iterator[Finding]:
         if not (stall := stall_in(context)):
             return
-        if context.daemon_set.surges and not stall.by_refusal:
+        if stall.unavailable:
+            code = _BROKEN
+        elif context.daemon_set.surges and not stall.by_refusal:
             code = _SURGE
         else:
             only_down = all(each.code in (UNREACHABLE, NOT_READY) for each in stall.causes)
@@ -60,6 +64,7 @@ class StalledRollout(Check):
             details=partial(_details, stall, code),
             remedies=no_fix("the nodes or spec.updateStrategy must change, not the pod spec"),
             path=("spec", "updateStrategy"),
+            advisory=code == _BROKEN,
         )
 
     def caveats(self, context: Context) -> Iterator[Note]:
@@ -73,6 +78,8 @@ def _details(stall: Stall, code: str) -> Iterator[Detail]:
     yield from counts(first_causes(stall.causes, nodes), "stuck" if all_sure else "may be stuck")
     if stall.by_refusal:
         yield Detail("a larger maxUnavailable or maxSurge does not help")
+    elif code == _BROKEN:
+        yield Detail("they are replaced first; if the new pods fail there too, the rollout stops")
     elif code == _UNAVAILABLE:
         advice = f"repair or delete the nodes, or raise maxUnavailable above {stall.stuck}"
         yield Detail(advice, kind="advice")

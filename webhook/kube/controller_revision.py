@@ -11,10 +11,10 @@ from webhook.kube.model import KubeModel, at
 from webhook.kube.raw import Json, field_at
 from webhook.kube.revision import Revision
 
-_HASH_LABEL = "controller-revision-hash"
+HASH_LABEL = "controller-revision-hash"
 # A StatefulSet's revisions have this. One that is orphaned may be adopted by a DaemonSet.
 _STATEFUL_SET_LABEL = "controller.kubernetes.io/hash"
-DAEMON_SET_REVISIONS = f"{_HASH_LABEL},!{_STATEFUL_SET_LABEL}"
+DAEMON_SET_REVISIONS = f"{HASH_LABEL},!{_STATEFUL_SET_LABEL}"
 
 
 class ControllerRevision(KubeModel):
@@ -57,7 +57,7 @@ def by_owner(objects: Mapping[Any, ControllerRevision]) -> dict[str, list[Contro
 
 def _owner(metadata: Json) -> Any:
     """The uid of the DaemonSet, if the revision is labelled and named as its controller does it."""
-    suffix = field_at(metadata, "labels", _HASH_LABEL)
+    suffix = field_at(metadata, "labels", HASH_LABEL)
     if suffix and _STATEFUL_SET_LABEL not in metadata["labels"]:
         for owner in _mappings(metadata.get("ownerReferences")):
             is_controller = owner.get("controller") and owner.get("kind") == "DaemonSet"

@@ -24,7 +24,7 @@ from webhook.kube.objects import (
 )
 from webhook.kube.pod import ADMISSION_FIELDS, NEWER_FIELDS
 from webhook.kube.resource_quota import ResourceQuota
-from webhook.kube.running_pod import READY_FIELD, RunningPod
+from webhook.kube.running_pod import READY_FIELD, TROUBLE_FIELD, RunningPod
 
 # An object's namespace, which may be empty, and its name.
 Key = tuple[str, str]
@@ -90,6 +90,9 @@ ALL = (
             "metadata.creationTimestamp",
             "status.nodeInfo.kubeletVersion",
             "status.declaredFeatures",
+            "status.nodeInfo.kernelVersion",
+            "status.nodeInfo.osImage",
+            "status.nodeInfo.containerRuntimeVersion",
         ),
     ),
     DAEMON_SET := Kind(
@@ -175,7 +178,9 @@ ALL = (
         older_versions=("karpenter.sh/v1beta1",),
         companion=True,
     ),
-    POD := Kind("Pod", "v1", "pods", RunningPod, later_fields=(READY_FIELD, "created")),
+    POD := Kind(
+        "Pod", "v1", "pods", RunningPod, later_fields=(READY_FIELD, "created", TROUBLE_FIELD)
+    ),
 )
 
 # Pods are left out: there are too many, and they change too often, for a webhook to follow.

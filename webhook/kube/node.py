@@ -1,6 +1,7 @@
 """A Node, flattened to the fields that we read. A heartbeat changes none of them."""
 
 import re
+import sys
 from functools import lru_cache
 from typing import Annotated
 
@@ -36,6 +37,9 @@ def _shared(features: tuple[str, ...]) -> tuple[str, ...]:
     return features
 
 
+_SharedText = Annotated[str, AfterValidator(lambda text: sys.intern(text))]
+
+
 class Node(KubeModel):
     name: str = at("metadata", "name")
     created: str = at("metadata", "creationTimestamp", default="")
@@ -46,6 +50,9 @@ class Node(KubeModel):
     kubelet_minor: Annotated[int | None, BeforeValidator(_minor)] = at(
         "status", "nodeInfo", "kubeletVersion", default=None
     )
+    kernel: _SharedText = at("status", "nodeInfo", "kernelVersion", default="")
+    os_image: _SharedText = at("status", "nodeInfo", "osImage", default="")
+    runtime: _SharedText = at("status", "nodeInfo", "containerRuntimeVersion", default="")
     declared_features: Annotated[tuple[str, ...], AfterValidator(_shared)] = at(
         "status", "declaredFeatures", default=()
     )

@@ -16,12 +16,13 @@ from webhook.kube.affinity import NODE_NAME_FIELD, REQUIRED_KEY, PodAffinityTerm
 from webhook.kube.host_ports import HostPort, host_ports
 from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
+from webhook.kube.pod_trouble import Trouble, trouble_in
 from webhook.kube.raw import Json, first_fault
 from webhook.kube.requests import Amounts, pod_requests
 from webhook.kube.resize import ResizeStatus, held_requests
 
-# For `Cluster.captured`: older snapshots lack it.
-READY_FIELD = "ready"
+# For `Cluster.why_missing`: older snapshots lack these.
+READY_FIELD, TROUBLE_FIELD = "ready", "trouble"
 _ENDED = ("Succeeded", "Failed")
 
 _CONTAINER_KEYS = ("resources", "ports", "restartPolicy")
@@ -45,9 +46,10 @@ class RunningPod(NamedTuple):
     requests: Amounts
     host_ports: tuple[HostPort, ...]
     anti_affinity: tuple[PodAffinityTerm, ...]
-    # These two are kept for daemon pods only.
+    # These are kept for daemon pods only.
     ready: bool = False
     created: str = ""
+    trouble: Trouble | None = None
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -68,6 +70,8 @@ class RunningPod(NamedTuple):
         requests, ports, anti_affinity = _footprint(_footprint_json(pod))
         if _is_being_resized(pod) and (held := _resized_requests(pod)) != requests:
             requests = held
+        ready = bool(owner) and _is_ready(pod)
+        is_down = owner and not ready
         return cls(
             sys.intern(pod.namespace),
             pod.name,
@@ -81,8 +85,9 @@ class RunningPod(NamedTuple):
             requests,
             ports,
             anti_affinity,
-            ready=bool(owner) and _is_ready(pod),
+            ready=ready,
             created=pod.created if owner else "",
+            trouble=trouble_in(pod.status, pod.init_statuses, pod.statuses) if is_down else None,
         )
 
 

@@ -16,6 +16,12 @@ VIRTUAL_NODE_SELECTORS = (
     "type=virtual-kubelet",
     "node-role.kubernetes.io/virtual-node",  # OKE
 )
+# The nodes that GKE runs in Autopilot mode have one of these labels.
+AUTOPILOT_LABELS = (
+    ("cloud.google.com/autopilot-managed-node", "true"),
+    ("cloud.google.com/compute-class", "autopilot"),
+    ("cloud.google.com/compute-class", "autopilot-spot"),
+)
 # With the value "true", the node is vCluster's stand-in for a node of the host cluster.
 VCLUSTER_FAKE_NODE_LABEL = "vcluster.loft.sh/fake-node"
 
@@ -90,6 +96,8 @@ CONDITION_TAINTS = (
     "status-taint.cluster-autoscaler.kubernetes.io/*",
 )
 
+# It is followed by NAMESPACE.NAME of the DaemonSet that the node waits for.
+NIDHOGG_PREFIX = "nidhogg.uswitch.com/"
 # A new node has one of these until some agent has started on it.
 STARTUP_TAINTS = (
     "readiness.k8s.io/*",
@@ -100,6 +108,7 @@ STARTUP_TAINTS = (
     "node.gardener.cloud/critical-components-not-ready",
     "*.csi.aws.com/agent-not-ready",
     "*.csi.azure.com/agent-not-ready",
+    f"{NIDHOGG_PREFIX}*",
 )
 
 TEMPORARY_TAINTS = (*JOINING_TAINTS, *LEAVING_TAINTS, *CONDITION_TAINTS, *STARTUP_TAINTS)

@@ -4,19 +4,24 @@ The pods name their nodes. Without them there is only the DaemonSet's status, wh
 names no node, so the answers are bounds.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from webhook.common.memo import lazy
 from webhook.kube import kinds
-from webhook.kube.running_pod import READY_FIELD, RunningPod
+from webhook.kube.controller_revision import HASH_LABEL
+from webhook.kube.running_pod import READY_FIELD, TROUBLE_FIELD, RunningPod
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import Cause
+from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
-from webhook.placement.membership import leaving_nodes
+from webhook.placement.membership import down_nodes, leaving_nodes
+from webhook.placement.notes import Note
+from webhook.placement.shared_traits import where_it_fails
 
 NO_POD, POD_PENDING, POD_NOT_READY = "no-pod", "pod-pending", "pod-not-ready"
+_MOST_COMPARED = 8
 
 
 class Bounds(NamedTuple):
@@ -117,21 +122,67 @@ class DaemonPods:
     @lazy
     def why_not_ready(self) -> list[Cause]:
         """For the nodes that are known to have a pod that is not Ready, or to be owed one."""
-        unready = without(self._desired | self.present, self.ready.nodes)
-        if not self.shows_ready:
-            unready &= self._desired
         if not self.were_read:
+            unready = without(self._desired, self.ready.nodes)
             return [Cause(POD_NOT_READY, "by its status, none of its pods is Ready", unready)]
-        started = self.started
         terminating = self._nodes_of(pod for pod in self.all if pod.terminating)
         ended = self._nodes_of(pod for pod in self.all if pod.finished)
+        started = self.started if self.shows_ready else self.started & self._desired
         return [
-            Cause(POD_NOT_READY, "the pod is not Ready", started & unready),
+            *self.troubles,
+            Cause(POD_NOT_READY, "the pod is not Ready", without(started, self.ready.nodes)),
             Cause(POD_PENDING, "the pod is Pending", self.pending),
-            Cause("pod-terminating", "the pod is being deleted", without(terminating, started)),
+            Cause(
+                "pod-terminating", "the pod is being deleted", without(terminating, self.started)
+            ),
             Cause(POD_NOT_READY, "the pod has ended", without(ended, self.present)),
             Cause(NO_POD, "the controller has made no pod", without(self._desired, self.present)),
         ]
+
+    @lazy
+    def troubles(self) -> list[Cause]:
+        """The nodes by what their kubelets say of a pod that is not Ready, the commonest first."""
+        groups = defaultdict(list)
+        for pod in self.all:
+            if pod.trouble and not pod.terminating:
+                code = POD_PENDING if pod.phase == "Pending" else POD_NOT_READY
+                groups[code, pod.trouble, pod.finished].append(pod)
+        # An unreachable node's last word is out of date.
+        silent, _ = down_nodes(self._fleet)
+        causes = []
+        for (code, trouble, has_ended), pods in groups.items():
+            nodes = without(self._nodes_of(pods), silent | (self.present if has_ended else 0))
+            causes += [Cause(code, str(trouble), nodes)] if nodes else []
+        causes.sort(key=lambda cause: -cause.nodes.bit_count())
+        compared = self._with_shared_traits(causes[:_MOST_COMPARED], nodes_of(causes), silent)
+        return [*compared, *causes[_MOST_COMPARED:]]
+
+    def _with_shared_traits(
+        self, causes: Sequence[Cause], failing: NodeSet, silent: NodeSet
+    ) -> Iterator[Cause]:
+        def where(nodes: NodeSet) -> str:
+            others = without(self.present, nodes | silent)
+            return where_it_fails(self._fleet, nodes, others, self._by_revision)
+
+        # A container that keeps crashing goes from state to state, so one fault has several groups.
+        of_all = where(failing) if causes[1:] else ""
+        for cause in causes:
+            shared = where(cause.nodes) or (of_all and f"it fails {of_all}")
+            yield cause._replace(message=f"{cause.message}; {shared}") if shared else cause
+
+    @lazy
+    def _by_revision(self) -> dict[str, NodeSet]:
+        groups = defaultdict(list)
+        for pod in self.active:
+            groups[pod.labels.get(HASH_LABEL, "")].append(pod)
+        return {name: self._nodes_of(pods) for name, pods in groups.items() if name}
+
+    @property
+    def caveats(self) -> Iterator[Note]:
+        is_old = self.were_read and not self._cluster.knows(kinds.POD, TROUBLE_FIELD)
+        if is_old and (self.pending or without(self.present, self.ready.nodes)):
+            why = "the snapshot lacks the kubelet's reasons, so take it again"
+            yield Note("no-reasons", f"not evaluated: why pods are not Ready; {why}")
 
     @lazy
     def stranded(self) -> Bounds:

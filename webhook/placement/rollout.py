@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from webhook.common.globs import Globs
-from webhook.kube import kinds, well_known
+from webhook.kube import well_known
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import Cause, nodes_of
+from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.daemon_pods import Bounds, daemon_pods
 from webhook.placement.fleet import Fleet
@@ -37,6 +37,8 @@ class Stall(NamedTuple):
     stuck: int
     # The budget is not used up, but the controller stops at a pod that it cannot create.
     by_refusal: bool = False
+    # It stalls only if the new version fails too where so many old pods are unavailable.
+    unavailable: int = 0
 
 
 class _OldPods(NamedTuple):
@@ -66,7 +68,8 @@ def stall_of(old: Placement, new: Placement, predicted: Forecast) -> Stall | Non
     contested += [(each, each.nodes.bit_count()) for each in causes if each.unconfirmed]
     judge = _with_surge if new.daemon_set.surges else _without_surge
     stall = judge(old, new, staying, blocked, contested)
-    return stall or _by_refusal(old, new, staying, blocked, contested)
+    stall = stall or _by_refusal(old, new, staying, blocked, contested)
+    return stall or _behind_unavailable_pods(old, new, staying, blocked, contested)
 
 
 def kept_by_surge(old: Placement, new: Placement) -> list[Cause]:
@@ -187,9 +190,38 @@ def _by_refusal(
     return Stall(certainty, budget, causes, nodes_of(causes).bit_count(), by_refusal=True)
 
 
+def _behind_unavailable_pods(
+    old: Placement,
+    new: Placement,
+    staying: NodeSet,
+    blocked: list[Cause],
+    contested: list[tuple[Cause, int]],
+) -> Stall | None:
+    """The controller replaces these pods first. Under maxSurge they use up none of the budget."""
+    pods, status = daemon_pods(old), old.daemon_set.status
+    short = status.current_number_scheduled - status.number_ready if status else 0
+    if new.daemon_set.surges or not (pods.shows_ready or short > 0):
+        return None
+    unreachable, not_ready = down_nodes(old.fleet)
+    starting = old.fleet.with_taint_among(_STARTING)
+    among = without(staying & old.desired, unreachable | not_ready | starting | nodes_of(blocked))
+    if pods.shows_ready:
+        nodes = without((pods.started | nodes_of(pods.troubles)) & among, pods.ready.nodes)
+        count = nodes.bit_count() if pods.ready.nodes & among else 0
+        broken = [
+            (cause, cause.nodes.bit_count()) for cause in first_causes(pods.why_not_ready, nodes)
+        ]
+    else:
+        expected = _old_pods(old, old.desired)
+        count = min(short, expected.unready - without(expected.nodes, among).bit_count())
+        broken = [(Cause(NOT_READY, "by the status, the pod is not Ready", 0), count)]
+    stall = _without_surge(old, new, staying, blocked, contested + broken) if count > 0 else None
+    return stall and stall._replace(unavailable=count)
+
+
 def _a_pod_is_missing(old: Placement, among: NodeSet) -> tuple[bool, bool]:
     """Whether one of these nodes surely has no pod at all, and whether one may have none."""
-    if old.cluster.knows(kinds.POD):
+    if daemon_pods(old).were_read:
         missing = daemon_pods(old).occupying(among).nodes != among
         return missing, missing
     gained, status = without(among, old.desired).bit_count(), old.daemon_set.status
@@ -214,14 +246,15 @@ def _down_for_long(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
 def _old_pods(old: Placement, among: NodeSet) -> _OldPods:
     """From the pods if they are known. Else from the old template, held against its status."""
     status = old.daemon_set.status
-    if old.cluster.knows(kinds.POD):
-        expected = daemon_pods(old).started & old.desired
+    pods = daemon_pods(old)
+    if pods.were_read:
+        expected = pods.started & old.desired
     else:
         never = nodes_of(each for each in _lasting(forecast(old)) if not each.unconfirmed)
         expected = without(old.desired, never)
     unreachable, not_ready = _down_for_long(old.fleet)
     expected = without(expected, unreachable | not_ready)
-    if status and status.number_ready > expected.bit_count() and not old.cluster.knows(kinds.POD):
+    if status and status.number_ready > expected.bit_count() and not pods.were_read:
         # Pods that could not be created today may have started earlier.
         expected = without(old.desired, unreachable | not_ready)
     unready = max(expected.bit_count() - status.number_ready, 0) if status else 0

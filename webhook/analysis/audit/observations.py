@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from webhook.analysis.audit.stuck_rollouts import stuck_rollout
 from webhook.checks.sdk import JudgedPlacement
 from webhook.checks.shared.details import blocked_details, counts
 from webhook.common.text import counted
@@ -19,6 +20,7 @@ def observations_of(evaluation: Evaluation, coverage: Coverage) -> list[Note]:
         *_gaps_without_a_finding(evaluation, coverage),
         *_waiting(placed, coverage.states["waiting"]),
         *_stranded(placed),
+        *stuck_rollout(placed, evaluation.context.cluster.taken_at or evaluation.now),
         *_against_status(placed),
         *(_against_pods(placed) if placed.pods.were_read else _pods_by_status(placed)),
     ]
@@ -100,7 +102,7 @@ def _pods_by_status(placed: JudgedPlacement) -> Iterator[Note]:
 def _against_pods(placed: JudgedPlacement) -> Iterator[Note]:
     pods, desired = placed.pods, placed.placement.desired
     rest = Cause("unexplained", "placement does not explain it; see the Events", desired)
-    causes = [*placed.blockage.reasons, rest]
+    causes = [*pods.troubles, *placed.blockage.reasons, rest]
     if missing := without(desired, pods.present):
         message = f"has no pod on {_nodes(missing)} that should have one"
         yield _by_cause("pods-missing", message, missing, causes, "missing")

@@ -59,6 +59,7 @@ def _explanation(
     placement, pods = placed.placement, placed.pods
     coverage = placed.observed_coverage if is_installed else placed.coverage
     not_evaluated, tolerated, to_reach = [*placed.forecast.caveats], {}, []
+    not_evaluated += pods.caveats if is_installed else ()
     if name is None:
         skips = coverage.causes("not-expected")
         not_evaluated += pool_caveats(cluster, settings, judging=False)

@@ -85,6 +85,7 @@ def _why_missing(placements: Sequence[JudgedPlacement], nodes: NodeSet) -> Itera
         ):
             # The forecast explains a pod that is missing or Pending, and not one that has started.
             unstarted = without(tried, placed.pods.started)
+            yield from placed.pods.troubles
             yield from (cause.among(unstarted) for cause in placed.forecast.causes)
             yield from (cause.among(tried) for cause in placed.pods.why_not_ready)
     for placed in placements:

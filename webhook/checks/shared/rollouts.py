@@ -42,6 +42,10 @@ def stall_text(stall: Stall, context: Context) -> str:
     nodes = counted(stall.stuck, "stuck node")
     if stall.by_refusal:
         cause = "the controller updates no node while it cannot create a pod that is missing"
+    elif stall.unavailable:
+        pods = f"{counted(stall.unavailable, 'pod')} {'is' if stall.unavailable == 1 else 'are'}"
+        others = ", other nodes may be stuck" if stall.stuck > stall.unavailable else ""
+        cause = f"{pods} unavailable already{others}, and {field} is {budget}"
     elif stall.certainty == "unknown":
         cause = f"{'up to ' if stall.stuck > 1 else ''}{nodes} could use up {field} ({budget})"
     elif stall.stuck < stall.budget:

@@ -78,7 +78,7 @@ def raw_pod(pod: RunningPod) -> Json:
         "containers": [_filled(container)],
     }
     ready = {"conditions": [{"type": "Ready", "status": "True"}]} if pod.ready else {}
-    status = {"phase": pod.phase, **ready}
+    status = {"phase": pod.phase, **ready, **(pod.trouble.as_status() if pod.trouble else {})}
     return {"metadata": _filled(metadata), "spec": _filled(spec), "status": status}
 
 

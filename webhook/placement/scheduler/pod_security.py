@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from webhook.common.text import shortened, some_of
 from webhook.kube import kinds
+from webhook.kube.objects import SYSTEM_NAMESPACE
+from webhook.kube.well_known import AUTOPILOT_LABELS
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
 from webhook.placement.conventions import PodSecurityLevel
@@ -29,7 +31,8 @@ SERVERS = (30, 37)
 _MOST_SETTINGS = 6
 
 SCC = "security-context-constraints"
-# The rows that OpenShift's default SecurityContextConstraints enforce too.
+AUTOPILOT = "autopilot-allowlist"
+# The rows that OpenShift's default SecurityContextConstraints and GKE Autopilot enforce too.
 _HOST_ACCESS = ("host namespaces", "privileged", "hostPath volumes", "host ports")
 
 
@@ -54,7 +57,8 @@ def pod_security(placement: Placement) -> Iterator[Cause | Note]:
     daemon_set, cluster = placement.daemon_set, placement.cluster
     on_openshift = is_openshift(placement.fleet, cluster, placement.conventions)
     if on_openshift:
-        yield from _host_access(placement)
+        yield from _needs_an_scc(placement)
+    yield from _needs_an_allowlist(placement)
     defaults = placement.conventions.pod_security
     if (
         daemon_set.namespace in defaults.exempt_namespaces
@@ -121,9 +125,13 @@ def _unknown_namespace(placement: Placement) -> Iterator[Note]:
         )
 
 
-def _host_access(placement: Placement) -> Iterator[Note]:
-    found = [each for each, row in _baseline_violations(placement).items() if row in _HOST_ACCESS]
-    if found:
+def _host_access(placement: Placement) -> str:
+    found = _baseline_violations(placement)
+    return _settings(violation for violation, row in found.items() if row in _HOST_ACCESS)
+
+
+def _needs_an_scc(placement: Placement) -> Iterator[Note]:
+    if access := _host_access(placement):
         account = placement.daemon_set.pod.service_account_name
         whose = (
             "its ServiceAccount" if placement.daemon_set.abridged else f"ServiceAccount {account}"
@@ -131,7 +139,21 @@ def _host_access(placement: Placement) -> Iterator[Note]:
         yield Note(
             SCC,
             f"not modelled: on OpenShift it gets no pods unless {whose} may use an SCC "
-            f"(SecurityContextConstraints) that allows {_settings(found)}",
+            f"(SecurityContextConstraints) that allows {access}",
+        )
+
+
+def _needs_an_allowlist(placement: Placement) -> Iterator[Note]:
+    nodes = (placement.fleet.with_label(key, value) for key, value in AUTOPILOT_LABELS)
+    # GKE's own agents need none.
+    if placement.daemon_set.namespace == SYSTEM_NAMESPACE:
+        return
+    if any(labelled & placement.covered for labelled in nodes) and (
+        access := _host_access(placement)
+    ):
+        yield Note(
+            AUTOPILOT,
+            f"not modelled: on GKE Autopilot it may need a WorkloadAllowlist that allows {access}",
         )
 
 

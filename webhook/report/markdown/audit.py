@@ -8,7 +8,7 @@ from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
 from webhook.report.cluster_table import cluster_rows
 from webhook.report.evidence import ready_text, scope_text, taken_text
-from webhook.report.findings import whole_message
+from webhook.report.findings import detail_line, whole_message
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.matrix import limits, summary
 from webhook.report.notes import observations_of
@@ -55,13 +55,19 @@ def _of_cluster(audit: Audit, notes_of_run: Sequence[Note] = ()) -> Iterator[str
         ],
         "Pools of the policy": [_pools(audit)],
         "Pools, for any node that they may launch": [_pool_coverage(audit)],
-        "Notes": [fenced(map(str, notes))] if notes else [],
+        "Notes": [fenced(_note_lines(notes, audit.fleet))] if notes else [],
         "Not evaluated": [fenced(lines)] if (lines := limits(audit)) else [],
     }
     yield from (f"{summary(audit)}.", _evidence(audit))
     for title, content in sections.items():
         if any(content):
             yield from (f"## {title}", *content)
+
+
+def _note_lines(notes: Sequence[Note], fleet: Fleet | None) -> Iterator[str]:
+    for note in notes:
+        yield str(note)
+        yield from (f"  {detail_line(detail, fleet)}" for detail in note.details)
 
 
 def _evidence(audit: Audit) -> str:
