@@ -104,7 +104,7 @@ def test_without_nodes_only_the_removal_of_the_last_is_settled():
 
 
 def test_a_manifest_that_cannot_be_read_is_no_removal():
-    Path("new/edr.yaml").write_text("a: [")
+    Path("new/edr.yaml").write_text("kind: DaemonSet\na: [")
     result = prune([LINUX, OTHER], [OTHER])
     assert result.exit_code == 2
     assert "no removal was judged" in result.stderr

@@ -54,7 +54,7 @@ class Releases:
         value = document.value
         group, kind = str(field_at(value, "apiVersion")).partition("/")[0], field_at(value, "kind")
         releases = []
-        if (group, kind) == ("helm.toolkit.fluxcd.io", "HelmRelease"):
+        if group == "helm.toolkit.fluxcd.io" and kind:  # The group has no other kind.
             releases = [_of_flux(document)]
         elif (group, kind) == ("argoproj.io", "Application"):
             releases = list(_of_argo(document))
