@@ -15,6 +15,7 @@ from webhook.report.findings import (
     without_names,
 )
 from webhook.report.fixes import fix_lines
+from webhook.report.layout import told_once
 from webhook.results.needs import Needs
 from webhook.results.verdict import Result, RuleFinding
 
@@ -32,7 +33,7 @@ _MOST_DENIALS = 10
 def denial_message(result: Result, *, name_nodes: bool) -> str:
     """The first denying rules in policy order, and last one fix for all of them."""
     lines = []
-    denials = result.with_action("deny")
+    denials = told_once(result).with_action("deny")
     for finding in denials[:_MOST_DENIALS]:
         lines += finding_lines(result, finding, name_nodes=name_nodes)
     if rest := [finding.rule.name for finding in denials[_MOST_DENIALS:]]:

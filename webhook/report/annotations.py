@@ -13,6 +13,7 @@ from webhook.report.caveats import caveat_texts
 from webhook.report.clusters import SharedFinding, shared_findings
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.fixes import fix_lines
+from webhook.report.layout import with_one_way_through
 from webhook.report.notes import notes_of
 from webhook.results.needs import AppliedAction, Needs
 from webhook.results.report import Report, by_daemon_set
@@ -72,7 +73,7 @@ def annotations_of(report: Report) -> list[Annotation]:
 
 
 def _of_findings(report: Report) -> Iterator[Annotation]:
-    for results in by_daemon_set(report.results):
+    for results in by_daemon_set(map(with_one_way_through, report.results)):
         for shared in shared_findings(results, names_clusters=report.has_several_clusters):
             finding, name = shared.finding, str(shared.result.daemon_set)
             if finding.action == "none":

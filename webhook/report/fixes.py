@@ -27,7 +27,7 @@ class _Step(NamedTuple):
 
 
 def fix_lines(fix: Fix | None, no_fix: Sequence[NoFix] = ()) -> list[str]:
-    """The fix, and then why there is none for what it leaves."""
+    """The fix, and then why there is none for the first thing that it leaves."""
     lines = []
     if fix:
         label = f"partial fix (does not clear {some_of(fix.left)})" if fix.left else "fix"
@@ -36,7 +36,7 @@ def fix_lines(fix: Fix | None, no_fix: Sequence[NoFix] = ()) -> list[str]:
             lines += [f"  {line}" for line in step.yaml]
             label = "and"
     rules_by_reason = _rules_by_reason(no_fix)
-    for reason, rules in islice(rules_by_reason.items(), _MOST_REASONS):
+    for reason, rules in islice(rules_by_reason.items(), 1):
         label = f"no fix for {some_of(rules)}" if fix or len(rules_by_reason) > 1 else "no fix"
         lines.append(printable(f"{label}: {reason}"))
     return lines
@@ -166,7 +166,7 @@ def _terms_yaml(terms: tuple[NodeSelectorTerm, ...]) -> list[str]:
     for term in terms:
         body = []
         for key, requirements in term.model_dump(by_alias=True, exclude_defaults=True).items():
-            body += [f"{key}:", *(f"  - {flow_yaml(each)}" for each in requirements)]
+            body += [f"{key}:", *(f"  - {flow_yaml(entry)}" for entry in requirements)]
         first, *rest = body or ["{}"]
         lines += [f"- {first}", *_indented(rest)]
     return lines

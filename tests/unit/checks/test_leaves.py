@@ -152,7 +152,9 @@ def test_a_name_that_is_a_taints_value_stays_hidden():
     hidden = denial_message(result, name_nodes=False)
     assert "secret-1" not in hidden
     assert "repair=<node>:NoSchedule" in hidden
-    assert "daemonguard/confirm-drop" in hidden
+    alone = finished(verdict(policy(DROPS), fleet, manifest(), old, requester=Requester("me")))
+    assert "secret-1" not in denial_message(alone, name_nodes=False)
+    assert "daemonguard/" in denial_message(alone, name_nodes=False)
 
 
 def test_every_value_that_a_denial_names_waives_that_denial():

@@ -96,10 +96,16 @@ def test_an_audit_of_some_rules_does_not_speak_for_the_others(tmp_path):
 def test_a_clean_audit_is_three_lines(tmp_path):
     running = {"name": "edr", "check": "running", "for": ["default/agent"]}
     objects = [WEB, daemon_set(status=(1, 1, 1, 0))]
-    hint, evidence, tally = audit(tmp_path, objects, policy(running, SILENT)).splitlines()
+    hint, evidence, tally = audit(tmp_path, objects, policy(running)).splitlines()
     assert hint.startswith("--verbose")
     assert evidence.startswith("cluster unnamed")
     assert tally == "1 DaemonSet on 1 node: 1 within the policy"
+
+
+def test_the_built_in_policys_idle_rules_are_left_to_verbose(tmp_path):
+    objects = [WEB, daemon_set()]
+    assert "applies to no DaemonSet" not in audit(tmp_path, objects, None)
+    assert "applies to no DaemonSet" in audit(tmp_path, objects, None, "-v")
 
 
 def test_what_was_not_read_is_told_only_if_a_rule_would_look_at_it(tmp_path):

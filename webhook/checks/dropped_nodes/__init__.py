@@ -150,7 +150,7 @@ def _details(context: Context, old: Context, lost: Losses, objection: str | None
     if objection:
         details.append(Detail(f"its {LEAVES_ANNOTATION} does not waive this: {objection}"))
     if context.old_is_live:
-        details.append(Detail(_REPLACED_WHOLE))
+        details.append(Detail(_REPLACED_WHOLE, kind="advice"))
     return details
 
 

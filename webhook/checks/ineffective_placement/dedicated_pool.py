@@ -49,7 +49,8 @@ def unselected_pool(context: Context) -> Iterator[Finding]:
         details=lambda: [
             Detail(f"{plain.bit_count()} without the taint", plain),
             Detail(
-                "a toleration does not attract: add a nodeSelector if it is for that pool alone"
+                "a toleration does not attract: add a nodeSelector if it is for that pool alone",
+                kind="advice",
             ),
         ],
         remedies=lambda: _selecting_pool(context, dedicated[0], pool, plain),

@@ -54,4 +54,4 @@ def _details(context: Context, remaining: Sequence[DaemonSet], lost: NodeSet) ->
         yield Detail(
             "the cluster's DaemonSets were not read, so only a manifest can take its place"
         )
-    yield Detail("if intended: change the rule, or add an exemption")
+    yield Detail("if intended: change the rule, or add an exemption", kind="advice")

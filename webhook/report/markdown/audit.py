@@ -9,6 +9,7 @@ from webhook.placement.notes import Note
 from webhook.report.cluster_table import cluster_rows
 from webhook.report.evidence import ready_text, scope_text, taken_text
 from webhook.report.findings import detail_line, whole_message
+from webhook.report.layout import told_once
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.matrix import limits, summary
 from webhook.report.notes import observations_of
@@ -46,7 +47,8 @@ def _of_cluster(audit: Audit, notes_of_run: Sequence[Note] = ()) -> Iterator[str
     sections = {
         "Required nodes": list(_required_sets(audit)),
         "Findings": [
-            f"### {code(result.daemon_set)}\n\n{fenced(whole_message(result).splitlines())}"
+            f"### {code(result.daemon_set)}\n\n"
+            + fenced(whole_message(told_once(result)).splitlines())
             for result in results_of(audit)
             if result.findings
         ],

@@ -10,6 +10,7 @@ from webhook.placement.pools.members import members_by_pool
 from webhook.report.clusters import shared_findings
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.fixes import fix_lines
+from webhook.report.layout import told_once
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.notes import caveats_of
 from webhook.report.verdicts import SEVERITIES, VERDICT_WORDS, tally, worst_verdict
@@ -181,7 +182,7 @@ def _urgency(results: Sequence[Result]) -> tuple[int, bool]:
 
 
 def _finding_lines(results: Sequence[Result], names_clusters: bool) -> Iterator[str]:
-    found = shared_findings(results, names_clusters=names_clusters)
+    found = shared_findings(list(map(told_once, results)), names_clusters=names_clusters)
     for shared in sorted(found, key=lambda shared: SEVEREST_FIRST.index(shared.finding.action)):
         finding, (first, *rest) = shared.finding, shared.lines()
         place = safe_line(f"{finding.location}: ") if finding.location else ""

@@ -32,7 +32,7 @@ _ACTIONS = {"deny": "denied", "warn": "warned", "audit": "recorded", "none": "ex
 _MOST_NAMES = 4
 _MOST_GAPS = 8
 _MOST_POOL_GAPS = 3
-# It has the notes that pods are lost or down, and that a verdict has changed or soon will.
+# It has the observations that pods are lost or down.
 _URGENT_NOTES = (
     "stranded",
     "stuck-taint",
@@ -41,8 +41,6 @@ _URGENT_NOTES = (
     "pods-pending",
     "pods-not-ready",
     "rollout-stuck",
-    "exemption-expired",
-    "exemption-expiring",
 )
 # It leaves out the caveats that bear only on observations.
 _OF_OBSERVATIONS = ("no-pods", "no-status", "no-node-age")
@@ -56,7 +54,8 @@ def render_audit(report: Report, *, verbose: bool = False) -> str:
     for name, cluster in clusters.items() if verbose or not several else ():
         sections += [[style(printable(f"== cluster {name} =="), bold=True)]] if several else []
         sections += map(list, cluster.sections())
-    notes = said_once({name: cluster.notes() for name, cluster in clusters.items()})
+    is_own_policy = all(note.code != "default-policy" for note in report.notes)
+    notes = said_once({name: cluster.notes(is_own_policy) for name, cluster in clusters.items()})
     last = [] if verbose or not clusters else [style(_HINT, dim=True)]
     for name, cluster in clusters.items():
         last += [printable(f"{name}: " if several else "") + line for line in cluster.tally()]
@@ -78,10 +77,11 @@ class _Cluster:
             yield overhead_table(self._audit.overhead)
             yield matrix_table(matrix_of(self._audit))
 
-    def notes(self) -> Iterator[str]:
+    def notes(self, is_own_policy: bool) -> Iterator[str]:
+        """A rule that guards nothing may be a mistake, unless it is of the built-in policy."""
         audit = self._audit
         for note in audit.policy_observations:
-            if self._verbose or note.is_warning or note.code in _URGENT_NOTES:
+            if self._verbose or (is_own_policy and note.code != "exemption-unneeded"):
                 place = style(printable(f"{note.location}: "), bold=True)
                 yield place + _NOTE + safe_line(note.message)
         caveats = limits(audit) if self._verbose else _caveats_of_verdicts(audit)
@@ -90,8 +90,8 @@ class _Cluster:
     def tally(self) -> Iterator[str]:
         yield style(evidence_line(self._audit.evidence), dim=True)
         for rule, findings, by_action in self._audit.rule_counts:
-            # A rule that is being tried out shows nowhere else in the short report.
-            if by_action["audit"] or (findings and self._verbose):
+            # Findings that are only recorded, or exempt, show nowhere else in the short report.
+            if by_action["audit"] or by_action["none"] or (findings and self._verbose):
                 parts = [f"{count} {_ACTIONS[word]}" for word, count in by_action.items() if count]
                 total = counted(sum(by_action.values()), "DaemonSet")
                 found = f"{counted(findings, 'finding')} in {total}"

@@ -1,0 +1,59 @@
+"""A denial under several rules gives each cause once, and one thing to do."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.command_line import daemonguard
+from tests.support.judging import exists, manifest, node, rule, write
+
+CAUSE = "untolerated taint gpu:NoSchedule"
+WAY_THROUGH = "daemonguard/leaves"
+DROPS, COVERAGE = rule("dropped-nodes"), rule("coverage")
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(Path("fleet.yaml"), node("web"), node("gpu", {}, "gpu:NoSchedule"))
+    write(Path("old.yaml"), manifest(tolerations=[exists("gpu")]))
+
+
+def check(*rules, new=None, output="text"):
+    write(Path("new.yaml"), new or manifest())
+    write(Path("policy.yaml"), {"version": 1, "rules": list(rules)})
+    flags = "--policy=policy.yaml", "--snapshot=fleet.yaml", "--old=old.yaml", "-o", output
+    return daemonguard("check", "new.yaml", *flags).stdout
+
+
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_a_cause_and_a_message_that_rules_share_are_given_once(output):
+    message = {"message": "ask in #platform"}
+    warns = rule("coverage", name="warns", action="warn")
+    text = check(warns, DROPS | message, COVERAGE | message, output=output)
+    assert text.count("error: ") == 2
+    assert [text.count(words) for words in (CAUSE, "#platform", "fix: ")] == [1, 1, 1]
+    assert f"1 lost: {CAUSE}" in text
+
+
+@pytest.mark.parametrize("output", ["text", "markdown", "github"])
+def test_a_way_through_is_offered_once_and_only_if_it_gets_the_change_through(output):
+    assert check(DROPS, DROPS | {"name": "again"}, output=output).count(WAY_THROUGH) == 1
+    assert WAY_THROUGH not in check(DROPS, COVERAGE, output=output)
+
+
+def test_a_managed_daemon_set_is_changed_through_its_owner():
+    managed = manifest()
+    managed["metadata"]["ownerReferences"] = [
+        {"apiVersion": "a.io/v1", "kind": "Agent", "name": "main", "uid": "1", "controller": True}
+    ]
+    text = check(DROPS, new=managed)
+    assert text.count("it is managed by Agent main: change that") == 1
+    assert WAY_THROUGH not in text
+
+
+def test_the_summary_names_the_nodes_that_an_update_gains():
+    write(Path("fleet.yaml"), node("a", {"disk": "hdd"}), node("b", {"disk": "ssd"}))
+    write(Path("old.yaml"), manifest(nodeSelector={"disk": "hdd"}))
+    text = check(DROPS, new=manifest(nodeSelector={"disk": "ssd"}))
+    assert "denied; 1 of 2 nodes would get a pod; it gains 1 node: b\n" in text
