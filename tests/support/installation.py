@@ -126,7 +126,7 @@ class Replica(Server):
         self.address = (
             ("127.0.0.1", self.port) if behind_proxy else service_address(plane, namespace)
         )
-        arguments = [self._mapped(each, folder) for each in self.container["args"]]
+        arguments = [self._mapped(argument, folder) for argument in self.container["args"]]
         self._command = [sys.executable, "-m", "webhook", *arguments, *flags]
         self.sync_volumes()
 

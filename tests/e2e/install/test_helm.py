@@ -71,7 +71,7 @@ def release(control_plane):
         return helm(*command, *target, *options, values=values, check=check)
 
     yield install
-    helm("uninstall", "daemonguard", *target)
+    helm("uninstall", "daemonguard", "--ignore-not-found", *target)
     kinds = "validatingwebhookconfigurations,clusterroles,clusterrolebindings,all,cm,secrets,pdb"
     ours = "--selector=app.kubernetes.io/name=daemonguard"
     assert control_plane.kubectl("get", kinds, "--all-namespaces", ours).stdout == ""
@@ -183,7 +183,8 @@ def test_the_api_server_accepts_the_platform_options(control_plane, release):
 
 def test_a_network_policy_that_may_not_do_its_job_gets_a_warning(release):
     def warnings(network_policy, **values):
-        notes = release(networkPolicy=network_policy, **values).stdout
+        only_render = ("--dry-run=client", "--disable-openapi-validation")
+        notes = release(*only_render, networkPolicy=network_policy, **values).stdout
         return "".join(re.findall(r"^WARNING: (.*)", notes, re.MULTILINE))
 
     by_address = {"enabled": True, "webhookFrom": [{"ipBlock": {"cidr": "192.0.2.0/28"}}]}

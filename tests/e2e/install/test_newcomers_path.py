@@ -22,10 +22,10 @@ READY_ENDPOINT = {
 def create_the_example_cluster(plane):
     for name in ("fleet.yaml", "cluster.yaml"):
         for document in yaml.safe_load_all((ROOT / "examples" / name).read_text()):
-            for each in document.get("items", [document]):
-                if namespace := each["metadata"].get("namespace"):
+            for item in document.get("items", [document]):
+                if namespace := item["metadata"].get("namespace"):
                     plane.kubectl("create", "namespace", namespace, check=False)
-                plane.kubectl("apply", "-f", "-", input=each)
+                plane.kubectl("apply", "-f", "-", input=item)
 
 
 def test_the_three_pages_lead_to_a_cluster_that_enforces(control_plane, tmp_path):

@@ -91,6 +91,21 @@ def no_failed_call(plane):
     assert outcomes[False] == 0
 
 
+def wait_for_reviews(replicas, count):
+    def answered():
+        return sum(len(replica.decisions()) for replica in replicas)
+
+    goal = answered() + count
+    wait_until(lambda: answered() >= goal, f"{count} more reviews")
+
+
+def renew_path(plane):
+    aging = new_secret_path(time.time() - LIFETIME_SECONDS)
+    pointer = "/webhooks/0/clientConfig/service/path"
+    plane.api.patch(REGISTRATION, [{"op": "replace", "path": pointer, "value": aging}])
+    wait_until(lambda: registered_path(plane) != aging, "a new path")
+
+
 def stored(plane):
     return Keyring.from_files(files_in(plane.api.get(SECRET)))
 
@@ -119,13 +134,10 @@ def test_reviews_are_answered_only_at_the_registered_path(plane, replicas, proxy
 
 
 def test_an_aging_path_is_replaced_and_holds_a_while_longer(plane, replicas, proxy):
-    first, aging = registered_path(plane), new_secret_path(time.time() - LIFETIME_SECONDS)
-    pointer = "/webhooks/0/clientConfig/service/path"
+    first = registered_path(plane)
     with no_failed_call(plane):
-        plane.api.patch(REGISTRATION, [{"op": "replace", "path": pointer, "value": aging}])
-        wait_until(lambda: registered_path(plane) != aging, "a new path")
-        served = len(replicas[0].decisions() + replicas[1].decisions())
-        wait_until(lambda: len(replicas[0].decisions() + replicas[1].decisions()) > served + 50)
+        renew_path(plane)
+        wait_for_reviews(replicas, 50)
     latest = registered_path(plane)
     assert latest != first
     assert is_fresh(latest, time.time())
@@ -159,9 +171,9 @@ def test_an_aging_leaf_is_renewed(plane, replicas, proxy):
 
 
 def test_an_aging_authority_is_replaced(plane, replicas, proxy):
-    # The authority that the replicas trust now, as it would be a minute before it expires.
+    # The authority that the replicas trust now, as it would be shortly before it expires.
     now = datetime.now(UTC)
-    old = aged(stored(plane).authority, now - timedelta(days=3650), now + timedelta(seconds=60))
+    old = aged(stored(plane).authority, now - timedelta(days=3650), now + timedelta(seconds=32))
     aging = Keyring(old, new_leaf(old, [HOST], now))
     bundle_sizes = []
 
@@ -182,18 +194,16 @@ def test_an_aging_authority_is_replaced(plane, replicas, proxy):
 
 
 def test_a_replica_is_stopped_as_the_kubelet_stops_it(plane, replicas, proxy):
-    def pooled_connection_reaches_it():
-        return len(leaving.decisions()) > served + 20
-
     staying, leaving = replicas
-    served = len(leaving.decisions())
+    assert leaving.container["lifecycle"]["preStop"]["sleep"]["seconds"] > 0
+    proxy.endpoints = [leaving.address]
     with no_failed_call(plane):
-        leaving.wait_until(pooled_connection_reaches_it)
+        renew_path(plane)  # The API server then makes a new connection, and keeps it.
+        wait_for_reviews([leaving], 20)
         proxy.endpoints = [staying.address]
-        time.sleep(leaving.container["lifecycle"]["preStop"]["sleep"]["seconds"])
+        wait_for_reviews([leaving], 20)  # as during the preStop hook
         assert leaving.stop() == 0
-        served = len(staying.decisions())
-        staying.wait_until(lambda: len(staying.decisions()) > served + 100)
+        wait_for_reviews([staying], 100)
 
 
 def aged(authority, not_before, not_after):

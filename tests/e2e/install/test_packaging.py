@@ -27,9 +27,9 @@ NOWHERE = "version: 1\nrules: [{name: ours, check: forbidden-nodes, nodes: all}]
 
 def run(*command, cwd):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    result = subprocess.run(
-        command, cwd=cwd, env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
+    # Compiling every dependency would take longer than all the rest.
+    env = os.environ | {"PATH": path, "PIP_COMPILE": "false"}
+    result = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
