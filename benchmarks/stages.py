@@ -13,9 +13,9 @@ from benchmarks.timing import denied_bodies
 from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.cluster import Cluster
-from webhook.policy.change import Change
+from webhook.policy.change import Change, DaemonSetChange
+from webhook.policy.evaluate import evaluate
 from webhook.policy.finishing import finish
-from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
 from webhook.policy.policy import Policy
 from webhook.report.admission import NEEDS, denial_message
@@ -39,9 +39,10 @@ def _review(body: bytes, policy: Policy, cluster: Cluster) -> Iterator[str]:
     """Names each stage as it ends."""
     review = parse_review(body)
     yield "parse the JSON"
-    change = Change(DaemonSet.model_validate(review.new))
+    create = DaemonSetChange(daemon_set=DaemonSet.model_validate(review.new))
+    change = Change(before=cluster, after=cluster, daemon_sets=[create])
     yield "build the model"
-    evaluation = judge(policy, cluster, change, datetime.now(UTC))
+    (evaluation,) = evaluate(policy, change, datetime.now(UTC))
     yield "place and judge"
     result = finish(evaluation, NEEDS)
     yield "group the causes, and find and verify the fix"

@@ -20,7 +20,7 @@ from tests.support.kubelets import Kubelets, is_ready, is_terminating
 from tests.support.snapshots import state_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.judge import judge
 
 BATCH = 30
@@ -129,7 +129,9 @@ def is_new(pod):
 def compare(case, cluster, before, after):
     """The outcomes that came up, and what is wrong with the prediction, if anything."""
     new = DaemonSet.model_validate(case.new)
-    evaluation = judge(POLICY, cluster, Change(new, cluster.daemon_sets[new.key]), NOW)
+    evaluation = judge(
+        POLICY, cluster, DaemonSetChange(daemon_set=new, old=cluster.daemon_sets[new.key]), NOW
+    )
     desired = cluster.fleet.names(evaluation.context.nodes.placement.desired)
     staying = {name for name in desired if case.taints.get(name) != generated.LEAVING}
     healthy = staying & {node_of(it) for it in before if owner_of(it) == case.name and is_ready(it)}

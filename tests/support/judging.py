@@ -2,6 +2,7 @@
 
 import copy
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import jsonpatch
@@ -13,7 +14,7 @@ from webhook.kube.node import Node
 from webhook.kube.taints import parse_taint
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.finishing import finish
 from webhook.policy.fixes import FixSearch
 from webhook.policy.judge import judge
@@ -106,9 +107,10 @@ def cluster(fleet, *daemon_sets):
 
 def verdict(rules, fleet, new, old=None, *, others=(), requester=None, now=NOW):
     """`rules` is a policy, or one rule."""
-    change = Change(DaemonSet.model_validate(new), requester=requester)
+    change = DaemonSetChange(daemon_set=DaemonSet.model_validate(new), requester=requester)
     if old:
-        change = change._replace(
+        change = replace(
+            change,
             old=DaemonSet.model_validate(old),
             spec_changed=old["spec"] != new["spec"],
             template_changed=old["spec"]["template"] != new["spec"]["template"],

@@ -22,7 +22,7 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet, DaemonSetStatus
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.finishing import finish
 from webhook.policy.judge import judge
 from webhook.policy.loading import parse_policy
@@ -89,14 +89,17 @@ def _example(check: str, example: str) -> Example:
         listed=frozenset([kinds.NODE, kinds.DAEMON_SET]),
     )
     old = None if written.old is None else daemon_set("agent", written.old)
-    changes = (Change(daemon_set("agent", pod), old) for pod in (written.fires, written.passes))
+    changes = (
+        DaemonSetChange(daemon_set=daemon_set("agent", pod), old=old)
+        for pod in (written.fires, written.passes)
+    )
     fires, passes = (_judged(policy, cluster, each) for each in changes)
     for fault in (*fires.faults, *passes.faults):
         raise fault.error
     return Example(example, text, _scene(example), fires, passes)
 
 
-def _judged(policy: Policy, cluster: Cluster, change: Change) -> Result:
+def _judged(policy: Policy, cluster: Cluster, change: DaemonSetChange) -> Result:
     now = datetime.now(UTC)
     if not policy.rules[0].check.audit_only:
         return finish(judge(policy, cluster, change, now), Needs(fix=("deny", "warn")))

@@ -49,6 +49,7 @@ def command(
     """
     from webhook.analysis.explain.explain import explain
     from webhook.analysis.explain.subjects import names_a_pod
+    from webhook.inputs.companions import companions_in, with_companions
     from webhook.inputs.manifests.reading import read_manifests
 
     if not (subjects or node):
@@ -58,6 +59,7 @@ def command(
     names = [subject for subject in subjects if _is_name(subject)]
     files = [subject for subject in subjects if subject not in names]
     found = read_manifests(files, namespace or context_namespace(source))
+    companions = companions_in(found.companions, found.errors)
     tell_notes(found.warnings)
     for error in found.errors:
         tell_error(error)
@@ -68,9 +70,8 @@ def command(
 
     if any(map(names_a_pod, names)):
         source = source._replace(pods=True)
-    cluster = options.load_state(
-        source, found.companions, events=bool(names or not subjects)
-    ).cluster
+    cluster = options.load_state(source, events=bool(names or not subjects)).cluster
+    cluster = with_companions(cluster, companions)
     policy = options.policy_in_cluster(policy, cluster_name or cluster.name)
     _, render = printer(output, "explain")
     show(

@@ -11,7 +11,6 @@ from webhook.common.errors import InputError, NoClusterError
 from webhook.report.formats import FORMATS
 
 if TYPE_CHECKING:
-    from webhook.inputs.files.documents import Document
     from webhook.inputs.snapshots.state import State
     from webhook.policy.policy import Policy
 
@@ -148,16 +147,14 @@ def policy_in_cluster(policy: "Policy | None", name: str | None) -> "Policy | No
     return policy
 
 
-def load_state(
-    source: Source, companions: Sequence["Document"] = (), *, events: bool = False
-) -> "State":
+def load_state(source: Source, *, events: bool = False) -> "State":
     from webhook.cli.progress import progress
 
     if source.snapshots:
         from webhook.inputs.snapshots.reading import read_snapshots
 
         with progress(f"reading {', '.join(source.snapshots)}"):
-            state = read_snapshots(source.snapshots, companions)
+            state = read_snapshots(source.snapshots)
         tell_notes(state.warnings)
         return state
 
@@ -170,24 +167,23 @@ def load_state(
             api,
             pods=source.pods,
             events=events,
-            companions=companions,
             progress=lambda kind, count: say(f"reading {kind.plural}: {count:,}"),
         )
 
 
-def load_state_if_any(source: Source, companions: Sequence["Document"]) -> "State":
+def load_state_if_any(source: Source) -> "State":
     """With no cluster named and none to be found, the rules that need no nodes can still run."""
     from webhook.inputs.snapshots.state import StateBuilder
     from webhook.kube.kinds import NODE
 
     try:
-        return load_state(source, companions)
+        return load_state(source)
     except NoClusterError as error:
         if source.kubeconfig or source.context or source.as_user:
             raise
         builder = StateBuilder()
         builder.unreadable[NODE] = f"no --snapshot was given, and no cluster read ({error})"
-        return builder.build(companions)
+        return builder.build()
 
 
 def refuse_stdin_twice(*paths: str | None) -> None:

@@ -1,6 +1,6 @@
 """A cluster's state, listed once from its API server."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import UTC, datetime
 from http import HTTPStatus
 
@@ -21,7 +21,6 @@ def read_live(
     *,
     pods: bool,
     events: bool = False,
-    companions: Sequence[Document] = (),
     progress: Progress | None = None,
 ) -> State:
     """Nodes are needed. Any other kind that we may not list is recorded as unreadable."""
@@ -39,7 +38,7 @@ def read_live(
             builder.unreadable[kind] = error.message
         else:
             builder.listed.add(kind)
-    return builder.build(companions)
+    return builder.build()
 
 
 def _list(api: Api, kind: Kind, builder: StateBuilder, progress: Progress) -> None:

@@ -1,6 +1,6 @@
 """Everything that the engine knows of a cluster at one moment."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -56,6 +56,8 @@ class Cluster:
     recently_deleted: Mapping[Key, DaemonSet] = field(default_factory=dict)
     # Where a manifest has been put among `daemon_sets`: the version that it replaces, if any.
     superseded: Mapping[Key, DaemonSet | None] = field(default_factory=dict)
+    # The pools that a change brings. Rules judge them in any case, and not a policy's of that name.
+    proposed_pools: frozenset[str] = frozenset()
     # As its owners call it, and when a command or a stamped snapshot read it.
     name: str | None = None
     taken_at: datetime | None = None
@@ -71,6 +73,15 @@ class Cluster:
         """The objects of any kind but Node and Pod, as its row in the table arranges them."""
         return self.daemon_sets if kind is kinds.DAEMON_SET else self.other_kinds.get(kind, {})
 
+    def objects(self, kind: Kind) -> dict[Key, Any]:
+        """As `of`, but by namespace and name whatever the kind."""
+        groups = (found if isinstance(found, list) else [found] for found in self.of(kind).values())
+        return {
+            (getattr(model, "namespace", ""), model.name): model
+            for group in groups
+            for model in group
+        }
+
     def with_objects(self, kind: Kind, objects: Mapping[Any, Any]) -> "Cluster":
         """With these in place of one of `other_kinds`."""
         return replace(self, other_kinds={**self.other_kinds, kind: objects})
@@ -84,6 +95,16 @@ class Cluster:
         together = {each.key: each for each in daemon_sets}
         superseded = {**self.superseded, **{key: self.standing(key) for key in together}}
         return replace(self, daemon_sets={**self.daemon_sets, **together}, superseded=superseded)
+
+    def without_daemon_sets(self, keys: Collection[Key]) -> "Cluster":
+        """Their pods go with them, so a renamed DaemonSet does not compete with its former self."""
+        if not keys:
+            return self
+        return replace(
+            self,
+            daemon_sets={key: kept for key, kept in self.daemon_sets.items() if key not in keys},
+            pods=[pod for pod in self.pods if (pod.namespace, pod.daemon_set) not in keys],
+        )
 
     def active_daemon_sets(self) -> list[DaemonSet]:
         """All but those being deleted, in name order."""

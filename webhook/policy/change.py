@@ -1,10 +1,14 @@
-"""What is being asked for, and by whom. Every entry point builds it with `change_of`."""
+"""What is to be judged: two states of a cluster, and what is asked of single DaemonSets."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
 
+from webhook.inputs.manifests.reading import Manifest
+from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec
+from webhook.kube.kinds import Kind
 from webhook.kube.pod import PLACEMENT_PATHS
 from webhook.kube.raw import Json, field_at
 from webhook.kube.revision import Revision
@@ -19,32 +23,51 @@ class Requester(NamedTuple):
     is_real: bool = True
 
 
-class Change(NamedTuple):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DaemonSetChange:
+    """A create, update or deletion of one DaemonSet."""
+
+    # The new version or, in a deletion, the one that goes.
     daemon_set: DaemonSet
-    # None for a create.
+    # None for a create and a deletion.
     old: DaemonSet | None = None
+    deleted: bool = False
+    # A create under the name of `old`, which was deleted before.
+    replaces: bool = False
+    # It is the cluster's own, and nobody writes it: only what is around it may change.
+    installed: bool = False
+    requester: Requester | None = None
     # Found by comparing the raw objects, since the models leave most fields out.
     spec_changed: bool = True
     template_changed: bool = True
-    requester: Requester | None = None
     # The new and the old spec, to recognise a rollback by. None when a fix is being tried.
     specs: "tuple[Revision | StoredSpec, Revision | StoredSpec] | None" = None
-    # A create under the name of `old`, which was deleted a moment ago.
-    replaces: bool = False
-    # For a manifest: `old` is the cluster's own object, and what a webhook will add to the new one.
-    old_is_live: bool = False
-    mutation: Mutation | None = None
     # The DaemonSet's own annotations that are known to be set or altered.
     altered_annotations: Collection[str] = ()
-    # For a manifest that comes with new or altered pools: the cluster with the old ones.
-    old_cluster: Cluster | None = None
+
+    # The rest is only for a change that was read from files.
+    manifest: Manifest | None = None
+    # What a mutating webhook will add to the manifest. `daemon_set` has it already.
+    mutation: Mutation | None = None
+    # `old` is the cluster's own object, and no earlier manifest.
+    old_is_live: bool = False
+
+    @classmethod
+    def untouched(cls, installed: DaemonSet) -> "DaemonSetChange":
+        return cls(
+            daemon_set=installed,
+            old=installed,
+            installed=True,
+            spec_changed=False,
+            template_changed=False,
+        )
 
     @property
     def on_admission(self) -> bool:
         return self.requester is not None and self.requester.is_real
 
     @property
-    def is_deletion(self) -> bool:
+    def is_terminating(self) -> bool:
         return bool(self.daemon_set.deletion_timestamp)
 
     @property
@@ -56,6 +79,46 @@ class Change(NamedTuple):
         return self.spec_changed and new.placement_fields() != old.placement_fields()
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Change:
+    """A review has one cluster on both sides, as its request is all that changes."""
+
+    # None for an audit, which judges every DaemonSet as new.
+    before: Cluster | None
+    after: Cluster
+    # The installed DaemonSets that the change affects are judged without being listed here.
+    daemon_sets: Sequence[DaemonSetChange] = ()
+
+
+class Alteration(NamedTuple):
+    """An object other than a DaemonSet or a node that differs between two states of a cluster."""
+
+    kind: Kind
+    namespace: str
+    name: str
+    verb: Literal["adds", "alters", "removes"]
+
+    def concerns(self, daemon_set: DaemonSet) -> bool:
+        if self.kind is kinds.NAMESPACE:
+            return self.name == daemon_set.namespace
+        if self.kind is kinds.RUNTIME_CLASS:
+            return self.name == daemon_set.pod.runtime_class_name
+        if self.kind is kinds.SERVICE_ACCOUNT and self.name != daemon_set.pod.service_account_name:
+            return False
+        return self.namespace in ("", daemon_set.namespace)
+
+
+def alterations(before: Cluster, after: Cluster) -> Iterator[Alteration]:
+    for kind in kinds.ALL:
+        if kind.companion and before.of(kind) is not after.of(kind):
+            old, new = before.objects(kind), after.objects(kind)
+            for key in sorted(old.keys() | new.keys()):
+                if key not in new:
+                    yield Alteration(kind, *key, "removes")
+                elif new[key] != old.get(key):
+                    yield Alteration(kind, *key, "alters" if key in old else "adds")
+
+
 class RawChange(NamedTuple):
     """The objects as they were given, which may not fit our models."""
 
@@ -63,7 +126,7 @@ class RawChange(NamedTuple):
     old: object
 
     @property
-    def is_deletion(self) -> bool:
+    def is_terminating(self) -> bool:
         return bool(field_at(self.new, "metadata", "deletionTimestamp"))
 
     @property
@@ -107,15 +170,25 @@ def change_of(
     *,
     raw: RawChange | None = None,
     replaced: DaemonSet | None = None,
-) -> Change:
+) -> DaemonSetChange:
     """`replaced` is the last DaemonSet of that name, if this creates it again."""
-    altered = raw.altered_annotations if raw else ()
+    (daemon_set, spec), altered = new, raw.altered_annotations if raw else ()
     if old is None:
-        replaces = replaced is not None
-        return Change(
-            new[0], replaced, requester=requester, replaces=replaces, altered_annotations=altered
+        return DaemonSetChange(
+            daemon_set=daemon_set,
+            old=replaced,
+            replaces=replaced is not None,
+            requester=requester,
+            altered_annotations=altered,
         )
-    template_changed = new[1].changes_template_of(old[1])
-    spec_changed = template_changed or new[1].changes_spec_of(old[1])
-    facts = spec_changed, template_changed, requester, (new[1], old[1])
-    return Change(new[0], old[0], *facts, altered_annotations=altered)
+    old_daemon_set, old_spec = old
+    template_changed = spec.changes_template_of(old_spec)
+    return DaemonSetChange(
+        daemon_set=daemon_set,
+        old=old_daemon_set,
+        requester=requester,
+        spec_changed=template_changed or spec.changes_spec_of(old_spec),
+        template_changed=template_changed,
+        specs=(spec, old_spec),
+        altered_annotations=altered,
+    )

@@ -1,16 +1,17 @@
-"""A change that has been judged, with the engine's working state. `finish` makes it a Result."""
+"""One DaemonSet as it was judged, with the engine's working state. `finish` makes it a Result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
 from webhook.checks.sdk import Context, Finding
-from webhook.policy.change import Change
-from webhook.policy.old_pools import OldPools
+from webhook.checks.sdk.context import NO_NODES
+from webhook.policy.baseline import Baseline, Before
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.policy import Exemption, Policy, Rule
 from webhook.results.needs import AppliedAction
-from webhook.results.verdict import Because, Verdict
+from webhook.results.verdict import Because, Verdict, WaivedBy
 
 INTERNAL_ERROR = "internal-error"
 
@@ -23,8 +24,7 @@ class Ruling(NamedTuple):
     action: AppliedAction
     because: Because | None = None
     exemption: Exemption | None = None
-    # Without that exemption, it would have denied.
-    waives_denial: bool = False
+    waived_by: WaivedBy | None = None
     # What the check raised.
     error: Exception | None = None
 
@@ -38,21 +38,21 @@ class Ruling(NamedTuple):
         return self.rule.name, self.finding.code
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, kw_only=True, eq=False)
 class Evaluation:
     policy: Policy
-    change: Change
+    change: DaemonSetChange
     now: datetime
     context: Context
+    # None where the DaemonSet is all that changes.
+    before: Before | None = None
+    # None where there is no old version.
+    baseline: Baseline | None = None
     # The rules that apply to this DaemonSet, and their rulings, in policy order.
-    rules: Sequence[Rule]
-    rulings: list[Ruling]
+    rules: Sequence[Rule] = ()
+    rulings: list[Ruling] = field(default_factory=list)
     # Those for this DaemonSet and this requester, whether or not they hold for this change.
-    exemptions: Sequence[Exemption]
-    # What each rule finds in the old version, filled in on first need.
-    old_findings: dict[Rule, list[Finding]]
-    # Only if the change has an `old_cluster`.
-    old_pools: OldPools | None = None
+    exemptions: Sequence[Exemption] = ()
 
     @property
     def outcome(self) -> Verdict:
@@ -62,20 +62,23 @@ class Evaluation:
     def unchecked(self) -> bool:
         return any(ruling.because == "unchecked" for ruling in self.rulings)
 
+    @property
+    def reported(self) -> Sequence[Ruling]:
+        """Of a DaemonSet that a change does not write, only what the change makes worse."""
+        if not (self.change.installed and self.baseline):
+            return self.rulings
+        return [ruling for ruling in self.rulings if self._is_news(ruling)]
+
     def with_action(self, action: AppliedAction) -> list[Ruling]:
         return [ruling for ruling in self.rulings if ruling.action == action]
 
-    def is_new_on_these_pools(self, rule: Rule, finding: Finding) -> bool:
-        """Whether the pools change too, and the old version did not have this on the old ones."""
-        return self.old_pools is not None and not self.old_pools.had(rule, finding)
-
     def old_version_had(self, rule: Rule, finding: Finding) -> bool:
-        old, known = self.context.old, self.old_findings
-        if old is None:
-            return False
-        if rule not in known:
-            known[rule] = [each for each in rule.check.findings(old) if not each.unchecked]
-        return any(map(finding.adds_nothing_to, known[rule]))
+        return self.baseline is not None and self.baseline.had(rule, finding)
+
+    def _is_news(self, ruling: Ruling) -> bool:
+        if ruling.error or ruling.finding.code == NO_NODES:
+            return True
+        return ruling.action != "none" and not self.old_version_had(ruling.rule, ruling.finding)
 
 
 def verdict_of(rulings: Sequence[Ruling]) -> Verdict:

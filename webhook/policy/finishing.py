@@ -25,20 +25,16 @@ Locate = Callable[..., Location | None]
 
 
 def finish(
-    evaluation: Evaluation,
-    needs: Needs,
-    locate: Locate | None = None,
-    rulings: Sequence[Ruling] | None = None,
-    *,
-    installed: bool = False,
+    evaluation: Evaluation, needs: Needs, locate: Locate | None = None, *, installed: bool = False
 ) -> Result:
-    """`rulings` narrows the result to some of the evaluation's. A fix still respects them all.
-
-    The fixes of an `installed` DaemonSet are verified as updates of it.
-    """
-    return _Finisher(evaluation, needs, locate, installed).result(
-        evaluation.rulings if rulings is None else rulings
+    """The fixes of an `installed` DaemonSet are verified as updates of it."""
+    if not evaluation.change.deleted:
+        return _Finisher(evaluation, needs, locate, installed).result(evaluation.reported)
+    result = _Finisher(evaluation, needs.without_fixes, locate, installed).result(
+        evaluation.rulings
     )
+    before = result.desired
+    return result._replace(deleted=True, desired=None if before is None else 0, old_desired=before)
 
 
 def lack_of_nodes(results: Iterable[Result]) -> list[InputError]:
@@ -69,12 +65,12 @@ def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Note]:
 
 
 def _pool_changes(evaluation: Evaluation) -> Iterator[tuple[str, tuple[str, str]]]:
-    context, old_pools = evaluation.context, evaluation.old_pools
-    if not (context.old and (old := context.old.pools) and (new := context.pools)):
+    context, baseline = evaluation.context, evaluation.baseline
+    if not (baseline and context.old and (old := context.old.pools) and (new := context.pools)):
         return
     moved = new.fleet.pools_of(old.covered ^ new.covered)
     for name in sorted(new.fleet.pools):
-        before, after = _share(old_pools.today.pools if old_pools else old, name), _share(new, name)
+        before, after = _share(baseline.context.pools, name), _share(new, name)
         if before != after or (after == "some" and name in moved):
             yield name, (before, after)
 
@@ -85,14 +81,24 @@ def _share(placed: JudgedPools | None, pool: str) -> str:
     return {0: "none", members: "all"}.get(placed.covered & members, "some")
 
 
-def _changed_pools(evaluation: Evaluation, ruling: Ruling) -> Iterator[Detail]:
-    """Says which pools changed, since the DaemonSet itself may be as it was."""
-    old_pools, pools = evaluation.old_pools, evaluation.context.pools
-    if old_pools and pools and ruling.because != "existing":
-        names = pools.fleet.pools_of(ruling.finding.pools)
-        for verb in ("adds", "alters"):
-            if changed := [name for name in names if old_pools.change_to(name) == verb]:
-                yield Detail(f"this change {verb} the {named('pool', changed)}")
+def _altered_objects(evaluation: Evaluation, ruling: Ruling) -> Iterator[Detail]:
+    """Says what else changes, since the DaemonSet itself may be as it was."""
+    before, change, pools = evaluation.before, evaluation.change, evaluation.context.pools
+    if before is None or ruling.because == "existing":
+        return
+    concerned = pools.fleet.pools_of(ruling.finding.pools) if pools else []
+    groups: dict[tuple[str, str], list[str]] = {}
+    for altered in before.alterations:
+        is_pool = altered.kind is kinds.NODE_POOL
+        if is_pool and concerned:
+            is_cause = altered.name in concerned
+        else:
+            is_cause = not change.spec_changed and altered.concerns(change.daemon_set)
+        if is_cause:
+            noun = "pool" if is_pool else altered.kind.name
+            groups.setdefault((altered.verb, noun), []).append(altered.name)
+    for (verb, noun), names in sorted(groups.items()):
+        yield Detail(f"this change {verb} the {named(noun, names)}")
 
 
 class _Finisher:
@@ -164,7 +170,7 @@ class _Finisher:
             ruling.action,
             ruling.because,
             ruling.exemption.summary(self._evaluation.now) if ruling.exemption else None,
-            ruling.waives_denial,
+            ruling.waived_by,
             finding.unchecked,
             finding.nodes,
             context.pools.fleet.pools_of(finding.pools) if finding.pools and context.pools else [],
@@ -187,7 +193,7 @@ class _Finisher:
     def _details(self, ruling: Ruling) -> list[Detail]:
         where = f"the causes of rule {ruling.rule.name}"
         details = self._attempt(where, lambda: list(ruling.finding.details())) or []
-        details += _changed_pools(self._evaluation, ruling)
+        details += _altered_objects(self._evaluation, ruling)
         if ruling.action == "deny":
             unused = (each for each in self._evaluation.exemptions if each.waives(ruling.rule))
             details += (Detail(_why_unused(each, self._evaluation.now)) for each in unused)

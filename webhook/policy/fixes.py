@@ -11,7 +11,7 @@ from webhook.checks.shared.tolerating_less import idle_tolerations
 from webhook.common import deadline
 from webhook.common.memo import lazy
 from webhook.policy.evaluation import Evaluation, Ruling
-from webhook.policy.judge import judge
+from webhook.policy.judge import judge_again
 from webhook.policy.trials import TOO_MANY_FINDINGS, Trial, Trials, require_small
 from webhook.results.needs import Needs
 from webhook.results.verdict import Fix, NoFix, RuleFinding
@@ -110,7 +110,7 @@ class FixSearch:
         if len(enforced) == len(was.rules):
             return self._by_all_rules
         policy = replace(was.policy, rules=enforced)
-        judged = judge(policy, was.context.cluster, was.change, was.now)
+        judged = judge_again(was, policy=policy)
         return Trials(judged, installed=self._installed)
 
 

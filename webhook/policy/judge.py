@@ -1,79 +1,109 @@
-"""The one function behind the webhook, `check`, `audit` and `test`. It does no I/O."""
+"""Holds one DaemonSet against the policy's rules."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import partial
 
 from webhook.checks.sdk import Finding
-from webhook.checks.sdk.context import NO_NODES, Context, Expecting, NodesUnknownError
+from webhook.checks.sdk.audit_check import AuditCheck
+from webhook.checks.sdk.context import NO_NODES, Context, NodesUnknownError
 from webhook.common import deadline
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster
-from webhook.policy.change import Change, RawChange
+from webhook.policy.baseline import Baseline, Before
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
-from webhook.policy.old_pools import OldPools
 from webhook.policy.policy import Policy, Rule
-from webhook.policy.rollbacks import rollback_of
-from webhook.results.needs import AppliedAction
+from webhook.policy.waivers import ruling_on
 
 
-def judge(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Evaluation:
-    daemon_set, on_admission = change.daemon_set, change.on_admission
+def judge(
+    policy: Policy,
+    cluster: Cluster,
+    change: DaemonSetChange,
+    now: datetime,
+    before: Before | None = None,
+) -> Evaluation:
+    """`cluster` is as it will be."""
     # Denying the garbage collector's updates would leave the object Terminating for ever.
     rules = [
-        rule for rule in policy.rules if rule.check.applies_to(daemon_set, cluster, change.old)
+        rule
+        for rule in (() if change.is_terminating else policy.rules)
+        if not rule.check.audit_only
+        and rule.check.applies_to(change.daemon_set, cluster, change.old)
     ]
-    rules = [] if change.is_deletion else [rule for rule in rules if not rule.check.audit_only]
-    checks = [rule.check for rule in rules]
-    old = None
-    if change.old:
-        old = Context(change.old, cluster, policy.settings, checks, on_admission=on_admission)
-    context = _context(change, cluster, policy, checks, old)
-    context.sample_pools()
-    exemptions = policy.exemptions_for(change, cluster)
-    evaluation = Evaluation(policy, change, now, context, rules, [], exemptions, {})
-    if old and change.old_cluster:
-        today = Context(old.daemon_set, change.old_cluster, policy.settings, checks)
-        today.sample_pools()
-        evaluation.old_pools = OldPools(today, old)
-    return _run_rules(evaluation)
+    return _run_rules(_prepared(policy, cluster, change, now, before, rules))
+
+
+def judge_deletion(
+    policy: Policy, cluster: Cluster, change: DaemonSetChange, now: datetime
+) -> Evaluation:
+    """`cluster` is as it will be, without the DaemonSet."""
+    blank, remaining = without_rules(policy, cluster, change, now), cluster.active_daemon_sets()
+    findings = {
+        rule: check.removal(
+            blank.context, [other for other in remaining if check.applies_to(other, cluster)]
+        )
+        for rule in policy.rules
+        if isinstance(check := rule.check, AuditCheck)
+        and check.applies_to(change.daemon_set, cluster)
+    }
+    return with_audit_findings(blank, findings)
+
+
+def judge_again(
+    judged: Evaluation, *, policy: Policy | None = None, change: DaemonSetChange | None = None
+) -> Evaluation:
+    """In the same clusters, under another policy or for another change."""
+    cluster = judged.context.cluster
+    return judge(
+        policy or judged.policy, cluster, change or judged.change, judged.now, judged.before
+    )
 
 
 def judge_instead(judged: Evaluation, pod: PodSpec) -> Evaluation:
     """The same change with another pod spec. What is known of the old version is shared."""
-    change, was = judged.change, judged.context
+    change = judged.change
     pod = change.mutation.applied_to(pod) if change.mutation else pod
     daemon_set = change.daemon_set.model_copy(update={"pod": pod})
-    change = change._replace(
-        daemon_set=daemon_set, spec_changed=True, template_changed=True, specs=None
+    change = replace(
+        change, daemon_set=daemon_set, spec_changed=True, template_changed=True, specs=None
     )
-    context = _context(change, was.cluster, judged.policy, was.checks, was.old)
-    context.pool_fleet, context.borrows_pool_fleet = was.pool_fleet, True
-    shared = judged.exemptions, judged.old_findings, judged.old_pools
-    return _run_rules(
-        Evaluation(judged.policy, change, judged.now, context, judged.rules, [], *shared)
+    context = replace(
+        judged.context,
+        daemon_set=daemon_set,
+        template_changed=change.old is not None,
+        borrows_pool_fleet=True,
+    )
+    return _run_rules(replace(judged, change=change, context=context, rulings=[]))
+
+
+def as_update(installed: Evaluation) -> Evaluation:
+    """The base for trying a fix of an installed DaemonSet, which would be an update of it."""
+    daemon_set, context = installed.change.daemon_set, installed.context
+    return replace(
+        installed,
+        change=DaemonSetChange(daemon_set=daemon_set, old=daemon_set),
+        context=replace(context, old=context),
+        before=None,
+        baseline=Baseline(context=context, on_new_nodes=context),
     )
 
 
-def without_rules(policy: Policy, cluster: Cluster, change: Change, now: datetime) -> Evaluation:
-    """For a DaemonSet that does not exist, and so has no template to judge."""
-    context, exemptions = (
-        _context(change, cluster, policy, [], None),
-        policy.exemptions_for(change, cluster),
-    )
-    return Evaluation(policy, change, now, context, [], [], exemptions, {})
+def without_rules(
+    policy: Policy, cluster: Cluster, change: DaemonSetChange, now: datetime
+) -> Evaluation:
+    """For a DaemonSet whose template is not to be judged."""
+    return _prepared(policy, cluster, change, now, None, [])
 
 
 def with_audit_findings(judged: Evaluation, findings: Mapping[Rule, Finding | None]) -> Evaluation:
     """Adds rules that were judged on the whole cluster, with what each found in this DaemonSet."""
     if not findings:
         return judged
-    position = {rule: at for at, rule in enumerate(judged.policy.rules)}
-    added = [
-        _with_waivers(_ruling(rule, finding, judged), judged)
-        for rule, finding in findings.items()
-        if finding
-    ]
+    position = {rule: index for index, rule in enumerate(judged.policy.rules)}
+    added = [ruling_on(rule, finding, judged) for rule, finding in findings.items() if finding]
     return replace(
         judged,
         rules=sorted([*judged.rules, *findings], key=position.__getitem__),
@@ -81,24 +111,46 @@ def with_audit_findings(judged: Evaluation, findings: Mapping[Rule, Finding | No
     )
 
 
-def must_be_checked(policy: Policy, cluster: Cluster, change: Change | RawChange) -> bool:
-    """Whether a change is denied when it cannot be checked."""
-    if policy.when_unchecked != "deny" or change.is_deletion or not change.moves_pods:
-        return False
-    # A new cluster needs its network plugin before any node can be judged.
-    return cluster.fleet is None or not policy.settings.why_no_nodes(cluster)
-
-
-def _context(
-    change: Change,
-    cluster: Cluster,
+def _prepared(
     policy: Policy,
-    checks: Sequence[Expecting],
-    old: Context | None,
-) -> Context:
-    template_changed = old is not None and change.spec_changed and change.template_changed
-    facts = template_changed, change.on_admission, change.replaces, change.old_is_live
-    return Context(change.daemon_set, cluster, policy.settings, checks, old, *facts)
+    cluster: Cluster,
+    change: DaemonSetChange,
+    now: datetime,
+    before: Before | None,
+    rules: Sequence[Rule],
+) -> Evaluation:
+    context_of = partial(
+        Context,
+        settings=policy.settings,
+        checks=[rule.check for rule in rules],
+        on_admission=change.on_admission,
+    )
+    old = baseline = None
+    if change.old:
+        old = context_of(daemon_set=change.old, cluster=before.on_new_nodes if before else cluster)
+        baseline = Baseline(context=old, on_new_nodes=old)
+        if before and before.alters_nodes:
+            baseline.context = context_of(daemon_set=change.old, cluster=before.cluster)
+            baseline.context.sample_pools()
+    context = context_of(
+        daemon_set=change.daemon_set,
+        cluster=cluster,
+        old=old,
+        template_changed=old is not None and change.spec_changed and change.template_changed,
+        replaces=change.replaces,
+        old_is_live=change.old_is_live,
+    )
+    context.sample_pools()
+    return Evaluation(
+        policy=policy,
+        change=change,
+        now=now,
+        context=context,
+        before=before,
+        baseline=baseline,
+        rules=rules,
+        exemptions=policy.exemptions_for(change, cluster),
+    )
 
 
 def _run_rules(evaluation: Evaluation) -> Evaluation:
@@ -107,7 +159,7 @@ def _run_rules(evaluation: Evaluation) -> Evaluation:
         deadline.check()
         try:
             for finding in rule.check.findings(context):
-                rulings.append(_ruling(rule, finding, evaluation))
+                rulings.append(ruling_on(rule, finding, evaluation))
         except NodesUnknownError as reason:
             rulings.append(_unchecked(rule, NO_NODES, str(reason), evaluation))
         except Exception as error:  # noqa: BLE001 (one broken check must not stop the others)
@@ -115,73 +167,9 @@ def _run_rules(evaluation: Evaluation) -> Evaluation:
             rulings.append(
                 _unchecked(rule, INTERNAL_ERROR, cause, evaluation)._replace(error=error)
             )
-    if evaluation.change.specs and evaluation.outcome == "deny":
-        _waive_rollback(evaluation)
-    rulings[:] = [_with_waivers(ruling, evaluation) for ruling in rulings]
     return evaluation
-
-
-def _with_waivers(ruling: Ruling, evaluation: Evaluation) -> Ruling:
-    """These come last, so that it is known whether they waive a denial."""
-    rule, now, denies = ruling.rule, evaluation.now, ruling.action == "deny"
-    if denies and rule.check.deny_from and now.astimezone(UTC).date() < rule.check.deny_from:
-        ruling, denies = ruling._replace(action="warn", because=ruling.because or "trial"), False
-    for exemption in evaluation.exemptions:
-        if exemption.waives(rule) and exemption.holds(evaluation.change, now):
-            action = "none" if ruling.action == "audit" else exemption.action
-            return ruling._replace(
-                action=action, because="exempt", exemption=exemption, waives_denial=denies
-            )
-    return ruling
-
-
-def _waive_rollback(evaluation: Evaluation) -> None:
-    context = evaluation.context
-    rollback = rollback_of(evaluation.change, context.cluster, evaluation.now)
-    if not rollback or not (context.why_no_nodes or any(it.running for it in context.placements)):
-        return
-    for position, ruling in enumerate(evaluation.rulings):
-        check = ruling.rule.check
-        allowed = (check.rollbacks or check.existing) == "warn"
-        allowed &= rollback == "undo" or not check.keeps_pods_off(ruling.finding)
-        if ruling.finding.pools and not check.needs_old_version:
-            allowed &= not evaluation.is_new_on_these_pools(ruling.rule, ruling.finding)
-        if ruling.action == "deny" and allowed:
-            because = ruling.because or "rollback"
-            evaluation.rulings[position] = ruling._replace(action="warn", because=because)
 
 
 def _unchecked(rule: Rule, code: str, cause: str, evaluation: Evaluation) -> Ruling:
     headline = f"{evaluation.change.daemon_set} was not checked: {cause}"
-    return _ruling(rule, Finding(code, headline, unchecked=True), evaluation)
-
-
-def _ruling(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
-    if rule.action != "deny" or finding.advisory:
-        action: AppliedAction = "audit" if rule.action == "audit" else "warn"
-        return Ruling(rule, finding, action, "unchecked" if finding.unchecked else None)
-    change = evaluation.change
-    if finding.unchecked:
-        if change.replaces and rule.check.existing == "deny":
-            change = change._replace(old=None)
-        denied = must_be_checked(evaluation.policy, evaluation.context.cluster, change)
-        return Ruling(rule, finding, "deny" if denied else "warn", "unchecked")
-    given = change.daemon_set.confirm_drop
-    if finding.intended or (given and finding.confirmation and given == finding.confirmation()):
-        return Ruling(rule, finding, "warn", "confirmed")
-    if _is_existing(rule, finding, evaluation):
-        return Ruling(rule, finding, "warn", "existing")
-    return Ruling(rule, finding, "deny")
-
-
-def _is_existing(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
-    if evaluation.context.old is None:
-        return False
-    if evaluation.change.replaces and rule.check.needs_old_version:
-        # The old pods are gone, and a denial would leave none at all.
-        return True
-    if evaluation.is_new_on_these_pools(rule, finding):
-        return False
-    if not evaluation.change.spec_changed:
-        return True
-    return rule.check.existing != "deny" and evaluation.old_version_had(rule, finding)
+    return ruling_on(rule, Finding(code, headline, unchecked=True), evaluation)

@@ -17,7 +17,7 @@ from webhook.kube.objects import Namespace
 from webhook.kube.selectors import Selector, matches
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
-from webhook.policy.change import Change, Requester
+from webhook.policy.change import DaemonSetChange, Requester
 from webhook.policy.mutations import Mutation
 from webhook.policy.scopes import ScopeIndex
 from webhook.results.verdict import ExemptionSummary, RuleSummary
@@ -85,15 +85,13 @@ class Exemption:
         groups = self.groups
         return not groups or bool(requester and any(each in groups for each in requester.groups))
 
-    def holds(self, change: Change, now: datetime) -> bool:
+    def holds(self, change: DaemonSetChange, now: datetime) -> bool:
         announced = self.annotation is None or self.annotation in change.altered_annotations
         return announced and not self.has_expired(now)
 
     def summary(self, now: datetime) -> ExemptionSummary:
         last_day = self.expires if self.expires_soon(now) else None
-        return ExemptionSummary(
-            _cited(self.location), self.reason, bool(self.users or self.groups), last_day
-        )
+        return ExemptionSummary(_cited(self.location), self.reason, self.annotation, last_day)
 
 
 def _cited(location: Location) -> str:
@@ -128,6 +126,10 @@ class Policy:
     cluster_name: str | None = None
     # With the entries of every cluster.
     source: "Policy | None" = None
+
+    @classmethod
+    def without_rules(cls) -> "Policy":
+        return cls((), (), (), ClusterSettings.built_in(), "warn", {}, {})
 
     @property
     def of_all_clusters(self) -> "Policy":
@@ -164,7 +166,7 @@ class Policy:
         rules = [each for each in whole.rules if each.name in names]
         return replace(whole, rules=rules, is_whole=False).in_cluster(self.cluster_name)
 
-    def exemptions_for(self, change: Change, cluster: Cluster) -> list[Exemption]:
+    def exemptions_for(self, change: DaemonSetChange, cluster: Cluster) -> list[Exemption]:
         """Those for any change come first, so that an emergency one is used only if needed."""
         found = self._exemptions.holding(change.daemon_set)
         namespace = cluster.namespaces.get(change.daemon_set.namespace) if found else None

@@ -4,7 +4,8 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from webhook.placement.cluster import Cluster
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
+from webhook.policy.policy import Policy
 
 # `undo` goes back to the revision just before, and soon. Any other rollback is `older`.
 Rollback = Literal["undo", "older"]
@@ -12,7 +13,9 @@ Rollback = Literal["undo", "older"]
 UNDO_WITHIN = timedelta(hours=1)
 
 
-def rollback_of(change: Change, cluster: Cluster, now: datetime) -> Rollback | None:
+def rollback_of(
+    change: DaemonSetChange, policy: Policy, cluster: Cluster, now: datetime
+) -> Rollback | None:
     if change.old is None or change.specs is None:
         return None
     earlier = list(cluster.revisions_of(change.old.uid))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from webhook.checks.sdk import NoFixError
 from webhook.common.text import some_of
@@ -16,7 +17,7 @@ from webhook.policy.fixes import (
     objection_to,
     to_fix,
 )
-from webhook.policy.judge import judge
+from webhook.policy.judge import judge_again
 from webhook.policy.trials import TOO_MANY_FINDINGS, Trial
 from webhook.results.needs import SEVEREST_FIRST, Needs
 from webhook.results.verdict import Fault, Fix, NoFix, Result, RuleFinding
@@ -184,8 +185,6 @@ def _holds_with(leaves: str, trial: Trial) -> bool:
     """Whether the annotation that another cluster needs serves here too, or does no harm."""
     was = trial.evaluation
     daemon_set = was.change.daemon_set.model_copy(update={"leaves": leaves})
-    judged = judge(
-        was.policy, was.context.cluster, was.change._replace(daemon_set=daemon_set), was.now
-    )
+    judged = judge_again(was, change=replace(was.change, daemon_set=daemon_set))
     standing = {(each.key, each.action) for each in trial.rulings.values()}
     return all((each.key, "deny") in standing for each in judged.with_action("deny"))

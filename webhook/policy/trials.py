@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 from webhook.checks.sdk import NoFixError
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import without
-from webhook.policy.change import Change
 from webhook.policy.evaluation import Evaluation, Ruling
-from webhook.policy.judge import judge_instead
+from webhook.policy.judge import as_update, judge_instead
 
 # Each trial runs every rule. These bounds keep the cost in proportion to the policy's size,
 # whatever the template holds and however many rules it breaks.
@@ -39,7 +38,7 @@ class Trials:
         by_key = {ruling.key: ruling for ruling in evaluation.rulings}
         self.start = Trial(evaluation.change.daemon_set.pod, evaluation, by_key)
         self._installed = installed
-        self._base = _as_update(evaluation) if installed else evaluation
+        self._base = as_update(evaluation) if installed else evaluation
         self._tried: list[Trial] = []
 
     def of(self, pod: PodSpec) -> Trial:
@@ -133,14 +132,6 @@ class Trials:
             if unexplained:
                 return False
         return leaves_any
-
-
-def _as_update(installed: Evaluation) -> Evaluation:
-    daemon_set = installed.change.daemon_set
-    context = replace(installed.context, old=installed.context)
-    return replace(
-        installed, change=Change(daemon_set, daemon_set), context=context, old_findings={}
-    )
 
 
 def require_small(pod: PodSpec) -> None:

@@ -38,7 +38,8 @@ class Metrics:
         self._findings = cache(self._counter("findings", "Findings.", "rule", "action").labels)
         self._waived = self._counter(
             "waived_denials",
-            "Denials that an exemption waived, dry runs aside. `by` is `requester` or `scope`.",
+            "Denials that were waived, dry runs aside. `by` is `requester` or `scope` for an "
+            "exemption, and otherwise `rollback` or `replacement`.",
             *("rule", "exemption", "by"),
         )
         self._unchecked = self._counter("unchecked_reviews", "Reviews not checked in full.")
@@ -55,9 +56,9 @@ class Metrics:
         self._duration.observe(seconds)
         for finding in decision.findings:
             self._findings(finding.rule, finding.action).inc()
-            if finding.waives_denial and finding.exemption and not review.dry_run:
-                by = "requester" if finding.exemption.by_requester else "scope"
-                self._waived.labels(finding.rule, finding.exemption.citation, by).inc()
+            if finding.waived_by and not review.dry_run:
+                citation = finding.exemption.citation if finding.exemption else ""
+                self._waived.labels(finding.rule, citation, finding.waived_by).inc()
         if decision.unchecked:
             self._unchecked.inc()
         if decision.verdict == "deny":

@@ -15,7 +15,7 @@ from tests.support.blocking import (
 from tests.support.judging import fix_for
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
-from webhook.policy.change import Change, Requester
+from webhook.policy.change import DaemonSetChange, Requester
 from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
 
@@ -29,7 +29,9 @@ def rule_on(tmp_path):
         rules = [{"name": "must-run", "check": "blocked-nodes", **rule}]
         path.write_text(json.dumps({"version": 1, "rules": rules}))
         old = old and DaemonSet.model_validate(old)
-        change = Change(DaemonSet.model_validate(subject), old, requester=requester)
+        change = DaemonSetChange(
+            daemon_set=DaemonSet.model_validate(subject), old=old, requester=requester
+        )
         return judge(load_policy(path), cluster, change, datetime.now(UTC))
 
     return run

@@ -18,7 +18,7 @@ from tests.support.judging import (
     verdict,
 )
 from webhook.kube.daemonset import DaemonSet
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.finishing import finish
 from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
@@ -144,7 +144,10 @@ def test_with_pods_a_terminating_one_still_counts():
     agent = DaemonSet.model_validate(blocking.daemon_set())
     for there, expected in ((pods, ["unavailable-nodes"]), (pods[:1], [])):
         cluster = blocking.cluster_of(blocking.node("web"), tainted, *there)
-        assert codes(judge(policy(STALLS), cluster, Change(agent, agent), NOW)) == expected
+        assert (
+            codes(judge(policy(STALLS), cluster, DaemonSetChange(daemon_set=agent, old=agent), NOW))
+            == expected
+        )
 
 
 class TestARefusedPodThatIsMissing:
@@ -156,7 +159,8 @@ class TestARefusedPodThatIsMissing:
         new["spec"]["updateStrategy"] = unavailable("100%")
         fleet = [blocking.node(f"n{n}", {"old": "yes"} if n < 2 else {}) for n in range(pods)]
         cluster = blocking.cluster_of(*fleet, old, *others)
-        change = Change(*map(DaemonSet.model_validate, (new, old)))
+        new, old = map(DaemonSet.model_validate, (new, old))
+        change = DaemonSetChange(daemon_set=new, old=old)
         return judge(policy(STALLS), cluster, change, NOW)
 
     def test_stops_the_rollout_whatever_its_budget(self):
@@ -219,7 +223,10 @@ class TestSurge:
         )
         cluster = blocking.cluster_of(blocking.node("a"), blocking.node("b"), raw, quota)
         agent = DaemonSet.model_validate(raw)
-        assert codes(judge(policy(STALLS), cluster, Change(agent, agent), NOW)) == expected
+        assert (
+            codes(judge(policy(STALLS), cluster, DaemonSetChange(daemon_set=agent, old=agent), NOW))
+            == expected
+        )
 
     @pytest.mark.parametrize(("amount", "noted"), [(1, False), (2, True)])
     def test_too_few_stuck_nodes_to_stall_it_get_a_note(self, amount, noted):

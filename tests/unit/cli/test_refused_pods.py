@@ -21,7 +21,7 @@ from tests.support.refusals import HOST_PATH, account, installed, namespace, quo
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.template_size import MAX_JUDGED_VALUES, too_large
-from webhook.policy.change import Change, Requester
+from webhook.policy.change import DaemonSetChange, Requester
 from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
 
@@ -69,7 +69,9 @@ def check(file):
 @pytest.fixture
 def review(file):
     def run(subject, cluster, written):
-        change = Change(DaemonSet.model_validate(subject), requester=Requester("helm"))
+        change = DaemonSetChange(
+            daemon_set=DaemonSet.model_validate(subject), requester=Requester("helm")
+        )
         return judge(load_policy(file(written)), cluster, change, datetime.now(UTC))
 
     return run

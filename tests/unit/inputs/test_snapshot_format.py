@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -8,6 +9,7 @@ from pydantic import BaseModel
 from tests.support import ROOT
 from tests.support.input_cases import ACCEPTED, MINIMAL, document_of
 from webhook.common.errors import InputError, Location
+from webhook.inputs.companions import companions_in, with_companions
 from webhook.inputs.manifests.reading import read_manifests
 from webhook.inputs.snapshots.format import snapshot_text
 from webhook.inputs.snapshots.reading import read_snapshots
@@ -28,7 +30,9 @@ def read(tmp_path):
         files = [tmp_path / f"{index}.yaml" for index in range(len(texts))]
         for file, text in zip(files, texts, strict=True):
             file.write_text(text)
-        return read_snapshots(list(map(str, files)), list(map(document_of, companions)))
+        state = read_snapshots(list(map(str, files)))
+        applied = companions_in(map(document_of, companions), [])
+        return replace(state, cluster=with_companions(state.cluster, applied))
 
     return read
 

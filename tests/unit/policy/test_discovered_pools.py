@@ -22,7 +22,7 @@ from tests.support.pools import ARCH, POOL, cluster_with, node_pool
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.objects import Namespace
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.judge import judge
 
 CAPACITY = "karpenter.sh/capacity-type"
@@ -31,7 +31,9 @@ AMD64 = manifest(nodeSelector={ARCH: "amd64"})
 
 
 def judged(one_rule, cluster, new, old=None, **sections):
-    change = Change(DaemonSet.model_validate(new), old and DaemonSet.model_validate(old))
+    change = DaemonSetChange(
+        daemon_set=DaemonSet.model_validate(new), old=old and DaemonSet.model_validate(old)
+    )
     cluster = cluster_with(cluster) if isinstance(cluster, list) else cluster
     result = judge(policy(one_rule, **{"discoverPools": True, **sections}), cluster, change, NOW)
     assert not [each.error for each in result.rulings if each.error]

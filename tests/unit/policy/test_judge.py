@@ -15,7 +15,7 @@ from tests.support.judging import (
 )
 from webhook.checks.coverage import Coverage
 from webhook.kube.daemonset import DaemonSet
-from webhook.policy.change import Change, Requester
+from webhook.policy.change import DaemonSetChange, Requester
 from webhook.policy.judge import judge
 
 FLEET = [node("web"), node("a", {}, "a:NoSchedule"), node("b", {}, "b:NoSchedule")]
@@ -137,6 +137,8 @@ def test_when_unchecked_deny_cannot_wedge_a_cluster(fleet, action, old, expected
 def test_a_check_that_breaks_is_unchecked_and_the_others_run(monkeypatch):
     monkeypatch.setattr(Coverage, "findings", lambda self, case: 1 / 0)
     rules = policy(rule("coverage"), rule("required-priority-class"))
-    result = judge(rules, cluster(FLEET), Change(DaemonSet.model_validate(manifest())), NOW)
+    result = judge(
+        rules, cluster(FLEET), DaemonSetChange(daemon_set=DaemonSet.model_validate(manifest())), NOW
+    )
     assert applied(result) == [("warn", "unchecked"), ("deny", None)]
     assert isinstance(result.rulings[0].error, ZeroDivisionError)

@@ -219,7 +219,7 @@ class TestBreakGlass:
             policy(*self.RULES, exemptions=[GLASS]), self.INCIDENT, groups=["oncall"]
         )
         assert decision.warnings[0].endswith("exempt: fire)")
-        assert [each.waives_denial for each in decision.findings] == [True]
+        assert [finding.waived_by for finding in decision.findings] == ["requester"]
         annotations = json.loads(answer(review, decision))["response"]["auditAnnotations"]
         assert annotations["exemptions"] == "policy.yaml:6: fire"
 
@@ -233,7 +233,7 @@ class TestBreakGlass:
     def test_waives_no_denial_where_there_would_have_been_none(self):
         rules, old = policy(*self.RULES, exemptions=[GLASS]), manifest(hostNetwork=True)
         _, decision = decided(rules, self.INCIDENT, old, groups=["oncall"])
-        assert [each.waives_denial for each in decision.findings] == [False]
+        assert [finding.waived_by for finding in decision.findings] == [None]
 
     def test_gives_way_to_a_standing_exemption(self):
         rules = policy(*self.RULES, exemptions=[GLASS, {"for": ["team/*"], "reason": "known"}])

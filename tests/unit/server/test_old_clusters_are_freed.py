@@ -10,7 +10,7 @@ from tests.support.judging import NOW, cluster, finished, manifest, node
 from webhook.analysis.audit.audit import audit
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.fleet import Fleet
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
 from webhook.server.background.audit import NEEDS
@@ -30,7 +30,7 @@ def test_reviews_and_audits_leave_no_cycle_that_holds_the_fleet(name):
     shipper = manifest("logging/shipper")
     old = cluster([node("web"), node("db", {}, "db=true:NoSchedule")], agent, shipper)
     fleet = weakref.ref(old.fleet)
-    finished(judge(policy, old, Change(DaemonSet.model_validate(agent)), NOW))
+    finished(judge(policy, old, DaemonSetChange(daemon_set=DaemonSet.model_validate(agent)), NOW))
     audit(policy, old, NOW, NEEDS)
     successor = Fleet(old.fleet.nodes, old.fleet)
     del old

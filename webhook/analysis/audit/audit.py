@@ -20,9 +20,9 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
 from webhook.policy.change import Change
 from webhook.policy.cluster_scope import scope_notes
+from webhook.policy.evaluate import evaluate
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
-from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.audit import Audit, Audited, RuleCount
 from webhook.results.evidence import Evidence
@@ -60,8 +60,9 @@ def audit(
         else None
     )
     # All are judged even for one namespace: an exemption may be needed in another.
-    for daemon_set in daemon_sets:
-        evaluations.append(required.completed(judge(policy, cluster, Change(daemon_set), now)))
+    for evaluation in evaluate(policy, Change(before=None, after=cluster), now):
+        daemon_set = evaluation.change.daemon_set
+        evaluations.append(required.completed(evaluation))
         findings += len(evaluations[-1].rulings)
         if most_findings and findings > most_findings:
             raise InputError(f"more than {most_findings:,} findings; run `daemonguard audit`")

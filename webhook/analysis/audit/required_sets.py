@@ -12,7 +12,7 @@ from webhook.placement.bitsets import without
 from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.membership import never_counted
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.judge import with_audit_findings, without_rules
 from webhook.policy.policy import Policy, Rule
@@ -54,7 +54,9 @@ class RequiredSets:
         for (space, name), findings in sorted(self._findings.items()):
             theirs = {rule: each for rule, each in findings.items() if rule in self._unmatched}
             if theirs and reaches_namespace([space], namespace):
-                change = Change(DaemonSet(namespace=space, name=name, pod=PodSpec()))
+                change = DaemonSetChange(
+                    daemon_set=DaemonSet(namespace=space, name=name, pod=PodSpec())
+                )
                 blank = without_rules(self._policy, self._cluster, change, self._now)
                 yield with_audit_findings(blank, theirs)
 

@@ -1,47 +1,45 @@
 """The webhook's verdict on manifests, before anything is applied."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from typing import NamedTuple
 
-from webhook.analysis.check.proposed_pools import ProposedPools
-from webhook.analysis.check.pruning import orphaned_rules, pruned, removal, without_pruned
-from webhook.analysis.check.selector_change import (
-    as_replacement,
-    changes_selector,
-    selector_error,
-    selector_notes,
-)
-from webhook.analysis.check.size_limits import judge_within_limits
+from webhook.analysis.check.proposal import Proposal, proposal_of
 from webhook.analysis.idle_rules import idle_rules
 from webhook.analysis.pools.coverage import unjudged_pools
-from webhook.common.errors import InputError
+from webhook.common.errors import InputError, Location
+from webhook.common.text import counted, named
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.inputs.snapshots.state import State
-from webhook.kube.daemonset import DaemonSet
+from webhook.kube import kinds
+from webhook.placement.details import Detail
 from webhook.placement.forecast import NO_OLD_VERSION
 from webhook.placement.notes import Note
-from webhook.policy.change import Change, RawChange, Requester, change_of
+from webhook.policy.change import Requester, alterations
 from webhook.policy.cluster_scope import scope_notes, scope_warnings
+from webhook.policy.evaluate import evaluate
 from webhook.policy.evaluation import Evaluation
-from webhook.policy.finishing import lack_of_nodes
+from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.policy import Policy
 from webhook.results.needs import Needs
-from webhook.results.verdict import Fix, Result
+from webhook.results.verdict import Fix, Result, RuleFinding
+
+_NOT_A_MANIFEST = Detail("it is not among the manifests, so the cluster's version was judged")
 
 
 class Judged(NamedTuple):
     written: Manifest
     result: Result
-    # None where no other template can be tried in its place.
-    evaluation: Evaluation | None = None
+    evaluation: Evaluation
 
 
 class ClusterCheck(NamedTuple):
     judged: Sequence[Judged]
     errors: Sequence[InputError]
     notes: Sequence[Note]
-    # The cluster's other DaemonSets, if there are pools among the manifests.
+    # The cluster's other DaemonSets that the change affects, with or without findings.
     installed: Sequence[tuple[Result, Evaluation]] = ()
 
 
@@ -58,101 +56,125 @@ def check(
     only: int | None = None,
     prune: bool = False,
 ) -> ClusterCheck:
-    """Without `old`, each manifest replaces the cluster's DaemonSet of its name.
-
-    With `force`, one whose selector changes is deleted and created again. With `prune`, those
-    that only `old` has are deleted. `only` is the position of the one manifest to judge; the others
-    are still applied with it.
-    """
+    """`only` is the position of the one manifest to judge; the others are still applied with it."""
     policy = policy.in_cluster(state.cluster.name)
-    admitted = [policy.as_admitted(each) for each in manifests.daemon_sets]
-    cluster = state.cluster.with_applied(each.daemon_set for each in admitted)
-    olds = {it.daemon_set.key: policy.as_admitted(it) for it in old.daemon_sets} if old else {}
-    judged, errors, notes = [], [], scope_notes(policy)
-    pools = list(unjudged_pools(cluster, policy.settings))
-    removed = pruned(manifests, old) if prune and old else []
-    if removed and manifests.errors:
-        removed = []
-        message = "no removal was judged: a file that cannot be read may hold those DaemonSets"
-        notes.append(Note("removals-not-judged", message))
-    if removed:
-        cluster = without_pruned(cluster, {each.daemon_set.key for each in removed})
-    proposed = ProposedPools(policy, state, manifests, old)
-    old_cluster, cluster = proposed.sides(cluster)
-    for at in range(len(admitted)) if only is None else [only]:
-        written, manifest = manifests.daemon_sets[at], admitted[at]
-        earlier = olds.get(manifest.daemon_set.key)
-        change = _change(manifest, earlier, state, requester)
-        if changes_selector(change):
-            if not force:
-                errors.append(selector_error(manifest, change))
-                continue
-            change = as_replacement(change)
-        notes += selector_notes(change, state.cluster)
-        change = change._replace(
-            mutation=policy.mutation_of(change.daemon_set), old_cluster=old_cluster
-        )
-        if old and change.old is None:
-            message = f"{change.daemon_set} is not in --old, so it is judged as new"
-            notes.append(Note("judged-as-new", message))
-        result, evaluation = judge_within_limits(
-            policy, state, cluster, change, manifest, earlier, now, needs
-        )
-        caveats = [it for it in result.not_evaluated if not (old and it.code == NO_OLD_VERSION)]
-        result = result._replace(not_evaluated=[*caveats, *pools])
-        judged.append(Judged(written, _with_fixes_for(written, result, change), evaluation))
-    for gone in removed if only is None else ():
-        change = Change(olds[gone.daemon_set.key].daemon_set, requester=requester)
-        judged.append(
-            Judged(gone, removal(policy, cluster, change, now, needs, gone.document.locate))
-        )
-        notes += orphaned_rules(policy, cluster, change.daemon_set)
-    # Among a few manifests most rules match nothing, so only a near miss is worth a word.
-    typos = [note for note in idle_rules(policy, cluster) if note.is_warning]
-    notes += proposed.notes(cluster)
-    installed = [*proposed.others(old_cluster, cluster, now, needs)] if only is None else []
-    errors += proposed.errors
-    errors += lack_of_nodes([*(each.result for each in judged), *(it for it, _ in installed)])
-    return ClusterCheck(judged, errors, [*scope_warnings(policy), *typos, *notes], installed)
+    proposal = proposal_of(policy, state, manifests, old, requester, force=force, prune=prune)
+    change, most = proposal.change, None
+    if only is not None:
+        wanted = [
+            asked for asked in change.daemon_sets if asked.manifest is manifests.daemon_sets[only]
+        ]
+        change, most = replace(change, daemon_sets=wanted), len(wanted)
+    pool_notes = list(unjudged_pools(change.after, policy.settings))
+    judged, installed = list[Judged](), list[tuple[Result, Evaluation]]()
+    for evaluation in islice(evaluate(policy, change, now), most):
+        if (written := evaluation.change.manifest) is None:
+            installed.append((_of_installed(evaluation, needs, proposal), evaluation))
+            continue
+        result = _of_manifest(evaluation, needs, written)
+        if not result.deleted:
+            own = [
+                note for note in result.not_evaluated if not (old and note.code == NO_OLD_VERSION)
+            ]
+            result = result._replace(not_evaluated=[*own, *pool_notes])
+        judged.append(Judged(written, result, evaluation))
+    of_installed = [result for result, _ in installed]
+    notes = [
+        *scope_warnings(policy),
+        # Among a few manifests most rules match nothing, so only a near miss is worth a word.
+        *(note for note in idle_rules(policy, change.after) if note.is_warning),
+        *scope_notes(policy),
+        *proposal.notes,
+        *(note for entry in judged for note in _escaped_rules(entry.evaluation)),
+        *_installed_notes(proposal, of_installed),
+    ]
+    lacking = lack_of_nodes([*(entry.result for entry in judged), *of_installed])
+    return ClusterCheck(judged, [*proposal.errors, *lacking], notes, installed)
 
 
-def _change(
-    manifest: Manifest, old: Manifest | None, state: State, requester: Requester | None
-) -> Change:
-    daemon_set = manifest.daemon_set
-    if live := state.cluster.daemon_sets.get(daemon_set.key):
-        # An apply keeps an annotation that `kubectl annotate` has set.
-        daemon_set = _filled_from(live, daemon_set, "confirm_drop", "leaves")
-    new = daemon_set, manifest.revision
-    if old:
-        before = old.daemon_set
-        before = _filled_from(live, before, "status", "uid", "created") if live else before
-        return change_of(
-            new,
-            (before, old.revision),
-            requester,
-            raw=RawChange(manifest.document.value, old.document.value),
-        )
-    if live:
-        return change_of(new, (live, state.revisions[live.key]), requester)._replace(
-            old_is_live=True
-        )
-    return change_of(new, None, requester, raw=RawChange(manifest.document.value, None))
-
-
-def _filled_from(live: DaemonSet, written: DaemonSet, *fields: str) -> DaemonSet:
-    missing = {name: getattr(live, name) for name in fields if not getattr(written, name)}
-    return written.model_copy(update=missing)
-
-
-def _with_fixes_for(written: Manifest, result: Result, change: Change) -> Result:
-    """A fix is found on the mutated template, and must patch the manifest as it is written."""
-    if (mutation := change.mutation) is None:
+def _of_manifest(evaluation: Evaluation, needs: Needs, written: Manifest) -> Result:
+    result = finish(evaluation, needs, written.document.locate)
+    if (mutation := evaluation.change.mutation) is None:
         return result
     pod = written.daemon_set.pod
 
     def unmutated(fix: Fix | None) -> Fix | None:
+        """A fix is found on the mutated template, and must patch the manifest as it is written."""
         return fix and fix._replace(before=pod, after=mutation.removed_from(fix.after, pod))
 
-    findings = [each._replace(fix=unmutated(each.fix)) for each in result.findings]
+    findings = [finding._replace(fix=unmutated(finding.fix)) for finding in result.findings]
     return result._replace(findings=findings, fix=unmutated(result.fix))
+
+
+def _of_installed(evaluation: Evaluation, needs: Needs, proposal: Proposal) -> Result:
+    result = finish(evaluation, needs, installed=True)
+    findings = [
+        finding._replace(
+            location=_place_of_cause(finding, evaluation, proposal),
+            details=[*finding.details, _NOT_A_MANIFEST],
+        )
+        for finding in result.findings
+    ]
+    return result._replace(findings=findings, not_evaluated=(), installed=True)
+
+
+def _place_of_cause(
+    finding: RuleFinding, evaluation: Evaluation, proposal: Proposal
+) -> Location | None:
+    """The changed object that most likely brings a finding: one of its pools, or else the nearest."""
+    altered = {
+        (alteration.kind, (alteration.namespace, alteration.name))
+        for alteration in (evaluation.before.alterations if evaluation.before else ())
+        if alteration.concerns(evaluation.change.daemon_set)
+    }
+    causes = [cause for cause in proposal.companions if cause.identity in altered]
+    causes.sort(key=lambda cause: cause.kind is kinds.NODE_POOL)
+    pools = [cause for cause in causes if cause.kind is kinds.NODE_POOL]
+    named_pools = [pool for pool in pools if pool.model.name in finding.pools]
+    if (cause := next(iter(named_pools or causes), None)) is None:
+        return None
+    path = ("spec", "template", "spec", "taints") if cause.kind is kinds.NODE_POOL else ()
+    return cause.document.locate(*path)
+
+
+def _installed_notes(proposal: Proposal, installed: Sequence[Result]) -> Iterator[Note]:
+    before, after = proposal.change.before, proposal.change.after
+    altered = {alteration.kind for alteration in alterations(before or after, after)}
+    has_manifests = bool(proposal.change.daemon_sets)
+    if not after.knows(kinds.DAEMON_SET):
+        # A chart brings its own accounts and classes, which is not worth a word.
+        if kinds.NODE_POOL in altered or (altered and not has_manifests):
+            objects = "pools" if altered == {kinds.NODE_POOL} else "objects"
+            yield Note(
+                "not-evaluated",
+                f"not evaluated: what the changed {objects} do to DaemonSets that are not among "
+                "the manifests; give a snapshot with the DaemonSets",
+            )
+    elif not has_manifests and not any(result.findings for result in installed):
+        affected = counted(len(installed), "installed DaemonSet")
+        yield Note("no-worse", f"the change affects {affected}, and makes nothing worse")
+
+
+def _escaped_rules(evaluation: Evaluation) -> Iterator[Note]:
+    """A rename takes a DaemonSet out from under the rules that name it, and no finding says so."""
+    if not evaluation.change.deleted:
+        return
+    removed, cluster = evaluation.change.daemon_set, evaluation.context.cluster
+    active = cluster.active_daemon_sets()
+    names = [
+        rule.name
+        for rule in evaluation.policy.rules
+        if rule.check.expected_nodes()
+        and not rule.check.audit_only
+        and rule.check.applies_to(removed, cluster)
+        and (
+            str(removed) in rule.check.for_
+            or not any(rule.check.applies_to(other, cluster) for other in active)
+        )
+    ]
+    if names:
+        yield Note(
+            "escapes-rule",
+            f"{removed} is removed, and so escapes the {named('rule', names)}; "
+            "only a `running` rule denies a removal",
+        )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
+from webhook.analysis.check.proposal import proposal_of
 from webhook.analysis.policy_tests.compact import expanded_manifest
 from webhook.analysis.policy_tests.document import (
     FORMAT_VERSION,
@@ -14,15 +15,17 @@ from webhook.analysis.policy_tests.document import (
     SuiteDocument,
 )
 from webhook.analysis.policy_tests.surroundings import Clusters, followed
-from webhook.common.errors import Location
+from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
+from webhook.inputs.companions import companions_in, with_companions
 from webhook.inputs.files.documents import Document, validated
 from webhook.inputs.files.validation import refuse_repeats, require_known, require_version
-from webhook.inputs.manifests.reading import Manifest, manifest_from, read_manifests
+from webhook.inputs.manifests.reading import Manifest, ManifestSet, manifest_from, read_manifests
+from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
-from webhook.policy.change import Change, RawChange, Requester, change_of
+from webhook.policy.change import Change, Requester
 from webhook.policy.loading import load_policy, scoped_mutation
 from webhook.policy.policy import Policy
 
@@ -34,12 +37,17 @@ class Case(NamedTuple):
     document: Document
     # As it holds in the case's cluster.
     policy: Policy
-    cluster: Cluster
     operation: str
+    # An audit is of the cluster after it.
+    change: Change
     # None for an audit of the whole cluster.
-    change: Change | None
+    subject: Manifest | None
     now: datetime
     expectation: Expectation
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.change.after
 
 
 class Suite(NamedTuple):
@@ -82,44 +90,74 @@ def _check_version(document: Document) -> None:
 def _case(
     case: CaseDocument, document: Document, suite: SuiteDocument, clusters: Clusters, policy: Policy
 ) -> Case:
-    companions: list[Document] = []
-    sources = [] if case.daemon_set is None else [document.child("daemonSet")]
-    sources += (document.child("others", at) for at in range(len(case.others)))
-    manifests = [_manifest(each, companions) for each in sources]
-    places = [(str(it.daemon_set), at.locate()) for it, at in zip(manifests, sources, strict=True)]
+    subject, others, old = ManifestSet(), ManifestSet(), None
+    sources = [] if case.daemon_set is None else [(document.child("daemonSet"), subject)]
+    sources += ((document.child("others", index), others) for index in range(len(case.others)))
+    places = [(str(_read(source, found).daemon_set), source.locate()) for source, found in sources]
     refuse_repeats("DaemonSet", places)
-    cluster = clusters.of(case, document, companions)
+    cluster = clusters.of(case, document)
     mutations = (case if "mutations" in case.model_fields_set else suite).mutations
     whole = policy.of_all_clusters
     whole = replace(whole, mutations=[*whole.mutations, *map(scoped_mutation, mutations)])
     policy = whole.in_cluster(cluster.name)
-    manifests = [policy.as_admitted(each) for each in manifests]
-    present = {each.daemon_set.key: each.daemon_set for each in manifests}
-    cluster = replace(
-        cluster,
-        daemon_sets={**cluster.daemon_sets, **present},
+    new = next(iter(subject.daemon_sets), None)
+    if new and case.operation == "audit":
+        others.daemon_sets.append(new)
+        others.companions.extend(subject.companions)
+        subject = ManifestSet()
+    elif new and case.operation == "prune":
+        subject, old = ManifestSet(companions=subject.companions), subject
+    elif new and case.old is not None:
+        old = _old_version(document, new)
+    errors: list[InputError] = []
+    cluster = _with_installed(cluster, policy, others, errors, instead_of=new)
+    requester = Requester(case.user, case.groups) if case.user or case.groups else None
+    proposal = proposal_of(
+        policy, State(cluster, {}, {}), subject, old, requester, prune=case.operation == "prune"
+    )
+    for error in (*errors, *proposal.errors):
+        raise error
+    change, now = proposal.change, clusters.now(case)
+    return Case(case.name, document, policy, case.operation, change, new, now, case.expect)
+
+
+def _with_installed(
+    cluster: Cluster,
+    policy: Policy,
+    installed: ManifestSet,
+    errors: list[InputError],
+    *,
+    instead_of: Manifest | None,
+) -> Cluster:
+    """A snapshot's version of the case's own DaemonSet is left out: the case says what is old."""
+    own = instead_of and instead_of.daemon_set.key
+    daemon_sets = {key: other for key, other in cluster.daemon_sets.items() if key != own}
+    for manifest in map(policy.as_admitted, installed.daemon_sets):
+        daemon_sets[manifest.daemon_set.key] = manifest.daemon_set
+    return replace(
+        with_companions(cluster, companions_in(installed.companions, errors)),
+        daemon_sets=daemon_sets,
         listed=cluster.listed | {kinds.DAEMON_SET, kinds.DEVICE_CLASS},
     )
-    change = None if case.daemon_set is None else _change(case, document, manifests[0], policy)
-    now = clusters.now(case)
-    return Case(case.name, document, policy, cluster, case.operation, change, now, case.expect)
 
 
-def _change(case: CaseDocument, document: Document, new: Manifest, policy: Policy) -> Change:
-    requester = Requester(case.user, case.groups) if case.user or case.groups else None
-    if case.old is None:
-        return change_of(
-            (new.daemon_set, new.revision), None, requester, raw=RawChange(new.document.value, None)
-        )
-    old = policy.as_admitted(_manifest(document.child("old"), [], str(new.daemon_set)))
+def _old_version(case: Document, new: Manifest) -> ManifestSet:
+    found = ManifestSet()
+    old = _read(case.child("old"), found, str(new.daemon_set))
     if old.daemon_set.key != new.daemon_set.key:
-        raise document.error(f"{old.daemon_set} is not a version of {new.daemon_set}", "old")
-    return change_of(
-        (new.daemon_set, new.revision),
-        (old.daemon_set, old.revision),
-        requester,
-        raw=RawChange(new.document.value, old.document.value),
-    )
+        raise case.error(f"{old.daemon_set} is not a version of {new.daemon_set}", "old")
+    if any(
+        case.child(key).value.keys().isdisjoint(("kind", "file")) for key in ("daemonSet", "old")
+    ):
+        # The compact form has no selector of its own, so it does not change one.
+        same = old.daemon_set.model_copy(update={"selector": new.daemon_set.selector})
+        found.daemon_sets[0] = replace(old, daemon_set=same)
+    return found
+
+
+def _read(document: Document, found: ManifestSet, default_name: str = "") -> Manifest:
+    found.daemon_sets.append(manifest := _manifest(document, found.companions, default_name))
+    return manifest
 
 
 def _manifest(document: Document, companions: list[Document], default_name: str = "") -> Manifest:

@@ -3,15 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from webhook.analysis.audit.audit import audit
-from webhook.analysis.check.pruning import removal, without_pruned
 from webhook.analysis.policy_tests.document import ExpectedRule
 from webhook.analysis.policy_tests.loading import Case, suite_from
 from webhook.common.errors import InputError, Location, internal_fault
 from webhook.common.text import some_of
 from webhook.inputs.files.documents import Document, read_documents
 from webhook.placement.notes import Note
+from webhook.policy.evaluate import evaluate
 from webhook.policy.finishing import finish
-from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.authoring import CaseResult, Difference
 from webhook.results.needs import SEVEREST_FIRST, Needs
@@ -35,18 +34,15 @@ def run(case: Case) -> CaseResult:
 
 
 def _result(case: Case) -> Result:
-    policy, cluster, change = case.policy, case.cluster, case.change
-    if change and case.operation == "apply":
-        return finish(judge(policy, cluster, change, case.now), _NEEDS)
-    if change and case.operation == "prune":
-        return removal(
-            policy, without_pruned(cluster, [change.daemon_set.key]), change, case.now, _NEEDS
-        )
-    results = [
-        each.result
-        for each in audit(policy, cluster, case.now, _NEEDS).daemon_sets
-        if change is None or each.daemon_set.key == change.daemon_set.key
-    ]
+    policy, subject = case.policy, case.subject
+    if subject and case.operation != "audit":
+        results = [finish(judged, _NEEDS) for judged in evaluate(policy, case.change, case.now)]
+    else:
+        results = [
+            audited.result
+            for audited in audit(policy, case.cluster, case.now, _NEEDS).daemon_sets
+            if subject is None or audited.daemon_set.key == subject.daemon_set.key
+        ]
     if not results:
         raise case.document.error("there is no DaemonSet to audit, and no rule requires one")
     return min(results, key=lambda each: WORST_FIRST.index(each.verdict))._replace(
@@ -66,7 +62,7 @@ def _why_silent(name: str, case: Case, result: Result) -> str:
         return "it does not judge removals"
     if any(each.name == name for each in result.rules):
         return "it found nothing"
-    return f"{result.daemon_set} is not in its scope" if case.change else "its scope is empty"
+    return f"{result.daemon_set} is not in its scope" if case.subject else "its scope is empty"
 
 
 def _differences(case: Case, result: Result) -> Iterator[Difference]:

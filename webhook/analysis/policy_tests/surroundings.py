@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, time
 from pathlib import Path
@@ -32,15 +31,15 @@ class Clusters:
         day = case.now or self._suite.now
         return datetime.combine(day, time(), UTC) if day else self._today
 
-    def of(self, case: CaseDocument, at: Document, companions: Sequence[Document]) -> Cluster:
+    def of(self, case: CaseDocument, at: Document) -> Cluster:
         def nearest(*keys: str) -> tuple[Surroundings, Document]:
             return (case, at) if case.model_fields_set & {*keys} else (self._suite, self._document)
 
         now, (written, document) = self.now(case), nearest("nodes", "snapshots")
-        if written is case or companions:
-            cluster = _with_nodes(written, document, companions, now)
+        if written is case:
+            cluster = _with_nodes(written, document, now)
         else:
-            cluster = self._shared.get(now) or _with_nodes(written, document, (), now)
+            cluster = self._shared.get(now) or _with_nodes(written, document, now)
             self._shared[now] = cluster
         cluster = _with_pods(_with_pools(cluster, nearest("pools")[0]), *nearest("pods"))
         name = case.cluster_name or self._suite.cluster_name or cluster.name
@@ -60,11 +59,9 @@ def followed(reference: Document) -> str:
     return tidy if os.path.realpath(tidy) == os.path.realpath(path) else path
 
 
-def _with_nodes(
-    written: Surroundings, document: Document, companions: Sequence[Document], now: datetime
-) -> Cluster:
+def _with_nodes(written: Surroundings, document: Document, now: datetime) -> Cluster:
     paths = [followed(document.child("snapshots", at)) for at in range(len(written.snapshots))]
-    cluster = read_snapshots(paths, companions).cluster
+    cluster = read_snapshots(paths).cluster
     if sum(node.count or 1 for node in written.nodes.values()) > MOST_NODES:
         raise document.error(f"more than {MOST_NODES} nodes", "nodes")
     nodes = list(expanded_nodes(written.nodes, cluster.taken_at or now))

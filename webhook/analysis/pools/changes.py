@@ -1,25 +1,68 @@
-"""A cluster and its policy with some pools added or changed."""
+"""A cluster with some pools added or changed, and so with the nodes that they would launch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from webhook.checks.sdk.context import ClusterSettings
 from webhook.inputs.node_edits import NodeEdit
 from webhook.kube import kinds
 from webhook.kube.node import Node
 from webhook.kube.node_pool import NodePool, PoolTaint
+from webhook.kube.providers import provider_of
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
-from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.pools.labels import PoolLabels
 from webhook.placement.pools.live_nodes import live_nodes
 
 
-def with_pools(cluster: Cluster, pools: Sequence[NodePool]) -> Cluster:
-    found = dict(today := cluster.of(kinds.NODE_POOL))
-    for pool, live in zip(pools, live_nodes(pools, cluster.fleet or Fleet(())), strict=True):
-        old = today.get(pool.name)
-        found[pool.name] = PoolLabels(pool, live).replacing(old) if old else pool
-    return cluster.with_objects(kinds.NODE_POOL, found)
+def with_proposed_pools(
+    before: Cluster, pools: Sequence[NodePool], deleted: Collection[str] = ()
+) -> tuple[Cluster, Cluster]:
+    """The cluster before the pools are applied, and after. Rules judge them on both sides."""
+    if not (pools or deleted):
+        return before, before
+    before = replace(before, proposed_pools=frozenset([*deleted, *(pool.name for pool in pools)]))
+    fleet, standing = before.fleet or Fleet(()), before.of(kinds.NODE_POOL)
+    applied = {name: pool for name, pool in standing.items() if name not in deleted}
+    relaunched: list[Node] = []
+    for pool, live in zip(pools, live_nodes(pools, fleet), strict=True):
+        if (old := standing.get(pool.name)) != pool:
+            applied[pool.name] = PoolLabels(pool, live).replacing(old) if old else pool
+            labels, members = PoolLabels(applied[pool.name], live), _members(pool, fleet)
+            relaunched += (
+                new
+                for node in fleet.members(members)
+                if (new := _relaunched(node, old, labels)) != node
+            )
+    gone = 0
+    # A new pool beside a deleted one likely takes its place, with nodes that we cannot count.
+    for name in deleted if applied.keys() <= standing.keys() else ():
+        gone |= _members(standing[name], fleet)
+    after = before.with_objects(kinds.NODE_POOL, applied)
+    if relaunched or gone:
+        kept = fleet.members(without(fleet.everyone, gone))
+        after = replace(after, fleet=Fleet([*kept, *relaunched], fleet))
+    return before, after
+
+
+def _members(pool: NodePool, fleet: Fleet) -> NodeSet:
+    return fleet.with_label(provider_of(pool).pool_label, pool.name)
+
+
+def _relaunched(node: Node, old: NodePool | None, new: PoolLabels) -> Node:
+    """A node once its pool's change has reached it. What others have set on it stays."""
+    labels: dict[str, str | None] = dict(node.labels)
+    for key in map(new.stable, new.pool.declared_keys):
+        possible = new.possible(key)
+        if not all(condition.holds(labels.get(key)) for condition in possible.conditions):
+            aliases = [alias for alias in node.labels if new.stable(alias) == key]
+            labels |= dict.fromkeys([key, *aliases], next(iter(possible.told_apart_by(())), None))
+    old_taints = [taint.plain() for taint in old.taints] if old else []
+    new_taints = [taint.plain() for taint in new.pool.taints]
+    kept = [taint for taint in node.taints if taint in new_taints or taint not in old_taints]
+    added = [taint for taint in new_taints if taint not in (*kept, *old_taints)]
+    present = {key: value for key, value in labels.items() if value is not None}
+    return node.model_copy(update={"labels": present, "taints": (*kept, *added)})
 
 
 def without_pool(cluster: Cluster, name: str) -> Cluster:
@@ -27,25 +70,16 @@ def without_pool(cluster: Cluster, name: str) -> Cluster:
     return cluster.with_objects(kinds.NODE_POOL, others)
 
 
-def settings_of_both_sides(
-    settings: ClusterSettings, names: Sequence[str]
-) -> Iterator[ClusterSettings]:
-    """Before the change and after, when these pools replace the policy's own of that name."""
-    yield (settings := settings._replace(proposed_pools=frozenset(names)))
-    kept = (each for each in settings.pools.pools.values() if each.pool not in names)
-    yield settings._replace(pools=PoolFleet(kept)) if names else settings
-
-
 def edited(pool: NodePool, edit: NodeEdit) -> NodePool:
     """A label that is set or removed also ends the pool's requirements on its key."""
-    required = {each.key: "*" for each in pool.requirements}
-    taints = tuple(each.plain() for each in pool.taints)
+    required = {requirement.key: "*" for requirement in pool.requirements}
+    taints = tuple(taint.plain() for taint in pool.taints)
     node = edit.applied_to(Node(name=pool.name, labels=required | pool.labels, taints=taints))
     untouched = {key for key, value in node.labels.items() if value == "*"}
     return pool.model_copy(
         update={
             "labels": {key: value for key, value in node.labels.items() if value != "*"},
-            "requirements": tuple(each for each in pool.requirements if each.key in untouched),
-            "taints": tuple(PoolTaint(**dict(each)) for each in node.taints),
+            "requirements": tuple(kept for kept in pool.requirements if kept.key in untouched),
+            "taints": tuple(PoolTaint(**dict(taint)) for taint in node.taints),
         }
     )

@@ -15,7 +15,7 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.objects import SYSTEM_NAMESPACE
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.evaluation import Ruling
 from webhook.policy.judge import judge
 from webhook.policy.loading import parse_policy
@@ -124,7 +124,7 @@ def _loaded(text: str) -> Policy:
 def _offenders(policy: Policy, survey: Survey, now: datetime) -> dict[str, list[Ruling]]:
     offenders = {}
     for daemon_set in survey.daemon_sets:
-        evaluation = judge(policy, survey.cluster, Change(daemon_set), now)
+        evaluation = judge(policy, survey.cluster, DaemonSetChange(daemon_set=daemon_set), now)
         if rulings := [each for each in evaluation.rulings if each.action != "none" or each.error]:
             offenders[str(daemon_set)] = rulings
     return offenders

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from webhook.analysis.pools.changes import edited, without_pool
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
-from webhook.analysis.what_if.scenario import Scenario
+from webhook.analysis.what_if.effects import effects_of
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.common.errors import InputError, did_you_mean
 from webhook.common.text import counted, some_of
@@ -43,9 +43,9 @@ def what_if(
     needs: Needs,
 ) -> WhatIf:
     settings = policy.settings if policy else ClusterSettings.built_in()
-    fleet, notes = require_fleet(cluster), []
     if target.pool is not None and target.pool not in settings.pools.pools:
         return _of_discovered_pool(cluster, policy, target.pool, edit, now, needs)
+    fleet, notes = require_fleet(cluster), []
     require_daemon_sets(cluster)
     if target.names or target.selector is not None:
         nodes = _existing_nodes(fleet, target)
@@ -57,9 +57,9 @@ def what_if(
             message = f"every real node has the label {OS_LABEL}; add it, or use --like"
             notes.append(Note("unlabelled-node", message))
     notes += (Note("nothing-to-remove", message) for message in edit.idle_removals(nodes))
-    scenario = Scenario(cluster, fleet, [edit.applied_to(node) for node in nodes])
+    nodes = [edit.applied_to(node) for node in nodes]
     title = f"{subject} with {edit}" if str(edit) else subject
-    result = scenario.outcome(title, policy, now, needs)
+    result = effects_of(cluster, policy, now, needs, title=title, nodes=nodes)
     return result._replace(notes=[*result.notes, *notes])
 
 
@@ -67,15 +67,19 @@ def what_if_proposed(
     cluster: Cluster, policy: Policy | None, proposal: Proposal, now: datetime, needs: Needs
 ) -> WhatIf:
     """Each node or pool is new, or takes the place of the one with its name."""
-    nodes = {each.name: each for each in proposal.nodes}
-    pools = {each.name: each for each in proposal.pools}
+    nodes = {node.name: node for node in proposal.nodes}
+    pools = {pool.name: pool for pool in proposal.pools}
     subjects = [
         f"{counted(len(names), noun)} ({some_of(sorted(names))})"
         for noun, names in (("node", nodes), ("pool", pools))
         if names
     ]
-    scenario = Scenario(cluster, require_fleet(cluster), [*nodes.values()], [*pools.values()])
-    result = scenario.outcome(" and ".join(subjects), policy, now, needs, always_judged=[*pools])
+    if nodes:
+        require_fleet(cluster)
+    title = " and ".join(subjects)
+    result = effects_of(
+        cluster, policy, now, needs, title=title, nodes=[*nodes.values()], pools=[*pools.values()]
+    )
     notes = [
         Note("replaced", f"the pool {name} was judged as given, not as the policy has it")
         for name in pools
@@ -104,13 +108,7 @@ def _of_discovered_pool(
         title, pool = f"{title} with {edit}", edited(pool, edit)
     else:
         cluster = without_pool(cluster, name)
-    result = Scenario(cluster, require_fleet(cluster), [], [pool]).outcome(
-        title, policy, now, needs
-    )
-    if policy and not policy.settings.discovers_pools:
-        note = "no rule judges this pool; set `discoverPools: true`, or give it with -f"
-        return result._replace(notes=[*result.notes, Note("pools-not-judged", note)])
-    return result
+    return effects_of(cluster, policy, now, needs, title=title, pools=[pool])
 
 
 def _existing_nodes(fleet: Fleet, target: Target) -> list[Node]:

@@ -38,6 +38,8 @@ class Check(PolicyModel):
     default_action: ClassVar[Action] = "deny"
     # It finds something only in a change, so never in an audit.
     needs_old_version: ClassVar[bool] = False
+    # It keeps pods off certain nodes or taints. Neither a create nor a rollback is excused.
+    is_boundary: ClassVar[bool] = False
     # It keeps pods off nodes or taints, so a rollback to an old revision does not waive it.
     guards_nodes: ClassVar[bool] = False
     # See AuditCheck.
@@ -131,16 +133,18 @@ class Check(PolicyModel):
     def applies_to(
         self, daemon_set: DaemonSet, cluster: Cluster, old: DaemonSet | None = None
     ) -> bool:
-        """In a Namespace that is unknown, it does."""
-        if not self.names(daemon_set):
+        if not (self.names(daemon_set) and self.covers_namespace(daemon_set, cluster)):
             return False
-        if self.namespaces:
-            namespace = cluster.namespaces.get(daemon_set.namespace)
-            if namespace and not matches(self.namespaces, namespace.labels):
-                return False
         # The old labels count too, or one update could remove the label and break the rule.
-        versions = (each for each in (daemon_set, old) if each)
-        return not self.selector or any(matches(self.selector, each.labels) for each in versions)
+        labels = (version.labels for version in (daemon_set, old) if version)
+        return not self.selector or any(matches(self.selector, own) for own in labels)
+
+    def covers_namespace(self, daemon_set: DaemonSet, cluster: Cluster) -> bool:
+        """A Namespace that is unknown is covered."""
+        if not self.namespaces:
+            return True
+        namespace = cluster.namespaces.get(daemon_set.namespace)
+        return namespace is None or matches(self.namespaces, namespace.labels)
 
     def names(self, daemon_set: DaemonSet) -> bool:
         """Whether `for` and `except` take it in."""

@@ -1,7 +1,7 @@
 """One DaemonSet in its surroundings: all that a check may look at."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple, Protocol
 
 from webhook.checks.sdk.agents import Agents
@@ -36,8 +36,6 @@ class ClusterSettings(NamedTuple):
     # The policy's own.
     pools: PoolFleet
     discovers_pools: bool = False
-    # Discovered pools that are judged in any case, as `what-if` was given them.
-    proposed_pools: frozenset[str] = frozenset()
     agents: Agents = Agents({})
 
     @classmethod
@@ -47,17 +45,25 @@ class ClusterSettings(NamedTuple):
         return cls(conventions, node_sets, PoolFleet(()))
 
     def sampler(self, cluster: Cluster) -> Sampler | None:
-        """None if rules judge no discovered pool."""
-        if not (self.discovers_pools or self.proposed_pools) or not cluster.of(kinds.NODE_POOL):
+        """For the pools that rules judge. None if those are only the policy's own.
+
+        Of one name, a proposed pool wins over a declared one, and that over a discovered one.
+        """
+        found = cluster.of(kinds.NODE_POOL)
+        if not (found and (self.discovers_pools or cluster.proposed_pools)):
             return None
 
         def make() -> Sampler:
-            found = cluster.of(kinds.NODE_POOL).values()
-            judged = [it for it in found if self.discovers_pools or it.name in self.proposed_pools]
-            return sampler_for(self.pools, judged, cluster.fleet or Fleet(()))
+            proposed, declared = cluster.proposed_pools & found.keys(), self.pools
+            if not proposed.isdisjoint(declared.pools):
+                kept = [pool for name, pool in declared.pools.items() if name not in proposed]
+                declared = PoolFleet(kept)
+            judged = [
+                pool for name, pool in found.items() if self.discovers_pools or name in proposed
+            ]
+            return sampler_for(declared, judged, cluster.fleet or Fleet(()))
 
-        key = Sampler, self.pools, self.discovers_pools or self.proposed_pools
-        return cluster.memo.get(key, make)
+        return cluster.memo.get((Sampler, self.pools, self.discovers_pools), make)
 
     def pools_for(self, cluster: Cluster, requirements: Iterable[Requirement]) -> PoolFleet:
         """The pools that rules judge, for a question that concerns no template."""
@@ -89,9 +95,10 @@ class Context:
     daemon_set: DaemonSet
     cluster: Cluster
     settings: ClusterSettings
+    _: KW_ONLY
     # Every rule that applies to this DaemonSet.
     checks: Sequence[Expecting] = ()
-    # The version that this one replaces, on the same cluster.
+    # The version that this one replaces, on the same nodes and pools.
     old: "Context | None" = None
     # Whether this is an update that replaces the pods' template.
     template_changed: bool = False
@@ -114,9 +121,9 @@ class Context:
             asked = [*self.settings.conventions.virtual.requirements]
             for check in self.checks:
                 asked += check.label_requirements(self)
-            fleet = sampler.fleet_for([each.daemon_set.pod for each in versions], asked)
-            for each in versions:
-                each.pool_fleet = fleet
+            fleet = sampler.fleet_for([version.daemon_set.pod for version in versions], asked)
+            for version in versions:
+                version.pool_fleet = fleet
 
     @property
     def why_unknown_pools(self) -> str | None:

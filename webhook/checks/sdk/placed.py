@@ -46,11 +46,6 @@ class JudgedPlacement:
         """What lower bounds count."""
         return without(self.covered, nodes_of(self.obstacles + self.deadlocks))
 
-    @property
-    def running(self) -> NodeSet:
-        """For `judge` alone, until it reads `runnable`."""
-        return self.runnable
-
     @lazy
     def real(self) -> NodeSet:
         """The judged nodes on which a daemon pod could run: all but the virtual ones."""

@@ -29,7 +29,7 @@ _PARTIAL = (
 )
 
 
-def read_snapshots(paths: Sequence[str], companions: Sequence[Document] = ()) -> State:
+def read_snapshots(paths: Sequence[str]) -> State:
     """A kind counts as listed if a file has an object of it, or says that there are none.
 
     The exception is a dump of some namespaces, and a snapshot that was made from one.
@@ -53,7 +53,7 @@ def read_snapshots(paths: Sequence[str], companions: Sequence[Document] = ()) ->
     # The data is as old as its oldest part, and of unknown age if any part is.
     if len(times := [each.taken_at for each in origins if each.taken_at]) == len(origins):
         builder.taken_at = min(times, default=None)
-    return builder.build(companions)
+    return builder.build()
 
 
 class _Contents(NamedTuple):

@@ -1,14 +1,13 @@
 """A cluster at one moment, gathered an object at a time from files or from the API server."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from webhook.common.errors import InputError, Location
 from webhook.inputs.files.documents import Document, validated
-from webhook.inputs.identity import kind_of
 from webhook.inputs.pools import pool_from
 from webhook.inputs.snapshots.format import recorded_revision
 from webhook.inputs.snapshots.nodes import node_from
@@ -16,7 +15,6 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
 from webhook.kube.kinds import Key, Kind
-from webhook.kube.node_pool import NodePool
 from webhook.kube.objects import NAMESPACE_NAME_LABEL, SYSTEM_NAMESPACE, Namespace
 from webhook.kube.pod import ADMISSION_FIELDS
 from webhook.kube.raw import field_at
@@ -42,8 +40,6 @@ class State:
     locations: Mapping[Key, Location]
     # About the files. A caller should show them.
     warnings: Sequence[Note] = ()
-    # The cluster's own, without those among the manifests.
-    standing_pools: Sequence[NodePool] = ()
 
 
 class StateBuilder:
@@ -60,9 +56,9 @@ class StateBuilder:
         self._revisions: dict[Key, Revision] = {}
         self._locations: dict[Key, Location] = {}
 
-    def add(self, kind: Kind, document: Document, *, is_applied: bool = False) -> None:
+    def add(self, kind: Kind, document: Document) -> None:
         try:
-            model = self._model(kind, document, is_applied)
+            model = self._model(kind, document)
         except InputError as error:
             if not kind.optional:
                 raise
@@ -75,12 +71,7 @@ class StateBuilder:
         else:
             self._objects[kind][getattr(model, "namespace", ""), model.name] = model
 
-    def build(self, companions: Iterable[Document] = ()) -> State:
-        """Companions are about to be applied, so they go on top. They make no kind listed."""
-        standing_pools = list(self._objects.get(kinds.NODE_POOL, {}).values())
-        for document in companions:
-            if kind := kind_of(document):
-                self.add(kind, document, is_applied=True)
+    def build(self) -> State:
         self._objects[kinds.DAEMON_SET] = dict(sorted(self._objects[kinds.DAEMON_SET].items()))
         if any((kinds.DAEMON_SET, field) in self.uncaptured for field in ADMISSION_FIELDS):
             daemon_sets = self._objects[kinds.DAEMON_SET]
@@ -99,9 +90,9 @@ class StateBuilder:
             name=self.name,
             taken_at=self.taken_at,
         )
-        return State(cluster, self._revisions, self._locations, self.warnings, standing_pools)
+        return State(cluster, self._revisions, self._locations, self.warnings)
 
-    def _model(self, kind: Kind, document: Document, is_applied: bool) -> Any:
+    def _model(self, kind: Kind, document: Document) -> Any:
         if kind is kinds.POD:
             return _pod(document)
         if kind is kinds.NODE:
@@ -111,11 +102,7 @@ class StateBuilder:
         if kind is kinds.DAEMON_SET:
             return self._daemon_set(document)
         model = validated(kind.model, document.with_value(without_nulls(document.value)))
-        if kind is kinds.RESOURCE_QUOTA and is_applied:
-            # An apply leaves the status alone.
-            standing = self._objects[kind].get((model.namespace, model.name))
-            return model.model_copy(update={"used": standing.used if standing else {}})
-        return self._namespace(model, document, is_applied) if kind is kinds.NAMESPACE else model
+        return self._namespace(model, document) if kind is kinds.NAMESPACE else model
 
     def _daemon_set(self, document: Document) -> DaemonSet:
         recorded, status = recorded_revision(document), without_nulls(document.value.get("status"))
@@ -135,15 +122,13 @@ class StateBuilder:
             self._locations[daemon_set.key] = location
         return daemon_set
 
-    def _namespace(self, namespace: Namespace, at: Document, is_applied: bool) -> Namespace:
-        """`kubectl apply` keeps the labels and annotations that a manifest does not mention."""
+    def _namespace(self, namespace: Namespace, at: Document) -> Namespace:
         known = self._objects[kinds.NAMESPACE].get(("", namespace.name))
         uids = {each.uid for each in (known, namespace) if each and each.uid}
-        if namespace.name == SYSTEM_NAMESPACE and len(uids) > 1 and not is_applied:
+        if namespace.name == SYSTEM_NAMESPACE and len(uids) > 1:
             raise InputError(_TWO_CLUSTERS, at.locate())
-        base = (is_applied and known) or namespace
-        labels = base.labels | namespace.labels | {NAMESPACE_NAME_LABEL: namespace.name}
-        return base.model_copy(update=namespace.model_dump(exclude_unset=True) | {"labels": labels})
+        labels = namespace.labels | {NAMESPACE_NAME_LABEL: namespace.name}
+        return namespace.model_copy(update={"labels": labels})
 
 
 def _pod(document: Document) -> RunningPod:

@@ -15,10 +15,18 @@ from webhook.kube.raw import first_fault
 from webhook.kube.template_size import judged_part, too_large
 from webhook.placement.cluster import Cluster
 from webhook.policy import size_limits
-from webhook.policy.change import Change, RawChange, Requester, StoredSpec, change_of
+from webhook.policy.change import (
+    Change,
+    DaemonSetChange,
+    RawChange,
+    Requester,
+    StoredSpec,
+    change_of,
+)
+from webhook.policy.evaluate import evaluate
 from webhook.policy.finishing import finish
-from webhook.policy.judge import judge, must_be_checked
 from webhook.policy.policy import Policy
+from webhook.policy.waivers import must_be_checked
 from webhook.report.admission import NEEDS, denial_message, message_warnings, warning_lines
 from webhook.report.findings import message_lines
 from webhook.server.admission.review import Decision, Review, RuleResult
@@ -93,8 +101,9 @@ def _out_of_scope(review: Review) -> str:
 
 
 def _judged(review: Review, state: ReviewState, deadline: float) -> Decision:
-    change = _change(review, state.cluster)
-    evaluation = judge(state.policy, state.cluster, change, datetime.now(UTC))
+    cluster = state.cluster
+    change = Change(before=cluster, after=cluster, daemon_sets=[_change(review, cluster)])
+    (evaluation,) = evaluate(state.policy, change, datetime.now(UTC))
     # A late denial may admit, so causes and the fix get only the time that is left.
     with until(deadline):
         result = finish(evaluation, NEEDS)
@@ -102,7 +111,7 @@ def _judged(review: Review, state: ReviewState, deadline: float) -> Decision:
         log.error("internal error in %s, judging %s", where, review, exc_info=error)
     # Once each: a rule may find thousands of things.
     findings = {
-        RuleResult(it.rule.name, it.action, it.because, it.exemption, it.waives_denial): None
+        RuleResult(it.rule.name, it.action, it.because, it.exemption, it.waived_by): None
         for it in result.findings
     }
     denial = denial_message(result, name_nodes=state.name_nodes)
@@ -110,7 +119,7 @@ def _judged(review: Review, state: ReviewState, deadline: float) -> Decision:
     return Decision(result.verdict, denial, warnings, list(findings), result.unchecked)
 
 
-def _change(review: Review, cluster: Cluster) -> Change:
+def _change(review: Review, cluster: Cluster) -> DaemonSetChange:
     new = DaemonSet.model_validate(review.new)
     if review.namespace and new.namespace != review.namespace:
         new = new.model_copy(update={"namespace": review.namespace})

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
+from webhook.common.text import shortened
+from webhook.kube.raw import field_at
 from webhook.server.admission.denials import headline_of
 from webhook.server.admission.review import Decision, Review, RuleResult
 from webhook.server.background.denial_events import DenialRecorder
@@ -51,14 +53,19 @@ class DecisionRecorder:
             self._denials.add(review, decision)
 
 
-def _log_entry(finding: RuleResult) -> dict[str, object]:
+def _log_entry(finding: RuleResult, review: Review) -> dict[str, object]:
     entry: dict[str, object] = {
         "rule": finding.rule,
         "action": finding.action,
         "because": finding.because,
     }
+    if finding.waived_by:
+        entry["waivedBy"] = finding.waived_by
     if exemption := finding.exemption:
-        entry["exemption"] = {"at": exemption.citation, "reason": exemption.reason}
+        used = entry["exemption"] = {"at": exemption.citation, "reason": exemption.reason}
+        if key := exemption.annotation:
+            ticket = field_at(review.new, "metadata", "annotations", key)
+            used["annotation"] = f"{key}={shortened(str(ticket), 256)}"
     return entry
 
 
@@ -74,7 +81,7 @@ def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
         "user": review.user,
         "dryRun": review.dry_run,
         "verdict": decision.verdict,
-        "findings": [_log_entry(each) for each in decision.findings],
+        "findings": [_log_entry(finding, review) for finding in decision.findings],
         "unchecked": decision.unchecked,
         "microseconds": int(seconds * 1e6),
     }

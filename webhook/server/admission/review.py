@@ -41,7 +41,7 @@ class RuleResult(NamedTuple):
     action: str
     because: str | None
     exemption: ExemptionSummary | None = None
-    waives_denial: bool = False
+    waived_by: str | None = None
 
     def __str__(self) -> str:
         return f"{self.rule}={self.action}" + (f"({self.because})" if self.because else "")

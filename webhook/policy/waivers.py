@@ -1,0 +1,138 @@
+"""What the policy does about a finding: its rule's action, unless something waives that."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC
+from typing import NamedTuple
+
+from webhook.checks.sdk import Finding
+from webhook.checks.sdk.context import NO_NODES
+from webhook.placement.cluster import Cluster
+from webhook.policy.change import DaemonSetChange, RawChange
+from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
+from webhook.policy.policy import Policy, Rule
+from webhook.policy.rollbacks import rollback_of
+from webhook.results.verdict import Because, WaivedBy
+
+
+def ruling_on(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
+    ruling = Ruling(rule, finding, rule.action, "unchecked" if finding.unchecked else None)
+    if rule.action == "deny":
+        ruling = _unless_waived(ruling, evaluation)
+    # Exemptions come last, so that it is known whether one waives a denial.
+    return _unless_exempt(ruling, evaluation)
+
+
+def must_be_checked(policy: Policy, cluster: Cluster, change: DaemonSetChange | RawChange) -> bool:
+    """Whether a change is denied when it cannot be checked."""
+    if policy.when_unchecked != "deny" or change.is_terminating or not change.moves_pods:
+        return False
+    # A new cluster needs its network plugin before any node can be judged.
+    return cluster.fleet is None or not policy.settings.why_no_nodes(cluster)
+
+
+def _is_advisory(_: Rule, finding: Finding, __: Evaluation) -> bool:
+    return finding.advisory
+
+
+def _may_go_unchecked(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    if not finding.unchecked:
+        return False
+    change = evaluation.change
+    is_create = change.replaces and (rule.check.is_boundary or rule.check.existing == "deny")
+    if is_create or _is_from_surroundings(rule, finding, evaluation):
+        change = replace(change, old=None)
+    return not must_be_checked(evaluation.policy, evaluation.context.cluster, change)
+
+
+def _is_from_surroundings(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    """Whether a DaemonSet that stays as it is has this finding because other objects change."""
+    if evaluation.change.spec_changed or finding.code in (NO_NODES, INTERNAL_ERROR):
+        return False
+    return evaluation.before is not None and not evaluation.old_version_had(rule, finding)
+
+
+def _is_confirmed(_: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    given = evaluation.change.daemon_set.confirm_drop
+    return finding.intended or bool(
+        given and finding.confirmation and given == finding.confirmation()
+    )
+
+
+def _was_in_the_replaced(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    # A DaemonSet that broke a boundary may have been deleted for just that.
+    if not evaluation.change.replaces or rule.check.is_boundary or finding.unchecked:
+        return False
+    # The old pods are gone, and to deny a drop would leave none at all.
+    return rule.check.needs_old_version or _is_no_worse(rule, finding, evaluation)
+
+
+def _is_existing(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    change = evaluation.change
+    if change.old is None or change.replaces or finding.unchecked:
+        return False
+    if change.spec_changed:
+        return _is_no_worse(rule, finding, evaluation)
+    return not _is_from_surroundings(rule, finding, evaluation)
+
+
+def _is_no_worse(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    return rule.check.existing != "deny" and evaluation.old_version_had(rule, finding)
+
+
+def _is_rollback(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    check, context, before = rule.check, evaluation.context, evaluation.before
+    if (check.rollbacks or ("deny" if check.is_boundary else check.existing)) == "deny":
+        return False
+    if finding.pools and before and before.alters_nodes and not check.needs_old_version:
+        # The revision never ran on the pools as they will be.
+        return False
+    rollback = rollback_of(evaluation.change, evaluation.policy, context.cluster, evaluation.now)
+    if not rollback or (rollback == "older" and check.keeps_pods_off(finding)):
+        return False
+    # Going back to no pods at all repairs nothing.
+    return bool(context.why_no_nodes) or any(placed.runnable for placed in context.placements)
+
+
+def _is_before_its_day(rule: Rule, _: Finding, evaluation: Evaluation) -> bool:
+    first_day = rule.check.deny_from
+    return first_day is not None and evaluation.now.astimezone(UTC).date() < first_day
+
+
+class _Waiver(NamedTuple):
+    because: Because | None
+    holds: Callable[[Rule, Finding, Evaluation], bool]
+    counted_as: WaivedBy | None = None
+
+
+# The first that holds turns a denial into a warning.
+_WAIVERS = (
+    _Waiver(None, _is_advisory),
+    _Waiver("unchecked", _may_go_unchecked),
+    _Waiver("confirmed", _is_confirmed),
+    _Waiver("existing", _was_in_the_replaced, "replacement"),
+    _Waiver("existing", _is_existing),
+    _Waiver("rollback", _is_rollback, "rollback"),
+    _Waiver("trial", _is_before_its_day),
+)
+
+
+def _unless_waived(denial: Ruling, evaluation: Evaluation) -> Ruling:
+    for because, holds, counted_as in _WAIVERS:
+        if holds(denial.rule, denial.finding, evaluation):
+            because = denial.because or because
+            return denial._replace(action="warn", because=because, waived_by=counted_as)
+    return denial
+
+
+def _unless_exempt(ruling: Ruling, evaluation: Evaluation) -> Ruling:
+    for exemption in evaluation.exemptions:
+        if exemption.waives(ruling.rule) and exemption.holds(evaluation.change, evaluation.now):
+            by: WaivedBy = "requester" if exemption.users or exemption.groups else "scope"
+            return ruling._replace(
+                action="none" if ruling.action == "audit" else exemption.action,
+                because="exempt",
+                exemption=exemption,
+                waived_by=by if ruling.action == "deny" else ruling.waived_by,
+            )
+    return ruling
