@@ -28,8 +28,8 @@ rules:
   - {name: keyless, check: blanket-toleration, existing: deny}
   - {name: fields, check: ineffective-placement}
 """
-# Just past the limit of 150,000 values, and still small enough for etcd.
-HUGE = [{"key": "k", "operator": "Exists"}] * 20_000 + [{"key": "k"}] * 45_100
+# Just past the limit of 10,000 values.
+HUGE = [{"key": "k", "operator": "Exists"}] * 2_000 + [{"key": "k"}] * 2_100
 OLD_VERSIONS = 12
 
 

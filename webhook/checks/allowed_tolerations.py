@@ -34,7 +34,7 @@ class AllowedTolerations(Check):
           tolerations: [{key: dedicated, value: shop}]
     """
 
-    guards_nodes: ClassVar[bool] = True
+    is_boundary: ClassVar[bool] = True
 
     taints: Annotated[tuple[WrittenTaintPattern, ...], NonEmpty] = Field(
         (), description="Each as key[=value][:effect]. A part that is left out means any."
@@ -59,6 +59,7 @@ class AllowedTolerations(Check):
             f"{context.daemon_set} tolerates more than it may: {some_of(words)}",
             nodes=nodes,
             items=frozenset(taint for taints in excess.values() for taint in taints),
+            reach=lambda placed: placed.covered & _tainted(context, allowed, placed),
             details=partial(self._details, list(offending.values()), nodes),
             remedies=partial(
                 without_tolerations, context, list(offending.values()), partial(_fits, allowed)

@@ -1,14 +1,16 @@
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding
+from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import NonEmpty
 from webhook.checks.shared.platforms import other_system
 from webhook.checks.shared.tolerating_less import without_tolerations
 from webhook.kube.tolerations import Toleration
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import nodes_of
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 
@@ -32,12 +34,13 @@ class BlanketToleration(Check):
           tolerations: [{key: dedicated, value: batch, effect: NoSchedule}]
     """
 
-    guards_nodes: ClassVar[bool] = True
-
     effects: Annotated[tuple[Effect, ...], NonEmpty] = Field(
         ("NoSchedule", "PreferNoSchedule", "NoExecute"),
         description="The effects for which a toleration needs a key.",
     )
+
+    def keeps_pods_off(self, finding: Finding) -> bool:
+        return True
 
     def findings(self, context: Context) -> Iterator[Finding]:
         blankets = {
@@ -55,11 +58,20 @@ class BlanketToleration(Check):
             "blanket-toleration",
             f"{context.daemon_set} tolerates every {which}taint",
             items=frozenset(effects),
+            reach=partial(_opened, offending),
             details=partial(_details, context, offending[0]),
             remedies=partial(without_tolerations, context, offending, lambda _: True),
             unwanted=lambda placed: other_system(context.daemon_set.pod, placed.fleet),
             path=(*POD_SPEC, "tolerations", min(blankets)),
         )
+
+
+def _opened(blankets: list[Toleration], placed: JudgedPlacement) -> NodeSet:
+    """The covered nodes with a lasting taint that no other toleration gets the pods past."""
+    pod = placed.placement.daemon_set.pod
+    named = tuple(toleration for toleration in pod.tolerations if toleration not in blankets)
+    taints = placed.placement.taints.untolerated(pod.model_copy(update={"tolerations": named}))
+    return placed.covered & nodes_of(tainted.cause for tainted in taints if not tainted.temporary)
 
 
 def _details(context: Context, blanket: Toleration) -> Iterator[Detail]:

@@ -25,7 +25,7 @@ class ForbiddenNodes(Check):
         passes: {}
     """
 
-    guards_nodes: ClassVar[bool] = True
+    is_boundary: ClassVar[bool] = True
 
     nodes: NodeSetName
 

@@ -32,7 +32,7 @@ class ForbiddenToleration(Check):
           tolerations: [{key: dedicated, value: batch}]
     """
 
-    guards_nodes: ClassVar[bool] = True
+    is_boundary: ClassVar[bool] = True
 
     taints: Annotated[tuple[WrittenTaintPattern, ...], NonEmpty] = Field(
         description="Each as key[=value][:effect]. A part that is left out means any."
@@ -60,6 +60,7 @@ class ForbiddenToleration(Check):
             items=frozenset(
                 taint for at, pattern in matches for taint in _tolerated(tolerations[at], pattern)
             ),
+            reach=lambda placed: placed.covered & self._tainted(placed),
             details=partial(_details, offending, nodes),
             remedies=partial(without_tolerations, context, offending, self._allows),
             unwanted=lambda placed: (

@@ -36,7 +36,7 @@ class OnlyNodes(Check):
     model_config = ConfigDict(
         json_schema_extra={"anyOf": [{"required": [it]} for it in ("nodes", "sameLabel")]}
     )
-    guards_nodes: ClassVar[bool] = True
+    is_boundary: ClassVar[bool] = True
 
     nodes: NodeSetName = Field(
         "all", description="The name of a node set. Optional with sameLabel."

@@ -70,8 +70,9 @@ def command(
     A MANIFEST is a file, a folder, or - for standard input. Exits with 1 if anything is denied;
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
     """
-    from webhook.analysis.check.proposed_pools import pool_documents
+    from webhook.analysis.check.proposal import may_affect_installed
     from webhook.analysis.check.several import check_clusters
+    from webhook.analysis.clusters import readable
     from webhook.inputs.manifests.reading import ManifestSet, as_change_from, read_manifests
     from webhook.policy.change import Requester
     from webhook.results.needs import Needs
@@ -91,8 +92,12 @@ def command(
         raise old.errors[0]
     found = as_change_from(old, found)
     fixing, report = None, Report([], found.errors)
-    if found.daemon_sets or (prune and old and old.daemon_sets) or pool_documents(policy, found):
-        states = load_states(sources, lambda it: options.load_state_if_any(it, found.companions))
+    has_subjects = bool(found.daemon_sets)
+    affects_installed = may_affect_installed(found)
+    if has_subjects or affects_installed or (prune and old and old.daemon_sets):
+        states = load_states(sources, options.load_state_if_any)
+        if affects_installed:
+            has_subjects |= any(state.cluster.daemon_sets for state in readable(states).values())
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
         now, applier = datetime.now(UTC), user if requester or groups else None
 
@@ -113,7 +118,7 @@ def command(
         fixing = fix_files(found, namespace, judge, write=fix) if fix or diff else None
         report = judge(fixing.manifests if fixing and fix else found, needs)
     # With --prune too: a renderer that fails prints nothing, and a pipe hides its status.
-    if not (found.daemon_sets or allow_empty or found.errors):
+    if not (has_subjects or allow_empty or found.errors):
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
         report = report._replace(errors=[*report.errors, InputError(cause)])
 

@@ -10,11 +10,10 @@ from typing import Any
 from webhook.cluster.api import Api
 from webhook.cluster.deletions import Deletions
 from webhook.cluster.watch import Reflector
-from webhook.common.deep_json import holds_more_than
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
-from webhook.kube.raw import Json, field_at
-from webhook.kube.template_size import judged_part
+from webhook.kube.raw import Json
+from webhook.kube.template_size import MAX_JUDGED_VALUES, too_large
 from webhook.placement.cluster import Cluster, indexed
 
 log = logging.getLogger(__name__)
@@ -27,8 +26,6 @@ LONGEST_REST_SECONDS = 1.0
 STALENESS_POLL_SECONDS = 0.25
 # How long the first nodes wait for the other kinds, so that early reviews need not warn of those.
 OTHER_KINDS_GRACE_SECONDS = 1.0
-# A kept DaemonSet costs memory, and time in the reviews of others. Real ones have about a hundred.
-MAX_KEPT_VALUES = 10_000
 
 
 class LiveCluster:
@@ -79,10 +76,8 @@ class LiveCluster:
     def _parse(self, kind: Kind, raw: Json) -> Any:
         if kind is not kinds.DAEMON_SET:
             return kind.model.model_validate(raw)
-        kept = {**judged_part(raw), "ownLabels": field_at(raw, "metadata", "labels")}
-        kept["selector"] = field_at(raw, "spec", "selector")
-        if holds_more_than(MAX_KEPT_VALUES, kept):
-            raise ValueError(f"its template has more than {MAX_KEPT_VALUES:,} values to keep")
+        if too_large(raw):
+            raise ValueError(f"its template has more than {MAX_JUDGED_VALUES:,} values to keep")
         daemon_set = kind.model.model_validate(raw)
         self._deletions.saw(daemon_set)
         return daemon_set

@@ -6,7 +6,9 @@ from typing import Any
 
 from pydantic import AwareDatetime, model_validator
 
+from webhook.kube.annotations import GENERATION_ANNOTATION, digests_of
 from webhook.kube.defaults import stored_spec
+from webhook.kube.labels import as_int64
 from webhook.kube.model import KubeModel, at
 from webhook.kube.raw import Json, field_at
 from webhook.kube.revision import Revision
@@ -29,6 +31,9 @@ class ControllerRevision(KubeModel):
     # When it last became the newest. Without managedFields this is its creation, which is too
     # early if a rollback has reused it since.
     became_current: AwareDatetime | None = at("daemonguard", "becameCurrent", default=None)
+    # The DaemonSet's own annotations, and the generation of its template, when this was made.
+    annotation_digests: dict[str, str] = at("daemonguard", "annotationDigests", default={})
+    generation: int = at("daemonguard", "generation", default=0)
 
     @model_validator(mode="before")
     @classmethod
@@ -42,16 +47,23 @@ class ControllerRevision(KubeModel):
             raise ValueError("data has no pod template")
         template = {key: value for key, value in template.items() if key != "$patch"}
         digest = Revision.of(stored_spec({"template": template})).template
-        ours = {"ownerUid": uid, "template": digest, "becameCurrent": _last_numbered(metadata)}
+        generation = field_at(metadata, "annotations", GENERATION_ANNOTATION)
+        ours = {
+            "ownerUid": uid,
+            "template": digest,
+            "becameCurrent": _last_numbered(metadata),
+            "annotationDigests": digests_of(metadata.get("annotations")),
+            "generation": as_int64(str(generation)) or 0,
+        }
         return raw | {"daemonguard": ours}
 
 
 def by_owner(objects: Mapping[Any, ControllerRevision]) -> dict[str, list[ControllerRevision]]:
     """By the DaemonSet's uid, oldest first."""
     groups = defaultdict(list)
-    for each in sorted(objects.values(), key=lambda each: (each.revision, each.name)):
-        if each.owner_uid:
-            groups[each.owner_uid].append(each)
+    for revision in sorted(objects.values(), key=lambda made: (made.revision, made.name)):
+        if revision.owner_uid:
+            groups[revision.owner_uid].append(revision)
     return dict(groups)
 
 
@@ -75,4 +87,4 @@ def _last_numbered(metadata: Json) -> Any:
 
 
 def _mappings(value: object) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from webhook.kube.annotations import digests_of
 from webhook.kube.labels import as_int64
 from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
@@ -56,6 +57,10 @@ class DaemonSet(KubeModel):
     annotated: Annotated[bool, BeforeValidator(lambda it: it is not None)] = at(
         "metadata", "annotations", default=False
     )
+    # No snapshot has these.
+    annotation_digests: Annotated[
+        dict[str, str], BeforeValidator(digests_of), Field(exclude=True)
+    ] = at("metadata", "annotations", default={})
     confirm_drop: str = at("metadata", "annotations", CONFIRM_DROP_ANNOTATION, default="")
     leaves: str = at("metadata", "annotations", LEAVES_ANNOTATION, default="")
     labels: dict[str, str] = at("metadata", "labels", default={})

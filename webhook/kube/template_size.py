@@ -11,13 +11,12 @@ from webhook.kube.model import KubeModel
 from webhook.kube.pod import Container, PodSpec
 from webhook.kube.raw import field_at
 
-# About 20,000 affinity terms or 35,000 tolerations. A model takes some 500 bytes, and etcd can
-# store a DaemonSet that needs 750,000 of them.
-MAX_JUDGED_VALUES = 150_000
+# Real templates have about a hundred. Each costs the server memory, and time in others' reviews.
+MAX_JUDGED_VALUES = 10_000
 
 
 def judged_part(daemon_set: object) -> dict[str, Any]:
-    """The template's fields that the engine reads, so no images, arguments or variables."""
+    """The fields that the engine reads, so no images, arguments or variables."""
     template = field_at(daemon_set, "spec", "template")
     part = _fields_of(PodSpec, field_at(template, "spec"))
     for key in ("containers", "initContainers"):
@@ -25,7 +24,11 @@ def judged_part(daemon_set: object) -> dict[str, Any]:
             part[key] = [_fields_of(Container, container) for container in part[key]]
     if isinstance(annotations := field_at(template, "metadata", "annotations"), dict):
         part |= {"annotations": kept} if (kept := judged_annotations(annotations)) else {}
-    return part | {"labels": field_at(template, "metadata", "labels")}
+    return part | {
+        "labels": field_at(template, "metadata", "labels"),
+        "ownLabels": field_at(daemon_set, "metadata", "labels"),
+        "selector": field_at(daemon_set, "spec", "selector"),
+    }
 
 
 def too_large(daemon_set: object) -> bool:

@@ -44,12 +44,24 @@ class Baseline:
     on_new_nodes: Context
     _findings: dict[Rule, list[Finding]] = field(default_factory=dict)
 
-    def had(self, rule: Rule, finding: Finding) -> bool:
-        """Whether the finding is no worse than one that the rule had before."""
+    def had(self, rule: Rule, finding: Finding, now: Context) -> bool:
+        """Whether a finding in the context `now` is no worse than one that the rule had before."""
         return any(
-            finding.unchecked == earlier.unchecked and finding.adds_nothing_to(earlier)
+            finding.unchecked == earlier.unchecked
+            and finding.adds_nothing_to(earlier)
+            and not self._reaches_further(finding, earlier, now)
             for earlier in self.findings(rule)
         )
+
+    def _reaches_further(self, finding: Finding, earlier: Finding, now: Context) -> bool:
+        if not (finding.reach and earlier.reach):
+            return False
+        then = self.context
+        old_nodes = 0 if then.why_no_nodes else self.moved(earlier.reach(then.nodes))
+        if not now.why_no_nodes and without(finding.reach(now.nodes), old_nodes):
+            return True
+        old_pools = self._moved_pools(earlier.reach(then.pools)) if then.pools else 0
+        return bool(now.pools and without(finding.reach(now.pools), old_pools))
 
     def findings(self, rule: Rule) -> list[Finding]:
         """With their sets among the nodes and pools as they will be."""
@@ -67,7 +79,9 @@ class Baseline:
     def _carried_over(self, finding: Finding) -> Finding:
         if self.context is self.on_new_nodes:
             return finding
-        return replace(finding, nodes=self.moved(finding.nodes), pools=self._pools(finding.pools))
+        return replace(
+            finding, nodes=self.moved(finding.nodes), pools=self._moved_pools(finding.pools)
+        )
 
     def moved(self, nodes: NodeSet) -> NodeSet:
         """A set of the old fleet in the new one, where an added node has shifted the later ones."""
@@ -76,8 +90,10 @@ class Baseline:
             return nodes
         return new.all_named(old.names(nodes))
 
-    def _pools(self, nodes: NodeSet) -> NodeSet:
-        """A whole pool stays whole. A part becomes the nodes that the template cannot tell from it."""
+    def _moved_pools(self, nodes: NodeSet) -> NodeSet:
+        """A whole pool stays whole. A part becomes what the template cannot tell from it."""
+        if self.context is self.on_new_nodes:
+            return nodes
         old_pools, new_pools = self.context.pools, self.on_new_nodes.pools
         if not (nodes and old_pools and new_pools):
             return 0

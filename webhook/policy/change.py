@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from webhook.inputs.manifests.reading import Manifest
 from webhook.kube import kinds
+from webhook.kube.annotations import altered_annotations
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec
 from webhook.kube.kinds import Kind
@@ -42,8 +43,6 @@ class DaemonSetChange:
     template_changed: bool = True
     # The new and the old spec, to recognise a rollback by. None when a fix is being tried.
     specs: "tuple[Revision | StoredSpec, Revision | StoredSpec] | None" = None
-    # The DaemonSet's own annotations that are known to be set or altered.
-    altered_annotations: Collection[str] = ()
 
     # The rest is only for a change that was read from files.
     manifest: Manifest | None = None
@@ -51,6 +50,11 @@ class DaemonSetChange:
     mutation: Mutation | None = None
     # `old` is the cluster's own object, and no earlier manifest.
     old_is_live: bool = False
+
+    @classmethod
+    def audited(cls, installed: DaemonSet) -> "DaemonSetChange":
+        """As if it were new, so that nothing is waived for being old."""
+        return cls(daemon_set=installed, installed=True)
 
     @classmethod
     def untouched(cls, installed: DaemonSet) -> "DaemonSetChange":
@@ -61,6 +65,14 @@ class DaemonSetChange:
             spec_changed=False,
             template_changed=False,
         )
+
+    @property
+    def altered_annotations(self) -> Collection[str]:
+        """The DaemonSet's own that it is known to set or alter. A snapshot has no old ones."""
+        if self.old_is_live or self.installed:
+            return ()
+        old = self.old.annotation_digests if self.old else {}
+        return altered_annotations(self.daemon_set.annotation_digests, old)
 
     @property
     def on_admission(self) -> bool:
@@ -130,13 +142,6 @@ class RawChange(NamedTuple):
         return bool(field_at(self.new, "metadata", "deletionTimestamp"))
 
     @property
-    def altered_annotations(self) -> list[str]:
-        new, old = (field_at(raw, "metadata", "annotations") for raw in self)
-        if not isinstance(new, dict):
-            return []
-        return [key for key, value in new.items() if value and value != field_at(old, key)]
-
-    @property
     def moves_pods(self) -> bool:
         new, old = (field_at(raw, "spec", "template", "spec") for raw in self)
         return old is None or any(
@@ -168,18 +173,16 @@ def change_of(
     old: tuple[DaemonSet, Spec] | None = None,
     requester: Requester | None = None,
     *,
-    raw: RawChange | None = None,
     replaced: DaemonSet | None = None,
 ) -> DaemonSetChange:
     """`replaced` is the last DaemonSet of that name, if this creates it again."""
-    (daemon_set, spec), altered = new, raw.altered_annotations if raw else ()
+    daemon_set, spec = new
     if old is None:
         return DaemonSetChange(
             daemon_set=daemon_set,
             old=replaced,
             replaces=replaced is not None,
             requester=requester,
-            altered_annotations=altered,
         )
     old_daemon_set, old_spec = old
     template_changed = spec.changes_template_of(old_spec)
@@ -190,5 +193,4 @@ def change_of(
         spec_changed=template_changed or spec.changes_spec_of(old_spec),
         template_changed=template_changed,
         specs=(spec, old_spec),
-        altered_annotations=altered,
     )

@@ -21,7 +21,7 @@ def evaluate(policy: Policy, change: Change, now: datetime) -> Iterator[Evaluati
     after = change.after
     if change.before is None:
         for daemon_set in after.active_daemon_sets():
-            yield judge(policy, after, DaemonSetChange(daemon_set=daemon_set, installed=True), now)
+            yield judge(policy, after, DaemonSetChange.audited(daemon_set), now)
         return
     before = surroundings = None
     if change.before is not after:
@@ -40,7 +40,7 @@ def evaluate(policy: Policy, change: Change, now: datetime) -> Iterator[Evaluati
 def _surroundings(before: Cluster, after: Cluster) -> Before | None:
     """For a DaemonSet that stays as it is. None if only other DaemonSets change.
 
-    It is not to blame if one of those competes for its port or its room: that one's verdict says so.
+    If one of those competes for its port or its room, that one's own verdict says so.
     """
     same_daemon_sets = replace(
         before, daemon_sets=after.daemon_sets, superseded=after.superseded, pods=after.pods

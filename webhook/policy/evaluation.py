@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from webhook.checks.sdk import Context, Finding
 from webhook.checks.sdk.context import NO_NODES
+from webhook.common.memo import lazy
 from webhook.policy.baseline import Baseline, Before
 from webhook.policy.change import DaemonSetChange
 from webhook.policy.policy import Exemption, Policy, Rule
+from webhook.policy.rollbacks import Rollback, rollback_of
 from webhook.results.needs import AppliedAction
 from webhook.results.verdict import Because, Verdict, WaivedBy
 
@@ -38,7 +40,7 @@ class Ruling(NamedTuple):
         return self.rule.name, self.finding.code
 
 
-@dataclass(slots=True, kw_only=True, eq=False)
+@dataclass(kw_only=True, eq=False)
 class Evaluation:
     policy: Policy
     change: DaemonSetChange
@@ -69,11 +71,15 @@ class Evaluation:
             return self.rulings
         return [ruling for ruling in self.rulings if self._is_news(ruling)]
 
+    @lazy
+    def rollback(self) -> Rollback | None:
+        return rollback_of(self.change, self.policy, self.context.cluster, self.now)
+
     def with_action(self, action: AppliedAction) -> list[Ruling]:
         return [ruling for ruling in self.rulings if ruling.action == action]
 
     def old_version_had(self, rule: Rule, finding: Finding) -> bool:
-        return self.baseline is not None and self.baseline.had(rule, finding)
+        return self.baseline is not None and self.baseline.had(rule, finding, self.context)
 
     def _is_news(self, ruling: Ruling) -> bool:
         if ruling.error or ruling.finding.code == NO_NODES:

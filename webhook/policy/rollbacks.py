@@ -1,8 +1,11 @@
 """Whether an update goes back to a template that the DaemonSet has had, by its revisions."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
+from webhook.kube.annotations import altered_annotations
+from webhook.kube.controller_revision import ControllerRevision
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import DaemonSetChange
 from webhook.policy.policy import Policy
@@ -18,16 +21,16 @@ def rollback_of(
 ) -> Rollback | None:
     if change.old is None or change.specs is None:
         return None
-    earlier = list(cluster.revisions_of(change.old.uid))
-    if not earlier:
+    revisions = cluster.revisions_of(change.old.uid)
+    if not revisions:
         return None
     wanted, current = (spec.template for spec in change.specs)
-    # A restart makes a revision with the same template, and is no new release.
-    release = None
-    while earlier and earlier[-1].template == current:
-        release = earlier.pop()
-    if wanted == current or all(each.template != wanted for each in earlier):
+    if wanted == current or not _was_settled(wanted, revisions, policy):
         return None
+    # A restart makes a revision with the same template, and is no new release.
+    earlier, release = list(revisions), None
+    while earlier[-1].template == current:
+        release = earlier.pop()
     if earlier[-1].template != wanted:
         return "older"
     if release is None:
@@ -39,3 +42,21 @@ def rollback_of(
     created, since = change.old.created, release.became_current
     is_own = not (created and release.created and release.created < created)
     return "undo" if is_next and is_own and since and now - since <= UNDO_WITHIN else "older"
+
+
+def _was_settled(template: str, revisions: Sequence[ControllerRevision], policy: Policy) -> bool:
+    """Whether the DaemonSet had this template, which was neither undone nor an emergency's."""
+    # A creation time has whole seconds, so the template's generation breaks ties.
+    by_age = sorted(revisions, key=lambda made: (made.created, made.generation, made.revision))
+    positions = [index for index, made in enumerate(by_age) if made.template == template]
+    if not positions:
+        return False
+    first = positions[0]
+    # An undo gives an older revision the next number.
+    last_number = max(by_age[index].revision for index in positions)
+    if any(older.revision > last_number for older in by_age[:first]):
+        return False
+    # A revision copies the annotations that the DaemonSet had when it was made.
+    previous = by_age[first - 1].annotation_digests if first else {}
+    announced = altered_annotations(by_age[first].annotation_digests, previous)
+    return all(exemption.annotation not in announced for exemption in policy.exemptions)

@@ -31,7 +31,11 @@ class _SizeLimit(Check):
 
 def is_denied_unjudged(change: RawChange) -> bool:
     """One that exists can still be deleted, or get a new image."""
-    return not change.is_terminating and judged_part(change.new) != judged_part(change.old)
+    if change.is_terminating:
+        return False
+    # A new release also changes the DaemonSet's own labels.
+    new, old = (judged_part(version) | {"ownLabels": None} for version in change)
+    return new != old or (too_large(change.new) and not too_large(change.old))
 
 
 def judge_within_limit(

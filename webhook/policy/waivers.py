@@ -11,7 +11,6 @@ from webhook.placement.cluster import Cluster
 from webhook.policy.change import DaemonSetChange, RawChange
 from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
 from webhook.policy.policy import Policy, Rule
-from webhook.policy.rollbacks import rollback_of
 from webhook.results.verdict import Because, WaivedBy
 
 
@@ -87,7 +86,7 @@ def _is_rollback(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
     if finding.pools and before and before.alters_nodes and not check.needs_old_version:
         # The revision never ran on the pools as they will be.
         return False
-    rollback = rollback_of(evaluation.change, evaluation.policy, context.cluster, evaluation.now)
+    rollback = evaluation.rollback
     if not rollback or (rollback == "older" and check.keeps_pods_off(finding)):
         return False
     # Going back to no pods at all repairs nothing.

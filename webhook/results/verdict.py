@@ -17,6 +17,7 @@ from webhook.results.needs import AppliedAction
 
 Verdict = Literal["admit", "warn", "deny"]
 Because = Literal["existing", "exempt", "confirmed", "rollback", "trial", "unchecked"]
+WaivedBy = Literal["requester", "scope", "rollback", "replacement"]
 
 WORST_FIRST: tuple[Verdict, ...] = ("deny", "warn", "admit")
 
@@ -56,8 +57,8 @@ class RuleSummary(NamedTuple):
 class ExemptionSummary(NamedTuple):
     citation: str
     reason: str
-    # It is for certain users or groups, as break-glass is.
-    by_requester: bool
+    # The one that a change must set or alter, as for break-glass.
+    annotation: str | None
     # Given only in its last week.
     last_day: date | None
 
@@ -70,7 +71,8 @@ class RuleFinding(NamedTuple):
     # Why the action is not simply the rule's own.
     because: Because | None
     exemption: ExemptionSummary | None = None
-    waives_denial: bool = False
+    # Given if it would have denied, and the metrics count what waived that.
+    waived_by: WaivedBy | None = None
     # The rule could not be judged, so this is no violation.
     unchecked: bool = False
     nodes: NodeSet = 0
@@ -118,7 +120,7 @@ class Result(NamedTuple):
     cluster: str | None = None
     # The change removes the DaemonSet, so `desired` is no node.
     deleted: bool = False
-    # In `check`: it is the cluster's own, and is judged because the manifests change a pool.
+    # In `check`: it is the cluster's own, and the manifests change what is around it.
     installed: bool = False
     # Only for `Needs.old_nodes`. As `desired`, of the version that this replaces, if there is one.
     old_desired: NodeSet | None = None

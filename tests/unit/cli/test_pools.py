@@ -98,8 +98,8 @@ def test_the_map_shows_a_pools_name_as_text(run):
 def test_a_pool_that_cannot_be_read_is_unknown_and_hides_no_other(run, files):
     broken = node_pool("broken", expression("size", "Above", "4"))
     result = run("check", files(manifest(), broken))
-    assert (result.exit_code, "requirements[0].operator" in result.stderr) == (0, True)
-    result = run("check", files(manifest(), broken, TAINTED), "-ojson", discover=True)
+    assert (result.exit_code, "requirements[0].operator" in result.stderr) == (2, True)
+    result = run("check", files(manifest()), "-ojson", cluster=[broken, TAINTED], discover=True)
     findings = json.loads(result.stdout)["daemonSets"][0]["findings"]
     assert [each["code"] for each in findings] == ["no-pools", "too-few"]
 
@@ -156,7 +156,7 @@ def test_what_if_edits_a_discovered_pool(run):
     arguments = "what-if", "--pool=spot", "--taint=a:NoSchedule", "-ojson"
     for discover in (False, True):
         result = run(*arguments, cluster=[node_pool()], discover=discover)
-        assert (result.exit_code, pools_in(result)) == (discover, {"spot": "never"})
+        assert (result.exit_code, pools_in(result)) == (1, {"spot": "never"})
     assert "did you mean spot?" in run("what-if", "--pool=spott", cluster=[TAINTED]).stderr
 
 

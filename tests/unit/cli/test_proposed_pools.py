@@ -51,7 +51,7 @@ def test_an_unchanged_agent_that_is_left_out_is_denied(old, cluster, verb, befor
     assert check([AGENT, TAINTED], old, cluster, "--fix").exit_code == 0
     assert "key: batch" in Path("new.yaml").read_text().split("---")[0]
     assert check([TOLERANT, TAINTED], old, cluster).exit_code == 0
-    assert check([AGENT, TAINTED], old, cluster, discover=False).exit_code == 0
+    assert check([AGENT, TAINTED], old, cluster, discover=False).exit_code == 1
 
 
 def test_a_pool_that_was_missed_before_is_no_worse():
@@ -95,7 +95,8 @@ def test_the_clusters_other_agents_are_held_against_the_pool_as_by_what_if():
     flags = "--policy=policy.yaml", "--snapshot=cluster.yaml"
     assert daemonguard("what-if", "-fnew.yaml", *flags).exit_code == 1
     assert check([TAINTED], None, [*cluster, TAINTED], "--allow-empty").exit_code == 0
-    assert check([OPEN], None, cluster).exit_code == 2
+    assert check([OPEN], None, cluster).exit_code == 0
+    assert check([OPEN], None, []).exit_code == 2
 
 
 def test_another_agent_that_only_one_cluster_has():
@@ -119,4 +120,3 @@ def test_a_pool_that_cannot_be_read_is_no_pass_and_can_be_repaired():
     broken["spec"]["template"]["spec"]["taint"] = []
     assert check([AGENT, broken], [AGENT, OPEN]).exit_code == 2
     assert check([AGENT, OPEN], [AGENT, broken]).exit_code == 0
-    assert check([AGENT, broken], [AGENT, OPEN], discover=False).exit_code == 0

@@ -44,6 +44,8 @@ def written(state):
 def content(state):
     fields = vars(state.cluster) | {"revisions": state.revisions, "memo": None, "uncaptured": None}
     nodes = state.cluster.fleet and state.cluster.fleet.nodes
+    # Only a review compares the annotations of an installed DaemonSet.
+    fields["daemon_sets"] = {key: kept.model_dump() for key, kept in fields["daemon_sets"].items()}
     return fields | {"fleet": nodes, "pods": sorted(state.cluster.pods, key=str)}
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.support import audited
 from tests.support.judging import manifest, node, policy, rule, verdict
 from webhook.checks.coverage import Coverage
-from webhook.checks.sdk import context
+from webhook.checks.sdk import context, placed
 from webhook.checks.sdk.finding import Finding
 from webhook.policy.finishing import finish
 from webhook.results.needs import Needs
@@ -18,7 +18,7 @@ FLEET = [node("web"), node("batch", {}, "batch:NoSchedule")]
 @pytest.fixture
 def calls(monkeypatch):
     """How often each pod spec is placed, and how often forecast."""
-    counts, place, forecast = Counter(), context.place, context.forecast
+    counts, place, forecast = Counter(), context.place, placed.forecast
 
     def placing(daemon_set, *rest):
         counts["place", repr(daemon_set)] += 1
@@ -29,7 +29,7 @@ def calls(monkeypatch):
         return forecast(placement)
 
     monkeypatch.setattr(context, "place", placing)
-    monkeypatch.setattr(context, "forecast", forecasting)
+    monkeypatch.setattr(placed, "forecast", forecasting)
     return counts
 
 

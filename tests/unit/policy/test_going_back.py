@@ -9,8 +9,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.judging import containers, exists, manifest, node, policy, rule
+from tests.support.pools import node_pool
 from tests.support.server import admission_review
 from tests.support.snapshots import state_of
+from webhook.kube.annotations import GENERATION_ANNOTATION as GENERATION
 from webhook.kube.daemonset import DaemonSet
 from webhook.server.admission.decision import ReviewState, decide
 from webhook.server.admission.review import parse_review
@@ -19,11 +21,15 @@ FLEET = [node("web"), node("gpu", {"gpu": "true"}, "gpu:NoSchedule")]
 NARROW, WIDE = manifest(), manifest(tolerations=[exists("gpu")])
 NEW_IMAGE = manifest(containers=containers("agent:2"))
 DROPS, EVERYWHERE = rule("dropped-nodes"), rule("coverage")
-KEEP_OFF = [
+BOUNDARIES = [
     rule("forbidden-toleration", taints=["gpu"]),
+    rule("allowed-tolerations"),
     rule("forbidden-nodes", nodes="gpu"),
-    rule("coverage", max=1),
+    rule("only-nodes", nodes="plain"),
 ]
+KEEP_OFF = [*(boundary | {"rollbacks": "warn"} for boundary in BOUNDARIES), rule("coverage", max=1)]
+INCIDENT = "example.com/incident"
+BREAK_GLASS = [{"for": ["*/*"], "annotation": INCIDENT, "reason": "an emergency"}]
 
 
 def minutes_ago(minutes):
@@ -40,11 +46,12 @@ def restarted(raw):
     return raw
 
 
-def revision(number, raw, age=1):
+def revision(number, raw, age=1, annotations=None):
     metadata = {
         "name": f"agent-h{number}",
         "namespace": "team",
         "creationTimestamp": minutes_ago(age),
+        "annotations": annotations or {},
         "labels": {"controller-revision-hash": f"h{number}"},
         "ownerReferences": [{"kind": "DaemonSet", "name": "agent", "uid": "u", "controller": True}],
     }
@@ -55,14 +62,14 @@ def revision(number, raw, age=1):
 
 def decided(one_rule, new, old, cluster, **settings):
     review = parse_review(json.dumps(admission_review(new, old)).encode())
-    rules = policy(one_rule, nodeSets={"gpu": "gpu=true"}, **settings)
+    rules = policy(one_rule, nodeSets={"gpu": "gpu=true", "plain": "!gpu"}, **settings)
     decision = decide(review, ReviewState(rules, cluster, True), time.perf_counter() + 60)
     return [(each.action, each.because) for each in decision.findings]
 
 
-def rolled_back(one_rule, new, old, *revisions, age=10_000):
+def rolled_back(one_rule, new, old, *revisions, age=10_000, **settings):
     cluster = state_of(*FLEET, stored(old, age), *revisions).cluster
-    return decided(one_rule, stored(new, age), stored(old, age), cluster)
+    return decided(one_rule, stored(new, age), stored(old, age), cluster, **settings)
 
 
 WAIVED, DENIED = [("warn", "rollback")], [("deny", None)]
@@ -124,6 +131,65 @@ def test_adopting_orphaned_revisions_does_not_make_a_release_recent():
     assert rolled_back(KEEP_OFF[0], WIDE, NARROW, *history, age=5) == DENIED
 
 
+@pytest.mark.parametrize("boundary", BOUNDARIES, ids=lambda written: written["check"])
+def test_no_undo_reverses_a_patch_that_a_boundary_asked_for(boundary):
+    history = revision(1, WIDE, 9000), revision(2, NARROW, 1)
+    assert rolled_back(boundary, WIDE, NARROW, *history) == DENIED
+
+
+def test_a_revision_that_was_undone_is_no_way_back():
+    assert (
+        rolled_back(DROPS, NARROW, WIDE, revision(3, WIDE, 9000), revision(2, NARROW, 5)) == DENIED
+    )
+
+
+def test_of_revisions_made_in_one_second_the_generation_tells_which_was_undone():
+    def history(wide, narrow):
+        made = (
+            revision(3, WIDE, 0, {GENERATION: wide}),
+            revision(2, NARROW, 0, {GENERATION: narrow}),
+        )
+        made[1]["metadata"]["creationTimestamp"] = made[0]["metadata"]["creationTimestamp"]
+        return made
+
+    assert rolled_back(DROPS, NARROW, WIDE, *history("1", "2")) == DENIED
+    assert rolled_back(DROPS, NARROW, WIDE, *history("2", "1")) == WAIVED
+
+
+@pytest.mark.parametrize(
+    ("earlier", "own", "expected"),
+    [(None, "INC-1", DENIED), ("INC-1", "INC-2", DENIED), ("INC-1", "INC-1", WAIVED)],
+)
+def test_a_revision_of_an_emergency_is_no_way_back_even_if_restarted(earlier, own, expected):
+    history = (
+        revision(1, NEW_IMAGE, 9000, earlier and {INCIDENT: earlier}),
+        revision(2, NARROW, 30, {INCIDENT: own}),
+        revision(3, restarted(NARROW), 20, {INCIDENT: own}),
+        revision(4, WIDE, 10, {INCIDENT: own}),
+    )
+    assert rolled_back(DROPS, NARROW, WIDE, *history, exemptions=BREAK_GLASS) == expected
+
+
+@pytest.mark.parametrize(
+    "keep_off", [*KEEP_OFF, rule("blanket-toleration")], ids=lambda written: written["check"]
+)
+@pytest.mark.parametrize("place", ["node", "pool"])
+def test_an_old_toleration_may_not_be_widened_onto_new_places(keep_off, place):
+    if place == "pool" and keep_off["check"] == "coverage":
+        keep_off = rule("forbidden-nodes", nodes="gpu")
+    gpus = (
+        FLEET[1]
+        if place == "node"
+        else node_pool(labels={"gpu": "true"}, taints=["gpu:NoSchedule"])
+    )
+    cluster = state_of(node("web", {"web": "true"}), gpus).cluster
+    old = manifest(tolerations=[exists(None)], nodeSelector={"web": "true"})
+    wide = manifest(tolerations=[exists(None)])
+    new_image = manifest(tolerations=[exists(None)], containers=containers("agent:2"))
+    assert decided(keep_off, wide, old, cluster, discoverPools=True) == DENIED
+    assert decided(keep_off, new_image, wide, cluster, discoverPools=True) == [("warn", "existing")]
+
+
 class TestACreateUnderAKnownName:
     @pytest.fixture(params=["still held", "deleted"])
     def cluster_after(self, request):
@@ -137,6 +203,16 @@ class TestACreateUnderAKnownName:
 
     def test_may_be_as_bad_as_before(self, cluster_after):
         assert decided(EVERYWHERE, NEW_IMAGE, None, cluster_after(NARROW)) == [("warn", "existing")]
+
+    @pytest.mark.parametrize("boundary", BOUNDARIES, ids=lambda written: written["check"])
+    def test_is_new_to_a_boundary(self, cluster_after, boundary):
+        assert decided(boundary, WIDE, None, cluster_after(WIDE)) == DENIED
+
+    def test_cannot_use_an_old_incident_again(self, cluster_after):
+        cluster = cluster_after(manifest(annotations={INCIDENT: "INC-1"}))
+        for ticket, expected in (("INC-1", DENIED), ("INC-2", [("none", "exempt")])):
+            new = manifest(annotations={INCIDENT: ticket}, tolerations=[exists("gpu")])
+            assert decided(BOUNDARIES[0], new, None, cluster, exemptions=BREAK_GLASS) == expected
 
     def test_may_not_be_worse(self, cluster_after):
         assert decided(EVERYWHERE, NARROW, None, cluster_after(WIDE)) == DENIED

@@ -40,7 +40,7 @@ def state(tmp_path_factory):
 
 @pytest.fixture
 def broken_engine(monkeypatch):
-    monkeypatch.setattr(decision_module, "judge", lambda *_: 1 / 0)
+    monkeypatch.setattr(decision_module, "evaluate", lambda *_: 1 / 0)
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def endless_engine(monkeypatch):
         while True:
             deadline.check()
 
-    monkeypatch.setattr(decision_module, "judge", spin)
+    monkeypatch.setattr(decision_module, "evaluate", spin)
 
 
 def decided(state, new, old=None, seconds=60, **request):
@@ -139,7 +139,7 @@ class TestABulkyDaemonSet:
         assert "in time" in decision.denial
 
     def test_above_the_limit_is_denied(self, state):
-        assert "more than 150,000 values" in decided(state["warn"], TOO_BULKY).denial
+        assert "more than 10,000 values" in decided(state["warn"], TOO_BULKY).denial
 
     def test_that_exists_can_get_a_new_image_be_repaired_and_be_deleted(self, state):
         for new in (with_new_image(TOO_BULKY), ADMITTED, being_deleted(TOO_BULKY)):

@@ -8,7 +8,7 @@ from webhook.common.errors import InputError
 from webhook.inputs.snapshots.state import State
 from webhook.kube.kinds import Key
 from webhook.placement.cluster import Cluster
-from webhook.policy.change import Change
+from webhook.policy.change import DaemonSetChange
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.policy.shared_fixes import search_for_installed, with_shared_fixes
@@ -49,7 +49,12 @@ def audit_clusters(
             judged = [name for name, result in group.items() if not result.lacked_nodes]
             search = not_verified([*group, *failures], judged) or search_for_installed(
                 [
-                    judge(policies[name], clusters[name], Change(each.daemon_set), now)
+                    judge(
+                        policies[name],
+                        clusters[name],
+                        DaemonSetChange.audited(each.daemon_set),
+                        now,
+                    )
                     for name, each in group.items()
                 ]
             )

@@ -121,7 +121,7 @@ def _of_installed(evaluation: Evaluation, needs: Needs, proposal: Proposal) -> R
 def _place_of_cause(
     finding: RuleFinding, evaluation: Evaluation, proposal: Proposal
 ) -> Location | None:
-    """The changed object that most likely brings a finding: one of its pools, or else the nearest."""
+    """The changed object that most likely brings a finding: one of its pools, if it has any."""
     altered = {
         (alteration.kind, (alteration.namespace, alteration.name))
         for alteration in (evaluation.before.alterations if evaluation.before else ())

@@ -8,6 +8,7 @@ from webhook.common.errors import InputError
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import shortened
 from webhook.inputs.companions import Companion, companions_in, with_companions
+from webhook.inputs.identity import kind_of
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
@@ -16,7 +17,7 @@ from webhook.kube.labels import LabelSelector
 from webhook.kube.node_pool import NodePool
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
-from webhook.policy.change import Change, DaemonSetChange, RawChange, Requester, change_of
+from webhook.policy.change import Change, DaemonSetChange, Requester, change_of
 from webhook.policy.policy import Policy
 
 
@@ -26,6 +27,12 @@ class Proposal:
     companions: Sequence[Companion]
     errors: Sequence[InputError]
     notes: Sequence[Note]
+
+
+def may_affect_installed(manifests: ManifestSet) -> bool:
+    """A ServiceAccount alone does not: a chart whose DaemonSet is turned off still has that."""
+    documents = (*manifests.companions, *manifests.replaced)
+    return any(kind_of(document) is not kinds.SERVICE_ACCOUNT for document in documents)
 
 
 def proposal_of(
@@ -120,7 +127,7 @@ def _change(
     requester: Requester | None,
 ) -> DaemonSetChange:
     admitted = policy.as_admitted(written)
-    daemon_set, raw = admitted.daemon_set, written.document.value
+    daemon_set = admitted.daemon_set
     if live := state.cluster.daemon_sets.get(daemon_set.key):
         # An apply keeps an annotation that `kubectl annotate` has set.
         daemon_set = _filled_from(live, daemon_set, "confirm_drop", "leaves")
@@ -129,15 +136,13 @@ def _change(
         old = policy.as_admitted(old)
         before = old.daemon_set
         before = _filled_from(live, before, "status", "uid", "created") if live else before
-        change = change_of(
-            new, (before, old.revision), requester, raw=RawChange(raw, old.document.value)
-        )
+        change = change_of(new, (before, old.revision), requester)
     elif live:
         change = change_of(new, (live, state.revisions[live.key]), requester)
     else:
         # The API server drops the status of a new object.
         new = daemon_set.model_copy(update={"status": None}), admitted.revision
-        change = change_of(new, None, requester, raw=RawChange(raw, None))
+        change = change_of(new, None, requester)
     return replace(
         change,
         manifest=written,

@@ -124,7 +124,7 @@ def _loaded(text: str) -> Policy:
 def _offenders(policy: Policy, survey: Survey, now: datetime) -> dict[str, list[Ruling]]:
     offenders = {}
     for daemon_set in survey.daemon_sets:
-        evaluation = judge(policy, survey.cluster, DaemonSetChange(daemon_set=daemon_set), now)
+        evaluation = judge(policy, survey.cluster, DaemonSetChange.audited(daemon_set), now)
         if rulings := [each for each in evaluation.rulings if each.action != "none" or each.error]:
             offenders[str(daemon_set)] = rulings
     return offenders

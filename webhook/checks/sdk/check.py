@@ -40,8 +40,6 @@ class Check(PolicyModel):
     needs_old_version: ClassVar[bool] = False
     # It keeps pods off certain nodes or taints. Neither a create nor a rollback is excused.
     is_boundary: ClassVar[bool] = False
-    # It keeps pods off nodes or taints, so a rollback to an old revision does not waive it.
-    guards_nodes: ClassVar[bool] = False
     # See AuditCheck.
     audit_only: ClassVar[bool] = False
 
@@ -75,7 +73,7 @@ class Check(PolicyModel):
         "warn", description="What an update gets for violations that the old version had too."
     )
     rollbacks: Literal["warn", "deny"] | None = Field(
-        None, description="What a rollback to an earlier revision gets. Default: as `existing`."
+        None, description="What a rollback gets. Default: deny for a boundary, else as `existing`."
     )
     message: Annotated[str, NonEmpty] = Field("", description="Your team's own advice.")
 
@@ -111,7 +109,7 @@ class Check(PolicyModel):
 
     def keeps_pods_off(self, finding: Finding) -> bool:
         """Whether this guards nodes or taints. Then an old revision must not revive a violation."""
-        return self.guards_nodes
+        return self.is_boundary
 
     def unwanted_nodes(self, context: Context) -> NodeSet:
         """The nodes that this rule wants left alone."""

@@ -39,6 +39,9 @@ class Finding:
     # A finding is worse than an earlier one if it has a node or pool that the other lacks. If it
     # is about other things, such as taints, these items are compared instead.
     items: frozenset[Hashable] = frozenset()
+    # Given the nodes or the pools, those that the `items` let the pods onto. An update that adds
+    # one of these is worse too.
+    reach: Callable[[JudgedPlacement], NodeSet] | None = None
     # It is also worse if this number is larger.
     amount: float = 0
     # For audits: the nodes that should get a pod, and whether it tells of the blocked `nodes`.

@@ -53,7 +53,7 @@ class Manifest:
 
     @cached_property
     def is_too_large(self) -> bool:
-        return too_large({"spec": self.spec})
+        return too_large({"metadata": {"labels": self.daemon_set.labels}, "spec": self.spec})
 
 
 @dataclass(frozen=True)

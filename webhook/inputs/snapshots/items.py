@@ -86,6 +86,8 @@ def raw_pod(pod: RunningPod) -> Json:
 def _slots(model: type[KubeModel]) -> list[_Slot]:
     slots = []
     for name, field in model.model_fields.items():
+        if field.exclude:
+            continue
         alias = field.validation_alias
         path = [str(step) for step in alias.path] if isinstance(alias, AliasPath) else [str(alias)]
         write = _quantities if field.annotation == ResourceList else _RESHAPED.get(name, _plain)

@@ -127,16 +127,15 @@ def _change(review: Review, cluster: Cluster) -> DaemonSetChange:
         (new, StoredSpec(review.new["spec"])),
         Requester(review.user, review.groups),
     )
-    raw = RawChange(review.new, review.old)
     if review.old is not None:
         check_deadline()
         old = DaemonSet.model_validate(review.old), StoredSpec(review.old["spec"])
-        return change_of(version, old, requester, raw=raw)
+        return change_of(version, old, requester)
     # After a forced replace, the news of the deletion may or may not have reached us.
     held = cluster.daemon_sets.get(new.key)
     if held is None or held.deletion_timestamp:
         held = cluster.recently_deleted.get(new.key)
-    return change_of(version, None, requester, raw=raw, replaced=held)
+    return change_of(version, None, requester, replaced=held)
 
 
 def _is_large(review: Review) -> bool:
