@@ -9,7 +9,7 @@ from webhook.cli import options
 from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
 from webhook.cli.fix import diff_option, fix_files, fix_option
 from webhook.cli.kubectl import context_namespace
-from webhook.cli.output import present, tell_notes
+from webhook.cli.output import present
 from webhook.cli.policy_choice import choose_policy, optional_policy_option
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
@@ -32,6 +32,15 @@ from webhook.report.formats import printer
 )
 @click.option(
     "--exclude", metavar="GLOB", multiple=True, help="Files and folders to leave out. Repeatable."
+)
+@click.option(
+    "--source",
+    "source_paths",
+    type=options.FILE,
+    metavar="PATH",
+    multiple=True,
+    help="A file or folder that the manifests were rendered from, such as a chart's values. "
+    "Findings and fixes then go there. Repeatable.",
 )
 @click.option("--requester", metavar="USER", help="Who applies it, for exemptions.")
 @click.option(
@@ -57,6 +66,7 @@ def command(
     old_paths: Sequence[str],
     prune: bool,
     exclude: Sequence[str],
+    source_paths: Sequence[str],
     namespace: str | None,
     output: str,
     allow_empty: bool,
@@ -82,16 +92,20 @@ def command(
         raise click.UsageError("--diff prints only a diff, and takes neither --fix nor -o")
     if prune and not old_paths:
         raise click.UsageError("--prune needs --old")
-    options.refuse_stdin_twice(*manifests, *policy_paths, *old_paths, *files_of(sources))
+    options.refuse_stdin_twice(
+        *manifests, *policy_paths, *old_paths, *source_paths, *files_of(sources)
+    )
     needs, render = printer(output, "check")
     policy, sources = choose_policy(policy_paths, rules, sources)
     namespace = namespace or context_namespace(*sources.values())
-    found = read_manifests(manifests, namespace, [*old_paths, *files_of(sources)], exclude)
+    found = read_manifests(
+        manifests, namespace, [*old_paths, *files_of(sources)], exclude, source_paths
+    )
     old = read_manifests(old_paths, namespace, exclude=exclude) if old_paths else None
     if old and old.errors:
         raise old.errors[0]
     found = as_change_from(old, found)
-    fixing, report = None, Report([], found.errors)
+    report = Report([], found.errors)
     has_subjects = bool(found.daemon_sets)
     affects_installed = may_affect_installed(found)
     if has_subjects or affects_installed or (prune and old and old.daemon_sets):
@@ -101,7 +115,7 @@ def command(
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
         now, applier = datetime.now(UTC), user if requester or groups else None
 
-        def judge(manifests: ManifestSet, needs: Needs, only: int | None = None) -> Report:
+        def judge(manifests: ManifestSet, needs: Needs) -> Report:
             return check_clusters(
                 policy,
                 states,
@@ -112,16 +126,18 @@ def command(
                 applier,
                 force=force,
                 prune=prune,
-                only=only,
             )
 
-        fixing = fix_files(found, namespace, judge, write=fix) if fix or diff else None
-        report = judge(fixing.manifests if fixing and fix else found, needs)
+        judged = fix_files(found, namespace, judge, write=fix) if fix or diff else found
+        report = judge(judged, needs)
+        if source_paths:
+            from webhook.editing.source_edits import with_source_fixes
+
+            report = with_source_fixes(report, judged.daemon_sets, explain=not (fix or diff))
     # With --prune too: a renderer that fails prints nothing, and a pipe hides its status.
     if not (has_subjects or allow_empty or found.errors):
         cause = f"no DaemonSet found in {', '.join(manifests)}; pass --allow-empty to accept that"
         report = report._replace(errors=[*report.errors, InputError(cause)])
 
     report = report._replace(notes=[*found.warnings, *report.notes])
-    tell_notes(fixing.refused if fixing else ())
     present(report, render, err=diff)

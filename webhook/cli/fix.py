@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.cli.output import tell_error
+from webhook.cli.output import tell, tell_notes
 
 if TYPE_CHECKING:
-    from webhook.editing.fixing import Fixing, Judge
+    from webhook.editing.fixing import Judge
     from webhook.inputs.manifests.reading import ManifestSet
 
 fix_option = click.option(
@@ -21,16 +21,17 @@ diff_option = click.option(
 
 def fix_files(
     manifests: "ManifestSet", namespace: str | None, judge: "Judge", *, write: bool
-) -> "Fixing":
-    """Writes the fixes, or else prints their diff."""
+) -> "ManifestSet":
+    """Writes the fixes, or else prints their diff. Gives the manifests as they then are."""
     from webhook.editing.fixing import Fixing
 
     fixing = Fixing(manifests, namespace, judge, to_write=write)
+    refusals = list(fixing.refusals())
     if write:
-        fixing.write()
-        for note in (note for notes in fixing.fixed.values() for note in notes):
-            tell_error(note, "fixed")
+        for note in fixing.write():
+            tell(f"{note.location}: fixed: {note.message}")
     else:
-        sys.stdout.buffer.writelines(file.diff() for file in fixing.files.values())
+        sys.stdout.buffer.writelines(file.diff() for file in fixing.plan.files.values())
         sys.stdout.flush()
-    return fixing
+    tell_notes(refusals)
+    return fixing.manifests

@@ -1,12 +1,13 @@
-"""A manifest file, with the fixes that are waiting to be written into it."""
+"""A file, with the edits that are waiting to be written into it."""
 
 import difflib
 import json
 import os
 import re
 import stat
-from codecs import BOM_UTF8
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +15,19 @@ from typing import Any, NamedTuple
 from webhook.common.atomic import replace_file
 from webhook.common.errors import InputError, Location
 from webhook.editing.splicing import UNUSUAL, UneditableError, spliced
-from webhook.editing.steps import patched
+from webhook.editing.steps import canonical
+from webhook.inputs.files.document import FieldPath
 from webhook.inputs.files.documents import Document, parse_objects, read_bytes
 from webhook.inputs.files.encoding import STDIN, source_name
-from webhook.report.fixes import json_patch
-from webhook.results.verdict import Fix
 
-_DOCUMENT_START = re.compile(rb"(?m)^(?=---\s)")
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """A new value for a field of an object or, with an empty path, for the whole object."""
+
+    document: Document
+    path: FieldPath
+    value: Any
 
 
 class EditedFile(NamedTuple):
@@ -41,25 +48,34 @@ class EditedFile(NamedTuple):
         content = read_bytes(source)
         if not json.detect_encoding(content).startswith("utf-8"):
             raise UneditableError("the file is not UTF-8")
-        # This raises if a later document is broken.
-        list(parse_objects(content, source))
         return cls(source, content, content)
 
-    def with_fix(self, document: Document, fix: Fix) -> tuple["EditedFile", Document]:
-        """Also gives the fixed object. Raises unless the text reads back as just that change."""
-        # Only its own YAML document is parsed again, as a file may have hundreds.
-        has_directives = re.search(rb"(?m)^%", self.content.removeprefix(BOM_UTF8))
-        parts = [self.content] if has_directives else _DOCUMENT_START.split(self.content)
-        own = next((at for at, it in enumerate(parts) if document.value in _values(it)), None)
-        if own is None:
-            raise UneditableError("the file has changed since it was read")
-        values = list(_values(parts[own]))
-        at = values.index(document.value)
-        values[at] = patched(document.value, json_patch(fix))
-        parts[own] = spliced(parts[own].decode(), at, document.value, values[at]).encode()
-        if list(read_back := _values(parts[own])) != values:
-            raise UneditableError(UNUSUAL)
-        return self._replace(content=b"".join(parts)), document.with_value(read_back[at])
+    def with_edits(self, edits: Sequence[Edit]) -> tuple["EditedFile", dict[Edit, str]]:
+        """Also says why for each edit that cannot be made. The file is then of no use."""
+        values = [document.value for document in parse_objects(self.original, self.source)]
+        positions = defaultdict(list)
+        for position, value in enumerate(values):
+            positions[canonical(value)].append(position)
+        # An object that is written twice gets its edits twice.
+        targets = {edit: positions[canonical(edit.document.value)] for edit in edits}
+        if lost := [edit for edit in edits if not targets[edit]]:
+            return self, dict.fromkeys(lost, "the file has changed since it was read")
+        wanted = list(values)
+        for edit in edits:
+            for position in targets[edit]:
+                wanted[position] = _with_value(wanted[position], edit.path, edit.value)
+        changes = {at: (values[at], wanted[at]) for edit in edits for at in targets[edit]}
+        text, refused = spliced(self.original.decode(), changes)
+        if not refused and (read_back := _values(text.encode())) != wanted:
+            # If it is not clear which edit is at fault, none is made.
+            pairs = enumerate(zip(read_back, wanted, strict=False))
+            wrong = changes.keys() & {
+                position for position, (read, meant) in pairs if read != meant
+            }
+            refused = dict.fromkeys(wrong or changes, UNUSUAL)
+        return self._replace(content=text.encode()), {
+            edit: refused[at] for edit in edits for at in targets[edit] if at in refused
+        }
 
     def write(self) -> None:
         if read_bytes(self.source) != self.original:
@@ -77,13 +93,22 @@ class EditedFile(NamedTuple):
         )
 
 
-@lru_cache(maxsize=4096)
-def _values(text: bytes) -> tuple[Any, ...]:
+def _with_value(parent: Any, path: FieldPath, value: Any) -> Any:
+    if not path:
+        return value
+    step, rest = path[0], path[1:]
+    if isinstance(step, int):
+        return [*parent[:step], _with_value(parent[step], rest, value), *parent[step + 1 :]]
+    parent = parent or {}
+    return parent | {step: _with_value(parent.get(step), rest, value)}
+
+
+def _values(text: bytes) -> list[Any]:
     """Empty if the text cannot be read."""
     try:
-        return tuple(each.value for each in parse_objects(text, ""))
+        return [document.value for document in parse_objects(text, "")]
     except InputError:
-        return ()
+        return []
 
 
 def _in_header(name: str) -> bytes:

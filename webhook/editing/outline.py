@@ -40,8 +40,8 @@ class Node:
         """Of the entry with this key or index. Of a key written twice, the last one counts."""
         if isinstance(step, int):
             return step if step < len(self.entries) else None
-        found = (at for at, it in enumerate(self.entries) if it.key and it.key.text == step)
-        return max(found, default=None)
+        keys = [entry.key and entry.key.text for entry in self.entries]
+        return max((index for index, key in enumerate(keys) if key == step), default=None)
 
     def get(self, step: str | int) -> "Node | None":
         at = self.position(step)
@@ -57,7 +57,7 @@ def outline(text: str) -> list[Node]:
             return []
         # JSON that is not also YAML: values one after another, or escaped surrogate pairs.
         roots = list(_json_roots(text))
-    return [each for root in roots for each in _objects_in(root)]
+    return [node for root in roots for node in _objects_in(root)]
 
 
 def _objects_in(node: Node) -> Iterator[Node]:

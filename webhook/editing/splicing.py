@@ -1,8 +1,10 @@
-"""Changes one object of a YAML or JSON text, and no character that need not change."""
+"""Changes objects of a YAML or JSON text, and no character that need not change."""
 
 import json
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from webhook.editing.outline import Entry, Node, outline
@@ -30,19 +32,38 @@ class _Splice(NamedTuple):
     text: str = ""
 
 
-def spliced(text: str, position: int, old: Any, new: Any) -> str:
-    """The text in which the object at this position, now `old`, is `new`. Read it back."""
-    for step in steps(old, new):
-        # The parser must not see byte order marks, so its offsets leave them out.
-        found = [at for run in BYTE_ORDER_MARKS.finditer(text) for at in range(*run.span())]
-        marks = [at - earlier for earlier, at in enumerate(found)]
+def spliced(text: str, changes: Mapping[int, tuple[Any, Any]]) -> tuple[str, dict[int, str]]:
+    """The text in which the object at each position, now the first value, is the second.
+
+    Also says why for each that could not be changed. The text is then of no use. Read it back.
+    """
+    refused = {}
+    # The text is parsed once for the first step of every object, once for the second, and so on.
+    for turn in zip_longest(*(steps(old, new) for old, new in changes.values())):
         bare = BYTE_ORDER_MARKS.sub("", text)
-        if position >= len(objects := outline(bare)):
-            raise UneditableError(UNUSUAL)
-        for start, end, added in sorted(_Editor(bare, objects[position]).take(step), reverse=True):
-            start += bisect_right(marks, start)
-            text = text[:start] + added + text[max(start, end + bisect_left(marks, end)) :]
-    return text
+        objects, splices = outline(bare), []
+        for position, step in zip(changes, turn, strict=True):
+            try:
+                if position >= len(objects):
+                    raise UneditableError(UNUSUAL)
+                if step and position not in refused:
+                    splices += _Editor(bare, objects[position]).take(step)
+            except UneditableError as why:
+                refused[position] = str(why)
+        text = _applied(text, splices)
+    return text, refused
+
+
+def _applied(text: str, splices: list[_Splice]) -> str:
+    # The parser must not see byte order marks, so the splices' offsets leave them out.
+    found = [index for run in BYTE_ORDER_MARKS.finditer(text) for index in range(*run.span())]
+    marks = [index - earlier for earlier, index in enumerate(found)]
+    pieces, done = list[str](), 0
+    for start, end, added in sorted(splices):
+        start += bisect_right(marks, start)
+        pieces += (text[done:start], added)
+        done = max(start, end + bisect_left(marks, end))
+    return "".join([*pieces, text[done:]])
 
 
 class _Editor:
@@ -52,7 +73,9 @@ class _Editor:
         self._line_break = line_break[0] if line_break else "\n"
 
     def take(self, step: Step) -> list[_Splice]:
-        if re.search(r"\{[{%]", self._text[self._root.start : self._root.end]):
+        # A chart's values may have such text for `tpl`, and are no template themselves.
+        is_manifest = step.path[0] == "metadata" or step.path[:2] == ("spec", "template")
+        if is_manifest and re.search(r"\{[{%]", self._text[self._root.start : self._root.end]):
             raise UneditableError("it looks like a template ({{ ... }})")
         *parents, last = step.path
         parent = self._root
@@ -61,7 +84,7 @@ class _Editor:
             if parent.is_shared or (
                 at is None and (depth < len(parents) or step.action != "insert")
             ):
-                field = dotted(step.path[: depth + (not parent.is_shared)]) or "the DaemonSet"
+                field = dotted(step.path[: depth + (not parent.is_shared)]) or "the whole object"
                 raise UneditableError(f"{field} is shared through a YAML anchor and alias")
             if at is not None and depth < len(parents):
                 parent = parent.entries[at].value
@@ -76,8 +99,10 @@ class _Editor:
 
     def _set(self, parent: Node, entry: Entry, step: str | int, value: Any) -> list[_Splice]:
         old, habits = entry.value, self._habits()
-        if old.entries:
+        if old.entries and (value or entry.key is None):
             raise UneditableError(UNUSUAL)
+        if old.entries and entry.key:
+            return [_Splice(entry.key.end, old.end, f":{habits.space}{flow(value, None, habits)}")]
         if not value or not isinstance(value, dict | list):
             space = " " if old.start == old.end else ""
             return [_Splice(old.start, old.end, space + scalar(value, old, habits))]
@@ -86,7 +111,8 @@ class _Editor:
             return [_Splice(old.start, old.end, self._joined(lines, entry))]
         # `tolerations: []` becomes a block below its key, and a comment after it stays.
         _, *lines = block_entry(step, value, None, habits)
-        start, end = len(self._text[: old.start].rstrip()), self._line_end(old.end)
+        start = entry.start + len(self._text[entry.start : old.start].rstrip())
+        end = self._line_end(old.end)
         return [_Splice(start, end, self._joined([self._text[old.end : end], *lines], entry))]
 
     def _insert(self, parent: Node, step: str | int, value: Any) -> list[_Splice]:
@@ -191,7 +217,7 @@ class _Editor:
         return not self._text[self._line_start(index) : index].strip()
 
     def _line_start(self, index: int) -> int:
-        return max(self._text.rfind("\n", 0, index), self._text.rfind("\r", 0, index)) + 1
+        return self._text.rfind(self._line_break[-1], 0, index) + 1
 
     def _line_end(self, index: int) -> int:
         rest = _REST_OF_LINE.match(self._text, index)

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
 from webhook.inputs.files.document import FieldPath
+from webhook.kube.raw import without_empty
 from webhook.report.fixes import Operation
 
 
@@ -50,14 +51,13 @@ def _as_written(new: Any, old: Any) -> Any:
 
 
 def _taken_from(written: list[Any], item: Any) -> Any:
-    meant = [_without_empty(each) for each in written]
+    meant = without_empty(written)
     return written.pop(meant.index(item)) if item in meant else item
 
 
-def _without_empty(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_empty(it) for key, it in value.items() if it not in ("", None, [])}
-    return [_without_empty(it) for it in value] if isinstance(value, list) else value
+def canonical(value: Any) -> str:
+    """Equal values give the same text, which can be a key."""
+    return json.dumps(value, sort_keys=True)
 
 
 def steps(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Step]:
@@ -74,7 +74,7 @@ def steps(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Step]:
                 yield Step("insert", (*path, key), value)
         yield from (Step("remove", (*path, key)) for key in old if key not in new)
     else:
-        old_texts, new_texts = ([json.dumps(it, sort_keys=True) for it in of] for of in (old, new))
+        old_texts, new_texts = (list(map(canonical, items)) for items in (old, new))
         runs = SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_opcodes()
         removals: list[Step] = []
         for _, start, end, new_start, new_end in runs:

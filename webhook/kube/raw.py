@@ -20,6 +20,15 @@ def items_at(raw: object, *path: str) -> list[Any]:
     return items if isinstance(items, list) else []
 
 
+def without_empty(value: Any) -> Any:
+    """Without the fields that mean the same as no field, such as `value: ""`."""
+    if isinstance(value, dict):
+        return {
+            key: without_empty(item) for key, item in value.items() if item not in ("", None, [])
+        }
+    return list(map(without_empty, value)) if isinstance(value, list) else value
+
+
 def first_fault(error: Exception) -> str:
     """Why a raw object could not be modelled, in one line that quotes none of it."""
     if not isinstance(error, ValidationError):

@@ -10,7 +10,7 @@ from webhook.kube.affinity import REQUIRED_KEY, NodeSelectorTerm
 from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.kube.pod import PodSpec
 from webhook.kube.tolerations import Toleration
-from webhook.results.verdict import Fix, NoFix
+from webhook.results.verdict import Fix, NoFix, SourceFix
 
 Operation = dict[str, Any]
 
@@ -31,9 +31,10 @@ def fix_lines(fix: Fix | None, no_fix: Sequence[NoFix] = ()) -> list[str]:
     lines = []
     if fix:
         label = f"partial fix (does not clear {some_of(fix.left)})" if fix.left else "fix"
-        for step in _steps(fix):
-            lines.append(f"{label}: {step.instruction}")
-            lines += [f"  {line}" for line in step.yaml]
+        for field, step in _steps(fix):
+            source = fix.sources.get(field)
+            instruction, yaml, _ = _source_step(source) if source else step
+            lines += [f"{label}: {instruction}", *_indented(yaml)]
             label = "and"
     rules_by_reason = _rules_by_reason(no_fix)
     for reason, rules in islice(rules_by_reason.items(), 1):
@@ -55,23 +56,35 @@ def _rules_by_reason(no_fix: Sequence[NoFix]) -> dict[str, list[str]]:
 
 def json_patch(fix: Fix) -> list[Operation]:
     """For the DaemonSet as it was written: missing parents are created."""
-    return [operation for step in _steps(fix) for operation in step.operations()]
+    return [operation for _, step in _steps(fix) for operation in step.operations()]
 
 
-def _steps(fix: Fix) -> Iterator[_Step]:
+def _steps(fix: Fix) -> Iterator[tuple[str, _Step]]:
+    """Each with the name of the field that it changes."""
     before, after = fix.before, fix.after
     if before.node_selector != after.node_selector:
-        yield _selector_step(before.node_selector, after.node_selector)
+        yield "nodeSelector", _selector_step(before.node_selector, after.node_selector)
     if before.affinity is not after.affinity and before.required_terms != after.required_terms:
-        yield _affinity_step(before, after)
+        yield "nodeAffinity", _affinity_step(before, after)
     if before.priority_class_name != after.priority_class_name:
         name = after.priority_class_name
         line = f"priorityClassName: {flow_yaml(name)}"
-        yield _Step(f"set in {_FIELD}:", [line], lambda: [_add("priorityClassName", name)])
+        step = _Step(f"set in {_FIELD}:", [line], lambda: [_add("priorityClassName", name)])
+        yield "priorityClassName", step
     if before.tolerations is not after.tolerations and before.tolerations != after.tolerations:
-        yield _tolerations_step(before.tolerations, after.tolerations)
+        yield "tolerations", _tolerations_step(before.tolerations, after.tolerations)
     if fix.leaves:
-        yield _leaves_step(fix.leaves, fix.has_annotations)
+        yield "annotations", _leaves_step(fix.leaves, fix.has_annotations)
+
+
+def _source_step(source: SourceFix) -> _Step:
+    value, lines = source.after, [flow_yaml(source.after)]
+    if value and isinstance(value, list):
+        marks = ("" if entry in (source.before or ()) else "  # new" for entry in value)
+        lines = [f"- {flow_yaml(entry)}{mark}" for entry, mark in zip(value, marks, strict=True)]
+    elif value and isinstance(value, dict):
+        lines = [f"{flow_yaml(key)}: {flow_yaml(entry)}" for key, entry in value.items()]
+    return _Step(printable(f"replace {source.key} ({source.location}) with:"), lines, list)
 
 
 def _leaves_step(leaves: str, has_annotations: bool) -> _Step:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from webhook.common.errors import Location
 from webhook.kube.daemonset import DaemonSet
@@ -22,6 +22,16 @@ WaivedBy = Literal["requester", "scope", "rollback", "replacement"]
 WORST_FIRST: tuple[Verdict, ...] = ("deny", "warn", "admit")
 
 
+class SourceFix(NamedTuple):
+    """A part of a fix, in the field that the manifest's value was rendered from."""
+
+    # As in `agents.tolerations`.
+    key: str
+    location: Location
+    before: Any
+    after: Any
+
+
 class Fix(NamedTuple):
     before: PodSpec
     after: PodSpec
@@ -31,6 +41,8 @@ class Fix(NamedTuple):
     leaves: str | None = None
     # If not, a patch has to create metadata.annotations.
     has_annotations: bool = True
+    # By the name of the pod's field, such as `tolerations`.
+    sources: Mapping[str, SourceFix] = {}
 
 
 class NoFix(NamedTuple):

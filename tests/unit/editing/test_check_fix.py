@@ -149,6 +149,16 @@ def test_each_daemon_set_of_a_file_gets_its_own_fix():
     assert read() == text(*["tolerations:\n" + GPU] * 2, own + GPU, "tolerations:\n" + GPU)
 
 
+def test_of_two_fixes_that_spoil_each_other_the_first_is_written():
+    for name in "abc":
+        ports = "  ports: [{containerPort: 80, hostPort: 80}]\n" * (name != "c")
+        pod = f"{ports}nodeSelector: {{disk: ssd}}\n"
+        save(f"{name}.yaml", agent(pod).replace("name: agent", f"name: {name}"))
+    rules = [rule("required-toleration", taints=["gpu:NoSchedule"]), rule("blocked-nodes")]
+    check("a.yaml", "b.yaml", "c.yaml", "--fix", rules=rules)
+    assert ["key: gpu" in read(f"{name}.yaml") for name in "abc"] == [True, False, True]
+
+
 @pytest.mark.parametrize("start", ["---\n", "\ufeff%YAML 1.1\n---\n", "--- # first\n---\n"])
 def test_a_documents_markers_stay(start):
     save("agent.yaml", start + agent() + "...\n")
@@ -202,7 +212,7 @@ SHARED = "is shared through a YAML anchor and alias"
         (agent().replace("agent:1", "{{ .Values.image }}"), "looks like a template"),
         (agent() + "---\nbroken: [\n", "not valid YAML"),
         ("# Source: agent/templates/ds.yaml\n" + agent(), "a list must be given whole"),
-        (agent().replace("  name: agent", ORIGIN), "run --fix on the base file"),
+        (agent().replace("  name: agent", ORIGIN), "give the base and the patches in --source"),
         (agent("  args:\n  - |\n    a line break would be added to this"), "edited safely"),
     ],
 )

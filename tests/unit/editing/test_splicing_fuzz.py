@@ -145,7 +145,7 @@ def test_only_the_placement_changes(style):
         others = [OTHER] * rng.randint(0, 1), [old] * rng.randint(0, 1)
         before = written(rng, style, [*others[0], old, *others[1]])
 
-        after = spliced(before, len(others[0]), old, new)
+        after, _ = spliced(before, {len(others[0]): (old, new)})
 
         told = f"seed {seed}:\n{before}\nbecame:\n{after}"
         assert values_in(after) == [*others[0], new, *others[1]], told
@@ -163,6 +163,18 @@ def test_only_the_placement_changes(style):
             json.loads(after.removeprefix("\ufeff"))
 
 
+@pytest.mark.parametrize("style", ["block", "mixed", "json"])
+def test_several_objects_change_at_once_and_a_field_can_be_emptied(style):
+    for seed in range(60):
+        rng = random.Random(seed)
+        old, new = ([daemon_set(placement(rng)) for _ in range(3)] for _ in range(2))
+        before = written(rng, style, old)
+
+        after, refused = spliced(before, dict(enumerate(zip(old, new, strict=True))))
+
+        assert (refused, values_in(after)) == ({}, new), f"seed {seed}:\n{before}\n{after}"
+
+
 def test_an_addition_to_block_yaml_keeps_every_line():
     for seed in range(300):
         rng = random.Random(seed)
@@ -173,7 +185,7 @@ def test_an_addition_to_block_yaml_keeps_every_line():
         }
         before = written(rng, "block", [daemon_set(fields)])
 
-        after = spliced(before, 0, daemon_set(fields), daemon_set(fields | more))
+        after, _ = spliced(before, {0: (daemon_set(fields), daemon_set(fields | more))})
 
         assert values_in(after) == [daemon_set(fields | more)], seed
         remaining = iter(after.splitlines())

@@ -1,9 +1,7 @@
 """The webhook's verdict on manifests, before anything is applied."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
-from itertools import islice
 from typing import NamedTuple
 
 from webhook.analysis.check.proposal import Proposal, proposal_of
@@ -53,21 +51,14 @@ def check(
     requester: Requester | None = None,
     *,
     force: bool = False,
-    only: int | None = None,
     prune: bool = False,
 ) -> ClusterCheck:
-    """`only` is the position of the one manifest to judge; the others are still applied with it."""
     policy = policy.in_cluster(state.cluster.name)
     proposal = proposal_of(policy, state, manifests, old, requester, force=force, prune=prune)
-    change, most = proposal.change, None
-    if only is not None:
-        wanted = [
-            asked for asked in change.daemon_sets if asked.manifest is manifests.daemon_sets[only]
-        ]
-        change, most = replace(change, daemon_sets=wanted), len(wanted)
+    change = proposal.change
     pool_notes = list(unjudged_pools(change.after, policy.settings))
     judged, installed = list[Judged](), list[tuple[Result, Evaluation]]()
-    for evaluation in islice(evaluate(policy, change, now), most):
+    for evaluation in evaluate(policy, change, now):
         if (written := evaluation.change.manifest) is None:
             installed.append((_of_installed(evaluation, needs, proposal), evaluation))
             continue

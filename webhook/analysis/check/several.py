@@ -28,7 +28,6 @@ def check_clusters(
     requester: Requester | None = None,
     *,
     force: bool = False,
-    only: int | None = None,
     prune: bool = False,
 ) -> Report:
     """It reads nothing, so edited manifests can be judged again on the same `states`."""
@@ -45,7 +44,6 @@ def check_clusters(
             requester,
             force=force,
             prune=prune,
-            only=only,
         )
         for name, state in readable(states).items()
     }

@@ -23,9 +23,10 @@ from webhook.inputs.files.folders import files_under, is_excluded
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.identity import kind_of, refuse_lost_values
 from webhook.inputs.manifests.releases import Releases
-from webhook.inputs.manifests.rendered import Sources
+from webhook.inputs.manifests.rendered import Sources, marks_of_rendering
 from webhook.inputs.manifests.server_rules import accepted_daemon_set
 from webhook.inputs.manifests.shape import check_shape
+from webhook.inputs.manifests.source_fields import Fits, SourceFields, located_in_sources
 from webhook.inputs.manifests.unrendered import NOT_RENDERED, Unrendered
 from webhook.inputs.snapshots.format import is_snapshot
 from webhook.kube import kinds
@@ -50,6 +51,8 @@ class Manifest:
     spec: Json
     # Neither it nor the user named one, so it stands in `default`.
     lacks_namespace: bool = False
+    # The fields of `--source` that its placement may have been rendered from.
+    source_fields: Fits = field(default_factory=dict)
 
     @cached_property
     def is_too_large(self) -> bool:
@@ -67,6 +70,7 @@ class ManifestSet:
     errors: list[InputError] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
     releases: Releases = field(default_factory=Releases)
+    source_fields: SourceFields = field(default_factory=SourceFields)
 
 
 def read_manifests(
@@ -74,22 +78,21 @@ def read_manifests(
     namespace: str | None,
     other_inputs: Sequence[str] = (),
     exclude: Sequence[str] = (),
+    source_paths: Sequence[str] = (),
 ) -> ManifestSet:
     """Files, folders or `-`. The namespace is for the objects that name none.
 
     Inside a folder, snapshots and the `other_inputs` are passed over: they tell of the past.
     """
-    found, sources = ManifestSet(), Sources()
-    others = [Path(os.path.realpath(other)) for other in other_inputs if other != STDIN]
+    fields = SourceFields(_source_documents(source_paths, other_inputs, exclude))
+    found, sources = ManifestSet(source_fields=fields), Sources()
     for path in paths:
         files = manifest_files(path, found.errors, exclude)
         if files == [path]:
             with _collecting(found.errors):
                 _collect_all(map(sources.traced, read_objects(path)), namespace, found)
             continue
-        for other in others:
-            if Path(os.path.realpath(path)) in other.parents:
-                files = [file for file in files if not _lies_in(other, file)]
+        files = _without(other_inputs, files, path)
         unrendered = Unrendered(files)
         for file in files:
             with _collecting(found.errors):
@@ -98,8 +101,33 @@ def read_manifests(
     return found
 
 
-def _lies_in(real_path: Path, file: str) -> bool:
-    return Path(os.path.realpath(file)).is_relative_to(real_path)
+def _without(other_inputs: Sequence[str], files: list[str], folder: str) -> list[str]:
+    for other in (Path(os.path.realpath(other)) for other in other_inputs if other != STDIN):
+        if Path(os.path.realpath(folder)) in other.parents:
+            files = [
+                file for file in files if not Path(os.path.realpath(file)).is_relative_to(other)
+            ]
+    return files
+
+
+def _source_documents(
+    paths: Sequence[str], other_inputs: Sequence[str], exclude: Sequence[str]
+) -> list[Document]:
+    """Templates, snapshots and what has been rendered are no sources of values."""
+    by_file: dict[str, list[Document]] = {}
+    for path in paths:
+        for file in _without(other_inputs, manifest_files(path, [], exclude), path):
+            lists: list[Document] = []
+            try:
+                documents = list(read_objects(file, lists.append))
+            except InputError:
+                if file == path:
+                    raise
+                continue
+            if not (lists and is_snapshot(lists[0])):
+                by_file[os.path.realpath(file)] = documents
+    everything = (document for documents in by_file.values() for document in documents)
+    return [document for document in everything if not any(marks_of_rendering(document))]
 
 
 def _in_folder(file: str, unrendered: Unrendered) -> Iterator[Document]:
@@ -187,7 +215,9 @@ def _collect(document: Document, namespace: str | None, found: ManifestSet) -> N
     kind = kinds.DAEMON_SET if _lacks_only_its_kind(document.value) else kind_of(document)
     refuse_lost_values(document, is_read=kind is kinds.DAEMON_SET or bool(kind and kind.companion))
     if kind is kinds.DAEMON_SET:
-        found.daemon_sets.append(manifest_from(document, namespace))
+        fits = found.source_fields.fitting(document)
+        manifest = manifest_from(located_in_sources(document, fits), namespace)
+        found.daemon_sets.append(replace(manifest, source_fields=fits))
     elif kind and kind.companion:
         if "namespace" in kind.model.model_fields:
             document = _in_namespace(document, namespace or "default")
