@@ -190,6 +190,7 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
         super().__init__(address, None)
         self.endpoints = endpoints
         self._turns = itertools.count()
+        self._connections = []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -199,7 +200,15 @@ class ServiceProxy(socketserver.ThreadingTCPServer):
         self.shutdown()
         self.server_close()
 
+    def send_all_to(self, endpoint):
+        """Also breaks the open connections, so the next call may fail."""
+        self.endpoints = [endpoint]
+        while self._connections:
+            with suppress(OSError):
+                self._connections.pop().shutdown(socket.SHUT_RDWR)
+
     def finish_request(self, request, client_address):
+        self._connections.append(request)
         endpoints = self.endpoints
         endpoint = endpoints[next(self._turns) % len(endpoints)]
         with suppress(OSError), socket.create_connection(endpoint) as backend:

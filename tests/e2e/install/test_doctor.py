@@ -140,10 +140,9 @@ class TestWithAReplica:
         assert_doctor_says(plane, 0, "narrowed by its namespaceSelector", arguments=["-ndefault"])
 
     def test_a_wrong_ca(self, plane, change):
-        last = len(plane.api.get(CLUSTER_ROLE)["rules"]) - 1  # the rule for the registration
-        change(
-            CLUSTER_ROLE, f"/rules/{last}/verbs", ["get", "watch"]
-        )  # or the replica would mend it
+        resources = [rule["resources"] for rule in plane.api.get(CLUSTER_ROLE)["rules"]]
+        verbs = f"/rules/{resources.index(['validatingwebhookconfigurations'])}/verbs"
+        change(CLUSTER_ROLE, verbs, ["get", "watch"])  # or the replica would mend it
         stranger = as_secret_data({"ca": new_authority(datetime.now(UTC)).certificate_pem})
         change(REGISTRATION, "/webhooks/0/clientConfig/caBundle", stranger["ca"])
         assert_doctor_says(
