@@ -6,7 +6,9 @@ from pydantic import Field
 from webhook.checks.sdk import Action, Check, Context, Finding
 from webhook.checks.sdk.parameters import NonEmpty, WrittenTaintPattern
 from webhook.checks.shared.startup import untolerated_startup_taints
-from webhook.placement.startup_taints import taints_to_tolerate
+from webhook.kube.taints import TaintPattern
+from webhook.placement.pools.startup import pool_startup_keys
+from webhook.placement.startup_taints import nidhogg_key, taints_to_tolerate
 
 
 class StartupDeadlock(Check):
@@ -17,8 +19,8 @@ class StartupDeadlock(Check):
     cloud controller manager must each also tolerate the taint that waits for the other, since a new
     cluster's nodes have both. While every node is still joining, it only warns.
 
-    Common network, mesh and storage agents are known by their names. For one of your own, give
-    `for` and `taints`.
+    Common network, mesh and storage agents are known by their names, as is one that a nidhogg taint
+    names. For one of your own, give `for` and `taints`, or use `starts-first`.
 
     Example:
         rule: {taints: ["example.com/agent-not-ready:NoSchedule"]}
@@ -38,5 +40,15 @@ class StartupDeadlock(Check):
     )
 
     def findings(self, context: Context) -> Iterator[Finding]:
-        if taints := self.taints or taints_to_tolerate(context.daemon_set):
+        if taints := self.taints or [
+            *taints_to_tolerate(context.daemon_set),
+            *_of_nidhogg(context),
+        ]:
             yield from untolerated_startup_taints(context, taints)
+
+
+def _of_nidhogg(context: Context) -> list[TaintPattern]:
+    """Only a node or a pool that has the taint shows that nidhogg waits for this DaemonSet."""
+    key, cluster = nidhogg_key(context.daemon_set), context.cluster
+    is_in_use = (cluster.fleet and key in cluster.fleet.taints) or key in pool_startup_keys(cluster)
+    return [TaintPattern(key, None, None)] if is_in_use else []

@@ -1,10 +1,11 @@
 """What placement depends on that no API object reveals. A policy may state it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from webhook.common.globs import Globs
 from webhook.kube import well_known
+from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import is_label_key, is_label_value
 from webhook.placement.queries import NodeQuery, node_queries
 
@@ -24,6 +25,13 @@ class PodSecurityDefaults(NamedTuple):
     exempt_runtime_classes: frozenset[str] = frozenset()
 
 
+class Gate(NamedTuple):
+    """A taint that holds other work back until an agent is ready on the node."""
+
+    key: str
+    waits_for: Callable[[DaemonSet], bool]
+
+
 class Conventions:
     """Compared by identity, so that it can key a memo."""
 
@@ -31,6 +39,7 @@ class Conventions:
         self,
         *,
         temporary_taints: Iterable[str] = (),
+        gates: Iterable[Gate] = (),
         virtual: NodeQuery | None = None,
         namespace_selectors: NamespaceSelectors = "auto",
         default_node_selector: str = "",
@@ -41,7 +50,9 @@ class Conventions:
         self.pools_declare_temporary = pools_declare_temporary
         self.pod_security = pod_security or PodSecurityDefaults()
         self.declared_temporary_taints = declared = tuple(temporary_taints)
-        self.temporary_taints = Globs([*well_known.TEMPORARY_TAINTS, *declared])
+        self.gates = tuple(gates)
+        gate_keys = [gate.key for gate in self.gates]
+        self.temporary_taints = Globs([*well_known.TEMPORARY_TAINTS, *declared, *gate_keys])
         self.virtual = virtual or node_queries({})["virtual"]
         self.namespace_selectors = namespace_selectors
         # For a namespace that has no annotation of its own.

@@ -10,7 +10,7 @@ from webhook.placement.fleet import Fleet
 from webhook.placement.queries import NodeQuery
 from webhook.placement.taint_table import taint_table
 
-NOT_IN_SET, VIRTUAL, DOWN = "not-in-set", "virtual", "down"
+NOT_IN_SET, VIRTUAL, JOINING, DOWN = "not-in-set", "virtual", "joining", "down"
 _LEAVING = Globs(LEAVING_TAINTS)
 
 
@@ -19,7 +19,7 @@ def never_counted(node_set: NodeQuery, fleet: Fleet, conventions: Conventions) -
     joining = without(fleet.everyone, taint_table(fleet, conventions).judged)
     outside = without(fleet.everyone, node_set.select(fleet))
     return [
-        Cause("joining", "still joining", joining),
+        Cause(JOINING, "still joining", joining),
         Cause(VIRTUAL, "labelled as virtual", conventions.virtual.select(fleet)),
         Cause(NOT_IN_SET, f"not in the set {node_set}", outside),
     ]

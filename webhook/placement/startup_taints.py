@@ -12,7 +12,8 @@ from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.objects import SYSTEM_NAMESPACE
 from webhook.kube.taints import NO_SCHEDULE, TaintPattern
-from webhook.kube.well_known import NOT_READY_TAINT
+from webhook.kube.well_known import NIDHOGG_PREFIX, NOT_READY_TAINT
+from webhook.placement.conventions import Conventions
 
 NOT_READY = TaintPattern(NOT_READY_TAINT, None, NO_SCHEDULE)
 UNINITIALIZED = TaintPattern("node.cloudprovider.kubernetes.io/uninitialized", "true", NO_SCHEDULE)
@@ -106,6 +107,19 @@ def roles_of(daemon_set: DaemonSet) -> list[Agent]:
     return (
         [*roles, _GARDENER] if is_critical and daemon_set.namespace == SYSTEM_NAMESPACE else roles
     )
+
+
+def nidhogg_key(daemon_set: DaemonSet) -> str:
+    return f"{NIDHOGG_PREFIX}{daemon_set.namespace}.{daemon_set.name}"
+
+
+def keys_waiting_for(daemon_set: DaemonSet, conventions: Conventions) -> set[str]:
+    """Of the taints that a node keeps until this DaemonSet's pod is ready there."""
+    return {
+        *(agent.taint.key for agent in roles_of(daemon_set)),
+        *(gate.key for gate in conventions.gates if gate.waits_for(daemon_set)),
+        nidhogg_key(daemon_set),
+    }
 
 
 def taints_to_tolerate(daemon_set: DaemonSet) -> list[TaintPattern]:

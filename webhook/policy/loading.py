@@ -127,11 +127,15 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
         return next((it for it in reversed(parts) if key in it.document.value), parts[0]).written
 
     node_sets = node_queries({k: v for part in parts for k, v in part.written.node_sets.items()})
+    by_layer = [list(_rules(layer, node_sets)) for layer in layers]
+    replaced += replacements("rule", ([(it.name, it.location) for it in own] for own in by_layer))
+    rules = {rule.name: rule for own in by_layer for rule in own}
     security = setting("podSecurity").pod_security
     discovers_pools = setting("discoverPools").discover_pools
     conventions = Conventions(
         pools_declare_temporary=discovers_pools,
         temporary_taints=[key for part in parts for key in part.written.temporary_taints],
+        gates=[gate for rule in rules.values() for gate in rule.check.gates()],
         virtual=node_sets["virtual"],
         namespace_selectors=setting("namespaceSelectors").namespace_selectors,
         default_node_selector=setting("defaultNodeSelector").default_node_selector,
@@ -146,9 +150,6 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
     pools = PoolFleet.declared(
         Node(name=name, labels=pool.labels, taints=pool.taints) for name, pool in declared.items()
     )
-    by_layer = [list(_rules(layer, node_sets)) for layer in layers]
-    replaced += replacements("rule", ([(it.name, it.location) for it in own] for own in by_layer))
-    rules = {rule.name: rule for own in by_layer for rule in own}
     return Policy(
         rules=list(rules.values()),
         exemptions=[exemption for part in parts for exemption in _exemptions(part, rules)],

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from webhook.common.text import counted
+from webhook.kube.kinds import Key
 from webhook.report.evidence import ready_text, scope_text, taken_text
 from webhook.report.findings import detail_lines, headline, safe_line
 from webhook.results.audit import Audit, Audited
@@ -41,11 +42,14 @@ def render_audit(report: Report) -> str:
 
 
 def reports_of(audit: Audit, *, name_nodes: bool = True) -> list[Entry]:
-    required = {each.rule.name: each for each in audit.required_sets}
+    required: dict[Key, dict[str, RequiredSet]] = defaultdict(dict)
+    for node_set in audit.required_sets:
+        for key in node_set.daemon_sets or node_set.absent:
+            required[key][node_set.rule.name] = node_set
     return [
-        _report(audit, each, list(_results(each, required, name_nodes)))
-        for each in audit.daemon_sets
-        if each.result.rules
+        _report(audit, audited, [*_results(audited, required[audited.daemon_set.key], name_nodes)])
+        for audited in audit.daemon_sets
+        if audited.result.rules
     ]
 
 

@@ -1,6 +1,7 @@
 """The sets of nodes on which rules require a DaemonSet, and what is known to run there."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,8 @@ from webhook.placement.causes import Cause
 from webhook.results.verdict import RuleSummary
 
 Outcome = Literal["met", "unmet", "unchecked"]
-OUTCOMES: tuple[Outcome, ...] = ("met", "unmet", "unchecked")
+# Worst first.
+OUTCOMES: tuple[Outcome, ...] = ("unmet", "unchecked", "met")
 
 
 class Readiness(NamedTuple):
@@ -31,15 +33,20 @@ class Readiness(NamedTuple):
     grace_ends: datetime | None = None
 
 
-class RequiredSet(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class RequiredSet:
+    """A rule about running pods has one for each DaemonSet or agent. Any other has one in all."""
+
     rule: RuleSummary
     name: str
-    # Those that the rule applies to. There are none if it is absent.
+    # The agent's name, or that of a DaemonSet which is in none.
+    agent: str = ""
+    # Those that count. There are none if it is absent.
     daemon_sets: Sequence[Key]
     counted: NodeSet
     # Every other node of the cluster, by its reason.
     left_out: Sequence[Cause]
     # Only for a rule about running pods.
     readiness: Readiness | None = None
-    # The rule's `for`, where that matches no DaemonSet.
+    # The patterns of the rule's `for` that match no DaemonSet.
     absent: Sequence[Key] = ()

@@ -99,7 +99,7 @@ def test_an_audit_gives_the_reason_in_every_form(tmp_path, rule, form):
 
 def test_an_older_snapshot_says_that_it_lacks_the_reasons(tmp_path):
     snapshot = snapshot_of(tmp_path, [node("a"), daemon_set(), pod("a")])
-    commands = [["explain", "agent"]]
+    commands = ["explain", "agent"], ["audit"]
 
     def outputs():
         options = files(tmp_path, [snapshot], policy(SILENT))

@@ -2,11 +2,13 @@ import json
 from datetime import UTC, datetime, timedelta
 from itertools import product
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.audited import audit_of, daemon_set, files, node, pod, policy, tolerating
 from tests.support.command_line import daemonguard
+from webhook.server.background.audit_metrics import AuditCollector
 
 RULE = {"name": "edr", "check": "running", "for": ["default/agent"]}
 A, B, GPU = node("a"), node("b"), node("gpu", "gpu:NoSchedule")
@@ -98,7 +100,8 @@ class TestWithPods:
     def test_two_daemon_sets_share_the_nodes_and_the_one_at_fault_gets_the_finding(self, audit):
         nodes = node("a", os="x"), node("b", os="y")
         agents = [daemon_set(f"agent-{os}", nodeSelector={"os": os}) for os in "xy"]
-        scope, first = {"for": ["default/agent-*"]}, ready("a", "agent-x")
+        patterns, first = ["default/agent-*"], ready("a", "agent-x")
+        scope = {"for": patterns, "fields": {"agents": {"edr": patterns}}}
         assert audit(*nodes, *agents, first, ready("b", "agent-y"), **scope)["brief"] == (0,)
         report = audit(*nodes, *agents, first, **scope)
         assert [each["verdict"] for each in report["daemonSets"]] == ["admit", "deny"]
@@ -156,6 +159,71 @@ class TestNodesThatAreNotCounted:
         assert (report["brief"], report["leftOut"]) == ((0,), {"replacing": ["b"]})
 
 
+class TestSeveralDaemonSets:
+    OBJECTS = A, B, daemon_set(), daemon_set("other"), ready("a"), ready("b"), ready("a", "other")
+
+    def outcomes(self, tmp_path, names, **fields):
+        text = policy(RULE | {"for": [f"default/{name}" for name in names]}, **fields)
+        result = audit_of(tmp_path, self.OBJECTS, text)
+        gauges = AuditCollector(SimpleNamespace(latest=result)).collect()
+        [samples] = (own.samples for own in gauges if own.name == "daemonguard_rule_running")
+        assert len(samples) == 3
+        [overall] = (sample.labels["outcome"] for sample in samples if sample.value)
+        entries = result.daemon_sets
+        return overall, [entry.daemon_set.name for entry in entries if entry.result.findings]
+
+    def test_each_must_run(self, tmp_path):
+        assert self.outcomes(tmp_path, ["agent", "other"]) == ("unmet", ["other"])
+        assert self.outcomes(tmp_path, ["*"]) == ("unmet", ["other"])
+        assert self.outcomes(tmp_path, ["agent", "gone"]) == ("unmet", ["gone"])
+
+    @pytest.mark.parametrize("names", [["agent", "other"], ["other"], ["gone"]])
+    def test_the_members_of_an_agent_stand_in_for_each_other(self, tmp_path, names):
+        agents = {"edr": ["default/agent", "default/other", "default/gone"]}
+        assert self.outcomes(tmp_path, names, agents=agents) == ("met", [])
+
+
+class TestANodeThatWaitsForTheAgent:
+    NOT_READY = "node.kubernetes.io/not-ready:NoSchedule"
+    JOINING = "node.cloudprovider.kubernetes.io/uninitialized=true:NoSchedule"
+    NIDHOGG = "nidhogg.uswitch.com/default.agent:NoSchedule"
+
+    @pytest.mark.parametrize("by_status", [False, True])
+    @pytest.mark.parametrize(
+        ("name", "host_network", "taints", "minutes", "left_out"),
+        [
+            ("calico-node", True, [NOT_READY], 6, None),
+            ("calico-node", True, [NOT_READY, JOINING], 6, None),
+            ("cloud-node-manager", True, [JOINING], 6, None),
+            ("agent", False, [NIDHOGG, JOINING], 6, None),
+            ("calico-node", True, [NOT_READY], 4, "new"),
+            (
+                "calico-node",
+                True,
+                [NOT_READY, "node.kubernetes.io/unreachable:NoExecute"],
+                6,
+                "down",
+            ),
+            ("calico-node", True, [JOINING], 6, "joining"),
+            ("agent", True, [NOT_READY], 6, "down"),
+            ("agent", False, [NIDHOGG, NOT_READY], 6, "down"),
+        ],
+    )
+    def test_counts_past_the_grace(
+        self, audit, by_status, name, host_network, taints, minutes, left_out
+    ):
+        spec = {"hostNetwork": host_network, "tolerations": [{"operator": "Exists"}]}
+        objects = [
+            A,
+            aged(node("b", *taints), minutes),
+            daemon_set(name, status=(2, 2, 1, 0), **spec),
+        ]
+        objects += [] if by_status else [ready("a", name), pod("b", of=name)]
+        report = audit(*objects, **{"for": [f"default/{name}"]})
+        assert report["leftOut"] == ({left_out: ["b"]} if left_out else {})
+        assert report["brief"][0] == (0 if left_out else 1)
+
+
 class TestByTheStatus:
     DOWN = node("down", "node.kubernetes.io/unreachable:NoSchedule")
 
@@ -194,7 +262,9 @@ class TestByTheStatus:
                 desired = sum(key in keys for keys in marks.values())
                 status = desired, desired, sum(of == key for _, of in up), 0
                 agents.append(daemon_set(key, status=status, nodeSelector={key: "1"}))
-            text = policy(RULE | {"for": ["*"], "nodes": "s"}, nodeSets={"s": "in"})
+            text = policy(
+                RULE | {"for": ["*"], "nodes": "s"}, nodeSets={"s": "in"}, agents={"edr": ["*"]}
+            )
             readiness = audit_of(tmp_path, nodes + agents, text).required_sets[0].readiness
             truth = len({name for name, _ in up if "in" in marks[name]})
             assert readiness.at_least <= truth <= readiness.at_most

@@ -82,6 +82,7 @@ def audit(
         [
             *scope_notes(policy),
             *_not_compared(cluster, audited),
+            *_of_pods(evaluations),
             *(stuck.caveats if stuck else ()),
             *pool_caveats(cluster, policy.settings, judging=True),
         ],
@@ -158,6 +159,12 @@ def _rule_counts(policy: Policy, audited: Sequence[Audited]) -> list[RuleCount]:
         )
         for rule in policy.rules
     ]
+
+
+def _of_pods(evaluations: Sequence[Evaluation]) -> list[Note]:
+    contexts = (evaluation.context for evaluation in evaluations)
+    placed = (context.nodes for context in contexts if not context.why_no_nodes)
+    return list(dict.fromkeys(note for own in placed for note in own.pods.caveats))
 
 
 def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Note]:

@@ -44,11 +44,10 @@ def _objected_to(ruling: Ruling, evaluation: Evaluation, coverage: Coverage) -> 
     finding, states = ruling.finding, coverage.states
     nodes = states["missed"] & (finding.expected | finding.nodes)
     if finding.reports_blocked:
-        nodes |= states["blocked"] & finding.nodes
+        nodes |= (states["blocked"] | states["not-ready"]) & finding.nodes
     if not finding.unchecked:
-        if ruling.rule.check.audit_only:
+        if ruling.rule.check.audit_only and not evaluation.context.nodes.pods.were_read:
             # Without the pods, such a finding cannot name the nodes.
-            has_pods = evaluation.context.nodes.pods.were_read
-            nodes |= states["not-ready"] & finding.nodes if has_pods else states["not-ready"]
+            nodes |= states["not-ready"]
         nodes |= states["unwanted"] & ruling.rule.check.unwanted_nodes(evaluation.context)
     return nodes

@@ -26,56 +26,62 @@ class RequiredSets:
         self._sets: list[tuple[Rule, RequiredSet]] = []
         # For each DaemonSet, the rules that only audits judge, with what they found.
         self._findings: dict[Key, dict[Rule, Finding | None]] = {}
+        # The same, for each of their patterns that matches no DaemonSet.
+        self._absent: dict[Key, dict[Rule, Finding | None]] = {}
         active = cluster.active_daemon_sets()
         for rule in policy.rules:
             if name := rule.check.expected_nodes():
-                daemon_sets = [each for each in active if rule.check.applies_to(each, cluster)]
-                self._sets += ((rule, each) for each in self._required(rule, name, daemon_sets))
-        self._unmatched = [rule for rule, each in self._sets if not each.daemon_sets]
+                named = [own for own in active if rule.check.applies_to(own, cluster)]
+                self._sets += ((rule, required) for required in self._required(rule, name, named))
 
     def concerning(self, namespace: str | None) -> list[RequiredSet]:
-        return [
-            required
-            for rule, required in self._sets
-            if not namespace
-            or any(key[0] == namespace for key in required.daemon_sets)
-            or (not required.daemon_sets and reaches_namespace(rule.check.for_, namespace))
-        ]
+        def concerns(rule: Rule, required: RequiredSet) -> bool:
+            spaces = [space for space, _ in required.daemon_sets or required.absent]
+            return reaches_namespace(spaces or rule.check.for_, namespace)
+
+        return [required for rule, required in self._sets if concerns(rule, required)]
 
     def completed(self, evaluation: Evaluation) -> Evaluation:
         """With the rules that only audits judge."""
         findings = self._findings.get(evaluation.change.daemon_set.key, {})
-        return with_audit_findings(
-            evaluation, {r: f for r, f in findings.items() if r not in self._unmatched}
-        )
+        return with_audit_findings(evaluation, findings)
 
     def absent(self, namespace: str | None) -> Iterator[Evaluation]:
         """One for each pattern of a rule that matches no DaemonSet, named as that pattern."""
-        for (space, name), findings in sorted(self._findings.items()):
-            theirs = {rule: each for rule, each in findings.items() if rule in self._unmatched}
-            if theirs and reaches_namespace([space], namespace):
+        for (space, name), findings in sorted(self._absent.items()):
+            if reaches_namespace([space], namespace):
                 change = DaemonSetChange(
                     daemon_set=DaemonSet(namespace=space, name=name, pod=PodSpec())
                 )
                 blank = without_rules(self._policy, self._cluster, change, self._now)
-                yield with_audit_findings(blank, theirs)
+                yield with_audit_findings(blank, findings)
 
     def _required(
         self, rule: Rule, name: str, daemon_sets: Sequence[DaemonSet]
     ) -> Iterator[RequiredSet]:
         cluster, settings = self._cluster, self._policy.settings
-        keys = [each.key for each in daemon_sets]
         if isinstance(rule.check, AuditCheck):
-            findings, readiness, counted, left_out = rule.check.assess(
-                daemon_sets, cluster, settings, cluster.taken_at or self._now
-            )
-            for key in keys or findings:
-                self._findings.setdefault(key, {})[rule] = findings.get(key)
-            absent = [] if keys else list(findings)
-            yield RequiredSet(rule.summary, name, keys, counted, left_out, readiness, absent)
+            now = cluster.taken_at or self._now
+            for found in rule.check.assess(daemon_sets, cluster, settings, now):
+                by_key = self._findings if found.daemon_sets else self._absent
+                for key in found.daemon_sets or found.findings:
+                    by_key.setdefault(key, {})[rule] = found.findings.get(key)
+                yield RequiredSet(
+                    rule=rule.summary,
+                    name=name,
+                    agent=found.agent,
+                    daemon_sets=found.daemon_sets,
+                    counted=found.counted,
+                    left_out=found.left_out,
+                    readiness=found.readiness,
+                    absent=() if found.daemon_sets else list(found.findings),
+                )
         elif fleet := cluster.fleet:
             causes = never_counted(settings.node_sets[name], fleet, settings.conventions)
-            counted = without(fleet.everyone, nodes_of(causes))
             yield RequiredSet(
-                rule.summary, name, keys, counted, first_causes(causes, fleet.everyone)
+                rule=rule.summary,
+                name=name,
+                daemon_sets=[daemon_set.key for daemon_set in daemon_sets],
+                counted=without(fleet.everyone, nodes_of(causes)),
+                left_out=first_causes(causes, fleet.everyone),
             )

@@ -1,6 +1,8 @@
 """What nodes that still exist have lost between two audits: a required set, or a required agent."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from webhook.kube.daemonset import DaemonSet
@@ -28,10 +30,19 @@ def losses_between(before: Audit, after: Audit) -> Iterator[Loss]:
     if not (before.fleet and after.fleet):
         return
     comparison = _Comparison(before, after, before.fleet, after.fleet)
-    earlier = {each.rule.name: each for each in before.required_sets}
+    by_rule: dict[str, dict[str, RequiredSet]] = defaultdict(dict)
     for required in after.required_sets:
-        if was := earlier.get(required.rule.name):
-            yield from comparison.of(was, required)
+        by_rule[required.rule.name][required.agent] = required
+    for was in before.required_sets:
+        if later := by_rule[was.rule.name]:
+            yield from comparison.of(was, later.get(was.agent) or _in_its_place([*later.values()]))
+
+
+def _in_its_place(sets: Sequence[RequiredSet]) -> RequiredSet:
+    """For a DaemonSet that has gone. Unless its rule now misses one, the others succeed it."""
+    is_missed = any(required.absent for required in sets)
+    heirs = [] if is_missed else [key for required in sets for key in required.daemon_sets]
+    return replace(sets[0], daemon_sets=heirs)
 
 
 class _Comparison:
@@ -43,7 +54,7 @@ class _Comparison:
     def of(self, was: RequiredSet, required: RequiredSet) -> Iterator[Loss]:
         rule, readiness = required.rule.name, required.readiness
         # A node that is down is still of the set.
-        down = nodes_of(each for each in was.left_out if each.code == DOWN)
+        down = nodes_of(cause for cause in was.left_out if cause.code == DOWN)
         members = self._today(was.counted | down)
         for cause in required.left_out:
             if cause.code in (NOT_IN_SET, VIRTUAL) and (nodes := cause.nodes & members):
@@ -52,11 +63,11 @@ class _Comparison:
                 yield from (self._loss(key, rule, what, nodes) for key in was.daemon_sets)
         staying = members & required.counted
         for key in was.daemon_sets:
-            # Under a rule about running pods, any of its DaemonSets will do.
+            # Under a rule about running pods, any DaemonSet of the agent will do.
             heirs = required.daemon_sets if readiness else {key} & self._after.keys()
             kept = 0
-            for each in heirs:
-                kept |= _covered(self._after[each])
+            for heir in heirs:
+                kept |= _covered(self._after[heir])
             if nodes := without(self._today(_covered(self._before[key])) & staying, kept):
                 what = "lost coverage" if key in self._after else "lost it, as it was deleted"
                 yield self._loss(key, rule, f"of the set {required.name} {what}", nodes)
@@ -88,7 +99,7 @@ class _Comparison:
 
 
 def _by_key(audit: Audit) -> Mapping[Key, Audited]:
-    return {each.daemon_set.key: each for each in audit.daemon_sets if not each.absent}
+    return {entry.daemon_set.key: entry for entry in audit.daemon_sets if not entry.absent}
 
 
 def _covered(audited: Audited) -> NodeSet:

@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
@@ -22,7 +23,7 @@ from webhook.checks.sdk.parameters import (
 from webhook.checks.shared.details import counts
 from webhook.common.errors import did_you_mean
 from webhook.common.globs import fits_any
-from webhook.common.text import between, counted_in_set, some_of
+from webhook.common.text import between, counted_in_set
 from webhook.common.times import parse_duration
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
@@ -30,17 +31,21 @@ from webhook.kube.running_pod import READY_FIELD
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.cluster import Cluster
-from webhook.placement.membership import NOT_IN_SET, never_counted, out_of_service
+from webhook.placement.deadlocks import nodes_waiting_for
+from webhook.placement.membership import DOWN, JOINING, NOT_IN_SET, never_counted, out_of_service
 from webhook.results.required import Outcome, Readiness
 
 
 class Running(AuditCheck):
-    """Enough nodes of a set must have a Ready pod of one of the DaemonSets in `for`.
+    """Enough nodes of a set must have a Ready pod of each DaemonSet in `for`.
 
-    Audits judge it, and admission never does. `for` is required. If it matches no DaemonSet, the
-    report has an entry with the pattern as its name, and the code `absent`. Nodes that are virtual,
-    joining, leaving or down are listed but not counted. For the time of `grace`, neither is a new
-    node that has no Ready pod yet, or one whose pod a rollout is replacing.
+    Audits judge it. `for` is required, and the members of one of the policy's `agents` count
+    together. A pattern that matches no DaemonSet gets an entry of its own, with the code `absent`.
+
+    Nodes that are virtual, joining, leaving or down are listed but not counted, unless they are
+    reachable and wait for this very agent, as a node that is not ready waits for the network
+    plugin. For the time of `grace`, neither is a new node that has no Ready pod yet, or one whose
+    pod a rollout is replacing.
 
     `check --prune` denies the removal of one of these DaemonSets if no other is left (`absent`), or
     if nodes lose their pod and the others would cover too few (`too-few`).
@@ -48,7 +53,7 @@ class Running(AuditCheck):
     With `--pods` it knows each node's pod. Without, and always in the server, it works from the
     DaemonSet's status, which counts pods but names no node. The rule is unchecked if those counts
     cannot show whether it is met (`unsettled`), if no node is counted (`empty-set`), or if the
-    input has neither pods nor a status, or is a snapshot of 0.1.0 (`no-readiness`). In the
+    input has neither pods nor a status, or is too old a snapshot (`no-readiness`). In the
     example, every pod that the controller makes is Ready.
 
     Example:
@@ -62,7 +67,7 @@ class Running(AuditCheck):
     """
 
     for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
-        alias="for", description="The DaemonSets, any one of which will do on a node."
+        alias="for", description="The DaemonSets that must run."
     )
     nodes: NodeSetName = "all"
     min: WrittenBound = Field(parse_bound("100%"), description="The fewest nodes, or a percentage.")
@@ -86,29 +91,49 @@ class Running(AuditCheck):
         cluster: Cluster,
         settings: ClusterSettings,
         now: datetime,
-    ) -> Assessment:
-        fleet, left_out, nodes = cluster.fleet, [], 0
-        if fleet:
-            left_out = never_counted(settings.node_sets[self.nodes], fleet, settings.conventions)
-            left_out = first_causes([*left_out, *out_of_service(fleet)], fleet.everyone)
-            nodes = without(fleet.everyone, nodes_of(left_out))
-        if not daemon_sets:
-            return self._absent(cluster, nodes, left_out)
-        if lack := _lack_of_data(daemon_sets, cluster, settings):
-            findings = {each.key: _unchecked(each, *lack) for each in daemon_sets}
-            unknown = Readiness("unchecked", str(self.min), None, 0, nodes.bit_count())
-            return Assessment(findings, unknown, nodes, left_out)
-        placements = [Context(each, cluster, settings).nodes for each in daemon_sets]
-        return self._measured(placements, nodes, left_out, Grace(parse_duration(self.grace), now))
+    ) -> Iterator[Assessment]:
+        agents, active = settings.agents, cluster.active_daemon_sets()
+        groups = {str(own): [own] for own in daemon_sets if not agents.name_of(own)}
+        for name in filter(None, map(agents.name_of, [*map(str, daemon_sets), *self.for_])):
+            if members := [other for other in active if agents.name_of(other) == name]:
+                groups[name] = members
+        for name, members in groups.items():
+            assessment = self._of_group(members, cluster, settings, now)
+            yield replace(assessment, agent=name, daemon_sets=[own.key for own in members])
+        names = [str(own) for own in daemon_sets]
+        unmatched = [pattern for pattern in self.for_ if not fits_any(pattern, names)]
+        if absent := [pattern for pattern in unmatched if agents.name_of(pattern) not in groups]:
+            yield self._absent(absent, cluster, settings)
 
     def removal(self, context: Context, remaining: Sequence[DaemonSet]) -> Finding | None:
         return removal_finding(context, remaining, self.nodes, self.min)
 
-    def _absent(self, cluster: Cluster, nodes: NodeSet, left_out: Sequence[Cause]) -> Assessment:
+    def _counted(
+        self, members: Sequence[DaemonSet], cluster: Cluster, settings: ClusterSettings
+    ) -> tuple[NodeSet, list[Cause]]:
+        """The nodes that count, and why each other does not."""
+        if not (fleet := cluster.fleet):
+            return 0, []
+        waiting = 0
+        for member in members:
+            waiting |= nodes_waiting_for(member, fleet, settings.conventions)
+        causes = [
+            cause._replace(nodes=without(cause.nodes, waiting))
+            if cause.code in (JOINING, DOWN)
+            else cause
+            for cause in never_counted(settings.node_sets[self.nodes], fleet, settings.conventions)
+            + out_of_service(fleet)
+        ]
+        return without(fleet.everyone, nodes_of(causes)), first_causes(causes, fleet.everyone)
+
+    def _absent(
+        self, patterns: Sequence[str], cluster: Cluster, settings: ClusterSettings
+    ) -> Assessment:
+        nodes, left_out = self._counted((), cluster, settings)
         is_certain = cluster.knows(kinds.DAEMON_SET)
-        names = [str(each) for each in cluster.active_daemon_sets()]
+        names = [str(daemon_set) for daemon_set in cluster.active_daemon_sets()]
         findings = {}
-        for pattern in self.for_:
+        for pattern in patterns:
             if not is_certain:
                 finding = _unchecked(pattern, NO_READINESS, "not every DaemonSet was read")
             else:
@@ -120,21 +145,31 @@ class Running(AuditCheck):
                 finding = Finding("absent", f"{pattern} {what}{where}{hint}", nodes=nodes)
             namespace, _, name = pattern.partition("/")
             findings[namespace, name or "*"] = finding
+        readiness = self._unknown(nodes)
         if is_certain:
             missing = [Cause("absent", "the DaemonSet does not exist", nodes)] if nodes else []
-            readiness = Readiness("unmet", str(self.min), None, 0, 0, missing=missing)
-        else:
-            readiness = Readiness("unchecked", str(self.min), None, 0, nodes.bit_count())
-        return Assessment(findings, readiness, nodes, left_out)
+            readiness = readiness._replace(outcome="unmet", at_most=0, missing=missing)
+        return Assessment(findings=findings, readiness=readiness, counted=nodes, left_out=left_out)
 
-    def _measured(
+    def _unknown(self, nodes: NodeSet) -> Readiness:
+        return Readiness("unchecked", str(self.min), None, at_least=0, at_most=nodes.bit_count())
+
+    def _of_group(
         self,
-        placements: Sequence[JudgedPlacement],
-        nodes: NodeSet,
-        left_out: Sequence[Cause],
-        grace: Grace,
+        members: Sequence[DaemonSet],
+        cluster: Cluster,
+        settings: ClusterSettings,
+        now: datetime,
     ) -> Assessment:
-        fleet, has_pods = placements[0].fleet, placements[0].placement.cluster.knows(kinds.POD)
+        nodes, left_out = self._counted(members, cluster, settings)
+        if lack := _lack_of_data(members, cluster, settings):
+            findings = {member.key: _unchecked(member, *lack) for member in members}
+            readiness = self._unknown(nodes)
+            return Assessment(
+                findings=findings, readiness=readiness, counted=nodes, left_out=left_out
+            )
+        placements = [Context(member, cluster, settings).nodes for member in members]
+        fleet, grace = placements[0].fleet, Grace(parse_duration(self.grace), now)
         tally = tally_of(placements, nodes, grace)
         unproven = fleet.members(without(nodes, tally.ready))
         if new := fleet.all_named(node.name for node in unproven if grace.covers(node.created)):
@@ -143,27 +178,28 @@ class Running(AuditCheck):
             Cause("new", f"joined in the last {self.grace}", new),
             Cause("replacing", "a rollout is replacing the pod", tally.replacing),
         ]
-        left_out = [*left_out, *(each for each in excused if each.nodes)]
+        left_out += (cause for cause in excused if cause.nodes)
         nodes = without(nodes, new | tally.replacing)
         readiness = Readiness(
-            self._outcome(tally, nodes.bit_count()),
-            str(self.min),
-            "pods" if has_pods else "status",
-            tally.at_least,
-            tally.at_most,
-            tally.ready,
-            tally.missing,
-            grace.ends,
+            outcome=self._outcome(tally, nodes.bit_count()),
+            minimum=str(self.min),
+            source="pods" if placements[0].pods.were_read else "status",
+            at_least=tally.at_least,
+            at_most=tally.at_most,
+            ready=tally.ready,
+            missing=tally.missing,
+            grace_ends=grace.ends,
         )
-        assessment = Assessment({}, readiness, nodes, left_out)
+        assessment = Assessment(findings={}, readiness=readiness, counted=nodes, left_out=left_out)
         if readiness.outcome == "met":
             return assessment
-        is_alone = len(placements) == 1
         findings = {
-            placed.placement.daemon_set.key: self._finding(placed, tally, assessment, is_alone)
+            placed.placement.daemon_set.key: self._finding(
+                placed, tally, assessment, not members[1:]
+            )
             for placed in _answerable(placements, tally)
         }
-        return assessment._replace(findings=findings)
+        return replace(assessment, findings=findings)
 
     def _outcome(self, tally: Tally, total: int) -> Outcome:
         if not total:
@@ -177,7 +213,7 @@ class Running(AuditCheck):
         self, placed: JudgedPlacement, tally: Tally, assessment: Assessment, is_alone: bool
     ) -> Finding:
         daemon_set, nodes = placed.placement.daemon_set, assessment.counted
-        details = list(self._details(tally, assessment, placed.placement.cluster))
+        details = list(self._details(tally, assessment))
         share = f"{between(tally.at_least, tally.at_most)} of {self._nodes(nodes)}"
         if not nodes:
             why = f"no node of the set {self.nodes} is counted"
@@ -185,7 +221,7 @@ class Running(AuditCheck):
         if assessment.readiness.outcome == "unchecked":
             why = f"by the status it runs on {share}, and only the pods can settle it"
             return _unchecked(daemon_set, "unsettled", why, details)
-        runs = "runs" if is_alone else "and the rule's other DaemonSets run"
+        runs = "runs" if is_alone else "and the rest of its agent run"
         missing = nodes_of(tally.missing)
         # Of two DaemonSets for two systems, neither is expected on the other's nodes.
         own = missing if is_alone else missing & placed.placement.selected
@@ -198,14 +234,11 @@ class Running(AuditCheck):
             details=lambda: details,
         )
 
-    def _details(self, tally: Tally, assessment: Assessment, cluster: Cluster) -> Iterator[Detail]:
+    def _details(self, tally: Tally, assessment: Assessment) -> Iterator[Detail]:
         yield from counts(tally.missing, "without it")
         yield from tally.short.values()
-        names = [str(each) for each in cluster.active_daemon_sets()]
-        if gone := [it for it in self.for_ if not fits_any(it, names)]:
-            yield Detail(f"no DaemonSet matches {some_of(gone)}")
         yield from counts(
-            [it for it in assessment.left_out if it.code != NOT_IN_SET], "not counted"
+            [cause for cause in assessment.left_out if cause.code != NOT_IN_SET], "not counted"
         )
         if assessment.readiness.source == "status" and assessment.counted:
             yield Detail("counted from the status; `daemonguard audit --pods` reads the pods")
@@ -224,7 +257,7 @@ def _lack_of_data(
         and cluster.knows(kinds.POD, READY_FIELD)
     ):
         return NO_READINESS, "the snapshot is too old to tell what runs; take it again"
-    if not cluster.knows(kinds.POD) and not any(each.status for each in daemon_sets):
+    if not cluster.knows(kinds.POD) and not any(member.status for member in daemon_sets):
         return NO_READINESS, "neither its pods nor its status were read"
     return None
 
@@ -236,11 +269,11 @@ def _unchecked(name: object, code: str, why: str, details: Sequence[Detail] = ()
 def _answerable(placements: Sequence[JudgedPlacement], tally: Tally) -> Sequence[JudgedPlacement]:
     """The DaemonSets that are meant for the nodes at fault. If a node has none, they all are."""
     missing = unclaimed = nodes_of(tally.missing)
-    for each in placements:
-        unclaimed = without(unclaimed, each.placement.selected)
+    for placed in placements:
+        unclaimed = without(unclaimed, placed.placement.selected)
     meant = [
-        each
-        for each in placements
-        if each.placement.selected & missing or each.placement.daemon_set.key in tally.short
+        placed
+        for placed in placements
+        if placed.placement.selected & missing or placed.placement.daemon_set.key in tally.short
     ]
     return placements if unclaimed or not meant else meant

@@ -2,8 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from webhook.checks.sdk.check import Check
 from webhook.checks.sdk.context import ClusterSettings, Context
@@ -19,12 +20,17 @@ from webhook.results.required import Readiness
 NO_READINESS = "no-readiness"
 
 
-class Assessment(NamedTuple):
-    # By DaemonSet. A key that no DaemonSet has is a pattern that matches none.
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    """Of one DaemonSet or agent or, with no `daemon_sets`, of the patterns that match none."""
+
+    agent: str = ""
+    daemon_sets: Sequence[Key] = ()
+    # By DaemonSet, or by pattern.
     findings: Mapping[Key, Finding]
     readiness: Readiness
-    counted: NodeSet = 0
-    left_out: Sequence[Cause] = ()
+    counted: NodeSet
+    left_out: Sequence[Cause]
 
 
 class AuditCheck(Check):
@@ -40,7 +46,7 @@ class AuditCheck(Check):
         cluster: Cluster,
         settings: ClusterSettings,
         now: datetime,
-    ) -> Assessment:
+    ) -> Iterator[Assessment]:
         """Pure. It is given all the DaemonSets that the rule applies to, even if there are none."""
 
     def removal(self, context: Context, remaining: Sequence[DaemonSet]) -> Finding | None:

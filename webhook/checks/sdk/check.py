@@ -25,6 +25,7 @@ from webhook.kube.selectors import matches
 from webhook.kube.taints import Taint
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.cluster import Cluster
+from webhook.placement.conventions import Gate
 from webhook.placement.notes import Note
 
 Action = Literal["deny", "warn", "audit"]
@@ -110,6 +111,10 @@ class Check(PolicyModel):
     def keeps_pods_off(self, finding: Finding) -> bool:
         """Whether this guards nodes or taints. Then an old revision must not revive a violation."""
         return self.is_boundary
+
+    def gates(self) -> Sequence[Gate]:
+        """The taints that wait for the rule's DaemonSets, and so are temporary for all others."""
+        return ()
 
     def unwanted_nodes(self, context: Context) -> NodeSet:
         """The nodes that this rule wants left alone."""

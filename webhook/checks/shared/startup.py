@@ -15,7 +15,7 @@ from webhook.placement.startup_taints import AWAITED, roles_of
 
 
 def untolerated_startup_taints(
-    context: Context, taints: Sequence[TaintPattern]
+    context: Context, taints: Sequence[TaintPattern], code: str = "startup-deadlock"
 ) -> Iterator[Finding]:
     """It needs no nodes, and reads those that are still joining too."""
     placement = placement_on_any_nodes(context)
@@ -36,7 +36,7 @@ def untolerated_startup_taints(
     outcome = "the nodes will" if certain else "new nodes may"
     names = [str(taint) for taint in missing]
     yield Finding(
-        "startup-deadlock",
+        code,
         f"{context.daemon_set} does not tolerate {some_of(names)}, "
         f"so {outcome} never finish joining",
         nodes=concerned,

@@ -1,13 +1,15 @@
 """The startup taints that a cluster's pools declare, and the live nodes that have them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from webhook.kube import kinds
 from webhook.kube.providers import provider_of
-from webhook.kube.taints import TaintPattern
+from webhook.kube.taints import PREFER_NO_SCHEDULE, Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
+from webhook.placement.pools.fleet import PoolFleet
 
 
 class PoolStartupTaint(NamedTuple):
@@ -40,3 +42,17 @@ def pool_startup_taints(cluster: Cluster) -> frozenset[PoolStartupTaint]:
 
 def pool_startup_keys(cluster: Cluster) -> list[str]:
     return sorted({each.taint.key for each in pool_startup_taints(cluster)})
+
+
+def startup_taints_of(pools: PoolFleet) -> Mapping[Taint, NodeSet]:
+    """The possible nodes that are launched with each startup taint."""
+
+    def find() -> dict[Taint, NodeSet]:
+        nodes: dict[Taint, NodeSet] = {}
+        for name, samples in pools.pools.items():
+            for taint in samples.labels.pool.startup_taints if samples.labels else ():
+                if taint.effect != PREFER_NO_SCHEDULE:
+                    nodes[taint.plain()] = nodes.get(taint.plain(), 0) | pools.of_pool[name]
+        return nodes
+
+    return pools.memo.get(startup_taints_of, find)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -70,11 +71,12 @@ def _rule_gauges(audit: Audit) -> list[GaugeMetricFamily]:
         "1 for the outcome of a `running` rule, by the DaemonSets' statuses, and 0 for the others.",
         labels=["rule", "outcome"],
     )
-    for each in audit.required_sets:
-        sizes.add_metric([each.rule.name], each.counted.bit_count())
-        if each.readiness:
+    for rule, group in groupby(audit.required_sets, key=lambda required: required.rule.name):
+        sets = list(group)
+        sizes.add_metric([rule], max(required.counted.bit_count() for required in sets))
+        if found := [required.readiness.outcome for required in sets if required.readiness]:
             for outcome in OUTCOMES:
-                outcomes.add_metric([each.rule.name, outcome], outcome == each.readiness.outcome)
+                outcomes.add_metric([rule, outcome], outcome == min(found, key=OUTCOMES.index))
     return [sizes, outcomes]
 
 

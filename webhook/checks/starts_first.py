@@ -1,0 +1,134 @@
+from collections.abc import Iterator, Sequence
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from webhook.checks.sdk import Action, Check, Context, Detail, Finding, no_fix
+from webhook.checks.sdk.parameters import NodeSetName, NonEmpty, ScopePattern, WrittenTaintPattern
+from webhook.checks.sdk.placed import JudgedPools
+from webhook.checks.shared.details import counts, pool_names
+from webhook.checks.shared.pools import pools_where
+from webhook.checks.shared.startup import untolerated_startup_taints
+from webhook.common.text import counted, some_of
+from webhook.kube.running_pod import RunningPod
+from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE
+from webhook.placement.bitsets import NodeSet, positions_in, set_of, without
+from webhook.placement.causes import first_causes
+from webhook.placement.conventions import Gate
+from webhook.placement.details import Reveals
+from webhook.placement.membership import down_nodes, leaving_nodes
+from webhook.placement.notes import Note
+from webhook.placement.pools.startup import startup_taints_of
+from webhook.placement.scheduler.existing_pods import existing_pods_of
+
+_ADVICE = (
+    "launch the nodes with the taint, and have node-readiness-controller or nidhogg remove it "
+    "once the agent is ready"
+)
+
+
+class StartsFirst(Check):
+    """An agent must be ready on a new node before other work starts there.
+
+    Kubernetes gives no such order. A node must be launched with a taint that is removed once the
+    agent is ready, as node-readiness-controller and nidhogg do. This checks that it is set up.
+    For every other DaemonSet, `taints` are then temporary. `for` is required.
+
+    - `no-gate`: a pool of the set launches nodes with none of `taints`. On admission this only
+      warns, since the agent has to be installed before its gate.
+    - `locked-out`: the agent does not tolerate them.
+    - `work-started`: in an audit with pods, other work runs on nodes where the agent is not Ready.
+      There is no grace. Daemon pods and static pods are not counted as work.
+
+    Example:
+        rule: {for: [demo/agent], taints: [example.com/agent-not-ready]}
+        nodes:
+          web-1: {}
+          web-2: {taints: ["example.com/agent-not-ready:NoSchedule"]}
+        fires: {}
+        passes:
+          tolerations: [{key: example.com/agent-not-ready, operator: Exists}]
+    """
+
+    default_action: ClassVar[Action] = "warn"
+
+    for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
+        alias="for", description="The DaemonSets that must start first."
+    )
+    nodes: NodeSetName = "all"
+    taints: Annotated[tuple[WrittenTaintPattern, ...], NonEmpty] = Field(
+        description="What holds other work back until then, each as key[=value][:effect]."
+    )
+
+    def gates(self) -> Sequence[Gate]:
+        return [Gate(taint.key, self.names) for taint in self.taints]
+
+    def findings(self, context: Context) -> Iterator[Finding]:
+        yield from self._no_gate(context)
+        yield from untolerated_startup_taints(context, self.taints, "locked-out")
+        is_installed = context.old is None and context.cluster.standing(context.daemon_set.key)
+        if is_installed and not context.why_no_nodes and context.nodes.pods.shows_ready:
+            yield from self._work_started(context)
+
+    def caveats(self, context: Context) -> Iterator[Note]:
+        if not context.pools:
+            what = f"whether new nodes have the taints of rule {self.name}"
+            yield Note("no-pools", f"not evaluated: {what}; no pool is known")
+
+    def _no_gate(self, context: Context) -> Iterator[Finding]:
+        ungated, unchecked = pools_where(context, self._ungated)
+        if ungated and context.pools:
+            yield Finding(
+                "no-gate",
+                f"{context.daemon_set} may start after other work in "
+                f"{pool_names(context.pools, ungated)}, whose new nodes lack the taint "
+                f"{some_of([str(taint) for taint in self.taints])}",
+                pools=ungated,
+                remedies=no_fix(_ADVICE),
+                advisory=context.on_admission,
+            )
+        yield from unchecked
+
+    def _ungated(self, pools: JudgedPools) -> NodeSet:
+        nodes = pools.in_set(self.nodes) & pools.real
+        for gate in self.taints:
+            for effect in {gate.effect or NO_SCHEDULE, gate.effect or NO_EXECUTE}:
+                nodes = without(nodes, pools.fleet.with_taint(gate._replace(effect=effect)))
+            for taint, launched in startup_taints_of(pools.fleet).items():
+                nodes = without(nodes, launched if gate.fits(taint) else 0)
+        return nodes
+
+    def _work_started(self, context: Context) -> Iterator[Finding]:
+        placed, cluster, settings = context.nodes, context.cluster, context.settings
+        fleet = placed.fleet
+        # The pods of an unreachable node may be long gone.
+        passed_over = down_nodes(fleet)[0] | leaving_nodes(fleet) | placed.pods.ready.nodes
+        for member in settings.agents.members_beside(context.daemon_set, cluster):
+            passed_over |= Context(member, cluster, settings).nodes.pods.ready.nodes
+        unguarded = without(placed.in_set(self.nodes) & placed.real, passed_over)
+        pods_on = existing_pods_of(cluster, fleet).on
+        work = {at: [*filter(_is_work, pods_on[at])] for at in positions_in(unguarded)}
+        if not (nodes := set_of([at for at, pods in work.items() if pods])):
+            return
+
+        def details() -> Iterator[Detail]:
+            yield from counts(
+                first_causes([*placed.pods.why_not_ready, *placed.skips], nodes), "without it"
+            )
+            names = [str(pod) for pods in work.values() for pod in pods]
+            yield Detail(f"running there: {some_of(names)}", reveals=Reveals.OTHER_NAMESPACES)
+
+        yield Finding(
+            "work-started",
+            f"{context.daemon_set} is not Ready on {counted(nodes.bit_count(), 'node')} "
+            "where other work runs",
+            nodes=nodes,
+            reports_blocked=True,
+            details=details,
+            remedies=no_fix(_ADVICE),
+        )
+
+
+def _is_work(pod: RunningPod) -> bool:
+    # The kubelet names a static pod after its node, and no taint holds one back.
+    return pod.phase == "Running" and not (pod.daemon_set or pod.name.endswith(f"-{pod.node}"))
