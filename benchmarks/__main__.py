@@ -50,7 +50,7 @@ PARTS = (
 @click.option(
     "--against",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A checkout of another version, which `reviews` times beside this one.",
+    help="A checkout of another version, which `reviews` and `commands` time beside this one.",
 )
 @click.option(
     "--into",
@@ -75,7 +75,7 @@ def main(
             "reviews": lambda: by_fleet_size(contenders, against),
             "stages": lambda: by_stage(contenders),
             "clients": lambda: many_clients(contenders),
-            "commands": lambda: command_line(contenders),
+            "commands": lambda: command_line(contenders, against),
             "clusters": lambda: clusters(contenders),
             "growth": lambda: growth(contenders),
             "tenants": lambda: tenants(contenders),

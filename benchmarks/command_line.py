@@ -18,11 +18,11 @@ from benchmarks.timing import medians_in_turns
 _DAEMONGUARD = str(Path(sys.executable).with_name("daemonguard"))
 
 
-def command_line(contenders: Contenders) -> Raw:
+def command_line(contenders: Contenders, against: Path | None) -> Raw:
     return {
         "check": _check(contenders),
         "explain": _explain(contenders),
-        "audit": _audit(contenders),
+        "audit": _audit(contenders, against),
     }
 
 
@@ -89,8 +89,8 @@ def _explain(contenders: Contenders) -> Raw:
     }
 
 
-def _audit(contenders: Contenders) -> Raw:
-    """Five agents, each under a `running` rule, with one pod in a thousand not Ready."""
+def _audit(contenders: Contenders, against: Path | None) -> Raw:
+    """Five agents, each under a `running` rule, with one pod in a thousand crashing."""
     nodes = list(fleets.nodes(5000, whole=False))
     agents = [copy.deepcopy(next(daemonsets.admitted())) for _ in range(5)]
     rules = []
@@ -106,15 +106,26 @@ def _audit(contenders: Contenders) -> Raw:
     dump = contenders.dump(chain(nodes, agents, daemon_pods, fleets.pods(nodes, 25)))
     folder = contenders.scratch()
     (folder / "policy.yaml").write_text(json.dumps({"version": 1, "rules": rules}))
-    command = [_DAEMONGUARD, "audit", f"--policy={folder / 'policy.yaml'}", f"--snapshot={dump}"]
-    started = time.perf_counter()
-    with (folder / "audit.json").open("w") as stdout:
-        peak = _peak_megabytes(subprocess.Popen([*command, "-ojson"], stdout=stdout))
-    seconds = time.perf_counter() - started
-    required = json.loads((folder / "audit.json").read_text())["requiredSets"]
-    if [each["running"]["atMost"] for each in required] != [4995] * len(agents):
-        raise RuntimeError("the audit did not find the pods that are not Ready")
-    return {"seconds": seconds, "megabytes": peak}
+    options = [f"--policy={folder / 'policy.yaml'}", f"--snapshot={dump}", "-ojson"]
+
+    def run(checkout: Path) -> Raw:
+        started = time.perf_counter()
+        with (folder / "audit.json").open("w") as stdout:
+            # `python -m` looks in the working directory first.
+            command = [sys.executable, "-m", "webhook", "audit", *options]
+            peak = _peak_megabytes(subprocess.Popen(command, stdout=stdout, cwd=checkout))
+        seconds = time.perf_counter() - started
+        required = json.loads((folder / "audit.json").read_text())["requiredSets"]
+        if [entry["running"]["atMost"] for entry in required] != [4995] * len(agents):
+            raise RuntimeError("the audit did not find the pods that are not Ready")
+        return {"seconds": seconds, "megabytes": peak}
+
+    if against is None:
+        return run(HERE.parent)
+    # The versions take turns, and each is given its quickest run.
+    ours, theirs = zip(*((run(HERE.parent), run(against)) for _ in range(3)), strict=True)
+    quickest = min(ours, key=lambda figures: figures["seconds"])
+    return quickest | {"seconds of another version": min(other["seconds"] for other in theirs)}
 
 
 def _peak_megabytes(process: subprocess.Popen[bytes]) -> float:

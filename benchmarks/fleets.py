@@ -152,9 +152,15 @@ def pods(fleet: list[Raw], each: int) -> Iterator[Raw]:
 
 
 def daemon_pods(fleet: list[Raw], daemon_set: Raw) -> Iterator[Raw]:
-    """One on each node. Every thousandth is not Ready."""
+    """One on each node. Every thousandth keeps crashing."""
     name, namespace = (daemon_set["metadata"][key] for key in ("name", "namespace"))
+    crashing = {
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": {"exitCode": 1, "reason": "Error"}},
+    }
     for number, node in enumerate(fleet):
+        is_ready = bool(number % 1000)
+        container = {"state": {"running": {}}} if is_ready else crashing
         yield {
             "apiVersion": "v1",
             "kind": "Pod",
@@ -167,7 +173,8 @@ def daemon_pods(fleet: list[Raw], daemon_set: Raw) -> Iterator[Raw]:
             "spec": daemon_set["spec"]["template"]["spec"] | {"nodeName": node["metadata"]["name"]},
             "status": {
                 "phase": "Running",
-                "conditions": [{"type": "Ready", "status": str(bool(number % 1000))}],
+                "conditions": [{"type": "Ready", "status": str(is_ready)}],
+                "containerStatuses": [{"name": "agent", "ready": is_ready, **container}],
             },
         }
 

@@ -126,6 +126,9 @@ def _command_goals(commands: Raw) -> Iterator[Goal]:
             "under 30 s and 1 GB",
             audit["seconds"] < 30 and audit["megabytes"] < 1000,
         )
+        if other := audit.get("seconds of another version"):
+            what = "The same, against another version"
+            yield _at_most(what, audit["seconds"] * 1000, other * 1000, "its time", 1.25)
 
 
 def _churn_goals(churn: Raw) -> Iterator[Goal]:
