@@ -48,5 +48,5 @@ def _review(body: bytes, policy: Policy, cluster: Cluster) -> Iterator[str]:
     yield "group the causes, and find and verify the fix"
     if result.fix is None:
         raise RuntimeError(f"expected a fix for {review}")
-    denial_message(result, name_nodes=True)
+    denial_message(result)
     yield "word the denial"

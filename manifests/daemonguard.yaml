@@ -173,6 +173,10 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list, watch]
+  # To ask whether a requester may list nodes, before a message names one.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   # Denials and the background audit's findings are reported on the DaemonSet concerned.
   - apiGroups: [""]
     resources: [events]

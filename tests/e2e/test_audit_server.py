@@ -11,13 +11,14 @@ from tests.support.command_line import daemonguard
 from tests.support.server import Server
 from webhook.analysis.audit.audit import audit
 from webhook.cluster.api import connect
-from webhook.cluster.events import EPISODES
+from webhook.cluster.events import EPISODES, EventClient
 from webhook.cluster.listing import read_live
 from webhook.kube import kinds
 from webhook.policy.loading import load_policy
-from webhook.server.background import audit_events
 from webhook.server.background.audit import NEEDS
-from webhook.server.background.audit_events import MOST_STANDING, RENEWAL_SECONDS, EventRecorder
+from webhook.server.events import writer as writer_module
+from webhook.server.events.violations import MOST_STANDING, RENEWAL_SECONDS, ViolationEvents
+from webhook.server.events.writer import EventWriter
 
 AGENT = {"namespace": "default", "daemonset": "agent"}
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"
@@ -86,7 +87,7 @@ def test_a_tainted_pool_shows_within_ten_seconds_and_the_fix_clears_it(
         one.wait_until(lambda: both_show(4, 1, 0, 1) and events(api), "the gap", timeout=10)
         described = control_plane.kubectl("describe", "daemonset", "agent").stdout
         assert "PolicyViolation" in described
-        assert "missed: untolerated taint gpu=true:NoSchedule (gpu-1" in described
+        assert "missed: untolerated taint gpu=true:NoSchedule" in described
 
         [entry] = json.loads(daemonguard("audit", f"--policy={one.policy}", flag, "-ojson").stdout)[
             "daemonSets"
@@ -134,7 +135,7 @@ def test_a_denial_leaves_an_event_and_a_dry_run_none(control_plane, api, kubecon
         manifest["spec"]["template"]["spec"]["nodeSelector"] = {"pool": "none"}
         return manifest
 
-    flags = f"--kubeconfig={kubeconfigs['guard']}", "--no-audit", "--hide-node-names"
+    flags = f"--kubeconfig={kubeconfigs['guard']}", "--no-audit"
     with Server(tmp_path, policy({**EVERYWHERE, "for": ["default/agent*"]}), *flags) as server:
         server.register(control_plane)
         apply(narrowed("agent-dry"), "--dry-run=server")
@@ -163,13 +164,15 @@ class TestEvents:
         rules, client = load_policy(tmp_path / "policy.yaml"), connect(str(kubeconfigs["guard"]))
         clock = count(step=RENEWAL_SECONDS)
 
-        def started(name_nodes=True):
-            recorder = EventRecorder(client, name_nodes=name_nodes)
+        def started():
+            writer = EventWriter(EventClient(client))
+            recorder = ViolationEvents(writer)
 
             def record_audit(known=True):
                 cluster = read_live(client, pods=False).cluster
                 result = audit(rules, cluster, datetime.now(UTC), NEEDS)
-                recorder.record_audit(result if known else None, next(clock))
+                recorder.record_audit(result if known else None, now := next(clock))
+                writer.write_some(now)
 
             return record_audit
 
@@ -232,12 +235,12 @@ class TestEvents:
             record_audit()
         assert len(events(api)) == MOST_STANDING
 
-    def test_a_backlog_is_worked_off_in_rounds_with_news_first(self, api, replica, monkeypatch):
-        monkeypatch.setattr(audit_events, "MOST_AT_ONCE", 1)
+    def test_a_backlog_is_worked_off_in_rounds(self, api, replica, monkeypatch):
+        monkeypatch.setattr(writer_module, "MOST_AT_ONCE", 1)
         record_audit = replica()
         for name in ("second", "third"):
             api.create(daemon_set(name))
-        assert [record_audit() or len(events(api)) for _ in range(4)] == [1, 2, 3, 3]
+        assert [record_audit() or len(events(api)) for _ in range(4)] == [1, 3, 3, 3]
 
     def test_not_knowing_ends_no_warning(self, api, replica):
         record_audit = replica()
@@ -245,8 +248,8 @@ class TestEvents:
         record_audit(known=False)
         assert events(api, "Normal") == []
 
-    def test_node_names_can_be_hidden(self, api, replica):
-        replica(name_nodes=False)()
+    def test_no_node_is_named(self, api, replica):
+        replica()()
         [event] = events(api)
         assert "1 missed: untolerated taint gpu=1:NoSchedule" in event["message"]
         assert "gpu-1" not in json.dumps(event)

@@ -201,8 +201,7 @@ def test_replicas_write_only_news_and_mend_what_is_abandoned(control_plane, api,
     install_crds()
     client = connect(str(control_plane.kubeconfig), None)
     one, other = (
-        [ReportKeeper(ReportClient(client, it, OUR_LABELS), name_nodes=True) for it in REPORT_APIS]
-        for _ in range(2)
+        [ReportKeeper(ReportClient(client, it, OUR_LABELS)) for it in REPORT_APIS] for _ in range(2)
     )
     first = both(0)
     assert len(first) == 2

@@ -24,6 +24,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.processes import free_ports, wait_until
 
 REGISTRATION = "daemonguard-under-test"
+MAY_LIST_NODES = ["system:authenticated", "system:masters"]
 
 
 def admission_review(new, old=None, **request):
@@ -39,7 +40,7 @@ def admission_review(new, old=None, **request):
             "name": metadata["name"],
             "namespace": metadata.get("namespace", "default"),
             "operation": "CREATE" if old is None else "UPDATE" if new else "DELETE",
-            "userInfo": {"username": "developer", "groups": ["system:authenticated"]},
+            "userInfo": {"username": "developer", "groups": MAY_LIST_NODES},
             "object": new,
             "oldObject": old,
             "dryRun": False,

@@ -16,7 +16,7 @@ from webhook.checks.sdk import (
     no_fix,
 )
 from webhook.checks.sdk.parameters import LabelKey, NonEmpty
-from webhook.checks.shared.details import MOST_CAUSES, revealed_by_values
+from webhook.checks.shared.details import MOST_CAUSES, instead_of_values
 from webhook.common.text import counted
 from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL
@@ -112,10 +112,10 @@ def _constrains(context: Context, key: str, *, always: bool) -> bool:
 
 
 def _details(context: Context, key: str, groups: dict[str, NodeSet]) -> Iterator[Detail]:
-    reveals = revealed_by_values(key, context.nodes.fleet)
+    public = instead_of_values(key)
     for value in sorted(groups, key=lambda value: groups[value].bit_count())[:MOST_CAUSES]:
         nodes = groups[value]
-        yield Detail(counted(nodes.bit_count(), f"{value} node"), nodes, reveals=reveals)
+        yield Detail(counted(nodes.bit_count(), f"{value} node"), nodes, public_text=public)
     if key == OS_LABEL and context.daemon_set.pod.os_name:
         yield Detail("spec.os does not select nodes: the kubelet refuses the pods on the others")
 

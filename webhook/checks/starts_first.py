@@ -15,7 +15,6 @@ from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE
 from webhook.placement.bitsets import NodeSet, positions_in, set_of, without
 from webhook.placement.causes import first_causes
 from webhook.placement.conventions import Gate
-from webhook.placement.details import Reveals
 from webhook.placement.membership import down_nodes, leaving_nodes
 from webhook.placement.notes import Note
 from webhook.placement.pools.startup import startup_taints_of
@@ -116,7 +115,7 @@ class StartsFirst(Check):
                 first_causes([*placed.pods.why_not_ready, *placed.skips], nodes), "without it"
             )
             names = [str(pod) for pods in work.values() for pod in pods]
-            yield Detail(f"running there: {some_of(names)}", reveals=Reveals.OTHER_NAMESPACES)
+            yield Detail(f"running there: {some_of(names)}", public_text="")
 
         yield Finding(
             "work-started",

@@ -7,7 +7,6 @@ A dry run that is refused as a duplicate tells which of these Events exist.
 """
 
 import hashlib
-import logging
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import NamedTuple
@@ -17,12 +16,12 @@ from webhook.cluster.api import Api, ApiError
 from webhook.common.rate_limit import RateLimiter
 from webhook.common.text import shortened
 
-log = logging.getLogger(__name__)
-
 WARNING_REASON = "PolicyViolation"
 CLEARED_REASON = "PolicyViolationCleared"
 # How often one warning may return. The last is never cleared, so flapping leaves a warning.
 EPISODES = 4
+# Calls to the API server. A new warning takes nine, and a standing one two at each renewal.
+PER_SECOND, BURST = 10, 100
 
 _LONGEST_MESSAGE = 1024
 _LONGEST_PREFIX = 200
@@ -43,10 +42,9 @@ class Subject(NamedTuple):
 class EventClient:
     """Creates Events at a limited rate, in which dry runs count too. For one thread."""
 
-    def __init__(self, api: Api, per_second: float, burst: int) -> None:
+    def __init__(self, api: Api) -> None:
         self._api = api
-        self._limiter = RateLimiter(per_second, burst)
-        self._logged_statuses: set[int] = set()
+        self._limiter = RateLimiter(PER_SECOND, BURST)
 
     def create(
         self,
@@ -86,12 +84,6 @@ class EventClient:
                 raise
             return False
         return True
-
-    def log_once(self, error: ApiError) -> None:
-        """Once for each kind of failure: the messages differ with every namespace."""
-        if error.status not in self._logged_statuses:
-            self._logged_statuses.add(error.status)
-            log.warning("cannot write Events, and will keep trying quietly: %s", error)
 
 
 class WarningEvent:

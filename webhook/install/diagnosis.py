@@ -251,6 +251,7 @@ class _Backend:
             for verb in ("list", "watch"):
                 yield Permission(verb, kind.api_version.rpartition("/")[0], kind.plural)
         yield Permission("create", "", "events")
+        yield Permission("create", "authorization.k8s.io", "subjectaccessreviews")
         if (secret := self._workload.secret) and self._workload.self_managed:
             registrations = ("admissionregistration.k8s.io", "validatingwebhookconfigurations")
             for verb in ("get", "watch", "patch"):

@@ -1,7 +1,6 @@
 """The lines under a finding's or a note's headline."""
 
 from dataclasses import KW_ONLY, dataclass
-from enum import Flag, auto
 from typing import Literal
 
 from webhook.placement.bitsets import NodeSet
@@ -9,15 +8,6 @@ from webhook.placement.bitsets import NodeSet
 # A `cause` is why nodes or pools fare as they do, a `correction` points at a likely slip of the
 # author's, and `advice` says what to do.
 DetailKind = Literal["fact", "cause", "correction", "advice"]
-
-
-class Reveals(Flag):
-    """What a text shows of the cluster that not every reader may see."""
-
-    NOTHING = 0
-    NODE_NAMES = auto()
-    LABEL_VALUES = auto()
-    OTHER_NAMESPACES = auto()
 
 
 @dataclass(frozen=True)
@@ -32,7 +22,9 @@ class Detail:
     kind: DetailKind = "fact"
     count: int | None = None
     outcome: str = ""
-    reveals: Reveals = Reveals.NOTHING
+    # For a line that quotes labels or pools: what a reader who may not list nodes gets in its
+    # place, or "" for nothing. Without it, report/redaction.py judges the line by its words.
+    public_text: str | None = None
 
     def __str__(self) -> str:
         line = f"{self.outcome}: {self.text}" if self.outcome else self.text

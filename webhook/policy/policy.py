@@ -44,6 +44,7 @@ class Rule:
             check.deny_from,
             check.needs_old_version,
             self.location,
+            node_set=check.named_nodes()[0],
         )
 
 

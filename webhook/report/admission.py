@@ -10,9 +10,6 @@ from webhook.report.findings import (
     detail_line,
     finding_lines,
     message_lines,
-    shown_details,
-    statement,
-    without_names,
 )
 from webhook.report.fixes import fix_lines
 from webhook.report.layout import told_once
@@ -30,24 +27,20 @@ _MOST_MESSAGE_LINES = 4
 _MOST_DENIALS = 10
 
 
-def denial_message(result: Result, *, name_nodes: bool) -> str:
+def denial_message(result: Result) -> str:
     """The first denying rules in policy order, and last one fix for all of them."""
     lines = []
     denials = told_once(result).with_action("deny")
     for finding in denials[:_MOST_DENIALS]:
-        lines += finding_lines(result, finding, name_nodes=name_nodes)
+        lines += finding_lines(result, finding)
     if rest := [finding.rule.name for finding in denials[_MOST_DENIALS:]]:
         rules = some_of(list(dict.fromkeys(rest)))
         lines.append(f"and {len(rest)} more (rules {rules}); `daemonguard check` shows them all")
-    fix = fix_lines(result.fix, result.no_fix)
-    if name_nodes or all(line == without_names(line, result.fleet) for line in fix):
-        lines += fix
-    else:
-        lines.append("no fix: it would name a node; `daemonguard check` shows it")
+    lines += fix_lines(result.fix, result.no_fix)
     return "\n".join(lines)
 
 
-def warning_lines(result: Result, *, name_nodes: bool) -> list[str]:
+def warning_lines(result: Result) -> list[str]:
     """Those of each finding, and all within the budget."""
     findings, name = result.with_action("warn"), printable(str(result.daemon_set))
     lines: list[str] = []
@@ -55,7 +48,7 @@ def warning_lines(result: Result, *, name_nodes: bool) -> list[str]:
     room = WARNINGS_BUDGET - 2 * LONGEST_WARNING - sum(map(len, message_warnings(result.message)))
     for position, finding in enumerate(findings):
         # Two findings of one rule share its message.
-        own = [each for each in _warnings(result, finding, name_nodes) if each not in lines]
+        own = [each for each in _warnings(result, finding) if each not in lines]
         room -= sum(map(len, own))
         if room < 0:
             more = f": and {len(findings) - position} more"
@@ -78,13 +71,13 @@ def message_warnings(message: str) -> list[str]:
     )
 
 
-def _warnings(result: Result, finding: RuleFinding, name_nodes: bool) -> list[str]:
+def _warnings(result: Result, finding: RuleFinding) -> list[str]:
     """The headline and its rule, with as many causes as fit. The rule's message outranks those."""
     cited = " " + shortened(printable(citation(finding)), LONGEST_WARNING * 2 // 3)
     room = LONGEST_WARNING - len(cited)
-    text = shortened(printable(statement(result, finding, name_nodes=name_nodes)), room)
-    details = shown_details(finding, name_nodes=name_nodes)
-    line_of = partial(detail_line, fleet=result.fleet, name_nodes=name_nodes)
+    text = shortened(printable(finding.headline), room)
+    details = finding.details
+    line_of = partial(detail_line, fleet=result.fleet)
     message, following = " ".join(message_lines(finding.rule.message)), []
     # It gets a warning of its own rather than be cut, or crowd out the first cause.
     if message and len("; ".join([text, *map(line_of, details[:1]), message])) > room:

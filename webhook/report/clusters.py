@@ -51,7 +51,7 @@ class SharedFinding(NamedTuple):
             else:
                 others.setdefault(f": {finding.headline}", []).append(name)
         return [
-            printable(f"[{', '.join(alike)}] ") + headline(self.result, self.finding),
+            printable(f"[{', '.join(alike)}] ") + headline(self.finding),
             *(f"  {line}" for line in detail_lines(self.result, self.finding)),
             *(safe_line(f"also in {', '.join(names)}{added}") for added, names in others.items()),
             *self._other_causes(),

@@ -1,13 +1,12 @@
 """Findings as lines of text. Admission, the terminal and JSON all say them the same way."""
 
-import re
 import shlex
 from collections.abc import Iterable, Iterator
 
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import printable, shortened
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION
-from webhook.placement.details import Detail, Reveals
+from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
 from webhook.report.fixes import fix_lines
 from webhook.report.node_names import with_nodes
@@ -20,7 +19,6 @@ _REASONS = {
     "confirmed": "confirmed",
     "rollback": "allowed, as it is a rollback",
 }
-_WORD = re.compile(r"[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?")
 
 
 def safe_line(text: str) -> str:
@@ -40,36 +38,18 @@ def citation(finding: RuleFinding) -> str:
     return f"(rule {finding.rule.name}, {finding.rule.citation}{f'; {reason}' if reason else ''})"
 
 
-def without_names(text: str, fleet: Fleet | None) -> str:
-    """A node's name may be anywhere in a text: taints and labels often have it as their value."""
-    if fleet is None:
-        return text
-    return _WORD.sub(
-        lambda it: "<node>" if fleet.is_name(it[0]) and not it[0].isdigit() else it[0], text
-    )
+def headline(finding: RuleFinding) -> str:
+    return safe_line(f"{finding.headline} {citation(finding)}")
 
 
-def statement(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> str:
-    """The headline without its rule."""
-    if name_nodes:
-        return finding.headline
-    before, own_name, rest = finding.headline.partition(str(result.daemon_set))
-    return without_names(before, result.fleet) + own_name + without_names(rest, result.fleet)
+def detail_line(detail: Detail, fleet: Fleet | None) -> str:
+    line = safe_line(str(detail))
+    return with_nodes(line, fleet, detail.nodes) if detail.nodes and fleet else line
 
 
-def headline(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> str:
-    return safe_line(f"{statement(result, finding, name_nodes=name_nodes)} {citation(finding)}")
-
-
-def detail_line(detail: Detail, fleet: Fleet | None, *, name_nodes: bool = True) -> str:
-    if name_nodes and detail.nodes and fleet:
-        return with_nodes(safe_line(str(detail)), fleet, detail.nodes)
-    return safe_line(str(detail) if name_nodes else without_names(str(detail), fleet))
-
-
-def detail_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
+def detail_lines(result: Result, finding: RuleFinding) -> list[str]:
     """The causes and hints, then the team's own advice."""
-    return cause_lines(result, finding, name_nodes=name_nodes) + message_lines(finding.rule.message)
+    return cause_lines(result, finding) + message_lines(finding.rule.message)
 
 
 def message_lines(message: str) -> list[str]:
@@ -81,24 +61,15 @@ def policy_message(results: Iterable[Result]) -> list[str]:
     return message_lines(next((each.message for each in results if each.message), ""))
 
 
-def cause_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
-    details = shown_details(finding, name_nodes=name_nodes)
-    return [detail_line(detail, result.fleet, name_nodes=name_nodes) for detail in details]
+def cause_lines(result: Result, finding: RuleFinding) -> list[str]:
+    return [detail_line(detail, result.fleet) for detail in finding.details]
 
 
-def shown_details(finding: RuleFinding, *, name_nodes: bool) -> list[Detail]:
-    return [
-        detail
-        for detail in finding.details
-        if name_nodes or Reveals.NODE_NAMES not in detail.reveals
-    ]
-
-
-def finding_lines(result: Result, finding: RuleFinding, *, name_nodes: bool = True) -> list[str]:
+def finding_lines(result: Result, finding: RuleFinding) -> list[str]:
     """Everything but the fix."""
-    lines = [headline(result, finding, name_nodes=name_nodes)]
-    lines += [f"  {line}" for line in detail_lines(result, finding, name_nodes=name_nodes)]
-    return [*lines, *confirmation_lines(result, finding, name_nodes=name_nodes)]
+    lines = [headline(finding)]
+    lines += [f"  {line}" for line in detail_lines(result, finding)]
+    return [*lines, *confirmation_lines(result, finding)]
 
 
 def whole_message(result: Result) -> str:
@@ -106,15 +77,13 @@ def whole_message(result: Result) -> str:
     return "\n".join(lines + fix_lines(result.fix, result.no_fix))
 
 
-def confirmation_lines(
-    result: Result, finding: RuleFinding, *, name_nodes: bool = True
-) -> Iterator[str]:
+def confirmation_lines(result: Result, finding: RuleFinding) -> Iterator[str]:
     """How to declare that a denied drop is intended."""
     if not (finding.confirm_drop and finding.action == "deny"):
         return
     daemon_set = result.daemon_set
     key, value, carried = LEAVES_ANNOTATION, finding.leaves, daemon_set.leaves
-    if not value or not (name_nodes or value == without_names(value, result.fleet)):
+    if not value:
         key, value, carried = CONFIRM_DROP_ANNOTATION, finding.confirm_drop, daemon_set.confirm_drop
     is_typo = any(detail.kind == "correction" for detail in finding.details)
     when = "if that is no typo" if is_typo else "if intended"

@@ -41,13 +41,13 @@ def render_audit(report: Report) -> str:
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=2)
 
 
-def reports_of(audit: Audit, *, name_nodes: bool = True) -> list[Entry]:
+def reports_of(audit: Audit) -> list[Entry]:
     required: dict[Key, dict[str, RequiredSet]] = defaultdict(dict)
     for node_set in audit.required_sets:
         for key in node_set.daemon_sets or node_set.absent:
             required[key][node_set.rule.name] = node_set
     return [
-        _report(audit, audited, [*_results(audited, required[audited.daemon_set.key], name_nodes)])
+        _report(audit, audited, [*_results(audited, required[audited.daemon_set.key])])
         for audited in audit.daemon_sets
         if audited.result.rules
     ]
@@ -97,9 +97,7 @@ def _namespace(audit: Audit, audited: Audited) -> str:
     return namespace if exists or not audited.absent else _LAST_RESORT_NAMESPACE
 
 
-def _results(
-    audited: Audited, required: Mapping[str, RequiredSet], name_nodes: bool
-) -> Iterator[Entry]:
+def _results(audited: Audited, required: Mapping[str, RequiredSet]) -> Iterator[Entry]:
     result = audited.result
     for rule in result.rules:
         nodes = required.get(rule.name)
@@ -109,8 +107,8 @@ def _results(
                 _word_for(each),
                 "; ".join(
                     [
-                        headline(result, each, name_nodes=name_nodes),
-                        *detail_lines(result, each, name_nodes=name_nodes),
+                        headline(each),
+                        *detail_lines(result, each),
                     ]
                 ),
                 each.code,

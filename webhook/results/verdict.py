@@ -64,6 +64,8 @@ class RuleSummary(NamedTuple):
     # An audit sees no change, so its silence on such a rule is no pass.
     judges_changes_only: bool = False
     location: Location | None = None
+    # The name of the set that it is about, if any.
+    node_set: str | None = None
 
 
 class ExemptionSummary(NamedTuple):

@@ -3,10 +3,10 @@
 import gc
 import logging
 import time
-from collections.abc import Callable
 from threading import Event, Thread
 
 from webhook import __version__
+from webhook.cluster.access import NodeAccess
 from webhook.cluster.api import Api, connect
 from webhook.cluster.events import EventClient
 from webhook.cluster.live import LiveCluster
@@ -17,16 +17,17 @@ from webhook.common.errors import InputError, Location
 from webhook.common.text import counted
 from webhook.kube.daemonset import DaemonSet
 from webhook.report.policyreport import OUR_LABELS
-from webhook.results.audit import Audit
 from webhook.server.admission.recorder import DecisionRecorder
 from webhook.server.admission.reviewer import Reviewer
-from webhook.server.background import denial_events, shrink_events
 from webhook.server.background.audit import Auditor
-from webhook.server.background.audit_events import EventRecorder
 from webhook.server.background.audit_metrics import AuditCollector
 from webhook.server.background.periodic import PeriodicTask, repeat
 from webhook.server.background.policy_reports import ReportKeeper
 from webhook.server.background.reloading import PolicyFiles
+from webhook.server.events.denials import DenialEvents
+from webhook.server.events.losses import LossEvents
+from webhook.server.events.violations import ViolationEvents
+from webhook.server.events.writer import EventWriter
 from webhook.server.http.app import metrics_app, webhook_app
 from webhook.server.http.callers import Callers, RegisteredPaths
 from webhook.server.http.heap import return_free_memory
@@ -86,15 +87,20 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
         "When the certificate in use expires.",
         lambda: tls.not_after.timestamp(),
     )
-    denials = _start_denial_events(api) if api and settings.events else None
+    auditor = Auditor(policy, source, policy.policy.cluster_name)
+    denials = _start_events(api, auditor) if api and settings.events else None
     recorder = DecisionRecorder(metrics, denials)
-    reviewer = Reviewer(policy, source, recorder, name_nodes=settings.name_nodes)
+    access = NodeAccess(api) if api and not settings.snapshots else None
+    reviewer = Reviewer(policy, source, recorder, access=access, name_nodes=settings.name_nodes)
     callers = _callers(settings, registration)
     app = webhook_app(reviewer, recorder, source.ready, metrics, callers)
 
     log.info("daemonguard %s has %s", __version__, counted(len(policy.policy.rules), "rule"))
     if settings.audit:
-        _start_audit(settings, Auditor(policy, source, policy.policy.cluster_name), metrics, api)
+        metrics.registry.register(AuditCollector(auditor))
+        repeat(AUDIT_SECONDS, PeriodicTask("audit the DaemonSets", auditor.step))
+        if api and settings.policy_reports:
+            _start_policy_reports(api, auditor, metrics)
     source.start()
     repeat(RELOAD_SECONDS, policy_reload)
     if keeper:
@@ -153,40 +159,36 @@ def _callers(settings: Settings, registration: ObjectWatch | None) -> Callers:
     return Callers(paths, demand_certificate=settings.client_ca is not None)
 
 
-def _start_denial_events(api: Api) -> denial_events.DenialRecorder:
-    """With a thread and a rate of its own, so that a large audit does not hold them back."""
-    client = EventClient(api, denial_events.PER_SECOND, denial_events.BURST)
-    recorder = denial_events.DenialRecorder(client)
-    task = PeriodicTask("write Events for denials", lambda: recorder.write_due(time.monotonic()))
-    repeat(EVENT_SECONDS, task)
-    return recorder
+def _start_events(api: Api, auditor: Auditor) -> DenialEvents:
+    writer = EventWriter(EventClient(api))
+    denials, violations, losses = DenialEvents(writer), ViolationEvents(writer), LossEvents(writer)
+
+    def step() -> None:
+        clock, audit = time.monotonic(), auditor.latest
+        denials.enqueue_due(clock)
+        violations.record_audit(audit, clock)
+        losses.record_audit(audit, clock)
+        writer.write_some(clock)
+
+    repeat(EVENT_SECONDS, PeriodicTask("write Events", step))
+    return denials
 
 
-def _start_audit(settings: Settings, auditor: Auditor, metrics: Metrics, api: Api | None) -> None:
-    metrics.registry.register(AuditCollector(auditor))
-    repeat(AUDIT_SECONDS, PeriodicTask("audit the DaemonSets", auditor.step))
-
-    def follow(goal: str, record_audit: Callable[[Audit | None, float], None]) -> None:
-        """On a thread of its own, so that a slow API server holds nothing else back."""
-        task = PeriodicTask(goal, lambda: record_audit(auditor.latest, time.monotonic()))
-        repeat(EVENT_SECONDS, task)
-
-    name_nodes = settings.name_nodes
-    if api and settings.events:
-        follow("write Events", EventRecorder(api, name_nodes=name_nodes).record_audit)
-        client = EventClient(api, shrink_events.PER_SECOND, shrink_events.BURST)
-        recorder = shrink_events.ShrinkRecorder(client, name_nodes=name_nodes)
-        follow("write Events for lost coverage", recorder.record_audit)
-    if api and settings.policy_reports:
-        clients = [ReportClient(api, names, OUR_LABELS) for names in REPORT_APIS]
-        keepers = [ReportKeeper(each, name_nodes=name_nodes) for each in clients]
-        for report_client, keeper in zip(clients, keepers, strict=True):
-            follow(f"keep the {report_client}", keeper.record_audit)
-        metrics.gauge(
-            "daemonguard_policy_reports_success",
-            "0 while neither CRD is installed, or a report cannot be written.",
-            lambda: {each.success for each in keepers} - {None} == {True},
+def _start_policy_reports(api: Api, auditor: Auditor, metrics: Metrics) -> None:
+    def started(client: ReportClient) -> ReportKeeper:
+        keeper = ReportKeeper(client)
+        task = PeriodicTask(
+            f"keep the {client}", lambda: keeper.record_audit(auditor.latest, time.monotonic())
         )
+        repeat(EVENT_SECONDS, task)
+        return keeper
+
+    keepers = [started(ReportClient(api, names, OUR_LABELS)) for names in REPORT_APIS]
+    metrics.gauge(
+        "daemonguard_policy_reports_success",
+        "0 while neither CRD is installed, or a report cannot be written.",
+        lambda: {keeper.success for keeper in keepers} - {None} == {True},
+    )
 
 
 def _reload(tls: ServingContext) -> None:

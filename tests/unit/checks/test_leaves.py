@@ -21,7 +21,6 @@ from tests.support.judging import (
     verdict,
 )
 from webhook.policy.change import Requester
-from webhook.report.admission import denial_message
 
 DROPS = rule("dropped-nodes")
 FLEET = [
@@ -139,22 +138,6 @@ def test_a_likely_typo_gets_no_command_that_would_let_it_through():
     assert "did you mean" in shown
     assert "if that is no typo: in the manifest" in shown
     assert "kubectl" not in shown
-
-
-def test_a_name_that_is_a_taints_value_stays_hidden():
-    fleet = [node("web"), node("secret-1", {}, "repair=secret-1:NoSchedule")]
-    old = manifest(tolerations=[exists(None)])
-    rules = policy(
-        DROPS, rule("coverage"), rule("required-toleration", taints=["repair=secret-1:NoSchedule"])
-    )
-    result = finished(verdict(rules, fleet, manifest(), old, requester=Requester("me")))
-    assert "secret-1" in denial_message(result, name_nodes=True)
-    hidden = denial_message(result, name_nodes=False)
-    assert "secret-1" not in hidden
-    assert "repair=<node>:NoSchedule" in hidden
-    alone = finished(verdict(policy(DROPS), fleet, manifest(), old, requester=Requester("me")))
-    assert "secret-1" not in denial_message(alone, name_nodes=False)
-    assert "daemonguard/" in denial_message(alone, name_nodes=False)
 
 
 def test_every_value_that_a_denial_names_waives_that_denial():

@@ -68,7 +68,7 @@ def test_thirty_denials_get_one_fix_from_one_trial(runs):
 
 def test_three_hundred_denials_make_a_short_message():
     evaluation = verdict(policy(*distinct(300)), FLEET, manifest())
-    message = admission.denial_message(finish(evaluation, admission.NEEDS), name_nodes=True)
+    message = admission.denial_message(finish(evaluation, admission.NEEDS))
     assert len(message) < 4096
     assert "and 290 more (rules rule-10, rule-11, rule-12 and 287 more)" in message
     assert "partial fix (does not clear rule-32, rule-33, rule-34 and 265 more): add to" in message

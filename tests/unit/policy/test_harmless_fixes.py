@@ -42,7 +42,7 @@ def why_no_fix(evaluation):
     result = finished(evaluation)
     assert result.fix is None
     (reason,) = {each.reason for each in result.no_fix}
-    assert denial_message(result, name_nodes=True).endswith(f"\nno fix: {reason}")
+    assert denial_message(result).endswith(f"\nno fix: {reason}")
     return reason
 
 

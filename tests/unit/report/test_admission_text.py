@@ -26,7 +26,7 @@ def verdict(*arguments):
 
 def test_a_denial_gives_counts_names_the_rule_and_last_a_fix():
     everywhere = rule("coverage", name="everywhere", nodes="linux", message="ask in #platform")
-    assert denial_message(verdict(everywhere, FLEET, manifest()), name_nodes=True) == (
+    assert denial_message(verdict(everywhere, FLEET, manifest())) == (
         "team/agent would run on 13 of the 19 linux nodes it must cover "
         "(rule everywhere, policy.yaml:3)\n"
         "  4 missed: untolerated taint nvidia.com/gpu=present:NoSchedule "
@@ -47,14 +47,14 @@ def test_denying_rules_come_in_policy_order_and_others_are_left_out():
         rule("coverage", name="a"),
     )
     result = verdict(rules, FLEET, manifest())
-    assert re.findall(r"\(rule (\w+)", denial_message(result, name_nodes=True)) == ["z", "a"]
-    assert warning_lines(result, name_nodes=True) == []
+    assert re.findall(r"\(rule (\w+)", denial_message(result)) == ["z", "a"]
+    assert warning_lines(result) == []
 
 
 def test_warnings_fit_what_the_api_server_passes_on():
     name = "team/" + "a" * 100
     rules = policy(*(rule("coverage", name=f"rule-{n}", action="warn") for n in range(40)))
-    lines = warning_lines(verdict(rules, FLEET, manifest(name)), name_nodes=True)
+    lines = warning_lines(verdict(rules, FLEET, manifest(name)))
     assert all(line.startswith(name) and len(line) <= 256 for line in lines)
     assert all(re.search(r"\(rule rule-\d+, policy.yaml:\d+\)$", line) for line in lines[:-1])
     assert sum(map(len, lines)) < 4096
@@ -63,7 +63,7 @@ def test_warnings_fit_what_the_api_server_passes_on():
 
 def test_a_warning_leads_with_the_correction():
     raw = manifest(nodeSelector={OS: "Linux"})
-    (line,) = warning_lines(verdict(rule("empty-coverage"), FLEET, raw), name_nodes=True)
+    (line,) = warning_lines(verdict(rule("empty-coverage"), FLEET, raw))
     assert "did you mean linux?" in line
 
 
@@ -71,25 +71,13 @@ def test_control_characters_are_escaped():
     raw = manifest(priorityClassName="a\x1b[2J\nb\u202e")
     for action in ("deny", "warn"):
         result = verdict(rule("required-priority-class", oneOf=["x"], action=action), FLEET, raw)
-        shown = [denial_message(result, name_nodes=True), *warning_lines(result, name_nodes=True)]
+        shown = [denial_message(result), *warning_lines(result)]
         assert r"a\x1b[2J\nb\u202e" in "".join(shown)
-
-
-def test_names_can_be_kept_from_whoever_applies():
-    hostname = "kubernetes.io/hostname"
-    fleet = [node(name, {hostname: name}) for name in ("secret-alpha", "secret-omega")]
-    rules = policy(rule("coverage"), rule("empty-coverage"), rule("ineffective-placement"))
-    for guess in ("secrit-alpha", "anything"):
-        result = verdict(rules, fleet, manifest(nodeSelector={hostname: guess}))
-        for name_nodes in (True, False):
-            shown = denial_message(result, name_nodes=name_nodes)
-            shown += "".join(warning_lines(result, name_nodes=name_nodes))
-            assert ("secret-" in shown) == name_nodes
 
 
 def test_a_fleet_with_a_taint_for_each_node_still_gets_a_short_denial():
     fleet = [node(f"n{number}", {}, f"tenant=t{number}:NoSchedule") for number in range(500)]
     raw = manifest(tolerations=[exists("other")])
-    lines = denial_message(verdict(rule("coverage"), fleet, raw), name_nodes=True).splitlines()
+    lines = denial_message(verdict(rule("coverage"), fleet, raw)).splitlines()
     assert len(lines) < 15
     assert lines[-1] == "  - {key: tenant, operator: Exists, effect: NoSchedule}  # new"

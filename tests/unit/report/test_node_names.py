@@ -2,8 +2,6 @@ import pytest
 
 from tests.support.audited import node
 from tests.support.snapshots import state_of
-from webhook.placement.details import Detail
-from webhook.report.findings import detail_line
 from webhook.report.node_names import with_nodes
 
 LONG = "ip-10-0-0-{}.eu-central-1.compute.internal".format
@@ -36,9 +34,3 @@ def test_pools_come_before_nodes(names, words):
 def test_a_label_with_a_value_for_each_of_many_nodes_names_no_pools():
     fleet = state_of(*(node(f"n{at}", pool=f"p{at}") for at in range(600))).cluster.fleet
     assert with_nodes("x", fleet, fleet.named("n1")) == "x (n1)"
-
-
-def test_hidden_names_hide_pools_too():
-    # A pool of one node may have that node's name.
-    detail = Detail("1 missed", FLEET.named("db-1"))
-    assert detail_line(detail, FLEET, name_nodes=False) == "1 missed"

@@ -34,7 +34,7 @@ def state(tmp_path_factory):
     by_setting = {}
     for setting in ("warn", "deny"):
         path.write_text(f"{POLICY}whenUnchecked: {setting}\n")
-        by_setting[setting] = ReviewState(load_policy(path), cluster, name_nodes=True)
+        by_setting[setting] = ReviewState(load_policy(path), cluster)
     return by_setting
 
 

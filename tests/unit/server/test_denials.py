@@ -10,8 +10,8 @@ from tests.support.serving import daemon_set
 from webhook.cluster.events import EventClient
 from webhook.server.admission import denials
 from webhook.server.admission.review import Decision, RuleResult, parse_review
-from webhook.server.background import denial_events
-from webhook.server.background.denial_events import CHANGE_SECONDS, MOST_WAITING, REPEAT_SECONDS
+from webhook.server.events.denials import CHANGE_SECONDS, MOST_WAITING, REPEAT_SECONDS, DenialEvents
+from webhook.server.events.writer import EventWriter
 
 FINDINGS = [RuleResult("strict", "deny", None), RuleResult("mild", "warn", None)]
 DENIAL = Decision("deny", "it misses a node\n  details", findings=FINDINGS)
@@ -64,9 +64,17 @@ def written():
 
 
 @pytest.fixture
-def recorder(written):
+def recorder(written, monkeypatch):
+    monkeypatch.setattr("webhook.cluster.events.PER_SECOND", 1e9)
     api = SimpleNamespace(request=lambda _method, _path, event, **_: written.append(event))
-    return denial_events.DenialRecorder(EventClient(api, per_second=1e9, burst=1))
+    writer = EventWriter(EventClient(api))
+    events = DenialEvents(writer)
+
+    def write_due(clock):
+        events.enqueue_due(clock)
+        writer.write_some(clock)
+
+    return SimpleNamespace(add=events.add, write_due=write_due)
 
 
 def test_an_operator_that_retries_each_second_gets_one_event_in_five_minutes(recorder, written):

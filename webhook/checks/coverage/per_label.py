@@ -7,7 +7,7 @@ from itertools import islice
 from webhook.checks.coverage.missed import missed_remedies
 from webhook.checks.sdk import Context, Detail, Finding, NoFixError, no_fix
 from webhook.checks.sdk.parameters import Bound
-from webhook.checks.shared.details import MOST_CAUSES, by_cause, revealed_by_values
+from webhook.checks.shared.details import MOST_CAUSES, by_cause, instead_of_values
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.common.text import counted
 from webhook.kube.labels import shown_value
@@ -69,11 +69,11 @@ class PerLabel:
         return f"{self._context.daemon_set} would be {how} for {where}"
 
     def _shares(self, failed: NodeSet, count: int, nodes: NodeSet) -> Iterator[Detail]:
-        reveals = revealed_by_values(self._key, self._context.nodes.fleet)
+        public = instead_of_values(self._key)
         for value, group in islice(self._groups.among(failed), MOST_CAUSES):
             name = "without the label" if value is None else shown_value(value)
             share = f"{(group & nodes).bit_count()} of {counted(group.bit_count(), 'node')}"
-            yield Detail(f"{name}: on {share}", reveals=reveals)
+            yield Detail(f"{name}: on {share}", public_text=public)
         if count > MOST_CAUSES:
             yield Detail(f"and {counted(count - MOST_CAUSES, 'more value')}")
 

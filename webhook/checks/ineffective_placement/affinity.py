@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations, product, starmap
 
 from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
-from webhook.checks.shared.details import label_requirements, revealed_by_values
+from webhook.checks.shared.details import instead_of_values, label_requirements
 from webhook.checks.shared.near_misses import MOST_HINTED, label_miss
 from webhook.checks.shared.remedies import deselected_by
 from webhook.common.text import some_of
@@ -151,9 +151,9 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
         candidate = edits.replacing(pod, miss.written, miss.meant)
         # Manifests often list an old label beside the new one, on purpose.
         if selected_nodes(candidate, fleet) != selected_nodes(pod, fleet):
-            reveals = revealed_by_values(miss.meant.key, fleet)
+            public = instead_of_values(miss.meant.key) if miss.quotes_values else None
             lines[requirement] = Detail(
-                f"{origin}: {miss.advice}", kind="correction", reveals=reveals
+                f"{origin}: {miss.advice}", kind="correction", public_text=public
             )
             corrected = edits.replacing(corrected, miss.written, miss.meant)
     if lines:

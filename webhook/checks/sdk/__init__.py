@@ -5,7 +5,7 @@ from webhook.checks.sdk.check import Action, Check
 from webhook.checks.sdk.context import Context
 from webhook.checks.sdk.finding import POD_SPEC, Finding, NoFixError, no_fix
 from webhook.checks.sdk.placed import JudgedPlacement
-from webhook.placement.details import Detail, Reveals
+from webhook.placement.details import Detail
 
 __all__ = [
     "POD_SPEC",
@@ -16,7 +16,6 @@ __all__ = [
     "Finding",
     "JudgedPlacement",
     "NoFixError",
-    "Reveals",
     "edits",
     "no_fix",
 ]

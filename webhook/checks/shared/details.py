@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
-from webhook.checks.sdk import Detail, JudgedPlacement, Reveals
+from webhook.checks.sdk import Detail, JudgedPlacement
 from webhook.checks.sdk.placed import JudgedPools
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss, label_miss
 from webhook.common.text import counted, named, some_of
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
-from webhook.kube.well_known import ARCH_LABEL
+from webhook.kube.well_known import ARCH_LABEL, PLATFORM_LABELS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.controller import Placement
@@ -55,7 +55,8 @@ def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iter
             by_part.setdefault(part_of(pools.fleet, name, group), []).append(name)
         for part, names in list(by_part.items())[:MOST_CAUSES]:
             which = named("pool", names) + (part and f" ({part})")
-            yield Detail(group.message, kind="cause", outcome=f"{which} {word}")
+            public = f"{counted(len(names), 'pool')} {word}: {group.message}"
+            yield Detail(group.message, kind="cause", outcome=f"{which} {word}", public_text=public)
 
 
 def pool_names(pools: JudgedPools, among: NodeSet) -> str:
@@ -118,14 +119,14 @@ def _unmatched(origin: str, requirement: Requirement, fleet: Fleet) -> Detail:
         advice = f"the nodes have {some_of(few, len(values), limit=5)}"
     else:
         advice = "none has that label"
+    quotes = miss.quotes_values if miss else bool(values)
     return Detail(
         f"{origin} matches no node; {advice}",
         kind="correction" if miss else "fact",
-        reveals=revealed_by_values(key, fleet),
+        public_text=instead_of_values(key, f"{origin} matches no node") if quotes else None,
     )
 
 
-def revealed_by_values(key: str, fleet: Fleet) -> Reveals:
-    """What a text shows that quotes the nodes' values of this label."""
-    are_names = any(map(fleet.is_name, fleet.label_values(key)))
-    return Reveals.LABEL_VALUES | Reveals.NODE_NAMES if are_names else Reveals.LABEL_VALUES
+def instead_of_values(key: str, public_text: str = "") -> str | None:
+    """The `public_text` of a detail that quotes the nodes' values of this label."""
+    return None if key in PLATFORM_LABELS else public_text

@@ -28,6 +28,11 @@ class LabelMiss(NamedTuple):
     # Sure enough to warn about unasked, and to correct in a fix.
     sure: bool
 
+    @property
+    def quotes_values(self) -> bool:
+        """Whether the advice tells a value that the nodes have."""
+        return self.meant.values != self.written.values
+
 
 def label_miss(written: Requirement, fleet: Fleet) -> LabelMiss | None:
     """The correction of a requirement whose key, or one of whose values, no node has."""

@@ -29,6 +29,9 @@ from webhook.policy.policy import Policy
 from webhook.policy.waivers import must_be_checked
 from webhook.report.admission import NEEDS, denial_message, message_warnings, warning_lines
 from webhook.report.findings import message_lines
+from webhook.report.redaction import redacted
+from webhook.results.verdict import Result
+from webhook.server.admission.readers import Reader, sees_everything
 from webhook.server.admission.review import Decision, Review, RuleResult
 
 log = logging.getLogger(__name__)
@@ -44,7 +47,7 @@ class ReviewState(NamedTuple):
 
     policy: Policy
     cluster: Cluster
-    name_nodes: bool
+    reader: Reader = sees_everything
 
 
 def decide(review: Review, state: ReviewState, deadline: float, *, small: bool = False) -> Decision:
@@ -114,9 +117,15 @@ def _judged(review: Review, state: ReviewState, deadline: float) -> Decision:
         RuleResult(it.rule.name, it.action, it.because, it.exemption, it.waived_by): None
         for it in result.findings
     }
-    denial = denial_message(result, name_nodes=state.name_nodes)
-    warnings = warning_lines(result, name_nodes=state.name_nodes)
-    return Decision(result.verdict, denial, warnings, list(findings), result.unchecked)
+    old = None if evaluation.change.replaces else evaluation.change.old
+    denial, warnings = state.reader(lambda: _texts(result), lambda: _texts(redacted(result, old)))
+    return Decision(
+        result.verdict, denial, warnings, list(findings), result.unchecked, result=result
+    )
+
+
+def _texts(result: Result) -> tuple[str, list[str]]:
+    return denial_message(result), warning_lines(result)
 
 
 def _change(review: Review, cluster: Cluster) -> DaemonSetChange:

@@ -12,7 +12,7 @@ from webhook.common.text import shortened
 from webhook.kube.raw import field_at
 from webhook.server.admission.denials import headline_of
 from webhook.server.admission.review import Decision, Review, RuleResult
-from webhook.server.background.denial_events import DenialRecorder
+from webhook.server.events.denials import DenialEvents
 from webhook.server.log import write_decision
 from webhook.server.metrics import Metrics
 
@@ -27,7 +27,7 @@ class Decided(NamedTuple):
 
 
 class DecisionRecorder:
-    def __init__(self, metrics: Metrics, denials: DenialRecorder | None) -> None:
+    def __init__(self, metrics: Metrics, denials: DenialEvents | None) -> None:
         self._metrics = metrics
         self._denials = denials
         self._pending: deque[Decided] = deque()

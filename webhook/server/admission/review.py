@@ -7,8 +7,8 @@ from pydantic_core import to_json
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from webhook.common.deep_json import TooCrowdedError, parse_json
-from webhook.kube.raw import field_at
-from webhook.results.verdict import ExemptionSummary
+from webhook.kube.raw import Json, field_at
+from webhook.results.verdict import ExemptionSummary, Result
 
 API_VERSION = "admission.k8s.io/v1"
 _LONGEST_TEXT = 512  # above any name that Kubernetes allows; keeps the log's lines short
@@ -25,6 +25,7 @@ class Review(NamedTuple):
     name: str
     user: str
     groups: tuple[str, ...]
+    user_info: Json
     dry_run: bool
     new: Any
     old: Any
@@ -54,6 +55,7 @@ class Decision(NamedTuple):
     findings: Sequence[RuleResult] = ()
     unchecked: bool = False
     note: str = ""  # why the policy was not applied, when it was not
+    result: Result | None = None  # whole, whatever the requester may see
 
 
 def parse_review(body: bytes | bytearray) -> Review:
@@ -74,21 +76,24 @@ def parse_review(body: bytes | bytearray) -> Review:
     if not isinstance(uid, str) or not 0 < len(uid) <= _LONGEST_TEXT:
         raise BadRequest(f"request.uid must be a string of 1 to {_LONGEST_TEXT} characters")
 
-    new = request.get("object")
+    new, old = request.get("object"), request.get("oldObject")
+    # The deletion of a collection names no object in the request itself.
+    metadata = field_at(new or old, "metadata")
     user = request.get("userInfo")
     groups = field_at(user, "groups")
     return Review(
-        uid,
-        _text(request.get("operation")),
-        _kind(request.get("kind")),
-        _text(request.get("subResource")),
-        _text(request.get("namespace") or field_at(new, "metadata", "namespace")),
-        _text(request.get("name") or field_at(new, "metadata", "name")),
-        _text(field_at(user, "username")),
-        tuple([name for name in groups if type(name) is str]) if type(groups) is list else (),
-        request.get("dryRun") is True,
-        new,
-        request.get("oldObject"),
+        uid=uid,
+        operation=_text(request.get("operation")),
+        kind=_kind(request.get("kind")),
+        subresource=_text(request.get("subResource")),
+        namespace=_text(request.get("namespace") or field_at(metadata, "namespace")),
+        name=_text(request.get("name") or field_at(metadata, "name")),
+        user=_text(field_at(user, "username")),
+        groups=tuple(name for name in groups if type(name) is str) if type(groups) is list else (),
+        user_info=user if isinstance(user, dict) else {},
+        dry_run=request.get("dryRun") is True,
+        new=new,
+        old=old,
     )
 
 
@@ -96,8 +101,11 @@ def answer(review: Review, decision: Decision) -> bytes:
     annotations = {"verdict": decision.verdict}
     if decision.findings:
         annotations["findings"] = ",".join(map(str, decision.findings))
-    if used := dict.fromkeys(each.exemption for each in decision.findings if each.exemption):
-        annotations["exemptions"] = "; ".join(f"{it.citation}: {it.reason}" for it in used if it)
+    exemptions = filter(None, (finding.exemption for finding in decision.findings))
+    if used := dict.fromkeys(
+        f"{exemption.citation}: {exemption.reason}" for exemption in exemptions
+    ):
+        annotations["exemptions"] = "; ".join(used)
     if decision.unchecked:
         annotations["unchecked"] = "true"
     response: dict[str, object] = {

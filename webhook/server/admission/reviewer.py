@@ -7,11 +7,11 @@ from werkzeug.exceptions import ServiceUnavailable
 
 from webhook import __version__
 from webhook.analysis.idle_rules import idle_rules
+from webhook.cluster.access import NodeAccess
 from webhook.common.text import counted, some_of
 from webhook.kube.daemonset import PROBE_ANNOTATION
 from webhook.kube.kinds import DAEMON_SET, NODE
 from webhook.kube.raw import field_at
-from webhook.report.findings import without_names
 from webhook.server.admission.decision import (
     PLAIN_VALUES,
     ReviewState,
@@ -20,14 +20,17 @@ from webhook.server.admission.decision import (
     with_message,
     with_warning,
 )
+from webhook.server.admission.readers import AskedReader, Reader, has_no_rights, sees_everything
 from webhook.server.admission.recorder import Decided, DecisionRecorder
-from webhook.server.admission.review import answer, parse_review
+from webhook.server.admission.review import Review, answer, parse_review
 from webhook.server.background.reloading import PolicyFiles
 from webhook.server.sources import ClusterSource
 
 DEFAULT_TIMEOUT_SECONDS = 3
 # So that the answer has left by 60%. The rest is for the network, and for the caller's rounding up.
 JUDGING_SHARE = 0.4
+# To learn whether the requester may list nodes, judging included.
+ACCESS_SHARE = 0.55
 # For the first lists. It is less than the time after which the worker closes the connection.
 WAITING_SHARE = 0.6
 LONGEST_WAIT_SECONDS = 8
@@ -43,11 +46,14 @@ class Reviewer:
         source: ClusterSource,
         recorder: DecisionRecorder,
         *,
+        access: NodeAccess | None,
         name_nodes: bool,
     ) -> None:
+        """With no `access` there is nobody to ask, and everyone may see the nodes."""
         self._policy = policy
         self._source = source
         self._recorder = recorder
+        self._access = access
         self._name_nodes = name_nodes
         self._nodes = source.reflectors.get(NODE)
 
@@ -66,10 +72,12 @@ class Reviewer:
         if policy.reads_namespaces:
             seconds = min(NAMESPACE_WAIT_SECONDS, (deadline - time.perf_counter()) * 3 / 4)
             cluster = self._source.with_latest_namespace(review.namespace, seconds)
-        state = ReviewState(policy, cluster, self._name_nodes and trusted)
+        seconds = min(ACCESS_SHARE * (timeout_at - started), LONGEST_WAIT_SECONDS)
+        reader = self._reader(review, wait_until=started + seconds)
+        state = ReviewState(policy, cluster, reader)
         decision = decide(review, state, deadline, small=small)
         if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
-            decision = with_warning(decision, review, self._unparsable_nodes_warning(unparsable))
+            decision = with_warning(decision, review, _without_nodes(unparsable, reader))
         if self._nodes and self._nodes.is_behind and not (decision.note or decision.unchecked):
             text = f"judged on the nodes as they were {self._nodes.age:.0f}s ago: the watch is down"
             decision = decision._replace(warnings=[warning(review, text), *decision.warnings])
@@ -77,7 +85,8 @@ class Reviewer:
             decision = with_message(decision, policy.message)
         probe = review.dry_run and field_at(review.new, "metadata", "annotations", PROBE_ANNOTATION)
         if probe:
-            echoes = [warning(review, f"probe {str(probe)[:64]} {text}") for text in self._health()]
+            health = [*self._health(), *reader(self._policy_health, list[str])]
+            echoes = [warning(review, f"probe {str(probe)[:64]} {text}") for text in health]
             decision = decision._replace(warnings=[*echoes, *decision.warnings])
         elif not synced and decision.unchecked and decision.verdict != "deny":
             # A failed call, and not an answer: the registration's failurePolicy decides.
@@ -85,6 +94,13 @@ class Reviewer:
         response = answer(review, decision)
         self._recorder.add(Decided(review, decision, time.perf_counter() - arrived, bool(probe)))
         return response
+
+    def _reader(self, review: Review, wait_until: float) -> Reader:
+        if not (self._name_nodes and review.trusted):
+            return has_no_rights
+        if self._access is None:
+            return sees_everything
+        return AskedReader(self._access, review.user_info, wait_until)
 
     def _await_first_lists(self, arrived: float, timeout_at: float) -> bool:
         """A restarted worker gets reviews at once, since its pod is still ready."""
@@ -94,27 +110,27 @@ class Reviewer:
     def _health(self) -> Iterator[str]:
         """What `daemonguard doctor` reads: that we answered, then what we lack."""
         yield f"answered by daemonguard {__version__}"
-        yield f"digest: {self._policy.policy.digest}"
-        if self._policy.failure:
-            yield "fault: its policy files are bad, so it goes by the last good ones"
         unreadable = self._source.cluster.unreadable
         if lacking := ", ".join(kind.plural for kind in unreadable if not kind.optional):
             yield f"fault: it cannot read {lacking}, so the rules that need them are unchecked"
-        yield from (f"note: {each}" for each in self._idle_rules())
 
-    def _idle_rules(self) -> list[str]:
+    def _policy_health(self) -> list[str]:
         policy, cluster = self._policy.policy, self._source.cluster
-        notes = [warning.message for warning in policy.warnings]
+        lines = [f"digest: {policy.digest}"]
+        if self._policy.failure:
+            lines.append("fault: its policy files are bad, so it goes by the last good ones")
+        notes = [note.message for note in policy.warnings]
         if cluster.knows(DAEMON_SET):
             idle = cluster.memo.get((idle_rules, policy), lambda: list(idle_rules(policy, cluster)))
             notes += [note.message for note in sorted(idle, key=lambda note: not note.is_warning)]
         if rest := notes[_MOST_IDLE_RULES:]:
             notes[_MOST_IDLE_RULES:] = [f"and {len(rest)} more; `daemonguard audit` lists them"]
-        return notes if self._name_nodes else [without_names(it, cluster.fleet) for it in notes]
+        return [*lines, *(f"note: {note}" for note in notes)]
 
-    def _unparsable_nodes_warning(self, nodes: list[tuple[str, str]]) -> str:
-        names = f" ({some_of(sorted(name for _, name in nodes))})" if self._name_nodes else ""
-        return f"judged without {counted(len(nodes), 'node')} that could not be read{names}"
+
+def _without_nodes(unparsable: list[tuple[str, str]], reader: Reader) -> str:
+    names = reader(lambda: f" ({some_of(sorted(name for _, name in unparsable))})", str)
+    return f"judged without {counted(len(unparsable), 'node')} that could not be read{names}"
 
 
 def _timeout_in(query: str) -> int:

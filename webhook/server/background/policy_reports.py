@@ -14,6 +14,7 @@ from webhook.cluster.reports import ReportClient, is_our_key, key_of
 from webhook.kube.kinds import Key
 from webhook.kube.raw import Json
 from webhook.report.policyreport import OUR_LABELS, TAKEN_AT_ANNOTATION, reports_of
+from webhook.report.redaction import redacted
 from webhook.results.audit import Audit
 
 log = logging.getLogger(__name__)
@@ -24,11 +25,10 @@ ABANDONED_SECONDS = 300
 
 
 class ReportKeeper:
-    def __init__(self, client: ReportClient, *, name_nodes: bool) -> None:
+    def __init__(self, client: ReportClient) -> None:
         # Whether the last round met no fault. None while the CRD is missing.
         self.success: bool | None = None
         self._client = client
-        self._name_nodes = name_nodes
         self._audit: Audit | None = None
         self._wanted: dict[Key, Json] = {}
         # What this replica last wanted of each report, and saw to. None stands for no report.
@@ -45,7 +45,7 @@ class ReportKeeper:
             return
         if audit is not self._audit:
             self._audit = audit
-            wanted = {key_of(it): it for it in reports_of(audit, name_nodes=self._name_nodes)}
+            wanted = {key_of(report): report for report in reports_of(_redacted(audit))}
             if _contents(wanted) != _contents(self._wanted):
                 self._due = -math.inf
             self._wanted = wanted
@@ -112,6 +112,12 @@ class ReportKeeper:
                 log.info("not writing %s until their CRD is installed", self._client)
             else:
                 log.warning("cannot keep %s, and will keep trying quietly: %s", self._client, error)
+
+
+def _redacted(audit: Audit) -> Audit:
+    """A report lies in its DaemonSet's namespace, whose users may read it."""
+    entries = [audited._replace(result=redacted(audited.result)) for audited in audit.daemon_sets]
+    return audit._replace(daemon_sets=entries)
 
 
 def _contents(reports: dict[Key, Json]) -> dict[Key, object]:

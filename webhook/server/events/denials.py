@@ -2,18 +2,20 @@
 
 import math
 from datetime import UTC, datetime
+from functools import partial
 from threading import Lock
 from typing import NamedTuple
 
-from webhook.cluster.api import ApiError
 from webhook.cluster.events import EventClient, Subject
 from webhook.common.text import printable
 from webhook.kube.raw import field_at
+from webhook.report.findings import headline
+from webhook.report.redaction import redacted
 from webhook.server.admission.denials import headline_of, stable_name
 from webhook.server.admission.review import Decision, Review
+from webhook.server.events.writer import EventWriter
 
 REASON = "UpdateDenied"
-PER_SECOND, BURST = 1, 25  # for all DaemonSets together
 MOST_WAITING = 500
 # The least time between two Events on one DaemonSet: if they say the same, and if not.
 REPEAT_SECONDS, CHANGE_SECONDS = 300, 30
@@ -27,11 +29,11 @@ class _Denial(NamedTuple):
     times: int
 
 
-class DenialRecorder:
-    """Reviews call `add`, which does no I/O. One background thread calls `write_due`."""
+class DenialEvents:
+    """Reviews call `add`, which does no I/O. The writer's thread calls `enqueue_due`."""
 
-    def __init__(self, client: EventClient) -> None:
-        self._client = client
+    def __init__(self, writer: EventWriter) -> None:
+        self._writer = writer
         self._lock = Lock()
         self._waiting: dict[tuple[str, str], _Denial] = {}  # the latest for each DaemonSet
         self._written: dict[tuple[str, str], tuple[float, str]] = {}  # when, and the message
@@ -44,7 +46,7 @@ class DenialRecorder:
         key = review.namespace, stable_name(review)
         subject = Subject(*key, uid[:64] if isinstance(uid, str) else "")
         who = f"{review.operation.lower()} by {review.user}"
-        message, now = printable(f"denied {who}: {headline_of(decision)}"), datetime.now(UTC)
+        message, now = printable(f"denied {who}: {_public_headline(decision)}"), datetime.now(UTC)
         with self._lock:
             earlier = self._waiting.get(key)
             if earlier and (earlier.subject, earlier.message) == (subject, message):
@@ -52,30 +54,28 @@ class DenialRecorder:
             elif earlier or len(self._waiting) < MOST_WAITING:
                 self._waiting[key] = _Denial(subject, message, now, now, 1)
 
-    def write_due(self, clock: float) -> None:
-        """An Event that the API server refuses is lost; the log and the metric have the denial."""
+    def enqueue_due(self, clock: float) -> None:
         self._written = {
             key: last for key, last in self._written.items() if clock - last[0] < REPEAT_SECONDS
         }
-        for _ in range(BURST):
-            if (denial := self._take_due(clock)) is None:
-                return
-            try:
-                self._client.create(
-                    denial.subject,
-                    denial.subject.event_name(f"denied\n{denial.first}"),
-                    ("Warning", REASON, denial.message),
-                    seen=(denial.first, denial.last, denial.times),
-                )
-            except ApiError as error:
-                self._client.log_once(error)
-
-    def _take_due(self, clock: float) -> _Denial | None:
         with self._lock:
-            for key, denial in self._waiting.items():
+            for key, denial in list(self._waiting.items()):
                 written_at, message = self._written.get(key, (-math.inf, ""))
                 pause = REPEAT_SECONDS if message == denial.message else CHANGE_SECONDS
                 if clock - written_at >= pause:
                     self._written[key] = clock, denial.message
-                    return self._waiting.pop(key)
-        return None
+                    self._writer.enqueue(REASON, key, partial(_write, self._waiting.pop(key)))
+
+
+def _public_headline(decision: Decision) -> str:
+    """Others than the requester will read the Event."""
+    if decision.result is None:
+        return headline_of(decision)
+    denials = decision.result.with_action("deny")[:1]
+    return headline(redacted(decision.result._replace(findings=denials, fix=None)).findings[0])
+
+
+def _write(denial: _Denial, client: EventClient) -> None:
+    name = denial.subject.event_name(f"denied\n{denial.first}")
+    seen = denial.first, denial.last, denial.times
+    client.create(denial.subject, name, ("Warning", REASON, denial.message), seen=seen)

@@ -2,7 +2,8 @@ import pytest
 
 from tests.support.audited import EVERYWHERE, audit_of, daemon_set, node, policy
 from webhook.cluster.api import ApiError
-from webhook.server.background.shrink_events import QUIET_SECONDS, ShrinkRecorder
+from webhook.server.events.losses import QUIET_SECONDS, LossEvents
+from webhook.server.events.writer import EventWriter
 
 RUNNING = {"name": "edr", "check": "running", "for": ["default/agent"], "nodes": "linux"}
 A, B, C = map(node, "abc")
@@ -27,20 +28,19 @@ class Client:
             raise ApiError(503, "unavailable")
         self.messages.append((subject.name, content[2]))
 
-    def log_once(self, _error):
-        pass
-
 
 @pytest.fixture
 def events(tmp_path):
-    def after(*states, rule=RUNNING, name_nodes=True, failures=0):
+    def after(*states, rule=RUNNING, failures=0):
         client = Client(failures)
-        recorder = ShrinkRecorder(client, name_nodes=name_nodes)
+        writer = EventWriter(client)
+        recorder = LossEvents(writer)
         for clock, objects in enumerate([[A, B, C, agent()], *states]):
             audit = audit_of(tmp_path, objects, policy(rule))
             recorder.record_audit(audit, clock)
         for rounds in (2, 4, 6):
             recorder.record_audit(audit, rounds * QUIET_SECONDS)
+            writer.write_some(rounds * QUIET_SECONDS)
         assert all(name == "agent" for name, _ in client.messages)
         return [message.partition(": ")[2] for _, message in client.messages]
 
@@ -50,17 +50,15 @@ def events(tmp_path):
 @pytest.mark.parametrize("rule", [RUNNING, EVERYWHERE | {"nodes": "linux"}])
 def test_a_burst_of_relabelled_nodes_is_one_event(events, rule):
     states = [A, B, fargate("c"), agent()], [A, fargate("b"), fargate("c"), agent()]
-    assert events(*states, rule=rule) == [
-        "2 nodes left the set linux, now labelled as virtual (b, c)"
-    ]
+    assert events(*states, rule=rule) == ["2 nodes left the set linux, now labelled as virtual"]
 
 
 @pytest.mark.parametrize(
     ("state", "message"),
     [
-        ([A, B, node("c", **{"kubernetes.io/os": "x"}), agent()], "1 node left the set linux (c)"),
-        ([A, B, node("c", "x:NoExecute"), agent(2)], "1 node of the set linux lost coverage (c)"),
-        ([A, B, C, OTHER], "3 nodes of the set linux lost it, as it was deleted (a, b, c)"),
+        ([A, B, node("c", **{"kubernetes.io/os": "x"}), agent()], "1 node left the set linux"),
+        ([A, B, node("c", "x:NoExecute"), agent(2)], "1 node of the set linux lost coverage"),
+        ([A, B, C, OTHER], "3 nodes of the set linux lost it, as it was deleted"),
         (
             [A, B, C, agent(3, 2)],
             "at least 1 node of the set linux lost a Ready pod, by the status",
@@ -91,6 +89,7 @@ def test_a_successor_under_the_same_rule_is_no_loss(events):
     assert events([A, B, C, successor], rule=RUNNING | {"for": ["default/agent*"]}) == []
 
 
-def test_names_can_be_hidden_and_a_failed_write_is_tried_again(events):
-    messages = events([A, B, node("c", "x:NoExecute"), agent(2)], name_nodes=False, failures=1)
+def test_only_the_log_has_names_and_a_failed_write_is_tried_again(events, caplog):
+    messages = events([A, B, node("c", "x:NoExecute"), agent(2)], failures=1)
     assert messages == ["1 node of the set linux lost coverage"]
+    assert "lost coverage (c)" in caplog.text
