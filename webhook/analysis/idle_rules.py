@@ -28,7 +28,7 @@ def idle_rules(policy: Policy, cluster: Cluster, namespace: str | None = None) -
     active = cluster.active_daemon_sets()
     names = {str(each) for each in active}
     for rule in policy.rules:
-        unmatched = list(_unmatched_patterns(rule, names, cluster.namespaces))
+        unmatched = list(_unmatched_patterns(rule, names, cluster))
         yield from (note for note, scope in unmatched if reaches_namespace(scope, namespace))
         if not reaches_namespace(rule.check.for_, namespace):
             continue
@@ -49,17 +49,19 @@ def _idle(code: str, rule: Rule, what: str, hint: str) -> Note:
 
 
 def _unmatched_patterns(
-    rule: Rule, names: Collection[str], namespaces: Collection[str]
+    rule: Rule, names: Collection[str], cluster: Cluster
 ) -> Iterator[tuple[Note, list[str]]]:
     """Each with the patterns of the DaemonSets that it is about."""
     for pattern in sorted(set(rule.check.for_)):
         if "*" not in pattern:
             if pattern not in names:
-                what, hint = f"is for {pattern}, which does not exist", did_you_mean(pattern, names)
+                is_known = cluster.knows(kinds.DAEMON_SET, namespace=pattern.partition("/")[0])
+                why = "does not exist" if is_known else "is not among those that were read"
+                what, hint = f"is for {pattern}, which {why}", did_you_mean(pattern, names)
                 idle = _idle(UNMATCHED_NAME, rule, what, hint)
                 # A hint may be a sibling's name, and so is no sign of a typo by itself.
                 yield replace(idle, is_warning=closest(pattern, names) is not None), [pattern]
-        elif not fits_any(pattern, names) and (meant := _meant(pattern, names, namespaces)):
+        elif not fits_any(pattern, names) and (meant := _meant(pattern, names, cluster.namespaces)):
             what = f"is for {pattern}, which matches no DaemonSet"
             yield _idle(UNMATCHED_SCOPE, rule, what, f"; did you mean {meant}?"), [pattern, meant]
 

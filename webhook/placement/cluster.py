@@ -45,8 +45,10 @@ class Cluster:
     daemon_sets: Mapping[Key, DaemonSet] = field(default_factory=dict)
     pods: Sequence[RunningPod] = ()
     other_kinds: Mapping[Kind, Mapping[Any, Any]] = field(default_factory=dict)
-    # These three are read through `why_missing`. First, the kinds of which every object is here.
+    # These four are read through `why_missing`. First, the kinds of which every object is here.
     listed: frozenset[Kind] = frozenset()
+    # Those among them that were listed only in some namespaces, as by `kubectl get` without -A.
+    only_in: Mapping[Kind, Collection[str]] = field(default_factory=dict)
     # The kinds that we tried to read and could not, with the error. Of a custom kind, the objects
     # that could be read are here all the same.
     unreadable: Mapping[Kind, str] = field(default_factory=dict)
@@ -124,17 +126,24 @@ class Cluster:
         """The version whose pods are in the cluster now."""
         return self.superseded[key] if key in self.superseded else self.daemon_sets.get(key)
 
-    def why_missing(self, kind: Kind, later_field: str = "") -> Missing | None:
-        """None if every object of the kind is here or, given a field, if those here have it."""
+    def why_missing(
+        self, kind: Kind, later_field: str = "", *, namespace: str = ""
+    ) -> Missing | None:
+        """None if every object of the kind is here or, given a field, if those here have it.
+
+        A dump of one namespace counts as whole, unless the question is about another `namespace`.
+        """
         if later_field:
             if later_field not in kind.later_fields:
                 raise KeyError(later_field)
             return Missing(kind, later_field) if (kind, later_field) in self.uncaptured else None
         error = self.unreadable.get(kind, "")
-        return Missing(kind, error=error) if error or kind not in self.listed else None
+        is_elsewhere = namespace and namespace not in self.only_in.get(kind, [namespace])
+        is_missing = error or is_elsewhere or kind not in self.listed
+        return Missing(kind, error=error) if is_missing else None
 
-    def knows(self, kind: Kind, later_field: str = "") -> bool:
-        return self.why_missing(kind, later_field) is None
+    def knows(self, kind: Kind, later_field: str = "", *, namespace: str = "") -> bool:
+        return self.why_missing(kind, later_field, namespace=namespace) is None
 
     def revisions_of(self, uid: str) -> Sequence[ControllerRevision]:
         """A DaemonSet's revisions, oldest first. There are none if they could not be read."""

@@ -68,7 +68,7 @@ class DaemonPods:
         self._daemon_set = placement.daemon_set
         self._cluster = cluster = placement.cluster
         self.status = placement.daemon_set.status
-        self.were_read = cluster.knows(kinds.POD)
+        self.were_read = cluster.knows(kinds.POD, namespace=placement.daemon_set.namespace)
         # An older snapshot has the pods, but not whether they are Ready.
         self.shows_ready = self.were_read and cluster.knows(kinds.POD, READY_FIELD)
         self.all = cluster.pods_of(placement.daemon_set) if self.were_read else ()

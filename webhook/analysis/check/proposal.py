@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from webhook.analysis.pools.changes import with_proposed_pools
 from webhook.common.errors import InputError
 from webhook.common.flow_yaml import flow_yaml
-from webhook.common.text import shortened
+from webhook.common.text import shortened, some_of
 from webhook.inputs.companions import Companion, companions_in, with_companions
 from webhook.inputs.identity import kind_of
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
@@ -53,7 +53,12 @@ def proposal_of(
     errors, notes, changes = list[InputError](), list[Note](), []
     olds = {manifest.daemon_set.key: manifest for manifest in old.daemon_sets} if old else {}
     applied = []
+    homes = _homes_by_name(state.cluster)
     for manifest in manifests.daemon_sets:
+        elsewhere = homes.get(manifest.daemon_set.name)
+        if manifest.lacks_namespace and elsewhere and "default" not in elsewhere:
+            errors.append(_namespace_error(manifest, elsewhere))
+            continue
         change = _change(policy, state, manifest, olds.get(manifest.daemon_set.key), requester)
         applied.append(change.daemon_set)
         if _changes_selector(change):
@@ -154,6 +159,23 @@ def _change(
 def _filled_from(live: DaemonSet, written: DaemonSet, *fields: str) -> DaemonSet:
     missing = {name: getattr(live, name) for name in fields if not getattr(written, name)}
     return written.model_copy(update=missing)
+
+
+def _homes_by_name(cluster: Cluster) -> dict[str, list[str]]:
+    homes: dict[str, list[str]] = {}
+    for namespace, name in cluster.daemon_sets:
+        homes.setdefault(name, []).append(namespace)
+    return homes
+
+
+def _namespace_error(manifest: Manifest, homes: Sequence[str]) -> InputError:
+    """Judged in `default`, an update would pass as new, and escape the rules that name it."""
+    namesakes = some_of([f"{home}/{manifest.daemon_set.name}" for home in homes])
+    return manifest.document.error(
+        f"there is no namespace, and the cluster has {namesakes}; "
+        f"give -n {'NAMESPACE' if homes[1:] else homes[0]}, or -n default for a new one",
+        "metadata",
+    )
 
 
 def _changes_selector(change: DaemonSetChange) -> bool:

@@ -61,7 +61,7 @@ def _require_one(name: str, namespaces: list[str]) -> None:
 
 
 def _owner_of(name: str, namespace: str | None, cluster: Cluster) -> Subject:
-    if missing := cluster.why_missing(POD):
+    if missing := cluster.why_missing(POD, namespace=namespace or ""):
         # The controller names a pod after its DaemonSet.
         owners = [it for it in _within(namespace, cluster) if it.name == name.rpartition("-")[0]]
         reason = missing.error or "take the snapshot with --pods"
@@ -82,7 +82,7 @@ def _unknown(name: str, cluster: Cluster, *, with_namespaces: bool) -> InputErro
         str(it) for it in cluster.daemon_sets.values() if it.name == name.rpartition("/")[2]
     ]
     hint = f"; did you mean {some_of(elsewhere)}?" if elsewhere else did_you_mean(name, known)
-    if not (missing := cluster.why_missing(DAEMON_SET)):
+    if not (missing := cluster.why_missing(DAEMON_SET, namespace=name.rpartition("/")[0])):
         return InputError(f"{name} is neither a file nor a DaemonSet{hint}")
     if known:
         return InputError(f"{name} is neither a file nor among the DaemonSets that were read{hint}")

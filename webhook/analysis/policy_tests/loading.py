@@ -138,6 +138,12 @@ def _with_installed(
         with_companions(cluster, companions_in(installed.companions, errors)),
         daemon_sets=daemon_sets,
         listed=cluster.listed | {kinds.DAEMON_SET, kinds.DEVICE_CLASS},
+        # A case says which DaemonSets and pods there are, whatever its snapshots were made of.
+        only_in={
+            kind: namespaces
+            for kind, namespaces in cluster.only_in.items()
+            if kind not in (kinds.DAEMON_SET, kinds.POD)
+        },
     )
 
 

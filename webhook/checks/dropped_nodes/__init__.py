@@ -91,7 +91,8 @@ class DroppedNodes(Check):
 
     def caveats(self, context: Context) -> Iterator[Note]:
         yield from on_delete_note(context)
-        if context.old is None and not context.cluster.knows(kinds.DAEMON_SET):
+        namespace = context.daemon_set.namespace
+        if context.old is None and not context.cluster.knows(kinds.DAEMON_SET, namespace=namespace):
             yield Note(
                 NO_OLD_VERSION,
                 "not evaluated: whether an update drops nodes; "

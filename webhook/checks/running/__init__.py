@@ -130,20 +130,20 @@ class Running(AuditCheck):
         self, patterns: Sequence[str], cluster: Cluster, settings: ClusterSettings
     ) -> Assessment:
         nodes, left_out = self._counted((), cluster, settings)
-        is_certain = cluster.knows(kinds.DAEMON_SET)
         names = [str(daemon_set) for daemon_set in cluster.active_daemon_sets()]
-        findings = {}
+        findings, is_certain = {}, False
         for pattern in patterns:
-            if not is_certain:
+            namespace, _, name = pattern.partition("/")
+            if not cluster.knows(kinds.DAEMON_SET, namespace=namespace):
                 finding = _unchecked(pattern, NO_READINESS, "not every DaemonSet was read")
             else:
+                is_certain = True
                 # One that has the name is out of the rule's scope for its labels, or by `except`.
                 is_named = "*" not in pattern and pattern not in names
                 what = "does not exist" if is_named else "matches no DaemonSet in the rule's scope"
                 where = f", and must run on {self._nodes(nodes)}" if nodes else ""
                 hint = did_you_mean(pattern, names) if is_named else ""
                 finding = Finding("absent", f"{pattern} {what}{where}{hint}", nodes=nodes)
-            namespace, _, name = pattern.partition("/")
             findings[namespace, name or "*"] = finding
         readiness = self._unknown(nodes)
         if is_certain:

@@ -7,14 +7,14 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime
 
 from webhook.common.times import time_text
 from webhook.inputs.files.documents import Document, validated
 from webhook.inputs.snapshots.items import raw_object, raw_pod
 from webhook.kube import kinds
 from webhook.kube.kinds import Key, Kind
-from webhook.kube.model import KubeModel
+from webhook.kube.model import KubeModel, at
 from webhook.kube.revision import Revision
 from webhook.placement.cluster import Cluster
 
@@ -26,23 +26,21 @@ _OURS = "daemonguard"
 _compact = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
-class Origin(KubeModel):
-    """The cluster's id is with its namespaces, where a dump has it too."""
+class Header(KubeModel):
+    """Kinds are given by name, and a later release may have written some that we do not know."""
 
-    name: str | None = None
-    taken_at: AwareDatetime | None = None
-
-
-class _Header(KubeModel):
     version: int
     listed: list[str]
+    # By listed kind, the namespaces that it is limited to.
+    only_in: dict[str, list[str]] = at("onlyIn", default={})
     # The kinds of which it has some objects, but not all.
-    partial: list[str] = Field(default_factory=list)
+    partial: tuple[str, ...] = ()
     # By kind, why some may be missing.
-    withheld: dict[str, str] = Field(default_factory=dict)
+    withheld: dict[str, str] = at("withheld", default={})
     # By kind, which of its `later_fields` were captured.
-    later_fields: dict[str, list[str]] = Field(default_factory=dict)
-    cluster: Origin | None = None
+    later_fields: dict[str, list[str]] = at("laterFields", default={})
+    cluster_name: str | None = at("cluster", "name", default=None)
+    taken_at: AwareDatetime | None = at("cluster", "takenAt", default=None)
 
 
 class _Digests(KubeModel):
@@ -63,6 +61,8 @@ def snapshot_text(cluster: Cluster, revisions: Mapping[Key, Revision]) -> Iterat
     if withheld := {kind.name: why for kind, why in cluster.unreadable.items() if kind.custom}:
         header["withheld"] = withheld
     for kind in listed:
+        if namespaces := cluster.only_in.get(kind):
+            header.setdefault("onlyIn", {})[kind.name] = sorted(namespaces)
         if fields := [field for field in kind.later_fields if cluster.knows(kind, field)]:
             header.setdefault("laterFields", {})[kind.name] = fields
     yield f'{{"apiVersion":"v1","kind":"List","{_OURS}":{_compact(header)},"items":['
@@ -73,45 +73,19 @@ def snapshot_text(cluster: Cluster, revisions: Mapping[Key, Revision]) -> Iterat
     yield "\n]}\n"
 
 
-def kinds_listed_by(fields: Document) -> dict[Kind, set[str]]:
-    """The kinds that a List holds in full, even if there are none, with the fields it lacks."""
-    if _OURS not in fields.value:
-        named = fields.value.get("apiVersion"), fields.value.get("kind")
-        return {
-            kind: set() for kind in kinds.ALL if named == (kind.api_version, f"{kind.name}List")
-        }
-    version = fields.child(_OURS, "version").value
+def is_snapshot(list_fields: Document) -> bool:
+    return _OURS in list_fields.value
+
+
+def header_of(snapshot: Document) -> Header:
+    version = snapshot.child(_OURS, "version").value
     if type(version) is int and version != VERSION:
-        raise fields.error(
+        raise snapshot.error(
             f"this snapshot has version {version}, and this daemonguard reads version {VERSION}; "
             "upgrade daemonguard, or take the snapshot again",
             _OURS,
         )
-    header = validated(_Header, fields.child(_OURS))
-    return {
-        kind: set(kind.later_fields).difference(header.later_fields.get(kind.name, ()))
-        for kind in kinds.ALL
-        if kind.name in header.listed
-    }
-
-
-def kinds_partial_in(fields: Document) -> set[Kind]:
-    """The kinds of which a snapshot says that it holds only some objects."""
-    names = validated(_Header, fields.child(_OURS)).partial if _OURS in fields.value else ()
-    return {kind for kind in kinds.ALL if kind.name in names}
-
-
-def is_snapshot(fields: Document) -> bool:
-    return _OURS in fields.value
-
-
-def origin_of(fields: Document) -> Origin | None:
-    return validated(_Header, fields.child(_OURS)).cluster if _OURS in fields.value else None
-
-
-def kinds_withheld_in(fields: Document) -> dict[Kind, str]:
-    reasons = validated(_Header, fields.child(_OURS)).withheld if _OURS in fields.value else {}
-    return {kind: reasons[kind.name] for kind in kinds.ALL if kind.name in reasons}
+    return validated(Header, snapshot.child(_OURS))
 
 
 def recorded_revision(daemon_set: Document) -> Revision | None:

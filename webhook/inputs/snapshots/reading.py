@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 from webhook.common.errors import InputError, Location
 from webhook.inputs.cloud_pools import cloud_pools_in
@@ -10,16 +11,11 @@ from webhook.inputs.files.documents import Document, read_objects
 from webhook.inputs.files.encoding import STDIN, source_name
 from webhook.inputs.identity import kind_of, refuse_lost_values
 from webhook.inputs.snapshots import cluster_info
-from webhook.inputs.snapshots.format import (
-    Origin,
-    kinds_listed_by,
-    kinds_partial_in,
-    kinds_withheld_in,
-    origin_of,
-)
+from webhook.inputs.snapshots.format import Header, header_of, is_snapshot
 from webhook.inputs.snapshots.state import USE_CLUSTER, State, StateBuilder
 from webhook.kube import kinds
 from webhook.kube.kinds import Kind
+from webhook.kube.raw import field_at
 from webhook.placement.notes import Note
 
 _HOW_TO_MAKE_ONE = "a snapshot comes from `daemonguard snapshot` or `kubectl get nodes -o yaml`"
@@ -29,49 +25,65 @@ _PARTIAL = (
 )
 
 
-def read_snapshots(paths: Sequence[str]) -> State:
-    """A kind counts as listed if a file has an object of it, or says that there are none.
+@dataclass(kw_only=True)
+class _Contents:
+    """What one file or folder tells of the cluster."""
 
-    The exception is a dump of some namespaces, and a snapshot that was made from one.
-    """
-    builder, partial, origins = StateBuilder(), [], []
-    for path in paths:
-        is_folder = path != STDIN and os.path.isdir(path)  # noqa: PTH112 (Path.is_dir may raise)
-        contents = _read_folder(builder, path) if is_folder else _read_file(builder, path)
-        builder.listed |= contents.found - contents.partial
-        origins += contents.origins or [Origin()]
-        if contents.partial:
-            partial.append(path)
+    # It has objects of these kinds, or says that there are none.
+    found: set[Kind] = field(default_factory=set)
+    # Of these it has only some objects, and we cannot tell which are missing.
+    partial: set[Kind] = field(default_factory=set)
+    # Of these it has all the objects in some namespaces.
+    only_in: dict[Kind, set[str]] = field(default_factory=dict)
+    # A dump has none, and snapshots that were joined have several.
+    headers: list[Header] = field(default_factory=list)
+
+
+def read_snapshots(paths: Sequence[str]) -> State:
+    builder = StateBuilder()
+    parts = {path: _read(builder, path) for path in paths}
+    everywhere: set[Kind] = set()
+    for part in parts.values():
+        builder.listed |= part.found - part.partial
+        everywhere |= part.found - part.partial - part.only_in.keys()
+    for part in parts.values():
+        for kind in part.only_in.keys() - part.partial - everywhere:
+            builder.only_in.setdefault(kind, set()).update(part.only_in[kind])
+    partial = [path for path, part in parts.items() if part.partial]
     if partial and kinds.DAEMON_SET not in builder.listed:
         location = Location(source_name(partial[0]))
         builder.warnings.append(Note("partial-dump", _PARTIAL, is_warning=True, location=location))
-    builder.name, *others = dict.fromkeys(each.name for each in origins if each.name) or [None]
+
+    headers = [header for part in parts.values() for header in part.headers]
+    names = dict.fromkeys(header.cluster_name for header in headers if header.cluster_name)
+    builder.name, *others = names or [None]
     if others:
         raise InputError(
             f"these snapshots are of two clusters, {builder.name} and {others[0]}; {USE_CLUSTER}"
         )
     # The data is as old as its oldest part, and of unknown age if any part is.
-    if len(times := [each.taken_at for each in origins if each.taken_at]) == len(origins):
+    times = [header.taken_at for header in headers if header.taken_at]
+    if len(times) == len(headers) and all(part.headers for part in parts.values()):
         builder.taken_at = min(times, default=None)
     return builder.build()
 
 
-class _Contents(NamedTuple):
-    found: set[Kind]
-    partial: set[Kind]
-    origins: list[Origin]
-
-
-def _read_folder(builder: StateBuilder, path: str) -> _Contents:
+def _read(builder: StateBuilder, path: str) -> _Contents:
+    if path == STDIN or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir may raise)
+        return _read_file(builder, path)
     dump = cluster_info.dump_in(path)
-    found = {kind for file in dump.files for kind in _read_file(builder, file).found}
-    return _Contents(found, set(() if dump.has_all_namespaces else cluster_info.BY_NAMESPACE), [])
+    return _Contents(
+        found={kind for file in dump.files for kind in _read_file(builder, file).found},
+        partial=set(() if dump.has_all_namespaces else cluster_info.BY_NAMESPACE),
+    )
 
 
 def _read_file(builder: StateBuilder, path: str) -> _Contents:
-    contents, is_empty = _Contents(set(), set(), []), True
+    contents, is_empty = _Contents(), True
     list_kinds: set[str] = set()
     unread: list[Note] = []
+    # By namespace, the kinds of its objects. None stands for any that we skip.
+    namespaces: dict[str, set[Kind | None]] = {}
 
     def on_list(fields: Document) -> None:
         list_kinds.add(str(fields.value.get("kind")))
@@ -88,6 +100,8 @@ def _read_file(builder: StateBuilder, path: str) -> _Contents:
             contents.found.add(kind)
             for one in objects:
                 builder.add(kind, one)
+        if namespace := field_at(document.value, "metadata", "namespace"):
+            namespaces.setdefault(str(namespace), set()).add(kind)
     builder.warnings += unread
     if unread and not contents.found:
         raise InputError(unread[0].message, unread[0].location)
@@ -96,20 +110,33 @@ def _read_file(builder: StateBuilder, path: str) -> _Contents:
         raise InputError(f"this file {what}; {_HOW_TO_MAKE_ONE}", Location(source_name(path)))
     if cluster_info.is_stream(list_kinds):
         contents.partial.update(cluster_info.BY_NAMESPACE)
+    if len(namespaces) == 1 and not contents.headers:  # as from `kubectl get` without -A
+        ((namespace, its_kinds),) = namespaces.items()
+        contents.only_in = {kind: {namespace} for kind in its_kinds if kind}
     return contents
 
 
 def _note_list(builder: StateBuilder, fields: Document, contents: _Contents) -> None:
-    metadata = fields.value.get("metadata")
-    if isinstance(metadata, dict) and metadata.get("continue"):
+    if field_at(fields.value, "metadata", "continue"):
         cause = "this is one page of a longer list; `kubectl get ... -o yaml` fetches all of it"
         raise InputError(cause, fields.locate("metadata", "continue"))
-    for kind, lacking in kinds_listed_by(fields).items():
-        contents.found.add(kind)
-        builder.uncaptured.update((kind, field) for field in lacking)
-    contents.partial.update(kinds_partial_in(fields))
-    contents.origins.append(origin_of(fields) or Origin())
-    builder.unreadable |= kinds_withheld_in(fields)
+    if not is_snapshot(fields):
+        named = fields.value.get("apiVersion"), fields.value.get("kind")
+        typed = (kind for kind in kinds.ALL if named == (kind.api_version, f"{kind.name}List"))
+        contents.found.update(typed)
+        return
+    contents.headers.append(header := header_of(fields))
+    for kind in kinds.ALL:
+        if kind.name in header.listed:
+            contents.found.add(kind)
+            lacking = set(kind.later_fields).difference(header.later_fields.get(kind.name, ()))
+            builder.uncaptured.update((kind, later_field) for later_field in lacking)
+        if kind.name in header.only_in:
+            contents.only_in[kind] = set(header.only_in[kind.name])
+        if kind.name in header.partial:
+            contents.partial.add(kind)
+        if kind.name in header.withheld:
+            builder.unreadable[kind] = header.withheld[kind.name]
 
 
 def _kind(document: Document) -> Kind | None:

@@ -47,6 +47,7 @@ class StateBuilder:
 
     def __init__(self) -> None:
         self.listed: set[Kind] = set()
+        self.only_in: dict[Kind, set[str]] = {}
         self.unreadable: dict[Kind, str] = {}
         self.uncaptured: set[tuple[Kind, str]] = set()
         self.warnings: list[Note] = []
@@ -75,8 +76,8 @@ class StateBuilder:
         self._objects[kinds.DAEMON_SET] = dict(sorted(self._objects[kinds.DAEMON_SET].items()))
         if any((kinds.DAEMON_SET, field) in self.uncaptured for field in ADMISSION_FIELDS):
             daemon_sets = self._objects[kinds.DAEMON_SET]
-            for key, each in daemon_sets.items():
-                daemon_sets[key] = each.model_copy(update={"abridged": True})
+            for key, daemon_set in daemon_sets.items():
+                daemon_sets[key] = daemon_set.model_copy(update={"abridged": True})
         # An optional kind that could be read only in part is left out whole.
         left_out = {kind for kind in self.unreadable if kind.optional and not kind.custom}
         known = (self.listed | self._objects.keys()) - left_out
@@ -85,6 +86,7 @@ class StateBuilder:
         cluster = Cluster.from_indexes(
             {kind: indexed(kind, self._objects[kind]) for kind in known},
             listed=frozenset(self.listed - left_out),
+            only_in=self.only_in,
             unreadable=self.unreadable,
             uncaptured=frozenset(self.uncaptured),
             name=self.name,
@@ -124,7 +126,7 @@ class StateBuilder:
 
     def _namespace(self, namespace: Namespace, at: Document) -> Namespace:
         known = self._objects[kinds.NAMESPACE].get(("", namespace.name))
-        uids = {each.uid for each in (known, namespace) if each and each.uid}
+        uids = {version.uid for version in (known, namespace) if version and version.uid}
         if namespace.name == SYSTEM_NAMESPACE and len(uids) > 1:
             raise InputError(_TWO_CLUSTERS, at.locate())
         labels = namespace.labels | {NAMESPACE_NAME_LABEL: namespace.name}

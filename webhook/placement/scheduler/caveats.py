@@ -34,7 +34,7 @@ _OFF = ("false", "disabled")
 def not_evaluated(placement: Placement, admitted: Admitted) -> Iterator[Note]:
     cluster = placement.cluster
     for kind, what in _needs(placement, admitted):
-        if missing := cluster.why_missing(kind):
+        if missing := cluster.why_missing(kind, namespace=placement.daemon_set.namespace):
             lack = f"cannot be read ({missing.error})" if missing.error else "were not read"
             message = f"not evaluated: {what}; {kind.plural} {lack}"
             yield Note(NOT_EVALUATED, message, missing=missing)
@@ -65,7 +65,7 @@ def _needs(placement: Placement, admitted: Admitted) -> Iterator[tuple[Kind, str
         yield kinds.PRIORITY_CLASS, "a default PriorityClass"
     yield kinds.LIMIT_RANGE, "the namespace's default requests and limits"
     yield kinds.RESOURCE_QUOTA, "the namespace's quotas"
-    if not placement.cluster.knows(kinds.SERVICE_ACCOUNT) and not is_account_known(placement):
+    if not is_account_known(placement):
         yield kinds.SERVICE_ACCOUNT, f"ServiceAccount {pod.service_account_name}"
     if with_pods and any(term.namespace_selector for term in terms):
         yield kinds.NAMESPACE, "the namespace selectors of its pod affinity"

@@ -166,7 +166,7 @@ def _needs_a_quota(placement: Placement) -> bool:
     return (
         placement.daemon_set.pod.priority_class_name in BUILT_IN
         and _GKE_LABEL in (cluster.fleet or placement.fleet).label_keys()
-        and cluster.knows(kinds.RESOURCE_QUOTA)
+        and cluster.knows(kinds.RESOURCE_QUOTA, namespace=placement.daemon_set.namespace)
     )
 
 
@@ -204,10 +204,10 @@ def _own_pods(placement: Placement, new: _QuotaPod) -> _OwnPods:
     cluster, key = placement.cluster, placement.daemon_set.key
     # The quota may still count the pods of one that was deleted a moment ago.
     standing = cluster.standing(key) or cluster.recently_deleted.get(key)
-    if standing is None and cluster.knows(kinds.DAEMON_SET):
+    if standing is None and cluster.knows(kinds.DAEMON_SET, namespace=key[0]):
         return _OwnPods(new, 0)
     pod = _QuotaPod(standing.pod, standing.namespace, cluster) if standing else new
-    if cluster.knows(kinds.POD):
+    if daemon_pods(placement).were_read:
         return _OwnPods(pod, len(daemon_pods(placement).active))
     if standing and (status := standing.status):
         return _OwnPods(pod, status.current_number_scheduled + status.number_misscheduled)

@@ -20,8 +20,8 @@ def is_account_known(placement: Placement) -> bool:
 
 def missing_service_account(placement: Placement) -> Iterator[Cause]:
     daemon_set, cluster = placement.daemon_set, placement.cluster
-    if cluster.knows(SERVICE_ACCOUNT) and not is_account_known(placement):
-        name, namespace = daemon_set.pod.service_account_name, daemon_set.namespace
+    name, namespace = daemon_set.pod.service_account_name, daemon_set.namespace
+    if cluster.knows(SERVICE_ACCOUNT, namespace=namespace) and not is_account_known(placement):
         others = (other for home, other in cluster.of(SERVICE_ACCOUNT) if home == namespace)
         why = f"ServiceAccount {name} does not exist in {namespace}{did_you_mean(name, others)}"
         yield refusal(codes.MISSING_SERVICE_ACCOUNT, why, placement)
