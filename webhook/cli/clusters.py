@@ -10,7 +10,7 @@ import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
-from webhook.cli.output import tell
+from webhook.cli.output import tell_notes
 from webhook.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,6 +69,8 @@ def files_of(sources: Sources) -> list[str]:
 
 def load_states(sources: Sources, load: Callable[[Source], "State"]) -> "States":
     """Of several clusters, one that cannot be read does not stop the others."""
+    from webhook.placement.notes import Note
+
     states: dict[str | None, State | InputError] = {}
     for name, source in sources.items():
         try:
@@ -80,7 +82,8 @@ def load_states(sources: Sources, load: Callable[[Source], "State"]) -> "States"
             continue
         recorded = state.cluster.name
         if name and recorded and name != recorded:
-            tell(f"warning: cluster {name} is read from a snapshot that calls it {recorded}")
+            message = f"cluster {name} is read from a snapshot that calls it {recorded}"
+            tell_notes([Note("renamed-cluster", message, is_warning=True)])
         states[name or recorded] = replace(
             state, cluster=replace(state.cluster, name=name or recorded)
         )

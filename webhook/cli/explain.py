@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ import click
 from webhook.cli import options
 from webhook.cli.kubectl import context_namespace
 from webhook.cli.options import Source
-from webhook.cli.output import show, tell_error, tell_notes
+from webhook.cli.output import present, tell_notes
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -51,6 +52,7 @@ def command(
     from webhook.analysis.explain.subjects import names_a_pod
     from webhook.inputs.companions import companions_in, with_companions
     from webhook.inputs.manifests.reading import read_manifests
+    from webhook.results.report import Report
 
     if not (subjects or node):
         raise click.UsageError("give a manifest, the name of a DaemonSet, or --node")
@@ -61,11 +63,9 @@ def command(
     found = read_manifests(files, namespace or context_namespace(source))
     companions = companions_in(found.companions, found.errors)
     tell_notes(found.warnings)
-    for error in found.errors:
-        tell_error(error)
     if subjects and not (found.daemon_sets or names):
         if found.errors:
-            raise SystemExit(2)
+            present(Report(errors=found.errors), lambda _report: "")
         raise InputError(f"no DaemonSet found in {', '.join(subjects)}")
 
     if any(map(names_a_pod, names)):
@@ -74,10 +74,10 @@ def command(
     cluster = with_companions(cluster, companions)
     policy = options.policy_in_cluster(policy, cluster_name or cluster.name)
     _, render = printer(output, "explain")
-    show(
-        render(explain(cluster, policy, found, names, node, None if all_namespaces else namespace))
+    explanations = explain(
+        cluster, policy, found, names, node, None if all_namespaces else namespace
     )
-    raise SystemExit(2 if found.errors else 0)
+    present(Report(errors=found.errors), partial(render, explanations))
 
 
 def _is_name(subject: str) -> bool:

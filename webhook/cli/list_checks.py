@@ -29,4 +29,4 @@ def command(name: str | None, output: str) -> None:
     if name is not None and name not in names:
         raise InputError(unknown_name("check", name, names))
     _, render = printer(output, "list-checks")
-    show(render([manual_of(each) for each in ([name] if name else names)]))
+    show(render([manual_of(check) for check in ([name] if name else names)]))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -13,7 +13,6 @@ from webhook.common.text import printable, without_commands
 if TYPE_CHECKING:
     from webhook.placement.notes import Note
     from webhook.results.report import Report
-    from webhook.results.verdict import Result
 
 
 def show(text: str | bytes, *, err: bool = False) -> None:
@@ -62,19 +61,14 @@ def tell_fault(error: BaseException, where: str = "") -> None:
 def present(
     report: "Report", render: Callable[["Report"], str | bytes], *, err: bool = False
 ) -> NoReturn:
-    """Prints the report, with every note of this run in it, and exits."""
+    """Prints it with all the run's notes. Exits with 1 for a denial, else 2 for an error."""
     tell_notes(report.notes)
     for error in report.errors:
         tell_error(error)
     if text := render(report._replace(notes=list(dict.fromkeys(_told_notes())))):
         show(text, err=err)
-    conclude(report.results, report.errors)
-
-
-def conclude(results: Sequence["Result"], errors: Sequence[InputError]) -> NoReturn:
-    """Tells of any fault of ours, and exits: with 1 for a denial, else with 2 for any error."""
-    faults = dict(fault for result in results for fault in result.faults)
-    for where, error in faults.items():
-        tell_fault(error, f" in {where}")
-    denied = any(result.verdict == "deny" for result in results)
-    raise SystemExit(1 if denied else 2 if errors or faults else 0)
+    faults = dict(fault for result in report.results for fault in result.faults)
+    for where, fault in faults.items():
+        tell_fault(fault, f" in {where}")
+    is_denied = any(result.verdict == "deny" for result in report.results)
+    raise SystemExit(1 if is_denied else 2 if report.errors or faults else 0)

@@ -34,13 +34,13 @@ def command(paths: Sequence[str], policy_paths: Sequence[str], verbose: bool) ->
         except InputError as error:
             errors.append(error)
         else:
-            tell_notes([*{str(it): it for it in warnings if str(it) not in told}.values()])
+            tell_notes([*{str(note): note for note in warnings if str(note) not in told}.values()])
             told.update(map(str, warnings))
             results += found
             show("\n".join(file_lines(file, found, verbose=verbose)))
     # A fault in a policy would otherwise be told once for each of its test files.
-    for fault in {str(each): each for each in errors}.values():
+    for fault in {str(error): error for error in errors}.values():
         tell_error(fault)
     if results:
         show(tally(results, len(errors)))
-    raise SystemExit(1 if any(each.differences for each in results) else 2 if errors else 0)
+    raise SystemExit(1 if any(case.differences for case in results) else 2 if errors else 0)

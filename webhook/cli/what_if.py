@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 import click
 
 from webhook.cli import options
 from webhook.cli.options import Source
-from webhook.cli.output import conclude, show, tell_error, tell_notes
+from webhook.cli.output import present, tell_notes
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -65,8 +66,9 @@ def command(
     from webhook.analysis.what_if.what_if import Target, what_if, what_if_proposed
     from webhook.inputs.node_edits import parse_node_edit
     from webhook.inputs.pools import read_proposal
+    from webhook.results.report import Report
 
-    if sum(each is not None for each in (names or None, selector, like, pool, files or None)) > 1:
+    if sum(given is not None for given in (names or None, selector, like, pool, files or None)) > 1:
         raise click.UsageError("give only one of --node, --selector, --like, --pool and -f")
     if not (labels or taints or like or pool or files):
         raise click.UsageError("say what changes, with --label, --taint, --like, --pool or -f")
@@ -87,8 +89,5 @@ def command(
         result = what_if_proposed(cluster, policy, proposal, now, needs)
     else:
         result = what_if(cluster, policy, Target(names, selector, like, pool), edit, now, needs)
-    tell_notes(result.notes)
-    for problem in result.errors:
-        tell_error(problem)
-    show(render(result))
-    conclude([each.result for each in result.effects if each.result], result.errors)
+    results = [effect.result for effect in result.effects if effect.result]
+    present(Report(results, result.errors, result.notes), partial(render, result))

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from webhook.common.errors import InputError, Location
 from webhook.placement.notes import Note
-from webhook.report.caveats import caveat_texts
-from webhook.report.clusters import SharedFinding, shared_findings
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.fixes import fix_lines
 from webhook.report.layout import with_one_way_through
-from webhook.report.notes import notes_of
+from webhook.report.notes import caveat_texts, notes_of
+from webhook.report.shared_findings import SharedFinding, shared_findings
 from webhook.results.needs import AppliedAction, Needs
 from webhook.results.report import Report, by_daemon_set
 from webhook.results.verdict import RuleSummary

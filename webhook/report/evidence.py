@@ -41,7 +41,7 @@ def scope_text(evidence: Evidence) -> str:
     """Empty for a whole audit."""
     rules = evidence.only_rules and f"only the rules {', '.join(evidence.only_rules)}"
     namespace = evidence.only_namespace and f"only the namespace {evidence.only_namespace}"
-    return "; ".join(str(each) for each in (rules, namespace) if each)
+    return "; ".join(str(limit) for limit in (rules, namespace) if limit)
 
 
 def ready_text(readiness: Readiness) -> str:

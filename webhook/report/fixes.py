@@ -27,20 +27,23 @@ class _Step(NamedTuple):
 
 
 def fix_lines(fix: Fix | None, no_fix: Sequence[NoFix] = ()) -> list[str]:
-    """The fix, and then why there is none for the first thing that it leaves."""
-    lines = []
+    steps = fix_steps(fix, no_fix)
+    return [line for instruction, yaml in steps for line in (instruction, *_indented(yaml))]
+
+
+def fix_steps(fix: Fix | None, no_fix: Sequence[NoFix]) -> Iterator[tuple[str, list[str]]]:
+    """Each instruction with its YAML, and then why there is no fix for the first thing left."""
     if fix:
         label = f"partial fix (does not clear {some_of(fix.left)})" if fix.left else "fix"
         for field, step in _steps(fix):
             source = fix.sources.get(field)
             instruction, yaml, _ = _source_step(source) if source else step
-            lines += [f"{label}: {instruction}", *_indented(yaml)]
+            yield f"{label}: {instruction}", yaml
             label = "and"
-    rules_by_reason = _rules_by_reason(no_fix)
-    for reason, rules in islice(rules_by_reason.items(), 1):
-        label = f"no fix for {some_of(rules)}" if fix or len(rules_by_reason) > 1 else "no fix"
-        lines.append(printable(f"{label}: {reason}"))
-    return lines
+    if rules_by_reason := _rules_by_reason(no_fix):
+        (reason, rules), *others = rules_by_reason.items()
+        label = f"no fix for {some_of(rules)}" if fix or others else "no fix"
+        yield printable(f"{label}: {reason}"), []
 
 
 def no_fix_text(no_fix: Sequence[NoFix]) -> str | None:

@@ -35,11 +35,11 @@ class Group(NamedTuple):
 def groups_of(fleet: Fleet, virtual: NodeSet, daemon_sets: Sequence[Coverage]) -> list[Group]:
     """In name order. Where exact groups would be too many, they are made coarser."""
     pools = members_by_pool(fleet, virtual)
-    exact = [nodes for each in daemon_sets for nodes in each.states.values()]
+    exact = [nodes for coverage in daemon_sets for nodes in coverage.states.values()]
     lasting = [
         nodes
-        for each in daemon_sets
-        for state, nodes in each.states.items()
+        for coverage in daemon_sets
+        for state, nodes in coverage.states.items()
         if state not in ("waiting", "covered", "not-ready")
     ]
     parts = _split(fleet, exact) or _split(fleet, lasting) or _by_pool(fleet, pools, lasting)

@@ -1,11 +1,8 @@
 """DaemonSets by groups of nodes: what runs where. The page and the terminal show the same one."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from webhook.common.text import counted
-from webhook.report.caveats import caveat_texts
 from webhook.report.groups import Group, groups_of
 from webhook.results.audit import Audit, Audited
 from webhook.results.coverage import FAULTS, GAP_STATES, Coverage, NodeState
@@ -54,7 +51,7 @@ class Matrix(NamedTuple):
 
 
 def matrix_of(audit: Audit) -> Matrix:
-    placed = [(each, each.coverage) for each in worst_first(audit) if each.coverage]
+    placed = [(audited, audited.coverage) for audited in worst_first(audit) if audited.coverage]
     known = [coverage for _, coverage in placed]
     groups = groups_of(audit.fleet, audit.virtual_nodes, known) if audit.fleet and known else []
     rows = [
@@ -67,7 +64,7 @@ def matrix_of(audit: Audit) -> Matrix:
 def worst_first(audit: Audit) -> list[Audited]:
     return sorted(
         audit.daemon_sets,
-        key=lambda each: (WORST_FIRST.index(each.result.verdict), not each.has_gap),
+        key=lambda audited: (WORST_FIRST.index(audited.result.verdict), not audited.has_gap),
     )
 
 
@@ -82,28 +79,3 @@ def _cell(coverage: Coverage, group: Group) -> Cell:
     state = next(state for state in MOST_TELLING_FIRST if coverage.states[state] & shown)
     count = (coverage.states[state] & group.nodes).bit_count()
     return Cell(state, count, state in GAP_STATES and not required)
-
-
-def limits(audit: Audit) -> list[str]:
-    """What the audit could not take into account."""
-    own = {str(each.daemon_set): each.not_evaluated for each in audit.daemon_sets}
-    return caveat_texts(own, *audit.not_evaluated)
-
-
-def summary(audit: Audit) -> str:
-    results = [each.result for each in audit.daemon_sets if not each.absent]
-    verdicts = Counter[str](
-        "audit" if result.verdict == "admit" and result.with_action("audit") else result.verdict
-        for result in results
-    )
-    words = {
-        "deny": "denied",
-        "warn": "with warnings",
-        "audit": "caught by an audit rule",
-        "admit": "within the policy",
-    }
-    parts = [f"{verdicts[key]} {text}" for key, text in words.items() if key in verdicts]
-    where = f" on {counted(len(audit.fleet), 'node')}" if audit.fleet else ""
-    text = f"{counted(len(results), 'DaemonSet')}{where}{': ' if parts else ''}{', '.join(parts)}"
-    absent = len(audit.daemon_sets) - len(results)
-    return f"{text}; {absent} required and absent" if absent else text

@@ -1,14 +1,30 @@
-"""A report's notes, gathered from wherever they arose. Each is said once for a run."""
+"""A report's notes, gathered from wherever they arose. Each is said once for a run.
 
-from collections.abc import Iterator
+A caveat is a note on what could not be taken into account.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from webhook.common.text import printable, some_of, with_clusters
+from webhook.kube import kinds
 from webhook.placement.notes import Note, across_clusters
-from webhook.report.caveats import caveat_texts
-from webhook.report.clusters import said_once
-from webhook.report.matrix import limits
+from webhook.report.findings import safe_line
 from webhook.results.audit import Audit
 from webhook.results.report import Report
+
+_DEPENDS_ON = {
+    kinds.POD: "the pods that are on the nodes already",
+    kinds.DAEMON_SET: "the other DaemonSets",
+    kinds.NAMESPACE: "namespaces' settings",
+    kinds.RUNTIME_CLASS: "RuntimeClasses",
+    kinds.PRIORITY_CLASS: "PriorityClasses",
+    kinds.LIMIT_RANGE: "default CPU and memory (LimitRanges)",
+    kinds.RESOURCE_QUOTA: "quotas",
+    kinds.SERVICE_ACCOUNT: "service accounts",
+}
+_READ_PODS = "give --pods, here or when you take the snapshot"
+_READ_ALL = "read the live cluster, or a file from `daemonguard snapshot`"
 
 
 def notes_of(report: Report) -> list[Note]:
@@ -27,9 +43,53 @@ def observations_of(audit: Audit) -> Iterator[Note]:
 def caveats_of(report: Report) -> list[str]:
     """What could not be taken into account."""
     if report.audits:
-        return said_once({audit.cluster: limits(audit) for audit in report.audits})
+        return said_once({audit.cluster: audit_caveats(audit) for audit in report.audits})
     by_cluster: dict[str, dict[str, list[Note]]] = {}
     for result in report.results:
         by_name = by_cluster.setdefault(result.cluster or "", {})
         by_name.setdefault(str(result.daemon_set), []).extend(result.not_evaluated)
     return said_once({cluster: caveat_texts(notes) for cluster, notes in by_cluster.items()})
+
+
+def audit_caveats(audit: Audit) -> list[str]:
+    by_name = {str(audited.daemon_set): audited.not_evaluated for audited in audit.daemon_sets}
+    return caveat_texts(by_name, *audit.not_evaluated)
+
+
+def said_once(lines: Mapping[str, Iterable[str]]) -> list[str]:
+    """Takes each cluster's lines. One that is not of them all starts with its clusters' names."""
+    return [printable(prefix) + line for line, prefix in with_clusters(lines, len(lines)).items()]
+
+
+def caveat_texts(caveats: Mapping[str, Iterable[Note]], *of_run: Note) -> list[str]:
+    """Takes each DaemonSet's own. All that was not read is one note, which comes last."""
+    concerned: dict[str, list[str]] = {}
+    unread = [note for note in of_run if lacks_pods(note)]
+    for name, theirs in caveats.items():
+        for caveat in dict.fromkeys(theirs):
+            if caveat.missing:
+                unread.append(caveat)
+            else:
+                concerned.setdefault(caveat.message, []).append(name)
+    notes = [
+        message if len(names) == len(caveats) else f"{message} ({some_of(names)})"
+        for message, names in concerned.items()
+    ]
+    notes += [note.message for note in of_run if not lacks_pods(note)]
+    return [safe_line(note) for note in notes + ([_unread_note(unread)] if unread else [])]
+
+
+def lacks_pods(note: Note) -> bool:
+    return note.missing is not None and note.missing.kind is kinds.POD
+
+
+def _unread_note(caveats: Iterable[Note]) -> str:
+    refusals = {note.missing.kind: note.missing.error for note in caveats if note.missing}
+    by_remedy: dict[str, list[str]] = {}
+    for kind in sorted(kinds.ALL, key=lambda kind: kind is not kinds.POD):
+        if kind in refusals:
+            remedy = _READ_PODS if kind is kinds.POD else _READ_ALL
+            remedy = f"cannot be read: {refusals[kind]}" if refusals[kind] else remedy
+            by_remedy.setdefault(remedy, []).append(_DEPENDS_ON.get(kind, kind.plural))
+    parts = [f"{', '.join(things)} ({remedy})" for remedy, things in by_remedy.items()]
+    return f"not evaluated: {'; '.join(parts)}"

@@ -21,7 +21,7 @@ def overhead_rows(overheads: Sequence[PoolOverhead]) -> list[list[str]]:
     for pool, node, shares in overheads[:MOST_POOLS]:
         name = pool or ("other nodes" if overheads[1:] else "all nodes")
         cells = {share.resource: _cell(share) for share in shares}
-        names = [shortened(printable(each), _LONGEST_NAME) for each in (name, node)]
+        names = [shortened(printable(text), _LONGEST_NAME) for text in (name, node)]
         rows.append(names + [cells.get(resource, "-") for resource in (CPU, MEMORY, PODS)])
     return rows
 
@@ -30,7 +30,7 @@ def _cell(share: ResourceShare) -> str:
     amounts = share.requested, share.allocatable
     if share.resource == MEMORY:
         # A kubelet reports kibibytes, which are hard to hold against requests.
-        requested, allocatable = (f"{round(each / _MEBIBYTE)}Mi" for each in amounts)
+        requested, allocatable = (f"{round(amount / _MEBIBYTE)}Mi" for amount in amounts)
     else:
         requested, allocatable = map(format_quantity, amounts)
     return f"{int(share.percent)}% ({requested} of {allocatable})"

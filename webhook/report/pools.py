@@ -39,11 +39,11 @@ def pool_lines(
     order = list(_COLOURS)
     for coverage, change in sorted(groups, key=lambda group: order.index(group[0].covered)):
         subject = named("pool", groups[coverage, change], _MOST_NAMES)
-        first, *rest = [each.message for each in coverage.causes[:_MOST_CAUSES]] or [""]
+        first, *rest = [cause.message for cause in coverage.causes[:_MOST_CAUSES]] or [""]
         line = f"{subject}: {coverage.covered}{change}{first and '; '}{first}"
         yield style(safe_line(line), fg=_COLOURS[coverage.covered])
         needs = [f"needs {coverage.needs}"] if coverage.needs and today is not None else []
-        yield from (f"  {safe_line(each)}" for each in [*rest, *needs])
+        yield from (f"  {safe_line(line)}" for line in [*rest, *needs])
 
 
 class PoolSummary(NamedTuple):
@@ -64,15 +64,15 @@ def pool_summaries(audit: Audit, *, in_full: bool) -> list[PoolSummary]:
         for name, coverage in found:
             if coverage.is_gap or (in_full and coverage.keeps_away):
                 why = "; ".join(
-                    each.message
-                    for each in coverage.causes[: 1 if coverage.keeps_away else _MOST_CAUSES]
+                    cause.message
+                    for cause in coverage.causes[: 1 if coverage.keeps_away else _MOST_CAUSES]
                 )
                 by_cause.setdefault(f"{coverage.covered}; {why}", []).append(name)
         gaps = tuple(
             (safe_line(cause), printable(some_of(names, limit=len(names) if in_full else 4)))
             for cause, names in sorted(by_cause.items(), key=lambda gap: -len(gap[1]))
         )
-        alike.setdefault((tally(each for _, each in found), gaps), []).append(pool)
+        alike.setdefault((tally(coverage for _, coverage in found), gaps), []).append(pool)
     return [
         PoolSummary(safe_line(f"{named('pool', pools, _MOST_NAMES)}: {shares}"), gaps)
         for (shares, gaps), pools in alike.items()
@@ -81,7 +81,9 @@ def pool_summaries(audit: Audit, *, in_full: bool) -> list[PoolSummary]:
 
 def tally(coverages: Iterable[PoolCoverage]) -> str:
     """Of some DaemonSets on one pool."""
-    counts = Counter("keeps away" if each.keeps_away else each.covered for each in coverages)
+    counts = Counter(
+        "keeps away" if coverage.keeps_away else coverage.covered for coverage in coverages
+    )
     words = {
         "always": "always by {}",
         "sometimes": "sometimes by {}",

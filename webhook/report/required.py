@@ -28,8 +28,10 @@ def size(required: RequiredSet, fleet: Fleet) -> str:
 
 def left_out(required: RequiredSet, fleet: Fleet) -> list[str]:
     return [
-        with_nodes(safe_line(f"{it.nodes.bit_count()} left out: {it.message}"), fleet, it.nodes)
-        for it in required.left_out
+        with_nodes(
+            safe_line(f"{cause.nodes.bit_count()} left out: {cause.message}"), fleet, cause.nodes
+        )
+        for cause in required.left_out
     ]
 
 

@@ -8,7 +8,7 @@ SNAPSHOTS = [f"--snapshot={EXAMPLES / name}" for name in ("fleet.yaml", "cluster
 
 
 @pytest.mark.parametrize(
-    "command", [["audit"], ["check", EXAMPLES / "daemonsets/ssd-cache-typo.yaml"]]
+    "command", [["audit", "--verbose"], ["check", EXAMPLES / "daemonsets/ssd-cache-typo.yaml"]]
 )
 def test_with_a_snapshot_and_no_policy_the_default_is_used_and_named(command, monkeypatch):
     monkeypatch.chdir(ROOT / "policies")

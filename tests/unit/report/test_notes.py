@@ -13,10 +13,12 @@ from webhook.report.formats import FORMATS
 POOL = "karpenter.sh/nodepool"
 ODD = "a\x1b[2Jb\x07c\rd\x9be\u202ef"
 RAW = re.compile("[\x07\x1b\r\x9b\u202e]")
-
-
-def formats_of(command):
-    return [(command, name) for name, commands in FORMATS.items() if command in commands]
+REPORTS = [
+    (command, output)
+    for output, commands in FORMATS.items()
+    for command in commands
+    if command != "list-checks"
+]
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +38,7 @@ def run(command, output, *more):
     return daemonguard(command, *subjects.get(command, []), *flags, *more)
 
 
-@pytest.mark.parametrize(("command", "output"), [*formats_of("check"), *formats_of("audit")])
+@pytest.mark.parametrize(("command", "output"), REPORTS)
 def test_a_note_of_the_run_reaches_the_report(command, output):
     rules = [rule("coverage"), rule("empty-coverage", clusters=["prod"])]
     write(Path("policy.yaml"), {"version": 1, "rules": rules})
@@ -61,10 +63,7 @@ def test_json_has_the_errors_too():
     assert errors == [{"message": "no such file", "file": "missing.yaml", "line": None}]
 
 
-@pytest.mark.parametrize(
-    ("command", "output"),
-    [pair for command in ("check", "audit", "explain", "what-if") for pair in formats_of(command)],
-)
+@pytest.mark.parametrize(("command", "output"), REPORTS)
 def test_no_control_character_is_printed_raw(command, output, monkeypatch):
     # As on a terminal, where escape sequences are not stripped.
     monkeypatch.setattr("click.unstyle", lambda text: re.sub(r"\x1b\[\d+m", "", text))

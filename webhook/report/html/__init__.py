@@ -16,8 +16,10 @@ from webhook.report.evidence import scope_text, taken_text
 from webhook.report.findings import safe_line
 from webhook.report.html.data import PageData
 from webhook.report.html.notes import notes_of
-from webhook.report.matrix import Matrix, limits, matrix_of, state_words, summary, worst_first
+from webhook.report.matrix import Matrix, matrix_of, state_words, worst_first
+from webhook.report.notes import audit_caveats
 from webhook.report.pools import pool_summaries
+from webhook.report.verdicts import summary
 from webhook.results.audit import Audit, Audited
 from webhook.results.coverage import FAULTS, NodeState
 from webhook.results.needs import Needs
@@ -82,7 +84,7 @@ def render_audit(report: Report) -> bytes:
         overhead=overhead,
         limits=[
             *(safe_line(str(said)) for said in (*report.errors, *report.notes)),
-            *limits(audit),
+            *audit_caveats(audit),
         ],
         data=data,
         style=style,

@@ -54,7 +54,7 @@ class PageData:
         data = {
             "names": [printable(node.name) for node in fleet.nodes],
             "pools": [[printable(name), index(nodes)] for name, nodes in pools.items()],
-            "groups": [[printable(str(it)), index(it.nodes)] for it in matrix.groups],
+            "groups": [[printable(str(group)), index(group.nodes)] for group in matrix.groups],
             "rows": [self._row(row, own) for row, own in zip(matrix.rows, notes, strict=True)],
             "states": MOST_TELLING_FIRST,
             "faults": FAULTS,

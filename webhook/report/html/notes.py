@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from webhook.common.text import printable
 from webhook.placement.bitsets import NodeSet
 from webhook.report.findings import citation, detail_line, detail_lines, safe_line
-from webhook.report.fixes import fix_lines
+from webhook.report.fixes import fix_steps
 from webhook.results.audit import Audited
 from webhook.results.verdict import RuleFinding
 
@@ -43,22 +42,16 @@ def notes_of(audited: Audited) -> Iterator[Note]:
             safe_line(finding.headline),
             finding.nodes,
             detail_lines(result, finding),
-            [detail_line(each, fleet) for each in finding.details if each.nodes],
+            [detail_line(detail, fleet) for detail in finding.details if detail.nodes],
             safe_line(citation(finding)[1:-1]),
             _fix_steps(finding),
         )
     for observation in audited.observations:
-        details = [detail_line(each, fleet) for each in observation.details]
+        details = [detail_line(detail, fleet) for detail in observation.details]
         headline = safe_line(f"{audited.daemon_set} {observation.message}")
         yield Note("note", headline, observation.nodes, details, details)
 
 
 def _fix_steps(finding: RuleFinding) -> list[FixStep]:
-    """`fix_lines` indents each step's YAML under its instruction."""
-    steps: list[tuple[str, list[str]]] = []
-    for line in fix_lines(finding.fix, finding.no_fix):
-        if line.startswith("  "):
-            steps[-1][1].append(printable(line[2:]))
-        else:
-            steps.append((safe_line(line), []))
-    return [FixStep(instruction, "\n".join(yaml)) for instruction, yaml in steps]
+    steps = fix_steps(finding.fix, finding.no_fix)
+    return [FixStep(safe_line(instruction), "\n".join(yaml)) for instruction, yaml in steps]

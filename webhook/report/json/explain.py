@@ -10,12 +10,16 @@ from webhook.report.json.entries import (
     caveat_entries,
     document,
     pool_entries,
+    report_fields,
 )
 from webhook.results.placement import Explanation
+from webhook.results.report import Report
 
 
-def render_explain(explanations: Sequence[Explanation]) -> str:
-    return document(daemonSets=[_explanation(each) for each in explanations])
+def render_explain(explanations: Sequence[Explanation], report: Report) -> str:
+    return document(
+        daemonSets=[_explanation(explained) for explained in explanations], **report_fields(report)
+    )
 
 
 def _explanation(explained: Explanation) -> Entry:
@@ -42,8 +46,8 @@ def _explanation(explained: Explanation) -> Entry:
             if contest.nodes & shown
         ],
         "observations": [
-            {"code": each.code, "message": f"{explained.daemon_set} {each.message}"}
-            for each in explained.observations
+            {"code": note.code, "message": f"{explained.daemon_set} {note.message}"}
+            for note in explained.observations
         ],
         "toReach": explained.to_reach,
         "pools": pool_entries(explained.pools),

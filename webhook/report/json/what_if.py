@@ -7,13 +7,17 @@ from webhook.report.json.entries import (
     document,
     finding_entry,
     pool_entries,
+    report_fields,
 )
 from webhook.results.placement import STRANDED_NOTE, Effect, WhatIf
+from webhook.results.report import Report
 
 
-def render_what_if(what_if: WhatIf) -> str:
-    effects = [_effect(each, what_if.fleet) for each in what_if.effects]
-    return document(daemonSets=effects, nodes=what_if.fleet.names(what_if.changed))
+def render_what_if(what_if: WhatIf, report: Report) -> str:
+    effects = [_effect(effect, what_if.fleet) for effect in what_if.effects]
+    return document(
+        daemonSets=effects, nodes=what_if.fleet.names(what_if.changed), **report_fields(report)
+    )
 
 
 def _effect(effect: Effect, fleet: Fleet) -> Entry:
@@ -32,7 +36,7 @@ def _effect(effect: Effect, fleet: Fleet) -> Entry:
     }
     if result := effect.result:
         entry["findings"] = [
-            finding_entry(result, each) | {"failsToday": effect.fails_today(each)}
-            for each in result.findings
+            finding_entry(result, finding) | {"failsToday": effect.fails_today(finding)}
+            for finding in result.findings
         ]
     return entry

@@ -6,14 +6,13 @@ from webhook.common.text import some_of
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
-from webhook.report.cluster_table import cluster_rows
 from webhook.report.evidence import ready_text, scope_text, taken_text
 from webhook.report.findings import detail_line, whole_message
 from webhook.report.layout import told_once
 from webhook.report.markdown.syntax import code, fenced, table
-from webhook.report.matrix import limits, summary
-from webhook.report.notes import observations_of
+from webhook.report.notes import audit_caveats, observations_of
 from webhook.report.pools import pool_summaries
+from webhook.report.verdicts import cluster_rows, summary
 from webhook.results.audit import Audit, Audited
 from webhook.results.report import Report, results_of
 from webhook.results.required import RequiredSet
@@ -58,7 +57,7 @@ def _of_cluster(audit: Audit, notes_of_run: Sequence[Note] = ()) -> Iterator[str
         "Pools of the policy": [_pools(audit)],
         "Pools, for any node that they may launch": [_pool_coverage(audit)],
         "Notes": [fenced(_note_lines(notes, audit.fleet))] if notes else [],
-        "Not evaluated": [fenced(lines)] if (lines := limits(audit)) else [],
+        "Not evaluated": [fenced(lines)] if (lines := audit_caveats(audit)) else [],
     }
     yield from (f"{summary(audit)}.", _evidence(audit))
     for title, content in sections.items():

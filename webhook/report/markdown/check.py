@@ -7,12 +7,11 @@ from webhook.common.text import counted, printable, shortened, some_of
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.members import members_by_pool
-from webhook.report.clusters import shared_findings
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.fixes import fix_lines
-from webhook.report.layout import told_once
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.notes import caveats_of
+from webhook.report.shared_findings import finding_blocks
 from webhook.report.verdicts import SEVERITIES, VERDICT_WORDS, tally, worst_verdict
 from webhook.results.needs import SEVEREST_FIRST
 from webhook.results.report import Report, by_daemon_set
@@ -182,12 +181,11 @@ def _urgency(results: Sequence[Result]) -> tuple[int, bool]:
 
 
 def _finding_lines(results: Sequence[Result], names_clusters: bool) -> Iterator[str]:
-    found = shared_findings(list(map(told_once, results)), names_clusters=names_clusters)
-    for shared in sorted(found, key=lambda shared: SEVEREST_FIRST.index(shared.finding.action)):
-        finding, (first, *rest) = shared.finding, shared.lines()
+    blocks = finding_blocks(results, names_clusters=names_clusters)
+    blocks.sort(key=lambda block: SEVEREST_FIRST.index(block[0].action))
+    for finding, (first, *rest) in blocks:
         place = safe_line(f"{finding.location}: ") if finding.location else ""
-        yield f"{place}{SEVERITIES[finding.action]}: {first}"
-        yield from rest if finding.action != "none" else ()
+        yield from (f"{place}{SEVERITIES[finding.action]}: {first}", *rest)
 
 
 def _not_checked(report: Report) -> list[str]:

@@ -24,8 +24,8 @@ def render_list_checks(manuals: Sequence[Manual]) -> str:
     if len(manuals) == 1:
         return manual_markdown(manuals[0])
     index = [
-        f"| [`{each.name}`](#{each.name}) | {each.default_action} | {each.summary} |"
-        for each in manuals
+        f"| [`{manual.name}`](#{manual.name}) | {manual.default_action} | {manual.summary} |"
+        for manual in manuals
     ]
     table = "\n".join(["| Check | Default action | Summary |", "|---|---|---|", *index])
     return "\n\n".join([_PREFACE.rstrip(), table, *map(manual_markdown, manuals)])

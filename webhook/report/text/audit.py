@@ -8,15 +8,15 @@ from click import style
 from webhook.common.text import counted, printable, some_of
 from webhook.placement.causes import nodes_of
 from webhook.report import required
-from webhook.report.caveats import caveat_texts, lacks_pods
-from webhook.report.clusters import said_once
 from webhook.report.evidence import evidence_line
 from webhook.report.findings import detail_line, policy_message, safe_line
-from webhook.report.matrix import limits, matrix_of, state_words, summary
+from webhook.report.matrix import matrix_of, state_words
 from webhook.report.node_names import with_nodes
+from webhook.report.notes import audit_caveats, caveat_texts, lacks_pods, said_once
 from webhook.report.pools import pool_summaries
 from webhook.report.text.tables import cluster_table, matrix_table, overhead_table
 from webhook.report.text.violations import violations
+from webhook.report.verdicts import summary
 from webhook.results.audit import Audit
 from webhook.results.coverage import Gap, NodeState
 from webhook.results.report import Report
@@ -84,7 +84,7 @@ class _Cluster:
             if self._verbose or (is_own_policy and note.code != "exemption-unneeded"):
                 place = style(printable(f"{note.location}: "), bold=True)
                 yield place + _NOTE + safe_line(note.message)
-        caveats = limits(audit) if self._verbose else _caveats_of_verdicts(audit)
+        caveats = audit_caveats(audit) if self._verbose else _caveats_of_verdicts(audit)
         yield from (style(f"note: {caveat}", dim=True) for caveat in caveats)
 
     def tally(self) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """`check` as text."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from click import style
 
@@ -12,7 +11,7 @@ from webhook.report.node_names import some_nodes
 from webhook.report.notes import caveats_of
 from webhook.report.text.tables import cluster_table
 from webhook.report.text.violations import COLOURS, result_lines
-from webhook.report.verdicts import VERDICT_WORDS
+from webhook.report.verdicts import VERDICT_WORDS, tally
 from webhook.results.report import Report, by_daemon_set
 from webhook.results.verdict import Result
 
@@ -32,14 +31,8 @@ def render_check(report: Report) -> str:
         lines += [""] if lines and lines[-1] else []
         lines += cluster_table(report, if_missing="unchecked")
     elif len(report.results) > 1:
-        lines.append(_tally(report.results))
+        lines.append(tally(report))
     return "\n".join(lines).rstrip("\n")
-
-
-def _tally(results: Sequence[Result]) -> str:
-    verdicts = Counter(result.verdict for result in results)
-    parts = [f"{verdicts[key]} {words}" for key, words in VERDICT_WORDS.items() if verdicts[key]]
-    return f"{counted(len(results), 'DaemonSet')}: {', '.join(parts)}"
 
 
 def _summary(result: Result) -> Iterator[str]:

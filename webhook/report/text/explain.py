@@ -10,20 +10,24 @@ from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Contest
-from webhook.report.caveats import caveat_texts
 from webhook.report.findings import safe_line
 from webhook.report.node_names import pool_of, some_nodes, with_nodes
+from webhook.report.notes import caveat_texts
 from webhook.report.pools import pool_lines
 from webhook.results.placement import MOST_CAUSES_EXPLAINED, Explanation
+from webhook.results.report import Report
 
 _LONGEST_NAME = 72
 
 
-def render_explain(explanations: Sequence[Explanation]) -> str:
+def render_explain(explanations: Sequence[Explanation], _report: Report) -> str:
     if explanations[0].node_alone:
         texts = [_all_on_node(explanations)]
     else:
-        texts = [_node_text(it, it.node) if it.node else _fleet_text(it) for it in explanations]
+        texts = [
+            _node_text(explained, explained.node) if explained.node else _fleet_text(explained)
+            for explained in explanations
+        ]
     # What becomes of a pod matters only where there is one.
     caveats = {
         str(explained.daemon_set): explained.not_evaluated
@@ -74,8 +78,8 @@ def _row(word: str, colour: str, message: str, nodes: NodeSet, fleet: Fleet) -> 
 
 
 def _observed(explained: Explanation) -> Iterator[str]:
-    for each in explained.observations:
-        yield safe_line(f"note: {explained.daemon_set} {each.message}")
+    for note in explained.observations:
+        yield safe_line(f"note: {explained.daemon_set} {note.message}")
 
 
 def _odds(contest: Contest) -> str:
@@ -164,8 +168,8 @@ def _all_on_node(explanations: Sequence[Explanation]) -> str:
     fleet, name = explanations[0].fleet, explanations[0].node or ""
     bit = fleet.named(name)
     rows = [
-        (*_on_node(each, name), shortened(printable(str(each.daemon_set)), _LONGEST_NAME))
-        for each in explanations
+        (*_on_node(explained, name), shortened(printable(str(explained.daemon_set)), _LONGEST_NAME))
+        for explained in explanations
     ]
     count = sum(bool(explained.coverage.desired & bit) for explained in explanations)
     pool = pool_of(fleet, bit)

@@ -16,7 +16,7 @@ def render_list_checks(manuals: Sequence[Manual]) -> str:
 
 def _index(manuals: Sequence[Manual]) -> str:
     width = max(len(manual.name) for manual in manuals)
-    rows = [(each.name, each.default_action, each.summary) for each in manuals]
+    rows = [(manual.name, manual.default_action, manual.summary) for manual in manuals]
     lines = [f"{name:{width}}  {action:7}  {summary}" for name, action, summary in rows]
     return "\n".join([style(f"{'CHECK':{width}}  DEFAULT  SUMMARY", bold=True), *lines])
 
@@ -24,7 +24,8 @@ def _index(manuals: Sequence[Manual]) -> str:
 def _manual(manual: Manual) -> str:
     example = manual.example
     parameters = [
-        f"{each.name}{_default_note(each)}: {each.description}" for each in manual.parameters
+        f"{parameter.name}{_default_note(parameter)}: {parameter.description}"
+        for parameter in manual.parameters
     ]
     sections = {
         "Parameters": "\n".join(parameters) or "none",

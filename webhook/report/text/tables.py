@@ -6,8 +6,8 @@ from click import style
 
 from webhook.common.text import printable, shortened
 from webhook.report import overhead
-from webhook.report.cluster_table import cluster_rows
 from webhook.report.matrix import Matrix, state_words
+from webhook.report.verdicts import cluster_rows
 from webhook.results.audit import PoolOverhead
 from webhook.results.report import Report
 

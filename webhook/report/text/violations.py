@@ -5,10 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from click import style
 
 from webhook.common.text import counted, printable
-from webhook.report.clusters import shared_findings
 from webhook.report.findings import citation, detail_lines, safe_line
 from webhook.report.fixes import fix_lines
-from webhook.report.layout import told_once
+from webhook.report.shared_findings import finding_blocks
 from webhook.report.verdicts import SEVERITIES, worst_verdict
 from webhook.results.report import Report, by_daemon_set
 from webhook.results.verdict import WORST_FIRST, Result, RuleFinding
@@ -23,12 +22,9 @@ _Alike = Sequence[tuple[Result, RuleFinding]]
 
 def result_lines(*results: Result, names_clusters: bool = False) -> Iterator[str]:
     """Of one DaemonSet, in one cluster or several. Denials come last, and then the fix."""
-    found = shared_findings(list(map(told_once, results)), names_clusters=names_clusters)
-    for shared in sorted(found, key=lambda shared: shared.finding.action == "deny"):
-        first, *rest = shared.lines()
-        yield _opening(shared.finding) + first
-        if shared.finding.action != "none":
-            yield from rest
+    blocks = finding_blocks(results, names_clusters=names_clusters)
+    for finding, (first, *rest) in sorted(blocks, key=lambda block: block[0].action == "deny"):
+        yield from (_opening(finding) + first, *rest)
     yield from _fix_lines(results[0])
 
 

@@ -7,18 +7,21 @@ from click import style
 from webhook.common.text import counted, printable, some_of
 from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
-from webhook.report.caveats import caveat_texts
 from webhook.report.findings import detail_line, policy_message, safe_line
+from webhook.report.notes import caveat_texts
 from webhook.report.pools import pool_lines, tally
 from webhook.report.text.violations import result_lines
 from webhook.results.placement import STRANDED_NOTE, Effect, WhatIf
+from webhook.results.report import Report
 
 
-def render_what_if(what_if: WhatIf) -> str:
+def render_what_if(what_if: WhatIf, report: Report) -> str:
     """Losses come first. A DaemonSet of which there is nothing to say is only counted."""
     effects, lines = what_if.effects, [style(safe_line(what_if.title), bold=True), ""]
     alike: dict[tuple[str, ...], list[str]] = {}
-    for effect in sorted(effects, key=lambda it: (not it.lost_at_once, not it.lost, not it.gained)):
+    for effect in sorted(
+        effects, key=lambda effect: (not effect.lost_at_once, not effect.lost, not effect.gained)
+    ):
         name, rows = printable(str(effect.daemon_set)), tuple(_rows(effect, what_if.fleet))
         if rows and what_if.changed:
             lines += [name, *rows]
@@ -32,11 +35,13 @@ def render_what_if(what_if: WhatIf) -> str:
             lines += [*([""] if lines[-1] else []), *result_lines(effect.result)]
     if lines[-1]:
         lines.append("")
-    notes = caveat_texts({str(it.daemon_set): it.not_evaluated for it in effects if it.gained})
-    if doubtful := [str(each.daemon_set) for each in effects if each.may_lose_stranded_pods]:
+    notes = caveat_texts(
+        {str(effect.daemon_set): effect.not_evaluated for effect in effects if effect.gained}
+    )
+    if doubtful := [str(effect.daemon_set) for effect in effects if effect.may_lose_stranded_pods]:
         notes.append(safe_line(f"{STRANDED_NOTE.message} ({some_of(doubtful)})"))
     lines += [style(f"note: {text}", dim=True) for text in notes]
-    lines += policy_message(each.result for each in effects if each.result)
+    lines += policy_message(report.results)
     return "\n".join([*lines, *_tally(what_if)])
 
 
@@ -49,7 +54,7 @@ def _rows(effect: Effect, fleet: Fleet) -> Iterator[str]:
         ("yellow", effect.details["blocked"]),
         ("blue", effect.details["missing"]),
     ):
-        yield from ("  " + style(detail_line(each, fleet), fg=colour) for each in details)
+        yield from ("  " + style(detail_line(detail, fleet), fg=colour) for detail in details)
     # That it covers a pool, or is meant for other nodes, is news only if that changes.
     pools = {
         name: now
@@ -63,21 +68,26 @@ def _tally(what_if: WhatIf) -> Iterator[str]:
     effects = what_if.effects
     unmoved = "missing the new node" if what_if.adds_nodes else "as before"
     totals = {
-        "losing pods at once": sum(bool(each.lost_at_once) for each in effects),
-        "losing pods later": sum(bool(each.lost_at_rollout) for each in effects),
-        "gaining": sum(bool(each.gained) for each in effects),
-        unmoved: sum(not (each.lost or each.gained) for each in effects),
+        "losing pods at once": sum(bool(effect.lost_at_once) for effect in effects),
+        "losing pods later": sum(bool(effect.lost_at_rollout) for effect in effects),
+        "gaining": sum(bool(effect.gained) for effect in effects),
+        unmoved: sum(not (effect.lost or effect.gained) for effect in effects),
     }
     parts = [f"{count} {words}" for words, count in totals.items() if count]
     if what_if.changed:
         yield f"{counted(len(effects), 'DaemonSet')}: {', '.join(parts)}"
     for pool in what_if.pools:
-        shares = tally(each.pools[pool] for each in effects if pool in each.pools)
+        shares = tally(effect.pools[pool] for effect in effects if pool in effect.pools)
         yield safe_line(f"pool {pool}: {shares}")
-    if any(each.result for each in effects):
-        found = [(it, finding) for it in effects if it.result for finding in it.result.findings]
-        worse = {finding.rule.name for it, finding in found if it.fails_today(finding)}
-        new = {finding.rule.name for it, finding in found if not it.fails_today(finding)}
+    if any(effect.result for effect in effects):
+        found = [
+            (effect, finding)
+            for effect in effects
+            if effect.result
+            for finding in effect.result.findings
+        ]
+        worse = {finding.rule.name for effect, finding in found if effect.fails_today(finding)}
+        new = {finding.rule.name for effect, finding in found if not effect.fails_today(finding)}
         yield f"rules that would newly fail: {', '.join(sorted(new)) or 'none'}"
         if worse:
             yield f"rules that fail today, and would fail worse: {', '.join(sorted(worse))}"

@@ -1,10 +1,10 @@
 """The results of one DaemonSet in several clusters, with what they share said once."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from webhook.common.text import counted, named, printable, with_clusters
+from webhook.common.text import counted, named, printable
 from webhook.report.findings import (
     confirmation_lines,
     detail_line,
@@ -13,6 +13,7 @@ from webhook.report.findings import (
     headline,
     safe_line,
 )
+from webhook.report.layout import told_once
 from webhook.results.verdict import Result, RuleFinding
 
 
@@ -84,13 +85,26 @@ def shared_findings(
     groups: dict[tuple[object, int], list[tuple[Result, RuleFinding]]] = {}
     for result in results:
         repeats: Counter[object] = Counter()
-        for it in result.findings:
-            key = it.rule.name, it.code, it.action, it.because, it.leaves, it.confirm_drop
+        for finding in result.findings:
+            key = (
+                finding.rule.name,
+                finding.code,
+                finding.action,
+                finding.because,
+                finding.leaves,
+                finding.confirm_drop,
+            )
             repeats[key] += 1
-            groups.setdefault((key, repeats[key]), []).append((result, it))
-    return [SharedFinding(each, names_clusters or len(results) > 1) for each in groups.values()]
+            groups.setdefault((key, repeats[key]), []).append((result, finding))
+    return [SharedFinding(found, names_clusters or len(results) > 1) for found in groups.values()]
 
 
-def said_once(lines: Mapping[str, Iterable[str]]) -> list[str]:
-    """Takes each cluster's lines. One that is not of them all starts with its clusters' names."""
-    return [printable(prefix) + line for line, prefix in with_clusters(lines, len(lines)).items()]
+def finding_blocks(
+    results: Sequence[Result], *, names_clusters: bool
+) -> list[tuple[RuleFinding, list[str]]]:
+    """One DaemonSet's findings with their lines, to be read together. An exempt one is a line."""
+    found = shared_findings(list(map(told_once, results)), names_clusters=names_clusters)
+    return [
+        (shared.finding, shared.lines()[: 1 if shared.finding.action == "none" else None])
+        for shared in found
+    ]
