@@ -71,7 +71,7 @@ def _audit(
     cluster, policy = state.cluster, policy.in_cluster(state.cluster.name)
     tell_notes(scope_warnings(policy))
     # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
-    if not (cluster.knows(DAEMON_SET) and any(it.check.audit_only for it in policy.rules)):
+    if not (cluster.knows(DAEMON_SET) and any(rule.check.audit_only for rule in policy.rules)):
         require_daemon_sets(cluster)
     total, done = len(cluster.active_daemon_sets()), count(1)
     with progress("auditing") as say:

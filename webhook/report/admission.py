@@ -48,7 +48,7 @@ def warning_lines(result: Result) -> list[str]:
     room = WARNINGS_BUDGET - 2 * LONGEST_WARNING - sum(map(len, message_warnings(result.message)))
     for position, finding in enumerate(findings):
         # Two findings of one rule share its message.
-        own = [each for each in _warnings(result, finding) if each not in lines]
+        own = [line for line in _warnings(result, finding) if line not in lines]
         room -= sum(map(len, own))
         if room < 0:
             more = f": and {len(findings) - position} more"

@@ -49,20 +49,21 @@ def detail_line(detail: Detail, fleet: Fleet | None) -> str:
 
 def detail_lines(result: Result, finding: RuleFinding) -> list[str]:
     """The causes and hints, then the team's own advice."""
-    return cause_lines(result, finding) + message_lines(finding.rule.message)
+    causes = [detail_line(detail, result.fleet) for detail in finding.details]
+    return causes + message_lines(finding.rule.message)
 
 
 def message_lines(message: str) -> list[str]:
-    return [printable(shortened(it, _LONGEST_MESSAGE)) for it in message.splitlines() if it.strip()]
+    return [
+        printable(shortened(line, _LONGEST_MESSAGE))
+        for line in message.splitlines()
+        if line.strip()
+    ]
 
 
 def policy_message(results: Iterable[Result]) -> list[str]:
     """Once, however many of the results deny or warn."""
-    return message_lines(next((each.message for each in results if each.message), ""))
-
-
-def cause_lines(result: Result, finding: RuleFinding) -> list[str]:
-    return [detail_line(detail, result.fleet) for detail in finding.details]
+    return message_lines(next((result.message for result in results if result.message), ""))
 
 
 def finding_lines(result: Result, finding: RuleFinding) -> list[str]:

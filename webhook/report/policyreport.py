@@ -67,7 +67,7 @@ def _report(audit: Audit, audited: Audited, results: list[Entry]) -> Entry:
     }
     taken_at = evidence.taken_at
     stamp = {"timestamp": {"seconds": int(taken_at.timestamp()), "nanos": 0}} if taken_at else {}
-    totals = Counter(each["result"] for each in results)
+    totals = Counter(entry["result"] for entry in results)
     return {
         "apiVersion": "wgpolicyk8s.io/v1alpha2",
         "kind": "PolicyReport",
@@ -80,7 +80,7 @@ def _report(audit: Audit, audited: Audited, results: list[Entry]) -> Entry:
         },
         "scope": owner | {"namespace": daemon_set.namespace},
         "summary": {word: totals[word] for word in ("pass", "fail", "warn", "error", "skip")},
-        "results": [each | stamp for each in results],
+        "results": [entry | stamp for entry in results],
     }
 
 
@@ -101,19 +101,19 @@ def _results(audited: Audited, required: Mapping[str, RequiredSet]) -> Iterator[
     result = audited.result
     for rule in result.rules:
         nodes = required.get(rule.name)
-        findings = [each for each in result.findings if each.rule.name == rule.name]
+        findings = [finding for finding in result.findings if finding.rule.name == rule.name]
         outcomes = [
             (
-                _word_for(each),
+                _word_for(finding),
                 "; ".join(
                     [
-                        headline(each),
-                        *detail_lines(result, each),
+                        headline(finding),
+                        *detail_lines(result, finding),
                     ]
                 ),
-                each.code,
+                finding.code,
             )
-            for each in findings
+            for finding in findings
         ] or [(*_without_a_finding(rule, nodes), "")]
         seen = Counter[str]()
         for word, message, code in outcomes:
@@ -152,7 +152,7 @@ def _without_a_finding(rule: RuleSummary, required: RequiredSet | None) -> tuple
 def _set_properties(required: RequiredSet | None) -> dict[str, str]:
     if required is None:
         return {}
-    left_out = (f"{each.nodes.bit_count()} {each.message}" for each in required.left_out)
+    left_out = (f"{cause.nodes.bit_count()} {cause.message}" for cause in required.left_out)
     return {
         "nodeSet": required.name,
         "size": str(required.counted.bit_count()),
@@ -162,4 +162,4 @@ def _set_properties(required: RequiredSet | None) -> dict[str, str]:
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(ascii([str(each) for each in parts]).encode()).hexdigest()
+    return hashlib.sha256(ascii([str(part) for part in parts]).encode()).hexdigest()
