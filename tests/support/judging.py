@@ -131,7 +131,8 @@ def finished(evaluation):
 
 
 def fix_for(evaluation, rulings):
-    return FixSearch(evaluation).clearing(rulings).fix
+    keys, findings = {ruling.key for ruling in rulings}, finish(evaluation, Needs()).findings
+    return FixSearch([evaluation]).clearing([found for found in findings if found.key in keys]).fix
 
 
 def text(evaluation):

@@ -1,17 +1,18 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import starmap
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement
+from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement, edits
 from webhook.checks.sdk.parameters import NonEmpty, WrittenTaintPattern
 from webhook.checks.shared.details import MOST_CAUSES
-from webhook.checks.shared.platforms import other_system
-from webhook.checks.shared.tolerating_less import without_tolerations
+from webhook.checks.shared.remedies import tolerating_less
 from webhook.common import deadline
 from webhook.common.text import counted, some_of
-from webhook.kube.taints import EFFECTS, Taint, TaintPattern
+from webhook.kube.pod import PodSpec
+from webhook.kube.taints import EFFECTS, TaintPattern
 from webhook.kube.tolerations import Toleration
 from webhook.placement.automatic import automatic_tolerations
 from webhook.placement.bitsets import NodeSet
@@ -42,8 +43,7 @@ class AllowedTolerations(Check):
 
     def findings(self, context: Context) -> Iterator[Finding]:
         pod = context.daemon_set.pod
-        automatic = automatic_tolerations(pod.host_network)
-        allowed = {*self.taints, *(TaintPattern(it.key, None, it.effect) for it in automatic)}
+        allowed = self._allowed(host_network=pod.host_network)
         excess = {at: list(_beyond(each, allowed)) for at, each in enumerate(pod.tolerations)}
         offending = {at: pod.tolerations[at] for at, taints in excess.items() if taints}
         if not offending:
@@ -61,12 +61,28 @@ class AllowedTolerations(Check):
             items=frozenset(taint for taints in excess.values() for taint in taints),
             reach=lambda placed: placed.covered & _tainted(context, allowed, placed),
             details=partial(self._details, list(offending.values()), nodes),
-            remedies=partial(
-                without_tolerations, context, list(offending.values()), partial(_fits, allowed)
-            ),
-            unwanted=lambda it: _tainted(context, allowed, it) | other_system(pod, it.fleet),
+            remedies=partial(self._remedies, context, list(offending.values())),
+            unwanted=partial(_tainted, context, allowed),
             path=(*POD_SPEC, "tolerations", min(offending)),
         )
+
+    def forbids(self, toleration: Toleration) -> bool:
+        return any(_beyond(toleration, self._allowed(host_network=False)))
+
+    def _allowed(self, *, host_network: bool) -> set[TaintPattern]:
+        automatic = automatic_tolerations(host_network)
+        return {*self.taints, *(toleration.pattern for toleration in automatic)}
+
+    def _remedies(self, context: Context, offending: Sequence[Toleration]) -> Iterator[PodSpec]:
+        """A toleration that names a key is narrowed to what the list allows of it."""
+        pod = tolerating_less(context, offending)
+        narrowed = [
+            _toleration_of(key, written.pattern.value or value, effect or written.effect)
+            for written in offending
+            for key, value, effect in self.taints
+            if written.key and written.tolerates_some(TaintPattern(key, value, effect))
+        ]
+        yield edits.changed(pod, tolerations=tuple(dict.fromkeys([*pod.tolerations, *narrowed])))
 
     def _details(self, offending: Sequence[Toleration], nodes: NodeSet) -> Iterator[Detail]:
         listed = some_of([str(each) for each in self.taints], limit=MOST_CAUSES)
@@ -95,21 +111,14 @@ def _words(toleration: Toleration) -> str:
     return str(TaintPattern(toleration.key, value, toleration.effect or None))
 
 
-def _fits(allowed: set[TaintPattern], taint: Taint) -> bool:
-    return not allowed.isdisjoint(TaintPattern(taint.key, taint.value, taint.effect).widenings())
+def _toleration_of(key: str, value: str | None, effect: str | None) -> Toleration:
+    operator = "Exists" if value is None else "Equal"
+    return Toleration(key=key, operator=operator, value=value or "", effect=effect or "")
 
 
 def _tainted(context: Context, allowed: set[TaintPattern], placed: JudgedPlacement) -> NodeSet:
     """The nodes that a template with only the allowed tolerations is kept off."""
-    tolerations = [
-        Toleration(
-            key=key,
-            operator="Exists" if value is None else "",
-            value=value or "",
-            effect=effect or "",
-        )
-        for key, value, effect in allowed
-    ]
+    tolerations = list(starmap(_toleration_of, allowed))
     pod = context.daemon_set.pod.model_copy(update={"tolerations": tolerations})
     nodes = 0
     for tainted in placed.placement.taints.untolerated(pod):

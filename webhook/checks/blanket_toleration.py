@@ -6,8 +6,7 @@ from pydantic import Field
 
 from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import NonEmpty
-from webhook.checks.shared.platforms import other_system
-from webhook.checks.shared.tolerating_less import without_tolerations
+from webhook.checks.shared.remedies import tolerating_less
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import nodes_of
@@ -19,10 +18,9 @@ class BlanketToleration(Check):
     """A toleration must name a key.
 
     One without a key opens every node, also those that someone taints later to keep pods out. One
-    that has no effect either has them all. The fix names the taints that the pods get past today,
-    and the startup taints that wait for this agent. It keeps a template that names no OS to Linux.
-    A network plugin gets no fix, nor does an agent that a rule wants on every node or that an
-    unknown temporary taint may be waiting for: those need an exemption.
+    that has no effect either has them all. The fix names only the taints that a rule asks for, or
+    that the installed version gets past. A plugin, or an agent that is node-critical, has
+    `hostNetwork` or must be on every node, gets no fix: it needs an exemption.
 
     Example:
         rule: {}
@@ -59,9 +57,8 @@ class BlanketToleration(Check):
             f"{context.daemon_set} tolerates every {which}taint",
             items=frozenset(effects),
             reach=partial(_opened, offending),
-            details=partial(_details, context, offending[0]),
-            remedies=partial(without_tolerations, context, offending, lambda _: True),
-            unwanted=lambda placed: other_system(context.daemon_set.pod, placed.fleet),
+            details=partial(_details, offending[0]),
+            remedies=lambda: [tolerating_less(context, offending)],
             path=(*POD_SPEC, "tolerations", min(blankets)),
         )
 
@@ -74,11 +71,6 @@ def _opened(blankets: list[Toleration], placed: JudgedPlacement) -> NodeSet:
     return placed.covered & nodes_of(tainted.cause for tainted in taints if not tainted.temporary)
 
 
-def _details(context: Context, blanket: Toleration) -> Iterator[Detail]:
+def _details(blanket: Toleration) -> Iterator[Detail]:
     taint = f"{blanket.effect} taint".lstrip()
     yield Detail(f"{blanket} has no key, so no {taint} can keep these pods off a node")
-    if context.daemon_set.pod.host_network:
-        yield Detail(
-            "if nodes need it to become ready, as they need a network plugin, "
-            "it must still tolerate node.kubernetes.io/not-ready:NoSchedule by name"
-        )

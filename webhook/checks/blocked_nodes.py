@@ -3,7 +3,16 @@ from functools import partial
 
 from pydantic import Field
 
-from webhook.checks.sdk import POD_SPEC, Check, Context, Finding, NoFixError, edits, no_fix
+from webhook.checks.sdk import (
+    POD_SPEC,
+    Check,
+    Context,
+    Finding,
+    JudgedPlacement,
+    NoFixError,
+    edits,
+    no_fix,
+)
 from webhook.checks.shared.details import blocked_details
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.remedies import matched_selectors
@@ -13,7 +22,7 @@ from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
 from webhook.kube.well_known import OS_LABEL
-from webhook.placement.bitsets import without
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.forecast import Blockage, Contest
 from webhook.placement.membership import leaving_nodes
@@ -138,6 +147,8 @@ class BlockedNodes(Check):
             reports_blocked=True,
             details=partial(blocked_details, blockage),
             remedies=partial(_remedies, context, blockage),
+            unwanted=_never_meant,
+            wanted=_behind_taints,
         )
 
 
@@ -166,6 +177,19 @@ def _unchecked(context: Context, caveats: Sequence[Note]) -> Iterator[Finding]:
             yield Finding("unreadable-deviceclasses", headline, advisory=True)
         elif caveat.code == INVALID_DEFAULT_SELECTOR:
             yield Finding(caveat.code, headline, unchecked=True)
+
+
+def _never_meant(placed: JudgedPlacement) -> NodeSet:
+    """The nodes of another OS, and those outside the namespace's selector."""
+    return nodes_of(
+        cause
+        for cause in placed.forecast.causes
+        if cause.code == codes.OS_MISMATCH or isinstance(cause.subject, Requirement)
+    )
+
+
+def _behind_taints(placed: JudgedPlacement) -> NodeSet:
+    return nodes_of(cause for cause in placed.forecast.causes if isinstance(cause.subject, Taint))
 
 
 def _remedies(context: Context, blockage: Blockage) -> Iterator[PodSpec]:

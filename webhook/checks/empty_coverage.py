@@ -6,7 +6,7 @@ from webhook.checks.sdk import Action, Check, Context, Detail, Finding, JudgedPl
 from webhook.checks.shared.details import by_cause, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.pools import pools_where
-from webhook.checks.shared.remedies import corrected, reaching
+from webhook.checks.shared.remedies import corrected, is_choosy, reaching
 from webhook.checks.shared.startup import placement_on_any_nodes, untolerated_startup_taints
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet
@@ -77,4 +77,8 @@ def _remedies(context: Context) -> Iterator[PodSpec]:
     if pod is not context.daemon_set.pod:
         # That may be all that it needs. Nothing asks for the tainted nodes too.
         yield pod
-    yield from reaching(pod, [(placed, selected)])
+    for remedy in reaching(pod, [(placed, selected)]):
+        if is_choosy(pod) or len(remedy.tolerations) <= len(pod.tolerations) + 1:
+            yield remedy
+    if not is_choosy(pod):
+        raise NoFixError("it selects no particular nodes, and which ones it is for is your choice")

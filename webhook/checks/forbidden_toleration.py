@@ -4,13 +4,21 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement
+from webhook.checks.sdk import (
+    POD_SPEC,
+    Check,
+    Context,
+    Detail,
+    Finding,
+    JudgedPlacement,
+    NoFixError,
+)
 from webhook.checks.sdk.parameters import NonEmpty, WrittenTaintPattern
 from webhook.checks.shared.details import MOST_CAUSES
-from webhook.checks.shared.platforms import other_system
-from webhook.checks.shared.tolerating_less import without_tolerations
+from webhook.checks.shared.remedies import tolerating_less
 from webhook.common.text import counted, some_of
-from webhook.kube.taints import EFFECTS, Taint, TaintPattern
+from webhook.kube.pod import PodSpec
+from webhook.kube.taints import EFFECTS, TaintPattern
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet
 
@@ -62,15 +70,20 @@ class ForbiddenToleration(Check):
             ),
             reach=lambda placed: placed.covered & self._tainted(placed),
             details=partial(_details, offending, nodes),
-            remedies=partial(without_tolerations, context, offending, self._allows),
-            unwanted=lambda placed: (
-                self._tainted(placed) | other_system(context.daemon_set.pod, placed.fleet)
-            ),
+            remedies=partial(self._remedies, context, offending),
+            unwanted=self._tainted,
             path=(*POD_SPEC, "tolerations", matches[0][0]),
         )
 
-    def _allows(self, taint: Taint) -> bool:
-        return not any(pattern.fits(taint) for pattern in self.taints)
+    def forbids(self, toleration: Toleration) -> bool:
+        return any(map(toleration.tolerates_some, self.taints))
+
+    def _remedies(self, context: Context, offending: list[Toleration]) -> Iterator[PodSpec]:
+        forbidden = {pattern._replace(effect=None) for pattern in self.taints}
+        opens_others = any(forbidden.isdisjoint(item.pattern.widenings()) for item in offending)
+        if opens_others and (reason := context.why_no_nodes):
+            raise NoFixError(f"the taints that it needs are not known, as {reason}")
+        yield tolerating_less(context, offending)
 
     def _tainted(self, placed: JudgedPlacement) -> NodeSet:
         nodes = 0

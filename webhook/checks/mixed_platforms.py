@@ -11,12 +11,12 @@ from webhook.checks.sdk import (
     Context,
     Detail,
     Finding,
-    JudgedPlacement,
+    NoFixError,
     edits,
-    no_fix,
 )
 from webhook.checks.sdk.parameters import LabelKey, NonEmpty
 from webhook.checks.shared.details import MOST_CAUSES, instead_of_values
+from webhook.checks.shared.platforms import on_own_system
 from webhook.common.text import counted
 from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL
@@ -83,19 +83,15 @@ def _unselected(context: Context, key: str, groups: dict[str, NodeSet]) -> Findi
     outcome = (
         f"it would run on {kinds}" if len(groups) > 1 else "a new kind of node would get it too"
     )
-    finding = Finding(
+    return Finding(
         key,
         f"{context.daemon_set} does not select by {key}, so {outcome}",
         nodes=sum(nodes for value, nodes in groups.items() if value != likeliest),
         items=frozenset(groups),
         details=partial(_details, context, key, groups) if groups else tuple,
-        remedies=no_fix("no node that it covers has that label"),
+        remedies=partial(_remedies, context, key, groups),
         path=(*POD_SPEC, "nodeSelector"),
     )
-    if likeliest is not None:
-        finding.remedies = partial(_remedies, pod, key, likeliest)
-        finding.unwanted = partial(_other_platforms, key, likeliest)
-    return finding
 
 
 def _constrains(context: Context, key: str, *, always: bool) -> bool:
@@ -120,9 +116,10 @@ def _details(context: Context, key: str, groups: dict[str, NodeSet]) -> Iterator
         yield Detail("spec.os does not select nodes: the kubelet refuses the pods on the others")
 
 
-def _other_platforms(key: str, value: str, placed: JudgedPlacement) -> NodeSet:
-    return placed.fleet.with_key(key) ^ placed.fleet.with_label(key, value)
-
-
-def _remedies(pod: PodSpec, key: str, value: str) -> list[PodSpec]:
-    return [edits.selecting(pod, key, value)]
+def _remedies(context: Context, key: str, groups: dict[str, NodeSet]) -> Iterator[PodSpec]:
+    pod = context.daemon_set.pod
+    system = pod.os_name or "linux"
+    if key != OS_LABEL or (groups and system not in groups):
+        raise NoFixError(f"select by {key} the platforms that its image is built for")
+    yield edits.selecting(pod, key, system)
+    yield on_own_system(context, pod)

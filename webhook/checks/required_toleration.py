@@ -39,8 +39,8 @@ class RequiredToleration(Check):
         False, strict=True, description="Demand only the taints that some node or pool has."
     )
 
-    def expected_tolerations(self) -> tuple[Taint, ...]:
-        return self.taints
+    def required_taints(self) -> list[TaintPattern]:
+        return [TaintPattern(taint.key, taint.value, taint.effect) for taint in self.taints]
 
     def findings(self, context: Context) -> Iterator[Finding]:
         missing, tolerations = [], effective_tolerations(context.daemon_set.pod)

@@ -39,6 +39,9 @@ class StartupDeadlock(Check):
         description="Each as key[=value][:effect]. Default: those known to wait for this agent.",
     )
 
+    def required_taints(self) -> tuple[TaintPattern, ...]:
+        return self.taints
+
     def findings(self, context: Context) -> Iterator[Finding]:
         if taints := self.taints or [
             *taints_to_tolerate(context.daemon_set),

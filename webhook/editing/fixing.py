@@ -26,7 +26,7 @@ from webhook.results.verdict import Fix, Result
 Judge = Callable[[ManifestSet, Needs], Report]
 
 # A rule with `action: audit` is only being tried out, so it changes no file.
-_NEEDS = Needs(details=(), fix=("deny", "warn"), guesses=False, not_evaluated=False, old_nodes=True)
+_NEEDS = Needs(details=(), fix=("deny", "warn"), not_evaluated=False, old_nodes=True)
 _MEANT = ("confirmed", "exempt", "rollback")
 
 
@@ -62,24 +62,12 @@ class Fixing:
         return [note for note in notes if _real_path(note.location) in written]
 
     def refusals(self) -> Iterator[Note]:
-        for index, manifest in enumerate(self.manifests.daemon_sets):
-            document, name = manifest.document, manifest.daemon_set
-            messages = (
-                [f"{name} was not fixed: {self._refusals[index]}"]
-                if index in self._refusals
-                else []
-            )
-            messages += (
-                f"{name} was not fixed for {finding.rule.name}: "
-                "only you know which nodes it is meant for"
-                for result in self._results[index]
-                for finding in result.findings
-                if finding.guesses_intent and finding.action in _NEEDS.fix
-            )
-            for message in dict.fromkeys(messages):
-                is_rendered = any(marks_of_rendering(document))
-                place = document.locate() if is_rendered else Location(document.source)
-                yield Note("not-fixed", message, is_warning=True, location=place)
+        for index, refusal in sorted(self._refusals.items()):
+            manifest = self.manifests.daemon_sets[index]
+            document, message = manifest.document, f"{manifest.daemon_set} was not fixed: {refusal}"
+            is_rendered = any(marks_of_rendering(document))
+            place = document.locate() if is_rendered else Location(document.source)
+            yield Note("not-fixed", message, is_warning=True, location=place)
 
     def _fix(self, indexes: Sequence[int], verdict: str) -> None:
         """All at once, as judging them one by one would take quadratic time.

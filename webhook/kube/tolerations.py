@@ -24,6 +24,12 @@ class Toleration(KubeModel):
         """As a manifest has it."""
         return self.model_dump(by_alias=True, exclude_defaults=True)
 
+    @property
+    def pattern(self) -> TaintPattern:
+        """The taints that it tolerates. An empty key stands for any."""
+        value = self.value if self.operator in ("", "Equal") else None
+        return TaintPattern(self.key, value, self.effect or None)
+
     def unlimited(self) -> "Toleration":
         return self.model_copy(update={"toleration_seconds": None})
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.objects import SYSTEM_NAMESPACE
+from webhook.kube.security import CNI_FOLDER, CSI_FOLDER
 from webhook.kube.taints import NO_SCHEDULE, TaintPattern
 from webhook.kube.well_known import NIDHOGG_PREFIX, NOT_READY_TAINT
 from webhook.placement.conventions import Conventions
@@ -120,6 +121,16 @@ def keys_waiting_for(daemon_set: DaemonSet, conventions: Conventions) -> set[str
         *(gate.key for gate in conventions.gates if gate.waits_for(daemon_set)),
         nidhogg_key(daemon_set),
     }
+
+
+def plugin_title(daemon_set: DaemonSet) -> str | None:
+    """What it is, if a node does not work without it. Its mounts show that, or else its name."""
+    folders = {volume.plugin_folder for volume in daemon_set.pod.volumes}
+    if CNI_FOLDER in folders:
+        return NETWORK_PLUGIN.title
+    if CSI_FOLDER in folders:
+        return "the storage plugin"
+    return next((role.title for role in roles_of(daemon_set)), None)
 
 
 def taints_to_tolerate(daemon_set: DaemonSet) -> list[TaintPattern]:

@@ -31,10 +31,6 @@ class Ruling(NamedTuple):
     error: Exception | None = None
 
     @property
-    def guesses_intent(self) -> bool:
-        return self.finding.guesses_intent
-
-    @property
     def key(self) -> tuple[str, str]:
         """The same for the same finding in another version, or on other nodes."""
         return self.rule.name, self.finding.code

@@ -14,9 +14,9 @@ from webhook.kube.daemonset import LABELS_FIELD
 from webhook.placement.details import Detail
 from webhook.placement.notes import Note
 from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
-from webhook.policy.fixes import Answer, FixSearch, to_fix
+from webhook.policy.fixes import FixSearch, with_fixes
 from webhook.policy.policy import Exemption
-from webhook.results.needs import SEVEREST_FIRST, Needs
+from webhook.results.needs import Needs
 from webhook.results.verdict import Fault, Result, RuleFinding
 
 T = TypeVar("T")
@@ -109,7 +109,6 @@ class _Finisher:
         self._needs = needs
         self._locate = locate
         self._installed = installed
-        self._search = FixSearch(evaluation, installed=installed)
         self._faults = [
             Fault(f"rule {each.rule.name}", each.error) for each in evaluation.rulings if each.error
         ]
@@ -117,13 +116,6 @@ class _Finisher:
     def result(self, rulings: Sequence[Ruling]) -> Result:
         context, needs = self._evaluation.context, self._needs
         findings = [self._finding(ruling) for ruling in rulings]
-        asked = to_fix(rulings, needs)
-        fix, no_fix = self._fix_for(asked) if asked else Answer()
-        if needs.fix_for_each_finding:
-            # The trials are limited in number, so the severest findings go first.
-            severities = [SEVEREST_FIRST.index(ruling.action) for ruling in rulings]
-            for at in sorted(range(len(rulings)), key=severities.__getitem__):
-                findings[at] = findings[at]._replace(**self._fix_for([rulings[at]])._asdict())
         verdict = verdict_of(rulings)
         lacked = any(r.because == "unchecked" and r.finding.code == NO_NODES for r in rulings)
         result = Result(
@@ -131,20 +123,23 @@ class _Finisher:
             verdict,
             [rule.summary for rule in self._evaluation.rules],
             findings,
-            fix,
+            None,
             (needs.not_evaluated and self._attempt("a note", self._caveats)) or (),
             context.cluster.fleet,
             None if context.why_no_nodes else context.nodes.placement.desired,
             context.why_no_nodes if lacked else None,
             self._faults,
             context.on_admission,
-            no_fix,
+            (),
             "" if verdict == "admit" else self._evaluation.policy.message,
             context.cluster.name,
         )
         if needs.blocked_nodes and result.desired:
             coverage = self._attempt("the forecast", lambda: context.nodes.coverage)
             result = result._replace(coverage=coverage)
+        if findings and (needs.fix or needs.fix_for_each_finding):
+            search = FixSearch([self._evaluation], installed=self._installed)
+            [result] = with_fixes([result], search, needs)
         return self._with_old_nodes(result) if needs.old_nodes else result
 
     def _with_old_nodes(self, result: Result) -> Result:
@@ -179,20 +174,11 @@ class _Finisher:
             self._attempt("the value of `leaves`", finding.leaves) if finding.leaves else None,
             self._details(ruling) if ruling.action in needs.details else (),
             context.nodes.why_not_running(finding.nodes) if wants_causes else (),
-            guesses_intent=finding.guesses_intent,
         )
-
-    def _fix_for(self, rulings: Sequence[Ruling]) -> Answer:
-        # The search looks at the deadline itself, to keep what it has verified by then.
-        try:
-            return self._search.clearing(rulings)
-        except Exception as error:  # noqa: BLE001 (the verdict stands, and the fault is reported)
-            self._faults.append(Fault("the fix", error))
-            return Answer()
 
     def _details(self, ruling: Ruling) -> list[Detail]:
         where = f"the causes of rule {ruling.rule.name}"
-        details = self._attempt(where, lambda: list(ruling.finding.details())) or []
+        details = self._attempt(where, lambda: list(dict.fromkeys(ruling.finding.details()))) or []
         details += _altered_objects(self._evaluation, ruling)
         if ruling.action == "deny":
             unused = (each for each in self._evaluation.exemptions if each.waives(ruling.rule))

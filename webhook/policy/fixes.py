@@ -1,36 +1,40 @@
-"""Verified fixes. A remedy is offered only if the DaemonSet, judged again, is better for it."""
+"""The search for one fix: it composes the checks' remedies, and keeps only what was verified."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from webhook.checks.sdk import NoFixError, edits
-from webhook.checks.shared.tolerating_less import idle_tolerations
+from webhook.checks.shared.remedies import superfluous_tolerations
 from webhook.common import deadline
-from webhook.common.memo import lazy
+from webhook.kube import kinds
+from webhook.kube.pod import PodSpec
+from webhook.policy.candidates import (
+    TOO_MANY_FINDINGS,
+    Candidate,
+    Candidates,
+    ClusterJudge,
+    Key,
+    require_small,
+)
 from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.judge import judge_again
-from webhook.policy.trials import TOO_MANY_FINDINGS, Trial, Trials, require_small
-from webhook.results.needs import Needs
-from webhook.results.verdict import Fix, NoFix, RuleFinding
+from webhook.results.needs import SEVEREST_FIRST, Needs
+from webhook.results.verdict import Fault, Fix, NoFix, Result, RuleFinding
 
 # A fix for more findings than this would be too long to read.
-MOST_FINDINGS = 32
+_MOST_FINDINGS = 32
 # With more findings than this, their first remedies are tried together before any is tried alone.
 _FEW_FINDINGS = 4
-_MOST_REMEDIES = 4
 _MOST_FOLLOW_UPS = 3
 
 _NO_REMEDY = "no safe change of tolerations, selectors or priority class clears it"
-ABOUT_PODS = (
+_NO_TIME = "no time was left to verify one"
+_ABOUT_PODS = (
     "`daemonguard explain NAME --pods` shows each node that lacks a Ready pod; "
     "for nodes that get no pod, a `coverage` rule offers a fix"
 )
-_NO_TIME = "no time was left to verify one"
-
-F = TypeVar("F", Ruling, RuleFinding)
 
 
 class Answer(NamedTuple):
@@ -39,181 +43,230 @@ class Answer(NamedTuple):
     no_fix: Sequence[NoFix] = ()
 
 
-def to_fix(findings: Sequence[F], needs: Needs) -> list[F]:
-    """Those that a result's one fix is for: all that have the first action of `needs.fix`."""
-    fixable = [each for each in findings if needs.guesses or not each.guesses_intent]
-    by_action = ([each for each in fixable if each.action == action] for action in needs.fix)
-    return next(filter(None, by_action), [])
-
-
 class FixSearch:
-    """The fixes of one evaluation. `installed` says that the DaemonSet is in the cluster."""
+    """The fixes of one DaemonSet, which has an evaluation for each cluster that it goes to.
 
-    def __init__(self, evaluation: Evaluation, *, installed: bool = False) -> None:
-        self._evaluation = evaluation
+    `written` is its pod spec before any mutation. `installed` says that the clusters have it.
+    """
+
+    def __init__(
+        self,
+        evaluations: Sequence[Evaluation],
+        written: PodSpec | None = None,
+        *,
+        installed: bool = False,
+    ) -> None:
+        self._evaluations = evaluations
+        self._daemon_set = evaluations[0].context.daemon_set
+        self._written = written or self._daemon_set.pod
         self._installed = installed
+        self._candidates: dict[bool, Candidates] = {}
 
-    def clearing(self, rulings: Sequence[Ruling]) -> Answer:
-        """One change that clears as many of these as it can, and brings no new finding.
+    def clearing(self, findings: Sequence[RuleFinding]) -> Answer:
+        """One change that clears as many of these as it can, does no harm and brings no finding.
 
         When the deadline passes, it is the best that has been verified by then.
         """
-        trials = current = None
-        about_pods = [each.key for each in rulings if each.rule.check.audit_only]
-        reasons = dict.fromkeys(about_pods, ABOUT_PODS)
-        untried = TOO_MANY_FINDINGS
-        # The fix for the most nodes often clears the others too, which spares changes and trials.
-        asked = sorted(rulings, key=lambda ruling: -ruling.finding.nodes.bit_count())
-        if not (asked := [each for each in asked if each.key not in about_pods]):
-            return Answer(
-                None,
-                [NoFix(it.rule.name, ABOUT_PODS) for it in rulings if not it.finding.unchecked],
-            )
+        # The fix for the most nodes often clears the others too, which spares candidates.
+        by_size = sorted(findings, key=lambda finding: -finding.nodes.bit_count())
+        judged = {ruling.key for judged in self._evaluations for ruling in judged.rulings}
+        # Only what runs is found by an audit alone, and no pod spec can be verified against that.
+        reasons = {finding.key: _ABOUT_PODS for finding in findings if finding.key not in judged}
+        keys = list(dict.fromkeys(finding.key for finding in by_size if finding.key not in reasons))
+        best, untried = None, TOO_MANY_FINDINGS
         try:
             deadline.check()
-            trials = self.trials_for(rulings)
-            for improved in _improvements(trials, asked[:MOST_FINDINGS], reasons):
-                current = improved
+            candidates = self._for(findings)
+            for best in _improvements(candidates, keys[:_MOST_FINDINGS], reasons):  # noqa: B007
+                pass
         except deadline.OutOfTime:
             untried = _NO_TIME
-        # A rule that could not be judged has found nothing to fix, unless it denies for that.
         left = [
-            each
-            for each in rulings
-            if (current is None or each.key in current.rulings or each.key in about_pods)
-            and (each.action == "deny" or not each.finding.unchecked)
+            finding
+            for finding in findings
+            if best is None or best.has(finding.key) or finding.key not in keys
+            # A rule that could not be judged has found nothing to fix, unless it denies for that.
+            if finding.action == "deny" or not finding.unchecked
         ]
         no_fix = [
-            NoFix(each.rule.name, reasons.get(each.key, untried))
-            for each in left
-            if not each.finding.unchecked and not _only_informs(each)
+            NoFix(finding.rule.name, reason)
+            for finding in left
+            if not finding.unchecked and (reason := reasons.get(finding.key, untried))
         ]
-        if trials is None or current is None:
-            return Answer(None, no_fix)
-        names = list(dict.fromkeys(each.rule.name for each in left))
-        annotated = self._evaluation.change.daemon_set.has_annotations
-        return Answer(Fix(trials.start.pod, current.pod, names, current.leaves, annotated), no_fix)
+        names = list(dict.fromkeys(finding.rule.name for finding in left))
+        annotated = self._daemon_set.has_annotations
+        fix = Fix(self._written, best.pod, names, best.leaves, annotated) if best else None
+        return Answer(fix, list(dict.fromkeys(no_fix)))
 
-    def trials_for(self, rulings: Sequence[Ruling]) -> Trials:
-        on_trial = any(ruling.rule.action == "audit" for ruling in rulings)
-        return self._by_all_rules if on_trial else self._by_enforced_rules
-
-    @lazy
-    def _by_all_rules(self) -> Trials:
-        return Trials(self._evaluation, installed=self._installed)
-
-    @lazy
-    def _by_enforced_rules(self) -> Trials:
-        """A rule with `action: audit` is only being tried out, and has no say in others' fixes."""
-        was = self._evaluation
-        enforced = [rule for rule in was.rules if rule.action != "audit"]
-        if len(enforced) == len(was.rules):
-            return self._by_all_rules
-        policy = replace(was.policy, rules=enforced)
-        judged = judge_again(was, policy=policy)
-        return Trials(judged, installed=self._installed)
+    def _for(self, findings: Sequence[RuleFinding]) -> Candidates:
+        # A rule with `action: audit` is only being tried out, and has no say in others' fixes.
+        audits = any(finding.rule.action == "audit" for finding in findings)
+        if audits not in self._candidates:
+            clusters = [
+                ClusterJudge(_in_full(judged, audits), self._written, installed=self._installed)
+                for judged in self._evaluations
+            ]
+            self._candidates[audits] = Candidates(self._written, clusters)
+        return self._candidates[audits]
 
 
-def _only_informs(ruling: Ruling) -> bool:
-    return ruling.finding.advisory and ruling.finding.remedies is tuple
+def with_fixes(results: Sequence[Result], search: FixSearch | str, needs: Needs) -> list[Result]:
+    """Takes one DaemonSet's result in each cluster. A text says why there can be no fix."""
+    findings = [finding for result in results for finding in result.findings]
+    faults: list[Fault] = []
+
+    def answer(asked: Sequence[RuleFinding]) -> Answer:
+        if isinstance(search, str):
+            names = dict.fromkeys(finding.rule.name for finding in asked if not finding.unchecked)
+            return Answer(None, [NoFix(name, search) for name in names])
+        try:
+            return search.clearing(asked) if asked else Answer()
+        except Exception as error:  # noqa: BLE001 (the verdict stands, and the fault is reported)
+            faults.append(Fault("the fix", error))
+            return Answer()
+
+    # The one fix is for all the findings that have the first action of `needs.fix`.
+    by_action = ([found for found in findings if found.action == action] for action in needs.fix)
+    fix, no_fix = answer(next(filter(None, by_action), []))
+    own: dict[Key, Answer] = {}
+    if needs.fix_for_each_finding:
+        # The candidates are limited in number, so the severest findings go first.
+        for finding in sorted(findings, key=lambda finding: SEVEREST_FIRST.index(finding.action)):
+            if finding.key not in own:
+                own[finding.key] = answer([finding])
+    return [
+        result._replace(
+            findings=[
+                finding._replace(**own.get(finding.key, Answer())._asdict())
+                for finding in result.findings
+            ],
+            fix=fix,
+            no_fix=no_fix,
+            faults=[*result.faults, *faults],
+        )
+        for result in results
+    ]
+
+
+def search_for_installed(evaluations: Sequence[Evaluation]) -> FixSearch | str:
+    first, *others = (evaluation.context.daemon_set.pod for evaluation in evaluations)
+    if any(pod != first for pod in others):
+        return "its pod spec differs between the clusters; give one alone for a fix there"
+    return FixSearch(evaluations, installed=True)
+
+
+def _in_full(evaluation: Evaluation, audits: bool) -> Evaluation:
+    """Judged by the whole policy, whatever `--rule` says, and on every pool that is known."""
+    policy, cluster = evaluation.policy.unnarrowed, evaluation.context.cluster
+    rules = [rule for rule in policy.rules if audits or rule.action != "audit"]
+    knows_pools = policy.settings.discovers_pools or not cluster.of(kinds.NODE_POOL)
+    if rules == evaluation.policy.rules and knows_pools:
+        return evaluation
+    policy = replace(policy, rules=rules, settings=policy.settings._replace(discovers_pools=True))
+    return judge_again(evaluation, policy=policy)
 
 
 def _improvements(
-    trials: Trials, asked: Sequence[Ruling], reasons: dict[tuple[str, str], str]
-) -> Iterator[Trial]:
-    """Ever better trials. `reasons` gets the reason for each finding that could not be cleared."""
-    current = trials.start
-    if len(asked) > _FEW_FINDINGS and (together := _all_together(trials, asked)):
-        yield (current := together)
-    for each in asked:
+    candidates: Candidates, keys: Sequence[Key], reasons: dict[Key, str]
+) -> Iterator[Candidate]:
+    """Ever better candidates. `reasons` gets one for each finding that could not be cleared."""
+    best = candidates.start
+    if len(keys) > _FEW_FINDINGS and (together := _all_together(candidates, keys)):
+        yield (best := together)
+    for key in keys:
         deadline.check()
-        if ruling := current.rulings.get(each.key):
-            try:
-                current = _cleared(trials, current, ruling)
-            except NoFixError as reason:
-                reasons[each.key] = str(reason)
-            else:
-                yield current
-    if current is not trials.start and (tidied := _tidied(trials, current)):
+        reasons[key] = _NO_REMEDY
+        cleared = best
+        try:
+            for cluster in best.outcomes:
+                if ruling := cleared.outcomes[cluster].rulings.get(key):
+                    cleared = _cleared(candidates, cleared, cluster, ruling)
+        except NoFixError as reason:
+            reasons[key] = str(reason)
+        except deadline.OutOfTime:
+            del reasons[key]
+            raise
+        else:
+            if cleared is not best:
+                yield (best := cleared)
+    if best is not candidates.start and (tidied := _tidied(candidates, best)):
         yield tidied
 
 
-def _tidied(trials: Trials, current: Trial) -> Trial | None:
-    """One remedy may have added tolerations for nodes that a later one stopped selecting."""
-    before, pod = trials.start.pod, current.pod
-    if pod.node_selector == before.node_selector and pod.affinity is before.affinity:
-        return None
-    idle = idle_tolerations(
-        current.evaluation.context, set(pod.tolerations) - {*before.tolerations}
-    )
+def _all_together(candidates: Candidates, keys: Sequence[Key]) -> Candidate | None:
+    """Each finding's first remedy, one upon the other, which takes a single candidate."""
+    start, pod = candidates.start, candidates.start.pod
+    for cluster, outcome in start.outcomes.items():
+        for ruling in filter(None, map(outcome.rulings.get, keys)):
+            with suppress(NoFixError):
+                pod = cluster.first_remedy(pod, ruling)
     with suppress(NoFixError):
-        kept = tuple(each for each in pod.tolerations if each not in idle)
-        trial = trials.of(edits.changed(pod, tolerations=kept))
-        if idle and not trials.regressions(trial, current):
-            return trial
-    return None
-
-
-def _all_together(trials: Trials, asked: Sequence[Ruling]) -> Trial | None:
-    """Each finding's first remedy, one upon the other, which takes a single trial."""
-    start, pod = trials.start, trials.start.pod
-    for each in asked:
-        with suppress(NoFixError):
-            if ruling := trials.by_one_rule(pod, each):
-                pod = next(iter(ruling.finding.remedies()), pod)
-    with suppress(NoFixError):
-        trial = start if pod is start.pod else trials.of(pod)
+        candidate = start if pod is start.pod else candidates.of(pod)
         # A remedy that failed would stay in the fix to no purpose.
-        cleared = not any(each.key in trial.rulings for each in asked)
-        if cleared and trial.runs_somewhere and not trials.regressions(trial, start):
-            return trial
+        if not any(map(candidate.has, keys)) and not candidate.objection(start):
+            return candidate
     return None
 
 
-def _cleared(trials: Trials, current: Trial, ruling: Ruling) -> Trial:
+def _cleared(
+    candidates: Candidates, best: Candidate, cluster: ClusterJudge, ruling: Ruling
+) -> Candidate:
     """Raises NoFixError with the objection to the narrowest remedy."""
-    require_small(current.pod)
+    if ruling.finding.advisory and ruling.finding.remedies is tuple:
+        # Its details have the advice, so there is nothing to add.
+        raise NoFixError("")
+    require_small(best.pod)
     objection = None
     try:
-        for remedied in _remedied(trials, ruling):
-            trial = _followed_up(trials, remedied, current)
-            # A change that leaves the pods nowhere to go clears most findings, and helps nobody.
-            helps = trial.runs_somewhere or not current.runs_somewhere
-            if helps and not trials.regressions(trial, current) and ruling.key not in trial.rulings:
-                return trial
-            objection = objection or objection_to(trials, remedied, current)
+        for remedied in _remedied(candidates, cluster, ruling):
+            remedied = _keeping_nodes(candidates, remedied)
+            candidate = _followed_up(candidates, remedied, best)
+            is_cleared = ruling.key not in candidate.outcomes[cluster].rulings
+            if is_cleared and not candidate.objection(best):
+                return candidate
+            objection = objection or remedied.objection(best)
     except NoFixError:
         if not objection:
             raise
     raise NoFixError(objection or _NO_REMEDY)
 
 
-def _followed_up(trials: Trials, trial: Trial, current: Trial) -> Trial:
+def _remedied(candidates: Candidates, cluster: ClusterJudge, ruling: Ruling) -> Iterator[Candidate]:
+    for candidate in map(candidates.of, cluster.remedies(ruling)):
+        if ruling.key not in candidate.outcomes[cluster].rulings:
+            yield candidate
+
+
+def _keeping_nodes(candidates: Candidates, candidate: Candidate) -> Candidate:
+    """A remedy that removes a wide toleration leaves it to us to name those that are needed."""
+    for cluster in candidate.outcomes:
+        if pod := cluster.keeping_nodes(candidate.outcomes[cluster]):
+            candidate = candidates.of(pod)
+    return candidate
+
+
+def _followed_up(candidates: Candidates, candidate: Candidate, best: Candidate) -> Candidate:
     """Dropping a toleration, say, may call for another that some rule requires."""
-    for _ in range(_MOST_FOLLOW_UPS):
-        worse = trials.regressions(trial, current)
-        if not worse or worse[0].finding.advisory:
-            break
-        # Its remedy would undo what the author has confirmed.
-        if (earlier := trials.start.rulings.get(worse[0].key)) and earlier.because == "confirmed":
-            break
-        try:
-            trial = next(_remedied(trials, worse[0]))
-        except (StopIteration, NoFixError):
-            break
-    return trial
+    for cluster, before in best.outcomes.items():
+        for _ in range(_MOST_FOLLOW_UPS):
+            worse = next(cluster.regressions(candidate.outcomes[cluster], before), None)
+            if not worse or worse.finding.advisory:
+                break
+            # Its remedy would undo what the author has confirmed.
+            if (earlier := cluster.start.rulings.get(worse.key)) and earlier.because == "confirmed":
+                break
+            try:
+                candidate = next(_remedied(candidates, cluster, worse))
+            except (StopIteration, NoFixError):
+                break
+    return candidate
 
 
-def _remedied(trials: Trials, ruling: Ruling) -> Iterator[Trial]:
-    for pod in islice(ruling.finding.remedies(), _MOST_REMEDIES):
-        if ruling.key not in (trial := trials.of(pod)).rulings:
-            yield trial
-
-
-def objection_to(trials: Trials, trial: Trial, current: Trial) -> str:
-    if current.runs_somewhere and not trial.runs_somewhere:
-        return "the obvious change would leave the pods no node"
-    broken = trials.regressions(trial, current)[0]
-    if broken.finding.leaves:
-        return f"the obvious change would take pods off nodes (rule {broken.rule.name})"
-    return f"the obvious change would not pass rule {broken.rule.name}"
+def _tidied(candidates: Candidates, best: Candidate) -> Candidate | None:
+    """Without the tolerations that the other changes have made pointless."""
+    contexts = [outcome.evaluation.context for outcome in best.outcomes.values()]
+    if pointless := superfluous_tolerations(candidates.start.pod, contexts):
+        with suppress(NoFixError):
+            candidate = candidates.of(edits.not_tolerating(best.pod, pointless))
+            return None if candidate.objection(best) else candidate
+    return None

@@ -121,8 +121,8 @@ class Policy:
     # Mistakes that an earlier release loaded, and so this one must.
     warnings: Sequence[Note] = ()
     message: str = ""
-    # False if `--rule` has left some rules out.
-    is_whole: bool = True
+    # If `--rule` has left some rules out, the policy that has them all.
+    narrowed_from: "Policy | None" = None
     digest: str = ""
     cluster_name: str | None = None
     # With the entries of every cluster.
@@ -135,6 +135,14 @@ class Policy:
     @property
     def of_all_clusters(self) -> "Policy":
         return self.source or self
+
+    @property
+    def is_whole(self) -> bool:
+        return self.narrowed_from is None
+
+    @property
+    def unnarrowed(self) -> "Policy":
+        return self.narrowed_from.in_cluster(self.cluster_name) if self.narrowed_from else self
 
     def in_cluster(self, name: str | None) -> "Policy":
         """Where the name is unknown, every rule applies, but nothing that is for some clusters."""
@@ -165,7 +173,7 @@ class Policy:
             if name not in known:
                 raise InputError(unknown_name("rule", name, known))
         rules = [each for each in whole.rules if each.name in names]
-        return replace(whole, rules=rules, is_whole=False).in_cluster(self.cluster_name)
+        return replace(whole, rules=rules, narrowed_from=whole).in_cluster(self.cluster_name)
 
     def exemptions_for(self, change: DaemonSetChange, cluster: Cluster) -> list[Exemption]:
         """Those for any change come first, so that an emergency one is used only if needed."""

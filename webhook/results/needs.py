@@ -12,8 +12,6 @@ class Needs(NamedTuple):
     details: tuple[AppliedAction, ...] = SEVEREST_FIRST
     # One fix, for all the findings with the first of these actions that occurs.
     fix: tuple[AppliedAction, ...] = ()
-    # Whether that one also takes in the findings whose remedy guesses at the author's intent.
-    guesses: bool = True
     fix_for_each_finding: bool = False
     causes_of_each_finding: bool = False
     not_evaluated: bool = True

@@ -99,7 +99,11 @@ class RuleFinding(NamedTuple):
     causes: Sequence[Cause] = ()
     fix: Fix | None = None
     no_fix: Sequence[NoFix] = ()
-    guesses_intent: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same for the same finding in another version, or in another cluster."""
+        return self.rule.name, self.code
 
 
 class Fault(NamedTuple):

@@ -24,7 +24,7 @@ from tests.support.judging import (
 )
 from webhook.inputs.files.documents import Document
 from webhook.inputs.manifests.reading import manifest_from
-from webhook.policy.trials import MOST_ENTRIES
+from webhook.policy.candidates import MOST_ENTRIES
 from webhook.report.fixes import fix_lines
 
 LABELS = {

@@ -9,9 +9,9 @@ from webhook.inputs.snapshots.state import State
 from webhook.kube.kinds import Key
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import DaemonSetChange
+from webhook.policy.fixes import search_for_installed, with_fixes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
-from webhook.policy.shared_fixes import search_for_installed, with_shared_fixes
 from webhook.results.audit import Audit
 from webhook.results.needs import Needs
 from webhook.results.report import Report, results_of
@@ -58,7 +58,7 @@ def audit_clusters(
                     for name, each in group.items()
                 ]
             )
-            fixed = with_shared_fixes(list(group.values()), search, needs)
+            fixed = with_fixes(list(group.values()), search, needs)
             group.update(zip(list(group), fixed, strict=True))
     for name, each in audits.items():
         entries = [

@@ -11,8 +11,8 @@ from webhook.inputs.manifests.reading import ManifestSet
 from webhook.kube.kinds import Key
 from webhook.policy.change import Requester
 from webhook.policy.evaluation import Evaluation
+from webhook.policy.fixes import FixSearch, search_for_installed, with_fixes
 from webhook.policy.policy import Policy
-from webhook.policy.shared_fixes import SharedSearch, search_for_installed, with_shared_fixes
 from webhook.results.needs import Needs
 from webhook.results.report import Report
 from webhook.results.verdict import Result
@@ -85,7 +85,7 @@ def _harmed_by_pools(
             continue
         if len(states) > 1:
             search = not_verified(states, checks) or search_for_installed(evaluations)
-            yield from with_shared_fixes(results, search, needs)
+            yield from with_fixes(results, search, needs)
         else:
             yield from results
 
@@ -100,5 +100,5 @@ def _with_one_fix(group: Mapping[str | None, Judged], states: States, needs: Nee
         if each.evaluation and not each.result.lacked_nodes
     }
     written = next(iter(group.values())).written.daemon_set.pod
-    search = not_verified(states, evaluations) or SharedSearch(written, list(evaluations.values()))
-    return with_shared_fixes(results, search, needs)
+    search = not_verified(states, evaluations) or FixSearch(list(evaluations.values()), written)
+    return with_fixes(results, search, needs)

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from webhook.checks.ineffective_placement.dedicated_pool import is_choosy
 from webhook.checks.sdk.context import ClusterSettings, Context
 from webhook.checks.shared.platforms import other_system
+from webhook.checks.shared.remedies import is_choosy
 from webhook.common.errors import InputError
 from webhook.kube import well_known
 from webhook.kube.daemonset import DaemonSet

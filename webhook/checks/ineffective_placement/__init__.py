@@ -48,7 +48,7 @@ class IneffectivePlacement(Check):
     - `near-miss-toleration`: a toleration that matches no taint, but nearly matches one.
     - `overridden-seconds`: `tolerationSeconds` that the controller writes over.
     - `looping-seconds`: `tolerationSeconds` on a lasting taint, which evicts for ever.
-    - `unselected-pool`: one dedicated pool is tolerated but not selected.
+    - `unselected-pool`: it is for a pool of devices, which it tolerates but does not select.
     - `surge-host-port`: `maxSurge` with a host port, which stalls every rollout.
 
     Example:

@@ -6,7 +6,6 @@ from itertools import permutations, product, starmap
 from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
 from webhook.checks.shared.details import instead_of_values, label_requirements
 from webhook.checks.shared.near_misses import MOST_HINTED, label_miss
-from webhook.checks.shared.remedies import deselected_by
 from webhook.common.text import some_of
 from webhook.kube.affinity import PREFERRED_KEY, REQUIRED_KEY, NodeSelectorTerm
 from webhook.kube.labels import Requirement, shown_value
@@ -120,7 +119,6 @@ def _restates(one: Requirement, other: Requirement) -> bool:
 def _pointless(
     context: Context, terms: Sequence[NodeSelectorTerm], wide: int, narrow: int, let_in: NodeSet
 ) -> Finding:
-    merged = [edits.joined(term, terms[wide]) for at, term in enumerate(terms) if at != wide]
     return Finding(
         "pointless-term",
         f"{context.daemon_set} has node affinity terms that are ORed, not ANDed: "
@@ -131,9 +129,6 @@ def _pointless(
             Detail.counting(let_in, f"match {terms[wide]} without {terms[narrow]}"),
             Detail("to demand both, put them in one term", kind="advice"),
         ],
-        remedies=lambda: [edits.with_terms(context.daemon_set.pod, merged)],
-        unwanted=lambda it: deselected_by(edits.with_terms(context.daemon_set.pod, merged), it),
-        guesses_intent=True,
         path=(*TERMS, wide),
     )
 
@@ -168,7 +163,6 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
             items=frozenset(words),
             details=lines.values,
             remedies=lambda: [corrected],
-            unwanted=lambda placed: deselected_by(corrected, placed),
             path=(*POD_SPEC, "nodeSelector", next(iter(lines)).key) if in_selector else TERMS,
         )
 

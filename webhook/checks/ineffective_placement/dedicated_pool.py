@@ -2,41 +2,30 @@
 
 from collections.abc import Iterator
 
-from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
+from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding
+from webhook.checks.shared import gpus
+from webhook.checks.shared.remedies import is_choosy
 from webhook.common.text import counted
-from webhook.kube import well_known
-from webhook.kube.pod import PodSpec
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.taints import Taint
 from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import nodes_of
 from webhook.placement.taint_table import TaintedNodes
-from webhook.placement.taint_values import ANY_VALUE
 
 
 def unselected_pool(context: Context) -> Iterator[Finding]:
-    """Fires only for one pool's toleration: an agent for every node tolerates more than one."""
+    """Only for a DaemonSet that shows what it is for. Any agent may tolerate a pool's taint."""
     pod = context.daemon_set.pod
-    keys = {item.key for item in pod.tolerations}
+    keys = {toleration.key for toleration in pod.tolerations}
     if not keys or "" in keys or context.why_no_nodes or is_choosy(pod):
-        return
-    if not keys.isdisjoint(well_known.CONTROL_PLANE_KEYS):
         return
     covered = context.nodes.covered
     table = context.nodes.placement.taints
     passed = [
         part for each in table.taints_in_use if not each.temporary for part in each.on(covered)
     ]
-    # Add-ons tolerate CriticalAddonsOnly by habit, whatever else they are for.
-    passed = [each for each in passed if each.taint.key != "CriticalAddonsOnly"]
-    pool = 0
-    for tainted in passed:
-        pool |= tainted.nodes
-    dedicated = [
-        each
-        for each in passed
-        if each.nodes == pool
-        and each.taint.value != ANY_VALUE
-        and each.taint.key not in well_known.GENERAL_PURPOSE_TAINTS
-    ]
-    plain = without(covered, pool)
+    dedicated = [tainted for tainted in passed if _is_meant_for(context.daemon_set, tainted.taint)]
+    plain = without(covered, nodes_of(tainted.cause for tainted in dedicated))
     if not dedicated or not plain or _is_demanded(context, plain, dedicated[0]):
         return
     taint = dedicated[0].taint
@@ -53,19 +42,8 @@ def unselected_pool(context: Context) -> Iterator[Finding]:
                 kind="advice",
             ),
         ],
-        remedies=lambda: _selecting_pool(context, dedicated[0], pool, plain),
-        unwanted=lambda placed: without(placed.fleet.everyone, placed.fleet.with_taint(taint)),
-        guesses_intent=True,
         path=(*POD_SPEC, "tolerations"),
     )
-
-
-def is_choosy(pod: PodSpec) -> bool:
-    """Whether the template asks anything of a node beyond its platform."""
-    keys = [*pod.node_selector]
-    for term in pod.required_terms or ():
-        keys += [each.key for each in term.requirements if not each.only_excludes]
-    return any(key not in well_known.PLATFORM_LABELS for key in keys)
 
 
 def _is_demanded(context: Context, plain: NodeSet, tainted: TaintedNodes) -> bool:
@@ -74,20 +52,13 @@ def _is_demanded(context: Context, plain: NodeSet, tainted: TaintedNodes) -> boo
         expected = check.expected_nodes()
         if expected and context.nodes.in_set(expected) & plain:
             return True
-        if tainted.taint in check.expected_tolerations():
+        if any(pattern.fits(tainted.taint) for pattern in check.required_taints()):
             return True
     return False
 
 
-def _selecting_pool(
-    context: Context, tainted: TaintedNodes, pool: NodeSet, plain: NodeSet
-) -> Iterator[PodSpec]:
-    """A selector on a label that all of the pool has, and none of the others."""
-    fleet, taint = context.nodes.fleet, tainted.taint
-    telling = [
-        (key, value)
-        for key, value in next(fleet.members(pool)).labels.items()
-        if not fleet.is_name(value) and fleet.with_label(key, value) & (pool | plain) == pool
-    ]
-    telling.sort(key=lambda pair: (not pair[0].startswith(taint.key), pair[1] != taint.value, pair))
-    return (edits.selecting(context.daemon_set.pod, key, value) for key, value in telling[:2])
+def _is_meant_for(daemon_set: DaemonSet, taint: Taint) -> bool:
+    """A pool of devices is tainted with the name of their resource."""
+    if taint.key in gpus.limited_resources(daemon_set):
+        return True
+    return gpus.is_about_gpus(taint) and gpus.is_gpu_software(daemon_set)

@@ -1,8 +1,10 @@
 """Pitfalls of tolerations."""
 
 from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
-from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
+from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, JudgedPlacement, edits
 from webhook.checks.shared.details import MOST_CAUSES
 from webhook.checks.shared.near_misses import MOST_HINTED, toleration_miss
 from webhook.common.text import counted, some_of
@@ -11,7 +13,9 @@ from webhook.kube.taints import NO_EXECUTE, Taint
 from webhook.kube.tolerations import Toleration, Tolerations
 from webhook.placement.automatic import effective_tolerations, loses_its_seconds
 from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import nodes_of
 from webhook.placement.fleet import Fleet
+from webhook.placement.taint_table import TaintedNodes
 
 TOLERATIONS = (*POD_SPEC, "tolerations")
 
@@ -84,41 +88,52 @@ def _unlimited(pod: PodSpec, limited: dict[int, Toleration]) -> PodSpec:
 
 def near_miss_toleration(context: Context) -> Iterator[Finding]:
     pod = context.daemon_set.pod
-    if not pod.tolerations or context.why_no_nodes:
-        return
-    placement = context.nodes.placement
-    wanted = placement.selected & context.nodes.real
-    fleets = [placed.fleet for placed in context.placements]
+    placements = context.placements if pod.tolerations else []
+    fleets = [placed.fleet for placed in placements]
     # Only a toleration that opens no node where it stands can be a slip for another.
-    idle = [
-        (position, item)
-        for position, item in enumerate(pod.tolerations[:MOST_HINTED])
-        if item.key and not _is_used(item, fleets)
-    ]
-    misses: dict[Taint, tuple[int, str, NodeSet]] = {}
-    names = set()
-    lasting = (each for each in placement.untolerated[:MOST_HINTED] if not each.temporary)
-    for tainted in (part for each in lasting for part in each.on(wanted)) if idle else ():
-        for position, item in idle:
-            if miss := toleration_miss(item, tainted.taint):
-                misses.setdefault(tainted.taint, (position, miss, tainted.nodes))
-                names.add(tainted.name)
+    named = (toleration for toleration in pod.tolerations[:MOST_HINTED] if toleration.key)
+    idle = [toleration for toleration in named if not _is_used(toleration, fleets)]
+    misses = [miss for placed in placements if idle for miss in _misses(placed, idle)]
     if not misses:
         return
-    concerned = 0
-    for _, _, nodes in misses.values():
-        concerned |= nodes
+    # The nodes come before the pools, and each taint is told once.
+    first: dict[Taint, _Miss] = {}
+    for miss in misses:
+        first.setdefault(miss.tainted.taint, miss)
+
+    def missed(placed: JudgedPlacement) -> NodeSet:
+        return nodes_of(miss.tainted.cause for miss in misses if miss.placed is placed)
+
+    def details() -> Iterator[Detail]:
+        for placed, tainted, _, text in list(first.values())[:MOST_CAUSES]:
+            yield Detail(text, 0 if placed is context.pools else tainted.nodes, kind="correction")
+
     yield Finding(
         "near-miss-toleration",
-        f"{context.daemon_set} just misses tolerating {some_of(list(map(str, misses)))}",
-        nodes=concerned,
-        items=frozenset(names),
-        details=lambda: [
-            Detail(miss, nodes, kind="correction") for _, miss, nodes in misses.values()
-        ][:MOST_CAUSES],
-        remedies=lambda: edits.tolerating(pod, list(misses)),
-        path=(*TOLERATIONS, min(position for position, _, _ in misses.values())),
+        f"{context.daemon_set} just misses tolerating {some_of(list(map(str, first)))}",
+        nodes=0 if context.why_no_nodes else missed(context.nodes),
+        pools=missed(context.pools) if context.pools else 0,
+        items=frozenset(miss.tainted.name for miss in misses),
+        details=details,
+        remedies=lambda: edits.tolerating(pod, list(first)),
+        wanted=missed,
+        path=(*TOLERATIONS, min(pod.tolerations.index(miss.toleration) for miss in misses)),
     )
+
+
+class _Miss(NamedTuple):
+    placed: JudgedPlacement
+    tainted: TaintedNodes
+    toleration: Toleration
+    text: str
+
+
+def _misses(placed: JudgedPlacement, idle: list[Toleration]) -> Iterator[_Miss]:
+    for untolerated in placed.placement.untolerated[:MOST_HINTED]:
+        nodes = 0 if untolerated.temporary else placed.placement.selected & placed.real
+        for tainted, toleration in product(untolerated.on(nodes), idle):
+            if text := toleration_miss(toleration, tainted.taint):
+                yield _Miss(placed, tainted, toleration, text)
 
 
 def _is_used(toleration: Toleration, fleets: list[Fleet]) -> bool:

@@ -22,7 +22,8 @@ from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import Requirement
 from webhook.kube.selectors import matches
-from webhook.kube.taints import Taint
+from webhook.kube.taints import TaintPattern
+from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.cluster import Cluster
 from webhook.placement.conventions import Gate
@@ -104,9 +105,13 @@ class Check(PolicyModel):
         """If no rule does, an audit expects a pod on each node that the template selects."""
         return self.expected_nodes() is not None
 
-    def expected_tolerations(self) -> Sequence[Taint]:
-        """The taints that this rule wants tolerated."""
+    def required_taints(self) -> Sequence[TaintPattern]:
+        """The taints that this rule wants tolerated, whether or not a node has them."""
         return ()
+
+    def forbids(self, toleration: Toleration) -> bool:
+        """Whether no fix may add this toleration."""
+        return False
 
     def keeps_pods_off(self, finding: Finding) -> bool:
         """Whether this guards nodes or taints. Then an old revision must not revive a violation."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from webhook.common.text import some_of
 from webhook.kube.affinity import Affinity, NodeAffinity, NodeSelector, NodeSelectorTerm
 from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
@@ -24,6 +25,28 @@ def changed(pod: PodSpec, **fields: Any) -> PodSpec:
     if not fields.keys() <= _FIXABLE:
         raise TypeError(f"a fix can only change {', '.join(sorted(_FIXABLE))}")
     return pod.model_copy(update=fields)
+
+
+def describe(before: PodSpec, after: PodSpec) -> str:
+    """As in `tolerating gpu:NoSchedule`. It names no label's value, which may be private."""
+    changes = []
+    had, has = set(before.tolerations), set(after.tolerations)
+    if removed := [str(item) for item in before.tolerations if item not in has]:
+        changes.append(f"removing the toleration {some_of(removed)}")
+    if added := [str(item.pattern) for item in after.tolerations if item not in had]:
+        changes.append(f"tolerating {some_of(added)}")
+    if labels := before.node_selector.items() ^ after.node_selector.items():
+        changes.append(f"changing {some_of(sorted(dict(labels)))} in its nodeSelector")
+    if before.required_terms != after.required_terms:
+        changes.append("changing its node affinity")
+    if before.priority_class_name != after.priority_class_name:
+        changes.append(f"the priority class {after.priority_class_name}")
+    return " and ".join(changes) or "the change"
+
+
+def not_tolerating(pod: PodSpec, unwanted: Iterable[Toleration]) -> PodSpec:
+    removed = set(unwanted)
+    return changed(pod, tolerations=tuple(item for item in pod.tolerations if item not in removed))
 
 
 def tolerating(pod: PodSpec, taints: Sequence[Taint]) -> Iterator[PodSpec]:

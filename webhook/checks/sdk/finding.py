@@ -50,10 +50,10 @@ class Finding:
     details: Callable[[], Iterable[Detail]] = tuple
     # Pod specs that may clear the finding, narrowest first. Each is verified before it is offered.
     remedies: Callable[[], Iterable[PodSpec]] = tuple
-    # Given the nodes or the pools, those that a remedy is meant to take the pods off.
+    # Given the nodes or the pools, those that a remedy may take the pods off.
     unwanted: Callable[[JudgedPlacement], NodeSet] | None = None
-    # Its remedy is right only if the author meant something else, so no file is edited for it.
-    guesses_intent: bool = False
+    # The same for those whose taints a remedy may tolerate, beyond the `expected` ones.
+    wanted: Callable[[JudgedPlacement], NodeSet] | None = None
     # The manifest's field to point at.
     path: tuple[str | int, ...] = POD_SPEC
     # Warns at most, whatever the rule's action.

@@ -57,6 +57,8 @@ def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iter
             which = named("pool", names) + (part and f" ({part})")
             public = f"{counted(len(names), 'pool')} {word}: {group.message}"
             yield Detail(group.message, kind="cause", outcome=f"{which} {word}", public_text=public)
+        if isinstance(group.subject, Taint):
+            yield from taint_hints(pools.placement.daemon_set.pod, group.subject)
 
 
 def pool_names(pools: JudgedPools, among: NodeSet) -> str:

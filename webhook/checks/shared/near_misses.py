@@ -112,6 +112,15 @@ def toleration_miss(toleration: Toleration, taint: Taint) -> str | None:
     return None
 
 
+def is_misspelling(written: Toleration, meant: Toleration) -> bool:
+    """An older name or another effect is none: another cluster may have that taint."""
+    if written.key != meant.key:
+        return is_typo_of(written.key, meant.key)
+    if written.operator == "Exists" or written.value == meant.value:
+        return False
+    return not (written.value and meant.value) or is_typo_of(written.value, meant.value)
+
+
 def first_toleration_miss(tolerations: Iterable[Toleration], taint: Taint) -> str | None:
     for toleration in tolerations:
         if miss := toleration_miss(toleration, taint):

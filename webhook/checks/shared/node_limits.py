@@ -5,15 +5,12 @@ from functools import partial
 
 from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement, NoFixError, edits
 from webhook.checks.shared.details import pool_names
-from webhook.checks.shared.gpus import spare_gpu_software
-from webhook.checks.shared.platforms import other_system
 from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import (
     confined,
     loosened,
     matched_selectors,
     reaching,
-    spare_network_plugin,
     targets_of,
 )
 from webhook.common.text import counted
@@ -45,12 +42,21 @@ def forbidden_nodes(
         details=partial(_details, context, nodes, inside),
         remedies=partial(_keeping_out if inside else _keeping_in, context, query, nodes, pools),
         unwanted=unwanted,
+        wanted=None if inside else partial(_behind_taints, query),
     )
 
 
 def _unwanted(query: NodeQuery, inside: bool, placed: JudgedPlacement) -> NodeSet:
     members = query.select(placed.fleet) & placed.placement.judged
     return members if inside else without(placed.fleet.everyone, members)
+
+
+def _behind_taints(query: NodeQuery, placed: JudgedPlacement) -> NodeSet:
+    """The set's nodes, if the pods can keep to it only by tolerating a taint."""
+    members = untainted = query.select(placed.fleet) & placed.real
+    for tainted in placed.placement.taints.taints_in_use:
+        untainted = untainted if tainted.temporary else without(untainted, tainted.nodes)
+    return 0 if untainted else members
 
 
 def _details(context: Context, nodes: NodeSet, inside: bool) -> Iterator[Detail]:
@@ -66,17 +72,9 @@ def _details(context: Context, nodes: NodeSet, inside: bool) -> Iterator[Detail]
         yield Detail("a toleration lets pods onto tainted nodes; it does not keep them to those")
 
 
-def _spare_real_nodes(context: Context, nodes: NodeSet, pools: NodeSet) -> None:
-    for placed, left in targets_of(context, nodes, pools):
-        if without(left & placed.real, other_system(context.daemon_set.pod, placed.fleet)):
-            spare_network_plugin(context)
-
-
 def _keeping_in(
     context: Context, query: NodeQuery, nodes: NodeSet, pools: NodeSet
 ) -> Iterator[PodSpec]:
-    _spare_real_nodes(context, nodes, pools)
-    spare_gpu_software(context, partial(_unwanted, query, False))
     pod, placements = context.daemon_set.pod, context.placements
     members = [(placed, query.select(placed.fleet) & placed.real) for placed in placements]
     outside = targets_of(context, nodes, pools)
@@ -105,8 +103,6 @@ def _keeping_in(
 def _keeping_out(
     context: Context, query: NodeQuery, nodes: NodeSet, pools: NodeSet
 ) -> Iterator[PodSpec]:
-    _spare_real_nodes(context, nodes, pools)
-    spare_gpu_software(context, partial(_unwanted, query, True))
     pod = context.daemon_set.pod
     if all(query.selectors):
         targets = targets_of(context, nodes, pools)

@@ -2,27 +2,26 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from webhook.checks.sdk import Context, JudgedPlacement, NoFixError, edits
+from webhook.checks.sdk import Context, JudgedPlacement, edits
 from webhook.checks.shared.details import label_requirements
-from webhook.checks.shared.near_misses import label_miss
-from webhook.checks.shared.platforms import other_system
+from webhook.checks.shared.near_misses import MOST_HINTED, is_misspelling, label_miss
+from webhook.checks.shared.platforms import on_own_system, other_system
 from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.selectors import Selector
 from webhook.kube.taints import Taint
+from webhook.kube.tolerations import Toleration
 from webhook.kube.well_known import PLATFORM_LABELS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
 from webhook.placement.membership import leaving_nodes
 from webhook.placement.queries import NodeQuery
 from webhook.placement.selection import selected_nodes
-from webhook.placement.startup_taints import NETWORK_PLUGIN, roles_of
 from webhook.placement.taint_table import TaintedNodes
 
 # Some nodes, or some pools.
 Target = tuple[JudgedPlacement, NodeSet]
 
-EXEMPT = "ask for an exemption from this rule"
 _MOST_TO_PRUNE = 32
 
 
@@ -91,10 +90,39 @@ def _fewest(taints_in_use: list[TaintedNodes], nodes: NodeSet, spare: int) -> li
     return needed
 
 
-def spare_network_plugin(context: Context) -> None:
-    """Raises NoFixError for a network plugin: a node that loses it never becomes ready."""
-    if NETWORK_PLUGIN in roles_of(context.daemon_set):
-        raise NoFixError(f"every node needs its network plugin; {EXEMPT}")
+def tolerating_less(context: Context, unwanted: Sequence[Toleration]) -> PodSpec:
+    """The search for a fix then names the taints that the pods still need to get past."""
+    pod = edits.not_tolerating(context.daemon_set.pod, unwanted)
+    return on_own_system(context, pod) if any(not item.key for item in unwanted) else pod
+
+
+def superfluous_tolerations(written: PodSpec, fixed: Sequence[Context]) -> set[Toleration]:
+    """In a fixed pod spec: misspelt ones beside the right one, and new ones that open no node."""
+    placements = [placed for context in fixed for placed in context.placements]
+
+    def matched(toleration: Toleration) -> list[Target]:
+        found = ((placed, placed.fleet.with_taint(toleration.pattern)) for placed in placements)
+        return [(placed, nodes) for placed, nodes in found if nodes]
+
+    superfluous: set[Toleration] = set()
+    idle = [item for item in written.tolerations[:MOST_HINTED] if item.key and not matched(item)]
+    for added in set(fixed[0].daemon_set.pod.tolerations).difference(written.tolerations):
+        superfluous.update(item for item in idle if is_misspelling(item, added))
+        # One remedy may have added it for nodes that a later one stopped selecting.
+        targets = matched(added)
+        is_temporary = added.key in fixed[0].settings.conventions.temporary_taints
+        opens_nodes = any(nodes & placed.placement.selected for placed, nodes in targets)
+        if targets and not (is_temporary or opens_nodes):
+            superfluous.add(added)
+    return superfluous
+
+
+def is_choosy(pod: PodSpec) -> bool:
+    """Whether the template asks anything of a node beyond its platform."""
+    keys = [*pod.node_selector]
+    for term in pod.required_terms or ():
+        keys += [label.key for label in term.requirements if not label.only_excludes]
+    return any(key not in PLATFORM_LABELS for key in keys)
 
 
 def loosened(pod: PodSpec, is_in_the_way: Callable[[Requirement], bool]) -> PodSpec:
@@ -103,10 +131,6 @@ def loosened(pod: PodSpec, is_in_the_way: Callable[[Requirement], bool]) -> PodS
         if requirement.key not in PLATFORM_LABELS and is_in_the_way(requirement):
             pod = edits.replacing(pod, requirement, None)
     return pod
-
-
-def deselected_by(pod: PodSpec, placed: JudgedPlacement) -> NodeSet:
-    return without(placed.placement.selected, selected_nodes(pod, placed.fleet))
 
 
 def confined(
