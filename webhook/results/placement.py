@@ -27,8 +27,9 @@ class Explanation:
     daemon_set: DaemonSet
     fleet: Fleet
     coverage: Coverage
-    # These two are as in a Placement.
+    # Where a pod may be that stays, though no new one would be made.
     kept: NodeSet
+    # All but the nodes that are still joining.
     judged: NodeSet
     hints: Sequence[Detail]
     observations: Sequence[Note]

@@ -79,7 +79,7 @@ def _explanation(
         daemon_set=daemon_set,
         fleet=fleet,
         coverage=coverage,
-        kept=placement.kept,
+        kept=placement.kept & pods.present if pods.were_read else placement.kept,
         judged=placement.judged,
         hints=found,
         observations=list(failed_create(daemon_set, cluster)),
