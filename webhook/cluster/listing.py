@@ -27,7 +27,7 @@ def read_live(
     builder = StateBuilder()
     builder.taken_at = datetime.now(UTC)
     on_request = {kinds.POD: pods, kinds.EVENT: events}
-    for kind in (each for each in kinds.ALL if on_request.get(each, True)):
+    for kind in (kind for kind in kinds.ALL if on_request.get(kind, True)):
         try:
             _list(api, kind, builder, progress or (lambda _kind, _count: None))
         except NotInstalledError:

@@ -10,7 +10,7 @@ from webhook.kube.annotations import GENERATION_ANNOTATION, digests_of
 from webhook.kube.defaults import stored_spec
 from webhook.kube.labels import as_int64
 from webhook.kube.model import KubeModel, at
-from webhook.kube.raw import Json, field_at
+from webhook.kube.raw import Json, field_at, mappings_in
 from webhook.kube.revision import Revision
 
 HASH_LABEL = "controller-revision-hash"
@@ -71,7 +71,7 @@ def _owner(metadata: Json) -> Any:
     """The uid of the DaemonSet, if the revision is labelled and named as its controller does it."""
     suffix = field_at(metadata, "labels", HASH_LABEL)
     if suffix and _STATEFUL_SET_LABEL not in metadata["labels"]:
-        for owner in _mappings(metadata.get("ownerReferences")):
+        for owner in mappings_in(metadata.get("ownerReferences")):
             is_controller = owner.get("controller") and owner.get("kind") == "DaemonSet"
             if is_controller and metadata.get("name") == f"{owner.get('name')}-{suffix}":
                 return owner.get("uid")
@@ -80,11 +80,7 @@ def _owner(metadata: Json) -> Any:
 
 def _last_numbered(metadata: Json) -> Any:
     """A rollback only raises an old revision's number. The time of that is in managedFields."""
-    for entry in _mappings(metadata.get("managedFields")):
+    for entry in mappings_in(metadata.get("managedFields")):
         if field_at(entry, "fieldsV1", "f:revision") is not None and entry.get("time"):
             return entry["time"]
     return metadata.get("creationTimestamp")
-
-
-def _mappings(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

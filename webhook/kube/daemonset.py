@@ -8,6 +8,7 @@ from webhook.kube.annotations import digests_of
 from webhook.kube.labels import as_int64
 from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
+from webhook.kube.raw import mappings_in
 from webhook.kube.security import PROFILE_ANNOTATIONS
 from webhook.kube.well_known import INJECTOR_KEYS
 
@@ -16,7 +17,7 @@ LEAVES_ANNOTATION = "daemonguard/leaves"
 # `daemonguard doctor` sets this on a dry run, and looks for its value in a warning.
 PROBE_ANNOTATION = "daemonguard/probe"
 
-# For `Cluster.captured`: older snapshots lack these.
+# For `Cluster.why_missing`: older snapshots lack these.
 LABELS_FIELD = "metadata.labels"
 SELECTOR_FIELD = "spec.selector"
 ROLLOUT_FIELDS = (SELECTOR_FIELD, "spec.updateStrategy.rollingUpdate.maxUnavailable")
@@ -33,8 +34,8 @@ def judged_annotations(annotations: dict[str, str]) -> dict[str, str]:
 
 
 def _controller(owners: object) -> tuple[str, str] | None:
-    for owner in owners if isinstance(owners, list) else ():
-        if isinstance(owner, dict) and owner.get("controller") is True:
+    for owner in mappings_in(owners):
+        if owner.get("controller") is True:
             return str(owner.get("kind", "")), str(owner.get("name", ""))
     return None
 
@@ -54,7 +55,7 @@ class DaemonSet(KubeModel):
     # In UTC, so two can be compared as text.
     created: str = at("metadata", "creationTimestamp", default="")
     deletion_timestamp: str = at("metadata", "deletionTimestamp", default="")
-    annotated: Annotated[bool, BeforeValidator(lambda it: it is not None)] = at(
+    annotated: Annotated[bool, BeforeValidator(lambda raw: raw is not None)] = at(
         "metadata", "annotations", default=False
     )
     # No snapshot has these.

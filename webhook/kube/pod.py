@@ -15,6 +15,7 @@ from webhook.kube.affinity import (
 )
 from webhook.kube.model import KubeModel, at
 from webhook.kube.quantity import ResourceList
+from webhook.kube.raw import mappings_in
 from webhook.kube.security import Handler, SecurityContext, Volumes
 from webhook.kube.tolerations import Toleration
 
@@ -62,16 +63,11 @@ _LOCAL_VOLUMES = frozenset(
 
 
 def _restarts_all(rules: object) -> bool:
-    return isinstance(rules, list) and any(
-        isinstance(rule, dict) and rule.get("action") == "RestartAllContainers" for rule in rules
-    )
+    return any(rule.get("action") == "RestartAllContainers" for rule in mappings_in(rules))
 
 
 def _has_bind_options(mounts: object) -> bool:
-    for mount in mounts if isinstance(mounts, list) else ():
-        if isinstance(mount, dict) and mount.get("bindMountOptions"):
-            return True
-    return False
+    return any(mount.get("bindMountOptions") for mount in mappings_in(mounts))
 
 
 class Resources(KubeModel):

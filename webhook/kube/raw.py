@@ -29,6 +29,11 @@ def without_empty(value: Any) -> Any:
     return list(map(without_empty, value)) if isinstance(value, list) else value
 
 
+def mappings_in(items: object) -> list[Json]:
+    """Those in a list. Anything else has none."""
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
+
+
 def first_fault(error: Exception) -> str:
     """Why a raw object could not be modelled, in one line that quotes none of it."""
     if not isinstance(error, ValidationError):

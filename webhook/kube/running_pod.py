@@ -17,7 +17,7 @@ from webhook.kube.host_ports import HostPort, host_ports
 from webhook.kube.model import KubeModel, at
 from webhook.kube.pod import PodSpec
 from webhook.kube.pod_trouble import Trouble, trouble_in
-from webhook.kube.raw import Json, first_fault
+from webhook.kube.raw import Json, first_fault, mappings_in
 from webhook.kube.requests import Amounts, pod_requests
 from webhook.kube.resize import ResizeStatus, held_requests
 
@@ -131,9 +131,9 @@ def _footprint(text: str) -> tuple[Amounts, tuple[HostPort, ...], tuple[PodAffin
 def _footprint_json(pod: _Pod) -> str:
     """The fields that affect other pods, as JSON. Replicas give equal text, so it can be cached."""
     spec = {key: pod.spec[key] for key in _SPEC_KEYS if pod.spec.get(key)}
-    spec["containers"] = [_container(each) for each in pod.containers]
+    spec["containers"] = list(map(_container, pod.containers))
     if pod.init_containers:
-        spec["initContainers"] = [_container(each) for each in pod.init_containers]
+        spec["initContainers"] = list(map(_container, pod.init_containers))
     if pod.anti_affinity:
         spec["affinity"] = {"podAntiAffinity": {REQUIRED_KEY: pod.anti_affinity}}
     try:
@@ -155,11 +155,9 @@ def _is_daemon_set(owner: Json) -> bool:
 def _is_ready(pod: _Pod) -> bool:
     """A pod that has ended may keep the condition that its kubelet last wrote."""
     conditions = None if pod.phase in _ENDED else pod.status.get("conditions")
-    return isinstance(conditions, list) and any(
-        isinstance(each, dict)
-        and each.get("type") == "Ready"
-        and each.get("status") in ("True", True)
-        for each in conditions
+    return any(
+        condition.get("type") == "Ready" and condition.get("status") in ("True", True)
+        for condition in mappings_in(conditions)
     )
 
 
@@ -182,7 +180,7 @@ def _differs(spec: Json, status: Json) -> bool:
     if not status.get("resources"):
         return False
     held = _requests_in(status), _mapping(status, "allocatedResources")
-    return any(each and each != _requests_in(spec) for each in held)
+    return any(amounts and amounts != _requests_in(spec) for amounts in held)
 
 
 def _resized_requests(pod: _Pod) -> Amounts:

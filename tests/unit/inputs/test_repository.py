@@ -125,6 +125,13 @@ HELM, KUSTOMIZE = "`helm template new/chart`", "`kustomize build new/prod`"
         (kustomization("patches: [{path: a.yaml, target: {kind: DaemonSet}}]", a="[]"), KUSTOMIZE),
         (kustomization(f"patches: [{{patch: {json.dumps(PATCH)}}}]"), KUSTOMIZE),
         (
+            kustomization(
+                "patches: [{path: a.yaml, target: {kind: HelmRelease}}]",
+                a="- {op: remove, path: /spec/values/tolerations}",
+            ),
+            KUSTOMIZE,
+        ),
+        (
             {
                 "prod/a.yaml": "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\n"
                 "metadata: {name: a}\nspec: {patches: [{target: {kind: DaemonSet}}]}"
@@ -132,7 +139,7 @@ HELM, KUSTOMIZE = "`helm template new/chart`", "`kustomize build new/prod`"
             "`flux build kustomization a ",
         ),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_must_be_rendered_is_listed_once_and_never_passes(files, renderer):
     save(CHART | files, "new")
@@ -197,6 +204,16 @@ def test_other_values_may_change(release):
     values = "{tag: %s, sessionAffinity: %s, a.io/affinity: %s, nodeSelector: {%s}}"
     change_release(release, values % (1, 1, 1, "a: b, c: d"), values % (2, 2, 2, "c: d, a: b"))
     assert check("new", "--old", "old").exit_code == 0
+
+
+def test_an_overlays_patch_belongs_to_the_release_of_its_base():
+    base = (FLUX % "{}").replace("spec:\n", "spec:\n  releaseName: custom\n")
+    save({"old/base.yaml": base, "new/base.yaml": base})
+    patch = FLUX.replace(", namespace: flux", "").replace("  chart: {spec: {chart: shipper}}\n", "")
+    change_release(patch, "{nodeSelector: {a: b}}", "{nodeSelector: {a: c}}")
+    told = check("new", "--old", "old").stderr
+    assert "new/logs.yaml:6: warning: HelmRelease flux/logs changes" in told
+    assert "helm template custom CHART -n flux" in told
 
 
 def test_an_applications_parameters_are_values_too():

@@ -141,7 +141,7 @@ def _installed_notes(proposal: Proposal, installed: Sequence[Result]) -> Iterato
                 f"not evaluated: what the changed {objects} do to DaemonSets that are not among "
                 "the manifests; give a snapshot with the DaemonSets",
             )
-    elif not has_manifests and not any(result.findings for result in installed):
+    elif not (has_manifests or proposal.errors or any(result.findings for result in installed)):
         affected = counted(len(installed), "installed DaemonSet")
         yield Note("no-worse", f"the change affects {affected}, and makes nothing worse")
 

@@ -4,7 +4,6 @@ We render nothing. But a change to where their pods go must not pass as if it ha
 """
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,15 +14,12 @@ from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
 from webhook.inputs.files.document import Document, FieldPath, dotted
 from webhook.inputs.files.documents import parse_objects
+from webhook.inputs.files.limits import MAX_DEPTH, TOO_DEEP, depth_of
 from webhook.inputs.manifests.rendered import marks_of_rendering
-from webhook.inputs.manifests.unrendered import NOT_RENDERED
+from webhook.inputs.manifests.unrendered import NOT_RENDERED, PLACEMENT_KEY
 from webhook.kube.raw import field_at, items_at
 from webhook.placement.notes import Note
 
-# Charts have their own names too, such as `linuxNodeSelector` and `tolerateAllTaints`.
-_PLACEMENT_KEY = re.compile(
-    r"node_?selector|tolerat|(?<!session)affinity|(priority|runtime)ClassName", re.IGNORECASE
-)
 _RELEASE_LABELS = ("app.kubernetes.io/instance", "release")
 # Only a renderer sets these, so they tell its output from an object that was written by hand.
 _HELM_LABELS = ("helm.sh/chart", "heritage", "helm.toolkit.fluxcd.io/name")
@@ -45,6 +41,7 @@ class _Release:
 class Releases:
     """Those that a set of manifests defines, and those whose rendered objects it holds."""
 
+    # By kind and name. Overlays and clusters may each have a version, and a patch says no more.
     _defined: dict[tuple[str, str], list[_Release]] = field(default_factory=dict)
     # By chart, which may be unknown: the releases that its rendered objects name.
     _rendered: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -61,15 +58,15 @@ class Releases:
         else:
             self._add_if_rendered(document)
         for release in releases:
-            self._defined.setdefault((release.owner, release.chart), []).append(release)
+            key = str(kind), str(field_at(value, "metadata", "name"))
+            self._defined.setdefault(key, []).append(release)
 
     def not_rendered(self, old: "Releases") -> Iterator[Note]:
         """For each release whose placement differs from `old`, unless it is here as rendered."""
         for key, versions in self._defined.items():
-            # Overlays and clusters may each have a version of one release.
             before, after = _settings(old._defined.get(key, [])), _settings(versions)
             changed = [path for path in after | before if before.get(path) != after.get(path)]
-            if changed and not self._is_rendered(versions[0]):
+            if changed and not any(map(self._is_rendered, versions)):
                 yield _note(versions, changed, before.get(changed[0], []))
 
     def _add_if_rendered(self, document: Document) -> None:
@@ -111,7 +108,7 @@ def _of_argo(document: Document) -> Iterator[_Release]:
         if isinstance(text := field_at(helm.value, "values"), str):
             placement = _placement_in_text(text, helm.locate("values")) | placement
         for index, parameter in enumerate(items_at(helm.value, "parameters")):
-            if _PLACEMENT_KEY.search(name := str(field_at(parameter, "name"))):
+            if PLACEMENT_KEY.search(name := str(field_at(parameter, "name"))):
                 placement[name] = json.dumps(parameter), helm.locate("parameters", index)
         yield _Release(
             owner=_owner(document),
@@ -125,12 +122,14 @@ def _of_argo(document: Document) -> Iterator[_Release]:
 
 def _placement_in(values: Document, path: FieldPath = ()) -> Iterator[tuple[str, Any]]:
     part = values.child(*path).value
+    if not path and depth_of(part) > MAX_DEPTH:  # The parsers let managedFields go deeper.
+        raise values.error(TOO_DEEP)
     if isinstance(part, list):
         for index in range(len(part)):
             yield from _placement_in(values, (*path, index))
     for key in part if isinstance(part, dict) else ():
         # A key with a slash is an annotation, such as an Ingress's session affinity.
-        if "/" in key or not _PLACEMENT_KEY.search(key):
+        if "/" in key or not PLACEMENT_KEY.search(key):
             yield from _placement_in(values, (*path, key))
         else:
             setting = json.dumps(part[key], sort_keys=True), values.locate(*path, key)
@@ -142,7 +141,7 @@ def _placement_in_text(text: str, location: Location) -> dict[str, tuple[str, Lo
         documents = parse_objects(text.encode(errors="replace"), "")
         found = (setting for values in documents for setting in _placement_in(values))
         return {path: (value, location) for path, (value, _) in found}
-    return {"values": (text, location)} if _PLACEMENT_KEY.search(text) else {}
+    return {"values": (text, location)} if PLACEMENT_KEY.search(text) else {}
 
 
 def _settings(versions: list[_Release]) -> dict[str, list[str]]:
@@ -154,7 +153,7 @@ def _settings(versions: list[_Release]) -> dict[str, list[str]]:
 
 
 def _note(versions: list[_Release], changed: list[str], old_values: list[str]) -> Note:
-    release = versions[0]
+    release = next((version for version in versions if version.chart), versions[0])
     settings = filter(None, (version.placement.get(changed[0]) for version in versions))
     places = (location for value, location in settings if value not in old_values)
     message = (

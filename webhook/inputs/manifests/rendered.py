@@ -17,7 +17,7 @@ from webhook.common.errors import InputError, Location
 from webhook.common.memo import lazy
 from webhook.inputs.files.document import Document, FieldPath
 from webhook.inputs.files.documents import parse_documents, read_objects
-from webhook.kube.raw import field_at
+from webhook.kube.raw import field_at, items_at
 
 _HELM_SOURCE = re.compile(r"(?<![^\r\n])# Source: ((?:\S+/charts/)?([^/\s]+)/(templates/[^\r\n]+))")
 _ORIGIN_ANNOTATION = "config.kubernetes.io/origin"
@@ -62,25 +62,22 @@ class Sources:
         names = [name] + [
             field_at(dependency, "name")
             for chart in self._charts.values()
-            if isinstance(dependencies := field_at(chart, "dependencies"), list)
-            for dependency in dependencies
+            for dependency in items_at(chart, "dependencies")
             if field_at(dependency, "alias") == name
         ]
         folders = [at for at, chart in self._charts.items() if field_at(chart, "name") in names]
         return [Document(None, file) for file in _existing(folders, template)]
 
     def _bases(self, path: str, rendered: Document) -> list[Document]:
-        files = _existing([it.parent for it in self._files if it.name in _KUSTOMIZATIONS], path)
+        files = _existing([file.parent for file in self._files if file.name != "Chart.yaml"], path)
         if Path(path).name in _KUSTOMIZATIONS:  # A generator, such as `helmCharts`, made it.
             return [Document(None, file) for file in files]
         kind, name = rendered.value.get("kind"), _name_of(rendered)
-        alike = [
-            it for file in files for it in _objects(file) if field_at(it.value, "kind") == kind
-        ]
+        bases = (base for file in files for base in _objects(file))
+        alike = [base for base in bases if field_at(base.value, "kind") == kind]
+        exact = [base for base in alike if _name_of(base) == name]
         # An overlay may give the name a prefix and a suffix.
-        return [it for it in alike if _name_of(it) == name] or [
-            it for it in alike if _name_of(it) in name
-        ]
+        return exact or [base for base in alike if _name_of(base) in name]
 
     @lazy
     def _charts(self) -> dict[Path, Any]:
@@ -91,8 +88,12 @@ class Sources:
     def _files(self) -> list[Path]:
         found = []
         for folder, subfolders, names in islice(os.walk("."), _MOST_FOLDERS):
-            subfolders[:] = [it for it in subfolders if it[0] != "." and it != "node_modules"]
-            found += [Path(folder, it) for it in names if it in ("Chart.yaml", *_KUSTOMIZATIONS)]
+            subfolders[:] = [
+                name for name in subfolders if name[0] != "." and name != "node_modules"
+            ]
+            found += [
+                Path(folder, name) for name in names if name in ("Chart.yaml", *_KUSTOMIZATIONS)
+            ]
         return found
 
 
@@ -114,9 +115,9 @@ def _path_in_base(base: Document, rendered: Document, path: FieldPath) -> FieldP
 def _position_of(item: Any, items: Any) -> int | None:
     """A patch may shift a list's entries. A container is known by its name, whatever its image."""
     name = field_at(item, "name")
-    for at, each in enumerate(items if isinstance(items, list) else ()):
-        if each == item or (name and field_at(each, "name") == name):
-            return at
+    for position, candidate in enumerate(items_at(items)):
+        if candidate == item or (name and field_at(candidate, "name") == name):
+            return position
     return None
 
 

@@ -82,7 +82,7 @@ def _why_unknown(key: str, struct: str, document: Document, path: FieldPath) -> 
         return f"{unknown}: {schema.FOREIGN_FIELDS[key]}"
     if near := _near_miss(key, struct):
         return f"{unknown}; did you mean {near}?"
-    if (misplaced := _misplaced(key, path)) or (struct in schema.GROWING and key.isalnum()):
+    if (misplaced := _misplaced(key, path)) or (struct in schema.GROWING and key.isidentifier()):
         return misplaced
     return unknown + (did_you_mean(key, fields) or f"; the fields here are {', '.join(fields)}")
 

@@ -18,6 +18,10 @@ from webhook.placement.notes import Note
 
 NOT_RENDERED = "not-rendered"
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
+# In Helm values. Charts have their own names too, such as `linuxNodeSelector`.
+PLACEMENT_KEY = re.compile(
+    r"node_?selector|tolerat|(?<!session)affinity|(priority|runtime)ClassName", re.IGNORECASE
+)
 
 # Nearly every chart has a ServiceAccount, and to overlook one cannot make a DaemonSet pass.
 _KINDS = "|".join(
@@ -32,6 +36,7 @@ _MENTION = re.compile(
     rb"""(?i:\bkind\W{1,5}%s)|\{\{[^{}\n]{0,200}(?i:daemonset)"""
     rb'|"(?:nodegroupName|vmSize|machineType|planned_values|resource_changes)"' % _OUR_KIND.pattern
 )
+_RELEASES = ("HelmRelease", "Application")
 _TEMPLATE_MARK = re.compile(rb"\{[{%]")
 
 
@@ -116,9 +121,13 @@ class Unrendered:
 
 
 def _patches_our_kinds(patch: Any, content: bytes) -> bool:
-    if kind := field_at(patch, "target", "kind"):
+    kind, inline = field_at(patch, "target", "kind"), str(field_at(patch, "patch"))
+    text = content or inline.encode(errors="replace")
+    # A release's patch that is a whole file, with no target, is compared like the release itself.
+    if kind in _RELEASES or (not kind and any(f"kind: {name}" in inline for name in _RELEASES)):
+        return bool(PLACEMENT_KEY.search(ascii(text)))
+    if kind:
         return bool(_OUR_KIND.search(ascii(kind).encode())) or "*" in str(kind)
-    text = content or str(field_at(patch, "patch")).encode(errors="replace")
     fits_any_kind = field_at(patch, "target") is not None
     return may_hold_our_kinds(text) or (fits_any_kind and b"template" in text)
 

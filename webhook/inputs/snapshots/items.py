@@ -24,7 +24,7 @@ _RESHAPED: dict[str, Callable[[Any], object]] = {
     "has_bind_mount_options": lambda _: [{"bindMountOptions": ["not recorded"]}],
     "kubelet_minor": lambda minor: f"v1.{minor}",
     "restarts_all_containers": lambda _: [{"action": "RestartAllContainers"}],
-    "pressures": lambda types: [{"type": each, "status": "True"} for each in types],
+    "pressures": lambda types: [{"type": name, "status": "True"} for name in types],
     "volumes": lambda volumes: [
         {"name": name, source: {"path": folder} if folder else {}}
         for name, source, folder in volumes
