@@ -74,7 +74,7 @@ def load_states(sources: Sources, load: Callable[[Source], "State"]) -> "States"
     states: dict[str | None, State | InputError] = {}
     for name, source in sources.items():
         try:
-            state = load(source)
+            state = load(source._replace(cluster_name=name))
         except InputError as error:
             if len(sources) == 1:
                 raise

@@ -50,6 +50,7 @@ def command(
     """
     from webhook.analysis.explain.explain import explain
     from webhook.analysis.explain.subjects import names_a_pod
+    from webhook.inputs.cloud_pools.clusters import PoolOwners
     from webhook.inputs.companions import companions_in, with_companions
     from webhook.inputs.manifests.reading import read_manifests
     from webhook.results.report import Report
@@ -61,8 +62,10 @@ def command(
     names = [subject for subject in subjects if _is_name(subject)]
     files = [subject for subject in subjects if subject not in names]
     found = read_manifests(files, namespace or context_namespace(source))
-    companions = companions_in(found.companions, found.errors)
-    tell_notes(found.warnings)
+    owners = PoolOwners(found.companions, [cluster_name])
+    found.errors.extend(filter(None, [owners.error()]))
+    companions = companions_in(owners.of_cluster(cluster_name, found.companions), found.errors)
+    tell_notes([*found.warnings, *owners.notes()])
     if subjects and not (found.daemon_sets or names):
         if found.errors:
             present(Report(errors=found.errors), lambda _report: "")

@@ -28,6 +28,8 @@ class Source(NamedTuple):
     pods: bool
     as_user: str | None = None
     as_groups: Sequence[str] = ()
+    # Chooses among the pools of several clusters that a file may define.
+    cluster_name: str | None = None
 
 
 class _Format(click.Choice[str]):
@@ -79,7 +81,9 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
             raise click.UsageError("give --snapshot, or --kubeconfig and --context, but not both")
         if snapshots and (as_user or as_groups):
             raise click.UsageError("--as and --as-group are for reading a live cluster")
-        source = Source(snapshots, kubeconfig, context, pods, as_user, as_groups)
+        source = Source(
+            snapshots, kubeconfig, context, pods, as_user, as_groups, rest.get("cluster_name")
+        )
         return command(source=source, **rest)
 
     return with_source
@@ -154,7 +158,7 @@ def load_state(source: Source, *, events: bool = False) -> "State":
         from webhook.inputs.snapshots.reading import read_snapshots
 
         with progress(f"reading {', '.join(source.snapshots)}"):
-            state = read_snapshots(source.snapshots)
+            state = read_snapshots(source.snapshots, source.cluster_name)
         tell_notes(state.warnings)
         return state
 

@@ -81,11 +81,14 @@ def command(
     options.refuse_stdin_twice(*policy_paths, *files, *source.snapshots)
     policy = options.load_policy(policy_paths) if policy_paths else None
     needs, render = printer(output, "what-if")
-    proposal = read_proposal(files)
-    tell_notes(proposal.warnings)
-    cluster, now = options.load_state(source).cluster, datetime.now(UTC)
+    cluster, now = (
+        options.load_state(source).cluster,
+        datetime.now(UTC),
+    )
     policy = options.policy_in_cluster(policy, cluster_name or cluster.name)
     if files:
+        proposal = read_proposal(files, cluster_name or cluster.name)
+        tell_notes(proposal.warnings)
         result = what_if_proposed(cluster, policy, proposal, now, needs)
     else:
         result = what_if(cluster, policy, Target(names, selector, like, pool), edit, now, needs)

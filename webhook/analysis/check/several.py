@@ -7,6 +7,7 @@ from datetime import datetime
 from webhook.analysis.check.check import ClusterCheck, Judged, check
 from webhook.analysis.clusters import States, cluster_errors, not_verified, readable, said_once
 from webhook.common.text import with_clusters
+from webhook.inputs.cloud_pools.clusters import PoolOwners
 from webhook.inputs.manifests.reading import ManifestSet
 from webhook.kube.kinds import Key
 from webhook.policy.change import Requester
@@ -33,12 +34,22 @@ def check_clusters(
     """It reads nothing, so edited manifests can be judged again on the same `states`."""
     several = len(states) > 1
     own_needs = needs.without_fixes if several else needs
+    owners = PoolOwners(
+        [*manifests.companions, *manifests.replaced, *(old.companions if old else ())], list(states)
+    )
+
+    def in_cluster(name: str | None, found: ManifestSet) -> ManifestSet:
+        companions, replaced = (
+            owners.of_cluster(name, of) for of in (found.companions, found.replaced)
+        )
+        return replace(found, companions=companions, replaced=replaced)
+
     checks = {
         name: check(
             policy,
             state,
-            manifests,
-            old,
+            in_cluster(name, manifests),
+            old and in_cluster(name, old),
             now,
             own_needs,
             requester,
@@ -64,10 +75,13 @@ def check_clusters(
         results,
         [
             *manifests.errors,
-            *filter(None, unread.values()),
+            *filter(None, [owners.error(), *unread.values()]),
             *said_once({name: it.errors for name, it in checks.items()}, states),
         ],
-        [replace(note, message=prefix + note.message) for note, prefix in notes.items()],
+        [
+            *owners.notes(),
+            *(replace(note, message=prefix + note.message) for note, prefix in notes.items()),
+        ],
         unread,
     )
 

@@ -58,7 +58,7 @@ def _coverage(placed: JudgedPools, pool: str) -> PoolCoverage:
         return PoolCoverage("never", causes, needs)
     if fleet.certain(served) and fleet.certain(members ^ served):
         return PoolCoverage("sometimes", causes, needs)
-    if members & fleet.incomplete or served != members:
+    if members & placed.incomplete or served != members:
         code, message, *_ = why_unknown(fleet, pool, served)
         advice = (PoolCause(NO_ROOM_RESERVED, each) for each in no_room_reserved(placed, pool))
         return PoolCoverage("unknown", (*causes, PoolCause(code, message), *advice))

@@ -77,6 +77,8 @@ def what_if_proposed(
     if nodes:
         require_fleet(cluster)
     title = " and ".join(subjects)
+    if replaced := {pool.name: pool for pool in proposal.replaced}:
+        cluster = cluster.with_objects(kinds.NODE_POOL, {**cluster.of(kinds.NODE_POOL), **replaced})
     result = effects_of(
         cluster, policy, now, needs, title=title, nodes=[*nodes.values()], pools=[*pools.values()]
     )
@@ -85,6 +87,9 @@ def what_if_proposed(
         for name in pools
         if policy and name in policy.settings.pools.pools
     ]
+    if deleted := sorted(replaced.keys() - pools.keys()):
+        message = f"not evaluated: the deletion of the pool {some_of(deleted)}; `check` judges it"
+        notes.append(Note("not-evaluated", message))
     notes += (
         Note("unlabelled-node", f"every real node has the label {OS_LABEL}; add it to {name}")
         for name, node in nodes.items()

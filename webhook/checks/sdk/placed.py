@@ -164,4 +164,6 @@ class JudgedPools(JudgedPlacement):
     ) -> None:
         super().__init__(placement, node_sets)
         # The pools of which these nodes may not show every side.
-        self.incomplete = fleet.incomplete
+        self.incomplete = fleet.incomplete | (
+            placement.desired & fleet.may_repel(placement.tolerations)
+        )

@@ -56,7 +56,9 @@ def cloud_pools_in(document: Document, *, may_be_values: bool = False) -> CloudP
     if not isinstance(value, dict):
         return None
     kind, group = value.get("kind"), str(value.get("apiVersion")).partition("/")[0]
-    if (group, kind) == ("eksctl.io", "ClusterConfig"):
+    if group == "eksctl.io":
+        if kind != "ClusterConfig":
+            raise document.error("expected ClusterConfig, the only kind that eksctl has", "kind")
         return CloudPools([_as_document(pool, place) for pool, place in node_groups(document)])
     if (group, kind) in _UNREAD_KINDS:
         name = document.child("metadata", "name").value

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from webhook.inputs.files.documents import Document
 from webhook.kube.model import KubeModel, at
@@ -211,13 +211,17 @@ def _readable_taint(text: str) -> str:
     return text
 
 
+def _lower(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
 _WrittenTaints = tuple[Annotated[str, AfterValidator(_readable_taint)], ...]
 
 
 class AksNodePool(KubeModel):
     name: str
     vm_size: str = ""
-    os_type: str = "Linux"
+    os_type: Annotated[Literal["linux", "windows", "(unknown)"], BeforeValidator(_lower)] = "linux"
     os_sku: str = ""
     mode: str = ""
     scale_set_priority: str = "Regular"
@@ -234,7 +238,7 @@ class AksNodePool(KubeModel):
             arch, accelerator = "", UNKNOWN
         versioned = _AKS_VERSIONED_SKU.fullmatch(self.os_sku)
         added = {
-            OS_LABEL: "" if self.os_type == UNKNOWN else self.os_type.lower(),
+            OS_LABEL: "" if self.os_type == UNKNOWN else self.os_type,
             ARCH_LABEL: arch,
             INSTANCE_TYPE_LABEL: size,
             "accelerator": accelerator or "",

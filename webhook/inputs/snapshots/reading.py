@@ -7,6 +7,7 @@ from typing import Any
 
 from webhook.common.errors import InputError, Location
 from webhook.inputs.cloud_pools import cloud_pools_in
+from webhook.inputs.cloud_pools.clusters import PoolOwners
 from webhook.inputs.files.documents import Document, read_objects
 from webhook.inputs.files.encoding import STDIN, source_name
 from webhook.inputs.identity import kind_of, refuse_lost_values
@@ -37,9 +38,11 @@ class _Contents:
     only_in: dict[Kind, set[str]] = field(default_factory=dict)
     # A dump has none, and snapshots that were joined have several.
     headers: list[Header] = field(default_factory=list)
+    # They wait until the cluster's name is known, as a file may define those of several.
+    cloud_pools: list[Document] = field(default_factory=list)
 
 
-def read_snapshots(paths: Sequence[str]) -> State:
+def read_snapshots(paths: Sequence[str], cluster_name: str | None = None) -> State:
     builder = StateBuilder()
     parts = {path: _read(builder, path) for path in paths}
     everywhere: set[Kind] = set()
@@ -61,6 +64,13 @@ def read_snapshots(paths: Sequence[str]) -> State:
         raise InputError(
             f"these snapshots are of two clusters, {builder.name} and {others[0]}; {USE_CLUSTER}"
         )
+    pools = [pool for part in parts.values() for pool in part.cloud_pools]
+    owners = PoolOwners(pools, [name := cluster_name or builder.name])
+    if error := owners.error():
+        raise error
+    builder.warnings += owners.notes()
+    for pool in owners.of_cluster(name, pools):
+        builder.add(kinds.NODE_POOL, pool)
     # The data is as old as its oldest part, and of unknown age if any part is.
     times = [header.taken_at for header in headers if header.taken_at]
     if len(times) == len(headers) and all(part.headers for part in parts.values()):
@@ -91,15 +101,17 @@ def _read_file(builder: StateBuilder, path: str) -> _Contents:
 
     for document in read_objects(path, on_list):
         is_empty = False
-        defined = cloud_pools_in(document)
-        kind = kinds.NODE_POOL if defined else _kind(document)
-        objects = defined.pools if defined else [document]
-        unread += defined.notes if defined else ()
-        refuse_lost_values(document, is_read=bool(kind and objects))
-        if kind and objects:
+        if defined := cloud_pools_in(document):
+            refuse_lost_values(document, is_read=bool(defined.pools))
+            contents.found.update([kinds.NODE_POOL] if defined.pools else ())
+            contents.cloud_pools += defined.pools
+            unread += defined.notes
+            continue
+        kind = _kind(document)
+        refuse_lost_values(document, is_read=kind is not None)
+        if kind:
             contents.found.add(kind)
-            for one in objects:
-                builder.add(kind, one)
+            builder.add(kind, document)
         if namespace := field_at(document.value, "metadata", "namespace"):
             namespaces.setdefault(str(namespace), set()).add(kind)
     builder.warnings += unread
