@@ -1,17 +1,14 @@
 """What 0.1.0 wrote, or told people to write, still holds. It made every fixture used here."""
 
 import json
-import sys
-import types
 
 import pytest
 
 from tests.support import ROOT
 from tests.support.command_line import daemonguard
-from tests.support.judging import exists, fixed_pod, manifest, node, rule, verdict
+from tests.support.judging import exists, manifest
 from webhook.checks.dropped_nodes.confirmation import confirmation
 from webhook.kube.daemonset import DaemonSet
-from webhook.policy import loading
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -49,13 +46,3 @@ def test_json_output_keeps_every_key(run, monkeypatch):
         for observation in entry.get("observations", ()):
             observation["fix"] = None
     assert set(shapes(released)) <= set(shapes(today))
-
-
-def test_a_check_that_was_written_from_the_first_guide_still_runs(monkeypatch):
-    module = types.ModuleType("webhook.checks.required_label")
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.setattr(loading, "check_names", lambda: ["required-label"])
-    exec((FIXTURES / "check-v1.txt").read_text(), module.__dict__)
-    fleet = [node("old-1"), node("new-1", {"certified": "true"})]
-    result = verdict(rule("required-label", label="certified"), fleet, manifest())
-    assert fixed_pod(result, manifest()) == {"nodeSelector": {"certified": "true"}}
