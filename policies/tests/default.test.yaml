@@ -43,10 +43,44 @@ cases:
       pod: &typo {nodeSelector: {kubernetes.io/os: Linux}}
     expect: {verdict: deny, rules: [no-surprise-drops, runs-somewhere, fields-take-effect]}
 
-  - name: kube-system is never denied
+  - name: in kube-system, leaving some nodes only warns
+    nodes: &two-disks
+      ssd-1: {labels: {kubernetes.io/os: linux, disk: ssd}}
+      hdd-1: {labels: {kubernetes.io/os: linux, disk: hdd}}
+    old: {pod: *linux}
+    daemonSet: {name: kube-system/proxy, pod: {nodeSelector: {disk: ssd}}}
+    expect: {verdict: warn, rules: [system-drops]}
+
+  - name: in kube-system, leaving every node is denied
     old: {pod: *linux}
     daemonSet: {name: kube-system/proxy, pod: *typo}
-    expect: {verdict: warn, rules: [system-drops, runs-somewhere, fields-take-effect]}
+    expect:
+      verdict: deny
+      rules: [system-drops, system-stays-up, runs-somewhere, fields-take-effect]
+
+  - name: kube-proxy can be switched off on purpose
+    nodes: *two-disks
+    old: {pod: *linux}
+    daemonSet:
+      name: kube-system/kube-proxy
+      annotations: {daemonguard/leaves: "proxy!=on"}
+      pod: {nodeSelector: {proxy: "on"}}
+    expect: {verdict: warn}
+
+  - name: the platform's add-on manager is only warned
+    user: "eks:addon-manager"
+    old: {pod: *linux}
+    daemonSet: {name: kube-system/proxy, pod: *typo}
+    expect: {verdict: warn}
+
+  - name: the toleration of a node exporter's chart is no finding
+    nodes:
+      web-1: {labels: {kubernetes.io/os: linux}}
+      gpu-1: {labels: {kubernetes.io/os: linux}, taints: ["nvidia.com/gpu:NoSchedule"]}
+    daemonSet:
+      name: monitoring/prom-prometheus-node-exporter
+      pod: {<<: *linux, tolerations: [{operator: Exists, effect: NoSchedule}]}
+    expect: {verdict: admit, rules: []}
 
   - name: pods that Windows nodes would refuse warn
     nodes:

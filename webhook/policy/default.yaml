@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=schema/policy.json
 #
-# Safe on a cluster that you have never seen. It denies two things, and neither in kube-system:
-# an update that takes pods off nodes unconfirmed, and a node exporter that misses Linux nodes.
+# Safe on a cluster that you have never seen. It denies an update that takes pods off nodes
+# unconfirmed (in kube-system, off all of them), and a node exporter that misses Linux nodes.
 # All else is a warning. See docs/reference/policy.md for the keys, and checks.md beside it.
 version: 1
 
@@ -46,15 +46,24 @@ rules:
     action: warn
     message: without it, the control plane's nodes go unwatched
 
-  # Forbidden blanket tolerations. Network and storage plugins need one, to reach every node.
+  # Forbidden blanket tolerations. Plugins and node exporters need one, to reach every node.
   - name: no-blanket-tolerations
     check: blanket-toleration
-    except: [kube-system/*, kube-flannel/*, calico-system/*, cilium*/*, openshift-*/*, "*/*csi*"]
+    except: [kube-system/*, kube-flannel/*, calico-system/*, cilium*/*, openshift-*/*, "*/*csi*",
+             "*/*node-exporter"]
     action: warn
 
+  # One typo can take the network plugin off every node. daemonguard/leaves says that it is meant.
+  - name: system-stays-up
+    check: dropped-nodes
+    for: [kube-system/*]
+    toNone: true
+
+  # Kubernetes reports a DaemonSet with no pods as rolled out.
   - name: runs-somewhere
     check: empty-coverage
 
+  # A Linux image never starts on a Windows node.
   - name: one-operating-system
     check: mixed-platforms
 
@@ -77,5 +86,13 @@ rules:
   - name: nodes-can-join
     check: startup-deadlock
 
+  # Preferred affinity, a misspelt toleration and the like.
   - name: fields-take-effect
     check: ineffective-placement
+
+exemptions:
+  # The add-on managers of GKE, EKS and AKS. They still get the warning of system-drops.
+  - for: [kube-system/*]
+    rules: [system-stays-up]
+    users: ["system:addon-manager", "eks:addon-manager", aksService]
+    reason: the platform manages its own add-ons, and cannot read a denial

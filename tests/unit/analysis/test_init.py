@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import ROOT
 from tests.support.command_line import daemonguard
+from tests.support.pools import node_pool
 from webhook.inputs.files.documents import parse_documents
 from webhook.inputs.manifests.reading import read_manifests
 
@@ -56,9 +57,9 @@ def test_todays_cluster_passes_and_a_later_gap_is_denied(tmp_path):
     assert verdicts([EXAMPLES / "node-exporter-gaps.yaml"], policy, FLEET) == ["deny"]
 
 
-def test_an_offender_is_exempt_from_the_rules_that_it_breaks_and_no_others():
+def test_a_violator_is_exempt_from_the_rules_that_it_breaks_and_no_others():
     policy = written(init(node("a", LINUX), daemon_set("a", tolerations=[{"operator": "Exists"}])))
-    [exemption] = policy["exemptions"]
+    [exemption] = [found for found in policy["exemptions"] if "users" not in found]
     assert (exemption["for"], exemption["rules"]) == (["apps/a"], ["no-blanket-tolerations"])
 
 
@@ -83,11 +84,11 @@ def test_each_agent_is_held_to_the_widest_set_that_it_is_meant_for():
     }
 
 
-def test_nodes_alone_give_sets_and_keep_tainted_pools_reserved():
+def test_nodes_alone_give_no_unused_set_and_keep_tainted_pools_reserved():
     taint = {"key": "dedicated", "value": "batch", "effect": "NoSchedule"}
     result = init(node("a", LINUX), node("b", LINUX | {"workload": "batch"}, taint))
     policy = written(result)
-    assert policy["nodeSets"] == {"batch": "workload=batch"}
+    assert "nodeSets" not in policy
     assert rules(policy)["keep-off-batch"]["taints"] == ["dedicated=batch"]
     assert "no DaemonSets were read" in result.stderr
 
@@ -95,7 +96,8 @@ def test_nodes_alone_give_sets_and_keep_tainted_pools_reserved():
 def test_awkward_pool_names_stay_text_and_redefine_no_built_in_set():
     names = ["yes", "1e3", "017", "all", "linux", "null", "x" * 63, "x" * 62, "a: b\nrules: []"]
     nodes = [node(f"n{at}", {"pool": name}) for at, name in enumerate(names)]
-    sets = written(init(*nodes, daemon_set("a", nodeSelector={"pool": "x" * 63})))["nodeSets"]
+    agents = [daemon_set(f"a{at}", nodeSelector={"pool": name}) for at, name in enumerate(names)]
+    sets = written(init(*nodes, *agents))["nodeSets"]
     assert sorted(sets.values()) == sorted(f"pool={name}" for name in names[:-1])
     assert {"yes", "1e3", "pool-017", "all-2", "linux-2"} < sets.keys()
 
@@ -151,11 +153,31 @@ def test_an_agent_that_names_no_system_is_not_demanded_on_windows():
     assert rules(policy)["agents-on-windows"]["for"] == ["apps/win"]
 
 
-def test_an_agent_that_runs_everywhere_is_required_to_and_one_that_does_not_is_only_proposed():
+def test_an_agent_that_runs_everywhere_is_required_to_and_one_that_does_not_is_not():
     def with_ready(name, pods):
         return daemon_set(name) | {"status": {"desiredNumberScheduled": 1, "numberReady": pods}}
 
     result = init(node("a", LINUX), with_ready("up", 1), with_ready("down", 0))
     running = [rule for rule in written(result)["rules"] if rule["check"] == "running"]
     assert [(rule["for"], rule["nodes"]) for rule in running] == [(["apps/up"], "linux")]
-    assert "  # - name: running-down\n  #   check: running\n" in result.stdout
+
+
+@pytest.mark.parametrize("key", ["nvidia.com/gpu", "dedicated"])
+def test_an_agent_may_close_its_own_gap(key, tmp_path):
+    today = [node("a", LINUX), node("b", LINUX, {"key": key, "effect": "NoSchedule"})]
+    today.append(daemon_set("logs"))
+    closed = daemon_set("logs", tolerations=[{"key": key, "operator": "Exists"}])
+    closed["spec"]["selector"] = {"matchLabels": {"app": "logs"}}
+    closed["spec"]["template"]["metadata"] = {"labels": {"app": "logs"}}
+    closed["spec"]["template"]["spec"]["containers"][0]["image"] = "logs:1"
+    policy, dump, manifest = (tmp_path / name for name in ("p.yaml", "dump.json", "logs.json"))
+    policy.write_text(init(*today).stdout)
+    dump.write_text(json.dumps(today))
+    manifest.write_text(json.dumps(closed))
+    assert verdicts([manifest], policy, dump) == ["admit"]
+
+
+def test_no_rule_is_written_for_an_agent_that_would_at_once_be_exempt_from_it():
+    pool = node_pool("batch", taints=["batch:NoSchedule"])
+    policy = written(init(node("a", LINUX), pool, daemon_set("logs", nodeSelector=LINUX)))
+    assert "coverage" not in {rule["check"] for rule in policy["rules"]}

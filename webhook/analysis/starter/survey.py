@@ -1,9 +1,11 @@
 """What a cluster shows of its owners' intentions: its pools, and where its agents run."""
 
 from collections.abc import Collection, Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 from webhook.checks.sdk.context import ClusterSettings, Context
+from webhook.checks.shared.gpus import is_about_gpus
 from webhook.checks.shared.platforms import other_system
 from webhook.checks.shared.remedies import is_choosy
 from webhook.common.errors import InputError
@@ -15,6 +17,7 @@ from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
+from webhook.placement.selection import selected_nodes
 from webhook.placement.taint_table import one_by_one, taint_table
 
 # Beyond this many, a starter is no longer read.
@@ -35,35 +38,38 @@ class Reservation(NamedTuple):
     name: str
     pattern: TaintPattern
     nodes: NodeSet
-    tolerated_by: list[DaemonSet]
+    admitted: list[DaemonSet]
 
 
 class Survey:
     def __init__(self, cluster: Cluster, fleet: Fleet) -> None:
         self.cluster = cluster
         self.fleet = fleet
-        self.daemon_sets = [d for d in cluster.daemon_sets.values() if not d.deletion_timestamp]
+        self.daemon_sets = cluster.active_daemon_sets()
         self._settings = ClusterSettings.built_in()
         self._table = taint_table(fleet, self._settings.conventions, cluster)
         if not self._table.judged:
             raise InputError("every node is still joining, so their labels are incomplete")
         self._real = without(self._table.judged, self._settings.conventions.virtual.select(fleet))
         self._wide = self._wide_groups()
-        self.pools = self._pools()
 
     def agents(self) -> dict[Group, list[DaemonSet]]:
         """Each DaemonSet under the widest set that it covers in full and by design."""
-        found: dict[Group, list[DaemonSet]] = {group: [] for group in self._wide + self.pools}
+        found: dict[Group, list[DaemonSet]] = {group: [] for group in self._wide + self._pools()}
         for daemon_set in self.daemon_sets:
             if daemon_set.pod.foreign_scheduler or daemon_set.pod.node_name:
                 continue
-            running = Context(daemon_set, self.cluster, self._settings).nodes.runnable & self._real
+            context = Context(daemon_set, self.cluster, self._settings)
             # A Linux agent that names no OS is on the Windows nodes by accident.
-            running = without(running, other_system(daemon_set.pod, self.fleet))
+            nodes = without(
+                context.nodes.runnable & self._real, other_system(daemon_set.pod, self.fleet)
+            )
             if is_choosy(daemon_set.pod):
-                groups = [pool for pool in self.pools if pool.nodes == running]
+                groups = [
+                    group for group in found if group not in self._wide and group.nodes == nodes
+                ]
             else:
-                groups = [group for group in self._wide if not without(group.nodes, running)]
+                groups = [group for group in self._wide if not without(group.nodes, nodes)]
             if groups:
                 found[groups[0]].append(daemon_set)
         return {group: daemon_sets for group, daemon_sets in found.items() if daemon_sets}
@@ -71,18 +77,24 @@ class Survey:
     def reservations(self) -> list[Reservation]:
         by_pattern: dict[TaintPattern, NodeSet] = {}
         for taint, nodes in self._dedicated_taints():
+            # That one keeps ordinary work off costly nodes, which need their agents all the same.
+            if is_about_gpus(taint):
+                continue
             varies = taint.key in well_known.TAINTS_OF_VARYING_VALUE or not taint.value
             pattern = TaintPattern(taint.key, None if varies else taint.value, None)
             by_pattern[pattern] = by_pattern.get(pattern, 0) | nodes
         found: list[Reservation] = []
         for pattern, nodes in list(by_pattern.items())[:_MOST_GROUPS]:
-            name = unused_name(_word_for(pattern.key, pattern.value), [each.name for each in found])
-            tolerated_by = [
+            word = _word_for(pattern.key, pattern.value)
+            name = _unused_name(word, [reservation.name for reservation in found])
+            # An agent that selects those nodes and misses them must be free to close that gap.
+            admitted = [
                 daemon_set
                 for daemon_set in self.daemon_sets
-                if any(each.tolerates_some(pattern) for each in daemon_set.pod.tolerations)
+                if nodes & selected_nodes(daemon_set.pod, self.fleet)
+                or any(item.tolerates_some(pattern) for item in daemon_set.pod.tolerations)
             ]
-            found.append(Reservation(name, pattern, nodes, tolerated_by))
+            found.append(Reservation(name, pattern, nodes, admitted))
         return found
 
     def _wide_groups(self) -> list[Group]:
@@ -103,7 +115,7 @@ class Survey:
         labels = [
             (key, v) for key in well_known.POOL_LABELS for v in sorted(self.fleet.label_values(key))
         ]
-        labels += filter(None, (self._telling_label(*each) for each in self._dedicated_taints()))
+        labels += filter(None, starmap(self._telling_label, self._dedicated_taints()))
         taken = [*self._settings.node_sets, *(group.name for group in self._wide)]
         pools: dict[NodeSet, Group] = {}
         for key, value in labels:
@@ -112,17 +124,19 @@ class Survey:
             selector = f"{key}={value}"
             nodes = self.fleet.matching(parse_selector(selector)) & self._real
             if nodes and nodes not in pools:
-                taken.append(unused_name(_word_for(key, value), taken))
+                taken.append(_unused_name(_word_for(key, value), taken))
                 pools[nodes] = Group(taken[-1], nodes, selector)
         return list(pools.values())
 
     def _dedicated_taints(self) -> Iterator[tuple[Taint, NodeSet]]:
         # Add-ons tolerate CriticalAddonsOnly by habit, whatever else they are for.
         ordinary = (*well_known.GENERAL_PURPOSE_TAINTS, "CriticalAddonsOnly")
-        for each in self._table.taints_in_use:
-            if each.temporary or each.taint.key in ordinary:
+        for tainted in self._table.taints_in_use:
+            if tainted.temporary or tainted.taint.key in ordinary:
                 continue
-            for taint, nodes, *_ in one_by_one(each.values, False) if each.values.many else [each]:
+            for taint, nodes, *_ in (
+                one_by_one(tainted.values, False) if tainted.values.many else [tainted]
+            ):
                 if is_label_key(taint.key) and is_label_value(taint.value) and nodes & self._real:
                     yield taint, nodes & self._real
 
@@ -145,7 +159,7 @@ def _word_for(key: str, value: str | None) -> str:
     return f"{stem}-{value}" if value.isdigit() else value
 
 
-def unused_name(word: str, taken: Collection[str]) -> str:
+def _unused_name(word: str, taken: Collection[str]) -> str:
     # Rules are named after these, with a prefix, in at most 63 characters.
     name = stem = word[:40]
     number = 1

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from webhook.analysis.audit.required_sets import RequiredSets
-from webhook.analysis.starter.survey import Group, Survey, unused_name
+from webhook.analysis.starter.survey import Group, Survey
 from webhook.common.errors import InputError
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import counted, printable, shortened
@@ -18,65 +18,13 @@ from webhook.placement.fleet import Fleet
 from webhook.policy.change import DaemonSetChange
 from webhook.policy.evaluation import Ruling
 from webhook.policy.judge import judge
-from webhook.policy.loading import parse_policy
+from webhook.policy.loading import DEFAULT_POLICY, parse_policy
 from webhook.policy.policy import Policy
 
 _WHOLE_FLEET = ("all", "linux", "windows")
 
-_POOLS = """
-
-# Judge the cluster's pools too, even those that have no node today.
-discoverPools: true"""
-
-_DROPS = """\
-  # A typo in a selector deletes every pod within a second, and the rollout reports success.
-  - name: no-surprise-drops
-    check: dropped-nodes
-    except: [kube-system/*]
-
-  # Rules for kube-system only warn: providers and installers update it, and cannot read a denial.
-  - name: system-drops
-    check: dropped-nodes
-    for: [kube-system/*]
-    action: warn"""
-
-_HYGIENE = """\
-  # A toleration with no key opens every node, also those that are tainted later.
-  - name: no-blanket-tolerations
-    check: blanket-toleration
-    except: [kube-system/*]
-    action: warn
-
-  # Kubernetes reports a DaemonSet with no pods as rolled out.
-  - name: runs-somewhere
-    check: empty-coverage
-
-  # A Linux image never starts on a Windows node.
-  - name: one-operating-system
-    check: mixed-platforms
-
-  # Pending pods count as scheduled, and one of them stalls a whole rollout.
-  - name: pods-can-start
-    check: blocked-nodes
-    action: warn
-
-  # One unreachable node holds up a whole rollout, while the status reads as ready.
-  - name: rollouts-finish
-    check: stalled-rollout
-
-  # Each agent is small, and together they can fill a small node.
-  - name: room-for-work
-    check: daemon-overhead
-    max: 90%
-    action: warn
-
-  # A new node keeps its startup taint for ever if the agent that it waits for cannot get on it.
-  - name: nodes-can-join
-    check: startup-deadlock
-
-  # Preferred affinity, a misspelt toleration and the like.
-  - name: fields-take-effect
-    check: ineffective-placement"""
+# The default policy's rules that guess at the names of agents. We know the real ones.
+_GUESSES = ("exporter-everywhere", "chart-exporter-everywhere", "agents-reach-control-plane")
 
 _NO_AGENTS = """\
   # No DaemonSet was seen on a whole set of nodes. Name the ones that must be:
@@ -96,22 +44,32 @@ def starter_for(cluster: Cluster, fleet: Fleet, now: datetime) -> Starter:
     """A policy under which no DaemonSet of the cluster gets a denial or a warning."""
     # What this user may not read says nothing of the DaemonSets, and must not exempt them.
     survey = Survey(replace(cluster, unreadable={}), fleet)
-    agents = survey.agents()
+    agents = _without_gaps(survey.agents(), survey, now)
+    rules, exemptions = _from_the_default_policy()
     text = _joined(
         _preface(survey),
-        *_node_sets([*(group for group in agents if group.selector), *survey.pools]),
-        f"rules:\n{_DROPS}",
-        *(_coverage_rules(agents) if agents else [_NO_AGENTS]),
+        *_node_sets(agents),
+        "rules:\n" + "\n\n".join(_coverage_rules(agents) if agents else [_NO_AGENTS]),
         *_running_rules(agents, survey, now),
         *_reservation_rules(survey),
-        _HYGIENE,
+        *rules,
+        exemptions,
     )
-    if offenders := _offenders(_loaded(text), survey, now):
-        text += "\n" + _joined(*_exemptions(offenders))
+    if violations := _violations(_loaded(text), survey, now):
+        text += "\n" + _joined(*_exemptions(violations))
     policy = _loaded(text)
-    for rulings in _offenders(policy, survey, now).values():
+    for rulings in _violations(policy, survey, now).values():
         raise InputError(f"found no policy that the cluster passes: {rulings[0].finding.headline}")
     return Starter(text, policy)
+
+
+def _from_the_default_policy() -> tuple[list[str], str]:
+    """Its rules and its exemptions as they are written, with their comments."""
+    _, _, text = DEFAULT_POLICY.read_text("utf-8").partition("\nrules:\n")
+    rules, _, exemptions = text.partition("\nexemptions:")
+    blocks = rules.strip("\n").split("\n\n")
+    kept = [rule for rule in blocks if not any(f"name: {name}\n" in rule for name in _GUESSES)]
+    return kept, f"exemptions:{exemptions}".rstrip()
 
 
 def _loaded(text: str) -> Policy:
@@ -121,13 +79,30 @@ def _loaded(text: str) -> Policy:
         raise InputError(f"a name in this cluster cannot go in a policy: {error.cause}") from None
 
 
-def _offenders(policy: Policy, survey: Survey, now: datetime) -> dict[str, list[Ruling]]:
-    offenders = {}
+def _violations(policy: Policy, survey: Survey, now: datetime) -> dict[str, list[Ruling]]:
+    violations = {}
     for daemon_set in survey.daemon_sets:
         evaluation = judge(policy, survey.cluster, DaemonSetChange.audited(daemon_set), now)
-        if rulings := [each for each in evaluation.rulings if each.action != "none" or each.error]:
-            offenders[str(daemon_set)] = rulings
-    return offenders
+        if rulings := [
+            found for found in evaluation.rulings if found.action != "none" or found.error
+        ]:
+            violations[str(daemon_set)] = rulings
+    return violations
+
+
+def _without_gaps(
+    agents: Mapping[Group, Sequence[DaemonSet]], survey: Survey, now: datetime
+) -> dict[Group, list[DaemonSet]]:
+    """One that covers a set's nodes may still miss a pool of it that has no node today."""
+    if not agents:
+        return {}
+    text = _joined("version: 1", *_node_sets(agents), "rules:", *_coverage_rules(agents))
+    short = _violations(_loaded(text), survey, now)
+    kept = {
+        group: [agent for agent in members if str(agent) not in short]
+        for group, members in agents.items()
+    }
+    return {group: members for group, members in kept.items() if members}
 
 
 def _preface(survey: Survey) -> str:
@@ -142,14 +117,15 @@ def _preface(survey: Survey) -> str:
         "# `daemonguard list-checks NAME` explains a check.\n"
         "version: 1\n\n"
         "# When the nodes cannot be read, say so and admit.\n"
-        "whenUnchecked: warn" + (_POOLS if survey.cluster.of(kinds.NODE_POOL) else "")
+        "whenUnchecked: warn"
     )
 
 
 def _node_sets(groups: Iterable[Group]) -> Iterator[str]:
     lines = [
         f"  {flow_yaml(name)}: {flow_yaml(selector)}  # {counted(nodes.bit_count(), 'node')}"
-        for name, nodes, selector in dict.fromkeys(groups)
+        for name, nodes, selector in groups
+        if selector
     ]
     if lines:
         yield "\n".join(
@@ -185,37 +161,29 @@ def _coverage_rules(agents: Mapping[Group, Sequence[DaemonSet]]) -> Iterator[str
 def _running_rules(
     agents: Mapping[Group, Sequence[DaemonSet]], survey: Survey, now: datetime
 ) -> Iterator[str]:
-    """For each agent that is meant for every node. One rule each: in a rule, any one would do."""
-    taken: list[str] = []
+    """For the agents that are meant for every node, and are Ready on each."""
     for group, daemon_sets in agents.items():
-        for daemon_set in daemon_sets if group.name in _WHOLE_FLEET else ():
-            taken.append(unused_name(daemon_set.name, taken))
-            fields: dict[str, str | list[str]] = {
-                "name": f"running-{taken[-1]}",
-                "check": "running",
-                "for": [str(daemon_set)],
-                "nodes": group.name,
-            }
-            policy = _loaded(f"version: 1\nrules:\n{_entry([], fields)}")
-            [required] = RequiredSets(policy, survey.cluster, now).concerning(None)
-            if required.readiness and required.readiness.outcome == "met":
-                yield _entry(
-                    ["It runs on each of these nodes today. Audits fail if it stops."], fields
-                )
-            else:
-                why = (
-                    "It is not known to be Ready on each of these nodes. Once it is, require that:"
-                )
-                rule = (f"  # {line[2:]}" for line in _entry([], fields).splitlines())
-                yield "\n".join([f"  # {why}", *rule])
+        if group.name not in _WHOLE_FLEET:
+            continue
+        fields = {"name": f"running-on-{group.name}", "check": "running", "nodes": group.name}
+        ready = [name for name in map(str, daemon_sets) if _is_met(fields, name, survey, now)]
+        if ready:
+            comment = "These are Ready on each node of the set today. Audits fail if one stops."
+            yield _entry([comment], {**fields, "for": ready})
+
+
+def _is_met(fields: Mapping[str, str], name: str, survey: Survey, now: datetime) -> bool:
+    policy = _loaded(f"version: 1\nrules:\n{_entry([], {**fields, 'for': [name]})}")
+    [required] = RequiredSets(policy, survey.cluster, now).concerning(None)
+    return required.readiness is not None and required.readiness.outcome == "met"
 
 
 def _reservation_rules(survey: Survey) -> Iterator[str]:
-    for name, pattern, nodes, tolerated_by in survey.reservations():
-        guests = [str(each) for each in tolerated_by if each.namespace != SYSTEM_NAMESPACE]
+    for name, pattern, nodes, admitted in survey.reservations():
+        guests = [str(guest) for guest in admitted if guest.namespace != SYSTEM_NAMESPACE]
         comment = f"This taint reserves {counted(nodes.bit_count(), 'node')}."
         yield _entry(
-            [comment + (" The exceptions tolerate it today." if guests else "")],
+            [comment + (" The exceptions tolerate it, or select those nodes." if guests else "")],
             {
                 "name": f"keep-off-{name}",
                 "check": "forbidden-toleration",
@@ -226,14 +194,13 @@ def _reservation_rules(survey: Survey) -> Iterator[str]:
         )
 
 
-def _exemptions(offenders: Mapping[str, Sequence[Ruling]]) -> Iterator[str]:
-    heading = (
-        "# Today's offenders. Mend each and delete its entry, or give the real reason.\n"
-        "# `daemonguard audit` says when one is no longer needed.\n"
-        "exemptions:\n"
+def _exemptions(violations: Mapping[str, Sequence[Ruling]]) -> Iterator[str]:
+    yield (
+        "  # Today's violations. Fix each and delete its entry, or give the real reason.\n"
+        "  # `daemonguard audit` says when one is no longer needed."
     )
-    for name, rulings in offenders.items():
-        yield heading + _entry(
+    for name, rulings in violations.items():
+        yield _entry(
             [ruling.finding.headline for ruling in rulings],
             {
                 "for": [name],
@@ -241,7 +208,6 @@ def _exemptions(offenders: Mapping[str, Sequence[Ruling]]) -> Iterator[str]:
                 "reason": "predates this policy",
             },
         )
-        heading = ""
 
 
 def _entry(comments: Iterable[str], fields: Mapping[str, str | list[str]]) -> str:

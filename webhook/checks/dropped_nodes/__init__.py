@@ -68,10 +68,16 @@ class DroppedNodes(Check):
     max: WrittenBound = Field(
         Bound("0", 0), description="How many of its nodes an update may lose, or a percentage."
     )
+    to_none: bool = Field(
+        False, strict=True, description="Fire only if the update leaves the pods no node at all."
+    )
 
     def findings(self, context: Context) -> Iterator[Finding]:
         old = context.old
         if old is None or not context.template_changed:
+            return
+        if self.to_none:
+            yield from _to_no_node(context, old)
             return
         pools, unchecked = pools_where(context, partial(lost_pools, old))
         lost = losses(old, context, pools)
@@ -98,6 +104,12 @@ class DroppedNodes(Check):
                 "not evaluated: whether an update drops nodes; "
                 "give --old, or a snapshot with the DaemonSets",
             )
+
+
+def _to_no_node(context: Context, old: Context) -> Iterator[Finding]:
+    """A pool that it still covers is no comfort to the nodes that there are."""
+    if not context.nodes.runnable & context.nodes.real and (lost := losses(old, context, 0)).total:
+        yield _dropped(context, old, lost, 0)
 
 
 def _dropped(context: Context, old: Context, lost: Losses, allowed: int) -> Finding:
