@@ -150,6 +150,28 @@ def test_a_stream_without_logs_is_read_as_partial(dump, tmp_path):
     assert (state.cluster.listed, len(state.warnings)) == ({kinds.NODE}, 1)
 
 
+@pytest.mark.usefixtures("dump")
+@pytest.mark.parametrize(("scope", "knows_team"), [("-A", True), ("-n=kube-system", False)])
+def test_kubectl_get_is_whole_for_the_namespaces_that_it_asked_for(
+    control_plane, tmp_path, scope, knows_team
+):
+    file = tmp_path / "dump.yaml"
+    file.write_text(control_plane.kubectl("get", "nodes,ds,pods", scope, "-oyaml").stdout)
+    cluster = read_snapshots([str(file)]).cluster
+    for kind in (kinds.DAEMON_SET, kinds.POD):
+        assert cluster.knows(kind, namespace="kube-system")
+        assert cluster.knows(kind, namespace="team") == knows_team
+
+
+@pytest.mark.usefixtures("dump")
+@pytest.mark.parametrize("words", ["describe nodes", "describe ds -A", "get nodes", "get ds -A"])
+def test_output_for_people_points_to_yaml(control_plane, tmp_path, words):
+    file = tmp_path / "printed.txt"
+    file.write_text(control_plane.kubectl(*words.split()).stdout, encoding="utf-16")
+    result = daemonguard("audit", "--snapshot", file)
+    assert (result.exit_code, "use `kubectl get ... -o yaml`" in result.stderr) == (2, True)
+
+
 def test_another_folder_is_refused(tmp_path):
     result = daemonguard("explain", "kube-system/shipper", "--snapshot", tmp_path)
     assert (result.exit_code, "nodes.json" in result.stderr) == (2, True)

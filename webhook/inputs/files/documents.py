@@ -55,9 +55,8 @@ def read_objects(path: str, on_list: ListListener | None = None) -> Iterator[Doc
 def parse_objects(
     data: bytes, source: str, on_list: ListListener | None = None
 ) -> Iterator[Document]:
-    text = decode(data, source)
-    refuse_kubectl_text(text, source)
-    return _unwrapped(_parse(text, source, split_lists=True), on_list)
+    refuse_kubectl_text(data, source)
+    return _unwrapped(_parse(decode(data, source), source, split_lists=True), on_list)
 
 
 def _objects_in(document: Document, on_list: ListListener | None) -> Iterator[Document]:

@@ -17,10 +17,10 @@ _DUMP_WITH_LOGS = (
     "this is the output of `kubectl cluster-info dump`, with logs between its lists; "
     "run that with `--all-namespaces --output-directory DIR`, and give DIR to --snapshot"
 )
-_START_OF_LOGS = "\n==== START logs for container "
+_START_OF_LOGS = b"\n==== START logs for container "
 _FOR_PEOPLE = re.compile(
-    r"\s*(?:(?P<describe>Name: {2,}\S+\r?\n(?:Roles|Selector|Namespace|Labels|Value): )"
-    r"|NAME(?:SPACE)? {2,}[A-Z])"
+    rb"[\s\x80-\xff]*(?:(?P<describe>Name: {2,}\S+\r?\n(?:Roles|Selector|Namespace|Labels|Value): )"
+    rb"|NAME(?:SPACE)? {2,}[A-Z])"
 )
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 
@@ -60,11 +60,12 @@ def json_syntax_error(error: JSONDecodeError, source: str) -> InputError:
     return InputError(f"not valid JSON: {problem}", Location(source, error.lineno))
 
 
-def refuse_kubectl_text(text: str, source: str) -> None:
-    """kubectl's output for people can be valid YAML, so this looks before the parser does."""
-    if (start := text.find(_START_OF_LOGS)) >= 0:
-        raise InputError(_DUMP_WITH_LOGS, Location(source, text.count("\n", 0, start) + 2))
-    if printed := _FOR_PEOPLE.match(text):
+def refuse_kubectl_text(data: bytes, source: str) -> None:
+    """kubectl's output for people can be valid YAML, and logs need not be text, so look first."""
+    words = data.replace(b"\0", b"")
+    if (start := words.find(_START_OF_LOGS)) >= 0:
+        raise InputError(_DUMP_WITH_LOGS, Location(source, words.count(b"\n", 0, start) + 2))
+    if printed := _FOR_PEOPLE.match(words):
         what = "the output of `kubectl describe`" if printed["describe"] else "a table"
         raise InputError(f"this is {what}; use `kubectl get ... -o yaml`", Location(source, 1))
 
