@@ -23,7 +23,7 @@ namespaceSelector: {}
 # On AKS, keeps the platform from rewriting that selector.
 aks: false
 
-# Hides node names and label values from everyone, even from users who may list nodes.
+# Hides node names and label values even from users who may list nodes.
 hideNodeNames: false
 # How long cluster data counts as fresh without word from the API server.
 maxStaleness: 10m

@@ -105,7 +105,10 @@ def _probe_outcomes(
     if not echo.faults:
         healthy = "the one that answered has its policy and the cluster's data"
         yield "replica", Outcome("ok", healthy)
-    if echo.digest:
+    if not echo.digest:
+        text = "the replica names its policy only to those whom it may show the nodes"
+        yield "policy", Outcome("unknown", text, "see the metric daemonguard_policy_info")
+    else:
         yield "policy", backend.policy(echo.digest) if backend else Outcome("ok", echo.digest)
     yield from (("policy", Outcome("note", note)) for note in echo.notes)
 

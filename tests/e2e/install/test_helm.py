@@ -153,7 +153,8 @@ def test_a_secret_of_ones_own_is_served_and_can_be_renewed(control_plane, releas
         replica.wait_until(lambda: replica.certificate(trusting=authority) == renewed)
         doctor = daemonguard("doctor", f"--kubeconfig={plane.kubeconfig}")
         assert "--hide-node-names" in replica.container["args"]
-    for line in ("ok certificate", "ok permissions", "note callers not verified", "ok dry run"):
+    sound = ("ok certificate", "ok permissions", "ok dry run")
+    for line in (*sound, "note callers not verified", "unknown policy"):
         assert line in " ".join(doctor.output.split())
 
 

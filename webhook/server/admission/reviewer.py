@@ -110,22 +110,21 @@ class Reviewer:
     def _health(self) -> Iterator[str]:
         """What `daemonguard doctor` reads: that we answered, then what we lack."""
         yield f"answered by daemonguard {__version__}"
+        if self._policy.failure:
+            yield "fault: its policy files are bad, so it goes by the last good ones"
         unreadable = self._source.cluster.unreadable
         if lacking := ", ".join(kind.plural for kind in unreadable if not kind.optional):
             yield f"fault: it cannot read {lacking}, so the rules that need them are unchecked"
 
     def _policy_health(self) -> list[str]:
         policy, cluster = self._policy.policy, self._source.cluster
-        lines = [f"digest: {policy.digest}"]
-        if self._policy.failure:
-            lines.append("fault: its policy files are bad, so it goes by the last good ones")
         notes = [note.message for note in policy.warnings]
         if cluster.knows(DAEMON_SET):
             idle = cluster.memo.get((idle_rules, policy), lambda: list(idle_rules(policy, cluster)))
             notes += [note.message for note in sorted(idle, key=lambda note: not note.is_warning)]
         if rest := notes[_MOST_IDLE_RULES:]:
             notes[_MOST_IDLE_RULES:] = [f"and {len(rest)} more; `daemonguard audit` lists them"]
-        return [*lines, *(f"note: {note}" for note in notes)]
+        return [f"digest: {policy.digest}", *(f"note: {note}" for note in notes)]
 
 
 def _without_nodes(unparsable: list[tuple[str, str]], reader: Reader) -> str:
