@@ -11,7 +11,7 @@ from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.startup import untolerated_startup_taints
 from webhook.common.text import counted, some_of
 from webhook.kube.running_pod import RunningPod
-from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE
+from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, TaintPattern
 from webhook.placement.bitsets import NodeSet, positions_in, set_of, without
 from webhook.placement.causes import first_causes
 from webhook.placement.conventions import Gate
@@ -61,6 +61,9 @@ class StartsFirst(Check):
 
     def gates(self) -> Sequence[Gate]:
         return [Gate(taint.key, self.names) for taint in self.taints]
+
+    def required_taints(self) -> Sequence[TaintPattern]:
+        return self.taints
 
     def findings(self, context: Context) -> Iterator[Finding]:
         yield from self._no_gate(context)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 from webhook.checks.dropped_nodes.leaves import why_not_intended
 from webhook.checks.sdk import NoFixError, edits
 from webhook.checks.shared.remedies import reaching
 from webhook.kube.pod import PodSpec
+from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import without
 from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.harm import Harm
@@ -103,19 +104,23 @@ class ClusterJudge:
             if earlier is None or not ruling.finding.adds_nothing_to(earlier.finding):
                 yield ruling
 
-    def objection(self, outcome: Outcome, before: Outcome) -> str | None:
+    def objection(
+        self, outcome: Outcome, before: Outcome, added: Sequence[Toleration]
+    ) -> str | None:
         """Why the change from `before` must not be offered here."""
         context = outcome.evaluation.context
         if reason := self.harm.to_the_agent(context):
             return reason
-        worse = next(self.regressions(outcome, before), None)
-        effect = (
-            self.harm.by_tolerating(outcome.evaluation)
-            or self.harm.by_leaving(context)
-            or (worse and f"not pass rule {worse.rule.name}")
+        # A forbidden toleration is no regression where a wider one stood before.
+        forbidding = (
+            ruling
+            for ruling in outcome.evaluation.rulings
+            if ruling.because != "exempt" and any(map(ruling.rule.check.forbids, added))
         )
+        broken = next(chain(forbidding, self.regressions(outcome, before)), None)
+        effect = self.harm.by_leaving(context) or (broken and f"not pass rule {broken.rule.name}")
         was = before.evaluation.context.daemon_set.pod
-        return effect and f"{edits.describe(was, context.daemon_set.pod)} would {effect}"
+        return f"{edits.describe(was, context.daemon_set.pod)} would {effect}" if effect else None
 
     def _as_written(self, pod: PodSpec) -> PodSpec:
         mutation = self._base.change.mutation
@@ -170,14 +175,18 @@ class Candidate:
         return ";".join(dict.fromkeys(";".join(values).split(";"))) or None
 
     def objection(self, before: "Candidate") -> str | None:
-        leaves = self.leaves
+        leaves, had = self.leaves, set(before.pod.tolerations)
+        added = [toleration for toleration in self.pod.tolerations if toleration not in had]
         for cluster, outcome in self.outcomes.items():
-            reason = cluster.objection(outcome, before.outcomes[cluster])
+            reason = cluster.objection(outcome, before.outcomes[cluster], added)
             if not reason and leaves and outcome.leaves not in (None, leaves):
                 fault = why_not_intended(leaves, outcome.evaluation.context, [])
                 reason = fault and "the value that daemonguard/leaves needs would not hold"
             if reason:
                 return f"in cluster {cluster.name}, {reason}" if len(self.outcomes) > 1 else reason
+        for toleration in added:
+            if not any(cluster.harm.asks_for(toleration, self.pod) for cluster in self.outcomes):
+                return f"no rule asks it to tolerate {toleration.pattern}, so that is your choice"
         return None
 
 

@@ -90,20 +90,8 @@ class Harm:
             return f"it seems to be GPU software, which is of no use off the GPU nodes; {EXEMPT}"
         return None
 
-    def by_tolerating(self, fixed: Evaluation) -> str | None:
-        """What is wrong with a toleration that the fix adds. It follows `the change would`."""
-        pod = fixed.context.daemon_set.pod
-        own = set(self._pod.tolerations)
-        for added in (item for item in pod.tolerations if item not in own):
-            for ruling in fixed.rulings:
-                if ruling.because != "exempt" and ruling.rule.check.forbids(added):
-                    return f"not pass rule {ruling.rule.name}"
-            if not self._is_asked_for(added, pod):
-                return "put it on tainted nodes that no rule wants it on"
-        return None
-
     def by_leaving(self, fixed: Context) -> str | None:
-        """The same for the nodes that it loses."""
+        """What is wrong with the nodes that the fix loses. It follows `the change would`."""
         if _covers_any(self._context) and not _covers_any(fixed):
             return "leave the pods no node"
         places, pools = [], self._context.pools
@@ -118,7 +106,8 @@ class Harm:
         advice = "; tolerate by name the taints that it needs" if tolerates_less else ""
         return f"keep its pods off {places[0]}{advice}"
 
-    def _is_asked_for(self, added: Toleration, fixed: PodSpec) -> bool:
+    def asks_for(self, added: Toleration, fixed: PodSpec) -> bool:
+        """Whether a fix has a reason to add this toleration."""
         if not added.key:
             return False
         # It only narrows or prolongs a toleration that the author wrote.

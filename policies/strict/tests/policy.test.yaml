@@ -66,7 +66,7 @@ cases:
 
   - name: GPU software must select GPU nodes
     daemonSet:
-      name: gpu-operator/device-plugin
+      name: gpu-operator/nvidia-device-plugin
       pod: {<<: *linux, tolerations: [*gpu]}
     expect:
       verdict: deny

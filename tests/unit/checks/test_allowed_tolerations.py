@@ -27,10 +27,10 @@ def test_a_toleration_passes_only_if_all_that_it_tolerates_is_allowed(pod, outco
     assert verdict(ALLOWED, None, manifest(**pod)).outcome == outcome
 
 
-@pytest.mark.parametrize("wide", [exists("team"), exists(None)])
-def test_the_fix_keeps_the_allowed_part(wide):
+@pytest.mark.parametrize(("wide", "is_new"), [(exists("team"), True), (exists(None), False)])
+def test_the_fix_keeps_the_allowed_part(wide, is_new):
     raw = manifest(tolerations=[wide])
-    result = verdict(ALLOWED, FLEET, raw)
+    result = verdict(ALLOWED, FLEET, raw, None if is_new else manifest(tolerations=[SHOP]))
     assert concerned(result) == ["pay"]
     assert fixed_pod(result, raw) == {"tolerations": [SHOP]}
 

@@ -87,13 +87,13 @@ CASES = {
     "a toleration does not attract": (
         DEFAULT,
         GPU_NODES,
-        {"tolerations": [exists(GPU)]},
+        {"name": "ml/gpu-exporter", "tolerations": [exists(GPU)]},
         ["also run on 1 other", "a toleration does not attract"],
     ),
     "nor does preferred affinity": (
         DEFAULT,
         GPU_NODES,
-        {"tolerations": [exists(GPU)], "affinity": PREFER_GPU},
+        {"name": "ml/gpu-exporter", "tolerations": [exists(GPU)], "affinity": PREFER_GPU},
         ["also run on 1 other", "preferred node affinity, which does nothing"],
     ),
     "no node has the label": (

@@ -33,6 +33,7 @@ FLEET = [
     fargate_node(),
 ]
 PREFERRED = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": {}}]}
+ASKS_FOR_A_GPU = containers(resources={"limits": {GPU: "1"}})
 SURGE = {"rollingUpdate": {"maxSurge": "10%", "maxUnavailable": 0}}
 WEB, LINUX = expression("role", "In", "web"), expression(OS, "In", "linux")
 
@@ -79,7 +80,7 @@ def terms(*written):
         ),
         ("looping-seconds", {"tolerations": [exists(None, "NoExecute", 30)]}),
         ("looping-seconds", {"tolerations": [exists("on-no-node-yet", "NoExecute", 30)]}),
-        ("unselected-pool", {"tolerations": [exists(GPU)], "nodeSelector": {OS: "linux"}}),
+        ("unselected-pool", {"tolerations": [exists(GPU)], "containers": ASKS_FOR_A_GPU}),
         (
             "surge-host-port",
             {
@@ -102,6 +103,7 @@ def test_each_pitfall_has_a_code_warns_at_most_and_can_be_ignored(code, fields):
     "fields",
     [
         {"tolerations": [exists(None)]},
+        {"tolerations": [exists(GPU)]},
         {"tolerations": [exists(CONTROL_PLANE), exists("node-role.kubernetes.io/master")]},
         {"tolerations": [exists("amd.com/gpu"), exists("nvidia.com/tpu")]},
         {"tolerations": [{"key": "system", "value": "batch"}]},
@@ -122,21 +124,24 @@ def test_what_authors_do_on_purpose_is_left_alone(fields):
 
 
 def test_a_toleration_that_the_policy_demands_is_no_unselected_pool():
-    fleet, raw = FLEET[:3], manifest(tolerations=[exists(GPU)])
+    fleet, raw = FLEET[:3], manifest("ml/gpu-exporter", tolerations=[exists(GPU)])
     assert verdict(policy(CHECK, rule("coverage")), fleet, raw).rulings == []
     required = rule("required-toleration", taints=[f"{GPU}=present:NoSchedule"])
     assert verdict(policy(CHECK, required), fleet, raw).rulings == []
 
 
-def test_an_unselected_pool_is_selected_by_the_label_that_tells_it():
-    raw = manifest(tolerations=[exists(GPU)])
-    assert fixed_pod(verdict(CHECK, FLEET, raw), raw)["nodeSelector"] == {f"{GPU}.present": "true"}
-
-
-def test_terms_that_were_meant_together_are_joined():
-    not_windows = expression(OS, "NotIn", "windows")
-    raw = manifest(**terms([WEB], [not_windows]))
-    assert fixed_pod(verdict(CHECK, FLEET, raw), raw) == terms([WEB, not_windows])
+@pytest.mark.parametrize(
+    "raw",
+    [
+        manifest("ml/gpu-exporter", tolerations=[exists(GPU)]),
+        manifest(**terms([WEB], [expression(OS, "NotIn", "windows")])),
+        manifest(**terms([expression("zone", "NotIn", "zone_a")])),
+    ],
+)
+def test_where_the_cure_would_take_pods_off_nodes_there_is_only_advice(raw):
+    result = verdict(CHECK, FLEET, raw)
+    assert result.rulings
+    assert fixed_pod(result, raw) is None
 
 
 def test_a_label_that_a_pool_has_is_no_near_miss():

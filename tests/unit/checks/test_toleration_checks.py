@@ -10,7 +10,6 @@ from tests.support.judging import (
     node,
     policy,
     rule,
-    text,
     verdict,
 )
 
@@ -76,9 +75,13 @@ def test_what_counts_as_a_forbidden_toleration(pattern, toleration, outcome):
     assert verdict(forbidden, FLEET, manifest(tolerations=[toleration])).outcome == outcome
 
 
-def test_a_wide_toleration_is_narrowed_to_the_allowed_taints():
+def test_a_wide_toleration_is_narrowed_to_the_allowed_taints_that_the_old_version_had():
     raw = manifest(tolerations=[exists("dedicated")])
-    result = verdict(rule("forbidden-toleration", taints=["dedicated=payments"]), FLEET, raw)
+    old = manifest(tolerations=[{"key": "dedicated", "value": "batch"}])
+    forbidden = rule("forbidden-toleration", taints=["dedicated=payments"])
+    assert fixed_pod(verdict(forbidden, FLEET, raw), raw) is None
+    assert fixed_pod(verdict(forbidden, None, raw, old), raw) is None
+    result = verdict(forbidden, FLEET, raw, old)
     assert concerned(result) == ["pay-1"]
     assert fixed_pod(result, raw)["tolerations"] == [
         {"key": "dedicated", "operator": "Equal", "value": "batch", "effect": "NoSchedule"}
@@ -108,13 +111,14 @@ def test_a_blanket_toleration_with_no_effect_has_them_all(effect, outcome):
     assert verdict(blanket, FLEET, manifest(tolerations=[exists(None, effect)])).outcome == outcome
 
 
-def test_a_blanket_toleration_gives_way_to_the_real_taints_and_those_that_rules_require():
+def test_a_blanket_toleration_gives_way_to_the_installed_taints_and_those_that_rules_require():
     rules = policy(
         rule("blanket-toleration"),
         rule("required-toleration", taints=[f"{CONTROL_PLANE}:NoSchedule"]),
     )
     raw = manifest(tolerations=[exists(None)])
-    tolerations = fixed_pod(verdict(rules, FLEET, raw), raw)["tolerations"]
+    old = manifest(tolerations=[exists("dedicated")])
+    tolerations = fixed_pod(verdict(rules, FLEET, raw, old), raw)["tolerations"]
     assert [(item["key"], item.get("value")) for item in tolerations] == [
         ("dedicated", "batch"),
         ("dedicated", "payments"),
@@ -122,27 +126,18 @@ def test_a_blanket_toleration_gives_way_to_the_real_taints_and_those_that_rules_
     ]
 
 
-def test_the_fix_for_a_network_plugin_still_lets_it_onto_new_nodes():
-    raw = manifest(
-        tolerations=[exists(None)], hostNetwork=True, priorityClassName="system-node-critical"
-    )
-    fixed = fixed_pod(verdict(rule("blanket-toleration"), FLEET, raw), raw)
-    assert exists(NOT_READY, "NoSchedule") in fixed["tolerations"]
-
-
 def test_without_nodes_a_blanket_toleration_is_denied_but_not_replaced_by_a_guess():
-    raw = manifest(tolerations=[exists(None)], hostNetwork=True)
+    raw = manifest(tolerations=[exists(None)])
     result = verdict(rule("blanket-toleration"), None, raw)
     assert result.outcome == "deny"
-    assert f"{NOT_READY}:NoSchedule" in text(result)
     assert fixed_pod(result, raw) is None
 
 
 @pytest.mark.parametrize("host_network", [True, False])
 def test_a_possible_network_plugin_keeps_its_way_onto_nodes_that_are_not_ready(host_network):
     raw = manifest(tolerations=[exists(None)], hostNetwork=host_network)
-    pod = fixed_pod(verdict(rule("blanket-toleration"), FLEET, raw), raw)
-    assert (exists(NOT_READY, "NoSchedule") in pod["tolerations"]) == host_network
+    pod = fixed_pod(verdict(rule("blanket-toleration"), [node("web")], raw), raw)
+    assert pod == (None if host_network else {"hostNetwork": False})
 
 
 @pytest.mark.parametrize(

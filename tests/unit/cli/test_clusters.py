@@ -169,7 +169,7 @@ def test_a_fix_that_another_cluster_would_deny_is_not_offered():
     with_rules(COVERAGE | {"clusters": ["*-eu"]}, forbidden, nodeSets={"gpu": "gpu=true"})
     assert entries(BOTH[0])[0]["fix"]
     eu, us = entries(*BOTH)
-    reason = "in cluster prod-us, the obvious change would not pass rule forbidden-nodes"
+    reason = f"in cluster prod-us, tolerating {GPU}:NoSchedule would not pass rule forbidden-nodes"
     assert [(it["fix"], it["noFix"]) for it in (eu, us, *eu["findings"])] == [(None, reason)] * 3
 
 
@@ -177,15 +177,19 @@ def test_a_fix_keeps_the_toleration_that_only_another_cluster_needs():
     written = manifest(tolerations=[{"operator": "Exists"}])
     write(Path("agent.yaml"), written)
     write(Path("us.yaml"), node("web"), node("spot", {}, f"{SPOT}:NoSchedule"))
+    write(Path("old.yaml"), manifest(tolerations=[exists(GPU), exists(SPOT)]))
     with_rules(rule("blanket-toleration", action="deny"))
-    assert {GPU, SPOT} <= {*tolerated(apply_the_fix(*BOTH, written=written))}
+    assert tolerated(apply_the_fix(*BOTH, "--old=old.yaml", written=written)) == [GPU, SPOT]
 
 
 def test_a_fix_keeps_no_pod_off_a_cluster_whose_rules_do_not_ask_for_that():
     write(Path("agent.yaml"), manifest(tolerations=[exists(GPU)]))
     with_rules(rule("forbidden-toleration", taints=[GPU], clusters=["prod-eu"]))
     assert entries(BOTH[0])[0]["fix"]
-    reason = "in cluster prod-us, the obvious change would keep pods off nodes"
+    reason = (
+        f"in cluster prod-us, removing the toleration {{key: {GPU}, operator: Exists}} "
+        "would keep its pods off 2 nodes; tolerate by name the taints that it needs"
+    )
     assert {(it["fix"], it["noFix"]) for it in entries(*BOTH)} == {(None, reason)}
 
 

@@ -338,5 +338,4 @@ def test_an_agent_that_gains_a_toleration_is_not_confined_to_that_pool(clusters)
     )
     result = daemonguard("check", "agent.yaml", "--fix", *flags)
     assert read() == agent(f"priorityClassName: system-node-critical\ntolerations:\n{GPU}")
-    assert "only you know which nodes" in result.stderr
-    assert "disk: ssd" in result.stdout
+    assert "disk: ssd" not in result.stdout

@@ -158,12 +158,13 @@ def test_the_verdict_follows_a_pool_that_changes_while_the_nodes_do_not():
     assert outcomes == ["deny", "admit", "deny"]
 
 
-def test_no_fix_locks_a_critical_agent_out_of_a_pool_that_may_wait_for_it():
-    agent = manifest(priorityClassName="system-node-critical", tolerations=[{"operator": "Exists"}])
+def test_no_fix_takes_an_agent_off_a_pool_that_rules_do_not_judge():
+    agent = manifest(tolerations=[{"operator": "Exists"}])
 
     def fix(pool):
         result = judged(rule("blanket-toleration"), [pool], agent, discoverPools=False)
         return fixed_pod(result, agent)
 
     assert fix(node_pool())
+    assert fix(node_pool(taints=["gpu:NoSchedule"])) is None
     assert fix(node_pool(startup=[WARMING])) is None

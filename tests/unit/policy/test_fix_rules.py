@@ -155,12 +155,18 @@ def test_on_generated_clusters_for_creates_updates_and_audits(tmp_path):
     assert min(counts[kind] for kind in ("fixes", "leaving", "tolerating")) > 60, counts
 
 
+def filled(fields):
+    return {key: value for key, value in fields.items() if value is not None}
+
+
 def test_on_published_daemon_sets(corpus, tmp_path):
     published = {}
     for name in json.loads((corpus / "expected.json").read_text()):
         for raw in yaml.load_all((corpus / "daemonsets" / name).read_bytes(), yaml.CSafeLoader):
             if isinstance(raw, dict) and raw.get("kind") == "DaemonSet":
-                published[raw["metadata"]["name"]] = json.loads(json.dumps(raw, default=str))
+                published[raw["metadata"]["name"]] = json.loads(
+                    json.dumps(raw, default=str), object_hook=filled
+                )
     counts = Counter()
     for seed in range(6):
         setting, daemon_sets = Setting(seed, tmp_path), list(published.values())

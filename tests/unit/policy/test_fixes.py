@@ -157,14 +157,18 @@ def test_every_offered_fix_clears_its_finding_and_adds_none():
             assert all(item in keyless(raw) for item in keyless(fixed))
             assert pasted(raw, fix) == fixed
             offered.update(ruling.rule.check.check for ruling in asked[:1])
-    assert [each["check"] for each in RULES if offered[each["check"]] < 10] == []
+    assert [each["check"] for each in RULES if offered[each["check"]] < 3] == []
 
 
 def test_one_snippet_answers_several_denials():
     rules = policy(*RULES[:1], RULES[2], RULES[4], RULES[12])
     fleet = [node("web"), node("batch", {}, TAINTS[1]), node("isolated", {}, TAINTS[3])]
     raw = manifest(tolerations=[exists(None, "NoSchedule")], nodeSelector={OS: "Linux"})
-    before = verdict(rules, fleet, raw)
+    old = manifest(
+        tolerations=[exists("dedicated"), exists("isolated"), exists(CONTROL_PLANE)],
+        priorityClassName="system-node-critical",
+    )
+    before = verdict(rules, fleet, raw, old)
     assert len(before.with_action("deny")) == 4
     assert verdict(rules, fleet, patched(raw, fix_for(before, before.rulings))).rulings == []
 

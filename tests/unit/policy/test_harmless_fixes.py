@@ -18,6 +18,7 @@ from tests.support.judging import (
     patched,
     policy,
     rule,
+    text,
     verdict,
     write,
 )
@@ -50,6 +51,11 @@ def installed(rules, fleet, raw):
     result = finish(verdict(rules, fleet, raw), Needs(fix=("deny",)), installed=True)
     assert not result.faults
     return result
+
+
+def installed_pod(rules, fleet, raw):
+    pod = patched(raw, installed(rules, fleet, raw).fix)["spec"]["template"]["spec"]
+    return {key: value for key, value in pod.items() if key != "containers"}
 
 
 # Installed DaemonSets, and updates
@@ -153,20 +159,82 @@ def _is_daemon_set(raw):
 # Keyless tolerations
 
 
-@pytest.mark.parametrize("tainted_now", [True, False])
+def mounting(path):
+    return {"volumes": [{"name": "host", "hostPath": {"path": path}}]}
+
+
 @pytest.mark.parametrize(
-    ("name", "taint", "effect"),
+    ("name", "pod", "title"),
     [
-        ("istio-system/istio-cni-node", "cni.istio.io/not-ready", "NoSchedule"),
-        ("storage/ebs-csi-node", "ebs.csi.aws.com/agent-not-ready", None),
+        ("istio-system/istio-cni-node", {}, "Istio's CNI agent"),
+        ("storage/ebs-csi-node", {}, "the EBS CSI node plugin"),
+        ("mesh/chained", mounting("/opt/cni/bin"), "the network plugin"),
+        ("mesh/chained", mounting("/var/lib/rancher/k3s/agent/etc/cni/net.d/"), "the network"),
+        ("disks/driver", mounting("/var/lib/kubelet/plugins_registry/"), "the storage plugin"),
+        ("disks/driver", mounting(r"C:\var\lib\kubelet\plugins_registry"), "the storage plugin"),
     ],
 )
-def test_an_agent_keeps_the_startup_taint_that_waits_for_it(name, taint, effect, tainted_now):
-    fleet = [node("web"), BATCH, *([node("new", {}, f"{taint}:NoSchedule")] * tainted_now)]
-    raw = manifest(name, tolerations=BLANKET)
-    assert fixed_pod(verdict(rule("blanket-toleration"), fleet, raw), raw) == {
-        "tolerations": [BATCH_TOLERATION, exists(taint, effect)]
+def test_a_plugin_keeps_its_keyless_toleration(name, pod, title):
+    raw = manifest(name, tolerations=BLANKET, **pod)
+    reason = why_no_fix(verdict(rule("blanket-toleration"), POOLS, raw))
+    assert reason.startswith(f"every node needs {title}")
+
+
+def test_a_snapshot_tells_a_plugin_but_holds_no_other_host_path(tmp_path):
+    plugin = manifest("mesh/chained", tolerations=BLANKET, **mounting("/host/opt/cni/bin"))
+    other = manifest(tolerations=BLANKET, **mounting("/srv/private"))
+    saved, dump = tmp_path / "saved.json", write(tmp_path / "dump.yaml", *POOLS, plugin, other)
+    daemonguard("snapshot", "--snapshot", dump, "--output-file", saved)
+    rules = write(tmp_path / "policy.yaml", {"version": 1, "rules": [rule("blanket-toleration")]})
+    audited = daemonguard("audit", "--snapshot", saved, "--policy", rules, "-ojson")
+    assert [bool(entry["fix"]) for entry in json.loads(audited.stdout)["daemonSets"]] == [
+        False,
+        True,
+    ]
+    assert "private" not in saved.read_text()
+
+
+def test_a_new_daemon_set_is_not_handed_the_taints_of_reserved_nodes():
+    raw, fleet = manifest(tolerations=BLANKET), [*POOLS, BATCH]
+    assert why_no_fix(verdict(rule("blanket-toleration"), fleet, raw)) == (
+        "removing the toleration {operator: Exists} would keep its pods off 1 node; "
+        "tolerate by name the taints that it needs"
+    )
+    assert installed_pod(rule("blanket-toleration"), fleet, raw) == {
+        "tolerations": [BATCH_TOLERATION]
     }
+
+
+def test_no_fix_names_a_forbidden_toleration_in_place_of_a_keyless_one():
+    forbidden = rule("forbidden-toleration", taints=["dedicated=batch"], action="warn")
+    rules, raw = policy(rule("blanket-toleration"), forbidden), manifest(tolerations=BLANKET)
+    assert installed_pod(rules, [*POOLS, BATCH], raw) == {}
+
+
+def test_a_rule_that_is_not_shown_still_has_its_say():
+    rules = policy(rule("coverage"), rule("forbidden-toleration", taints=["dedicated"]))
+    assert why_no_fix(verdict(rules.only(["coverage"]), [*POOLS, BATCH], manifest())) == (
+        "tolerating dedicated=batch:NoSchedule would not pass rule forbidden-toleration"
+    )
+
+
+@pytest.mark.parametrize("in_a_pool", [False, True])
+@pytest.mark.parametrize("check", ["coverage", "ineffective-placement"])
+@pytest.mark.parametrize("misspelt", [exists("dedicted"), {"key": "dedicated", "value": "Batch"}])
+def test_a_misspelt_toleration_is_named_and_replaced(misspelt, check, in_a_pool):
+    pools = {"batch": {"labels": {OS: "linux"}, "taints": ["dedicated=batch:NoSchedule"]}}
+    rules = policy(rule(check), **({"pools": pools} if in_a_pool else {}))
+    raw = manifest(tolerations=[exists("other"), misspelt])
+    judged = verdict(rules, POOLS if in_a_pool else [*POOLS, BATCH], raw)
+    assert text(judged).count("it tolerates ") == 1
+    assert fixed_pod(judged, raw) == {"tolerations": [exists("other"), BATCH_TOLERATION]}
+
+
+def test_a_selector_that_moves_to_other_nodes_is_not_put_back():
+    old, new = (manifest(nodeSelector={"pool": pool}) for pool in ("shop", "pay"))
+    assert why_no_fix(verdict(DROPS, POOLS, new, old)) == (
+        "changing pool in its nodeSelector would keep its pods off 1 node"
+    )
 
 
 def test_no_fix_takes_a_forbidden_startup_taint_from_the_agent_that_it_waits_for():
@@ -179,7 +247,7 @@ def test_no_fix_takes_a_forbidden_startup_taint_from_the_agent_that_it_waits_for
 def test_a_linux_agent_is_not_kept_on_windows():
     rules, raw = policy(rule("blanket-toleration"), DROPS), manifest(tolerations=BLANKET)
     fleet = [node("web"), BATCH, WINDOWS]
-    assert fixed_pod(verdict(rules, fleet, raw), raw) == {
+    assert installed_pod(rules, fleet, raw) == {
         "nodeSelector": {OS: "linux"},
         "tolerations": [BATCH_TOLERATION],
     }
@@ -189,7 +257,7 @@ def test_a_linux_agent_is_not_kept_on_windows():
 
 def test_a_windows_agent_is_kept_on_windows():
     raw = manifest(tolerations=BLANKET, nodeSelector={OS: "windows"})
-    fixed = fixed_pod(verdict(rule("blanket-toleration"), [BATCH, WINDOWS], raw), raw)
+    fixed = installed_pod(rule("blanket-toleration"), [BATCH, WINDOWS], raw)
     assert [each["key"] for each in fixed["tolerations"]] == ["os"]
 
 
@@ -203,10 +271,10 @@ def test_no_fix_puts_a_linux_agent_on_windows():
     [
         (manifest(), [rule("coverage")], [], "rule coverage wants it on every node"),
         (manifest(), [rule("coverage", nodes="linux")], [], "rule coverage wants it on every"),
-        (manifest("net/calico-node", hostNetwork=True), [], [], "every node needs its network"),
+        (manifest("net/calico-node", hostNetwork=True), [], [], "every node needs the network"),
         (manifest(), [], ["readiness.k8s.io/disk:NoSchedule"], "the temporary taint readiness"),
         (manifest(), [], ["example.com/warming:NoSchedule"], "the temporary taint example"),
-        (manifest(priorityClassName="system-node-critical"), [], [], "the temporary taint example"),
+        (manifest(priorityClassName="system-node-critical"), [], [], "it is node-critical"),
     ],
 )
 def test_where_no_list_of_taints_is_safe_an_exemption_is_advised(raw, rules, taints, reason):
@@ -242,16 +310,16 @@ def test_a_fix_adds_no_toleration_for_nodes_that_it_also_leaves():
     rules = [rule("forbidden-toleration", taints=["gpu"]), rule("forbidden-nodes", nodes="batch")]
     rules = policy(*rules, nodeSets={"batch": "pool=batch"})
     raw, fleet = manifest(tolerations=BLANKET), [*POOLS, BATCH, node("gpu", {}, "gpu:NoSchedule")]
-    assert list(fixed_pod(verdict(rules, fleet, raw), raw)) == ["affinity"]
+    assert list(installed_pod(rules, fleet, raw)) == ["affinity"]
 
 
 def test_a_rule_for_one_pool_does_not_cost_a_keyless_toleration_its_fix():
     rules = policy(rule("blanket-toleration"), rule("coverage", nodes="shop"), nodeSets=SETS)
     raw = manifest(tolerations=BLANKET)
-    assert fixed_pod(verdict(rules, [*POOLS, BATCH], raw), raw)
+    assert installed_pod(rules, [*POOLS, BATCH], raw)
 
 
-# Rules on trial
+# Rules that only audit
 
 
 @pytest.mark.parametrize(
@@ -273,7 +341,7 @@ def test_a_rule_for_one_pool_does_not_cost_a_keyless_toleration_its_fix():
 )
 def test_a_rule_that_only_audits_changes_no_other_rules_fix(enforced, raw, on_trial):
     alone, beside = (
-        finished(verdict(policy(*rules, nodeSets=SETS), [*POOLS, BATCH], raw)).fix
+        installed(policy(*rules, nodeSets=SETS), [*POOLS, BATCH], raw).fix
         for rules in ([enforced], [on_trial | {"name": "trial", "action": "audit"}, enforced])
     )
     assert alone == beside is not None
@@ -401,11 +469,11 @@ def test_gpu_software_gets_the_fixes_that_leave_it_its_gpu_nodes():
 # Undoing a drop
 
 
-def test_a_lost_toleration_is_put_back_though_an_old_warning_returns_with_it():
-    rules = policy(DROPS, rule("ineffective-placement"))
-    fleet, old, new = [*POOLS, BATCH], manifest(tolerations=[BATCH_TOLERATION]), manifest()
+def test_the_loss_of_every_node_is_undone_though_an_old_warning_returns():
+    rules, fleet = policy(DROPS, rule("mixed-platforms")), [*POOLS, node("win", {OS: "windows"})]
+    old, new = manifest(), manifest(nodeSelector={"no-such": "label"})
     assert verdict(rules, fleet, old).outcome == "warn"
-    assert fixed_pod(verdict(rules, fleet, new, old), new) == {"tolerations": [BATCH_TOLERATION]}
+    assert fixed_pod(verdict(rules, fleet, new, old), new) == {}
 
 
 def test_a_lost_toleration_is_not_put_back_if_a_rule_warned_of_those_nodes():
