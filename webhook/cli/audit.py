@@ -4,22 +4,15 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING
 
 import click
 
 from webhook.cli import options
 from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
-from webhook.cli.output import present, tell_notes
+from webhook.cli.output import present
 from webhook.cli.policy_choice import choose_policy, optional_policy_option
 from webhook.cli.progress import progress
 from webhook.report.formats import FOR_ONE_CLUSTER, printer
-
-if TYPE_CHECKING:
-    from webhook.inputs.snapshots.state import State
-    from webhook.policy.policy import Policy
-    from webhook.results.audit import Audit
-    from webhook.results.needs import Needs
 
 
 @click.command("audit")
@@ -46,7 +39,11 @@ def command(
     Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes or
     no readiness to read, or no DaemonSet; else with 0.
     """
-    from webhook.analysis.audit.several import audit_clusters
+    from webhook.analysis.audit.report import audit_report
+    from webhook.analysis.clusters import EvaluationOf, report_on
+    from webhook.inputs.snapshots.state import State
+    from webhook.results.needs import Needs
+    from webhook.results.report import Report
 
     options.refuse_stdin_twice(*policy_paths, *files_of(sources))
     if len(sources) > 1 and output in FOR_ONE_CLUSTER:
@@ -56,31 +53,15 @@ def command(
     policy, sources = choose_policy(policy_paths, rules, sources)
     states = load_states(sources, lambda source: options.load_state(source, events=True))
     now = datetime.now(UTC)
-    audit_one = partial(_audit, policy, now, None if all_namespaces else namespace)
-    present(audit_clusters(policy, states, now, needs, audit_one), render)
+    shown = None if all_namespaces else namespace
 
+    def judge(state: State, needs: Needs) -> tuple[Report, EvaluationOf]:
+        total, done = len(state.cluster.active_daemon_sets()), count(1)
+        with progress("auditing") as say:
 
-def _audit(
-    policy: "Policy", now: datetime, namespace: str | None, state: "State", needs: "Needs"
-) -> "Audit":
-    from webhook.analysis.audit.audit import audit
-    from webhook.analysis.requirements import require_daemon_sets
-    from webhook.kube.kinds import DAEMON_SET
-    from webhook.policy.cluster_scope import scope_warnings
+            def on_judged() -> None:
+                say(f"auditing DaemonSets: {next(done)} of {total}")
 
-    cluster, policy = state.cluster, policy.in_cluster(state.cluster.name)
-    tell_notes(scope_warnings(policy))
-    # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
-    if not (cluster.knows(DAEMON_SET) and any(rule.check.audit_only for rule in policy.rules)):
-        require_daemon_sets(cluster)
-    total, done = len(cluster.active_daemon_sets()), count(1)
-    with progress("auditing") as say:
-        return audit(
-            policy,
-            cluster,
-            now,
-            needs,
-            namespace=namespace,
-            locations=state.locations if needs.locations else None,
-            on_judged=lambda: say(f"auditing DaemonSets: {next(done)} of {total}"),
-        )
+            return audit_report(policy, state, now, needs, shown, on_judged)
+
+    present(report_on(states, needs, judge), render)

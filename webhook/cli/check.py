@@ -80,9 +80,9 @@ def command(
     A MANIFEST is a file, a folder, or - for standard input. Exits with 1 if anything is denied;
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
     """
+    from webhook.analysis.check.check import check
     from webhook.analysis.check.proposal import may_affect_installed
-    from webhook.analysis.check.several import check_clusters
-    from webhook.analysis.clusters import readable
+    from webhook.analysis.clusters import readable, report_on
     from webhook.inputs.manifests.reading import ManifestSet, as_change_from, read_manifests
     from webhook.policy.change import Requester
     from webhook.results.needs import Needs
@@ -111,22 +111,19 @@ def command(
     if has_subjects or affects_installed or (prune and old and old.daemon_sets):
         states = load_states(sources, options.load_state_if_any)
         if affects_installed:
-            has_subjects |= any(state.cluster.daemon_sets for state in readable(states).values())
+            has_subjects |= any(state.cluster.daemon_sets for state in readable(states))
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
         now, applier = datetime.now(UTC), user if requester or groups else None
 
         def judge(manifests: ManifestSet, needs: Needs) -> Report:
-            return check_clusters(
-                policy,
+            report = report_on(
                 states,
-                manifests,
-                old,
-                now,
                 needs,
-                applier,
-                force=force,
-                prune=prune,
+                lambda state, needs: check(
+                    policy, state, manifests, old, now, needs, applier, force=force, prune=prune
+                ),
             )
+            return report._replace(errors=[*manifests.errors, *report.errors])
 
         judged = fix_files(found, namespace, judge, write=fix) if fix or diff else found
         report = judge(judged, needs)

@@ -148,13 +148,6 @@ def with_fixes(results: Sequence[Result], search: FixSearch | str, needs: Needs)
     ]
 
 
-def search_for_installed(evaluations: Sequence[Evaluation]) -> FixSearch | str:
-    first, *others = (evaluation.context.daemon_set.pod for evaluation in evaluations)
-    if any(pod != first for pod in others):
-        return "its pod spec differs between the clusters; give one alone for a fix there"
-    return FixSearch(evaluations, installed=True)
-
-
 def _in_full(evaluation: Evaluation, audits: bool) -> Evaluation:
     """Judged by the whole policy, whatever `--rule` says, and on every pool that is known."""
     policy, cluster = evaluation.policy.unnarrowed, evaluation.context.cluster

@@ -87,3 +87,11 @@ class Audit(NamedTuple):
     @property
     def cluster(self) -> str:
         return self.evidence.cluster_name or ""
+
+    def with_results(self, replacements: Mapping[int, Result]) -> "Audit":
+        """Takes new results, by the `id` of those that they replace."""
+        daemon_sets = [
+            audited._replace(result=replacements.get(id(audited.result), audited.result))
+            for audited in self.daemon_sets
+        ]
+        return self._replace(daemon_sets=daemon_sets)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from webhook.analysis.check.proposal import Proposal, proposal_of
+from webhook.analysis.clusters import EvaluationOf
 from webhook.analysis.idle_rules import idle_rules
 from webhook.analysis.pools.coverage import unjudged_pools
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import Location
 from webhook.common.text import counted, named
 from webhook.inputs.manifests.reading import Manifest, ManifestSet
 from webhook.inputs.snapshots.state import State
@@ -22,23 +22,10 @@ from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.policy import Policy
 from webhook.results.needs import Needs
+from webhook.results.report import Report
 from webhook.results.verdict import Fix, Result, RuleFinding
 
 _NOT_A_MANIFEST = Detail("it is not among the manifests, so the cluster's version was judged")
-
-
-class Judged(NamedTuple):
-    written: Manifest
-    result: Result
-    evaluation: Evaluation
-
-
-class ClusterCheck(NamedTuple):
-    judged: Sequence[Judged]
-    errors: Sequence[InputError]
-    notes: Sequence[Note]
-    # The cluster's other DaemonSets that the change affects, with or without findings.
-    installed: Sequence[tuple[Result, Evaluation]] = ()
 
 
 def check(
@@ -52,35 +39,34 @@ def check(
     *,
     force: bool = False,
     prune: bool = False,
-) -> ClusterCheck:
+) -> tuple[Report, EvaluationOf]:
+    """In one cluster. The results include the installed DaemonSets that the change affects."""
     policy = policy.in_cluster(state.cluster.name)
     proposal = proposal_of(policy, state, manifests, old, requester, force=force, prune=prune)
     change = proposal.change
     pool_notes = list(unjudged_pools(change.after, policy.settings))
-    judged, installed = list[Judged](), list[tuple[Result, Evaluation]]()
+    results, evaluations = list[Result](), dict[int, Evaluation]()
     for evaluation in evaluate(policy, change, now):
         if (written := evaluation.change.manifest) is None:
-            installed.append((_of_installed(evaluation, needs, proposal), evaluation))
-            continue
-        result = _of_manifest(evaluation, needs, written)
-        if not result.deleted:
+            result = _of_installed(evaluation, needs, proposal)
+        elif not (result := _of_manifest(evaluation, needs, written)).deleted:
             own = [
                 note for note in result.not_evaluated if not (old and note.code == NO_OLD_VERSION)
             ]
             result = result._replace(not_evaluated=[*own, *pool_notes])
-        judged.append(Judged(written, result, evaluation))
-    of_installed = [result for result, _ in installed]
+        results.append(result)
+        evaluations[id(result)] = evaluation
     notes = [
         *scope_warnings(policy),
         # Among a few manifests most rules match nothing, so only a near miss is worth a word.
         *(note for note in idle_rules(policy, change.after) if note.is_warning),
         *scope_notes(policy),
         *proposal.notes,
-        *(note for entry in judged for note in _escaped_rules(entry.evaluation)),
-        *_installed_notes(proposal, of_installed),
+        *(note for evaluation in evaluations.values() for note in _escaped_rules(evaluation)),
+        *_installed_notes(proposal, [result for result in results if result.installed]),
     ]
-    lacking = lack_of_nodes([*(entry.result for entry in judged), *of_installed])
-    return ClusterCheck(judged, [*proposal.errors, *lacking], notes, installed)
+    report = Report(results, [*proposal.errors, *lack_of_nodes(results)], notes)
+    return report, lambda result: evaluations[id(result)]
 
 
 def _of_manifest(evaluation: Evaluation, needs: Needs, written: Manifest) -> Result:
