@@ -80,9 +80,9 @@ def command(
     A MANIFEST is a file, a folder, or - for standard input. Exits with 1 if anything is denied;
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
     """
-    from webhook.analysis.check.check import check
     from webhook.analysis.check.proposal import may_affect_installed
-    from webhook.analysis.clusters import readable, report_on
+    from webhook.analysis.check.report import check_report
+    from webhook.analysis.clusters import readable
     from webhook.inputs.manifests.reading import ManifestSet, as_change_from, read_manifests
     from webhook.policy.change import Requester
     from webhook.results.needs import Needs
@@ -116,14 +116,9 @@ def command(
         now, applier = datetime.now(UTC), user if requester or groups else None
 
         def judge(manifests: ManifestSet, needs: Needs) -> Report:
-            report = report_on(
-                states,
-                needs,
-                lambda state, needs: check(
-                    policy, state, manifests, old, now, needs, applier, force=force, prune=prune
-                ),
+            return check_report(
+                policy, states, manifests, old, now, needs, applier, force=force, prune=prune
             )
-            return report._replace(errors=[*manifests.errors, *report.errors])
 
         judged = fix_files(found, namespace, judge, write=fix) if fix or diff else found
         report = judge(judged, needs)

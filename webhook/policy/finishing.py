@@ -68,17 +68,23 @@ def _pool_changes(evaluation: Evaluation) -> Iterator[tuple[str, tuple[str, str]
     context, baseline = evaluation.context, evaluation.baseline
     if not (baseline and context.old and (old := context.old.pools) and (new := context.pools)):
         return
-    moved = new.fleet.pools_of(old.covered ^ new.covered)
+    moved = new.fleet.pools_of(old.runnable ^ new.runnable)
     for name in sorted(new.fleet.pools):
         before, after = _share(baseline.context.pools, name), _share(new, name)
-        if before != after or (after == "some" and name in moved):
+        if before != after or (after == "sometimes" and name in moved):
             yield name, (before, after)
 
 
 def _share(placed: JudgedPools | None, pool: str) -> str:
+    """How often a node that the pool launches gets a pod that can run."""
     if not (placed and (members := placed.fleet.of_pool.get(pool))):
         return "no such pool"
-    return {0: "none", members: "all"}.get(placed.covered & members, "some")
+    served = placed.runnable & members
+    if placed.fleet.certain(served) and placed.fleet.certain(members ^ served):
+        return "sometimes"
+    if members & placed.incomplete:
+        return "unknown"
+    return {0: "never", members: "always"}.get(served, "unknown")
 
 
 def _altered_objects(evaluation: Evaluation, ruling: Ruling) -> Iterator[Detail]:
@@ -144,15 +150,16 @@ class _Finisher:
 
     def _with_old_nodes(self, result: Result) -> Result:
         context = self._evaluation.context
+        pools = context.pools
+        result = result._replace(
+            pools={name: _share(pools, name) for name in pools.fleet.pools} if pools else {},
+            pool_changes=dict(_pool_changes(self._evaluation)),
+        )
         if context.why_no_nodes:
             return result
         old = context.old.nodes.placement.desired if context.old else None
         virtual = context.settings.conventions.virtual.select(context.nodes.fleet)
-        return result._replace(
-            old_desired=old,
-            virtual_nodes=virtual,
-            pool_changes=dict(_pool_changes(self._evaluation)),
-        )
+        return result._replace(old_desired=old, virtual_nodes=virtual)
 
     def _finding(self, ruling: Ruling) -> RuleFinding:
         rule, finding, needs = ruling.rule, ruling.finding, self._needs

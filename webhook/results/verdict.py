@@ -143,8 +143,9 @@ class Result(NamedTuple):
     # Only for `Needs.old_nodes`. As `desired`, of the version that this replaces, if there is one.
     old_desired: NodeSet | None = None
     virtual_nodes: NodeSet = 0
-    # The judged pools whose possible nodes differ: `all`, `some` or `none`, before and after.
-    # Before, it may also be `no such pool`.
+    # For each judged pool: whether it is covered `always`, `sometimes`, `never` or `unknown`.
+    pools: Mapping[str, str] = {}
+    # Those whose possible nodes differ, before and after. Before, it may also be `no such pool`.
     pool_changes: Mapping[str, tuple[str, str]] = {}
     # Only for `Needs.blocked_nodes`. Of the version after the change.
     coverage: Coverage | None = None

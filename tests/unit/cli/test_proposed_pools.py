@@ -34,10 +34,10 @@ def check(new, old=None, cluster=(), *flags, discover=True, rules=()):
 @pytest.mark.parametrize(
     ("old", "cluster", "verb", "before"),
     [
-        ([AGENT, OPEN], [], "alters", "all"),
-        ([AGENT, OPEN], [AGENT, TAINTED], "alters", "all"),
-        ([AGENT], [OPEN], "alters", "all"),
-        (None, [AGENT, OPEN], "alters", "all"),
+        ([AGENT, OPEN], [], "alters", "always"),
+        ([AGENT, OPEN], [AGENT, TAINTED], "alters", "always"),
+        ([AGENT], [OPEN], "alters", "always"),
+        (None, [AGENT, OPEN], "alters", "always"),
         ([AGENT], [], "adds", "no such pool"),
         (None, [AGENT], "adds", "no such pool"),
     ],
@@ -46,7 +46,7 @@ def test_an_unchanged_agent_that_is_left_out_is_denied(old, cluster, verb, befor
     result = check([AGENT, TAINTED], old, cluster, "-omarkdown")
     assert result.exit_code == 1
     assert f"this change {verb} the pool batch" in result.stdout
-    assert f"| `batch` | new ones | {before} | **none** |" in result.stdout
+    assert f"| `batch` | new ones | {before} | **never** |" in result.stdout
     assert "{key: batch, operator: Exists, effect: NoSchedule}" in result.stdout
     assert check([AGENT, TAINTED], old, cluster, "--fix").exit_code == 0
     assert "key: batch" in Path("new.yaml").read_text().split("---")[0]
@@ -68,7 +68,7 @@ def test_a_pool_that_gains_an_architecture_which_the_agent_lacks():
     narrow = node_pool("batch", expression(ARCH, "In", "amd64"))
     result = check([agent, OPEN], [agent, narrow], (), "-omarkdown")
     assert result.exit_code == 1
-    assert "| `batch` | new ones | all | **some** |" in result.stdout
+    assert "| `batch` | new ones | always | **sometimes** |" in result.stdout
     assert check([agent, TAINTED], [agent, OPEN]).exit_code == 1
 
 

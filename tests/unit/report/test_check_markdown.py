@@ -62,7 +62,7 @@ def test_the_unchanged_come_last_and_a_new_one_has_no_before():
 def test_a_pool_without_nodes_shows_where_the_change_reaches_it():
     with_rules(rule("dropped-nodes"), pools={"tpu": {"taints": ["tpu:NoSchedule"]}})
     text = report([manifest(tolerations=[exists("gpu"), exists("tpu")])])
-    assert "| `tpu` | new ones | none | **all** |" in text
+    assert "| `tpu` | new ones | never | **always** |" in text
     assert "`web`" not in text
     assert "tpu" not in report([manifest(**EVERYWHERE)])
 
@@ -137,5 +137,5 @@ def test_pools_with_the_same_outcome_share_a_row():
     assert [row.partition("`, `")[0] + row.partition("-05`")[2] for row in rows] == [
         "| `gpu-00 and 79 more | 85 | 85 | **0** (-85) |",
         "| `web` | 3 | 3 | 3 |",
-        "| `zero-00 and 79 more | new ones | all | **none** |",
+        "| `zero-00 and 79 more | new ones | always | **never** |",
     ]

@@ -19,9 +19,9 @@ def _folder(tmp_path, monkeypatch):
     write(Path("old.yaml"), manifest(tolerations=[exists("gpu")]))
 
 
-def check(*rules, new=None, output="text"):
+def check(*rules, new=None, output="text", **sections):
     write(Path("new.yaml"), new or manifest())
-    write(Path("policy.yaml"), {"version": 1, "rules": list(rules)})
+    write(Path("policy.yaml"), {"version": 1, "rules": list(rules), **sections})
     flags = "--policy=policy.yaml", "--snapshot=fleet.yaml", "--old=old.yaml", "-o", output
     return daemonguard("check", "new.yaml", *flags).stdout
 
@@ -57,3 +57,10 @@ def test_the_summary_names_the_nodes_that_an_update_gains():
     write(Path("old.yaml"), manifest(nodeSelector={"disk": "hdd"}))
     text = check(DROPS, new=manifest(nodeSelector={"disk": "ssd"}))
     assert "denied; 1 of 2 nodes would get a pod; it gains 1 node: b\n" in text
+
+
+def test_the_summary_counts_pools_too():
+    write(Path("fleet.yaml"), node("web"))
+    pools = {"gpu": {"taints": ["gpu:NoSchedule"]}, "web": {"labels": {"pool": "web"}}}
+    text = check(COVERAGE | {"existing": "deny"}, pools=pools)
+    assert "denied; 1 of 1 node would get a pod; it always covers 1 of 2 pools\n" in text

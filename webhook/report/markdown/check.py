@@ -97,10 +97,11 @@ class _Sections:
         """The whole cluster, and then its pools. Pools with the same outcome share a row."""
         if result.fleet is None or result.desired is None:
             yield _cluster(result), *_UNKNOWN
-            return
-        yield _cluster(result), "all", *_counts(result, result.fleet.everyone)
+        else:
+            yield _cluster(result), "all", *_counts(result, result.fleet.everyone)
         # A new pool gives every DaemonSet a section, in which today's pools are no news.
-        if not (result.pool_changes and result.desired == result.old_desired):
+        is_news = not (result.pool_changes and result.desired == result.old_desired)
+        if result.fleet and result.desired is not None and is_news:
             alike: dict[tuple[bool, ...], dict[str, NodeSet]] = {}
             for name, nodes in self._pools(result.fleet, result.virtual_nodes).items():
                 alike.setdefault(_outcome(result, nodes), {})[name] = nodes

@@ -1,5 +1,6 @@
 """`check` as text."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from click import style
@@ -39,7 +40,16 @@ def _summary(result: Result) -> Iterator[str]:
     words = ("removal " if result.deleted else "") + VERDICT_WORDS[result.verdict]
     verdict = style(words, fg=COLOURS[result.verdict], bold=True)
     yield f"{printable(str(result.daemon_set))}: {verdict}"
-    if result.deleted or result.desired is None or not result.fleet:
+    if result.deleted:
+        return
+    yield from _of_nodes(result)
+    if result.pools:
+        covered = Counter(result.pools.values())["always"]
+        yield f"it always covers {covered} of {counted(len(result.pools), 'pool')}"
+
+
+def _of_nodes(result: Result) -> Iterator[str]:
+    if result.desired is None or not result.fleet:
         return
     served, blocked = result.desired.bit_count(), 0
     if result.coverage:
