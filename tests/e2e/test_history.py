@@ -14,7 +14,7 @@ from webhook.cluster import deletions
 from webhook.cluster.api import connect
 from webhook.cluster.listing import read_live
 from webhook.cluster.live import LiveCluster
-from webhook.inputs.manifests.reading import manifest_from
+from webhook.inputs.manifests.manifest import manifest_from
 from webhook.inputs.snapshots.format import snapshot_text
 from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds

@@ -6,7 +6,7 @@ from tests.support.api_client import ApiError
 from tests.support.input_cases import ACCEPTED, MINIMAL, REFUSED, document_of, expression
 from webhook.common.errors import InputError
 from webhook.inputs.files.documents import Document, read_objects
-from webhook.inputs.manifests.reading import manifest_from
+from webhook.inputs.manifests.manifest import manifest_from
 from webhook.kube.defaults import stored_spec
 
 DAEMON_SETS = "/apis/apps/v1/namespaces/default/daemonsets"

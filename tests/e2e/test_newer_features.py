@@ -14,7 +14,7 @@ from tests.support.differential import case_count, daemon_pods
 from tests.support.judging import write
 from webhook.common.errors import InputError
 from webhook.inputs.files.documents import Document
-from webhook.inputs.manifests.reading import manifest_from
+from webhook.inputs.manifests.manifest import manifest_from
 from webhook.kube import kinds
 from webhook.kube.running_pod import RunningPod
 from webhook.placement.scheduler.admission import admit

@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from tests.support.input_cases import document_of, in_container
-from webhook.inputs.manifests.reading import manifest_from
+from webhook.inputs.manifests.manifest import manifest_from
 from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds
 

@@ -12,7 +12,8 @@ from webhook.editing.files import EditedFile
 from webhook.editing.planning import Plan, plan_for
 from webhook.editing.source_edits import results_by_manifest
 from webhook.editing.steps import patched
-from webhook.inputs.manifests.reading import Manifest, ManifestSet, manifest_from, parse_manifests
+from webhook.inputs.manifests.manifest import Manifest, manifest_from
+from webhook.inputs.manifests.reading import ManifestSet, parse_manifests
 from webhook.inputs.manifests.rendered import marks_of_rendering
 from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.placement.bitsets import without

@@ -9,7 +9,7 @@ from webhook.common.errors import InputError
 from webhook.editing.files import Edit, EditedFile
 from webhook.editing.source_edits import source_edits
 from webhook.editing.splicing import UneditableError
-from webhook.inputs.manifests.reading import Manifest
+from webhook.inputs.manifests.manifest import Manifest
 from webhook.inputs.manifests.rendered import marks_of_rendering
 from webhook.inputs.manifests.source_fields import SourceField
 

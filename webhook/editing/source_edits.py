@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from webhook.common.text import some_of
 from webhook.editing.steps import patched
 from webhook.inputs.files.document import dotted
-from webhook.inputs.manifests.reading import Manifest
+from webhook.inputs.manifests.manifest import Manifest
 from webhook.inputs.manifests.source_fields import PLACEMENT, POD_SPEC, SourceField, content_of
 from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.kube.raw import Json, field_at

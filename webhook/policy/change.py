@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
-from webhook.inputs.manifests.reading import Manifest
+from webhook.inputs.manifests.manifest import Manifest
 from webhook.kube import kinds
 from webhook.kube.annotations import altered_annotations
 from webhook.kube.daemonset import DaemonSet

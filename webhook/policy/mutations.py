@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from webhook.inputs.manifests.reading import Manifest
+from webhook.inputs.manifests.manifest import Manifest
 from webhook.kube.pod import PodSpec
 from webhook.kube.revision import Revision
 from webhook.kube.tolerations import Toleration

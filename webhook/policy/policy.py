@@ -11,7 +11,7 @@ from webhook.checks.sdk import Action, Check
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.common.errors import InputError, Location, unknown_name
 from webhook.common.globs import Globs
-from webhook.inputs.manifests.reading import Manifest
+from webhook.inputs.manifests.manifest import Manifest
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.objects import Namespace
 from webhook.kube.selectors import Selector, matches

@@ -12,7 +12,7 @@ from tests.support.input_cases import ACCEPTED, document_of
 from tests.support.snapshots import state_of
 from webhook.common.errors import InputError
 from webhook.inputs.files.documents import Document, parse_documents, read_objects
-from webhook.inputs.manifests.reading import manifest_from
+from webhook.inputs.manifests.manifest import manifest_from
 from webhook.inputs.snapshots.format import snapshot_text
 
 PIECES = [

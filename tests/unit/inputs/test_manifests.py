@@ -14,7 +14,8 @@ from tests.support.input_cases import (
     toleration,
 )
 from webhook.common.errors import InputError, Location
-from webhook.inputs.manifests.reading import manifest_from, read_manifests
+from webhook.inputs.manifests.manifest import manifest_from
+from webhook.inputs.manifests.reading import read_manifests
 
 
 def manifest(text):

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.support.input_cases import MINIMAL, document_of
-from webhook.inputs.manifests.reading import manifest_from
+from webhook.inputs.manifests.manifest import manifest_from
 from webhook.inputs.snapshots.state import StateBuilder
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet

@@ -23,7 +23,7 @@ from tests.support.judging import (
     verdict,
 )
 from webhook.inputs.files.documents import Document
-from webhook.inputs.manifests.reading import manifest_from
+from webhook.inputs.manifests.manifest import manifest_from
 from webhook.policy.candidates import MOST_ENTRIES
 from webhook.report.fixes import fix_lines
 

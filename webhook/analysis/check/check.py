@@ -9,7 +9,8 @@ from webhook.analysis.idle_rules import idle_rules
 from webhook.analysis.pools.coverage import unjudged_pools
 from webhook.common.errors import Location
 from webhook.common.text import counted, named
-from webhook.inputs.manifests.reading import Manifest, ManifestSet
+from webhook.inputs.manifests.manifest import Manifest
+from webhook.inputs.manifests.reading import ManifestSet
 from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
 from webhook.placement.details import Detail

@@ -9,7 +9,7 @@ from webhook.common.errors import unknown_name
 from webhook.common.globs import Globs, fits_any
 from webhook.common.times import parse_duration, time_text
 from webhook.inputs.files.document import Document, FieldPath, Written
-from webhook.inputs.manifests.reading import Manifest, manifest_from
+from webhook.inputs.manifests.manifest import Manifest, manifest_from
 from webhook.kube.node import Node
 from webhook.kube.node_pool import NodePool, PoolRequirement, PoolTaint
 from webhook.kube.running_pod import RunningPod

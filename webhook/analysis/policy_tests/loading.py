@@ -20,7 +20,8 @@ from webhook.common.text import some_of
 from webhook.inputs.companions import companions_in, with_companions
 from webhook.inputs.files.documents import Document, validated
 from webhook.inputs.files.validation import refuse_repeats, require_known, require_version
-from webhook.inputs.manifests.reading import Manifest, ManifestSet, manifest_from, read_manifests
+from webhook.inputs.manifests.manifest import Manifest, manifest_from
+from webhook.inputs.manifests.reading import ManifestSet, read_manifests
 from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
 from webhook.placement.cluster import Cluster

@@ -1,11 +1,10 @@
-"""The DaemonSets that someone is about to apply, read as the API server would take them."""
+"""What someone is about to apply, gathered from files and folders."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,43 +19,19 @@ from webhook.inputs.files.documents import (
 )
 from webhook.inputs.files.encoding import STDIN
 from webhook.inputs.files.folders import files_under, is_excluded
-from webhook.inputs.files.validation import described, wrong_type
+from webhook.inputs.files.validation import wrong_type
 from webhook.inputs.identity import kind_of, refuse_lost_values
+from webhook.inputs.manifests.manifest import Manifest, manifest_from
 from webhook.inputs.manifests.releases import Releases
 from webhook.inputs.manifests.rendered import Sources, marks_of_rendering
-from webhook.inputs.manifests.server_rules import accepted_daemon_set
-from webhook.inputs.manifests.shape import check_shape
-from webhook.inputs.manifests.source_fields import Fits, SourceFields, located_in_sources
+from webhook.inputs.manifests.source_fields import SourceFields, located_in_sources
 from webhook.inputs.manifests.unrendered import NOT_RENDERED, Unrendered
 from webhook.inputs.snapshots.format import is_snapshot
 from webhook.kube import kinds
-from webhook.kube.daemonset import DaemonSet
-from webhook.kube.defaults import stored_spec, without_nulls
-from webhook.kube.raw import Json
-from webhook.kube.revision import Revision
-from webhook.kube.template_size import too_large
+from webhook.kube.defaults import without_nulls
 from webhook.placement.notes import Note
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_REMOVED_VERSIONS = ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
-
-
-@dataclass(frozen=True)
-class Manifest:
-    daemon_set: DaemonSet
-    # As it was written, with no defaults.
-    document: Document
-    revision: Revision
-    # As the API server would store it.
-    spec: Json
-    # Neither it nor the user named one, so it stands in `default`.
-    lacks_namespace: bool = False
-    # The fields of `--source` that its placement may have been rendered from.
-    source_fields: Fits = field(default_factory=dict)
-
-    @cached_property
-    def is_too_large(self) -> bool:
-        return too_large({"metadata": {"labels": self.daemon_set.labels}, "spec": self.spec})
 
 
 @dataclass(frozen=True)
@@ -164,28 +139,6 @@ def parse_manifests(data: bytes, source: str, namespace: str | None) -> Manifest
     return found
 
 
-def manifest_from(document: Document, namespace: str | None = None) -> Manifest:
-    """Raises InputError for what the API server would refuse in the parts that we read."""
-    _check_type(document)
-    check_shape(document)
-    metadata = without_nulls(document.value.get("metadata") or {})
-    metadata.pop("deletionTimestamp", None)  # The API server drops it from a new object.
-    namespace = metadata.get("namespace") or namespace
-    metadata["namespace"] = namespace or "default"
-    if not metadata.get("name"):
-        # The server ends a generated name with five random characters.
-        metadata["name"] = (
-            metadata["generateName"] + "xxxxx" if metadata.get("generateName") else None
-        )
-    stored = {"metadata": metadata, "spec": stored_spec(document.value.get("spec"))}
-    # `kubectl get` prints a status, and generators print an empty one that means nothing.
-    if metadata.get("uid") or any(_status(document).values()):
-        stored["status"] = _status(document)
-    daemon_set = accepted_daemon_set(document.with_value(stored))
-    revision = Revision.of(stored["spec"])
-    return Manifest(daemon_set, document, revision, stored["spec"], lacks_namespace=not namespace)
-
-
 @contextmanager
 def _collecting(errors: list[InputError]) -> Iterator[None]:
     try:
@@ -224,29 +177,6 @@ def _collect(document: Document, namespace: str | None, found: ManifestSet) -> N
         if not kind.optional:
             validated(kind.model, document.with_value(without_nulls(document.value)))
         found.companions.append(document)
-
-
-def _check_type(document: Document) -> None:
-    if not isinstance(document.value, dict):
-        raise wrong_type("a DaemonSet", document)
-    version = document.value.get("apiVersion")
-    if version in _REMOVED_VERSIONS:
-        raise document.error(
-            f"{version} DaemonSets were removed in Kubernetes 1.16; "
-            "use apps/v1, which also requires spec.selector",
-            "apiVersion",
-        )
-    for name, expected in (("kind", "DaemonSet"), ("apiVersion", kinds.DAEMON_SET.api_version)):
-        if name not in document.value:
-            raise document.error(f"missing; write `{name}: {expected}`", name)
-        if document.value[name] != expected:
-            found = described(document.value[name])
-            raise document.error(f"expected {expected}, found {found}", name)
-
-
-def _status(document: Document) -> dict[str, Any]:
-    status = without_nulls(document.value.get("status"))
-    return status if isinstance(status, dict) else {}
 
 
 def _is_chart_values(value: Any) -> bool:
