@@ -112,7 +112,9 @@ def test_an_upgrade_that_would_lose_the_policy_fails(control_plane, release, tmp
     release(policy={"text": NOWHERE})
     assert_refused()
     assert_refused(f"--set-file=policy.text={tmp_path}/empty.yaml")
+    control_plane.api.delete(REGISTRATION)  # as in an emergency
     release("--reset-then-reuse-values", replicas=3)
+    assert control_plane.api.get(REGISTRATION)["webhooks"]
     assert files() == {"policy.yaml": NOWHERE}
 
     release(policy={"existingConfigMap": "ours"})

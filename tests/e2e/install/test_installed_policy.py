@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from tests.support import ROOT
 from tests.support.command_line import daemonguard
 from tests.support.installation import CHART, daemon_set, helm
 
@@ -74,6 +75,11 @@ class TestInstalled:
             for options in ([f"--policy={tmp_path}/ours.yaml"], [])
         )
         assert given == installed
+
+    def test_clusters_with_different_policies_are_not_judged_by_one_of_them(self, run):
+        result = run("audit", "--cluster=test", f"--cluster=other={ROOT}/examples/fleet.yaml")
+        assert result.exit_code == 2
+        assert "these clusters have different policies" in result.output
 
     def test_the_default_is_never_passed_off_as_one_that_may_not_be_read(self, plane, run):
         def allow(resource):

@@ -74,6 +74,7 @@ def test_the_service_account_may_do_this_and_no_more(plane):
         "runtimeclasses.node.k8s.io [] [] [list watch]",
         "priorityclasses.scheduling.k8s.io [] [] [list watch]",
         "events [] [] [create]",
+        "subjectaccessreviews.authorization.k8s.io [] [] [create]",
         "validatingwebhookconfigurations.admissionregistration.k8s.io "
         "[] [daemonguard] [get watch patch]",
     }
