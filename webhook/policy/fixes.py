@@ -69,8 +69,9 @@ class FixSearch:
         """
         # The fix for the most nodes often clears the others too, which spares candidates.
         by_size = sorted(findings, key=lambda finding: -finding.nodes.bit_count())
-        judged = {ruling.key for judged in self._evaluations for ruling in judged.rulings}
-        # Only what runs is found by an audit alone, and no pod spec can be verified against that.
+        rulings = (ruling for evaluation in self._evaluations for ruling in evaluation.rulings)
+        judged = {ruling.key for ruling in rulings if not ruling.rule.check.audit_only}
+        # The others are about the pods that run, against which no pod spec can be verified.
         reasons = {finding.key: _ABOUT_PODS for finding in findings if finding.key not in judged}
         keys = list(dict.fromkeys(finding.key for finding in by_size if finding.key not in reasons))
         best, untried = None, TOO_MANY_FINDINGS

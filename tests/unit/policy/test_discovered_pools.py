@@ -165,6 +165,6 @@ def test_no_fix_takes_an_agent_off_a_pool_that_rules_do_not_judge():
         result = judged(rule("blanket-toleration"), [pool], agent, discoverPools=False)
         return fixed_pod(result, agent)
 
-    assert fix(node_pool())
+    assert fix(node_pool()) == {}
     assert fix(node_pool(taints=["gpu:NoSchedule"])) is None
     assert fix(node_pool(startup=[WARMING])) is None

@@ -162,13 +162,9 @@ def test_every_offered_fix_clears_its_finding_and_adds_none():
 
 def test_one_snippet_answers_several_denials():
     rules = policy(*RULES[:1], RULES[2], RULES[4], RULES[12])
-    fleet = [node("web"), node("batch", {}, TAINTS[1]), node("isolated", {}, TAINTS[3])]
-    raw = manifest(tolerations=[exists(None, "NoSchedule")], nodeSelector={OS: "Linux"})
-    old = manifest(
-        tolerations=[exists("dedicated"), exists("isolated"), exists(CONTROL_PLANE)],
-        priorityClassName="system-node-critical",
-    )
-    before = verdict(rules, fleet, raw, old)
+    fleet = [node("web"), *(node(f"isolated-{number}", {}, TAINTS[3]) for number in (1, 2))]
+    raw = manifest(tolerations=[exists(None, "NoSchedule")])
+    before = verdict(rules, fleet, raw)
     assert len(before.with_action("deny")) == 4
     assert verdict(rules, fleet, patched(raw, fix_for(before, before.rulings))).rulings == []
 

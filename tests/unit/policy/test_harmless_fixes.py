@@ -310,7 +310,7 @@ def test_a_fix_adds_no_toleration_for_nodes_that_it_also_leaves():
     rules = [rule("forbidden-toleration", taints=["gpu"]), rule("forbidden-nodes", nodes="batch")]
     rules = policy(*rules, nodeSets={"batch": "pool=batch"})
     raw, fleet = manifest(tolerations=BLANKET), [*POOLS, BATCH, node("gpu", {}, "gpu:NoSchedule")]
-    assert list(installed_pod(rules, fleet, raw)) == ["affinity"]
+    assert installed_pod(rules, fleet, raw) == {}
 
 
 def test_a_rule_for_one_pool_does_not_cost_a_keyless_toleration_its_fix():
