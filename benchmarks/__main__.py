@@ -10,6 +10,7 @@ import click
 from benchmarks.clusters import clusters
 from benchmarks.command_line import command_line
 from benchmarks.contenders import HERE, Contenders
+from benchmarks.files import files
 from benchmarks.growth import growth
 from benchmarks.live import churn, live
 from benchmarks.namespaces import namespaces
@@ -28,6 +29,7 @@ PARTS = (
     "commands",
     "clusters",
     "growth",
+    "files",
     "tenants",
     "slowest",
     "rollouts",
@@ -78,6 +80,7 @@ def main(
             "commands": lambda: command_line(contenders, against),
             "clusters": lambda: clusters(contenders),
             "growth": lambda: growth(contenders),
+            "files": lambda: files(contenders),
             "tenants": lambda: tenants(contenders),
             "slowest": lambda: slowest(contenders),
             "rollouts": lambda: rollouts(contenders),

@@ -79,7 +79,7 @@ def _explain(contenders: Contenders) -> Raw:
     started = time.perf_counter()
     with output.open("w") as stdout:
         process = subprocess.Popen([*command, "-ojson"], stdout=stdout)
-        peak = _peak_megabytes(process)
+        peak = peak_megabytes(process)
     (entry,) = json.loads(output.read_text())["daemonSets"]
     return {
         "seconds": time.perf_counter() - started,
@@ -113,7 +113,7 @@ def _audit(contenders: Contenders, against: Path | None) -> Raw:
         with (folder / "audit.json").open("w") as stdout:
             # `python -m` looks in the working directory first.
             command = [sys.executable, "-m", "webhook", "audit", *options]
-            peak = _peak_megabytes(subprocess.Popen(command, stdout=stdout, cwd=checkout))
+            peak = peak_megabytes(subprocess.Popen(command, stdout=stdout, cwd=checkout))
         seconds = time.perf_counter() - started
         required = json.loads((folder / "audit.json").read_text())["requiredSets"]
         if [entry["running"]["atMost"] for entry in required] != [4995] * len(agents):
@@ -128,7 +128,7 @@ def _audit(contenders: Contenders, against: Path | None) -> Raw:
     return quickest | {"seconds of another version": min(other["seconds"] for other in theirs)}
 
 
-def _peak_megabytes(process: subprocess.Popen[bytes]) -> float:
+def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
     """Read from /proc while it runs: `wait4` would report this process's own peak as well."""
     peak, deadline = 0, time.monotonic() + 600
     while process.poll() is None and time.monotonic() < deadline:

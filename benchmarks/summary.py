@@ -45,7 +45,7 @@ def tables(figures: Raw) -> str:
     for key, heading in (("apply", ("kubectl apply", "ms")), ("memory", ("Memory", "MB"))):
         if section := figures.get("live", {}).get(key):
             parts.append(_table(heading, [(name, f"{n:,.0f}") for name, n in section.items()]))
-    if growth := figures.get("growth"):
+    if growth := figures.get("growth", {}) | figures.get("files", {}):
         heading = ("What", "Case", "Processor time, ms", "Times the first", "Peak memory, MB")
         parts.append(_table(heading, list(_growth_rows(growth))))
     return "\n\n".join(parts)

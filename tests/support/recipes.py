@@ -9,7 +9,7 @@
 
 tests/integration/test_recipes.py follows every page that lacks NEEDS_CLUSTER. A page that has it
 needs a test in tests/e2e, which passes the control plane to `Reader`. A page that has NEEDS_TOOLS
-gets helm and kubectl.
+gets helm and kubectl, and one that has NEEDS_HELMFILE gets helmfile.
 """
 
 import os
@@ -25,6 +25,7 @@ from tests.support import ROOT, programs
 DOCS = ROOT / "docs"
 NEEDS_CLUSTER = "<!-- needs a cluster -->"
 NEEDS_TOOLS = "<!-- needs helm and kubectl -->"
+NEEDS_HELMFILE = "<!-- needs helmfile -->"
 
 
 class File(NamedTuple):
@@ -89,6 +90,10 @@ class Reader:
         """`after_each` can do what a kubelet would have done by the reader's next command."""
         if NEEDS_TOOLS in page.read_text():
             self._env["PATH"] = os.pathsep.join([*_tool_folders(), self._env["PATH"]])
+        if NEEDS_HELMFILE in page.read_text():
+            folder = programs.require("helmfile").parent
+            self._env["PATH"] = os.pathsep.join([str(folder), self._env["PATH"]])
+            self._env["HELMFILE_UPGRADE_NOTICE_DISABLED"] = "1"  # It would ask GitHub.
         for step in steps(page):
             self.take(step)
             after_each(step)

@@ -1,6 +1,4 @@
-"""What `terraform show -json` prints, written by hand for pools."""
-
-import json
+"""What `terraform show -json` prints for pools."""
 
 
 def resource(kind, before, after, *, name="this", module="", actions=None, **marks):
@@ -37,8 +35,3 @@ def node_group(name="batch", cluster="prod", **attributes):
 
 def eks(before, after, **rest):
     return resource("aws_eks_node_group", before, after, **rest)
-
-
-def saved(path, shown):
-    path.write_text(json.dumps(shown))
-    return str(path)

@@ -64,9 +64,13 @@ class SourceFields:
             value = content_of(name, field_at(pod, *path))
             fields = [pair for pair in self._fields[name] if _may_render(pair[0], rendered)]
             equal = [field for field, content in fields if content and content == value]
-            fits[name] = equal or [
-                field for field, content in fields if _is_part(name, content, value)
-            ]
+            # A base of this name is no coincidence, as another chart's equal list may be.
+            bases = [field for field in equal if _is_daemon_set(field.document)]
+            fits[name] = (
+                bases
+                or equal
+                or [field for field, content in fields if _is_part(name, content, value)]
+            )
             if not fits[name]:
                 empty += [(name, field) for field, content in fields if not content]
         # An empty field has no content to be known by, so what stands beside it must tell.
