@@ -173,15 +173,15 @@ def test_a_crash_a_tainted_pool_and_a_deletion_each_show_within_30_seconds(
 
         for name in ("web-2", "web-3"):
             api.patch(node(name), {"metadata": {"labels": FARGATE}})
-        message = "rule edr: 2 nodes left the set all, now labelled as virtual (web-2, web-3)"
+        message = "rule edr: 2 nodes left the set all, now labelled as virtual"
         for server in (one, other):
-            server.wait_for_log(message)
+            server.wait_for_log(f"{message} (web-2, web-3)")
         one.wait_until(lambda: sum(message in each for each in shrinkages(api)) == 1)
-        assert not any("gpu-1" in each for each in shrinkages(api))
+        assert not any("lost coverage" in text or "web-" in text for text in shrinkages(api))
 
         api.delete(AGENT)
         shows(0, "absent")
-        one.wait_until(lambda: any("as it was deleted (web-1)" in it for it in shrinkages(api)))
+        one.wait_until(lambda: any("as it was deleted" in text for text in shrinkages(api)))
 
 
 def test_replicas_write_only_news_and_mend_what_is_abandoned(control_plane, api, install_crds):
