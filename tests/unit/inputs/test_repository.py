@@ -1,6 +1,7 @@
 """`check .` on repositories as people lay them out."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -151,6 +152,8 @@ def test_what_must_be_rendered_is_listed_once_and_never_passes(files, renderer):
     assert result.stderr.count("not rendered, so not judged") == result.stderr.count(renderer) == 1
     assert "default/agent: admitted" in result.stdout
     assert check("new", "--old", "old", "--exclude=prod", "--exclude=chart/").exit_code == 0
+    named = re.findall(r"new/(\S+?\.yaml)", result.stderr)
+    assert check("new", *(f"--exclude={file}" for file in named)).exit_code == 0
 
 
 def test_patches_of_other_kinds_and_a_charts_plain_manifests_need_no_rendering():

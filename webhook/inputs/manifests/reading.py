@@ -68,7 +68,7 @@ def read_manifests(
                 _collect_all(map(sources.traced, read_objects(path)), namespace, found)
             continue
         files = _without(other_inputs, files, path)
-        unrendered = Unrendered(files)
+        unrendered = Unrendered(files, exclude)
         for file in files:
             with _collecting(found.errors):
                 _collect_all(map(sources.traced, _in_folder(file, unrendered)), namespace, found)

@@ -12,6 +12,7 @@ from typing import Any
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
 from webhook.inputs.files.documents import Document, read_bytes, read_objects
+from webhook.inputs.files.folders import is_excluded
 from webhook.kube import kinds
 from webhook.kube.raw import field_at, items_at
 from webhook.placement.notes import Note
@@ -58,7 +59,8 @@ def may_hold_our_kinds(data: bytes) -> bool:
 class Unrendered:
     """Gathers those that may hold a kind that we read, by what renders them."""
 
-    def __init__(self, files: Sequence[str]) -> None:
+    def __init__(self, files: Sequence[str], exclude: Sequence[str]) -> None:
+        self._exclude = exclude
         self._places: dict[str, list[Location]] = defaultdict(list)
         self._patch_files: set[str] = set()
         for file in files:
@@ -96,7 +98,8 @@ class Unrendered:
     def notes(self) -> Iterator[Note]:
         for renderer, (first, *others) in self._places.items():
             also = f" (nor {some_of(list(map(str, others)), limit=10)})" if others else ""
-            message = f"not rendered, so not judged{also}; check {renderer}, and --exclude this"
+            advice = f"check {renderer}, and --exclude {'these files' if others else 'this file'}"
+            message = f"not rendered, so not judged{also}; {advice}"
             yield Note(NOT_RENDERED, message, is_warning=True, location=first)
 
     def _add_kustomization(self, kustomization: Document) -> None:
@@ -112,7 +115,8 @@ class Unrendered:
                 file = os.path.normpath(folder / path) if isinstance(path, str) else ""
                 if is_file := os.path.isfile(file):  # noqa: PTH113 (Path.is_file may raise)
                     content = read_bytes(file)
-                if _patches_our_kinds(patch, content):
+                is_left_out = is_file and is_excluded(Path(file), self._exclude)
+                if _patches_our_kinds(patch, content) and not is_left_out:
                     place = Location(file) if is_file else kustomization.locate(key, index)
                     self._places[renderer].append(place)
                 # With a target, a patch's own kind means nothing.
