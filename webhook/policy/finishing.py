@@ -157,7 +157,9 @@ class _Finisher:
         )
         if context.why_no_nodes:
             return result
-        old = context.old.nodes.placement.desired if context.old else None
+        old, baseline = None, self._evaluation.baseline
+        if baseline and not baseline.context.why_no_nodes:
+            old = baseline.moved(baseline.context.nodes.placement.desired)
         virtual = context.settings.conventions.virtual.select(context.nodes.fleet)
         return result._replace(old_desired=old, virtual_nodes=virtual)
 

@@ -1,6 +1,6 @@
 """A result as it is read from top to bottom: each cause once, and one thing to do."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 
 from webhook.placement.details import Detail
 from webhook.results.needs import SEVEREST_FIRST
@@ -12,17 +12,18 @@ def told_once(result: Result) -> Result:
     findings = list(with_one_way_through(result).findings)
     # Among several denials, each one's own advice would compete with the fix for them all.
     has_one_fix = len(result.with_action("deny")) > 1 and result.fix and not result.fix.left
-    told: set[Hashable] = set()
+    # What has been told, and under which rule.
+    told: dict[Hashable, str] = {}
     for position, finding in sorted(
         enumerate(findings), key=lambda numbered: SEVEREST_FIRST.index(numbered[1].action)
     ):
         details = [
             detail
-            for detail in finding.details
-            if _gist(detail) not in told and not (has_one_fix and detail.kind == "advice")
+            for detail in _untold(finding.details, told)
+            if not (has_one_fix and detail.kind == "advice")
         ]
         rule = finding.rule._replace(message="") if finding.rule.message in told else finding.rule
-        told |= {rule.message, *map(_gist, details)}
+        told = dict.fromkeys([rule.message, *map(_gist, finding.details)], rule.name) | told
         findings[position] = finding._replace(details=details, rule=rule)
     if (owner := result.daemon_set.controller) and result.verdict == "deny":
         last = max(place for place, finding in enumerate(findings) if finding.action == "deny")
@@ -48,6 +49,18 @@ def with_one_way_through(result: Result) -> Result:
         else:
             findings.append(finding._replace(confirm_drop=None, leaves=None))
     return result._replace(findings=findings)
+
+
+def _untold(details: Sequence[Detail], told: Mapping[Hashable, str]) -> list[Detail]:
+    """If only some causes are left, the others are counted, or these would read as all."""
+    untold = [detail for detail in details if _gist(detail) not in told]
+    counted = [detail for detail in details if _gist(detail) in told and detail.outcome]
+    if not (counted and any(detail.kind == "cause" for detail in untold)):
+        return untold
+    first = counted[0]
+    count = sum(detail.count or 0 for detail in counted if detail.outcome == first.outcome)
+    reference = Detail(f"see rule {told[_gist(first)]}", count=count or None, outcome=first.outcome)
+    return [reference, *untold]
 
 
 def _gist(detail: Detail) -> Hashable:

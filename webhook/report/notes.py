@@ -12,6 +12,7 @@ from webhook.placement.notes import Note, across_clusters
 from webhook.report.findings import safe_line
 from webhook.results.audit import Audit
 from webhook.results.report import Report
+from webhook.results.verdict import Result
 
 _DEPENDS_ON = {
     kinds.POD: "the pods that are on the nodes already",
@@ -23,6 +24,8 @@ _DEPENDS_ON = {
     kinds.RESOURCE_QUOTA: "quotas",
     kinds.SERVICE_ACCOUNT: "service accounts",
 }
+# To read these could block more pods, and so would not lift a denial.
+_ONLY_BLOCK = (kinds.POD, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA, kinds.SERVICE_ACCOUNT)
 _READ_PODS = "give --pods, here or when you take the snapshot"
 _READ_ALL = "read the live cluster, or a file from `daemonguard snapshot`"
 
@@ -40,15 +43,24 @@ def observations_of(audit: Audit) -> Iterator[Note]:
     yield from audit.policy_observations
 
 
-def caveats_of(report: Report) -> list[str]:
-    """What could not be taken into account."""
+def caveats_of(report: Report, *, in_full: bool = True) -> list[str]:
+    """What could not be taken into account. Unless `in_full`, only what could change a verdict."""
     if report.audits:
         return said_once({audit.cluster: audit_caveats(audit) for audit in report.audits})
     by_cluster: dict[str, dict[str, list[Note]]] = {}
     for result in report.results:
+        notes = result.not_evaluated if in_full else caveats_of_verdict(result)
         by_name = by_cluster.setdefault(result.cluster or "", {})
-        by_name.setdefault(str(result.daemon_set), []).extend(result.not_evaluated)
+        by_name.setdefault(str(result.daemon_set), []).extend(notes)
     return said_once({cluster: caveat_texts(notes) for cluster, notes in by_cluster.items()})
+
+
+def caveats_of_verdict(result: Result) -> list[Note]:
+    return [
+        note
+        for note in result.not_evaluated
+        if not (result.verdict == "deny" and note.missing and note.missing.kind in _ONLY_BLOCK)
+    ]
 
 
 def audit_caveats(audit: Audit) -> list[str]:

@@ -63,4 +63,17 @@ def test_the_summary_counts_pools_too():
     write(Path("fleet.yaml"), node("web"))
     pools = {"gpu": {"taints": ["gpu:NoSchedule"]}, "web": {"labels": {"pool": "web"}}}
     text = check(COVERAGE | {"existing": "deny"}, pools=pools)
-    assert "denied; 1 of 1 node would get a pod; it always covers 1 of 2 pools\n" in text
+    assert "denied; 1 of 1 node would get a pod; it fully covers 1 of 2 pools\n" in text
+
+
+def test_causes_that_were_given_elsewhere_are_counted_beside_a_new_one():
+    arm = node("arm", {}, "arm:NoSchedule")
+    write(Path("fleet.yaml"), node("web"), node("gpu", {}, "gpu:NoSchedule"), arm)
+    missed = "  1 missed: see rule dropped-nodes\n  1 missed: untolerated taint arm:NoSchedule"
+    assert missed in check(DROPS, COVERAGE)
+
+
+def test_what_could_only_block_more_pods_is_not_told_beside_a_denial():
+    assert "quotas" in check(rule("blocked-nodes"))
+    assert "quotas" not in check(rule("blocked-nodes"), DROPS)
+    assert "quotas" in check(rule("blocked-nodes"), DROPS, output="json")

@@ -12,7 +12,13 @@ from webhook.report.evidence import evidence_line
 from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.matrix import matrix_of, state_words
 from webhook.report.node_names import with_nodes
-from webhook.report.notes import audit_caveats, caveat_texts, lacks_pods, said_once
+from webhook.report.notes import (
+    audit_caveats,
+    caveat_texts,
+    caveats_of_verdict,
+    lacks_pods,
+    said_once,
+)
 from webhook.report.pools import pool_summaries
 from webhook.report.text.tables import cluster_table, matrix_table, overhead_table
 from webhook.report.text.violations import violations
@@ -57,6 +63,7 @@ def render_audit(report: Report, *, verbose: bool = False) -> str:
     is_own_policy = all(note.code != "default-policy" for note in report.notes)
     notes = said_once({name: cluster.notes(is_own_policy) for name, cluster in clusters.items()})
     last = [] if verbose or not clusters else [style(_HINT, dim=True)]
+    last += [style(evidence_line(audit.evidence), dim=True) for audit in report.audits]
     for name, cluster in clusters.items():
         last += [printable(f"{name}: " if several else "") + line for line in cluster.tally()]
     sections += [notes, policy_message(report.results), last]
@@ -88,7 +95,6 @@ class _Cluster:
         yield from (style(f"note: {caveat}", dim=True) for caveat in caveats)
 
     def tally(self) -> Iterator[str]:
-        yield style(evidence_line(self._audit.evidence), dim=True)
         for rule, findings, by_action in self._audit.rule_counts:
             # Findings that are only recorded, or exempt, show nowhere else in the short report.
             if by_action["audit"] or by_action["none"] or (findings and self._verbose):
@@ -173,7 +179,7 @@ def _caveats_of_verdicts(audit: Audit) -> list[str]:
     finding that they could change says so itself."""
     by_name = {
         str(audited.daemon_set): [
-            note for note in audited.result.not_evaluated if not lacks_pods(note)
+            note for note in caveats_of_verdict(audited.result) if not lacks_pods(note)
         ]
         for audited in audit.daemon_sets
     }

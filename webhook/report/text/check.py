@@ -26,7 +26,7 @@ def render_check(report: Report) -> str:
         if found and lines and lines[-1]:
             lines.append("")
         lines += [*found, *verdict, *([""] if found else [])]
-    lines += [style(f"note: {caveat}", dim=True) for caveat in caveats_of(report)]
+    lines += [style(f"note: {caveat}", dim=True) for caveat in caveats_of(report, in_full=False)]
     lines += policy_message(report.results)
     if several:
         lines += [""] if lines and lines[-1] else []
@@ -45,7 +45,7 @@ def _summary(result: Result) -> Iterator[str]:
     yield from _of_nodes(result)
     if result.pools:
         covered = Counter(result.pools.values())["always"]
-        yield f"it always covers {covered} of {counted(len(result.pools), 'pool')}"
+        yield f"it fully covers {covered} of {counted(len(result.pools), 'pool')}"
 
 
 def _of_nodes(result: Result) -> Iterator[str]:
