@@ -1,10 +1,10 @@
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from pydantic import Field
 
 from webhook.checks.sdk import (
-    POD_SPEC,
     Check,
     Context,
     Finding,
@@ -13,8 +13,13 @@ from webhook.checks.sdk import (
     edits,
     no_fix,
 )
-from webhook.checks.shared.details import blocked_details
-from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.details import blocked_details, pool_names, pools_by_cause
+from webhook.checks.shared.lower_bounds import (
+    advice_on,
+    doubts,
+    nodes_or_pools,
+    unless_foreign_scheduler,
+)
 from webhook.checks.shared.remedies import matched_selectors
 from webhook.common.text import counted
 from webhook.kube.kinds import DEVICE_CLASS
@@ -22,28 +27,13 @@ from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
 from webhook.kube.well_known import OS_LABEL
-from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import Cause, nodes_of
-from webhook.placement.forecast import Blockage, Contest
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import nodes_of
+from webhook.placement.forecast import Blockage
 from webhook.placement.membership import leaving_nodes
 from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.caveats import INVALID_DEFAULT_SELECTOR
-
-# The field that names each of `codes.MAY_FOLLOW`.
-_FIELDS = {
-    codes.MISSING_RUNTIME_CLASS: "runtimeClassName",
-    codes.MISSING_PRIORITY_CLASS: "priorityClassName",
-    codes.MISSING_SERVICE_ACCOUNT: "serviceAccountName",
-}
-# No edit of ours cures these, and each has a usual remedy.
-_ADVICE = {
-    codes.MISSING_SERVICE_ACCOUNT: "create the ServiceAccount, or name one that exists",
-    codes.POD_SECURITY: "change those fields or, if the agent needs them, use a namespace "
-    "labelled pod-security.kubernetes.io/enforce=privileged",
-    codes.RESOURCE_QUOTA: "change the containers' resources, or the namespace's ResourceQuotas",
-}
-_BY_SECURITY = (codes.POD_SECURITY, codes.MISSING_SERVICE_ACCOUNT)
 
 
 class BlockedNodes(Check):
@@ -52,14 +42,11 @@ class BlockedNodes(Check):
     A node is blocked when its pod stays Pending, is refused by the kubelet, or is never admitted:
     its requests are too large, its host port is taken, a class that it names is missing, and so
     on. One such pod stalls a rolling update. The webhook reads no pods; the command line, given
-    pods, also judges free room, preemption, pod affinity and spread. On admission a missing
-    RuntimeClass, PriorityClass or ServiceAccount only warns, since a chart may be about to create
-    it.
+    pods, also judges free room, preemption, pod affinity and spread.
 
-    Some causes only warn, each under its own code, unless `denyOn` lists them: a mutating webhook
-    or an exemption that no object shows may undo them. They are `pod-security`, `resource-quota`,
-    `missing-service-account`, `missing-feature`, `pod-resources`, and `no-room` and `pod-limit`
-    where they follow from the other DaemonSets alone.
+    Two things only warn. On admission, a missing RuntimeClass, PriorityClass or ServiceAccount,
+    since a chart may be about to create it. And a cause that the change does not bring, while the
+    installed version has a pod on every node: an exemption that no object shows may be at work.
 
     Example:
         rule: {}
@@ -74,76 +61,46 @@ class BlockedNodes(Check):
     """
 
     max: int = Field(0, ge=0, strict=True, description="How many nodes may be blocked.")
-    deny_on: tuple[codes.OptIn, ...] = Field(
-        (), description="The causes that count like any other, though by default they only warn."
-    )
+    deny_on: tuple[str, ...] = Field((), description="Has no effect: every cause counts.")
 
     def findings(self, context: Context) -> Iterator[Finding]:
-        covered = context.nodes.reached
-        if not covered:
+        placed = nodes_or_pools(context)
+        if not placed.reached:
             return
-        causes, contests, caveats = context.nodes.forecast
-        if context.on_admission:
-            yield from (
-                _missing(context, cause) for cause in causes if cause.code in codes.MAY_FOLLOW
-            )
-            causes = [cause for cause in causes if cause.code not in codes.MAY_FOLLOW]
-
-        counted_in = partial(self._counts, context)
-        firm = Blockage(covered, [*filter(counted_in, causes)], [*filter(counted_in, contests)])
-        if firm.count > self.max:
-            yield self._finding(context, "blocked", firm)
+        if placed.sure_blockage.count > self.max:
+            yield self._finding(context, placed)
         else:
             yield from unless_foreign_scheduler(context)
-        if len(firm.causes) < len(causes) or len(firm.contests) < len(contests):
-            yield from self._warnings(context, Blockage(covered, causes, contests), firm)
-        yield from _unchecked(context, caveats)
+        if placed.doubts and placed.blockage.count > self.max:
+            yield from doubts(context)
+        yield from _unchecked(context, placed.forecast.caveats)
 
     def caveats(self, context: Context) -> Iterable[Note]:
         if context.why_no_nodes or not context.nodes.reached:
             return ()
         return context.nodes.forecast.caveats
 
-    def _counts(self, context: Context, cause: Cause | Contest) -> bool:
-        if not cause.opt_in:
-            return True
-        if cause.code not in self.deny_on or (isinstance(cause, Cause) and cause.unconfirmed):
-            return False
-        # If a snapshot lacks these fields of the old version, the update may be no worse.
-        return not (context.old and context.old.daemon_set.abridged and cause.code in _BY_SECURITY)
-
-    def _warnings(self, context: Context, whole: Blockage, firm: Blockage) -> Iterator[Finding]:
-        """Each opt-in cause gets its own code: as `blocked`, it would excuse a later denial."""
-        if whole.count <= self.max:
-            return
-        causes = [each for each in whole.causes if not self._counts(context, each)]
-        contests = [each for each in whole.contests if not self._counts(context, each)]
-        covered = context.nodes.reached
-        for code in dict.fromkeys([each.code for each in causes] + [c.code for c in contests]):
-            told = nodes_of(each for each in firm.causes if each.code == code)
-            part = Blockage(
-                without(covered, told) if firm.count > self.max else covered,
-                [each for each in causes if each.code == code],
-                [each for each in contests if each.code == code],
+    def _finding(self, context: Context, placed: JudgedPlacement) -> Finding:
+        blockage = placed.sure_blockage
+        if (pools := context.pools) and pools is placed:
+            return Finding(
+                "blocked",
+                f"{context.daemon_set} would be blocked in {pool_names(pools, blockage.blocked)}",
+                pools=blockage.blocked,
+                details=partial(pools_by_cause, pools, blockage.blocked, "blocked"),
+                remedies=no_fix(advice_on(blockage.causes)),
             )
-            if part.count:
-                finding = self._finding(context, code, part)
-                finding.advisory = True
-                if part.blocked == covered:
-                    # It holds wherever the pods go, so a fix that wins nodes makes it no worse.
-                    finding.items = frozenset([code])
-                yield finding
-
-    def _finding(self, context: Context, code: str, blockage: Blockage) -> Finding:
-        total = counted(context.nodes.reached.bit_count(), "node")
+        total = counted(placed.reached.bit_count(), "node")
         allowed = f", over the {self.max} allowed" if 0 < self.max < blockage.count else ""
-        # A quota's losers have no names, so only their number shows that it got worse.
-        by_number = code == "blocked" and codes.RESOURCE_QUOTA in self.deny_on
+        # A refusal holds wherever the pods go, so more nodes make it no worse.
+        is_refused = any(cause.code in codes.REFUSALS for cause in blockage.causes)
         return Finding(
-            code,
+            "blocked",
             f"{context.daemon_set} would be blocked on {blockage.count} of its {total}{allowed}",
             nodes=blockage.concerned,
-            amount=blockage.count if by_number else 0,
+            items=frozenset(["refused"] if is_refused else []),
+            # A quota's losers have no names, so only their number shows that it got worse.
+            amount=math.inf if is_refused else blockage.count,
             reports_blocked=True,
             details=partial(blocked_details, blockage),
             remedies=partial(_remedies, context, blockage),
@@ -152,22 +109,10 @@ class BlockedNodes(Check):
         )
 
 
-def _missing(context: Context, cause: Cause) -> Finding:
-    return Finding(
-        cause.code,
-        f"{context.daemon_set} gets no pods for now: {cause.message}",
-        nodes=context.nodes.reached,
-        items=frozenset([cause.code]) if cause.opt_in else frozenset(),
-        remedies=no_fix(_ADVICE.get(cause.code, "create the class, or name one that exists")),
-        path=(*POD_SPEC, _FIELDS[cause.code]),
-        advisory=True,
-    )
-
-
 def _unchecked(context: Context, caveats: Sequence[Note]) -> Iterator[Finding]:
     for caveat in caveats:
         if caveat.code == codes.POD_SECURITY:
-            continue  # A rule that did without Namespaces before must not become unchecked.
+            continue  # Most checks of manifests have no Namespaces, and a note says so.
         headline = f"{context.daemon_set} was checked only in part; {caveat.message}"
         missing = caveat.missing
         if missing and missing.error and not missing.kind.optional:
@@ -215,8 +160,4 @@ def _remedies(context: Context, blockage: Blockage) -> Iterator[PodSpec]:
         yield from edits.tolerating(pod, taints)
     elif pod is not original:
         yield pod
-    if causes and all(each.unconfirmed for each in causes):
-        raise NoFixError("give the namespace a ResourceQuota whose scopeSelector names that class")
-    found = [each.code for each in causes] + [each.code for each in blockage.contests]
-    advice = (_ADVICE[code] for code in found if code in _ADVICE)
-    raise NoFixError(next(advice, "no toleration or selector would unblock the pods"))
+    raise NoFixError(advice_on([*causes, *blockage.contests]))

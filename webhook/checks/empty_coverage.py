@@ -8,6 +8,7 @@ from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import corrected, is_choosy, reaching
 from webhook.checks.shared.startup import placement_on_any_nodes, untolerated_startup_taints
+from webhook.common.globs import Globs
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.deadlocks import never_finish_joining
@@ -19,7 +20,8 @@ class EmptyCoverage(Check):
     """The pods must run on at least one node.
 
     Kubernetes reports a DaemonSet with no pods as rolled out. It warns by default, because zero
-    can be meant: the nodes may come later. Covering a pool is enough.
+    can be meant: the nodes may come later. Covering a pool is enough. If temporary taints hold
+    back every pod it warns at most, unless they are the policy's own `temporaryTaints`.
 
     Example:
         rule: {}
@@ -38,15 +40,18 @@ class EmptyCoverage(Check):
         joining = placement_on_any_nodes(context) if context.why_no_nodes else None
         if joining and never_finish_joining(joining):
             yield from untolerated_startup_taints(context, taints_to_tolerate(context.daemon_set))
-        pools, unchecked = (0, ()) if context.nodes.runnable else pools_where(context, _running)
+        pools, unchecked = (0, ()) if context.nodes.runnable else pools_where(context, _runnable)
         if context.nodes.runnable or pools:
             yield from unless_foreign_scheduler(context)
+            yield from _unless_held_back(context)
             return
         if unchecked:
             yield from unchecked
             return
         total = context.nodes.placement.judged.bit_count()
         where = f"run on none of the {total} nodes" if total > 1 else "not run on the only node"
+        if context.pools_stand_in:
+            where = "run in none of the pools"
         yield Finding(
             "covers-nothing",
             f"{context.daemon_set} would {where}",
@@ -56,7 +61,24 @@ class EmptyCoverage(Check):
         )
 
 
-def _running(placed: JudgedPlacement) -> NodeSet:
+def _unless_held_back(context: Context) -> Iterator[Finding]:
+    """A taint that is meant to be temporary may never go, as when the network plugin is broken."""
+    placement, waiting = context.nodes.placement, context.nodes.runnable
+    if not waiting or placement.desired:
+        return
+    # The policy's authors vouch for the taints that they list themselves.
+    vouched = Globs(context.settings.conventions.declared_temporary_taints)
+    taints = (tainted for tainted in placement.untolerated if tainted.nodes & waiting)
+    if any(tainted.taint.key not in vouched for tainted in taints):
+        yield Finding(
+            "held-back",
+            f"{context.daemon_set} gets no pod until a temporary taint has gone",
+            details=partial(by_cause, context.nodes, waiting, "waiting"),
+            advisory=True,
+        )
+
+
+def _runnable(placed: JudgedPlacement) -> NodeSet:
     return placed.runnable
 
 

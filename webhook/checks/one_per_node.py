@@ -51,6 +51,7 @@ class OnePerNode(Check):
         return self.nodes
 
     def findings(self, context: Context) -> Iterator[Finding]:
+        context.require_nodes()
         members = context.nodes.in_set(self.nodes) & context.nodes.real
         variants = context.cluster.memo.get(
             (self.name, context.settings.conventions), partial(self._variants, context)

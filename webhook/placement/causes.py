@@ -21,9 +21,7 @@ class Cause(NamedTuple):
     detail: Callable[[Node], str] | None = None
     # For a cause that stands for many: gives the more exact ones for some of its nodes.
     split: Callable[[NodeSet], list["Cause"]] | None = None
-    # Something that we cannot see may undo it, so it denies only where a rule's `denyOn` lists it.
-    opt_in: bool = False
-    # It rests on a cloud's hidden configuration, so not even `denyOn` makes it deny.
+    # It rests on a cloud's hidden configuration, so it only warns.
     unconfirmed: bool = False
 
     def among(self, nodes: NodeSet) -> "Cause":

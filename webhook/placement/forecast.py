@@ -17,8 +17,12 @@ class Contest(NamedTuple):
     # The least and the most that run. They differ where the order decides the count too.
     will_run: int
     at_most: int
-    # As in a Cause. Such a contest may share its nodes with causes and with other contests.
-    opt_in: bool = False
+    # It may share its nodes with causes and with other contests, as a quota's does.
+    overlaps: bool = False
+
+    @property
+    def losers(self) -> int:
+        return self.nodes.bit_count() - self.at_most
 
 
 # The code of the caveat that a manifest may be an update, of a version that is unknown.
@@ -44,8 +48,8 @@ class Blockage:
         self.blocked: NodeSet = nodes_of(causes) & among
         self.count = self.blocked.bit_count()
         if contests:
-            apart = sum(self.sure_losers(contest) for contest in contests if not contest.opt_in)
-            # An opt-in contest may cost the very nodes that another does.
+            apart = sum(self.sure_losers(contest) for contest in contests if not contest.overlaps)
+            # One that overlaps may cost the very nodes that another does.
             self.count += max(apart, *map(self.sure_losers, contests))
 
     def sure_losers(self, contest: Contest) -> int:

@@ -162,9 +162,9 @@ class PolicyDocument(PolicyModel):
         default_factory=dict, description="Node pools to judge even while they are scaled to zero."
     )
     discover_pools: bool = Field(
-        False,
+        True,
         strict=True,
-        description="Rules also judge the pools that were read from the cluster or from files.",
+        description="Rules also judge the pools that were read from the cluster or a snapshot.",
     )
     agents: Annotated[dict[RuleName, _Scope], NonEmpty] = Field(
         default_factory=dict,

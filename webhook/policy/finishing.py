@@ -198,7 +198,10 @@ class _Finisher:
         evaluation = self._evaluation
         failed = [ruling.rule for ruling in evaluation.rulings if ruling.error]
         checks = [rule.check for rule in evaluation.rules if rule not in failed]
-        own = (each for check in checks for each in check.caveats(evaluation.context))
+        own = [note for check in checks for note in check.caveats(evaluation.context)]
+        if evaluation.context.pools_stand_in:
+            reason = evaluation.context.why_no_nodes
+            own.append(Note(NO_NODES, f"only the pools were judged, and no live node: {reason}"))
         return list(dict.fromkeys([*own, *_unknown_scope(evaluation, self._installed)]))
 
     def _attempt(self, where: str, compute: Callable[[], T]) -> T | None:

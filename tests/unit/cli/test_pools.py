@@ -85,7 +85,7 @@ def test_an_audit_shows_pools_that_no_rule_judges(run):
     result = run("audit", cluster=[TAINTED])
     assert result.exit_code == 0
     assert "never; untolerated taint capacity=spot:NoSchedule" in result.stdout
-    assert "discoverPools: true" in result.stdout
+    assert "`discoverPools` is false" in result.stdout
     assert pools_in(run("audit", "-ojson", cluster=[TAINTED])) == {"spot": "never"}
     assert run("audit", cluster=[TAINTED], discover=True).exit_code == 1
 

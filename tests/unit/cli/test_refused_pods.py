@@ -27,7 +27,6 @@ from webhook.policy.loading import load_policy
 
 NODES = [node(name) for name in "abc"]
 NO_OTHERS = none_of(kinds.DAEMON_SET)
-ALL_CODES = ["pod-security", "resource-quota", "missing-service-account"]
 REFUSED = {
     "pod-security": (daemon_set(**HOST_PATH), namespace("baseline")),
     "resource-quota": (daemon_set(), quota({"requests.cpu": "4"})),
@@ -78,44 +77,30 @@ def review(file):
 
 
 @pytest.mark.parametrize("code", REFUSED)
-def test_a_new_cause_denies_only_if_the_rule_lists_it(check, code):
+def test_every_cause_denies_whatever_a_stored_rule_lists(check, code):
     subject, cause = REFUSED[code]
-    others = [each for each in ALL_CODES if each != code]
 
     def findings(rule):
         return check([subject], [*NODES, cause], policy(rule, whenUnchecked="deny"))[0]
 
-    assert findings({}) == findings({"denyOn": others}) == {code: "warn"}
-    assert findings({"denyOn": [code]}) == {"blocked": "deny"}
-    assert findings({"denyOn": [code], "max": 3}) == findings({"max": 3}) == {}
+    assert findings({}) == findings({"denyOn": ["no-room"]}) == {"blocked": "deny"}
+    assert findings({"max": 3}) == {}
 
 
-def test_a_new_cause_does_not_add_to_the_count_of_a_denial(check):
-    cluster = [node("small", cpu="1"), *NODES, NO_OTHERS, quota({"pods": "2"}, {"pods": "2"})]
+def test_the_losers_of_a_quota_add_to_the_count(check):
+    cluster = [node("small", cpu="1"), *NODES, NO_OTHERS, quota({"pods": "2"})]
     subject = daemon_set(**asking(cpu="2"))
 
-    assert check([subject], cluster, policy({"max": 1}))[0] == {"resource-quota": "warn"}
-    assert check([subject], cluster)[0] == {"blocked": "deny", "resource-quota": "warn"}
+    assert check([subject], cluster, policy({"max": 1}))[0] == {"blocked": "deny"}
+    assert check([subject], cluster, policy({"max": 2}))[0] == {}
 
 
 def test_an_old_warning_does_not_excuse_a_new_denial(check):
-    cluster = [*NODES, namespace("baseline"), installed(daemon_set(**HOST_PATH), 0, 3)]
+    cluster = [*NODES, namespace("baseline"), installed(daemon_set(**HOST_PATH), 3)]
 
     findings, _ = check([daemon_set(**HOST_PATH, **asking(cpu="64"))], cluster)
 
     assert findings == {"blocked": "deny", "pod-security": "warn"}
-
-
-def test_a_refusal_neither_lowers_coverage_nor_withholds_its_fix(check):
-    tainted = node("gpu", taints=[{"key": "pool", "value": "batch", "effect": "NoSchedule"}])
-    written = policy()
-    written["rules"].append({"name": "everywhere", "check": "coverage"})
-    subject, cause = REFUSED["pod-security"]
-
-    assert check([subject], [*NODES, cause], written)[0] == {"pod-security": "warn"}
-    _, entry = check([subject], [*NODES, tainted, cause], written)
-    (denial,) = (each for each in entry["findings"] if each["action"] == "deny")
-    assert "batch" in json.dumps(denial["fix"])
 
 
 @pytest.mark.parametrize(("cpu", "action"), [("900m", "warn"), ("2", "deny")])
@@ -123,15 +108,14 @@ def test_an_update_is_worse_if_a_quota_has_room_for_fewer(check, cpu, action):
     full = quota({"requests.cpu": "2"}, {"requests.cpu": "2"})
     cluster = [*NODES, full, installed(daemon_set(**asking(cpu="1")), 2, 3)]
 
-    rule = {"denyOn": ["resource-quota"]}
-    assert check([daemon_set(**asking(cpu=cpu))], cluster, policy(rule))[0] == {"blocked": action}
+    assert check([daemon_set(**asking(cpu=cpu))], cluster)[0] == {"blocked": action}
 
 
 def test_the_rule_of_gke_never_denies(check):
     cluster = [node("a", {"cloud.google.com/gke-nodepool": "a"}), none_of(kinds.RESOURCE_QUOTA)]
     subject = daemon_set(priorityClassName="system-node-critical")
 
-    findings, _ = check([subject], cluster, policy({"denyOn": ALL_CODES}))
+    findings, _ = check([subject], cluster, policy())
 
     assert findings == {"resource-quota": "warn"}
 
@@ -139,7 +123,7 @@ def test_the_rule_of_gke_never_denies(check):
 def test_on_admission_an_account_may_still_follow(review):
     subject, cause = REFUSED["missing-service-account"]
 
-    evaluation = review(subject, cluster_of(*NODES, cause), policy({"denyOn": ALL_CODES}))
+    evaluation = review(subject, cluster_of(*NODES, cause), policy())
 
     assert evaluation.outcome == "warn"
     assert "gets no pods for now" in evaluation.rulings[0].finding.headline
@@ -166,7 +150,7 @@ def test_an_object_among_the_manifests_counts(check, code, cure):
 
     assert check([subject, cure], [*NODES, cause])[0] == {}
     if code != "missing-service-account":
-        assert check([subject, cause], NODES)[0] == {code: "warn"}
+        assert check([subject, cause], NODES)[0] == {"blocked": "deny"}
 
 
 def test_one_account_among_the_manifests_says_nothing_of_the_others(check):
@@ -189,7 +173,7 @@ def test_the_policy_states_the_clusters_default(check):
         cluster = [*NODES, namespace()]
         return check([daemon_set(**HOST_PATH)], cluster, policy(podSecurity=settings))[0]
 
-    assert findings(enforce="baseline") == {"pod-security": "warn"}
+    assert findings(enforce="baseline") == {"blocked": "deny"}
     assert findings(enforce="baseline", exemptNamespaces=["default"]) == {}
 
 
@@ -199,7 +183,6 @@ def test_the_policy_states_the_clusters_default(check):
         (policy(podSecurity={"enforce": "basline"}), "baseline"),
         (policy(podSecurity={"enforceVersion": "1.30"}), "like v1.30"),
         (policy(podSecurity={"exemptNamespaces": ["kube-*"]}), "kube-*"),
-        (policy({"denyOn": ["quota"]}), "resource-quota"),
     ],
 )
 def test_a_mistake_in_the_new_keys_is_named(file, written, words):
@@ -218,7 +201,7 @@ def first_release_snapshot(*items):
 
 def test_a_snapshot_of_the_first_release_changes_no_verdict(file, check):
     old = first_release_snapshot(*NODES, namespace("restricted"), installed(daemon_set(), 3))
-    strictest = policy({"denyOn": ALL_CODES}, whenUnchecked="deny")
+    strictest = policy(whenUnchecked="deny")
 
     audit = daemonguard("audit", f"--policy={file(strictest)}", f"--snapshot={file(old)}", "-ojson")
     (entry,) = json.loads(audit.stdout)["daemonSets"]

@@ -36,7 +36,7 @@ def calls(monkeypatch):
 def test_what_is_not_needed_is_not_worked_out(calls):
     result = finish(verdict(rule("coverage"), FLEET, manifest()), Needs((), not_evaluated=False))
     assert (result.verdict, result.fix, result.findings[0].details) == ("deny", None, ())
-    assert calls.total() == 1
+    assert calls.total() == 2  # One placement, and its forecast.
 
 
 def test_each_version_of_a_template_is_placed_once_for_all_the_fixes(calls):

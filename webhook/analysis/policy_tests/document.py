@@ -160,7 +160,7 @@ class Surroundings(PolicyModel):
     )
     pools: dict[RuleName, CompactPool] = Field(
         default_factory=dict,
-        description="The pools, by name. Rules judge them under `discoverPools: true`.",
+        description="The pools, by name.",
     )
     pods: tuple[CompactPods, ...] = Field(
         (), description="All the pods, beside the snapshots'. Without this key, they are unknown."

@@ -12,6 +12,7 @@ from webhook.common.text import some_of
 from webhook.inputs.snapshots.items import raw_object
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.providers import KARPENTER_POOL_LABEL
 from webhook.kube.taints import Taint
 from webhook.placement.bitsets import without
 from webhook.placement.causes import Cause, first_causes
@@ -35,7 +36,7 @@ def pool_coverage(
     if not fleet.everyone:
         return {}
     placement = place(daemon_set, fleet, cluster, settings.conventions)
-    placed = JudgedPools(placement, settings.node_sets, fleet)
+    placed = JudgedPools(placement, settings.node_sets)
     return {name: _coverage(placed, name) for name in sorted(fleet.pools)}
 
 
@@ -98,7 +99,7 @@ def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) 
     """What is to be said of the pools as a whole."""
     if (missing := cluster.why_missing(kinds.NODE_POOL)) and missing.error:
         yield Note("no-pools", f"not evaluated: pools that could not be read: {missing.error}")
-    elif settings.discovers_pools and kinds.NODE_POOL not in cluster.other_kinds:
+    elif kinds.NODE_POOL not in cluster.other_kinds and _has_nodes_of_karpenter(cluster):
         message = "not evaluated: the cluster's pools; take the snapshot again, or add them to it"
         yield Note("no-pools", message)
     sampler = settings._replace(discovers_pools=True).sampler(cluster)
@@ -109,10 +110,15 @@ def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) 
         yield from unjudged_pools(cluster, settings)
 
 
+def _has_nodes_of_karpenter(cluster: Cluster) -> bool:
+    return bool(cluster.fleet and cluster.fleet.with_key(KARPENTER_POOL_LABEL))
+
+
 def unjudged_pools(cluster: Cluster, settings: ClusterSettings) -> Iterator[Note]:
-    names = sorted(cluster.of(kinds.NODE_POOL).keys() - settings.pools.pools.keys())
+    judged = settings.pools.pools.keys() | cluster.proposed_pools
+    names = sorted(cluster.of(kinds.NODE_POOL).keys() - judged)
     if names and not settings.discovers_pools:
         message = (
-            f"no rule judges the discovered pools ({some_of(names)}); set `discoverPools: true`"
+            f"no rule judges the discovered pools ({some_of(names)}), as `discoverPools` is false"
         )
         yield Note("pools-not-judged", message)

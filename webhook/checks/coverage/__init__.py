@@ -9,7 +9,7 @@ from webhook.checks.coverage.per_label import YOUR_CHOICE, PerLabel
 from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import Bound, LabelKey, NodeSetName, WrittenBound, parse_bound
 from webhook.checks.shared.details import pool_names
-from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.lower_bounds import doubts_unless_told, unless_foreign_scheduler
 from webhook.checks.shared.pools import pools_where
 from webhook.common.text import counted_in_set
 from webhook.placement.bitsets import NodeSet, without
@@ -21,8 +21,8 @@ class Coverage(Check):
     Bounds are counts or percentages. They are inclusive and never rounded: 99 of 100 nodes is
     short of 99.5%. With no bound, `min` is 100%, which also holds for the pools. Virtual
     nodes are left out of the set. A node whose only obstacle is a temporary taint counts as
-    covered; one that the template alone blocks counts for `max`, but not for `min`. A percentage
-    of an empty set only warns that it is empty, unless it has a pool to judge.
+    covered; one whose pod would be refused, or could not run, counts for `max`, but not for `min`.
+    A percentage of an empty set only warns that it is empty, unless it has a pool to judge.
 
     Example:
         rule: {nodes: linux, min: 100%}
@@ -80,7 +80,10 @@ class Coverage(Check):
     def findings(self, context: Context) -> Iterator[Finding]:
         members = self._members(context.nodes)
         lower, upper = self._bounds
+        if upper or not (lower and lower.is_everything):
+            context.require_nodes()
         if not members and self._is_vacuous(context):
+            context.require_nodes()
             headline = f"{context.daemon_set} must cover the set {self.nodes}, which has no nodes"
             yield Finding("empty-set", headline, advisory=True)
         per = PerLabel(context, self.nodes, members, self.per) if self.per and members else None
@@ -113,9 +116,11 @@ class Coverage(Check):
             pools, unchecked = pools_where(context, self._missed)
             yield from unchecked
         total = members.bit_count()
-        count, needed = total - missed.bit_count(), bound.as_minimum(total)
+        contested, losers = _contested(context.nodes, members ^ missed, bound)
+        count, needed = total - missed.bit_count() - losers, bound.as_minimum(total)
         if count >= needed and not pools:
             yield from unless_foreign_scheduler(context)
+            yield from doubts_unless_told(context)
             return
         of_set = counted_in_set(total, self.nodes)
         if context.pools and count >= needed:
@@ -127,11 +132,12 @@ class Coverage(Check):
         yield Finding(
             "too-few",
             f"{context.daemon_set} {headline}",
-            nodes=missed,
+            nodes=missed | contested,
             pools=pools,
+            amount=total - count,
             expected=missed,
             reports_blocked=True,
-            details=partial(missed_details, context, members, missed, pools),
+            details=partial(missed_details, context, members, missed, pools, losers),
             remedies=partial(missed_remedies, context, self.nodes, missed, pools, total - needed),
         )
 
@@ -147,3 +153,16 @@ class Coverage(Check):
                 details=lambda: [Detail.counting(covered, "covered")],
                 remedies=YOUR_CHOICE,
             )
+
+
+def _contested(placed: JudgedPlacement, nodes: NodeSet, bound: Bound) -> tuple[NodeSet, int]:
+    """The nodes that compete, as for a quota, and how many of them chance may leave out."""
+    contested = losers = 0
+    for contest in placed.sure_blockage.contests if nodes else ():
+        # A bound of every node leaves nothing to the order of scheduling either.
+        most = contest.losers
+        if bound.is_everything and not most:
+            most = contest.nodes.bit_count() - contest.will_run
+        if lost := min((contest.nodes & nodes).bit_count(), most):
+            contested, losers = contested | (contest.nodes & nodes), max(losers, lost)
+    return contested, losers

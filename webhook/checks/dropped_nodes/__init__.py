@@ -15,7 +15,7 @@ from webhook.checks.dropped_nodes.losses import Losses, losses, lost_pools
 from webhook.checks.sdk import Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
 from webhook.checks.shared.details import MOST_CAUSES, by_cause, counts, pool_names, pools_by_cause
-from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.lower_bounds import doubts_unless_told, unless_foreign_scheduler
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss
 from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import reaching, targets_of
@@ -87,6 +87,7 @@ class DroppedNodes(Check):
             yield _dropped(context, old, lost, allowed)
         elif context.daemon_set.pod.scheduler_name != old.daemon_set.pod.scheduler_name:
             yield from unless_foreign_scheduler(context)
+        yield from doubts_unless_told(context)
         if not context.replaces:
             yield from _stranded(context, old, lost)
         if context.daemon_set.leaves:

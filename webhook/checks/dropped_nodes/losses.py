@@ -35,7 +35,7 @@ def lost_pools(old: Context, new: JudgedPools) -> NodeSet:
 
 
 def losses(old: Context, new: Context, pools: NodeSet) -> Losses:
-    had = (old.nodes.runnable & old.nodes.real).bit_count()
+    had = (_with_a_pod(old.nodes) & old.nodes.real).bit_count()
     deleted = Bounds()
     if not new.replaces and without(old.nodes.placement.kept, new.nodes.placement.kept):
         stranded = old.nodes.pods.staying_stranded
@@ -45,9 +45,15 @@ def losses(old: Context, new: Context, pools: NodeSet) -> Losses:
     return Losses(_uncovered(old.nodes, new.nodes), pools, deleted, had)
 
 
+def _with_a_pod(old: JudgedPlacement) -> NodeSet:
+    """Its pods may be older than what would block new ones, unless the status shows none."""
+    status = old.placement.daemon_set.status
+    return old.runnable if status and not status.current_number_scheduled else old.suitable
+
+
 def _uncovered(old: JudgedPlacement, new: JudgedPlacement) -> NodeSet:
-    had = old.runnable & old.real
+    had = _with_a_pod(old) & old.real
     # A node that stays covered still loses its pod to a temporary taint, unless it is going anyway.
     if waiting := had & without(old.placement.desired, new.placement.desired):
         waiting = without(waiting, leaving_nodes(old.fleet))
-    return without(had, new.runnable) | waiting
+    return without(had, new.suitable) | without(had & old.runnable, new.runnable) | waiting

@@ -35,7 +35,7 @@ class ClusterSettings(NamedTuple):
     node_sets: Mapping[str, NodeQuery]
     # The policy's own.
     pools: PoolFleet
-    discovers_pools: bool = False
+    discovers_pools: bool = True
     agents: Agents = Agents({})
 
     @classmethod
@@ -84,6 +84,8 @@ class Expecting(Protocol):
 
     @property
     def name(self) -> str: ...
+    @property
+    def check(self) -> str: ...
     def expected_nodes(self) -> str | None: ...
     def fully_expected_nodes(self) -> str | None: ...
     def required_taints(self) -> Sequence[TaintPattern]: ...
@@ -119,6 +121,11 @@ class Context:
         if sampler := self.settings.sampler(self.cluster):
             versions = [self, self.old] if self.old else [self]
             asked = [*self.settings.conventions.virtual.requirements]
+            if runtime := self.cluster.runtime_classes.get(self.daemon_set.pod.runtime_class_name):
+                asked += (
+                    Requirement(key=key, operator="In", values=(value,))
+                    for key, value in runtime.node_selector.items()
+                )
             for check in self.checks:
                 asked += check.label_requirements(self)
             fleet = sampler.fleet_for([version.daemon_set.pod for version in versions], asked)
@@ -134,13 +141,23 @@ class Context:
     def why_no_nodes(self) -> str | None:
         return self.settings.why_no_nodes(self.cluster)
 
+    @property
+    def pools_stand_in(self) -> bool:
+        """Whether rules judge the pools alone. A server that has lost its nodes must say so."""
+        lost_its_nodes = self.on_admission and self.cluster.fleet is None
+        return bool(self.why_no_nodes and self.pools and not lost_its_nodes)
+
     @lazy
     def nodes(self) -> JudgedPlacement:
-        """Raises NodesUnknownError, which makes the rule unchecked."""
-        fleet = self.cluster.fleet
-        if (reason := self.why_no_nodes) or fleet is None:
-            raise NodesUnknownError(reason)
-        return self._placed_on(fleet)
+        """Raises NodesUnknownError, which makes the rule unchecked, unless the pools stand in."""
+        if not self.pools_stand_in:
+            self.require_nodes()
+        return self._placed_on(self.cluster.fleet or Fleet(()))
+
+    def require_nodes(self) -> None:
+        """For a rule that counts nodes, and so cannot go by the pools."""
+        if self.why_no_nodes:
+            raise NodesUnknownError(self.why_no_nodes)
 
     @lazy
     def pools(self) -> JudgedPools | None:
@@ -150,7 +167,8 @@ class Context:
         if not fleet.everyone:
             return None
         placement = place(daemon_set, fleet, self.cluster, settings.conventions)
-        placed = JudgedPools(placement, settings.node_sets, fleet)
+        old = self.old.pools if self.old else None
+        placed = JudgedPools(placement, settings.node_sets, old=old, on_admission=self.on_admission)
         if self.borrows_pool_fleet and (sampler := settings.sampler(self.cluster)):
             asked = sampler.questions([daemon_set.pod])
             placed.incomplete |= 0 if asked and asked <= fleet.questions else fleet.discovered
@@ -167,5 +185,8 @@ class Context:
         return self._placed_on(fleet) if self.why_no_nodes else self.nodes
 
     def _placed_on(self, fleet: Fleet) -> JudgedPlacement:
-        conventions, node_sets = self.settings.conventions, self.settings.node_sets
-        return JudgedPlacement(place(self.daemon_set, fleet, self.cluster, conventions), node_sets)
+        placement = place(self.daemon_set, fleet, self.cluster, self.settings.conventions)
+        old = self.old.even_if_joining(fleet) if self.old else None
+        return JudgedPlacement(
+            placement, self.settings.node_sets, old=old, on_admission=self.on_admission
+        )

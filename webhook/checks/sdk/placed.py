@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from webhook.checks.sdk.doubts import is_belied, may_follow
 from webhook.common.memo import lazy
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.daemon_pods import DaemonPods, daemon_pods
 from webhook.placement.deadlocks import deadlocks
-from webhook.placement.forecast import Blockage, Forecast
+from webhook.placement.forecast import Blockage, Contest, Forecast
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.queries import NodeQuery
-from webhook.placement.scheduler.predict import forecast
+from webhook.placement.scheduler import codes
+from webhook.placement.scheduler.predict import forecast, forecast_for_pools
 from webhook.placement.scheduler.template_causes import template_causes
 from webhook.results.coverage import Coverage
 
@@ -20,17 +22,44 @@ from webhook.results.coverage import Coverage
 class JudgedPlacement:
     """On the cluster's nodes, or on those that stand for its pools."""
 
-    def __init__(self, placement: Placement, node_sets: Mapping[str, NodeQuery]) -> None:
+    def __init__(
+        self,
+        placement: Placement,
+        node_sets: Mapping[str, NodeQuery],
+        *,
+        old: "JudgedPlacement | None" = None,
+        on_admission: bool = False,
+    ) -> None:
         self.placement = placement
         self.fleet = placement.fleet
         # What upper bounds count.
         self.covered: NodeSet = placement.covered & placement.judged
-        self._node_sets = node_sets
+        self._node_sets, self._old, self._on_admission = node_sets, old, on_admission
+
+    @lazy
+    def doubts(self) -> list[Cause | Contest]:
+        """What may block the pods, but only warns."""
+        if not self.covered:
+            return []
+        found: list[Cause | Contest] = [*self.forecast.causes, *self.forecast.contests]
+        return list(filter(self._is_doubtful, found))
+
+    @lazy
+    def sure_blockage(self) -> Blockage:
+        """As `blockage`, without the doubts. Rules take their action on this."""
+        if not self.doubts:
+            return self.blockage
+        return Blockage(
+            self.reached,
+            [cause for cause in self.forecast.causes if not self._is_doubtful(cause)],
+            [contest for contest in self.forecast.contests if not self._is_doubtful(contest)],
+        )
 
     @lazy
     def obstacles(self) -> list[Cause]:
-        """What the template alone blocks."""
-        return template_causes(self.placement) if self.covered else []
+        """What keeps a covered node from counting. Pressure comes and goes, so it does not."""
+        causes = self.sure_blockage.causes if self.covered else ()
+        return [cause for cause in causes if cause.code != codes.NODE_PRESSURE]
 
     @lazy
     def deadlocks(self) -> list[Cause]:
@@ -47,6 +76,13 @@ class JudgedPlacement:
         return without(self.covered, nodes_of(self.obstacles + self.deadlocks))
 
     @lazy
+    def suitable(self) -> NodeSet:
+        """The nodes that the template alone would run on, whatever else is in the cluster."""
+        if not self.obstacles:
+            return self.runnable
+        return without(self.reached, nodes_of(template_causes(self.placement)))
+
+    @lazy
     def real(self) -> NodeSet:
         """The judged nodes on which a daemon pod could run: all but the virtual ones."""
         return without(self.placement.judged, self.placement.conventions.virtual.select(self.fleet))
@@ -58,7 +94,7 @@ class JudgedPlacement:
 
     @lazy
     def blockage(self) -> Blockage:
-        """The nodes that rules count as blocked."""
+        """The nodes that are shown as blocked."""
         return Blockage(self.reached, self.forecast.causes, self.forecast.contests)
 
     @property
@@ -136,6 +172,15 @@ class JudgedPlacement:
         causes = [*selectors, *self._lasting_taints, *self.obstacles, *self._temporary_taints]
         return first_causes(causes, nodes)
 
+    def _is_doubtful(self, cause: Cause | Contest) -> bool:
+        # With no old version, only an installed DaemonSet has a status.
+        installed = self._old or self
+        return (
+            may_follow(cause, on_admission=self._on_admission)
+            or (isinstance(cause, Cause) and cause.unconfirmed)
+            or is_belied(cause, installed.placement, installed.forecast)
+        )
+
     @property
     def _lasting_taints(self) -> list[Cause]:
         taints = self.placement.untolerated
@@ -159,11 +204,13 @@ class JudgedPools(JudgedPlacement):
 
     fleet: PoolFleet
 
-    def __init__(
-        self, placement: Placement, node_sets: Mapping[str, NodeQuery], fleet: PoolFleet
-    ) -> None:
-        super().__init__(placement, node_sets)
-        # The pools of which these nodes may not show every side.
-        self.incomplete = fleet.incomplete | (
-            placement.desired & fleet.may_repel(placement.tolerations)
-        )
+    @lazy
+    def incomplete(self) -> NodeSet:
+        """The pools of which these nodes may not show every side."""
+        placement = self.placement
+        repelled = placement.desired & self.fleet.may_repel(placement.tolerations)
+        return self.fleet.incomplete | repelled
+
+    @lazy
+    def forecast(self) -> Forecast:
+        return forecast_for_pools(self.placement)

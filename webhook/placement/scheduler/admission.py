@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations, islice
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from webhook.common import deadline
 from webhook.common.errors import did_you_mean
@@ -23,7 +23,6 @@ from webhook.placement.scheduler.priority import Priority, priority_of, priority
 from webhook.placement.scheduler.template_causes import causes_given
 
 _MOST_REFUSALS = 5
-_OPT_IN = frozenset(get_args(codes.OptIn))
 
 
 class Admitted(NamedTuple):
@@ -86,7 +85,7 @@ def _admitted(placement: Placement) -> Admitted:
 
 def refusal(code: str, why: str, placement: Placement) -> Cause:
     message = f"the API server refuses its pods: {why}"
-    return Cause(code, message, placement.covered, opt_in=code in _OPT_IN)
+    return Cause(code, message, placement.covered)
 
 
 def _additions(pod: PodSpec, defaults: Amounts, overhead: Amounts) -> str:

@@ -1,7 +1,5 @@
 """The codes of blocking causes. They appear in JSON output, so they never change."""
 
-from typing import Literal
-
 # From the template and the nodes alone
 OS_MISMATCH = "os-mismatch"
 EXCEEDS_ALLOCATABLE = "exceeds-allocatable"
@@ -46,20 +44,12 @@ POD_ANTI_AFFINITY = "pod-anti-affinity"
 TOPOLOGY_SPREAD = "topology-spread"
 MISSING_FEATURE = "missing-feature"
 
+# Another DaemonSet has what the pod needs
+RIVALRIES = (HOST_PORT, NO_ROOM, POD_LIMIT)
+
 # The node refuses it
 VIRTUAL_NODE = "virtual-node"
 NODE_PRESSURE = "node-pressure"
 
 # Several of the above interact, so the order of scheduling decides which pods run
 SCHEDULING_ORDER = "scheduling-order"
-
-# The codes that a cause marked `opt_in` may have, and so the values of `denyOn`
-OptIn = Literal[
-    "pod-security",
-    "resource-quota",
-    "missing-service-account",
-    "missing-feature",
-    "pod-resources",
-    "no-room",
-    "pod-limit",
-]

@@ -118,7 +118,7 @@ def _cause(
     detail = partial(_with_numbers, message, resource, others, fleet, placement.daemon_set.key)
     if nodes.bit_count() == 1:
         message = detail(fleet.nodes[nodes.bit_length() - 1])
-    return Cause(code, message, nodes, None, detail, opt_in=True)
+    return Cause(code, message, nodes, None, detail)
 
 
 def _with_numbers(

@@ -21,7 +21,7 @@ def missing_features(placement: Placement) -> Iterator[Cause]:
         declaring = _declaring(placement.fleet)
         if declaring and (nodes := without(placement.covered, declaring.get(feature, 0))):
             message = f"{field} needs the feature {feature}, which the node does not declare"
-            yield Cause(codes.MISSING_FEATURE, message, nodes, opt_in=True)
+            yield Cause(codes.MISSING_FEATURE, message, nodes)
 
 
 def feature_caveats(placement: Placement) -> Iterator[Note]:

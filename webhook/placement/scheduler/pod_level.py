@@ -64,7 +64,7 @@ def pod_level_causes(placement: Placement) -> Iterator[Cause]:
     if fault and all(_is_refused(pod, placement) for pod in pods):
         message = f"the API server refuses its pods: {fault}"
         # A server before 1.34 drops spec.resources instead.
-        yield Cause(codes.POD_RESOURCES, message, placement.covered, opt_in=True)
+        yield Cause(codes.POD_RESOURCES, message, placement.covered)
 
 
 def pod_level_caveats(placement: Placement) -> Iterator[Note]:

@@ -19,9 +19,11 @@ from webhook.placement.scheduler.host_port_conflicts import host_port_conflicts
 from webhook.placement.scheduler.incoming_pod import IncomingPod
 from webhook.placement.scheduler.kubelet import kubelet_causes
 from webhook.placement.scheduler.newer import newer_findings
+from webhook.placement.scheduler.pod_security import pod_security
 from webhook.placement.scheduler.priority import Priority
 from webhook.placement.scheduler.refusals import with_refusals
 from webhook.placement.scheduler.scheduling import schedule
+from webhook.placement.scheduler.service_account import missing_service_account
 from webhook.placement.scheduler.spread import hard_constraints
 
 
@@ -42,8 +44,7 @@ def forecast(placement: Placement) -> Forecast:
     if not placement.cluster.knows(POD):
         return with_refusals(Forecast(causes + crowded, (), caveats + evictions), placement)
 
-    # An opt-in cause must not hide one that denies.
-    candidates = without(placement.desired, nodes_of(each for each in causes if not each.opt_in))
+    candidates = without(placement.desired, nodes_of(causes))
     pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
     # What the pods show counts for more than what the templates do.
     full = nodes_of(each for each in pending if each.code in (codes.NO_ROOM, codes.POD_LIMIT))
@@ -51,6 +52,15 @@ def forecast(placement: Placement) -> Forecast:
     if preempting:
         caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
     return with_refusals(Forecast(causes + pending, contests, caveats), placement)
+
+
+def forecast_for_pools(placement: Placement) -> Forecast:
+    """A pool's possible nodes have no size and no number, so neither room nor quotas are judged."""
+    causes = list(admit(placement).causes)
+    if placement.covered:
+        found = (*missing_service_account(placement), *pod_security(placement))
+        causes += (cause for cause in found if isinstance(cause, Cause))
+    return Forecast(causes, (), ())
 
 
 def _missing_topology_labels(placement: Placement) -> Iterator[Cause]:

@@ -148,7 +148,7 @@ def resource_quotas(placement: Placement, blocked: NodeSet) -> Iterator[Cause | 
         if nodes and room.pods < placement.desired.bit_count():
             least = max(room.pods - wasted, 0) if room.use_is_known else 0
             most = min(room.pods, nodes.bit_count())
-            yield Contest(codes.RESOURCE_QUOTA, room.why, nodes, least, most, opt_in=True)
+            yield Contest(codes.RESOURCE_QUOTA, room.why, nodes, least, most, overlaps=True)
 
 
 def full_quota(placement: Placement) -> Iterator[Cause]:

@@ -1,4 +1,4 @@
-"""The refusals that only warn unless a rule opts in: Pod Security, quotas and ServiceAccounts.
+"""The refusals that a hidden exemption may undo: Pod Security, quotas and ServiceAccounts.
 
 They stand apart from `admit`, whose causes also say where other DaemonSets hold ports and room.
 A refusal that may be undone must not free those.

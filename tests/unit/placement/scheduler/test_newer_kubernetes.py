@@ -147,12 +147,11 @@ def test_a_pod_that_needs_no_feature_goes_anywhere():
     assert not Outlook(subject, declaring("a", "Other"), node("b")).blocked
 
 
-def test_a_missing_feature_denies_only_if_asked_and_known(check):
+def test_a_missing_feature_denies_only_if_known(check):
     subject, fleet = daemon_set(**NEEDS[0][1]), [declaring("a", RESTART_ALL), node("b")]
 
-    assert check([subject], fleet) == (0, ["missing-feature"])
-    assert check([subject], fleet, denyOn=["missing-feature"]) == (1, ["blocked"])
-    assert check([subject], [node("b")], denyOn=["missing-feature"]) == (0, [])
+    assert check([subject], fleet) == (1, ["blocked", "too-few"])
+    assert check([subject], [node("b")]) == (0, [])
     assert any(RESTART_ALL in note for note in Outlook(subject, node("b")).notes)
 
 
@@ -201,12 +200,11 @@ def test_a_limit_that_1_37_fills_in_counts_against_a_limit_range(version, codes)
 
 
 @pytest.mark.parametrize("side", ["requests", "limits"])
-def test_containers_that_outgrow_the_pod_deny_only_if_asked(check, side):
+def test_containers_that_outgrow_the_pod_are_denied(check, side):
     halves = [container(name, limits={"cpu": "600m"}) for name in "ab"]
     subject = daemon_set(resources={side: {"cpu": "1"}}, containers=halves)
 
-    assert check([subject], [node("a")]) == (0, ["pod-resources"])
-    assert check([subject], [node("a")], denyOn=["pod-resources"]) == (1, ["blocked"])
+    assert check([subject], [node("a")]) == (1, ["blocked", "too-few"])
 
 
 def test_a_snapshot_keeps_what_newer_versions_decide_by():
