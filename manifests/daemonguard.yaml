@@ -42,6 +42,19 @@ metadata:
 type: Opaque
 
 ---
+# Source: daemonguard/templates/deleted.yaml
+# The replicas remember deleted DaemonSets here, so that those can be restored. It has no `data`,
+# so that an upgrade or a sync leaves that memory alone.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: daemonguard-deleted
+  namespace: "daemonguard"
+  labels:
+    app.kubernetes.io/name: daemonguard
+    app.kubernetes.io/version: "0.3.0"
+
+---
 # Source: daemonguard/templates/policy.yaml
 apiVersion: v1
 kind: ConfigMap
@@ -227,6 +240,10 @@ metadata:
     app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [daemonguard-deleted]
+    verbs: [get, watch, patch]
+  - apiGroups: [""]
     resources: [secrets]
     resourceNames: [daemonguard-certificates]
     verbs: [get, watch, patch]
@@ -318,6 +335,7 @@ spec:
             - --cert-secret=daemonguard-certificates
             - --service=daemonguard
             - --webhook-configuration=daemonguard
+            - --deleted-config-map=daemonguard-deleted
           ports:
             - name: webhook
               containerPort: 8443
@@ -398,3 +416,28 @@ webhooks:
         expression: "!has(object.metadata.deletionTimestamp)"
       - name: spec-is-new-or-changed
         expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+  # This one guards against mistakes only, so it never holds anything up while the webhook is down.
+  - name: lifecycle.daemonguard.svc
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    clientConfig:
+      service:
+        namespace: "daemonguard"
+        name: daemonguard
+        port: 8443
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [daemonsets]
+        operations: [DELETE]
+        scope: Namespaced
+      - apiGroups: [karpenter.sh]
+        apiVersions: [v1, v1beta1]
+        resources: [nodepools]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
+    matchConditions:
+      - name: spec-is-new-or-changed
+        expression: request.operation != 'UPDATE' || object.spec != oldObject.spec

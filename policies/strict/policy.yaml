@@ -33,6 +33,7 @@ rules:
     except: ["*/*windows*"]
     nodes: linux
     min: 100%
+    deletion: deny
     message: a node without these agents is not monitored, and nothing reports that
 
   # The shipper comes in sizes. Two on one node send every line twice.

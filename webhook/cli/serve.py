@@ -43,18 +43,20 @@ def _managed_certificates(
     secret: str | None, service: str | None, configuration: str | None
 ) -> ManagedCertificates | None:
     if secret and service and configuration:
-        return ManagedCertificates(secret if "/" in secret else _in_own_namespace(secret), service)
+        return ManagedCertificates(_qualified(secret, "--cert-secret"), service)
     if secret or service:
         raise click.UsageError("--cert-secret, --service and --webhook-configuration go together")
     return None
 
 
-def _in_own_namespace(name: str) -> str:
-    """Finds the pod's namespace where client-go does."""
+def _qualified(name: str, flag: str) -> str:
+    """As NAMESPACE/NAME. The default is the pod's own, found where client-go finds it."""
+    if "/" in name:
+        return name
     try:
         return f"{os.environ.get('POD_NAMESPACE') or _NAMESPACE_FILE.read_text().strip()}/{name}"
     except OSError:
-        raise click.UsageError("outside a pod, give --cert-secret as NAMESPACE/NAME") from None
+        raise click.UsageError(f"outside a pod, give {flag} as NAMESPACE/NAME") from None
 
 
 @click.command("serve")
@@ -131,6 +133,11 @@ def _in_own_namespace(name: str) -> str:
     help="The registration to report on in the metrics. With --cert-secret, its caBundle "
     "and a secret path are kept.",
 )
+@click.option(
+    "--deleted-config-map",
+    metavar="[NAMESPACE/]NAME",
+    help="Remember deleted DaemonSets in this ConfigMap for 7 days, so that they can be restored.",
+)
 def command(
     policy: tuple[Path, ...],
     listen: Address,
@@ -149,6 +156,7 @@ def command(
     cert_secret: str | None,
     service: str | None,
     webhook_configuration: str | None,
+    deleted_config_map: str | None,
 ) -> None:
     """Run the admission webhook.
 
@@ -174,6 +182,8 @@ def command(
         registration=webhook_configuration,
         cluster_name=cluster_name,
         policy_reports=policy_reports,
+        deleted_config_map=deleted_config_map
+        and _qualified(deleted_config_map, "--deleted-config-map"),
     )
     last_good_policy = SharedBytes()
 

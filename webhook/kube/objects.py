@@ -17,6 +17,7 @@ class NamedObject(KubeModel):
 
 
 class Namespace(NamedObject):
+    deletion_timestamp: str = at("metadata", "deletionTimestamp", default="")
     uid: str = at("metadata", "uid", default="")
     labels: dict[str, str] = at("metadata", "labels", default={})
     node_selector: str | None = at(

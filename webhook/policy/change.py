@@ -35,6 +35,8 @@ class DaemonSetChange:
     deleted: bool = False
     # A create under the name of `old`, which was deleted before.
     replaces: bool = False
+    # That deletion was a while ago, so this is no forced replace.
+    restores: bool = False
     # It is the cluster's own, and nobody writes it: only what is around it may change.
     installed: bool = False
     requester: Requester | None = None

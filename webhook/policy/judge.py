@@ -1,13 +1,13 @@
 """Holds one DaemonSet against the policy's rules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
 from webhook.checks.sdk import Finding
-from webhook.checks.sdk.audit_check import AuditCheck
 from webhook.checks.sdk.context import NO_NODES, Context, NodesUnknownError
+from webhook.checks.shared.deletions import GuardsDeletions
 from webhook.common import deadline
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster
@@ -40,16 +40,27 @@ def judge_deletion(
     policy: Policy, cluster: Cluster, change: DaemonSetChange, now: datetime
 ) -> Evaluation:
     """`cluster` is as it will be, without the DaemonSet."""
-    blank, remaining = without_rules(policy, cluster, change, now), cluster.active_daemon_sets()
-    findings = {
-        rule: check.removal(
-            blank.context, [other for other in remaining if check.applies_to(other, cluster)]
-        )
+    rules = [
+        replace(rule, action=check.deletion_action(rule.action, on_admission=change.on_admission))
         for rule in policy.rules
-        if isinstance(check := rule.check, AuditCheck)
+        if isinstance(check := rule.check, GuardsDeletions)
+        and check.minimum()
         and check.applies_to(change.daemon_set, cluster)
-    }
-    return with_audit_findings(blank, findings)
+    ]
+    evaluation = _run_rules(_prepared(policy, cluster, change, now, None, rules))
+    if change.on_admission:
+        evaluation.rulings += _against_restoring(evaluation)
+    return evaluation
+
+
+def _against_restoring(deletion: Evaluation) -> Iterator[Ruling]:
+    """A warning for each rule that would deny the DaemonSet if it were applied again tomorrow."""
+    deleted = deletion.change.daemon_set
+    restore = replace(deletion.change, deleted=False, old=deleted, replaces=True, restores=True)
+    denials = judge_again(deletion, change=restore).with_action("deny")
+    warning = Finding("not-restorable", f"{deleted} could not be created again as it is")
+    for rule in dict.fromkeys(denial.rule for denial in denials if not denial.finding.unchecked):
+        yield Ruling(rule, warning, "warn")
 
 
 def judge_again(
@@ -154,11 +165,11 @@ def _prepared(
 
 
 def _run_rules(evaluation: Evaluation) -> Evaluation:
-    context, rulings = evaluation.context, evaluation.rulings
+    rulings = evaluation.rulings
     for rule in evaluation.rules:
         deadline.check()
         try:
-            for finding in rule.check.findings(context):
+            for finding in _findings(rule, evaluation):
                 rulings.append(ruling_on(rule, finding, evaluation))
         except NodesUnknownError as reason:
             rulings.append(_unchecked(rule, NO_NODES, str(reason), evaluation))
@@ -168,6 +179,12 @@ def _run_rules(evaluation: Evaluation) -> Evaluation:
                 _unchecked(rule, INTERNAL_ERROR, cause, evaluation)._replace(error=error)
             )
     return evaluation
+
+
+def _findings(rule: Rule, evaluation: Evaluation) -> Iterator[Finding]:
+    if evaluation.change.deleted and isinstance(rule.check, GuardsDeletions):
+        return rule.check.deletion_findings(evaluation.context)
+    return rule.check.findings(evaluation.context)
 
 
 def _unchecked(rule: Rule, code: str, cause: str, evaluation: Evaluation) -> Ruling:

@@ -13,6 +13,13 @@ from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
 from webhook.policy.policy import Policy, Rule
 from webhook.results.verdict import Because, WaivedBy
 
+# The last stands for both where the controllers have no ServiceAccounts of their own.
+_CLEANERS = (
+    "system:serviceaccount:kube-system:generic-garbage-collector",
+    "system:serviceaccount:kube-system:namespace-controller",
+    "system:kube-controller-manager",
+)
+
 
 def ruling_on(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
     ruling = Ruling(rule, finding, rule.action, "unchecked" if finding.unchecked else None)
@@ -38,6 +45,8 @@ def _may_go_unchecked(rule: Rule, finding: Finding, evaluation: Evaluation) -> b
     if not finding.unchecked:
         return False
     change = evaluation.change
+    if change.deleted:
+        return True
     is_create = change.replaces and (rule.check.is_boundary or rule.check.existing == "deny")
     if is_create or _is_from_surroundings(rule, finding, evaluation):
         change = replace(change, old=None)
@@ -61,6 +70,8 @@ def _is_confirmed(_: Rule, finding: Finding, evaluation: Evaluation) -> bool:
 def _was_in_the_replaced(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
     # A DaemonSet that broke a boundary may have been deleted for just that.
     if not evaluation.change.replaces or rule.check.is_boundary or finding.unchecked:
+        return False
+    if evaluation.change.restores and rule.check.keeps_pods_off(finding):
         return False
     # The old pods are gone, and to deny a drop would leave none at all.
     return rule.check.needs_old_version or _is_no_worse(rule, finding, evaluation)
@@ -93,6 +104,17 @@ def _is_rollback(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
     return bool(context.why_no_nodes) or any(placed.runnable for placed in context.placements)
 
 
+def _is_cleanup(_: Rule, __: Finding, evaluation: Evaluation) -> bool:
+    """To deny such a deletion would leave its owner or its namespace Terminating for ever."""
+    change = evaluation.change
+    if not (change.deleted and change.requester):
+        return False
+    namespace = evaluation.context.cluster.namespaces.get(change.daemon_set.namespace)
+    return change.requester.username in _CLEANERS or bool(
+        namespace and namespace.deletion_timestamp
+    )
+
+
 def _is_before_its_day(rule: Rule, _: Finding, evaluation: Evaluation) -> bool:
     first_day = rule.check.deny_from
     return first_day is not None and evaluation.now.astimezone(UTC).date() < first_day
@@ -108,6 +130,7 @@ class _Waiver(NamedTuple):
 _WAIVERS = (
     _Waiver(None, _is_advisory),
     _Waiver("unchecked", _may_go_unchecked),
+    _Waiver("cleanup", _is_cleanup, "cleanup"),
     _Waiver("confirmed", _is_confirmed),
     _Waiver("existing", _was_in_the_replaced, "replacement"),
     _Waiver("existing", _is_existing),

@@ -17,6 +17,7 @@ _LONGEST_MESSAGE = 1000
 _REASONS = {
     "existing": "allowed, as it is no worse than before",
     "confirmed": "confirmed",
+    "cleanup": "allowed, as its owner or namespace is being deleted",
     "rollback": "allowed, as it is a rollback",
 }
 

@@ -16,8 +16,8 @@ from webhook.results.coverage import Coverage
 from webhook.results.needs import AppliedAction
 
 Verdict = Literal["admit", "warn", "deny"]
-Because = Literal["existing", "exempt", "confirmed", "rollback", "trial", "unchecked"]
-WaivedBy = Literal["requester", "scope", "rollback", "replacement"]
+Because = Literal["existing", "exempt", "confirmed", "rollback", "trial", "unchecked", "cleanup"]
+WaivedBy = Literal["requester", "scope", "rollback", "replacement", "cleanup"]
 
 WORST_FIRST: tuple[Verdict, ...] = ("deny", "warn", "admit")
 

@@ -8,6 +8,7 @@ from threading import Event, Thread
 from webhook import __version__
 from webhook.cluster.access import NodeAccess
 from webhook.cluster.api import Api, connect
+from webhook.cluster.deleted_store import DeletedStore
 from webhook.cluster.events import EventClient
 from webhook.cluster.live import LiveCluster
 from webhook.cluster.object_watch import ObjectWatch
@@ -24,6 +25,7 @@ from webhook.server.background.audit_metrics import AuditCollector
 from webhook.server.background.periodic import PeriodicTask, repeat
 from webhook.server.background.policy_reports import ReportKeeper
 from webhook.server.background.reloading import PolicyFiles
+from webhook.server.background.restores import RestoreKeeper
 from webhook.server.events.denials import DenialEvents
 from webhook.server.events.losses import LossEvents
 from webhook.server.events.violations import ViolationEvents
@@ -43,7 +45,7 @@ from webhook.tls.reloading import ServingContext
 log = logging.getLogger(__name__)
 
 RELOAD_SECONDS = 1
-AUDIT_SECONDS = EVENT_SECONDS = 0.5
+AUDIT_SECONDS = EVENT_SECONDS = RESTORE_SECONDS = 0.5
 # In a fresh install the pod can start before its role is bound.
 FIRST_CERTIFICATE_ATTEMPTS = 20
 
@@ -91,7 +93,14 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     denials = _start_events(api, auditor) if api and settings.events else None
     recorder = DecisionRecorder(metrics, denials)
     access = NodeAccess(api) if api and not settings.snapshots else None
-    reviewer = Reviewer(policy, source, recorder, access=access, name_nodes=settings.name_nodes)
+    deleted = None
+    if api and settings.deleted_config_map:
+        deleted = DeletedStore(api, *settings.deleted_config_map.split("/", 1))
+        step = RestoreKeeper(policy, source, deleted).step
+        repeat(RESTORE_SECONDS, PeriodicTask("remember deleted DaemonSets", step))
+    reviewer = Reviewer(
+        policy, source, recorder, access=access, deleted=deleted, name_nodes=settings.name_nodes
+    )
     callers = _callers(settings, registration)
     app = webhook_app(reviewer, recorder, source.ready, metrics, callers)
 

@@ -33,4 +33,5 @@ class Settings:
     managed_certificates: ManagedCertificates | None
     registration: str | None  # the name of our ValidatingWebhookConfiguration
     cluster_name: str | None = None
+    deleted_config_map: str | None = None  # NAMESPACE/NAME
     policy_reports: bool = False

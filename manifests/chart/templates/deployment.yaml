@@ -65,6 +65,7 @@ spec:
             - --service=daemonguard
             {{- end }}
             - --webhook-configuration=daemonguard
+            - --deleted-config-map=daemonguard-deleted
             {{- if .Values.tls.clientCA }}
             - --client-ca=/etc/daemonguard/client-ca/ca.crt
             {{- end }}

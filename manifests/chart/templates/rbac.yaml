@@ -71,7 +71,6 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: daemonguard}
 subjects:
   - {kind: ServiceAccount, name: daemonguard, namespace: {{ .Release.Namespace | quote }}}
-{{- if $selfManaged }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -80,9 +79,15 @@ metadata:
   {{- include "daemonguard.namespaced" . | nindent 2 }}
 rules:
   - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [daemonguard-deleted]
+    verbs: [get, watch, patch]
+  {{- if $selfManaged }}
+  - apiGroups: [""]
     resources: [secrets]
     resourceNames: [daemonguard-certificates]
     verbs: [get, watch, patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -92,4 +97,3 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: daemonguard}
 subjects:
   - {kind: ServiceAccount, name: daemonguard, namespace: {{ .Release.Namespace | quote }}}
-{{- end }}

@@ -39,3 +39,29 @@ webhooks:
         expression: "!has(object.metadata.deletionTimestamp)"
       - name: spec-is-new-or-changed
         expression: request.operation == 'CREATE' || object.spec != oldObject.spec
+  # This one guards against mistakes only, so it never holds anything up while the webhook is down.
+  - name: lifecycle.daemonguard.svc
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: {{ .Values.timeoutSeconds }}
+    clientConfig:
+      {{- include "daemonguard.clientConfig" . | nindent 6 }}
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [daemonsets]
+        operations: [DELETE]
+        scope: Namespaced
+      - apiGroups: [karpenter.sh]
+        apiVersions: [v1, v1beta1]
+        resources: [nodepools]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
+    {{- with .Values.namespaceSelector }}
+    namespaceSelector:
+      {{- toYaml . | nindent 6 }}
+    {{- end }}
+    matchConditions:
+      - name: spec-is-new-or-changed
+        expression: request.operation != 'UPDATE' || object.spec != oldObject.spec

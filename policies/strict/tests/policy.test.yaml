@@ -138,3 +138,9 @@ cases:
       name: shop/cache
       pod: {<<: *linux, containers: [{image: "cache:2"}]}
     expect: {verdict: warn}
+
+  - name: deleting a security agent is denied
+    operation: prune
+    user: someone
+    daemonSet: {name: security/edr, pod: *linux}
+    expect: {verdict: deny}

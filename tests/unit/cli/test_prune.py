@@ -1,6 +1,7 @@
 """`check --prune`."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ LINUX = manifest("security/edr", nodeSelector={OS: "linux"})
 WINDOWS = manifest("security/edr-windows", nodeSelector={OS: "windows"})
 OTHER = manifest("team/other")
 RUNNING = rule("running", **{"for": ["security/edr*"]})
+AGENTS = {"edr": ["security/edr*"]}
 MIXED = [node("web"), node("win", {OS: "windows"})]
 
 
@@ -38,7 +40,7 @@ def prune(old, new, *flags, cluster=MIXED, rules=(RUNNING,), **sections):
     )
 
 
-def removals(*arguments, **keys):
+def removals_in(*arguments, **keys):
     found = json.loads(prune(*arguments, "-ojson", **keys).stdout)["daemonSets"]
     return {
         it["name"]: [it["verdict"], *((each["code"], each["nodes"]) for each in it["findings"])]
@@ -64,7 +66,7 @@ def test_other_removals_are_shown_and_admitted_even_the_last():
 
 
 def test_a_removal_is_judged_by_the_nodes_that_the_others_leave():
-    both = [LINUX, WINDOWS]
+    both, removals = [LINUX, WINDOWS], partial(removals_in, agents=AGENTS)
     assert removals(both, [LINUX]) == {"edr-windows": ["deny", ("too-few", ["win"])]}
     assert removals(both, [LINUX], cluster=MIXED[:1]) == {"edr-windows": ["admit"]}
     assert removals(both, [LINUX], rules=[RUNNING | {"min": "50%"}]) == {"edr-windows": ["admit"]}
@@ -73,7 +75,8 @@ def test_a_removal_is_judged_by_the_nodes_that_the_others_leave():
 
 def test_a_gap_that_the_removal_does_not_widen_is_not_held_against_it():
     renamed = manifest("security/edr-v2", nodeSelector={OS: "linux"})
-    assert removals([LINUX], [renamed]) == {"edr": ["admit"]}
+    assert removals_in([LINUX], [renamed], agents=AGENTS) == {"edr": ["admit"]}
+    assert removals_in([LINUX], [renamed]) == {"edr": ["deny", ("absent", ["web"])]}
 
 
 def test_a_renamed_daemonset_does_not_compete_with_its_former_self():
@@ -87,7 +90,9 @@ def test_a_renamed_daemonset_does_not_compete_with_its_former_self():
 
 def test_scope_actions_and_exemptions_hold():
     def verdict(*flags, fields=None, **sections):
-        return removals([LINUX], [], *flags, rules=[RUNNING | (fields or {})], **sections)["edr"][0]
+        return removals_in([LINUX], [], *flags, rules=[RUNNING | (fields or {})], **sections)[
+            "edr"
+        ][0]
 
     oncall = [{"for": ["*"], "groups": ["oncall"], "reason": "r"}]
     assert (
@@ -99,7 +104,7 @@ def test_scope_actions_and_exemptions_hold():
 
 
 def test_without_nodes_only_the_removal_of_the_last_is_settled():
-    assert prune([LINUX, WINDOWS], [LINUX], cluster=[OTHER]).exit_code == 2
+    assert prune([LINUX, WINDOWS], [LINUX], cluster=[OTHER], agents=AGENTS).exit_code == 2
     assert prune([LINUX], [], cluster=[OTHER]).exit_code == 1
 
 
@@ -128,13 +133,17 @@ def test_a_code_host_is_pointed_at_the_rule_since_the_file_is_gone():
         assert "old/all.yaml" not in prune([LINUX, OTHER], [OTHER], f"-o{output}").stdout
 
 
-def test_a_rename_that_escapes_a_coverage_rule_is_told():
+def test_a_rename_that_escapes_a_coverage_rule_warns_unless_deletions_are_denied():
     renamed = manifest("security/edr-v2", nodeSelector={OS: "linux"})
-    for pattern, escapes in (("security/edr", True), ("*/edr", True), ("security/*", False)):
-        rules = [rule("coverage", nodes="linux", **{"for": [pattern]}), rule("dropped-nodes")]
-        result = prune([LINUX], [renamed], rules=rules)
-        assert ("and so escapes the rule coverage" in result.stderr) == escapes
-        assert "give --old" not in result.stdout
+    covers = rule("coverage", nodes="linux", **{"for": ["security/edr"]})
+    assert removals_in([LINUX], [renamed], rules=[covers])["edr"][0] == "warn"
+    assert (
+        removals_in([LINUX], [renamed], rules=[covers | {"deletion": "deny"}])["edr"][0] == "deny"
+    )
+    assert (
+        removals_in([LINUX], [renamed], rules=[RUNNING | {"deletion": "warn"}])["edr"][0] == "warn"
+    )
+    assert "give --old" not in prune([LINUX], [renamed], rules=[rule("dropped-nodes")]).stdout
 
 
 def test_the_past_inside_the_folder_of_manifests_neither_hides_a_removal_nor_is_fixed():

@@ -105,7 +105,7 @@ def test_a_fault_in_a_cause_or_a_fix_does_not_undo_the_denial(state, monkeypatch
 @pytest.mark.parametrize(
     "request_fields",
     [
-        {"operation": "DELETE", "object": None},
+        {"operation": "CONNECT"},
         {"subResource": "status"},
         {"kind": {"group": "apps", "version": "v1", "kind": "Deployment"}},
         {"kind": {"group": "apps.kruise.io", "version": "v1alpha1", "kind": "DaemonSet"}},

@@ -8,7 +8,7 @@ from webhook.analysis.clusters import EvaluationOf
 from webhook.analysis.idle_rules import idle_rules
 from webhook.analysis.pools.coverage import unjudged_pools
 from webhook.common.errors import Location
-from webhook.common.text import counted, named
+from webhook.common.text import counted
 from webhook.inputs.manifests.manifest import Manifest
 from webhook.inputs.manifests.reading import ManifestSet
 from webhook.inputs.snapshots.state import State
@@ -63,7 +63,6 @@ def check(
         *(note for note in idle_rules(policy, change.after) if note.is_warning),
         *scope_notes(policy),
         *proposal.notes,
-        *(note for evaluation in evaluations.values() for note in _escaped_rules(evaluation)),
         *_installed_notes(proposal, [result for result in results if result.installed]),
     ]
     report = Report(results, [*proposal.errors, *lack_of_nodes(results)], notes)
@@ -131,28 +130,3 @@ def _installed_notes(proposal: Proposal, installed: Sequence[Result]) -> Iterato
     elif not (has_manifests or proposal.errors or any(result.findings for result in installed)):
         affected = counted(len(installed), "installed DaemonSet")
         yield Note("no-worse", f"the change affects {affected}, and makes nothing worse")
-
-
-def _escaped_rules(evaluation: Evaluation) -> Iterator[Note]:
-    """A rename takes a DaemonSet out from under the rules that name it, and no finding says so."""
-    if not evaluation.change.deleted:
-        return
-    removed, cluster = evaluation.change.daemon_set, evaluation.context.cluster
-    active = cluster.active_daemon_sets()
-    names = [
-        rule.name
-        for rule in evaluation.policy.rules
-        if rule.check.expected_nodes()
-        and not rule.check.audit_only
-        and rule.check.applies_to(removed, cluster)
-        and (
-            str(removed) in rule.check.for_
-            or not any(rule.check.applies_to(other, cluster) for other in active)
-        )
-    ]
-    if names:
-        yield Note(
-            "escapes-rule",
-            f"{removed} is removed, and so escapes the {named('rule', names)}; "
-            "only a `running` rule denies a removal",
-        )

@@ -58,7 +58,7 @@ def _why_silent(name: str, case: Case, result: Result) -> str:
         return f"it is not for the cluster {case.cluster.name}"
     if rule.check.audit_only and case.operation == "apply":
         return "only an audit judges it; set `operation: audit`"
-    if not rule.check.audit_only and case.operation == "prune":
+    if not rule.check.expected_nodes() and case.operation == "prune":
         return "it does not judge removals"
     if any(each.name == name for each in result.rules):
         return "it found nothing"

@@ -6,8 +6,9 @@ from pydantic import Field, model_validator
 
 from webhook.checks.coverage.missed import missed_details, missed_remedies
 from webhook.checks.coverage.per_label import YOUR_CHOICE, PerLabel
-from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement
+from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import Bound, LabelKey, NodeSetName, WrittenBound, parse_bound
+from webhook.checks.shared.deletions import GuardsDeletions
 from webhook.checks.shared.details import pool_names
 from webhook.checks.shared.lower_bounds import doubts_unless_told, unless_foreign_scheduler
 from webhook.checks.shared.pools import pools_where
@@ -15,7 +16,7 @@ from webhook.common.text import counted_in_set
 from webhook.placement.bitsets import NodeSet, without
 
 
-class Coverage(Check):
+class Coverage(GuardsDeletions):
     """The pods must cover a set of nodes, or a given share of it.
 
     Bounds are counts or percentages. They are inclusive and never rounded: 99 of 100 nodes is
@@ -23,6 +24,8 @@ class Coverage(Check):
     nodes are left out of the set. A node whose only obstacle is a temporary taint counts as
     covered; one whose pod would be refused, or could not run, counts for `max`, but not for `min`.
     A percentage of an empty set only warns that it is empty, unless it has a pool to judge.
+
+    A lower bound also judges [deletions](policy.md#deletions).
 
     Example:
         rule: {nodes: linux, min: 100%}
@@ -63,9 +66,12 @@ class Coverage(Check):
         lower, upper = self.exactly or self.min, self.exactly or self.max
         return (lower, upper) if lower or upper else (parse_bound("100%"), None)
 
-    def expected_nodes(self) -> str | None:
+    def minimum(self) -> Bound | None:
         lower, _ = self._bounds
-        return self.nodes if lower and lower.numerator else None
+        return lower if lower and lower.numerator else None
+
+    def expected_nodes(self) -> str | None:
+        return self.nodes if self.minimum() else None
 
     def named_nodes(self) -> tuple[str | None, str | None]:
         return self.nodes, self.per

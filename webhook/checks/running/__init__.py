@@ -6,7 +6,6 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from webhook.checks.running.grace import Grace
-from webhook.checks.running.removal import removal_finding
 from webhook.checks.running.tally import Tally, tally_of
 from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.audit_check import NO_READINESS, Assessment, AuditCheck
@@ -20,6 +19,7 @@ from webhook.checks.sdk.parameters import (
     WrittenDuration,
     parse_bound,
 )
+from webhook.checks.shared.deletions import GuardsDeletions
 from webhook.checks.shared.details import counts
 from webhook.common.errors import did_you_mean
 from webhook.common.globs import fits_any
@@ -36,7 +36,7 @@ from webhook.placement.membership import DOWN, JOINING, NOT_IN_SET, never_counte
 from webhook.results.required import Outcome, Readiness
 
 
-class Running(AuditCheck):
+class Running(GuardsDeletions, AuditCheck):
     """Enough nodes of a set must have a Ready pod of each DaemonSet in `for`.
 
     Audits judge it. `for` is required, and the members of one of the policy's `agents` count
@@ -47,8 +47,7 @@ class Running(AuditCheck):
     plugin. For the time of `grace`, neither is a new node that has no Ready pod yet, or one whose
     pod a rollout is replacing.
 
-    `check --prune` denies the removal of one of these DaemonSets if no other is left (`absent`), or
-    if nodes lose their pod and the others would cover too few (`too-few`).
+    It also judges [deletions](policy.md#deletions).
 
     With `--pods` it knows each node's pod. Without, and always in the server, it works from the
     DaemonSet's status, which counts pods but names no node. The rule is unchecked if those counts
@@ -105,8 +104,8 @@ class Running(AuditCheck):
         if absent := [pattern for pattern in unmatched if agents.name_of(pattern) not in groups]:
             yield self._absent(absent, cluster, settings)
 
-    def removal(self, context: Context, remaining: Sequence[DaemonSet]) -> Finding | None:
-        return removal_finding(context, remaining, self.nodes, self.min)
+    def minimum(self) -> Bound:
+        return self.min
 
     def _counted(
         self, members: Sequence[DaemonSet], cluster: Cluster, settings: ClusterSettings

@@ -48,7 +48,3 @@ class AuditCheck(Check):
         now: datetime,
     ) -> Iterator[Assessment]:
         """Pure. It is given all the DaemonSets that the rule applies to, even if there are none."""
-
-    def removal(self, context: Context, remaining: Sequence[DaemonSet]) -> Finding | None:
-        """For `check --prune`. The context's DaemonSet goes, and these of the rule's stay."""
-        return None

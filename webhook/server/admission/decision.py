@@ -1,28 +1,23 @@
 """From a review to a decision. Whatever goes wrong on the way, there is one."""
 
 import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from webhook.analysis.pools.review import missing_from
+from webhook.cluster.deleted_store import DeletedStore
 from webhook.common.deadline import OutOfTime, until
-from webhook.common.deadline import check as check_deadline
 from webhook.common.deep_json import holds_more_than
-from webhook.common.text import printable, shortened
-from webhook.kube.daemonset import DaemonSet
-from webhook.kube.raw import first_fault
+from webhook.common.text import counted, printable, shortened, some_of
+from webhook.kube.node_pool import NodePool
+from webhook.kube.raw import field_at, first_fault
 from webhook.kube.template_size import judged_part, too_large
 from webhook.placement.cluster import Cluster
 from webhook.policy import size_limits
-from webhook.policy.change import (
-    Change,
-    DaemonSetChange,
-    RawChange,
-    Requester,
-    StoredSpec,
-    change_of,
-)
+from webhook.policy.change import RawChange
 from webhook.policy.evaluate import evaluate
 from webhook.policy.finishing import finish
 from webhook.policy.policy import Policy
@@ -31,6 +26,7 @@ from webhook.report.admission import NEEDS, denial_message, message_warnings, wa
 from webhook.report.findings import message_lines
 from webhook.report.redaction import redacted
 from webhook.results.verdict import Result
+from webhook.server.admission.changes import change_in
 from webhook.server.admission.readers import Reader, sees_everything
 from webhook.server.admission.review import Decision, Review, RuleResult
 
@@ -40,6 +36,7 @@ log = logging.getLogger(__name__)
 # get it denied, so it runs out of time only once its review has used this much of the processor.
 PLAIN_VALUES = 1000
 PLAIN_PROCESSOR_SECONDS = 0.25
+_MOST_EXPLAINED = 5  # of the DaemonSets that a pool would be without
 
 
 class ReviewState(NamedTuple):
@@ -48,6 +45,7 @@ class ReviewState(NamedTuple):
     policy: Policy
     cluster: Cluster
     reader: Reader = sees_everything
+    deleted: DeletedStore | None = None
 
 
 def decide(review: Review, state: ReviewState, deadline: float, *, small: bool = False) -> Decision:
@@ -59,15 +57,17 @@ def decide(review: Review, state: ReviewState, deadline: float, *, small: bool =
             with until(deadline):
                 return _judged_large(review, state, deadline)
         with until(deadline, after_using=PLAIN_PROCESSOR_SECONDS):
-            return _judged(review, state, deadline)
+            return (
+                _of_pool(review, state) if review.is_of_pool else _judged(review, state, deadline)
+            )
     except OutOfTime:
         return _past_a_limit(review, size_limits.TOO_SLOW)
     except Exception as error:
         fault = first_fault(error)
         our_fault = not isinstance(error, ValidationError)
         log.error("cannot judge %s: %s", review, fault, exc_info=our_fault)
-        deny = must_be_checked(state.policy, state.cluster, RawChange(review.new, review.old))
-        return _unjudged(review, fault, deny=deny)
+        raw = RawChange(review.new, review.old)
+        return _unjudged(review, fault, deny=must_be_checked(state.policy, state.cluster, raw))
 
 
 def warning(review: Review, text: str) -> str:
@@ -94,57 +94,59 @@ def with_message(decision: Decision, message: str) -> Decision:
 
 
 def _out_of_scope(review: Review) -> str:
-    if review.kind not in ("DaemonSet.apps", "DaemonSet", ""):
+    if not (review.is_of_pool or review.kind in ("DaemonSet.apps", "DaemonSet", "")):
         return f"a {review.kind} is not judged"
     if review.subresource:
         return f"the subresource {review.subresource} is not judged"
-    if review.operation in ("DELETE", "CONNECT"):
+    if review.operation == "CONNECT" or (review.is_of_pool and review.operation == "DELETE"):
         return f"{review.operation} is not judged"
+    if review.operation == "DELETE" and field_at(review.old, "metadata", "deletionTimestamp"):
+        return "it is being deleted already"
     return ""
 
 
 def _judged(review: Review, state: ReviewState, deadline: float) -> Decision:
-    cluster = state.cluster
-    change = Change(before=cluster, after=cluster, daemon_sets=[_change(review, cluster)])
-    (evaluation,) = evaluate(state.policy, change, datetime.now(UTC))
+    now = datetime.now(UTC)
+    change = change_in(review, state.cluster, state.deleted, now)
+    (evaluation,) = evaluate(state.policy, change, now)
     # A late denial may admit, so causes and the fix get only the time that is left.
     with until(deadline):
         result = finish(evaluation, NEEDS)
-    for where, error in result.faults:
-        log.error("internal error in %s, judging %s", where, review, exc_info=error)
-    # Once each: a rule may find thousands of things.
-    findings = {
-        RuleResult(it.rule.name, it.action, it.because, it.exemption, it.waived_by): None
-        for it in result.findings
-    }
     old = None if evaluation.change.replaces else evaluation.change.old
-    denial, warnings = state.reader(lambda: _texts(result), lambda: _texts(redacted(result, old)))
-    return Decision(
-        result.verdict, denial, warnings, list(findings), result.unchecked, result=result
-    )
+    with until(None):
+        denial, warnings = state.reader(
+            lambda: _texts(result), lambda: _texts(redacted(result, old))
+        )
+    findings = _findings(review, [result])
+    return Decision(result.verdict, denial, warnings, findings, result.unchecked, result=result)
 
 
 def _texts(result: Result) -> tuple[str, list[str]]:
     return denial_message(result), warning_lines(result)
 
 
-def _change(review: Review, cluster: Cluster) -> DaemonSetChange:
-    new = DaemonSet.model_validate(review.new)
-    if review.namespace and new.namespace != review.namespace:
-        new = new.model_copy(update={"namespace": review.namespace})
-    version, requester = (
-        (new, StoredSpec(review.new["spec"])),
-        Requester(review.user, review.groups),
-    )
-    if review.old is not None:
-        check_deadline()
-        old = DaemonSet.model_validate(review.old), StoredSpec(review.old["spec"])
-        return change_of(version, old, requester)
-    # After a forced replace, the news of the deletion may or may not have reached us.
-    held = cluster.daemon_sets.get(new.key)
-    if held is None or held.deletion_timestamp:
-        held = cluster.recently_deleted.get(new.key)
-    return change_of(version, None, requester, replaced=held)
+def _of_pool(review: Review, state: ReviewState) -> Decision:
+    pool = NodePool.model_validate(review.new)
+    results = list(missing_from(pool, state.policy, state.cluster, datetime.now(UTC)))
+    if not results:
+        return Decision("admit")
+    summary = f"its nodes would be without {counted(len(results), 'required DaemonSet')}"
+
+    def with_names() -> list[str]:
+        names = some_of([str(result.daemon_set) for result in results], limit=_MOST_EXPLAINED)
+        reasons = (warning_lines(result)[0] for result in results[:_MOST_EXPLAINED])
+        return [warning(review, f"{summary}: {names}"), *reasons]
+
+    warnings = state.reader(with_names, lambda: [warning(review, summary)])
+    return Decision("warn", warnings=warnings, findings=_findings(review, results))
+
+
+def _findings(review: Review, results: Sequence[Result]) -> list[RuleResult]:
+    """Once each, since a rule may find thousands of things. Our own faults are logged."""
+    for where, error in (fault for result in results for fault in result.faults):
+        log.error("internal error in %s, judging %s", where, review, exc_info=error)
+    findings = (finding for result in results for finding in result.findings)
+    return list(dict.fromkeys(map(RuleResult.of, findings)))
 
 
 def _is_large(review: Review) -> bool:
@@ -157,7 +159,7 @@ def _past_a_limit(review: Review, cause: str) -> Decision:
 
 
 def _judged_large(review: Review, state: ReviewState, deadline: float) -> Decision:
-    if too_large(review.new):
+    if too_large(review.new or review.old):
         return _past_a_limit(review, size_limits.TOO_LARGE)
     if not too_large(review.old):
         return _judged(review, state, deadline)
@@ -167,7 +169,7 @@ def _judged_large(review: Review, state: ReviewState, deadline: float) -> Decisi
 
 def _unjudged(review: Review, cause: str, *, deny: bool) -> Decision:
     cause = shortened(printable(cause), 500)
-    if deny:
+    if deny and review.is_of_write:
         denial = f"{printable(str(review))} could not be checked: {cause}"
         return Decision("deny", denial, unchecked=True, note=cause)
     return with_warning(Decision("warn", note=cause), review, f"not checked: {cause}")

@@ -64,7 +64,7 @@ def _log_entry(finding: RuleResult, review: Review) -> dict[str, object]:
     if exemption := finding.exemption:
         used = entry["exemption"] = {"at": exemption.citation, "reason": exemption.reason}
         if key := exemption.annotation:
-            ticket = field_at(review.new, "metadata", "annotations", key)
+            ticket = field_at(review.new or review.old, "metadata", "annotations", key)
             used["annotation"] = f"{key}={shortened(str(ticket), 256)}"
     return entry
 
@@ -76,6 +76,7 @@ def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
         "message": "decision",
         "uid": review.uid,
         "operation": review.operation,
+        "kind": review.kind.partition(".")[0],
         "namespace": review.namespace,
         "name": review.name,
         "user": review.user,

@@ -8,7 +8,7 @@ from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from webhook.common.deep_json import TooCrowdedError, parse_json
 from webhook.kube.raw import Json, field_at
-from webhook.results.verdict import ExemptionSummary, Result
+from webhook.results.verdict import ExemptionSummary, Result, RuleFinding
 
 API_VERSION = "admission.k8s.io/v1"
 _LONGEST_TEXT = 512  # above any name that Kubernetes allows; keeps the log's lines short
@@ -32,7 +32,16 @@ class Review(NamedTuple):
     trusted: bool = True  # False if anyone may have sent it, so that `user` proves nothing
 
     def __str__(self) -> str:
-        return f"{self.namespace}/{self.name}"
+        return f"NodePool {self.name}" if self.is_of_pool else f"{self.namespace}/{self.name}"
+
+    @property
+    def is_of_pool(self) -> bool:
+        return self.kind == "NodePool.karpenter.sh"
+
+    @property
+    def is_of_write(self) -> bool:
+        """Whether it creates or updates a DaemonSet. No other is denied for want of a verdict."""
+        return not self.is_of_pool and self.operation != "DELETE"
 
 
 class RuleResult(NamedTuple):
@@ -43,6 +52,12 @@ class RuleResult(NamedTuple):
     because: str | None
     exemption: ExemptionSummary | None = None
     waived_by: str | None = None
+
+    @classmethod
+    def of(cls, finding: RuleFinding) -> "RuleResult":
+        return cls(
+            finding.rule.name, finding.action, finding.because, finding.exemption, finding.waived_by
+        )
 
     def __str__(self) -> str:
         return f"{self.rule}={self.action}" + (f"({self.because})" if self.because else "")

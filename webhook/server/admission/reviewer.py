@@ -8,10 +8,12 @@ from werkzeug.exceptions import ServiceUnavailable
 from webhook import __version__
 from webhook.analysis.idle_rules import idle_rules
 from webhook.cluster.access import NodeAccess
+from webhook.cluster.deleted_store import DeletedStore
 from webhook.common.text import counted, some_of
 from webhook.kube.daemonset import PROBE_ANNOTATION
 from webhook.kube.kinds import DAEMON_SET, NODE
 from webhook.kube.raw import field_at
+from webhook.placement.cluster import Cluster
 from webhook.server.admission.decision import (
     PLAIN_VALUES,
     ReviewState,
@@ -36,6 +38,8 @@ WAITING_SHARE = 0.6
 LONGEST_WAIT_SECONDS = 8
 # A chart creates its namespace an instant before its DaemonSet.
 NAMESPACE_WAIT_SECONDS = 1
+# One release may hand nodes to a member of an agent an instant before it takes them from another.
+MEMBER_WAIT_SECONDS = 1
 _MOST_IDLE_RULES = 8
 
 
@@ -47,6 +51,7 @@ class Reviewer:
         recorder: DecisionRecorder,
         *,
         access: NodeAccess | None,
+        deleted: DeletedStore | None,
         name_nodes: bool,
     ) -> None:
         """With no `access` there is nobody to ask, and everyone may see the nodes."""
@@ -54,6 +59,7 @@ class Reviewer:
         self._source = source
         self._recorder = recorder
         self._access = access
+        self._deleted = deleted
         self._name_nodes = name_nodes
         self._nodes = source.reflectors.get(NODE)
 
@@ -69,13 +75,18 @@ class Reviewer:
         small = body.count(b",") <= PLAIN_VALUES
         deadline = started + JUDGING_SHARE * (timeout_at - started)
         policy, cluster = self._policy.policy, self._source.cluster
-        if policy.reads_namespaces:
+        if policy.reads_namespaces and review.namespace:
             seconds = min(NAMESPACE_WAIT_SECONDS, (deadline - time.perf_counter()) * 3 / 4)
             cluster = self._source.with_latest_namespace(review.namespace, seconds)
         seconds = min(ACCESS_SHARE * (timeout_at - started), LONGEST_WAIT_SECONDS)
         reader = self._reader(review, wait_until=started + seconds)
-        state = ReviewState(policy, cluster, reader)
+        state = ReviewState(policy, cluster, reader, self._deleted)
         decision = decide(review, state, deadline, small=small)
+        if decision.verdict == "deny" and policy.settings.agents.name_of(str(review)):
+            give_up_at = started + min(MEMBER_WAIT_SECONDS, (deadline - started) * 3 / 4)
+            while decision.verdict == "deny" and (later := self._later(state.cluster, give_up_at)):
+                state = state._replace(cluster=later)
+                decision = decide(review, state, deadline, small=small)
         if self._nodes and not decision.note and (unparsable := list(self._nodes.unparsable)):
             decision = with_warning(decision, review, _without_nodes(unparsable, reader))
         if self._nodes and self._nodes.is_behind and not (decision.note or decision.unchecked):
@@ -101,6 +112,14 @@ class Reviewer:
         if self._access is None:
             return sees_everything
         return AskedReader(self._access, review.user_info, wait_until)
+
+    def _later(self, cluster: Cluster, give_up_at: float) -> Cluster | None:
+        """Waits for the watch to bring a change of some DaemonSet."""
+        while self._source.reflectors and time.perf_counter() < give_up_at:
+            if (latest := self._source.cluster).daemon_sets is not cluster.daemon_sets:
+                return latest
+            time.sleep(0.005)
+        return None
 
     def _await_first_lists(self, arrived: float, timeout_at: float) -> bool:
         """A restarted worker gets reviews at once, since its pod is still ready."""
