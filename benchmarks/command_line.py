@@ -23,6 +23,7 @@ def command_line(contenders: Contenders, against: Path | None) -> Raw:
         "check": _check(contenders),
         "explain": _explain(contenders),
         "audit": _audit(contenders, against),
+        "audit of pools": audit_of_pools(contenders),
     }
 
 
@@ -126,6 +127,26 @@ def _audit(contenders: Contenders, against: Path | None) -> Raw:
     ours, theirs = zip(*((run(HERE.parent), run(against)) for _ in range(3)), strict=True)
     quickest = min(ours, key=lambda figures: figures["seconds"])
     return quickest | {"seconds of another version": min(other["seconds"] for other in theirs)}
+
+
+def audit_of_pools(contenders: Contenders) -> Raw:
+    """Each DaemonSet selects another instance type, and so sees every pool in its own way."""
+    agents = [copy.deepcopy(next(daemonsets.admitted())) for _ in range(100)]
+    for number, agent in enumerate(agents):
+        agent["metadata"] |= {"namespace": "security", "name": f"agent-{number}"}
+        agent["spec"]["template"]["spec"] = {
+            "containers": [{"name": "agent"}],
+            "nodeSelector": {"node.kubernetes.io/instance-type": f"m{number}.large"},
+        }
+    pools = map(fleets.node_pool, range(1000))
+    dump = contenders.dump(chain(fleets.nodes(100, whole=False), pools, agents))
+    output, started = contenders.scratch() / "audit.txt", time.perf_counter()
+    with output.open("w") as stdout:
+        command = [_DAEMONGUARD, "audit", f"--snapshot={dump}"]
+        peak = peak_megabytes(subprocess.Popen(command, stdout=stdout))
+    if "100 DaemonSets" not in output.read_text():
+        raise RuntimeError("the audit did not judge every DaemonSet")
+    return {"seconds": time.perf_counter() - started, "megabytes": peak}
 
 
 def peak_megabytes(process: subprocess.Popen[bytes]) -> float:

@@ -3,6 +3,7 @@
 import hashlib
 import random
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from webhook.kube import kinds
@@ -181,3 +182,21 @@ def daemon_pods(fleet: list[Raw], daemon_set: Raw) -> Iterator[Raw]:
 
 def _digest(number: int) -> str:
     return hashlib.sha256(str(number).encode()).hexdigest()
+
+
+def node_pool(number: int) -> Raw:
+    """It leaves the architecture open, and has the taints of one of the fleet's nodes."""
+    node = next(islice(nodes(100, whole=False), number % 100, None))
+    spec = {
+        "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"},
+        "requirements": [
+            {"key": "karpenter.k8s.aws/instance-generation", "operator": "Gt", "values": ["4"]}
+        ],
+        "taints": node["spec"]["taints"],
+    }
+    return {
+        "apiVersion": "karpenter.sh/v1",
+        "kind": "NodePool",
+        "metadata": {"name": f"pool-{number}"},
+        "spec": {"template": {"spec": spec}},
+    }

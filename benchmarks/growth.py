@@ -95,33 +95,15 @@ def _review_with_rules(contenders: Contenders) -> Raw:
 
 
 def _review_with_pools(contenders: Contenders) -> Raw:
-    policy = _policy(contenders, yaml.safe_load(THREE_RULES.read_text()), discoverPools=True)
+    policy = _policy(contenders, yaml.safe_load(THREE_RULES.read_text()))
     cases = {
         f"{count} Karpenter pools": (
             policy,
-            contenders.dump(chain(_nodes(1000, []), map(_node_pool, range(count)))),
+            contenders.dump(chain(_nodes(1000, []), map(fleets.node_pool, range(count)))),
         )
         for count in (0, 100)
     }
     return _reviews(contenders, cases)
-
-
-def _node_pool(number: int) -> Raw:
-    """It leaves the architecture open, and has the taints of one of the fleet's nodes."""
-    node = next(islice(fleets.nodes(100, whole=False), number, None))
-    spec = {
-        "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"},
-        "requirements": [
-            {"key": "karpenter.k8s.aws/instance-generation", "operator": "Gt", "values": ["4"]}
-        ],
-        "taints": node["spec"]["taints"],
-    }
-    return {
-        "apiVersion": "karpenter.sh/v1",
-        "kind": "NodePool",
-        "metadata": {"name": f"pool-{number}"},
-        "spec": {"template": {"spec": spec}},
-    }
 
 
 def _nodes(count: int, taints: list[tuple[str, str]]) -> Iterator[Raw]:

@@ -129,6 +129,13 @@ def _command_goals(commands: Raw) -> Iterator[Goal]:
         if other := audit.get("seconds of another version"):
             what = "The same, against another version"
             yield _at_most(what, audit["seconds"] * 1000, other * 1000, "its time", 1.25)
+    if pools := commands.get("audit of pools"):
+        yield (
+            "`audit`, 100 DaemonSets that each select an instance type, on 1,000 pools",
+            f"{pools['seconds']:.1f} s, {pools['megabytes']:.0f} MB",
+            "under 200 MB",
+            pools["megabytes"] < 200,
+        )
 
 
 def _churn_goals(churn: Raw) -> Iterator[Goal]:

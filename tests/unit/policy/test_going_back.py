@@ -63,7 +63,7 @@ def revision(number, raw, age=1, annotations=None):
 def decided(one_rule, new, old, cluster, **settings):
     review = parse_review(json.dumps(admission_review(new, old)).encode())
     rules = policy(one_rule, nodeSets={"gpu": "gpu=true", "plain": "!gpu"}, **settings)
-    decision = decide(review, ReviewState(rules, cluster, True), time.perf_counter() + 60)
+    decision = decide(review, ReviewState(rules, cluster), time.perf_counter() + 60)
     return [(each.action, each.because) for each in decision.findings]
 
 

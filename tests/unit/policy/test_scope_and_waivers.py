@@ -56,7 +56,7 @@ def in_days(days):
 def decided(rules, new, old=None, objects=(), groups=()):
     user = {"username": "me", "groups": list(groups)}
     review = parse_review(json.dumps(admission_review(new, old, userInfo=user)).encode())
-    state = ReviewState(rules, state_of(*FLEET, *objects).cluster, True)
+    state = ReviewState(rules, state_of(*FLEET, *objects).cluster)
     return review, with_message(decide(review, state, time.perf_counter() + 60), rules.message)
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from webhook.analysis.audit.gaps import coverage_under_policy
 from webhook.analysis.audit.observations import observations_of
 from webhook.analysis.audit.overhead import overhead_by_pool
-from webhook.analysis.audit.policy_observations import policy_observations_of
+from webhook.analysis.audit.policy_observations import ExemptionUse, policy_observations_of
 from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
 from webhook.analysis.failed_create import failed_create, lacks_pods
@@ -53,36 +53,41 @@ def audit(
         and namespace not in (known := {it.namespace for it in daemon_sets})
     ):
         raise InputError(f"no DaemonSet found in {namespace}{did_you_mean(namespace, known)}")
-    evaluations, audited, findings = [], [], 0
+    audited, pod_notes, use, findings = [], list[Note](), ExemptionUse(), 0
     stuck = (
         StuckTaints(cluster, policy.settings.conventions, cluster.taken_at or now)
         if needs.observations
         else None
     )
     # All are judged even for one namespace: an exemption may be needed in another.
-    for evaluation in evaluate(policy, Change(before=None, after=cluster), now):
-        daemon_set = evaluation.change.daemon_set
-        evaluations.append(required.completed(evaluation))
-        findings += len(evaluations[-1].rulings)
+    # No evaluation is kept: each may hold possible nodes of its own for every pool.
+    for evaluation in map(
+        required.completed, evaluate(policy, Change(before=None, after=cluster), now)
+    ):
+        context = evaluation.context
+        use.add(evaluation)
+        pod_notes += () if context.why_no_nodes else context.nodes.pods.caveats
+        findings += len(evaluation.rulings)
         if most_findings and findings > most_findings:
             raise InputError(f"more than {most_findings:,} findings; run `daemonguard audit`")
-        if not namespace or daemon_set.namespace == namespace:
-            audited.append(_audited(evaluations[-1], needs, locations, stuck))
+        if not namespace or context.daemon_set.namespace == namespace:
+            audited.append(_audited(evaluation, needs, locations, stuck))
         on_judged()
     no_fix = needs.without_fixes
     audited += (Audited(finish(each, no_fix), None, (), (), absent=True) for each in absent)
-    evaluations += absent
+    for evaluation in absent:
+        use.add(evaluation)
     all_known = cluster.knows(kinds.DAEMON_SET)
     return Audit(
         now,
         cluster.fleet,
         policy.settings.conventions.virtual.select(cluster.fleet) if cluster.fleet else 0,
         audited,
-        policy_observations_of(policy, cluster, evaluations, now, namespace) if all_known else [],
+        policy_observations_of(policy, cluster, use, now, namespace) if all_known else [],
         [
             *scope_notes(policy),
             *_not_compared(cluster, audited),
-            *_of_pods(evaluations),
+            *dict.fromkeys(pod_notes),
             *(stuck.caveats if stuck else ()),
             *pool_caveats(cluster, policy.settings, judging=True),
         ],
@@ -159,12 +164,6 @@ def _rule_counts(policy: Policy, audited: Sequence[Audited]) -> list[RuleCount]:
         )
         for rule in policy.rules
     ]
-
-
-def _of_pods(evaluations: Sequence[Evaluation]) -> list[Note]:
-    contexts = (evaluation.context for evaluation in evaluations)
-    placed = (context.nodes for context in contexts if not context.why_no_nodes)
-    return list(dict.fromkeys(note for own in placed for note in own.pods.caveats))
 
 
 def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Note]:

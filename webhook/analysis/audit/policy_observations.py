@@ -1,6 +1,6 @@
 """The parts of a policy that do not fit the cluster, or have outlived their reason."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
 from webhook.analysis.idle_rules import (
@@ -10,14 +10,15 @@ from webhook.analysis.idle_rules import (
     idle_rules,
     near_miss_of_set,
 )
-from webhook.checks.sdk import Context
 from webhook.common.errors import Location, did_you_mean
 from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.kube.well_known import OS_LABEL
 from webhook.placement.cluster import Cluster
+from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
 from webhook.placement.queries import node_queries
+from webhook.placement.taint_table import taint_table
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.policy import Exemption, Policy
 from webhook.policy.scopes import reaches_namespace
@@ -33,21 +34,35 @@ CODES = (
 )
 
 
+class ExemptionUse:
+    def __init__(self) -> None:
+        # Those that match a DaemonSet, and those of them that waive something or may yet.
+        self.matching: set[Exemption] = set()
+        self.needed: set[Exemption] = set()
+
+    def add(self, evaluation: Evaluation) -> None:
+        on_updates = {rule.name for rule in evaluation.rules if rule.check.needs_old_version}
+        for exemption in evaluation.exemptions:
+            self.matching.add(exemption)
+            waives = any(exemption.waives(ruling.rule) for ruling in evaluation.rulings)
+            if waives or on_updates & exemption.rules:
+                self.needed.add(exemption)
+
+
 def policy_observations_of(
     policy: Policy,
     cluster: Cluster,
-    evaluations: Sequence[Evaluation],
+    use: ExemptionUse,
     now: datetime,
     namespace: str | None,
 ) -> list[Note]:
-    """Those that concern the namespace, if one is given. Every DaemonSet must be evaluated."""
+    """Those that concern the namespace, if one is given. `use` is of every DaemonSet."""
     names = {str(each) for each in cluster.active_daemon_sets()}
     found = list(idle_rules(policy, cluster, namespace))
     if not policy.is_whole:
         return found
-    if evaluations and not evaluations[0].context.why_no_nodes:
-        found += _about_nodes(policy, evaluations[0].context)
-    matching, needed = _exemptions_in_use(evaluations)
+    if cluster.fleet and not policy.settings.why_no_nodes(cluster):
+        found += _about_nodes(policy, cluster, cluster.fleet)
     for exemption in policy.exemptions:
         scope, location = exemption.scope.patterns, exemption.location
         title = f"the exemption for {some_of(scope)}"
@@ -56,8 +71,8 @@ def policy_observations_of(
         if exemption.has_expired(now):
             message = f"{title} expired on {exemption.expires} ({exemption.reason})"
             found.append(Note(EXEMPTION_EXPIRED, message, location=location))
-        elif exemption not in needed and not _may_be_needed(exemption, cluster):
-            why = "it waives no finding" if exemption in matching else "it matches no DaemonSet"
+        elif exemption not in use.needed and not _may_be_needed(exemption, cluster):
+            why = "it waives no finding" if exemption in use.matching else "it matches no DaemonSet"
             message = f"{title} is no longer needed: {why} ({exemption.reason})"
             found.append(Note(EXEMPTION_UNNEEDED, message, location=location))
         else:
@@ -83,32 +98,20 @@ def _unmatched(
             yield Note(UNMATCHED_NAME, message, location=at)
 
 
-def _about_nodes(policy: Policy, context: Context) -> Iterator[Note]:
+def _about_nodes(policy: Policy, cluster: Cluster, fleet: Fleet) -> Iterator[Note]:
+    judged = taint_table(fleet, policy.settings.conventions, cluster).judged
     # A built-in set may well be empty. One of the policy's own may hold a typo.
     built_in = node_queries({})
     for name, location in policy.node_set_locations.items():
         query = policy.settings.node_sets[name]
-        pools = policy.settings.pools_for(context.cluster, query.requirements)
-        if name not in built_in and not (context.nodes.in_set(name) or query.select(pools)):
-            hint = near_miss_of_set(name, policy, context.nodes.fleet)
+        pools = policy.settings.pools_for(cluster, query.requirements)
+        if name not in built_in and not (query.select(fleet) & judged or query.select(pools)):
+            hint = near_miss_of_set(name, policy, fleet)
             message = f"the node set {name} matches no node and no pool{hint}"
             yield Note(EMPTY_NODE_SET, message, location=location)
     for pool in policy.settings.pools.nodes:
-        if OS_LABEL not in pool.labels and context.nodes.fleet.with_key(OS_LABEL):
+        if OS_LABEL not in pool.labels and fleet.with_key(OS_LABEL):
             message = (
                 f"the pool {pool.name} has no label {OS_LABEL}, so selectors on it skip the pool"
             )
             yield Note(UNLABELLED_POOL, message, location=policy.pool_locations[pool.name])
-
-
-def _exemptions_in_use(evaluations: Iterable[Evaluation]) -> tuple[set[Exemption], set[Exemption]]:
-    """Those that match a DaemonSet, and those of them that waive something or may yet."""
-    matching, needed = set(), set()
-    for evaluation in evaluations:
-        on_updates = {rule.name for rule in evaluation.rules if rule.check.needs_old_version}
-        for exemption in evaluation.exemptions:
-            matching.add(exemption)
-            waives = any(exemption.waives(ruling.rule) for ruling in evaluation.rulings)
-            if waives or on_updates & exemption.rules:
-                needed.add(exemption)
-    return matching, needed
