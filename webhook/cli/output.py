@@ -42,15 +42,18 @@ def tell_error(error: InputError, severity: str = "error") -> None:
 
 
 def tell_notes(notes: Iterable["Note"]) -> None:
-    """They are told at once, as the run may yet fail, and are kept for its report."""
+    """Each is told right away, as the run may yet fail, and is kept for its report."""
+    told = _told_notes()
     for note in notes:
-        _told_notes().append(note)
+        if note in told:
+            continue
+        told[note] = None
         place = f"{note.location}: " if note.location else ""
         tell(f"{place}{'warning' if note.is_warning else 'note'}: {note.message}")
 
 
-def _told_notes() -> list["Note"]:
-    notes: list[Note] = click.get_current_context().meta.setdefault(f"{__name__}.notes", [])
+def _told_notes() -> dict["Note", None]:
+    notes: dict[Note, None] = click.get_current_context().meta.setdefault(f"{__name__}.notes", {})
     return notes
 
 
@@ -65,7 +68,7 @@ def present(
     tell_notes(report.notes)
     for error in report.errors:
         tell_error(error)
-    if text := render(report._replace(notes=list(dict.fromkeys(_told_notes())))):
+    if text := render(report._replace(notes=list(_told_notes()))):
         show(text, err=err)
     faults = dict(fault for result in report.results for fault in result.faults)
     for where, fault in faults.items():

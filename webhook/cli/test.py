@@ -27,15 +27,13 @@ def command(paths: Sequence[str], policy_paths: Sequence[str], verbose: bool) ->
     policy = options.load_policy(policy_paths) if policy_paths else None
     files, errors = find_tests(paths)
     results = []
-    told: set[str] = set()
     for file in files:
         try:
             found, warnings = run_file(file, policy)
         except InputError as error:
             errors.append(error)
         else:
-            tell_notes([*{str(note): note for note in warnings if str(note) not in told}.values()])
-            told.update(map(str, warnings))
+            tell_notes(warnings)
             results += found
             show("\n".join(file_lines(file, found, verbose=verbose)))
     # A fault in a policy would otherwise be told once for each of its test files.

@@ -125,20 +125,20 @@ class _Finisher:
         verdict = verdict_of(rulings)
         lacked = any(r.because == "unchecked" and r.finding.code == NO_NODES for r in rulings)
         result = Result(
-            context.daemon_set,
-            verdict,
-            [rule.summary for rule in self._evaluation.rules],
-            findings,
-            None,
-            (needs.not_evaluated and self._attempt("a note", self._caveats)) or (),
-            context.cluster.fleet,
-            None if context.why_no_nodes else context.nodes.placement.desired,
-            context.why_no_nodes if lacked else None,
-            self._faults,
-            context.on_admission,
-            (),
-            "" if verdict == "admit" else self._evaluation.policy.message,
-            context.cluster.name,
+            daemon_set=context.daemon_set,
+            verdict=verdict,
+            rules=[rule.summary for rule in self._evaluation.rules],
+            findings=findings,
+            fix=None,
+            not_evaluated=(needs.not_evaluated and self._attempt("a note", self._caveats)) or (),
+            fleet=context.cluster.fleet,
+            desired=None if context.why_no_nodes else context.nodes.placement.desired,
+            lacked_nodes=context.why_no_nodes if lacked else None,
+            faults=self._faults,
+            on_admission=context.on_admission,
+            no_fix=(),
+            message="" if verdict == "admit" else self._evaluation.policy.message,
+            cluster=context.cluster.name,
         )
         if needs.blocked_nodes and result.desired:
             coverage = self._attempt("the forecast", lambda: context.nodes.coverage)
@@ -167,22 +167,24 @@ class _Finisher:
         rule, finding, needs = ruling.rule, ruling.finding, self._needs
         context = self._evaluation.context
         wants_causes = needs.causes_of_each_finding and not context.why_no_nodes
+        pools = context.pools if finding.pools else None
+        leaves = self._attempt("the value of `leaves`", finding.leaves) if finding.leaves else None
         return RuleFinding(
-            rule.summary,
-            finding.code,
-            finding.headline,
-            ruling.action,
-            ruling.because,
-            ruling.exemption.summary(self._evaluation.now) if ruling.exemption else None,
-            ruling.waived_by,
-            finding.unchecked,
-            finding.nodes,
-            context.pools.fleet.pools_of(finding.pools) if finding.pools and context.pools else [],
-            self._locate(*finding.path) if self._locate else None,
-            finding.confirmation() if finding.confirmation else None,
-            self._attempt("the value of `leaves`", finding.leaves) if finding.leaves else None,
-            self._details(ruling) if ruling.action in needs.details else (),
-            context.nodes.why_not_running(finding.nodes) if wants_causes else (),
+            rule=rule.summary,
+            code=finding.code,
+            headline=finding.headline,
+            action=ruling.action,
+            because=ruling.because,
+            exemption=ruling.exemption.summary(self._evaluation.now) if ruling.exemption else None,
+            waived_by=ruling.waived_by,
+            unchecked=finding.unchecked,
+            nodes=finding.nodes,
+            pools=pools.fleet.pools_of(finding.pools) if pools else [],
+            location=self._locate(*finding.path) if self._locate else None,
+            confirm_drop=finding.confirmation() if finding.confirmation else None,
+            leaves=leaves,
+            details=self._details(ruling) if ruling.action in needs.details else (),
+            causes=context.nodes.why_not_running(finding.nodes) if wants_causes else (),
         )
 
     def _details(self, ruling: Ruling) -> list[Detail]:

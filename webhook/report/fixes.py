@@ -1,6 +1,6 @@
 """A fix as YAML to paste, and as a JSON Patch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -22,8 +22,7 @@ _MOST_REASONS = 3
 class _Step(NamedTuple):
     instruction: str
     yaml: list[str]
-    # Lazy, since a denial needs only the text.
-    operations: Callable[[], list[Operation]]
+    operations: list[Operation]
 
 
 def fix_lines(fix: Fix | None, no_fix: Sequence[NoFix] = ()) -> list[str]:
@@ -59,7 +58,7 @@ def _rules_by_reason(no_fix: Sequence[NoFix]) -> dict[str, list[str]]:
 
 def json_patch(fix: Fix) -> list[Operation]:
     """For the DaemonSet as it was written: missing parents are created."""
-    return [operation for _, step in _steps(fix) for operation in step.operations()]
+    return [operation for _, step in _steps(fix) for operation in step.operations]
 
 
 def _steps(fix: Fix) -> Iterator[tuple[str, _Step]]:
@@ -72,7 +71,7 @@ def _steps(fix: Fix) -> Iterator[tuple[str, _Step]]:
     if before.priority_class_name != after.priority_class_name:
         name = after.priority_class_name
         line = f"priorityClassName: {flow_yaml(name)}"
-        step = _Step(f"set in {_FIELD}:", [line], lambda: [_add("priorityClassName", name)])
+        step = _Step(f"set in {_FIELD}:", [line], [_add("priorityClassName", name)])
         yield "priorityClassName", step
     if before.tolerations is not after.tolerations and before.tolerations != after.tolerations:
         yield "tolerations", _tolerations_step(before.tolerations, after.tolerations)
@@ -87,7 +86,7 @@ def _source_step(source: SourceFix) -> _Step:
         lines = [f"- {flow_yaml(entry)}{mark}" for entry, mark in zip(value, marks, strict=True)]
     elif value and isinstance(value, dict):
         lines = [f"{flow_yaml(key)}: {flow_yaml(entry)}" for key, entry in value.items()]
-    return _Step(printable(f"replace {source.key} ({source.location}) with:"), lines, list)
+    return _Step(printable(f"replace {source.key} ({source.location}) with:"), lines, [])
 
 
 def _leaves_step(leaves: str, has_annotations: bool) -> _Step:
@@ -98,7 +97,7 @@ def _leaves_step(leaves: str, has_annotations: bool) -> _Step:
     return _Step(
         "as that takes its pods off nodes, set under metadata.annotations:",
         [f"{LEAVES_ANNOTATION}: {flow_yaml(leaves)}"],
-        lambda: [operation],
+        [operation],
     )
 
 
@@ -113,7 +112,7 @@ def _remove(path: str) -> Operation:
 def _selector_step(before: dict[str, str], after: dict[str, str]) -> _Step:
     field = f"{_FIELD}.nodeSelector"
     if not after:
-        return _Step(f"remove {field}", [], lambda: [_remove("nodeSelector")])
+        return _Step(f"remove {field}", [], [_remove("nodeSelector")])
     added = {key: value for key, value in after.items() if before.get(key) != value}
     removed = [key for key in before if key not in after]
     operations = [_remove(f"nodeSelector/{_escaped(key)}") for key in removed]
@@ -122,7 +121,7 @@ def _selector_step(before: dict[str, str], after: dict[str, str]) -> _Step:
     return _Step(
         f"add to {field}:" if only_adds else f"replace {field} with:",
         [f"{flow_yaml(k)}: {flow_yaml(v)}" for k, v in (added if only_adds else after).items()],
-        lambda: operations if before else [_add("nodeSelector", after)],
+        operations if before else [_add("nodeSelector", after)],
     )
 
 
@@ -133,13 +132,11 @@ def _escaped(key: str) -> str:
 def _tolerations_step(before: tuple[Toleration, ...], after: tuple[Toleration, ...]) -> _Step:
     field = f"{_FIELD}.tolerations"
     if not after:
-        return _Step(f"remove {field}", [], lambda: [_remove("tolerations")])
-
-    def operations() -> list[Operation]:
-        if before and after[: len(before)] == before:
-            return [_add("tolerations/-", item.written()) for item in after[len(before) :]]
-        return [_add("tolerations", [item.written() for item in after])]
-
+        return _Step(f"remove {field}", [], [_remove("tolerations")])
+    if before and after[: len(before)] == before:
+        operations = [_add("tolerations/-", item.written()) for item in after[len(before) :]]
+    else:
+        operations = [_add("tolerations", [item.written() for item in after])]
     if not before:
         return _Step(f"add to {field}:", [f"- {item}" for item in after], operations)
     # Always the whole list: Helm and kustomize replace a list, and would lose the other entries.
@@ -149,11 +146,10 @@ def _tolerations_step(before: tuple[Toleration, ...], after: tuple[Toleration, .
 
 
 def _affinity_step(before: PodSpec, after: PodSpec) -> _Step:
-    field = f"{_FIELD}.affinity.nodeAffinity.{REQUIRED_KEY}"
+    path = ["affinity", "nodeAffinity", REQUIRED_KEY]
+    field = ".".join([_FIELD, *path])
     if after.required_terms is None:
-        return _Step(
-            f"remove {field}", [], lambda: [_remove(f"affinity/nodeAffinity/{REQUIRED_KEY}")]
-        )
+        return _Step(f"remove {field}", [], [_remove("/".join(path))])
     terms = [
         term.model_dump(by_alias=True, exclude_defaults=True, mode="json")
         for term in after.required_terms
@@ -161,20 +157,15 @@ def _affinity_step(before: PodSpec, after: PodSpec) -> _Step:
     value: dict[str, Any] = {"nodeSelectorTerms": terms}
     yaml = ["nodeSelectorTerms:", *_indented(_terms_yaml(after.required_terms))]
     if before.required_terms is not None:
-        return _Step(
-            f"replace {field} with:",
-            yaml,
-            lambda: [_add(f"affinity/nodeAffinity/{REQUIRED_KEY}", value)],
-        )
+        return _Step(f"replace {field} with:", yaml, [_add("/".join(path), value)])
     # Wrap it in the parents that the manifest lacks.
-    path = ["affinity", "nodeAffinity", REQUIRED_KEY]
     present = 2 if before.node_affinity else 1 if before.affinity else 0
     for key in reversed(path[present + 1 :]):
         value = {key: value}
     for key in reversed(path[present:]):
         yaml = [f"{key}:", *_indented(yaml)]
     parent = ".".join([_FIELD, *path[:present]])
-    return _Step(f"add to {parent}:", yaml, lambda: [_add("/".join(path[: present + 1]), value)])
+    return _Step(f"add to {parent}:", yaml, [_add("/".join(path[: present + 1]), value)])
 
 
 def _terms_yaml(terms: tuple[NodeSelectorTerm, ...]) -> list[str]:

@@ -15,7 +15,7 @@ from webhook.results.audit import Audit, Audited
 from webhook.results.needs import Needs
 from webhook.results.report import Report
 from webhook.results.required import RequiredSet
-from webhook.results.verdict import RuleFinding, RuleSummary
+from webhook.results.verdict import Result, RuleFinding, RuleSummary
 
 NEEDS = Needs(not_evaluated=False, observations=False)
 
@@ -103,17 +103,7 @@ def _results(audited: Audited, required: Mapping[str, RequiredSet]) -> Iterator[
         nodes = required.get(rule.name)
         findings = [finding for finding in result.findings if finding.rule.name == rule.name]
         outcomes = [
-            (
-                _word_for(finding),
-                "; ".join(
-                    [
-                        headline(finding),
-                        *detail_lines(result, finding),
-                    ]
-                ),
-                finding.code,
-            )
-            for finding in findings
+            (_word_for(finding), _message(result, finding), finding.code) for finding in findings
         ] or [(*_without_a_finding(rule, nodes), "")]
         seen = Counter[str]()
         for word, message, code in outcomes:
@@ -132,6 +122,10 @@ def _results(audited: Audited, required: Mapping[str, RequiredSet]) -> Iterator[
                 "message": message,
                 "properties": {key: value for key, value in properties.items() if value},
             }
+
+
+def _message(result: Result, finding: RuleFinding) -> str:
+    return "; ".join([headline(finding), *detail_lines(result, finding)])
 
 
 def _word_for(finding: RuleFinding) -> str:
