@@ -2,15 +2,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
-from webhook.checks.sdk import Action, Check, Context, Detail, Finding, JudgedPlacement, NoFixError
+from webhook.checks.sdk import Action, Check, Context, Detail, Finding, NoFixError
 from webhook.checks.shared.details import by_cause, pools_by_cause
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
 from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import corrected, is_choosy, reaching
+from webhook.checks.shared.stand_ins import served
 from webhook.checks.shared.startup import placement_on_any_nodes, untolerated_startup_taints
 from webhook.common.globs import Globs
 from webhook.kube.pod import PodSpec
-from webhook.placement.bitsets import NodeSet
 from webhook.placement.deadlocks import never_finish_joining
 from webhook.placement.selection import selected_nodes
 from webhook.placement.startup_taints import taints_to_tolerate
@@ -40,8 +40,9 @@ class EmptyCoverage(Check):
         joining = placement_on_any_nodes(context) if context.why_no_nodes else None
         if joining and never_finish_joining(joining):
             yield from untolerated_startup_taints(context, taints_to_tolerate(context.daemon_set))
-        pools, unchecked = (0, ()) if context.nodes.runnable else pools_where(context, _runnable)
-        if context.nodes.runnable or pools:
+        nodes = served(context, context.nodes)
+        pools, unchecked = (0, ()) if nodes else pools_where(context, partial(served, context))
+        if nodes or pools:
             yield from unless_foreign_scheduler(context)
             yield from _unless_held_back(context)
             return
@@ -76,10 +77,6 @@ def _unless_held_back(context: Context) -> Iterator[Finding]:
             details=partial(by_cause, context.nodes, waiting, "waiting"),
             advisory=True,
         )
-
-
-def _runnable(placed: JudgedPlacement) -> NodeSet:
-    return placed.runnable
 
 
 def _details(context: Context) -> Iterator[Detail]:

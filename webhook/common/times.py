@@ -1,7 +1,7 @@
 """Durations and moments, as Kubernetes writes them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 _PART = re.compile(r"(\d{1,9}(?:\.\d+)?)([hms])", re.ASCII)
 _SECONDS_BY_UNIT = {"h": 3600, "m": 60, "s": 1}
@@ -26,3 +26,7 @@ def parse_time(text: str) -> datetime | None:
 
 def time_text(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def day_or_time(moment: date) -> str:
+    return time_text(moment) if isinstance(moment, datetime) else moment.isoformat()

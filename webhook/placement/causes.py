@@ -23,6 +23,8 @@ class Cause(NamedTuple):
     split: Callable[[NodeSet], list["Cause"]] | None = None
     # It rests on a cloud's hidden configuration, so it only warns.
     unconfirmed: bool = False
+    # For a host port: the DaemonSet that holds it, as namespace/name.
+    holder: str = ""
 
     def among(self, nodes: NodeSet) -> "Cause":
         return self._replace(nodes=self.nodes & nodes)

@@ -58,6 +58,8 @@ class Cluster:
     recently_deleted: Mapping[Key, DaemonSet] = field(default_factory=dict)
     # Where a manifest has been put among `daemon_sets`: the version that it replaces, if any.
     superseded: Mapping[Key, DaemonSet | None] = field(default_factory=dict)
+    # Those that a change deletes. Helm and Argo CD do that last, so they still hold their ports.
+    outgoing: Mapping[Key, DaemonSet] = field(default_factory=dict)
     # The pools that a change brings. Rules judge them in any case, and not a policy's of that name.
     proposed_pools: frozenset[str] = frozenset()
     # As its owners call it, and when a command or a stamped snapshot read it.
@@ -99,13 +101,14 @@ class Cluster:
         return replace(self, daemon_sets={**self.daemon_sets, **together}, superseded=superseded)
 
     def without_daemon_sets(self, keys: Collection[Key]) -> "Cluster":
-        """Their pods go with them, so a renamed DaemonSet does not compete with its former self."""
+        """Their pods go with them, so a renamed DaemonSet has the room of its former self."""
         if not keys:
             return self
         return replace(
             self,
             daemon_sets={key: kept for key, kept in self.daemon_sets.items() if key not in keys},
             pods=[pod for pod in self.pods if (pod.namespace, pod.daemon_set) not in keys],
+            outgoing={key: gone for key, gone in self.daemon_sets.items() if key in keys},
         )
 
     def active_daemon_sets(self) -> list[DaemonSet]:

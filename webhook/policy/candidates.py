@@ -52,15 +52,17 @@ class ClusterJudge:
         outcome = Outcome(judge_instead(self._base, pod), {})
         for ruling in outcome.evaluation.rulings:
             finding = ruling.finding
-            if finding.leaves is None:
-                is_excused = self._is_inevitable(ruling)
-            elif not self._is_rightful_drop(ruling):
-                is_excused = False
-            elif not (is_excused := finding.intended or ruling.action == "none"):
-                outcome.leaves = finding.leaves()
-                is_excused = outcome.leaves is not None
-            if not is_excused:
-                outcome.rulings[ruling.key] = ruling
+            if self._is_exempt_remainder(ruling) or (
+                not finding.leaves and self._is_inevitable(ruling)
+            ):
+                continue
+            if finding.leaves and self._is_rightful_drop(ruling):
+                if finding.intended or ruling.action == "none":
+                    continue
+                if leaves := finding.leaves():
+                    outcome.leaves = leaves
+                    continue
+            outcome.rulings[ruling.key] = ruling
         return outcome
 
     def remedies(self, ruling: Ruling) -> Iterator[PodSpec]:
@@ -125,6 +127,11 @@ class ClusterJudge:
     def _as_written(self, pod: PodSpec) -> PodSpec:
         mutation = self._base.change.mutation
         return mutation.removed_from(pod, self._written) if mutation else pod
+
+    def _is_exempt_remainder(self, ruling: Ruling) -> bool:
+        """Whether all that is left of a finding is on nodes that an exemption waives."""
+        earlier = self.start.rulings.get(ruling.key)
+        return bool(ruling.exemption and earlier and not earlier.exemption)
 
     def _is_inevitable(self, ruling: Ruling) -> bool:
         """Whether any fix would bring this warning."""

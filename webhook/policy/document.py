@@ -14,7 +14,7 @@ from webhook.checks.sdk.parameters import (
     PolicyModel,
     RuleName,
     ScopePattern,
-    WrittenDay,
+    WrittenDayOrTime,
     WrittenSelector,
     WrittenTaint,
 )
@@ -85,8 +85,11 @@ class ExemptionDocument(PolicyModel):
     groups: Annotated[tuple[_Text, ...], NonEmpty] = Field(
         (), description="Only when a member of one of these applies it. `*` is a wildcard."
     )
-    expires: WrittenDay | None = Field(
-        None, description="The last day on which it holds, in UTC, as 2027-03-31."
+    nodes: RuleName | None = Field(
+        None, description="The name of a node set. Only its nodes and pools are waived."
+    )
+    expires: WrittenDayOrTime | None = Field(
+        None, description="When it ends, as 2027-03-31T18:00:00Z, or its last day in UTC."
     )
 
 

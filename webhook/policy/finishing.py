@@ -43,9 +43,17 @@ def lack_of_nodes(results: Iterable[Result]) -> list[InputError]:
     return [InputError(f"some rules need nodes: {reason}") for reason in reasons[:1]]
 
 
+def _gets_through(exemption: Exemption, denial: Ruling, evaluation: Evaluation) -> bool:
+    """Whether an unused exemption is worth a word: it has expired, or would waive every denial."""
+    if exemption.has_expired(evaluation.now):
+        return exemption.waives(denial.rule)
+    waives_all = all(exemption.waives(ruling.rule) for ruling in evaluation.with_action("deny"))
+    return waives_all and exemption.annotation is not None and exemption.nodes is None
+
+
 def _why_unused(exemption: Exemption, now: datetime) -> str:
     if exemption.has_expired(now):
-        return f"its exemption expired on {exemption.expires}"
+        return f"its exemption expired {exemption.end}"
     return f"in an emergency, set or alter the annotation {exemption.annotation} in the same change"
 
 
@@ -192,7 +200,11 @@ class _Finisher:
         details = self._attempt(where, lambda: list(dict.fromkeys(ruling.finding.details()))) or []
         details += _altered_objects(self._evaluation, ruling)
         if ruling.action == "deny":
-            unused = (each for each in self._evaluation.exemptions if each.waives(ruling.rule))
+            unused = (
+                each
+                for each in self._evaluation.exemptions
+                if _gets_through(each, ruling, self._evaluation)
+            )
             details += (Detail(_why_unused(each, self._evaluation.now)) for each in unused)
         return details
 

@@ -114,7 +114,11 @@ def with_audit_findings(judged: Evaluation, findings: Mapping[Rule, Finding | No
     if not findings:
         return judged
     position = {rule: index for index, rule in enumerate(judged.policy.rules)}
-    added = [ruling_on(rule, finding, judged) for rule, finding in findings.items() if finding]
+    added = [
+        ruling_on(rule, finding, judged, of_template=False)
+        for rule, finding in findings.items()
+        if finding
+    ]
     return replace(
         judged,
         rules=sorted([*judged.rules, *findings], key=position.__getitem__),
@@ -151,7 +155,9 @@ def _prepared(
         replaces=change.replaces,
         old_is_live=change.old_is_live,
     )
-    context.sample_pools()
+    exemptions = policy.exemptions_for(change, cluster)
+    exempt = (policy.settings.node_sets[found.nodes] for found in exemptions if found.nodes)
+    context.sample_pools([label for query in exempt for label in query.requirements])
     return Evaluation(
         policy=policy,
         change=change,
@@ -160,7 +166,7 @@ def _prepared(
         before=before,
         baseline=baseline,
         rules=rules,
-        exemptions=policy.exemptions_for(change, cluster),
+        exemptions=exemptions,
     )
 
 

@@ -152,13 +152,16 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
     )
     return Policy(
         rules=list(rules.values()),
-        exemptions=[exemption for part in parts for exemption in _exemptions(part, rules)],
+        exemptions=[
+            exemption for part in parts for exemption in _exemptions(part, rules, node_sets)
+        ],
         mutations=[scoped_mutation(each) for part in parts for each in part.written.mutations],
         settings=ClusterSettings(
             conventions, node_sets, pools, discovers_pools, agents=_agents(parts)
         ),
         when_unchecked=setting("whenUnchecked").when_unchecked,
         node_set_locations=dict(_places(parts, "nodeSets")),
+        agent_locations=dict(_places(parts, "agents")),
         pool_locations=dict(_places(parts, "pools")),
         warnings=[
             *(Note.warning("replaced", error) for error in replaced),
@@ -246,11 +249,15 @@ def _rule(document: Document, node_sets: Collection[str]) -> Rule:
     return Rule(check.name, check, check.action or check.default_action, document.locate())
 
 
-def _exemptions(part: _Part, rule_names: Collection[str]) -> Iterator[Exemption]:
+def _exemptions(
+    part: _Part, rule_names: Collection[str], node_sets: Collection[str]
+) -> Iterator[Exemption]:
     for index, written in enumerate(part.written.exemptions):
         document = part.document.child("exemptions", index)
         for position, name in enumerate(written.rules):
             require_known("rule", name, rule_names, document.child("rules", position))
+        if written.nodes:
+            require_known("node set", written.nodes, node_sets, document.child("nodes"))
         yield Exemption(
             scope=Globs(written.for_),
             reason=written.reason,
@@ -260,6 +267,7 @@ def _exemptions(part: _Part, rule_names: Collection[str]) -> Iterator[Exemption]
             users=Globs(written.users) if written.users else None,
             groups=Globs(written.groups) if written.groups else None,
             annotation=written.annotation,
+            nodes=written.nodes,
             expires=written.expires,
             location=document.locate(),
             clusters=written.clusters,

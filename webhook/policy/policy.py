@@ -11,6 +11,7 @@ from webhook.checks.sdk import Action, Check
 from webhook.checks.sdk.context import ClusterSettings
 from webhook.common.errors import InputError, Location, unknown_name
 from webhook.common.globs import Globs
+from webhook.common.times import day_or_time
 from webhook.inputs.manifests.manifest import Manifest
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.objects import Namespace
@@ -48,7 +49,7 @@ class Rule:
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Exemption:
     scope: Globs
     reason: str
@@ -59,6 +60,9 @@ class Exemption:
     users: Globs | None
     groups: Globs | None
     annotation: str | None
+    # The name of a node set.
+    nodes: str | None
+    # Its last day, or the datetime at which it ends.
     expires: date | None
     location: Location
     clusters: Sequence[str] = ()
@@ -69,7 +73,15 @@ class Exemption:
         return bool(self.users or self.groups or self.annotation)
 
     def has_expired(self, now: datetime) -> bool:
+        if isinstance(self.expires, datetime):
+            return now >= self.expires
         return self.expires is not None and now.astimezone(UTC).date() > self.expires
+
+    @property
+    def end(self) -> str:
+        """As in `on 2027-03-31`, or `at 2027-03-31T18:00:00Z`."""
+        preposition = "at" if isinstance(self.expires, datetime) else "on"
+        return f"{preposition} {day_or_time(self.expires)}" if self.expires else "never"
 
     def expires_soon(self, now: datetime) -> bool:
         return self.has_expired(now + timedelta(days=7)) and not self.has_expired(now)
@@ -91,8 +103,8 @@ class Exemption:
         return announced and not self.has_expired(now)
 
     def summary(self, now: datetime) -> ExemptionSummary:
-        last_day = self.expires if self.expires_soon(now) else None
-        return ExemptionSummary(_cited(self.location), self.reason, self.annotation, last_day)
+        expires = self.expires if self.expires_soon(now) else None
+        return ExemptionSummary(_cited(self.location), self.reason, self.annotation, expires)
 
 
 def _cited(location: Location) -> str:
@@ -118,6 +130,7 @@ class Policy:
     when_unchecked: Literal["warn", "deny"]
     node_set_locations: Mapping[str, Location]
     pool_locations: Mapping[str, Location]
+    agent_locations: Mapping[str, Location]
     # Mistakes that an earlier release loaded, and so this one must.
     warnings: Sequence[Note] = ()
     message: str = ""
@@ -130,7 +143,7 @@ class Policy:
 
     @classmethod
     def without_rules(cls) -> "Policy":
-        return cls((), (), (), ClusterSettings.built_in(), "warn", {}, {})
+        return cls((), (), (), ClusterSettings.built_in(), "warn", {}, {}, {})
 
     @property
     def of_all_clusters(self) -> "Policy":

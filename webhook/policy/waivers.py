@@ -1,16 +1,18 @@
 """What the policy does about a finding: its rule's action, unless something waives that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC
+from functools import partial
 from typing import NamedTuple
 
-from webhook.checks.sdk import Finding
+from webhook.checks.sdk import Context, Finding, JudgedPlacement
 from webhook.checks.sdk.context import NO_NODES
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import DaemonSetChange, RawChange
 from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
-from webhook.policy.policy import Policy, Rule
+from webhook.policy.policy import Exemption, Policy, Rule
 from webhook.results.verdict import Because, WaivedBy
 
 # The last stands for both where the controllers have no ServiceAccounts of their own.
@@ -21,12 +23,23 @@ _CLEANERS = (
 )
 
 
-def ruling_on(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
-    ruling = Ruling(rule, finding, rule.action, "unchecked" if finding.unchecked else None)
-    if rule.action == "deny":
-        ruling = _unless_waived(ruling, evaluation)
-    # Exemptions come last, so that it is known whether one waives a denial.
-    return _unless_exempt(ruling, evaluation)
+def ruling_on(
+    rule: Rule, finding: Finding, evaluation: Evaluation, *, of_template: bool = True
+) -> Ruling:
+    """`of_template` says that the check's `findings` made it, and so can make it again."""
+    exempt_sets: list[str] = []
+    for exemption in evaluation.exemptions:
+        if not (exemption.waives(rule) and exemption.holds(evaluation.change, evaluation.now)):
+            continue
+        if exemption.nodes:
+            exempt_sets.append(exemption.nodes)
+            context = evaluation.context.without_sets(tuple(exempt_sets))
+            if rest := _outside(rule, finding, context, of_template=of_template):
+                finding = rest
+                continue
+        # The other waivers come first, so that it is known whether this one waives a denial.
+        return _exempt(_unless_waived(rule, finding, evaluation), exemption)
+    return _unless_waived(rule, finding, evaluation)
 
 
 def must_be_checked(policy: Policy, cluster: Cluster, change: DaemonSetChange | RawChange) -> bool:
@@ -139,22 +152,58 @@ _WAIVERS = (
 )
 
 
-def _unless_waived(denial: Ruling, evaluation: Evaluation) -> Ruling:
-    for because, holds, counted_as in _WAIVERS:
-        if holds(denial.rule, denial.finding, evaluation):
-            because = denial.because or because
-            return denial._replace(action="warn", because=because, waived_by=counted_as)
-    return denial
-
-
-def _unless_exempt(ruling: Ruling, evaluation: Evaluation) -> Ruling:
-    for exemption in evaluation.exemptions:
-        if exemption.waives(ruling.rule) and exemption.holds(evaluation.change, evaluation.now):
-            by: WaivedBy = "requester" if exemption.users or exemption.groups else "scope"
-            return ruling._replace(
-                action="none" if ruling.action == "audit" else exemption.action,
-                because="exempt",
-                exemption=exemption,
-                waived_by=by if ruling.action == "deny" else ruling.waived_by,
-            )
+def _unless_waived(rule: Rule, finding: Finding, evaluation: Evaluation) -> Ruling:
+    ruling = Ruling(rule, finding, rule.action, "unchecked" if finding.unchecked else None)
+    for because, holds, counted_as in _WAIVERS if rule.action == "deny" else ():
+        if holds(rule, finding, evaluation):
+            because = ruling.because or because
+            return ruling._replace(action="warn", because=because, waived_by=counted_as)
     return ruling
+
+
+def _exempt(ruling: Ruling, exemption: Exemption) -> Ruling:
+    by: WaivedBy = "requester" if exemption.users or exemption.groups else "scope"
+    return ruling._replace(
+        action="none" if ruling.action == "audit" else exemption.action,
+        because="exempt",
+        exemption=exemption,
+        waived_by=by if ruling.action == "deny" else ruling.waived_by,
+    )
+
+
+def _outside(
+    rule: Rule, finding: Finding, context: Context, *, of_template: bool
+) -> Finding | None:
+    """What is left of a finding in a context that does not judge the exempt nodes."""
+    if not (finding.nodes or finding.pools or finding.amount):
+        return finding
+    if not of_template:
+        nodes = finding.nodes and finding.nodes & context.nodes.placement.judged
+        pools = context.pools and finding.pools & context.pools.placement.judged
+        return finding if nodes or pools or finding.amount else None
+    for rest in rule.check.findings(context):
+        if rest.code == finding.code and _concerns_judged_nodes(rest, context):
+            if unwanted := rest.unwanted:
+                # A fix must leave the pods on the exempt nodes.
+                rest.unwanted = partial(_unless_in_sets, unwanted, context.unjudged_sets)
+            return rest
+    return None
+
+
+def _concerns_judged_nodes(finding: Finding, context: Context) -> bool:
+    """A finding about tolerations stays, though every node with such a taint is exempt."""
+    if not finding.items:
+        return True
+    return any(
+        (finding.pools if placed is context.pools else finding.nodes) & placed.placement.judged
+        for placed in context.placements
+    )
+
+
+def _unless_in_sets(
+    nodes_in: Callable[[JudgedPlacement], NodeSet], names: Sequence[str], placed: JudgedPlacement
+) -> NodeSet:
+    nodes = nodes_in(placed)
+    for name in names:
+        nodes = without(nodes, placed.in_set(name))
+    return nodes

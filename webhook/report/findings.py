@@ -2,9 +2,11 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
+from datetime import date
 
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import printable, shortened
+from webhook.common.times import day_or_time
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION
 from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
@@ -34,7 +36,8 @@ def citation(finding: RuleFinding) -> str:
     elif finding.because == "trial":
         reason = f"denied from {finding.rule.deny_from}"
     elif exemption := finding.exemption:
-        until = f" until {exemption.last_day}, its last day" if exemption.last_day else ""
+        until = f" until {day_or_time(exemption.expires)}" if exemption.expires else ""
+        until += ", its last day" if type(exemption.expires) is date else ""
         reason = f"exempt{until}: {exemption.reason}"
     return f"(rule {finding.rule.name}, {finding.rule.citation}{f'; {reason}' if reason else ''})"
 

@@ -73,8 +73,8 @@ class ExemptionSummary(NamedTuple):
     reason: str
     # The one that a change must set or alter, as for break-glass.
     annotation: str | None
-    # Given only in its last week.
-    last_day: date | None
+    # Its last day, or the datetime at which it ends. Given only in its last week.
+    expires: date | None
 
 
 class RuleFinding(NamedTuple):

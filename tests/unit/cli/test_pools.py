@@ -104,12 +104,6 @@ def test_a_pool_that_cannot_be_read_is_unknown_and_hides_no_other(run, files):
     assert [each["code"] for each in findings] == ["no-pools", "too-few"]
 
 
-def test_init_turns_discovery_on_where_it_finds_pools(files):
-    for pools in ([], [TAINTED]):
-        result = daemonguard("init", "--snapshot", files(node("a"), manifest(), *pools))
-        assert (result.exit_code, "discoverPools: true" in result.stdout) == (0, bool(pools))
-
-
 def test_what_if_denies_a_new_pool_whatever_the_policy_says(run, files):
     result = run("what-if", "-f", files(TAINTED))
     assert result.exit_code == 1

@@ -28,9 +28,10 @@ EXEMPTION_EXPIRING = "exemption-expiring"
 EXEMPTION_UNNEEDED = "exemption-unneeded"
 EMPTY_NODE_SET = "empty-node-set"
 UNLABELLED_POOL = "unlabelled-pool"
+UNGUARDED_MEMBER = "unguarded-member"
 CODES = (
     *(UNMATCHED_NAME, UNMATCHED_SCOPE, UNMATCHED_NODES, EMPTY_NODE_SET, UNLABELLED_POOL),
-    *(EXEMPTION_EXPIRED, EXEMPTION_EXPIRING, EXEMPTION_UNNEEDED),
+    *(EXEMPTION_EXPIRED, EXEMPTION_EXPIRING, EXEMPTION_UNNEEDED, UNGUARDED_MEMBER),
 )
 
 
@@ -61,6 +62,7 @@ def policy_observations_of(
     found = list(idle_rules(policy, cluster, namespace))
     if not policy.is_whole:
         return found
+    found += _about_agents(policy, cluster, namespace)
     if cluster.fleet and not policy.settings.why_no_nodes(cluster):
         found += _about_nodes(policy, cluster, cluster.fleet)
     for exemption in policy.exemptions:
@@ -69,7 +71,7 @@ def policy_observations_of(
         if not reaches_namespace(scope, namespace):
             continue
         if exemption.has_expired(now):
-            message = f"{title} expired on {exemption.expires} ({exemption.reason})"
+            message = f"{title} expired {exemption.end} ({exemption.reason})"
             found.append(Note(EXEMPTION_EXPIRED, message, location=location))
         elif exemption not in use.needed and not _may_be_needed(exemption, cluster):
             why = "it waives no finding" if exemption in use.matching else "it matches no DaemonSet"
@@ -78,7 +80,8 @@ def policy_observations_of(
         else:
             found += _unmatched(scope, location, names, namespace)
             if exemption.expires_soon(now):
-                message = f"{title} has its last day on {exemption.expires} ({exemption.reason})"
+                ends = "ends" if isinstance(exemption.expires, datetime) else "has its last day"
+                message = f"{title} {ends} {exemption.end} ({exemption.reason})"
                 found.append(Note(EXEMPTION_EXPIRING, message, location=location))
     return found
 
@@ -96,6 +99,24 @@ def _unmatched(
         if "*" not in name and name not in names and reaches_namespace([name], namespace):
             message = f"an exemption is for {name}, which does not exist{did_you_mean(name, names)}"
             yield Note(UNMATCHED_NAME, message, location=at)
+
+
+def _about_agents(policy: Policy, cluster: Cluster, namespace: str | None) -> Iterator[Note]:
+    agents, active = policy.settings.agents, cluster.active_daemon_sets()
+    for name, location in policy.agent_locations.items():
+        if not reaches_namespace(agents.scopes[name].patterns, namespace):
+            continue
+        members = [member for member in active if agents.name_of(member) == name]
+        if not members:
+            yield Note(UNMATCHED_SCOPE, f"the agent {name} has no DaemonSet", location=location)
+        for rule in (rule for rule in policy.rules if rule.check.expected_nodes()):
+            left_out = [str(one) for one in members if not rule.check.applies_to(one, cluster)]
+            if 0 < len(left_out) < len(members):
+                message = (
+                    f"rule {rule.name} counts on {some_of(left_out)} as part of the agent {name}, "
+                    "but judges no change to it; add it to the rule's `for`"
+                )
+                yield Note(UNGUARDED_MEMBER, message, is_warning=True, location=rule.location)
 
 
 def _about_nodes(policy: Policy, cluster: Cluster, fleet: Fleet) -> Iterator[Note]:

@@ -36,7 +36,7 @@ def pool_coverage(
     if not fleet.everyone:
         return {}
     placement = place(daemon_set, fleet, cluster, settings.conventions)
-    placed = JudgedPools(placement, settings.node_sets)
+    placed = JudgedPools(placement, settings.node_sets, settings.agents)
     return {name: _coverage(placed, name) for name in sorted(fleet.pools)}
 
 

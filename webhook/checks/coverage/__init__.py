@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from webhook.checks.coverage.missed import missed_details, missed_remedies
+from webhook.checks.coverage.missed import missed_details, missed_remedies, subject
 from webhook.checks.coverage.per_label import YOUR_CHOICE, PerLabel
 from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import Bound, LabelKey, NodeSetName, WrittenBound, parse_bound
@@ -12,6 +12,7 @@ from webhook.checks.shared.deletions import GuardsDeletions
 from webhook.checks.shared.details import pool_names
 from webhook.checks.shared.lower_bounds import doubts_unless_told, unless_foreign_scheduler
 from webhook.checks.shared.pools import pools_where
+from webhook.checks.shared.stand_ins import is_arriving, served, stand_ins
 from webhook.common.text import counted_in_set
 from webhook.placement.bitsets import NodeSet, without
 
@@ -92,7 +93,7 @@ class Coverage(GuardsDeletions):
             context.require_nodes()
             headline = f"{context.daemon_set} must cover the set {self.nodes}, which has no nodes"
             yield Finding("empty-set", headline, advisory=True)
-        per = PerLabel(context, self.nodes, members, self.per) if self.per and members else None
+        per = PerLabel(context, self, members, self.per) if self.per and members else None
         if lower and lower.numerator:
             # Every node of each group is every node, and that holds for the pools too.
             if per and not lower.is_everything:
@@ -112,17 +113,18 @@ class Coverage(GuardsDeletions):
     def _members(self, placed: JudgedPlacement) -> NodeSet:
         return placed.in_set(self.nodes) & placed.real
 
-    def _missed(self, placed: JudgedPlacement) -> NodeSet:
-        return without(self._members(placed), placed.runnable)
+    def _missed(self, context: Context, placed: JudgedPlacement) -> NodeSet:
+        return without(self._members(placed), served(context, placed))
 
     def _too_few(self, context: Context, members: NodeSet, bound: Bound) -> Iterator[Finding]:
-        missed = without(members, context.nodes.runnable)
+        missed = self._missed(context, context.nodes)
         pools = 0
         if bound.is_everything:
-            pools, unchecked = pools_where(context, self._missed)
+            pools, unchecked = pools_where(context, partial(self._missed, context))
             yield from unchecked
         total = members.bit_count()
-        contested, losers = _contested(context.nodes, members ^ missed, bound)
+        own = without(members, missed | stand_ins(context, context.nodes))
+        contested, losers = _contested(context.nodes, own, bound)
         count, needed = total - missed.bit_count() - losers, bound.as_minimum(total)
         if count >= needed and not pools:
             yield from unless_foreign_scheduler(context)
@@ -137,14 +139,15 @@ class Coverage(GuardsDeletions):
             headline = f"would run on {count} of {of_set}, under the minimum of {bound}"
         yield Finding(
             "too-few",
-            f"{context.daemon_set} {headline}",
+            f"{subject(context)} {headline}",
             nodes=missed | contested,
             pools=pools,
             amount=total - count,
             expected=missed,
             reports_blocked=True,
-            details=partial(missed_details, context, members, missed, pools, losers),
-            remedies=partial(missed_remedies, context, self.nodes, missed, pools, total - needed),
+            details=partial(missed_details, context, self, members, missed, pools, losers),
+            remedies=partial(missed_remedies, context, self, missed, pools, total - needed),
+            advisory=is_arriving(context),
         )
 
     def _too_many(self, context: Context, members: NodeSet, bound: Bound) -> Iterator[Finding]:

@@ -5,10 +5,11 @@ from functools import partial
 from itertools import islice
 
 from webhook.checks.coverage.missed import missed_remedies
-from webhook.checks.sdk import Context, Detail, Finding, NoFixError, no_fix
+from webhook.checks.sdk import Check, Context, Detail, Finding, NoFixError, no_fix
 from webhook.checks.sdk.parameters import Bound
 from webhook.checks.shared.details import MOST_CAUSES, by_cause, instead_of_values
 from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.stand_ins import is_arriving, served
 from webhook.common.text import counted
 from webhook.kube.labels import shown_value
 from webhook.kube.pod import PodSpec
@@ -22,16 +23,17 @@ YOUR_CHOICE = no_fix("which nodes to leave is your choice; narrow its nodeSelect
 
 
 class PerLabel:
-    def __init__(self, context: Context, set_name: str, members: NodeSet, key: str) -> None:
-        self._context, self._set_name, self._key = context, set_name, key
+    def __init__(self, context: Context, check: Check, members: NodeSet, key: str) -> None:
+        self._context, self._check, self._key = context, check, key
+        self._set_name = set_name = check.named_nodes()[0] or "all"
         fleet, settings = context.nodes.fleet, context.settings
         self._groups = fleet.memo.get(
-            (LabelGroups, settings.node_sets[set_name], key),
+            (LabelGroups, settings.node_sets[set_name], key, *context.unjudged_sets),
             lambda: LabelGroups(fleet, members, key),
         )
 
     def too_few(self, bound: Bound) -> Iterator[Finding]:
-        running = self._context.nodes.runnable
+        running = served(self._context, self._context.nodes)
         failed, count = self._groups.failing(running, lambda n, size: n < bound.as_minimum(size))
         if not count:
             yield from unless_foreign_scheduler(self._context)
@@ -48,6 +50,7 @@ class PerLabel:
                 *by_cause(self._context.nodes, missed, "missed"),
             ],
             remedies=partial(self._remedies, failed, count, bound),
+            advisory=is_arriving(self._context),
         )
 
     def too_many(self, bound: Bound) -> Iterator[Finding]:
@@ -80,10 +83,10 @@ class PerLabel:
     def _remedies(self, failed: NodeSet, count: int, bound: Bound) -> Iterator[PodSpec]:
         if any(size < bound.as_minimum(size) for size in self._groups.sizes):
             raise NoFixError(f"a value of {self._key} has fewer nodes than the minimum")
-        missed = without(failed, self._context.nodes.runnable)
+        missed = without(failed, served(self._context, self._context.nodes))
         if count <= _MOST_CHOSEN:
             missed = sum(self._enough(group, bound) for _, group in self._groups.among(failed))
-        return missed_remedies(self._context, self._set_name, missed, 0, 0)
+        return missed_remedies(self._context, self._check, missed, 0, 0)
 
     def _enough(self, group: NodeSet, bound: Bound) -> NodeSet:
         """Missed nodes that meet the bound with few tolerations: the untainted ones first."""
@@ -95,4 +98,4 @@ class PerLabel:
         for nodes in sorted(filter(None, lasting), key=int.bit_count):
             if without(group, nodes).bit_count() >= needed:
                 group = without(group, nodes)
-        return without(group, placed.runnable)
+        return without(group, served(self._context, placed))

@@ -20,6 +20,7 @@ from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss
 from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import reaching, targets_of
 from webhook.checks.shared.rollouts import on_delete_note, stall_in, stall_text
+from webhook.checks.shared.stand_ins import idle_members, served
 from webhook.common.spelling import closest
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
@@ -79,7 +80,7 @@ class DroppedNodes(Check):
         if self.to_none:
             yield from _to_no_node(context, old)
             return
-        pools, unchecked = pools_where(context, partial(lost_pools, old))
+        pools, unchecked = pools_where(context, partial(lost_pools, old, context))
         lost = losses(old, context, pools)
         yield from unchecked
         allowed = self.max.as_maximum(lost.had)
@@ -109,7 +110,8 @@ class DroppedNodes(Check):
 
 def _to_no_node(context: Context, old: Context) -> Iterator[Finding]:
     """A pool that it still covers is no comfort to the nodes that there are."""
-    if not context.nodes.runnable & context.nodes.real and (lost := losses(old, context, 0)).total:
+    left = served(context, context.nodes) & context.nodes.real
+    if not left and (lost := losses(old, context, 0)).total:
         yield _dropped(context, old, lost, 0)
 
 
@@ -157,6 +159,7 @@ def _details(context: Context, old: Context, lost: Losses, objection: str | None
     # A likely typo comes first, so that nobody declares it as intended.
     details.sort(key=lambda detail: detail.kind != "correction")
     details += pools_by_cause(context.pools, lost.pools, "lost")
+    details += idle_members(context)
     if nodes := lost.deleted.nodes:
         among = "" if lost.deleted.at_least == nodes.bit_count() else "some of "
         text = f"{among}these were tainted after the pods arrived, and will get no new one"

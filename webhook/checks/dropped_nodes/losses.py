@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from webhook.checks.sdk import Context, JudgedPlacement
 from webhook.checks.sdk.placed import JudgedPools
+from webhook.checks.shared.stand_ins import stand_ins
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.daemon_pods import Bounds
 from webhook.placement.membership import leaving_nodes
@@ -27,22 +28,23 @@ class Losses(NamedTuple):
         return self.uncovered.bit_count() + self.deleted.at_least
 
 
-def lost_pools(old: Context, new: JudgedPools) -> NodeSet:
+def lost_pools(old: Context, new: Context, pools: JudgedPools) -> NodeSet:
     # A discovered pool's temporary taints are startup taints, which only delay a pod.
-    return (
-        without(_uncovered(old.pools, new), new.runnable & new.fleet.discovered) if old.pools else 0
-    )
+    kept = (pools.runnable & pools.fleet.discovered) | stand_ins(new, pools)
+    return without(_uncovered(old.pools, pools), kept) if old.pools else 0
 
 
 def losses(old: Context, new: Context, pools: NodeSet) -> Losses:
     had = (_with_a_pod(old.nodes) & old.nodes.real).bit_count()
-    deleted = Bounds()
+    deleted, handed_over = Bounds(), stand_ins(new, new.nodes)
     if not new.replaces and without(old.nodes.placement.kept, new.nodes.placement.kept):
         stranded = old.nodes.pods.staying_stranded
         lasting = stranded.fewest_within(without(stranded.nodes, old.nodes.covered))
-        deleted = lasting.fewest_within(without(lasting.nodes, new.nodes.placement.kept))
+        deleted = lasting.fewest_within(
+            without(lasting.nodes, new.nodes.placement.kept | handed_over)
+        )
         had += lasting.at_least
-    return Losses(_uncovered(old.nodes, new.nodes), pools, deleted, had)
+    return Losses(without(_uncovered(old.nodes, new.nodes), handed_over), pools, deleted, had)
 
 
 def _with_a_pod(old: JudgedPlacement) -> NodeSet:

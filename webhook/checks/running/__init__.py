@@ -228,6 +228,8 @@ class Running(GuardsDeletions, AuditCheck):
             "too-few",
             f"{daemon_set} {runs} on {share}, under the minimum of {self.min}",
             nodes=missing,
+            # Only the status shows these, so no exemption for some nodes can waive them.
+            amount=max(nodes.bit_count() - tally.at_most - missing.bit_count(), 0),
             expected=own,
             reports_blocked=True,
             details=lambda: details,

@@ -15,6 +15,10 @@ class Agents:
         """A DaemonSet that the wildcards of several agents match belongs to the first."""
         return next((name for name, scope in self.scopes.items() if str(daemon_set) in scope), None)
 
+    def are_one(self, daemon_set: DaemonSet, other: str) -> bool:
+        name = self.name_of(daemon_set)
+        return name is not None and name == self.name_of(other)
+
     def members_beside(self, daemon_set: DaemonSet, cluster: Cluster) -> list[DaemonSet]:
         """The cluster's other DaemonSets of the same agent, but for those being deleted."""
         if (name := self.name_of(daemon_set)) is None:

@@ -1,7 +1,7 @@
 """One DaemonSet in its surroundings: all that a check may look at."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import NamedTuple, Protocol
 
 from webhook.checks.sdk.agents import Agents
@@ -11,8 +11,9 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import Requirement
 from webhook.kube.taints import TaintPattern
+from webhook.placement.bitsets import without
 from webhook.placement.cluster import Cluster
-from webhook.placement.controller import place
+from webhook.placement.controller import Placement, place
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.fleet import PoolFleet
@@ -109,14 +110,16 @@ class Context:
     replaces: bool = False
     # A manifest is held against the cluster's object, to which others may have added.
     old_is_live: bool = False
+    # The names of node sets that an exemption takes out of the judgement.
+    unjudged_sets: Sequence[str] = ()
 
-    # Stands for the discovered pools too. Shared with the old version and with the trials of
+    # Stands for the discovered pools too. Shared with the old version and with candidate
     # fixes, so that their sets can be compared.
     pool_fleet: PoolFleet | None = None
     # `pool_fleet` was made for other templates, so it may not tell apart all that this one does.
     borrows_pool_fleet: bool = False
 
-    def sample_pools(self) -> None:
+    def sample_pools(self, also: Iterable[Requirement] = ()) -> None:
         """Finds the nodes that stand for the discovered pools, for this change and its rules."""
         if sampler := self.settings.sampler(self.cluster):
             versions = [self, self.old] if self.old else [self]
@@ -128,7 +131,12 @@ class Context:
                 )
             for check in self.checks:
                 asked += check.label_requirements(self)
-            fleet = sampler.fleet_for([version.daemon_set.pod for version in versions], asked)
+            daemon_sets = [version.daemon_set for version in versions]
+            for version in versions:
+                daemon_sets += self.settings.agents.members_beside(self.daemon_set, version.cluster)
+            fleet = sampler.fleet_for(
+                [daemon_set.pod for daemon_set in daemon_sets], [*asked, *also]
+            )
             for version in versions:
                 version.pool_fleet = fleet
 
@@ -166,9 +174,11 @@ class Context:
         fleet = self.pool_fleet or settings.pools
         if not fleet.everyone:
             return None
-        placement = place(daemon_set, fleet, self.cluster, settings.conventions)
+        placement = self._placement_on(fleet)
         old = self.old.pools if self.old else None
-        placed = JudgedPools(placement, settings.node_sets, old=old, on_admission=self.on_admission)
+        placed = JudgedPools(
+            placement, settings.node_sets, settings.agents, old=old, on_admission=self.on_admission
+        )
         if self.borrows_pool_fleet and (sampler := settings.sampler(self.cluster)):
             asked = sampler.questions([daemon_set.pod])
             placed.incomplete |= 0 if asked and asked <= fleet.questions else fleet.discovered
@@ -184,9 +194,25 @@ class Context:
         """As `nodes`, given the cluster's fleet, but also where all its nodes are still joining."""
         return self._placed_on(fleet) if self.why_no_nodes else self.nodes
 
-    def _placed_on(self, fleet: Fleet) -> JudgedPlacement:
+    def without_sets(self, names: Sequence[str]) -> "Context":
+        """As if the nodes and pools of these sets were not there."""
+        return replace(self, unjudged_sets=names, old=self.old and self.old.without_sets(names))
+
+    def _placement_on(self, fleet: Fleet) -> Placement:
         placement = place(self.daemon_set, fleet, self.cluster, self.settings.conventions)
+        for name in self.unjudged_sets:
+            placement.judged = without(
+                placement.judged, self.settings.node_sets[name].select(fleet)
+            )
+        return placement
+
+    def _placed_on(self, fleet: Fleet) -> JudgedPlacement:
+        placement = self._placement_on(fleet)
         old = self.old.even_if_joining(fleet) if self.old else None
         return JudgedPlacement(
-            placement, self.settings.node_sets, old=old, on_admission=self.on_admission
+            placement,
+            self.settings.node_sets,
+            self.settings.agents,
+            old=old,
+            on_admission=self.on_admission,
         )

@@ -18,7 +18,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from webhook.common.errors import unknown_name
-from webhook.common.times import parse_duration
+from webhook.common.times import parse_duration, parse_time
 from webhook.kube.labels import is_label_key, is_label_value
 from webhook.kube.selectors import Selector, parse_selector
 from webhook.kube.taints import EFFECTS, Taint, TaintPattern, parse_taint, parse_taint_pattern
@@ -97,6 +97,14 @@ def _parse_day(text: str) -> date:
         raise ValueError(f"{text} is not a day of the calendar") from None
 
 
+def _parse_day_or_time(text: str) -> date:
+    if len(text) <= len("2027-03-31"):
+        return _parse_day(text)
+    if (time := parse_time(text)) is None or not 1970 < time.year < 9999:
+        raise ValueError(f"expected a time with its zone, as 2027-03-31T18:00:00Z, found {text!r}")
+    return time
+
+
 def _duration(text: str) -> str:
     if parse_duration(text) > timedelta(days=7):
         raise ValueError(f"{text} is longer than a week")
@@ -148,6 +156,8 @@ WrittenBound = Annotated[
     ),
 ]
 WrittenDay = Annotated[date, from_text(_parse_day)]
+# A datetime is a date too.
+WrittenDayOrTime = Annotated[date, from_text(_parse_day_or_time)]
 WrittenDuration = Annotated[str, from_text(_duration)]
 WrittenTaint = Annotated[
     Taint,

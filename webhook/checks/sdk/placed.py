@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from webhook.checks.sdk.agents import Agents
 from webhook.checks.sdk.doubts import is_belied, may_follow
 from webhook.common.memo import lazy
+from webhook.kube.host_ports import host_ports
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.controller import Placement
@@ -26,6 +28,7 @@ class JudgedPlacement:
         self,
         placement: Placement,
         node_sets: Mapping[str, NodeQuery],
+        agents: Agents,
         *,
         old: "JudgedPlacement | None" = None,
         on_admission: bool = False,
@@ -35,6 +38,7 @@ class JudgedPlacement:
         # What upper bounds count.
         self.covered: NodeSet = placement.covered & placement.judged
         self._node_sets, self._old, self._on_admission = node_sets, old, on_admission
+        self._agents = agents
 
     @lazy
     def doubts(self) -> list[Cause | Contest]:
@@ -57,9 +61,16 @@ class JudgedPlacement:
 
     @lazy
     def obstacles(self) -> list[Cause]:
-        """What keeps a covered node from counting. Pressure comes and goes, so it does not."""
+        """What keeps a covered node from counting. Pressure comes and goes, so it does not.
+
+        Nor does a port that another member of its agent holds: one of the two has a pod there.
+        """
         causes = self.sure_blockage.causes if self.covered else ()
-        return [cause for cause in causes if cause.code != codes.NODE_PRESSURE]
+        return [
+            cause
+            for cause in causes
+            if cause.code != codes.NODE_PRESSURE and not self.is_own_agents(cause)
+        ]
 
     @lazy
     def deadlocks(self) -> list[Cause]:
@@ -172,12 +183,28 @@ class JudgedPlacement:
         causes = [*selectors, *self._lasting_taints, *self.obstacles, *self._temporary_taints]
         return first_causes(causes, nodes)
 
+    def is_own_agents(self, cause: Cause | Contest) -> bool:
+        """Whether it is a host port that another member of the same agent holds."""
+        holder = cause.holder if isinstance(cause, Cause) else ""
+        return bool(holder) and self._agents.are_one(self.placement.daemon_set, holder)
+
+    def _is_mid_move(self, cause: Cause | Contest) -> bool:
+        """The member that holds the port goes in this change or, on admission, may go next."""
+        if not (isinstance(cause, Cause) and self.is_own_agents(cause)):
+            return False
+        if not self._on_admission:
+            return cause.holder in map(str, self.placement.cluster.outgoing.values())
+        # An update may reach for the other's nodes, but a new port would cost it its own pods.
+        old, new = self._old and self._old.placement.daemon_set, self.placement.daemon_set
+        return not old or set(host_ports(new.pod)) <= set(host_ports(old.pod))
+
     def _is_doubtful(self, cause: Cause | Contest) -> bool:
         # With no old version, only an installed DaemonSet has a status.
         installed = self._old or self
         return (
             may_follow(cause, on_admission=self._on_admission)
             or (isinstance(cause, Cause) and cause.unconfirmed)
+            or self._is_mid_move(cause)
             or is_belied(cause, installed.placement, installed.forecast)
         )
 

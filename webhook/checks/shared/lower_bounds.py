@@ -53,6 +53,8 @@ def doubts(context: Context) -> Iterator[Finding]:
     for code, cause in {cause.code: cause for cause in reversed(placed.doubts)}.items():
         if may_follow(cause, on_admission=context.on_admission):
             news = "gets no pods for now"
+        elif isinstance(cause, Cause) and placed.is_own_agents(cause):
+            news = f"has to wait until {cause.holder} leaves its nodes, or is deleted"
         else:
             news = f"may have new pods {'refused' if code in codes.REFUSALS else 'blocked'}"
         yield Finding(
@@ -62,7 +64,7 @@ def doubts(context: Context) -> Iterator[Finding]:
             # It holds wherever the pods go, so a fix that wins nodes makes it no worse.
             items=frozenset([code]),
             reports_blocked=True,
-            remedies=no_fix(advice_on([cause])),
+            remedies=tuple if placed.is_own_agents(cause) else no_fix(advice_on([cause])),
             path=(*POD_SPEC, _FIELDS[code]) if code in _FIELDS else POD_SPEC,
             advisory=True,
         )
@@ -73,6 +75,11 @@ def advice_on(causes: Iterable[Cause | Contest]) -> str:
     for cause in causes:
         if isinstance(cause, Cause) and cause.unconfirmed:
             return "give the namespace a ResourceQuota whose scopeSelector names that class"
+        if isinstance(cause, Cause) and cause.holder:
+            return (
+                f"{cause.holder} must leave those nodes first, or be deleted; "
+                "if this replaces it, have both listed under `agents` in the policy"
+            )
         if cause.code in _ADVICE:
             return _ADVICE[cause.code]
     return "no toleration or selector would unblock the pods"

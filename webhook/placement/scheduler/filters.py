@@ -27,10 +27,10 @@ class FilterResults:
 
     def causes(self) -> list[Cause]:
         fleet = self._incoming.fleet
-        groups: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        groups: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
         for position, reasons in self._reasons.items():
-            for code, message, detail in reasons:
-                groups[code, message][fleet.nodes[position].name] = detail
+            for code, message, detail, holder in reasons:
+                groups[code, message, holder][fleet.nodes[position].name] = detail
         return [_cause(*key, details, fleet) for key, details in groups.items()]
 
     def _filter(self, positions: Iterable[int]) -> None:
@@ -56,7 +56,8 @@ class FilterResults:
         return [reason for each in self._filters for reason in each(position, preempting)]
 
 
-def _cause(code: str, message: str, details: Mapping[str, str], fleet: Fleet) -> Cause:
+def _cause(code: str, message: str, holder: str, details: Mapping[str, str], fleet: Fleet) -> Cause:
     distinct = set(details.values())
     shown = distinct.pop() if len(distinct) == 1 else message
-    return Cause(code, shown, fleet.all_named(details), None, lambda node: details[node.name])
+    nodes = fleet.all_named(details)
+    return Cause(code, shown, nodes, detail=lambda node: details[node.name], holder=holder)

@@ -46,7 +46,8 @@ def host_port_conflicts(
         if not nodes:
             continue
         if own.pod.node_name or not priority.may_preempt(holder.priority):
-            causes.append(Cause(codes.HOST_PORT, f"host port {port} is held by {other}", nodes))
+            message = f"host port {port} is held by {other}"
+            causes.append(Cause(codes.HOST_PORT, message, nodes, holder=str(other)))
         else:
             verb = "preempts" if priority.known and holder.priority.known else "must preempt"
             where = counted(nodes.bit_count(), "node")
@@ -72,7 +73,7 @@ def _conflicting(
 
 def _claims(cluster: Cluster) -> _Claims:
     claims: _Claims = defaultdict(lambda: defaultdict(list))
-    for daemon_set in cluster.active_daemon_sets():
+    for daemon_set in (*cluster.active_daemon_sets(), *cluster.outgoing.values()):
         for port in host_ports(daemon_set.pod):
             claims[port.slot][port.address].append(daemon_set)
     return claims

@@ -20,6 +20,7 @@ class Unschedulable(NamedTuple):
     message: str
     # With this node's own numbers and pods.
     detail: str
+    holder: str = ""
 
 
 # Why the pod does not fit the node at a position. With the flag set, why it would not fit even

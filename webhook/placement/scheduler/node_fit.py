@@ -72,7 +72,8 @@ class NodePorts:
                     continue
                 if any(map(port.conflicts_with, pod.host_ports)):
                     held = f"host port {port} is held by"
-                    owner = pod.daemon_set and f"{held} {pod.namespace}/{pod.daemon_set}"
+                    holder = f"{pod.namespace}/{pod.daemon_set}" if pod.daemon_set else ""
+                    owner = holder and f"{held} {holder}"
                     message, detail = owner or f"{held} another pod", owner or f"{held} pod {pod}"
-                    yield Unschedulable(codes.HOST_PORT, message, detail)
+                    yield Unschedulable(codes.HOST_PORT, message, detail, holder)
                     break

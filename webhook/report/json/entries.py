@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 from webhook.common.errors import InputError, Location
+from webhook.common.times import day_or_time
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
@@ -95,8 +96,8 @@ def finding_entry(result: Result, finding: RuleFinding) -> Entry:
 
 
 def _exemption(exemption: ExemptionSummary) -> Entry:
-    citation, reason, _, last_day = exemption
-    return {"at": citation, "reason": reason, "expiresSoon": _day(last_day)}
+    citation, reason, _, expires = exemption
+    return {"at": citation, "reason": reason, "expiresSoon": expires and day_or_time(expires)}
 
 
 def _day(day: date | None) -> str | None:
