@@ -27,7 +27,7 @@ from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
 from webhook.kube.well_known import OS_LABEL
-from webhook.placement.bitsets import NodeSet
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.forecast import Blockage
 from webhook.placement.membership import leaving_nodes
@@ -104,7 +104,7 @@ class BlockedNodes(Check):
             reports_blocked=True,
             details=partial(blocked_details, blockage),
             remedies=partial(_remedies, context, blockage),
-            unwanted=_never_meant,
+            unwanted=partial(_never_meant, context),
             wanted=_behind_taints,
         )
 
@@ -124,13 +124,15 @@ def _unchecked(context: Context, caveats: Sequence[Note]) -> Iterator[Finding]:
             yield Finding(caveat.code, headline, unchecked=True)
 
 
-def _never_meant(placed: JudgedPlacement) -> NodeSet:
-    """The nodes of another OS, and those outside the namespace's selector."""
-    return nodes_of(
+def _never_meant(context: Context, placed: JudgedPlacement) -> NodeSet:
+    """The nodes of another OS or outside an imposed selector, unless its pods run there today."""
+    old = context.old and (context.old.pools if placed is context.pools else context.old.nodes)
+    blocked = nodes_of(
         cause
         for cause in placed.forecast.causes
         if cause.code == codes.OS_MISMATCH or isinstance(cause.subject, Requirement)
     )
+    return without(blocked, old.runnable if old else 0)
 
 
 def _behind_taints(placed: JudgedPlacement) -> NodeSet:

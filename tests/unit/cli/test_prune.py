@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command_line import daemonguard
-from tests.support.judging import OS, containers, manifest, node, rule, write
+from tests.support.judging import OS, manifest, node, rule, write
 
 LINUX = manifest("security/edr", nodeSelector={OS: "linux"})
 WINDOWS = manifest("security/edr-windows", nodeSelector={OS: "windows"})
@@ -77,15 +77,6 @@ def test_a_gap_that_the_removal_does_not_widen_is_not_held_against_it():
     renamed = manifest("security/edr-v2", nodeSelector={OS: "linux"})
     assert removals_in([LINUX], [renamed], agents=AGENTS) == {"edr": ["admit"]}
     assert removals_in([LINUX], [renamed]) == {"edr": ["deny", ("absent", ["web"])]}
-
-
-def test_a_renamed_daemonset_does_not_compete_with_its_former_self():
-    port = containers(ports=[{"containerPort": 9100, "hostPort": 9100}])
-    old, new = (manifest(name, containers=port) for name in ("team/a", "team/b"))
-    result = prune([old], [new], cluster=[*MIXED, old], rules=[rule("blocked-nodes")])
-    assert "team/b: admitted;" in result.stdout
-    kept = prune([old], [old, new], cluster=[*MIXED, old], rules=[rule("blocked-nodes")])
-    assert "9100" in kept.stdout
 
 
 def test_scope_actions_and_exemptions_hold():

@@ -493,3 +493,26 @@ def test_a_fix_may_go_back_to_nodes_that_were_left_on_purpose():
     old = manifest(annotations=annotations)
     new = manifest(annotations=annotations, priorityClassName="high")
     assert fixed_pod(verdict(rules, [*POOLS, BATCH], new, old), new)["tolerations"]
+
+
+@pytest.mark.parametrize(
+    ("broken", "changed"),
+    [
+        (
+            rule("blocked-nodes"),
+            {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "safe"}}
+            | {"handler": "safe", "scheduling": {"nodeSelector": {"pool": "shop"}}},
+        ),
+        (rule("coverage", min=3), None),
+    ],
+)
+def test_no_selector_is_guessed_at_to_suit_another_object_or_a_count(broken, changed, tmp_path):
+    raw = manifest(runtimeClassName="safe") if changed else manifest(nodeSelector={"pool": "shop"})
+    today = [raw, changed | {"scheduling": {}}] if changed else []
+    arguments = ["--snapshot", write(tmp_path / "cluster.yaml", *POOLS, *today)]
+    arguments += ["--policy", write(tmp_path / "policy.yaml", {"version": 1, "rules": [broken]})]
+    result = daemonguard(
+        "check", write(tmp_path / "new.yaml", changed or raw), *arguments, "-ojson"
+    )
+    (entry,) = json.loads(result.stdout)["daemonSets"]
+    assert (entry["verdict"], entry["fix"]) == ("deny", None)
