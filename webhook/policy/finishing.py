@@ -72,9 +72,12 @@ def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Note]:
             yield Note("no-labels", message)
 
 
-def _pool_changes(evaluation: Evaluation) -> Iterator[tuple[str, tuple[str, str]]]:
+def _pool_changes(evaluation: Evaluation) -> Iterator[tuple[str, tuple[str | None, str]]]:
     context, baseline = evaluation.context, evaluation.baseline
-    if not (baseline and context.old and (old := context.old.pools) and (new := context.pools)):
+    if not (new := context.pools):
+        return
+    if not (baseline and context.old and (old := context.old.pools)):
+        yield from ((name, (None, _share(new, name))) for name in sorted(new.fleet.pools))
         return
     moved = new.fleet.pools_of(old.runnable ^ new.runnable)
     for name in sorted(new.fleet.pools):

@@ -145,8 +145,9 @@ class Result(NamedTuple):
     virtual_nodes: NodeSet = 0
     # For each judged pool: whether it is covered `always`, `sometimes`, `never` or `unknown`.
     pools: Mapping[str, str] = {}
-    # Those whose possible nodes differ, before and after. Before, it may also be `no such pool`.
-    pool_changes: Mapping[str, tuple[str, str]] = {}
+    # Those whose possible nodes differ, before and after. Before, it may also be `no such pool`,
+    # or None for a new DaemonSet.
+    pool_changes: Mapping[str, tuple[str | None, str]] = {}
     # Only for `Needs.blocked_nodes`. Of the version after the change.
     coverage: Coverage | None = None
 

@@ -114,3 +114,11 @@ def test_what_was_not_read_is_told_only_if_a_rule_would_look_at_it(tmp_path):
     text = audit(tmp_path, objects, policy({"name": "start", "check": "blocked-nodes"}))
     assert "not evaluated: RuntimeClasses" in text
     assert "--pods" not in text
+
+
+def test_a_fix_is_not_shown_beside_only_some_of_the_findings_that_it_is_for(tmp_path):
+    priority = {"name": "priority", "check": "required-priority-class", "for": ["default/a"]}
+    arguments = tmp_path, [WEB, GPU, *AGENTS], policy(EVERYWHERE, priority)
+    assert "default/a has no priority class" in audit(*arguments)
+    assert "fix:" not in audit(*arguments)
+    assert audit(*arguments, "-v").count("spec.template.spec.tolerations") == 4

@@ -139,3 +139,8 @@ def test_pools_with_the_same_outcome_share_a_row():
         "| `web` | 3 | 3 | 3 |",
         "| `zero-00 and 79 more | new ones | always | **never** |",
     ]
+
+
+def test_a_new_daemon_set_has_a_row_for_the_pools_that_rules_judge():
+    with_rules(rule("dropped-nodes"), pools={"tpu": {"taints": ["tpu:NoSchedule"]}})
+    assert "| `tpu` | new ones | - | **never** |" in report([manifest("team/new")])

@@ -108,11 +108,11 @@ class _Sections:
             for _, pools in sorted(alike.items(), reverse=True):
                 names = some_of(list(pools), limit=_MOST_POOLS)
                 yield "", names, *_counts(result, sum(pools.values()))
-        by_change: dict[tuple[str, str], list[str]] = {}
+        by_change: dict[tuple[str | None, str], list[str]] = {}
         for name, change in result.pool_changes.items():
             by_change.setdefault(change, []).append(_name(name))
         for (before, after), changed in by_change.items():
-            yield "", some_of(changed, limit=_MOST_POOLS), "new ones", before, f"**{after}**"
+            yield "", some_of(changed, limit=_MOST_POOLS), "new ones", before or "-", f"**{after}**"
 
     def _by_pool(self, result: Result) -> str:
         pools = self._pools(result.fleet, result.virtual_nodes) if result.fleet else {}

@@ -10,11 +10,11 @@ from webhook.report.fixes import fix_lines
 from webhook.report.shared_findings import finding_blocks
 from webhook.report.verdicts import SEVERITIES, worst_verdict
 from webhook.results.report import Report, by_daemon_set
-from webhook.results.verdict import WORST_FIRST, Result, RuleFinding
+from webhook.results.verdict import WORST_FIRST, Result, RuleFinding, Verdict
 
 COLOURS = {"deny": "red", "warn": "yellow", "audit": "cyan", "none": "cyan", "admit": "green"}
 
-_MOST_DETAILS = 5
+_MOST_LINES = 5
 
 # A finding of one rule and one cause, in each DaemonSet that has it.
 _Alike = Sequence[tuple[Result, RuleFinding]]
@@ -46,18 +46,26 @@ def violations(report: Report, *, verbose: bool) -> list[list[str]]:
 
 
 def _without_told(result: Result, told: set[int]) -> Result:
-    loud = [finding for finding in result.findings if finding.action in ("deny", "warn")]
-    left = [finding for finding in loud if id(finding) not in told]
-    if result.verdict == "deny" and all(finding.action == "warn" for finding in left):
-        # The fix is for the denials.
-        return result._replace(findings=left, verdict="warn", fix=None, no_fix=())
+    left = [finding for finding in _loud(result) if id(finding) not in told]
+    if any(id(finding) in told for finding in _severest(result)):
+        # The fix is for all the severest findings, and would make no sense beside only some.
+        verdict: Verdict = "deny" if left and left[0].action == "deny" else "warn"
+        return result._replace(findings=left, verdict=verdict, fix=None, no_fix=())
     return result._replace(findings=left)
+
+
+def _loud(result: Result) -> list[RuleFinding]:
+    return result.with_action("deny") + result.with_action("warn")
+
+
+def _severest(result: Result) -> list[RuleFinding]:
+    return result.with_action("deny") or result.with_action("warn")
 
 
 def _alike(results: Sequence[Result]) -> list[_Alike]:
     by_cause: dict[Hashable, list[tuple[Result, RuleFinding]]] = {}
     for result in results:
-        for finding in (*result.with_action("deny"), *result.with_action("warn")):
+        for finding in _loud(result):
             cause = finding.details[0].text if finding.details else None
             key = finding.action, citation(finding), finding.code, cause
             by_cause.setdefault(key, []).append((result, finding))
@@ -75,27 +83,25 @@ def _alike_lines(found: _Alike) -> Iterator[str]:
     else:
         subject = f"{len(found)} DaemonSets break one rule"
         yield _opening(first) + safe_line(f"{subject} {citation(first)}")
-        yield from (f"  {safe_line(finding.headline)}" for _, finding in found)
+        yield from (f"  {safe_line(finding.headline)}" for _, finding in found[:_MOST_LINES])
+        if others := names[_MOST_LINES:]:
+            yield printable(f"  and {', '.join(others)}")
 
     details = [detail_lines(result, finding) for result, finding in found]
     shared = [line for line in details[0] if all(line in others for others in details)]
     if not shared and first.details:
         shared = [f"{printable(names[0])}, for one: {details[0][0]}"]
-    yield from (f"  {line}" for line in shared[:_MOST_DETAILS])
-    if hidden := len(shared[_MOST_DETAILS:]):
+    yield from (f"  {line}" for line in shared[:_MOST_LINES])
+    if hidden := len(shared[_MOST_LINES:]):
         yield f"  and {counted(hidden, 'more line')}"
 
     # A result's fix is for all its severest findings, so it may not be this one's alone.
     fixes = {
-        tuple(_fix_lines(result)) if _is_the_severest(finding, result) else ()
+        tuple(_fix_lines(result)) if _severest(result) == [finding] else ()
         for result, finding in found
     }
     if len(fixes) == 1:
         yield from fixes.pop()
-
-
-def _is_the_severest(finding: RuleFinding, result: Result) -> bool:
-    return (result.with_action("deny") or result.with_action("warn")) == [finding]
 
 
 def _fix_lines(result: Result) -> list[str]:
