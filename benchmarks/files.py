@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -22,7 +22,10 @@ _ROUNDS = 3
 def files(contenders: Contenders) -> Raw:
     """By what was run, and then by case. The first case is the one to compare with."""
     agent = next(daemonsets.admitted())
-    snapshot = contenders.dump([*fleets.nodes(100, whole=False), agent])
+    nodes = list(fleets.nodes(100, whole=False))
+    for node in nodes:
+        node["status"]["allocatable"]["pods"] = "1000"
+    snapshot = contenders.dump([*nodes, agent])
     plans = {f"{size} MB": partial(_plan, size) for size in (12.5, 50)}
     in_files = {f"{count} files": partial(_manifests, count, 1) for count in (200, 800)}
     in_one = {f"{count} DaemonSets": partial(_manifests, 1, count) for count in (200, 800)}
@@ -57,11 +60,19 @@ def _plan(megabytes: float, folder: Path) -> None:
 
 
 def _manifests(file_count: int, per_file: int, folder: Path) -> None:
-    """Each lacks some tolerations."""
-    denied = daemonsets.denied()
+    denied = _lacking_tolerations()
     for number in range(file_count):
         text = yaml.dump_all(islice(denied, per_file), Dumper=_WithoutAliases)
         (folder / f"{number}.yaml").write_text(text)
+
+
+def _lacking_tolerations() -> Iterator[Raw]:
+    """They have no other fault, and ask for nothing, so that a node has room for hundreds."""
+    for daemon_set in daemonsets.denied():
+        pod = daemon_set["spec"]["template"]["spec"]
+        pod["tolerations"] = [entry for entry in pod["tolerations"] if "key" in entry]
+        del pod["containers"][0]["resources"]
+        yield daemon_set
 
 
 class _WithoutAliases(yaml.CSafeDumper):

@@ -95,7 +95,10 @@ def keys(model):
         ]
         return f"`{field.alias or name}`", " ".join(filter(None, sentences))
 
-    return table(["Key", "Meaning"], [row(*each) for each in model.model_fields.items()])
+    # The keys that a test file and a case share have a table of their own.
+    shared = tests.ClusterKeys.model_fields if tests.ClusterKeys in model.__bases__ else ()
+    own = [row(name, field) for name, field in model.model_fields.items() if name not in shared]
+    return table(["Key", "Meaning"], own)
 
 
 def commented_lines(path):

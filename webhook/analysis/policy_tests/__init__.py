@@ -1,1 +1,1 @@
-"""Policy tests: their format, and running them through the one `judge`."""
+"""Policy tests: their format, and running them through `evaluate`."""

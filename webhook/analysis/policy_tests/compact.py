@@ -30,7 +30,7 @@ def expanded_nodes(
     written: Mapping[str, CompactNode], now: datetime | None = None
 ) -> Iterator[Node]:
     for stem, node in written.items():
-        names = [f"{stem}-{at + 1}" for at in range(node.count)] if node.count else [stem]
+        names = [f"{stem}-{index + 1}" for index in range(node.count)] if node.count else [stem]
         allocatable = node.allocatable and {"pods": 110, **node.allocatable}
         created = time_text(now - parse_duration(node.age)) if now and node.age else ""
         for name in names:
@@ -48,21 +48,25 @@ def expanded_pool(name: str, pool: CompactPool) -> NodePool:
     return NodePool(
         name=name,
         labels=pool.labels,
-        requirements=tuple(PoolRequirement(**dict(each)) for each in pool.requirements or ()),
-        taints=tuple(PoolTaint(**each.model_dump()) for each in pool.taints),
-        startup_taints=tuple(PoolTaint(**each.model_dump()) for each in pool.startup_taints),
+        requirements=tuple(
+            PoolRequirement(**dict(requirement)) for requirement in pool.requirements or ()
+        ),
+        taints=tuple(PoolTaint(**taint.model_dump()) for taint in pool.taints),
+        startup_taints=tuple(PoolTaint(**taint.model_dump()) for taint in pool.startup_taints),
     )
 
 
-def expanded_pods(pods: CompactPods, at: Document, nodes: Collection[str]) -> Iterator[RunningPod]:
+def expanded_pods(
+    pods: CompactPods, document: Document, nodes: Collection[str]
+) -> Iterator[RunningPod]:
     for position, pattern in enumerate(pods.nodes):
         if not fits_any(pattern, nodes):
-            raise at.error(unknown_name("node", pattern, nodes), "nodes", position)
+            raise document.error(unknown_name("node", pattern, nodes), "nodes", position)
     # A DaemonSet's template is checked for unknown keys, as a Pod is not.
-    template = expanded_manifest(at, pods.daemon_set or "default/pod").spec["template"]
+    template = expanded_manifest(document, pods.daemon_set or "default/pod").spec["template"]
     namespace, _, owner = (pods.daemon_set or "default/").partition("/")
     metadata = {
-        "name": f"{owner or 'pod'}-{at.locate().line}",
+        "name": f"{owner or 'pod'}-{document.locate().line}",
         "namespace": namespace,
         "labels": template["metadata"]["labels"] | pods.labels,
         "ownerReferences": [{"kind": "DaemonSet", "name": owner}] if owner else [],
@@ -103,10 +107,10 @@ def _whole(pod: dict[str, Any]) -> dict[str, Any]:
     for key, stem in (("containers", "container"), ("initContainers", "init")):
         if isinstance(containers := whole.get(key), list):
             whole[key] = [
-                {"name": f"{stem}-{at}", "image": "image", **each}
-                if isinstance(each, dict)
-                else each
-                for at, each in enumerate(containers, 1)
+                {"name": f"{stem}-{number}", "image": "image", **container}
+                if isinstance(container, dict)
+                else container
+                for number, container in enumerate(containers, 1)
             ]
     return whole
 

@@ -143,7 +143,7 @@ class Expectation(PolicyModel):
     )
 
 
-class Surroundings(PolicyModel):
+class ClusterKeys(PolicyModel):
     """What a file sets for all of its cases, and a case may replace."""
 
     nodes: dict[_Text, CompactNode] = Field(default_factory=dict, description="The nodes, by name.")
@@ -173,7 +173,7 @@ class Surroundings(PolicyModel):
     )
 
 
-class CaseDocument(Surroundings):
+class CaseDocument(ClusterKeys):
     """One change, and its expected verdict."""
 
     name: _Text = Field(description="What the case shows. Unique in the file.")
@@ -200,9 +200,11 @@ class CaseDocument(Surroundings):
         return self
 
 
-class SuiteDocument(Surroundings):
+class SuiteDocument(ClusterKeys):
     """Tests of a daemonguard policy."""
 
     version: Literal[1] = Field(description="The version of this format.")
-    policy: _Text = Field("", description="A file or folder, relative to this file.")
+    policy: _Text = Field(
+        "", description="A file or folder, relative to this file. Or give --policy."
+    )
     cases: Annotated[tuple[CaseDocument, ...], NonEmpty]

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from webhook.analysis.check.proposal import proposal_of
+from webhook.analysis.policy_tests.clusters import Clusters, followed
 from webhook.analysis.policy_tests.compact import expanded_manifest
 from webhook.analysis.policy_tests.document import (
     FORMAT_VERSION,
@@ -14,7 +15,6 @@ from webhook.analysis.policy_tests.document import (
     Expectation,
     SuiteDocument,
 )
-from webhook.analysis.policy_tests.surroundings import Clusters, followed
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
 from webhook.inputs.companions import companions_in, with_companions
@@ -70,8 +70,8 @@ def suite_from(document: Document, policy: Policy | None) -> Suite:
     refuse_repeats("case", _places([case.name for case in written.cases], document.child("cases")))
     clusters = Clusters(written, document)
     cases = [
-        _case(case, document.child("cases", at), written, clusters, policy)
-        for at, case in enumerate(written.cases)
+        _case(case, document.child("cases", index), written, clusters, policy)
+        for index, case in enumerate(written.cases)
     ]
     for case in cases:
         _check_names(case, policy.of_all_clusters)
@@ -182,7 +182,7 @@ def _manifest(document: Document, companions: list[Document], default_name: str 
     if found.errors:
         raise found.errors[0]
     companions += found.companions
-    by_name = {str(each.daemon_set): each for each in found.daemon_sets}
+    by_name = {str(manifest.daemon_set): manifest for manifest in found.daemon_sets}
     if not by_name:
         raise document.error(f"no DaemonSet found in {path}", "file")
     if not name and len(by_name) > 1:
@@ -203,8 +203,10 @@ def _check_names(case: Case, policy: Policy) -> None:
     pools = [*policy.settings.pools.pools, *case.cluster.of(kinds.NODE_POOL)]
     for index, rule in enumerate(expected):
         entry = document.child(index)
-        require_known("rule", rule.name, [each.name for each in policy.rules], entry)
-        for at, node in enumerate(rule.nodes or ()):
-            require_known("node", node, fleet.positions if fleet else (), entry.child("nodes", at))
-        for at, pool in enumerate(rule.pools or ()):
-            require_known("pool", pool, pools, entry.child("pools", at))
+        require_known("rule", rule.name, [known.name for known in policy.rules], entry)
+        for position, node in enumerate(rule.nodes or ()):
+            require_known(
+                "node", node, fleet.positions if fleet else (), entry.child("nodes", position)
+            )
+        for position, pool in enumerate(rule.pools or ()):
+            require_known("pool", pool, pools, entry.child("pools", position))

@@ -45,22 +45,22 @@ def _result(case: Case) -> Result:
         ]
     if not results:
         raise case.document.error("there is no DaemonSet to audit, and no rule requires one")
-    return min(results, key=lambda each: WORST_FIRST.index(each.verdict))._replace(
-        rules=[rule for each in results for rule in each.rules],
-        findings=[finding for each in results for finding in each.findings],
-        faults=[fault for each in results for fault in each.faults],
+    return min(results, key=lambda result: WORST_FIRST.index(result.verdict))._replace(
+        rules=[rule for result in results for rule in result.rules],
+        findings=[finding for result in results for finding in result.findings],
+        faults=[fault for result in results for fault in result.faults],
     )
 
 
 def _why_silent(name: str, case: Case, result: Result) -> str:
-    rule = next((each for each in case.policy.rules if each.name == name), None)
+    rule = next((rule for rule in case.policy.rules if rule.name == name), None)
     if rule is None:
         return f"it is not for the cluster {case.cluster.name}"
     if rule.check.audit_only and case.operation == "apply":
         return "only an audit judges it; set `operation: audit`"
     if not rule.check.expected_nodes() and case.operation == "prune":
         return "it does not judge removals"
-    if any(each.name == name for each in result.rules):
+    if any(applied.name == name for applied in result.rules):
         return "it found nothing"
     return f"{result.daemon_set} is not in its scope" if case.subject else "its scope is empty"
 
@@ -76,7 +76,9 @@ def _differences(case: Case, result: Result) -> Iterator[Difference]:
     if expectation.rules is None:
         return
     fired: dict[str, list[RuleFinding]] = {}
-    for finding in sorted(result.findings, key=lambda each: SEVEREST_FIRST.index(each.action)):
+    for finding in sorted(
+        result.findings, key=lambda finding: SEVEREST_FIRST.index(finding.action)
+    ):
         fired.setdefault(finding.rule.name, []).append(finding)
     for index, expected in enumerate(expectation.rules):
         entry = document.child("rules", index)
@@ -105,8 +107,10 @@ def _rule_differences(
         if wanted and wanted != got:
             text = f"{name}: expected `{key}: {wanted}`, got {got or 'no such reason'}"
             yield Difference(entry.locate(key), text)
-    nodes = {node for each in findings for node in fleet.names(each.nodes)} if fleet else set()
-    pools = {pool for each in findings for pool in each.pools}
+    nodes = (
+        {node for finding in findings for node in fleet.names(finding.nodes)} if fleet else set()
+    )
+    pools = {pool for finding in findings for pool in finding.pools}
     for key, names, found in (("nodes", expected.nodes, nodes), ("pools", expected.pools, pools)):
         if names is not None and set(names) != found:
             yield Difference(entry.locate(key), f"{name}: {_unequal(key, set(names), found)}")

@@ -1,4 +1,4 @@
-"""The possible nodes that stand for some pools, as a Fleet. A set of them is parts of pools."""
+"""The possible nodes that stand for some pools, as a Fleet."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,7 +20,7 @@ class Samples(NamedTuple):
     """The nodes that stand for one pool."""
 
     pool: str
-    # Those of one list differ only in labels that we cannot know.
+    # The nodes of one inner list differ only in labels that we cannot know, so one of them is real.
     alternatives: Sequence[Sequence[Node]]
     # None for a policy's pool, which is one node.
     labels: PoolLabels | None = None
@@ -41,11 +41,14 @@ def _with_each_effect(taints: Sequence[Taint]) -> list[Taint]:
 
 class PoolFleet(Fleet):
     def __init__(self, pools: Iterable[Samples], questions: frozenset[Question] = frozenset()):
-        self.pools: Mapping[str, Samples] = {each.pool: each for each in pools}
-        # Every way to answer these is here, in each pool that is complete.
+        self.pools: Mapping[str, Samples] = {samples.pool: samples for samples in pools}
+        # A complete pool has a node for each combination of answers to these.
         self.questions = questions
         super().__init__(
-            node for each in self.pools.values() for nodes in each.alternatives for node in nodes
+            node
+            for samples in self.pools.values()
+            for nodes in samples.alternatives
+            for node in nodes
         )
         self.of_pool: dict[str, NodeSet] = defaultdict(int)
         self.discovered: NodeSet = 0

@@ -31,7 +31,7 @@ class Condition(NamedTuple):
 
     @property
     def positive(self) -> "Condition":
-        """It tells the same nodes apart."""
+        """`NotIn` as `In`, and so on: a condition and its opposite split the nodes alike."""
         return Condition(_OPPOSITES.get(self.operator, self.operator), self.values)
 
     def holds(self, value: str | None) -> bool:
@@ -57,15 +57,15 @@ class Possible(NamedTuple):
     """The values of one label."""
 
     conditions: tuple[Condition, ...]
-    # If so, each value is on some node that the pool may launch. If not, we cannot tell which are.
+    # True: the pool can launch a node with each of the values. False: we cannot tell with which.
     known: bool = True
 
     @property
     def listed(self) -> list[str | None] | None:
-        """All the values, if there are few."""
+        """All the values, where the conditions list them. None stands for no label."""
         if _ABSENT in self.conditions:
             return self._allowed([None])
-        lists = [each.values for each in self.conditions if each.operator == "In"]
+        lists = [condition.values for condition in self.conditions if condition.operator == "In"]
         return self._allowed(sorted(lists[0])) if lists else None
 
     def told_apart_by(self, questions: Sequence[Condition]) -> list[str | None]:
@@ -73,19 +73,28 @@ class Possible(NamedTuple):
         values = self.listed
         if values is None:
             both = [*self.conditions, *questions]
-            named = sorted({value for each in both for value in each.values})
-            if any(each.operator in ("Gt", "Lt") for each in both):
+            named = sorted({value for condition in both for value in condition.values})
+            if any(condition.operator in ("Gt", "Lt") for condition in both):
                 numbers = [number for number in map(as_int64, named) if number is not None]
-                named += (str(it + step) for it in numbers for step in (-1, 0, 1) if it + step >= 0)
-            values = self._allowed([OTHER, None, *(it for it in named if it[:1] != "-")])
+                named += (
+                    str(number + step)
+                    for number in numbers
+                    for step in (-1, 0, 1)
+                    if number + step >= 0
+                )
+            values = self._allowed([OTHER, None, *(text for text in named if text[:1] != "-")])
         by_answers: dict[tuple[bool, ...], str | None] = {}
         for value in values:
             deadline.check()
-            by_answers.setdefault(tuple(each.holds(value) for each in questions), value)
+            by_answers.setdefault(tuple(question.holds(value) for question in questions), value)
         return list(by_answers.values())
 
     def _allowed(self, values: Iterable[str | None]) -> list[str | None]:
-        return [it for it in values if all(each.holds(it) for each in self.conditions)]
+        return [
+            value
+            for value in values
+            if all(condition.holds(value) for condition in self.conditions)
+        ]
 
 
 class PoolLabels:
@@ -98,23 +107,24 @@ class PoolLabels:
         self._declared: dict[str, list[Condition]] = defaultdict(list)
         for key, value in (pool.labels | added_labels(pool)).items():
             self._declared[self.stable(key)].append(_among([value]))
-        for each in pool.requirements:
-            self._declared[self.stable(each.key)].append(Condition.of(each.plain()))
+        for requirement in pool.requirements:
+            self._declared[self.stable(requirement.key)].append(Condition.of(requirement.plain()))
         keys = [*self._declared, *provider.choices, *PLATFORMS, HOSTNAME_LABEL]
-        # A value for each key that it is known to have. Contradictory requirements leave none.
-        self.usual = {key: self.possible(key).told_apart_by(()) for key in keys}
+        # One value for each key that the pool sets. Contradictory requirements leave a list empty.
+        self.example_values = {key: self.possible(key).told_apart_by(()) for key in keys}
 
     def stable(self, key: str) -> str:
+        """The key that an alias, such as beta.kubernetes.io/arch, stands for."""
         return self.provider.aliases.get(key, key)
 
     def possible(self, key: str) -> Possible:
-        """For a key that is `stable`."""
+        """The key must be no alias."""
         declared = tuple(self._declared.get(key, ()))
-        if any(each.operator in ("In", "DoesNotExist") for each in declared):
+        if any(condition.operator in ("In", "DoesNotExist") for condition in declared):
             return Possible(declared)
         if self.is_hidden(key):
             return Possible(declared, known=False)
-        if key == OS_LABEL and not all(each.holds("linux") for each in declared):
+        if key == OS_LABEL and not all(condition.holds("linux") for condition in declared):
             return Possible((*declared, _among(PLATFORMS[key])))
         if provided := self._provided(key):
             return provided._replace(conditions=declared + provided.conditions)
@@ -132,7 +142,11 @@ class PoolLabels:
         return key in self._live.keys
 
     def replacing(self, old: NodePool) -> NodePool:
-        """The pool as an update. Live nodes still have the labels that it no longer gives."""
+        """The pool as an update of `old`.
+
+        A label that it no longer sets is marked absent. The live nodes still have that label, so it
+        would otherwise count as unknown.
+        """
         gone = [
             PoolRequirement(key=key, operator="DoesNotExist")
             for key in sorted(set(map(self.stable, old.declared_keys)) - self._declared.keys())
@@ -159,7 +173,7 @@ class PoolLabels:
         return None
 
     def _platform(self, key: str) -> Possible:
-        seen = [it for it in PLATFORMS[key] if (key, it) in self._live.platforms]
+        seen = [value for value in PLATFORMS[key] if (key, value) in self._live.platforms]
         if not self.provider.is_karpenter:
             # A custom image tells neither, but the pool's nodes all have that one image.
             return Possible((_among(seen or PLATFORMS[key]),), known=bool(seen))

@@ -41,7 +41,7 @@ _KEYS_OF_ANY_POOL = ("topology.", "node.kubernetes.io/")
 
 
 def sampler_for(declared: PoolFleet, pools: Sequence[NodePool], fleet: Fleet) -> "Sampler":
-    """A recent one if it still holds, so that a change of nodes costs a review little."""
+    """Reuses a recent sampler if its pools are the same: most changes of nodes leave them so."""
     discovered = list(zip(pools, live_nodes(pools, fleet), strict=True))
     recent: deque[Sampler] = declared.memo.get(Sampler, lambda: deque(maxlen=2))
     for sampler in recent.copy():
@@ -57,18 +57,24 @@ class Sampler:
     def __init__(self, declared: PoolFleet, discovered: list[tuple[NodePool, LiveNodes]]) -> None:
         self.discovered = discovered
         self._declared = list(declared.pools.values())
-        pools = [PoolLabels(it, live) for it, live in discovered if it.name not in declared.pools]
-        self._pools = [each for each in pools if all(each.usual.values())]
+        pools = [
+            PoolLabels(pool, live) for pool, live in discovered if pool.name not in declared.pools
+        ]
+        self._pools = [labels for labels in pools if all(labels.example_values.values())]
         # Those whose requirements contradict each other.
-        self.empty = [each.pool.name for each in pools if not all(each.usual.values())]
-        self._keys = {key for each in pools for key in (*each.usual, *each.provider.aliases)}
+        self.empty = [
+            labels.pool.name for labels in pools if not all(labels.example_values.values())
+        ]
+        self._keys = {
+            key for labels in pools for key in (*labels.example_values, *labels.provider.aliases)
+        }
         self._keys.update(*(live.keys for _, live in discovered))
         self._hides_labels = any(labels.pool.unknown_labels for labels in pools)
         self._varies = lru_cache(maxsize=1024)(self._varies_in_some_pool)
         self._kept: dict[Hashable, PoolFleet] = {}
 
     def fleet_for(self, pods: Iterable[PodSpec], others: Iterable[Requirement] = ()) -> PoolFleet:
-        """It tells apart whatever these templates and the other requirements do."""
+        """Nodes enough for every way in which these templates and requirements can match."""
         key = of_pods, of_others = self.questions(pods), self.questions((), others)
         if (fleet := self._kept.get(key)) is None:
             fallback = of_others or _OF_PLATFORMS
@@ -93,7 +99,7 @@ class Sampler:
                 return None
         if not found:
             return _OF_PLATFORMS
-        too_many = sum(len(each.values) for _, each in found) > MOST_VALUES
+        too_many = sum(len(condition.values) for _, condition in found) > MOST_VALUES
         return None if too_many else _OF_PLATFORMS | found
 
     def _may_vary(self, key: str) -> bool:
@@ -103,8 +109,8 @@ class Sampler:
 
     def _varies_in_some_pool(self, key: str) -> bool:
         deadline.check()
-        possible = (each.possible(each.stable(key)) for each in self._pools)
-        return any(each.listed is None or each.listed[1:] for each in possible)
+        possible = (labels.possible(labels.stable(key)) for labels in self._pools)
+        return any(label.listed is None or label.listed[1:] for label in possible)
 
     def _sampled(
         self, questions: frozenset[Question], fallback: frozenset[Question], *, complete: bool
@@ -125,7 +131,8 @@ class Sampler:
 
         # Smallest first, so that one pool with much left open does not crowd out the others.
         plans = sorted(
-            ((classes(it, questions), it) for it in self._pools), key=lambda it: _size(it[0])
+            ((classes(pool, questions), pool) for pool in self._pools),
+            key=lambda plan: _size(plan[0]),
         )
         samples, room = list(self._declared), MOST_NODES + 4 * len(plans)
         for done, (plan, pool) in enumerate(plans):
@@ -133,7 +140,7 @@ class Sampler:
             fewer = (classes(pool, asked) for asked in (fallback, _OF_PLATFORMS))
             fitting = plan
             if _size(plan) > share:
-                fitting = next((each for each in fewer if _size(each) <= share), {})
+                fitting = next((smaller for smaller in fewer if _size(smaller) <= share), {})
             samples.append(_samples(pool, fitting, complete=complete and fitting is plan))
             room -= _size(fitting)
         return PoolFleet(samples, questions)
@@ -149,28 +156,30 @@ def _size(classes: _Classes) -> int:
 def _asked(
     pods: Iterable[PodSpec], others: Iterable[Requirement]
 ) -> Iterator[tuple[str, str, Sequence[str]]]:
-    for each in others:
-        yield each.key, each.operator, each.values
+    for requirement in others:
+        yield requirement.key, requirement.operator, requirement.values
     for pod in pods:
         for key, value in pod.node_selector.items():
             yield key, "In", (value,)
         for term in pod.required_terms or ():
-            for each in term.match_expressions:
-                yield each.key, each.operator, each.values
+            for requirement in term.match_expressions:
+                yield requirement.key, requirement.operator, requirement.values
 
 
 def _samples(labels: PoolLabels, classes: _Classes, *, complete: bool) -> Samples:
     pool, numbers = labels.pool, count()
     # Other startup taints only delay a pod. These can keep out the very agent that they wait for.
-    startup = [each for each in pool.startup_taints if each.key in AWAITED]
-    taints = tuple(it.plain() for it in (*pool.taints, *startup) if it.key not in JOINING_TAINTS)
-    usual = {key: values[0] for key, values in labels.usual.items()}
+    startup = [taint for taint in pool.startup_taints if taint.key in AWAITED]
+    taints = tuple(
+        taint.plain() for taint in (*pool.taints, *startup) if taint.key not in JOINING_TAINTS
+    )
+    examples = {key: values[0] for key, values in labels.example_values.items()}
     known = [key for key in classes if labels.possible(key).known]
     unknown = [key for key in classes if key not in known]
 
     def node(values: tuple[str | None, ...]) -> Node:
         deadline.check()
-        chosen = usual | dict(zip(known + unknown, values, strict=True))
+        chosen = examples | dict(zip(known + unknown, values, strict=True))
         chosen |= {alias: chosen.get(key) for alias, key in labels.provider.aliases.items()}
         present = {key: value for key, value in chosen.items() if value is not None}
         # No real node has such a name, so nodeName never matches it.

@@ -30,18 +30,21 @@ def pool_startup_taints(cluster: Cluster) -> frozenset[PoolStartupTaint]:
     def find() -> frozenset[PoolStartupTaint]:
         return frozenset(
             PoolStartupTaint(
-                TaintPattern(each.key, None, each.effect), provider_of(pool).pool_label, pool.name
+                TaintPattern(taint.key, None, taint.effect), provider_of(pool).pool_label, pool.name
             )
             for pool in cluster.of(kinds.NODE_POOL).values()
-            for each in pool.startup_taints
-            if all((each.key, each.effect) != (it.key, it.effect) for it in pool.taints)
+            for taint in pool.startup_taints
+            if all(
+                (taint.key, taint.effect) != (lasting.key, lasting.effect)
+                for lasting in pool.taints
+            )
         )
 
     return cluster.memo.get(pool_startup_taints, find)
 
 
 def pool_startup_keys(cluster: Cluster) -> list[str]:
-    return sorted({each.taint.key for each in pool_startup_taints(cluster)})
+    return sorted({startup.taint.key for startup in pool_startup_taints(cluster)})
 
 
 def startup_taints_of(pools: PoolFleet) -> Mapping[Taint, NodeSet]:

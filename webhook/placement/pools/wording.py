@@ -56,7 +56,7 @@ def why_unknown(fleet: PoolFleet, pool: str, nodes: NodeSet) -> Cause:
 
 def _matters(fleet: PoolFleet, key: str, keys: list[str], pool: str, nodes: NodeSet) -> bool:
     """Whether this label alone can move a node into the set."""
-    others = [each for each in keys if each != key]
+    others = [other for other in keys if other != key]
     for alternatives in fleet.pools[pool].alternatives:
         seen: dict[tuple[str | None, ...], bool] = {}
         for node in alternatives:
@@ -69,10 +69,10 @@ def _matters(fleet: PoolFleet, key: str, keys: list[str], pool: str, nodes: Node
 def _failing(key: str, possible: Possible, requirement: Requirement) -> str:
     condition = Condition.of(requirement)
     if (listed := possible.listed) is not None:
-        values = [shown_value(each or "") for each in listed if not condition.holds(each)]
+        values = [shown_value(value or "") for value in listed if not condition.holds(value)]
         text = " or ".join(values) if len(values) < 4 else some_of(values)
         return f"its {text} nodes" if key in PLATFORMS else f"its nodes with {key}={text}"
-    named = some_of([shown_value(each) for each in requirement.values])
+    named = some_of([shown_value(value) for value in requirement.values])
     return {
         "In": f"its nodes whose {key} is not {named}",
         "NotIn": f"its nodes with {key}={named}",

@@ -10,8 +10,8 @@ from webhook.analysis.policy_tests.compact import expanded_nodes, expanded_pods,
 from webhook.analysis.policy_tests.document import (
     MOST_NODES,
     CaseDocument,
+    ClusterKeys,
     SuiteDocument,
-    Surroundings,
 )
 from webhook.inputs.files.documents import Document
 from webhook.inputs.snapshots.reading import read_snapshots
@@ -22,6 +22,8 @@ from webhook.placement.fleet import Fleet
 
 
 class Clusters:
+    """Those of one file. Cases that use the file's nodes share them."""
+
     def __init__(self, suite: SuiteDocument, document: Document) -> None:
         self._suite, self._document = suite, document
         self._today = datetime.now(UTC)
@@ -31,9 +33,12 @@ class Clusters:
         day = case.now or self._suite.now
         return datetime.combine(day, time(), UTC) if day else self._today
 
-    def of(self, case: CaseDocument, at: Document) -> Cluster:
-        def nearest(*keys: str) -> tuple[Surroundings, Document]:
-            return (case, at) if case.model_fields_set & {*keys} else (self._suite, self._document)
+    def of(self, case: CaseDocument, case_document: Document) -> Cluster:
+        def nearest(*keys: str) -> tuple[ClusterKeys, Document]:
+            """The case if it has one of these keys, and else its file."""
+            if case.model_fields_set.isdisjoint(keys):
+                return self._suite, self._document
+            return case, case_document
 
         now, (written, document) = self.now(case), nearest("nodes", "snapshots")
         if written is case:
@@ -59,8 +64,10 @@ def followed(reference: Document) -> str:
     return tidy if os.path.realpath(tidy) == os.path.realpath(path) else path
 
 
-def _with_nodes(written: Surroundings, document: Document, now: datetime) -> Cluster:
-    paths = [followed(document.child("snapshots", at)) for at in range(len(written.snapshots))]
+def _with_nodes(written: ClusterKeys, document: Document, now: datetime) -> Cluster:
+    paths = [
+        followed(document.child("snapshots", index)) for index in range(len(written.snapshots))
+    ]
     cluster = read_snapshots(paths).cluster
     if sum(node.count or 1 for node in written.nodes.values()) > MOST_NODES:
         raise document.error(f"more than {MOST_NODES} nodes", "nodes")
@@ -76,7 +83,7 @@ def _with_nodes(written: Surroundings, document: Document, now: datetime) -> Clu
     return cluster
 
 
-def _with_pools(cluster: Cluster, written: Surroundings) -> Cluster:
+def _with_pools(cluster: Cluster, written: ClusterKeys) -> Cluster:
     if not written.pools:
         return cluster
     own = {("", name): expanded_pool(name, pool) for name, pool in written.pools.items()}
@@ -85,10 +92,10 @@ def _with_pools(cluster: Cluster, written: Surroundings) -> Cluster:
     return replace(cluster, listed=cluster.listed | {kinds.NODE_POOL})
 
 
-def _with_pods(cluster: Cluster, written: Surroundings, document: Document) -> Cluster:
+def _with_pods(cluster: Cluster, written: ClusterKeys, document: Document) -> Cluster:
     if "pods" not in written.model_fields_set:
         return cluster
     nodes, pods = cluster.fleet.positions if cluster.fleet else (), list(cluster.pods)
-    for at, each in enumerate(written.pods):
-        pods += expanded_pods(each, document.child("pods", at), nodes)
+    for index, compact in enumerate(written.pods):
+        pods += expanded_pods(compact, document.child("pods", index), nodes)
     return replace(cluster, pods=pods, listed=cluster.listed | {kinds.POD})
