@@ -223,7 +223,7 @@ def test_a_typo_does_not_delete_pods_that_outlived_a_taint(plane, replica, strat
     replica.wait_until(lambda: replica.metric("daemonguard_nodes") == len(FLEET))
 
 
-@pytest.mark.parametrize("page", ["denied.md", "narrow-on-purpose.md"])
+@pytest.mark.parametrize("page", ["restore.md", "denied.md", "narrow-on-purpose.md"])
 def test_the_recipe_does_what_it_shows(plane, replica, tmp_path, page):
     replica.wait_until(lambda: replica.metric("daemonguard_nodes") == len(FLEET))
     Reader(tmp_path, plane).follow(DOCS / "recipes" / page)

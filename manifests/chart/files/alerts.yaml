@@ -15,7 +15,7 @@ groups:
         annotations:
           summary: No daemonguard replica is being scraped. Run `daemonguard doctor`.
 
-      # The registration has been gone for 5 minutes, so nothing is reviewed.
+      # The registration has been gone for 5 minutes.
       - alert: DaemonguardNotRegistered
         expr: min by (namespace) (daemonguard_registered) == 0
         for: 5m
@@ -23,19 +23,19 @@ groups:
         annotations:
           summary: The API server no longer sends DaemonSets to daemonguard. Install it again.
 
-      # A call failed, and the DaemonSet was admitted. Needs the API server's metrics.
+      # A failed call admitted a change or deletion. Needs the API server's metrics.
       - alert: DaemonguardAdmittedWithoutReview
         # Only the API server knows of calls that never arrive. increase() misses a count that was
         # there at its first scrape. Such a count is recent if the target was scraped without it
         # 15 minutes ago, or if its process is younger than that. Otherwise its age is unknown.
         expr: |
           count(
-            increase(apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"}[15m]) > 0
+            increase(apiserver_admission_webhook_fail_open_count{name=~"(validate|lifecycle).daemonguard.svc"}[15m]) > 0
             or (
-              apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"}
-              unless apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"} offset 15m
+              apiserver_admission_webhook_fail_open_count{name=~"(validate|lifecycle).daemonguard.svc"}
+              unless apiserver_admission_webhook_fail_open_count{name=~"(validate|lifecycle).daemonguard.svc"} offset 15m
             ) and on (job, instance) (up offset 15m == 1)
-            or apiserver_admission_webhook_fail_open_count{name="validate.daemonguard.svc"} > 0
+            or apiserver_admission_webhook_fail_open_count{name=~"(validate|lifecycle).daemonguard.svc"} > 0
               and on (job, instance) (time() - process_start_time_seconds < 900)
           )
         labels: {severity: warning, namespace: *namespace}
@@ -44,7 +44,7 @@ groups:
             The API server could not reach daemonguard and admitted DaemonSets unseen.
             Run `daemonguard doctor`, then `daemonguard audit`.
 
-      # A call failed under `Fail`, and the change was refused. Needs the API server's metrics.
+      # A failed call refused a change. Needs the API server's metrics.
       - alert: DaemonguardRefusedWithoutReview
         expr: |
           count(
@@ -75,7 +75,7 @@ groups:
         annotations:
           summary: Some rules could not be checked in a review. The log says why.
 
-      # The log is not read fast enough, so decisions go unrecorded.
+      # Log lines were dropped.
       - alert: DaemonguardLogLinesDropped
         expr: |
           count by (namespace) (
@@ -87,15 +87,15 @@ groups:
         annotations:
           summary: A replica dropped log lines. Look at the container runtime and disk of its node.
 
-      # The 99th percentile is over 1 s for 15 minutes. Look for CPU starvation.
+      # The 99th percentile is over 1 s for 15 minutes.
       - alert: DaemonguardSlowReviews
         expr: histogram_quantile(0.99, sum by (namespace, le) (rate(daemonguard_review_duration_seconds_bucket[15m]))) > 1
         for: 15m
         labels: {severity: warning, namespace: *namespace}
         annotations:
-          summary: Reviews take over a second, and may run into the API server's timeout.
+          summary: Reviews take over a second, and may time out. Look for CPU starvation.
 
-      # For 10 minutes, the API server has not confirmed a replica's data on one kind of object.
+      # A replica's data is 10 minutes old.
       - alert: DaemonguardCacheStale
         expr: daemonguard_cache_age_seconds > 600
         for: 1m
@@ -103,7 +103,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has had no word of {{ $labels.kind }} for ten minutes."
 
-      # For 5 minutes, a replica has been unable to read one kind of object.
+      # A kind has been unreadable for 5 minutes.
       - alert: DaemonguardCacheUnreadable
         expr: daemonguard_cache_readable == 0
         for: 5m
@@ -111,15 +111,15 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot read {{ $labels.kind }}. Run `daemonguard doctor`."
 
-      # An object cannot be parsed. The log names it.
+      # An object cannot be parsed.
       - alert: DaemonguardObjectsLeftOut
         expr: max by (namespace, kind) (daemonguard_cache_unparsable_objects) > 0
         for: 15m
         labels: {severity: warning, namespace: *namespace}
         annotations:
-          summary: "Reviews leave out {{ $value }} {{ $labels.kind }} that cannot be parsed."
+          summary: "Reviews leave out {{ $value }} {{ $labels.kind }} that cannot be parsed. The log names them."
 
-      # The policy is bad, so no new replica can start. The log names file and line.
+      # The policy is bad, so no new replica can start.
       - alert: DaemonguardPolicyRejected
         expr: daemonguard_policy_load_success == 0
         for: 2m
@@ -129,7 +129,7 @@ groups:
             {{ $labels.instance }} refused the new policy and keeps the last good one.
             It will not start again until the policy is fixed.
 
-      # The new certificate is bad, and the last good one is in use.
+      # The new certificate is bad.
       - alert: DaemonguardCertificateRejected
         expr: daemonguard_certificate_load_success == 0
         for: 5m
@@ -137,7 +137,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} refused a new certificate. The log says why."
 
-      # Under 14 days are left: renewal has failed, or is yours to do.
+      # Under 14 days are left.
       - alert: DaemonguardCertificateExpiring
         expr: daemonguard_certificate_expiry_timestamp_seconds - time() < 14 * 24 * 3600
         for: 15m
@@ -145,7 +145,7 @@ groups:
         annotations:
           summary: "The certificate of {{ $labels.instance }} expires within 14 days."
 
-      # A client, such as an operator, has been denied again and again for over half an hour.
+      # A client has kept being denied for over 30 minutes.
       - alert: DaemonSetDeniedRepeatedly
         # One denial holds this true for 30 minutes, and so does an old count that Prometheus sees
         # for the first time. Only a series of denials outlasts `for`.
@@ -161,7 +161,7 @@ groups:
             Changes to {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             keep being denied by the rule {{ $labels.rule }}. The log says who sends them, and why.
 
-      # An exemption for a user or group, such as break-glass, let a denied change through.
+      # Break-glass, or another exemption for a requester, was used.
       - alert: DaemonSetDenialWaived
         # The series appears with its first count, which increase() misses.
         expr: |
@@ -180,7 +180,7 @@ groups:
             The exemption at {{ $labels.exemption }} waived a denial by the rule {{ $labels.rule }}.
             The log says who made which change.
 
-      # A `running` rule that denies or warns has not been met for 5 minutes.
+      # A `running` rule has been unmet for 5 minutes.
       - alert: DaemonSetNotRunning
         expr: |
           max by (namespace, exported_namespace, daemonset, rule) (daemonguard_daemonset_findings{action=~"deny|warn"})
@@ -192,7 +192,7 @@ groups:
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             is absent, or not Ready on the nodes of the rule {{ $labels.rule }}. Run `daemonguard audit --pods`.
 
-      # For an hour, the DaemonSets' status has not been enough to tell if a `running` rule is met.
+      # A `running` rule has been unchecked for an hour.
       - alert: DaemonguardRunningUnchecked
         # A rule that swings between unmet and unchecked escapes the alert above, but not this one.
         expr: |
@@ -203,7 +203,7 @@ groups:
         annotations:
           summary: The rule {{ $labels.rule }} cannot be checked without the pods. Run `daemonguard audit --pods`.
 
-      # With `--policy-reports`, no replica has been able to keep the reports for 30 minutes.
+      # `--policy-reports` has failed for 30 minutes.
       - alert: DaemonguardReportsFailing
         expr: max by (namespace) (daemonguard_policy_reports_success) == 0
         for: 30m
@@ -223,7 +223,7 @@ groups:
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             breaks the rule {{ $labels.rule }}. Run `daemonguard audit`.
 
-      # A DaemonSet's pods have been unable to run on some nodes for 30 minutes.
+      # Pods have been blocked for 30 minutes.
       - alert: DaemonSetBlockedOnNodes
         expr: max by (namespace, exported_namespace, daemonset) (daemonguard_daemonset_blocked_nodes) > 0
         for: 30m
@@ -233,7 +233,7 @@ groups:
             {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.daemonset }}
             cannot run on {{ $value }} of its nodes. Run `daemonguard explain`.
 
-      # No replica has had an audit for 15 minutes, so the alerts on stored DaemonSets are blind.
+      # No replica has had an audit for 15 minutes.
       - alert: DaemonguardAuditFailing
         # Without an audit the series of those alerts vanish, and they would resolve.
         expr: max by (namespace) (daemonguard_audit_success) == 0
@@ -242,7 +242,7 @@ groups:
         annotations:
           summary: No replica has a current audit. The log says why.
 
-      # For an hour, the policy has named more missing DaemonSets than earlier that day, as after a delete.
+      # A DaemonSet that the policy names has been gone for an hour.
       - alert: GuardedDaemonSetMissing
         # Only a rise counts: a policy may well name an agent that this cluster never had.
         expr: |
