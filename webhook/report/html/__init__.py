@@ -15,7 +15,7 @@ from webhook.report import overhead, required
 from webhook.report.evidence import scope_text, taken_text
 from webhook.report.findings import safe_line
 from webhook.report.html.data import PageData
-from webhook.report.html.notes import notes_of
+from webhook.report.html.remarks import remarks_of
 from webhook.report.matrix import Matrix, matrix_of, state_words, worst_first
 from webhook.report.notes import audit_caveats
 from webhook.report.pools import pool_summaries
@@ -54,7 +54,7 @@ def render_audit(report: Report) -> bytes:
     """Bytes, since the page says that it is UTF-8 whatever the terminal's encoding is."""
     (audit,) = report.audits
     matrix, data = matrix_of(audit), PageData()
-    subjects = [(audited, list(notes_of(audited))) for audited in worst_first(audit)]
+    subjects = [(audited, list(remarks_of(audited))) for audited in worst_first(audit)]
     length = sum(note.length for _, notes in subjects for note in notes)
     style, script = _resource("style.css"), "\n".join(map(_resource, _SCRIPTS))
     environment = Environment(

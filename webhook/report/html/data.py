@@ -17,7 +17,7 @@ from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.members import members_by_pool
 from webhook.report.findings import safe_line
-from webhook.report.html.notes import Note
+from webhook.report.html.remarks import Remark
 from webhook.report.matrix import MOST_TELLING_FIRST, Matrix, Row
 from webhook.results.coverage import FAULTS
 
@@ -46,7 +46,7 @@ class PageData:
         return self._sets.index(nodes)
 
     def packed(
-        self, matrix: Matrix, fleet: Fleet, virtual: NodeSet, notes: Sequence[Sequence[Note]]
+        self, matrix: Matrix, fleet: Fleet, virtual: NodeSet, notes: Sequence[Sequence[Remark]]
     ) -> str:
         """`notes` has an entry for each row."""
         index = self._sets.index
@@ -65,7 +65,7 @@ class PageData:
         text = json.dumps(data, separators=(",", ":"))
         return base64.b64encode(zlib.compress(text.encode())).decode()
 
-    def _row(self, row: Row, notes: Sequence[Note]) -> dict[str, Any]:
+    def _row(self, row: Row, notes: Sequence[Remark]) -> dict[str, Any]:
         index, known, daemon_set = self._sets.index, row.coverage, row.audited.daemon_set
         return {
             "namespace": printable(daemon_set.namespace),

@@ -18,7 +18,7 @@ class FixStep(NamedTuple):
     yaml: str
 
 
-class Note(NamedTuple):
+class Remark(NamedTuple):
     severity: str
     headline: str
     nodes: NodeSet
@@ -33,11 +33,11 @@ class Note(NamedTuple):
         return sum(map(len, self.details)) + sum(len(step.yaml) for step in self.fix)
 
 
-def notes_of(audited: Audited) -> Iterator[Note]:
+def remarks_of(audited: Audited) -> Iterator[Remark]:
     """The findings first, in the result's order."""
     result, fleet = audited.result, audited.result.fleet
     for finding in result.findings:
-        yield Note(
+        yield Remark(
             _SEVERITIES[finding.action],
             safe_line(finding.headline),
             finding.nodes,
@@ -49,7 +49,7 @@ def notes_of(audited: Audited) -> Iterator[Note]:
     for observation in audited.observations:
         details = [detail_line(detail, fleet) for detail in observation.details]
         headline = safe_line(f"{audited.daemon_set} {observation.message}")
-        yield Note("note", headline, observation.nodes, details, details)
+        yield Remark("note", headline, observation.nodes, details, details)
 
 
 def _fix_steps(finding: RuleFinding) -> list[FixStep]:
