@@ -72,6 +72,7 @@ def test_a_decision_is_one_json_line_whatever_the_user_is_called(server):
         "message": "decision",
         "uid": uid,
         "operation": "CREATE",
+        "kind": "DaemonSet",
         "namespace": "default",
         "name": "agent",
         "user": user,
