@@ -24,9 +24,7 @@ from webhook.placement.conventions import NamespaceSelectors, PodSecurityLevel
 
 FORMAT_VERSION = 1
 
-_ONLY_IN_CLUSTERS = (
-    "Only in clusters of these names, so never in an unnamed one. `*` is a wildcard."
-)
+_ONLY_IN_CLUSTERS = "Only in clusters of these names, never an unnamed one."
 
 
 def _taint_key_pattern(text: str) -> str:
@@ -66,9 +64,7 @@ class Pool(PolicyModel):
 class ExemptionDocument(PolicyModel):
     """Waives rules for some DaemonSets. Every field that is given must match."""
 
-    for_: _Scope = Field(
-        alias="for", description="The DaemonSets, as namespace/name. `*` is the only wildcard."
-    )
+    for_: _Scope = Field(alias="for", description="The DaemonSets, as in a rule.")
     reason: _Text = Field(description="Why, for whoever reads the policy next.")
     rules: Annotated[tuple[str, ...], NonEmpty] = Field((), description="Default: every rule.")
     namespaces: WrittenSelector | None = Field(
@@ -181,8 +177,7 @@ class PolicyDocument(PolicyModel):
     )
     namespace_selectors: NamespaceSelectors = Field(
         "auto",
-        description="What applies a namespace's node selector. `auto` means OpenShift if a node "
-        "has the label node.openshift.io/os_id, and otherwise none.",
+        description="What applies a namespace's node selector, which no API object shows.",
     )
     default_node_selector: Annotated[str, AfterValidator(_readable_selector)] = Field(
         "", description="The cluster's selector for namespaces that have none of their own."
