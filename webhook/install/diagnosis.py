@@ -255,8 +255,13 @@ class _Backend:
                 yield Permission(verb, kind.api_version.rpartition("/")[0], kind.plural)
         yield Permission("create", "", "events")
         yield Permission("create", "authorization.k8s.io", "subjectaccessreviews")
-        if (secret := self._workload.secret) and self._workload.self_managed:
-            registrations = ("admissionregistration.k8s.io", "validatingwebhookconfigurations")
-            for verb in ("get", "watch", "patch"):
-                yield Permission(verb, "", "secrets", secret, self._namespace)
+        workload = self._workload
+        registrations = ("admissionregistration.k8s.io", "validatingwebhookconfigurations")
+        for verb in ("get", "watch", "patch"):
+            if workload.deleted_config_map:
+                yield Permission(
+                    verb, "", "configmaps", workload.deleted_config_map, self._namespace
+                )
+            if workload.secret and workload.self_managed:
+                yield Permission(verb, "", "secrets", workload.secret, self._namespace)
                 yield Permission(verb, *registrations, self._registration.name)

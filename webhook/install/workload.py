@@ -14,6 +14,7 @@ class Workload:
     self_managed: bool  # the replicas issue and renew that certificate
     demands_client_certificate: bool
     policy_config_maps: list[str]  # empty unless each `--policy` is a whole ConfigMap
+    deleted_config_map: str | None  # where the replicas remember deleted DaemonSets
     cluster_name: str | None
 
 
@@ -30,6 +31,7 @@ def workload_of(deployment: Json) -> Workload:
         self_managed=bool(managed_secret),
         demands_client_certificate=bool(_values(pod, "--client-ca")),
         policy_config_maps=whole if len(whole) == len(config_maps) else [],
+        deleted_config_map=_last_value(pod, "--deleted-config-map").rpartition("/")[2] or None,
         cluster_name=_last_value(pod, "--cluster-name").strip() or None,
     )
 

@@ -17,6 +17,7 @@ from tests.support.processes import wait_until
 from webhook.policy.loading import parse_policy
 from webhook.tls.certificates import new_authority
 
+ROLE = "/apis/rbac.authorization.k8s.io/v1/namespaces/daemonguard/roles/daemonguard"
 CLUSTER_ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/daemonguard"
 DENY_ALL = "version: 1\nrules: [{name: ours, check: required-priority-class}]\n"
 DIGEST = parse_policy(DENY_ALL, "policy.yaml").digest
@@ -131,7 +132,8 @@ class TestWithAReplica:
     def test_a_missing_permission(self, plane, change):
         change(CLUSTER_ROLE, "/rules/0/resources", ["namespaces", "limitranges"])
         cause = "missing permission: ServiceAccount daemonguard/daemonguard may not list nodes"
-        assert_doctor_says(plane, 1, cause, "ok dry run")
+        change(ROLE, "/rules/0/verbs", ["get", "watch"])
+        assert_doctor_says(plane, 1, cause, "patch configmaps/daemonguard-deleted", "ok dry run")
 
     def test_a_selector_that_leaves_the_namespace_out(self, plane, change):
         only_default = {"matchLabels": {"kubernetes.io/metadata.name": "default"}}

@@ -80,7 +80,8 @@ def test_the_service_account_may_do_this_and_no_more(plane):
     }
     assert granted("default") == everywhere
     assert granted("daemonguard") - everywhere == {
-        "secrets [] [daemonguard-certificates] [get watch patch]"
+        "configmaps [] [daemonguard-deleted] [get watch patch]",
+        "secrets [] [daemonguard-certificates] [get watch patch]",
     }
 
 
