@@ -117,7 +117,9 @@ def _details(
         yield Detail(f"{own} alone asks for more than that node has, so its pod cannot start there")
     elif resource != PODS:
         there = totals.largest_first(resource, position)
-        sizes = [(each.requests[resource], str(each)) for each in there[:4] if each.key != own.key]
+        sizes = [
+            (other.requests[resource], str(other)) for other in there[:4] if other.key != own.key
+        ]
         sizes = sorted([*sizes, (amount, str(own))], key=lambda pair: -pair[0])
         count = totals.asked(PODS, position, own.key) // 1000 + 1
         largest = [f"{name} {format_quantity(request)}" for request, name in sizes[:3]]

@@ -66,7 +66,9 @@ class ForbiddenToleration(Check):
             f"{context.daemon_set} must not tolerate {some_of(patterns)}",
             nodes=nodes,
             items=frozenset(
-                taint for at, pattern in matches for taint in _tolerated(tolerations[at], pattern)
+                taint
+                for position, pattern in matches
+                for taint in _tolerated(tolerations[position], pattern)
             ),
             reach=lambda placed: placed.covered & self._tainted(placed),
             details=partial(_details, offending, nodes),
@@ -98,7 +100,10 @@ def _tolerated(toleration: Toleration, pattern: TaintPattern) -> Iterator[TaintP
     if value is None and toleration.operator in ("", "Equal"):
         value = toleration.value
     effect = pattern.effect or toleration.effect
-    return (TaintPattern(pattern.key, value, each) for each in ([effect] if effect else EFFECTS))
+    return (
+        TaintPattern(pattern.key, value, one_effect)
+        for one_effect in ([effect] if effect else EFFECTS)
+    )
 
 
 def _details(offending: list[Toleration], nodes: int) -> Iterator[Detail]:

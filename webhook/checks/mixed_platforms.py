@@ -101,7 +101,7 @@ def _constrains(context: Context, key: str, *, always: bool) -> bool:
         return True
     # A term that lets in no node needs no constraint: today, or with `always` on any fleet.
     return pod.required_terms is not None and all(
-        any(each.key in names for each in term.match_expressions)
+        any(requirement.key in names for requirement in term.match_expressions)
         or not (term.requirements if always else matching_term(term, context.nodes.fleet))
         for term in pod.required_terms
     )

@@ -56,7 +56,7 @@ class OnePerNode(Check):
         variants = context.cluster.memo.get(
             (self.name, context.settings.conventions), partial(self._variants, context)
         )
-        others = [each for each in variants if each.key != context.daemon_set.key]
+        others = [variant for variant in variants if variant.key != context.daemon_set.key]
         running, covered = context.nodes.runnable, 0
         for other in others:
             running |= other.running
@@ -91,7 +91,7 @@ def _variant(daemon_set: DaemonSet, context: Context) -> _Variant:
 
 
 def _overlaps(others: Sequence[_Variant], shared: NodeSet) -> Iterator[Detail]:
-    for other in islice((each for each in others if each.covered & shared), MOST_CAUSES):
+    for other in islice((variant for variant in others if variant.covered & shared), MOST_CAUSES):
         nodes = other.covered & shared
         yield Detail.counting(nodes, f"shared with {'/'.join(other.key)}")
 

@@ -34,7 +34,7 @@ class OnlyNodes(Check):
     """
 
     model_config = ConfigDict(
-        json_schema_extra={"anyOf": [{"required": [it]} for it in ("nodes", "sameLabel")]}
+        json_schema_extra={"anyOf": [{"required": [key]} for key in ("nodes", "sameLabel")]}
     )
     is_boundary: ClassVar[bool] = True
 

@@ -54,7 +54,9 @@ class RequiredPriorityClass(Check):
     def _remedies(self, context: Context) -> Iterator[PodSpec]:
         for name in self.one_of or _usual_classes(context):
             yield edits.changed(context.daemon_set.pod, priority_class_name=name)
-        own = sorted(it for it in context.cluster.priority_classes if not it.startswith("system-"))
+        own = sorted(
+            name for name in context.cluster.priority_classes if not name.startswith("system-")
+        )
         raise NoFixError(
             "its priority is your choice; set spec.template.spec.priorityClassName to "
             + (f"one of {some_of(own)}, or to " if own else "a class of your own, or to ")
@@ -66,6 +68,10 @@ def _usual_classes(context: Context) -> list[str]:
     namespace = context.daemon_set.namespace
     if namespace == SYSTEM_NAMESPACE:
         return [_NODE_CRITICAL]
-    neighbours = (it for it in context.cluster.daemon_sets.values() if it.namespace == namespace)
-    counts = Counter(filter(None, (each.pod.priority_class_name for each in neighbours)))
+    neighbours = (
+        neighbour
+        for neighbour in context.cluster.daemon_sets.values()
+        if neighbour.namespace == namespace
+    )
+    counts = Counter(filter(None, (neighbour.pod.priority_class_name for neighbour in neighbours)))
     return sorted(counts, key=lambda name: (-counts[name], name))[:1]

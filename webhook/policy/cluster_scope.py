@@ -36,6 +36,6 @@ def scope_warnings(policy: Policy) -> list[Note]:
 
 def _patterns(policy: Policy) -> list[str]:
     scopes: list[Sequence[str]] = [rule.check.clusters for rule in policy.rules]
-    scopes += [each.clusters for each in policy.exemptions]
-    scopes += [each.clusters for each in policy.mutations]
+    scopes += [exemption.clusters for exemption in policy.exemptions]
+    scopes += [scoped.clusters for scoped in policy.mutations]
     return list(dict.fromkeys(pattern for scope in scopes for pattern in scope))

@@ -18,6 +18,7 @@ from webhook.kube.pod import PodSpec
 from webhook.kube.taints import PREFER_NO_SCHEDULE, TaintPattern
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.pools.startup import startup_taints_of
 from webhook.placement.queries import NodeQuery
 from webhook.placement.startup_taints import AWAITED, plugin_title, taints_to_tolerate
 from webhook.policy.evaluation import Evaluation
@@ -146,7 +147,7 @@ class Harm:
             return f"the taints that it needs are not known, as {reason}"
         if not any(placed.covered & placed.real for placed in context.placements):
             return "it covers no node today, so the taints that it needs are not known"
-        if keys := list(dict.fromkeys(_unknown_temporary_taints(context))):
+        if keys := _unknown_temporary_taints(context):
             return f"the temporary taint {some_of(keys)} may be waiting for it; {EXEMPT}"
         return None
 
@@ -167,11 +168,15 @@ def _takes_in_any_pool(query: NodeQuery) -> bool:
     )
 
 
-def _unknown_temporary_taints(context: Context) -> Iterator[str]:
+def _unknown_temporary_taints(context: Context) -> list[str]:
     """The keys of those on its nodes and pools of which we do not know what removes them."""
-    for placed in context.placements:
-        for tainted in placed.placement.taints.taints_in_use:
-            key = tainted.taint.key
-            is_known = key in AWAITED or key in _WAITS_FOR_NO_AGENT
-            if tainted.temporary and not is_known and tainted.nodes & placed.covered & placed.real:
-                yield key
+    keys = [
+        tainted.taint.key
+        for placed in context.placements
+        for tainted in placed.placement.taints.taints_in_use
+        if tainted.temporary and tainted.nodes & placed.covered & placed.real
+    ]
+    if pools := context.pools:
+        startup = startup_taints_of(pools.fleet)
+        keys += (taint.key for taint, nodes in startup.items() if nodes & pools.covered)
+    return sorted({key for key in keys if key not in AWAITED and key not in _WAITS_FOR_NO_AGENT})

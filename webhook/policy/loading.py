@@ -124,11 +124,15 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
     ]
 
     def setting(key: str) -> PolicyDocument:
-        return next((it for it in reversed(parts) if key in it.document.value), parts[0]).written
+        return next(
+            (part for part in reversed(parts) if key in part.document.value), parts[0]
+        ).written
 
     node_sets = node_queries({k: v for part in parts for k, v in part.written.node_sets.items()})
     by_layer = [list(_rules(layer, node_sets)) for layer in layers]
-    replaced += replacements("rule", ([(it.name, it.location) for it in own] for own in by_layer))
+    replaced += replacements(
+        "rule", ([(rule.name, rule.location) for rule in own] for own in by_layer)
+    )
     rules = {rule.name: rule for own in by_layer for rule in own}
     security = setting("podSecurity").pod_security
     discovers_pools = setting("discoverPools").discover_pools
@@ -155,7 +159,9 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
         exemptions=[
             exemption for part in parts for exemption in _exemptions(part, rules, node_sets)
         ],
-        mutations=[scoped_mutation(each) for part in parts for each in part.written.mutations],
+        mutations=[
+            scoped_mutation(written) for part in parts for written in part.written.mutations
+        ],
         settings=ClusterSettings(
             conventions, node_sets, pools, discovers_pools, agents=_agents(parts)
         ),
@@ -174,7 +180,9 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
 
 def _digest(documents: Sequence[Document]) -> str:
     """Of the data, so that comments, layout and the files' names do not change it."""
-    text = json.dumps([each.value for each in documents], sort_keys=True, separators=(",", ":"))
+    text = json.dumps(
+        [document.value for document in documents], sort_keys=True, separators=(",", ":")
+    )
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
 
 
@@ -183,8 +191,15 @@ def _warnings(
 ) -> Iterator[Note]:
     for document, written in parts:
         for name, selectors in written.node_sets.items():
-            bare = (each.key for selector in selectors for each in selector if not each.values)
-            for key in dict.fromkeys(each for each in bare if each in set_names and each != name):
+            bare = (
+                requirement.key
+                for selector in selectors
+                for requirement in selector
+                if not requirement.values
+            )
+            for key in dict.fromkeys(
+                label for label in bare if label in set_names and label != name
+            ):
                 cause = (
                     f"in the node set {name}, {key} is read as a label, not as the set {key}; "
                     "a set cannot name another, so write that set's selector here"
@@ -233,7 +248,8 @@ def _agents(parts: Sequence[_Part]) -> Agents:
 def _rules(parts: Iterable[_Part], node_sets: Collection[str]) -> Iterator[Rule]:
     for document, written in parts:
         yield from (
-            _rule(document.child("rules", at), node_sets) for at in range(len(written.rules))
+            _rule(document.child("rules", position), node_sets)
+            for position in range(len(written.rules))
         )
 
 
@@ -275,6 +291,6 @@ def _exemptions(
 
 
 def scoped_mutation(written: MutationDocument) -> ScopedMutation:
-    tolerations = tuple(Toleration(**dict(each)) for each in written.tolerations)
+    tolerations = tuple(Toleration(**dict(toleration)) for toleration in written.tolerations)
     mutation = Mutation(tolerations, written.node_selector, written.priority_class_name)
     return ScopedMutation(Globs(written.for_), Globs(written.except_), mutation, written.clusters)

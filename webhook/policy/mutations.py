@@ -40,7 +40,9 @@ class Mutation(NamedTuple):
             if key not in self.node_selector or key in written.node_selector
         }
         fields = {
-            "tolerations": tuple(each for each in pod.tolerations if each not in added),
+            "tolerations": tuple(
+                toleration for toleration in pod.tolerations if toleration not in added
+            ),
             "node_selector": selector,
             "priority_class_name": (
                 written if self.priority_class_name else pod
@@ -51,7 +53,7 @@ class Mutation(NamedTuple):
     def mutated(self, manifest: Manifest) -> Manifest:
         """With the digests that the stored object would have, so that it is seen as unchanged."""
         pod, template = self.applied_to(manifest.daemon_set.pod), manifest.spec["template"]
-        added = [each.written() for each in self._missing_in(manifest.daemon_set.pod)]
+        added = [toleration.written() for toleration in self._missing_in(manifest.daemon_set.pod)]
         fields = {
             "tolerations": template["spec"].get("tolerations", []) + added,
             "nodeSelector": pod.node_selector,
@@ -64,8 +66,8 @@ class Mutation(NamedTuple):
 
     def _missing_in(self, pod: PodSpec) -> list[Toleration]:
         # An operator that is left out means Equal.
-        present = {_normal(each) for each in pod.tolerations}
-        return [each for each in self.tolerations if _normal(each) not in present]
+        present = {_normal(toleration) for toleration in pod.tolerations}
+        return [toleration for toleration in self.tolerations if _normal(toleration) not in present]
 
 
 def _normal(toleration: Toleration) -> Toleration:

@@ -96,7 +96,7 @@ class Exemption:
         if self.users and not (requester and requester.username in self.users):
             return False
         groups = self.groups
-        return not groups or bool(requester and any(each in groups for each in requester.groups))
+        return not groups or bool(requester and any(group in groups for group in requester.groups))
 
     def holds(self, change: DaemonSetChange, now: datetime) -> bool:
         announced = self.annotation is None or self.annotation in change.altered_annotations
@@ -166,16 +166,16 @@ class Policy:
 
         return replace(
             whole,
-            rules=[each for each in whole.rules if name is None or holds(each.check.clusters)],
-            exemptions=[each for each in whole.exemptions if holds(each.clusters)],
-            mutations=[each for each in whole.mutations if holds(each.clusters)],
+            rules=[rule for rule in whole.rules if name is None or holds(rule.check.clusters)],
+            exemptions=[exemption for exemption in whole.exemptions if holds(exemption.clusters)],
+            mutations=[scoped for scoped in whole.mutations if holds(scoped.clusters)],
             cluster_name=name,
             source=whole,
         )
 
     @cached_property
     def reads_namespaces(self) -> bool:
-        by_exemption = any(each.namespaces for each in self.exemptions)
+        by_exemption = any(exemption.namespaces for exemption in self.exemptions)
         return by_exemption or any(rule.check.reads_namespace for rule in self.rules)
 
     def only(self, names: Collection[str]) -> "Policy":
@@ -185,20 +185,22 @@ class Policy:
         for name in names:
             if name not in known:
                 raise InputError(unknown_name("rule", name, known))
-        rules = [each for each in whole.rules if each.name in names]
+        rules = [rule for rule in whole.rules if rule.name in names]
         return replace(whole, rules=rules, narrowed_from=whole).in_cluster(self.cluster_name)
 
     def exemptions_for(self, change: DaemonSetChange, cluster: Cluster) -> list[Exemption]:
         """Those for any change come first, so that an emergency one is used only if needed."""
         found = self._exemptions.holding(change.daemon_set)
         namespace = cluster.namespaces.get(change.daemon_set.namespace) if found else None
-        found = [each for each in found if each.is_for(change.requester, namespace)]
-        return sorted(found, key=lambda each: each.is_for_one_change)
+        found = [exemption for exemption in found if exemption.is_for(change.requester, namespace)]
+        return sorted(found, key=lambda exemption: exemption.is_for_one_change)
 
     def mutation_of(self, daemon_set: DaemonSet) -> Mutation | None:
         name = str(daemon_set)
         found = [
-            it.mutation for it in self.mutations if name in it.scope and name not in it.except_
+            scoped.mutation
+            for scoped in self.mutations
+            if name in scoped.scope and name not in scoped.except_
         ]
         return reduce(Mutation.then, found) if found else None
 
@@ -208,4 +210,4 @@ class Policy:
 
     @cached_property
     def _exemptions(self) -> ScopeIndex[Exemption]:
-        return ScopeIndex((each.scope, each) for each in self.exemptions)
+        return ScopeIndex((exemption.scope, exemption) for exemption in self.exemptions)

@@ -25,7 +25,7 @@ class ScopeIndex(Generic[T]):
             return []
         name = str(daemon_set)
         keys = name, f"{daemon_set.namespace}/*", f"*/{daemon_set.name}", "*"
-        positions = sorted({at for key in keys for at in self._positions.get(key, ())})
+        positions = sorted({position for key in keys for position in self._positions.get(key, ())})
         return [
             entry for scope, entry in map(self._entries.__getitem__, positions) if name in scope
         ]

@@ -92,7 +92,9 @@ class PerLabel:
         """Missed nodes that meet the bound with few tolerations: the untainted ones first."""
         placed, needed = self._context.nodes, bound.as_minimum(group.bit_count())
         lasting = [
-            each.nodes & group for each in placed.placement.untolerated if not each.temporary
+            tainted.nodes & group
+            for tainted in placed.placement.untolerated
+            if not tainted.temporary
         ]
         # Leave out the nodes of one taint after another, the rarest first, while enough remain.
         for nodes in sorted(filter(None, lasting), key=int.bit_count):

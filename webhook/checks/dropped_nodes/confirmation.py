@@ -36,7 +36,7 @@ def _placement(pod: PodSpec) -> dict[str, object]:
         nodeName=pod.node_name,
         nodeSelector=pod.node_selector,
         terms=terms,
-        tolerations=[_toleration(each) for each in pod.tolerations],
+        tolerations=[_toleration(toleration) for toleration in pod.tolerations],
         hostNetwork=pod.host_network,
         os=pod.os_name,
         schedulingGates=[gate.name for gate in pod.scheduling_gates],
@@ -47,14 +47,21 @@ def _placement(pod: PodSpec) -> dict[str, object]:
 
 def _sizes(pod: PodSpec) -> list[dict[str, int]]:
     """Requests can cost nodes too. Without them, one waiver would do for every later increase."""
-    resources = [pod.resources, *(each.resources for each in pod.init_containers + pod.containers)]
-    return [size for each in resources if each and (size := each.limits | each.requests)]
+    resources = [
+        pod.resources,
+        *(container.resources for container in pod.init_containers + pod.containers),
+    ]
+    return [size for given in resources if given and (size := given.limits | given.requests)]
 
 
 def _requirements(requirements: Iterable[Requirement]) -> list[dict[str, object]]:
     return [
-        {"key": each.key, "operator": each.operator, **_filled(values=each.values)}
-        for each in requirements
+        {
+            "key": requirement.key,
+            "operator": requirement.operator,
+            **_filled(values=requirement.values),
+        }
+        for requirement in requirements
     ]
 
 

@@ -42,7 +42,12 @@ def requirements_in(value: str) -> list[Requirement]:
         entries = parse_leaves(value)
     except ValueError:
         return []
-    return [each for entry in entries if not isinstance(entry, TaintPattern) for each in entry]
+    return [
+        requirement
+        for entry in entries
+        if not isinstance(entry, TaintPattern)
+        for requirement in entry
+    ]
 
 
 def why_not_intended(value: str, context: Context, lost: Sequence[Target]) -> str | None:
@@ -66,7 +71,7 @@ def outdated_entries(context: Context, old: Context) -> tuple[list[str], NodeSet
     except ValueError:
         return [], 0
     fleet, gained = context.nodes.fleet, without(context.nodes.covered, old.nodes.covered)
-    outdated = [each for each in entries if _matching([each], fleet) & gained]
+    outdated = [entry for entry in entries if _matching([entry], fleet) & gained]
     return list(map(_text, outdated)), _matching(outdated, fleet) & gained
 
 
@@ -79,7 +84,7 @@ def proposed_leaves(context: Context, old: PodSpec, lost: Sequence[Target]) -> s
     entries += _deselected(old, context.daemon_set.pod)
     for placed, nodes in lost:
         entries += _no_longer_tolerated(old, placed, nodes, context)
-    texts = dict.fromkeys(_text(each) for each in entries if not _is_covered(each, context))
+    texts = dict.fromkeys(_text(entry) for entry in entries if not _is_covered(entry, context))
     value = ";".join(texts)
     return None if len(texts) > _MOST_PROPOSED or why_not_intended(value, context, lost) else value
 
@@ -118,11 +123,11 @@ def _deselected(old: PodSpec, new: PodSpec) -> Iterator[Selector]:
     # Terms are ORed, so a node is left only if it fails a requirement of each.
     failures, count = [], 1
     for term in terms:
-        added = (each for each in term.match_expressions if each not in kept)
+        added = (requirement for requirement in term.match_expressions if requirement not in kept)
         failures.append(list(chain.from_iterable(map(edits.opposites, added))))
         if (count := count * len(failures[-1])) > _MOST_PROPOSED:
             return
-    yield from (tuple(dict.fromkeys(each)) for each in product(*failures))
+    yield from (tuple(dict.fromkeys(failed)) for failed in product(*failures))
 
 
 def _no_longer_tolerated(

@@ -62,7 +62,7 @@ def void_term(context: Context) -> Iterator[Finding]:
 
 def _contradiction(term: NodeSelectorTerm) -> str | None:
     expressions = term.match_expressions[:MOST_HINTED]
-    if len({each.key for each in expressions}) == len(expressions):
+    if len({requirement.key for requirement in expressions}) == len(expressions):
         return None
     for one, other in permutations(expressions, 2):
         if one.key == other.key and _exclude_each_other(one, other):
@@ -100,10 +100,11 @@ def _undoes(
     """Whether the two look meant to hold together. One that merely matches more today does not."""
     if not narrow.requirements or len(wide.requirements) + len(narrow.requirements) > MOST_HINTED:
         return False
-    if all(each in narrow.requirements for each in wide.requirements):
+    if all(requirement in narrow.requirements for requirement in wide.requirements):
         return True
     only_excludes = all(
-        each.only_excludes or each.key in PLATFORM_LABELS for each in wide.requirements
+        requirement.only_excludes or requirement.key in PLATFORM_LABELS
+        for requirement in wide.requirements
     )
     restated = any(starmap(_restates, product(wide.requirements, narrow.requirements)))
     return only_excludes and not restated and bool(wide_nodes & narrow_nodes)
@@ -153,8 +154,10 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
             corrected = edits.replacing(corrected, miss.written, miss.meant)
     if lines:
         words = [
-            f"{each.key}={','.join(map(shown_value, each.values[:3]))}" if each.values else each.key
-            for each in lines
+            f"{requirement.key}={','.join(map(shown_value, requirement.values[:3]))}"
+            if requirement.values
+            else requirement.key
+            for requirement in lines
         ]
         in_selector = next(iter(lines)).key in pod.node_selector
         yield Finding(

@@ -22,7 +22,10 @@ def unselected_pool(context: Context) -> Iterator[Finding]:
     covered = context.nodes.covered
     table = context.nodes.placement.taints
     passed = [
-        part for each in table.taints_in_use if not each.temporary for part in each.on(covered)
+        part
+        for tainted in table.taints_in_use
+        if not tainted.temporary
+        for part in tainted.on(covered)
     ]
     dedicated = [tainted for tainted in passed if _is_meant_for(context.daemon_set, tainted.taint)]
     plain = without(covered, nodes_of(tainted.cause for tainted in dedicated))

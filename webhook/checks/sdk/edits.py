@@ -87,7 +87,9 @@ def _tolerating(pod: PodSpec, taints: Sequence[Taint], any_value: set[str]) -> P
 
 def tolerating_any(pod: PodSpec, taints: Sequence[TaintPattern]) -> PodSpec:
     """The pod tolerating these keys, whatever their values."""
-    added = [Toleration(key=it.key, operator="Exists", effect=it.effect or "") for it in taints]
+    added = [
+        Toleration(key=taint.key, operator="Exists", effect=taint.effect or "") for taint in taints
+    ]
     return changed(pod, tolerations=(*pod.tolerations, *added))
 
 
@@ -117,7 +119,9 @@ def requiring(pod: PodSpec, alternatives: Sequence[Selector]) -> PodSpec:
         pairs = {requirement.key: requirement.values[0] for requirement in alternatives[0]}
         return changed(pod, node_selector={**pod.node_selector, **pairs})
     if pod.required_terms is None:
-        return with_terms(pod, [NodeSelectorTerm(match_expressions=each) for each in alternatives])
+        return with_terms(
+            pod, [NodeSelectorTerm(match_expressions=selector) for selector in alternatives]
+        )
     additions = [NodeSelectorTerm(match_expressions=selector) for selector in alternatives]
     terms = (joined(term, addition) for term in pod.required_terms for addition in additions)
     return with_terms(pod, dict.fromkeys(terms))
@@ -136,15 +140,19 @@ def joined(term: NodeSelectorTerm, addition: NodeSelectorTerm) -> NodeSelectorTe
 
 def _fit_node_selector(pod: PodSpec, selector: Selector) -> bool:
     return all(
-        each.operator == "In" and len(each.values) == 1 and each.key not in pod.node_selector
-        for each in selector
+        requirement.operator == "In"
+        and len(requirement.values) == 1
+        and requirement.key not in pod.node_selector
+        for requirement in selector
     )
 
 
 def avoiding(pod: PodSpec, selectors: Iterable[Selector]) -> PodSpec:
     """The pod kept off the nodes that match any of these."""
     for selector in selectors:
-        pod = requiring(pod, [(opposite,) for each in selector for opposite in opposites(each)])
+        pod = requiring(
+            pod, [(opposite,) for requirement in selector for opposite in opposites(requirement)]
+        )
         if len(pod.required_terms or ()) > 64:
             # The terms multiply. What is left fails verification, rather than filling memory.
             break
@@ -188,5 +196,7 @@ def replacing(pod: PodSpec, written: Requirement, meant: Requirement | None) -> 
 def _replaced_in(
     term: NodeSelectorTerm, written: Requirement, meant: Requirement | None
 ) -> NodeSelectorTerm:
-    expressions = (meant if each == written else each for each in term.match_expressions)
+    expressions = (
+        meant if requirement == written else requirement for requirement in term.match_expressions
+    )
     return term.model_copy(update={"match_expressions": tuple(filter(None, expressions))})

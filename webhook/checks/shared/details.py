@@ -105,8 +105,12 @@ def label_requirements(pod: PodSpec) -> list[tuple[str, Requirement]]:
     ]
     for term in (pod.required_terms or ())[:MOST_HINTED]:
         if len(written) < MOST_HINTED:
-            sound = [each for each in term.match_expressions[:MOST_HINTED] if not each.flaw()]
-            written += [(f"node affinity {each}", each) for each in sound]
+            sound = [
+                requirement
+                for requirement in term.match_expressions[:MOST_HINTED]
+                if not requirement.flaw()
+            ]
+            written += [(f"node affinity {label}", label) for label in sound]
     return list(dict.fromkeys(written))[:MOST_HINTED]
 
 

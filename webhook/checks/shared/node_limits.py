@@ -81,7 +81,10 @@ def _keeping_in(
     if not any(placed.placement.selected & within for placed, within in members):
         # It selects the wrong nodes altogether, so its selector has to give.
         pod = loosened(
-            pod, lambda each: not any(it.fleet.satisfying(each) & within for it, within in members)
+            pod,
+            lambda label: (
+                not any(placed.fleet.satisfying(label) & within for placed, within in members)
+            ),
         )
         outside = [(placed, _unwanted(query, False, placed)) for placed in placements]
     if not query.selectors:
@@ -96,7 +99,9 @@ def _keeping_in(
     yield (pod := confined(context, pod, query, outside))
     # If that leaves it nowhere, taints keep it off the nodes that it is meant for.
     if not any(placed.covered & within for placed, within in members):
-        targets = [(it, within & selected_nodes(pod, it.fleet)) for it, within in members]
+        targets = [
+            (placed, within & selected_nodes(pod, placed.fleet)) for placed, within in members
+        ]
         yield from reaching(pod, targets)
 
 

@@ -15,7 +15,10 @@ def other_system(pod: PodSpec, fleet: Fleet) -> NodeSet:
     own, other = _systems(pod)
     if OS_LABEL in pod.node_selector or not (others := fleet.with_label(OS_LABEL, other)):
         return 0
-    keys = {DEPRECATED_LABELS.get(each.key, each.key) for _, each in label_requirements(pod)}
+    keys = {
+        DEPRECATED_LABELS.get(requirement.key, requirement.key)
+        for _, requirement in label_requirements(pod)
+    }
     if OS_LABEL in keys or not selected_nodes(pod, fleet) & fleet.with_label(OS_LABEL, own):
         return 0
     return others
@@ -27,7 +30,10 @@ def on_own_system(context: Context, pod: PodSpec) -> PodSpec:
     if not any(placed.covered & other_system(pod, placed.fleet) for placed in placements):
         return pod
     own, other = _systems(pod)
-    if any(without(it.covered & it.real, it.fleet.with_key(OS_LABEL)) for it in placements):
+    if any(
+        without(placed.covered & placed.real, placed.fleet.with_key(OS_LABEL))
+        for placed in placements
+    ):
         # A selector would also lose the nodes and pools that have no such label.
         return edits.avoiding(pod, [(Requirement(key=OS_LABEL, operator="In", values=(other,)),)])
     return edits.selecting(pod, OS_LABEL, own)

@@ -50,7 +50,7 @@ def _details(pools: JudgedPools, nodes: NodeSet, doubtful: NodeSet) -> Iterator[
         for why, among in by_reason.items()
     )
     yield from map(
-        Detail, dict.fromkeys(it for name in names for it in no_room_reserved(pools, name))
+        Detail, dict.fromkeys(advice for name in names for advice in no_room_reserved(pools, name))
     )
 
 
@@ -60,11 +60,11 @@ def no_room_reserved(placed: JudgedPools, pool: str) -> Iterator[str]:
     if not (labels and labels.provider.is_karpenter):
         return
     keys = {
-        each.key: None
-        for _, each in label_requirements(placed.placement.daemon_set.pod)
-        if not each.matches({})
-        and not labels.possible(labels.stable(each.key)).known
-        and (each.key not in CLOUD_DOMAINS or labels.is_on_live_nodes(each.key))
+        requirement.key: None
+        for _, requirement in label_requirements(placed.placement.daemon_set.pod)
+        if not requirement.matches({})
+        and not labels.possible(labels.stable(requirement.key)).known
+        and (requirement.key not in CLOUD_DOMAINS or labels.is_on_live_nodes(requirement.key))
     }
     if keys:
         yield (

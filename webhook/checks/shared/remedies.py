@@ -69,14 +69,16 @@ def _taints_on(
     awaiting_it = {cause.subject for cause in placed.deadlocks}
     found = [
         part
-        for each in placement.untolerated
-        for part in each.on(
-            nodes & despite_temporary if each.temporary and each.taint not in awaiting_it else nodes
+        for tainted in placement.untolerated
+        for part in tainted.on(
+            nodes & despite_temporary
+            if tainted.temporary and tainted.taint not in awaiting_it
+            else nodes
         )
     ]
     table = placed.placement.taints
     found += (tainted for tainted, _ in table.time_limited(placement.daemon_set.pod, nodes))
-    return sorted(found, key=lambda each: -each.nodes.bit_count())
+    return sorted(found, key=lambda tainted: -tainted.nodes.bit_count())
 
 
 def _fewest(taints_in_use: list[TaintedNodes], nodes: NodeSet, spare: int) -> list[TaintedNodes]:
