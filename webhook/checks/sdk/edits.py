@@ -36,7 +36,8 @@ def describe(before: PodSpec, after: PodSpec) -> str:
     if added := [str(item.pattern) for item in after.tolerations if item not in had]:
         changes.append(f"tolerating {some_of(added)}")
     if labels := before.node_selector.items() ^ after.node_selector.items():
-        changes.append(f"changing {some_of(sorted(dict(labels)))} in its nodeSelector")
+        verb = "changing" if before.node_selector.keys() & dict(labels) else "setting"
+        changes.append(f"{verb} {some_of(sorted(dict(labels)))} in its nodeSelector")
     if before.required_terms != after.required_terms:
         changes.append("changing its node affinity")
     if before.priority_class_name != after.priority_class_name:
