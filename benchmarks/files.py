@@ -71,7 +71,7 @@ def _lacking_tolerations() -> Iterator[Raw]:
     for daemon_set in daemonsets.denied():
         pod = daemon_set["spec"]["template"]["spec"]
         pod["tolerations"] = [entry for entry in pod["tolerations"] if "key" in entry]
-        del pod["containers"][0]["resources"]
+        pod["containers"] = [{"name": "agent", "image": "agent:1"}]
         yield daemon_set
 
 
