@@ -59,6 +59,16 @@ def test_an_update_that_brings_a_refusal_drops_every_node():
     assert found(DROPS, new, *FLEET, BASELINE, old=old) == [("dropped", "deny")]
 
 
+@pytest.mark.parametrize(("before", "expected"), [("500m", [("dropped", "deny")]), ("1", [])])
+def test_an_update_drops_the_nodes_for_which_a_quota_no_longer_has_room(before, expected):
+    old, new = (
+        manifest(containers=containers(image, resources={"requests": {"cpu": cpu}}))
+        for image, cpu in (("agent:1", before), ("agent:2", "1"))
+    )
+    two = quota({"requests.cpu": "2"}, namespace="team")
+    assert found(DROPS, new, *FLEET, two, old=old) == expected
+
+
 def test_a_refusal_only_warns_while_the_installed_version_has_all_its_pods():
     new = manifest(hostPID=True, containers=containers("agent:2"))
     strict = EVERYWHERE | {"existing": "deny"}

@@ -14,7 +14,14 @@ from webhook.checks.dropped_nodes.leaves import (
 from webhook.checks.dropped_nodes.losses import Losses, losses, lost_pools
 from webhook.checks.sdk import Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
-from webhook.checks.shared.details import MOST_CAUSES, by_cause, counts, pool_names, pools_by_cause
+from webhook.checks.shared.details import (
+    MOST_CAUSES,
+    blocked_details,
+    by_cause,
+    counts,
+    pool_names,
+    pools_by_cause,
+)
 from webhook.checks.shared.lower_bounds import doubts_unless_told, unless_foreign_scheduler
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss
 from webhook.checks.shared.pools import pools_where
@@ -31,7 +38,7 @@ from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.daemon_pods import Bounds
-from webhook.placement.forecast import NO_OLD_VERSION
+from webhook.placement.forecast import NO_OLD_VERSION, Blockage
 from webhook.placement.notes import Note
 
 _REPLACED_WHOLE = (
@@ -139,12 +146,13 @@ def _what_happens(context: Context, lost: Losses) -> str:
     if context.replaces:
         return f"replacement leaves out {share} that the deleted DaemonSet had"
     later = "during the rollout" if context.daemon_set.rolls else "as each pod is next deleted"
-    at_once = lost.total - (lost.uncovered & context.nodes.placement.kept).bit_count()
+    at_once = without(lost.uncovered, context.nodes.placement.kept).bit_count()
+    at_once += lost.deleted.at_least
     if at_once == lost.total:
         return f"update deletes its pods from {share} at once; maxUnavailable does not apply"
     if at_once:
         return f"update takes its pods off {share}: {at_once} at once, the rest {later}"
-    covered = (context.nodes.runnable & context.nodes.real).bit_count()
+    covered = (context.nodes.runnable & context.nodes.real).bit_count() - lost.outnumbered.at_least
     gained = covered - (lost.had - lost.total)
     if gained > 0:
         return f"update takes its pods off {share} {later}; it gains {gained}, and covers {covered}"
@@ -153,6 +161,8 @@ def _what_happens(context: Context, lost: Losses) -> str:
 
 def _details(context: Context, old: Context, lost: Losses, objection: str | None) -> list[Detail]:
     details = list(by_cause(context.nodes, lost.nodes, "lost"))
+    if lost.outnumbered.nodes:
+        details += blocked_details(Blockage(0, (), context.nodes.sure_blockage.contests))
     for key, meant in _mistyped_keys(context, old, lost.nodes):
         text = f"no node has the taint {key}; did you mean {meant}?"
         details.append(Detail(text, kind="correction"))

@@ -16,16 +16,18 @@ class Losses(NamedTuple):
     pools: NodeSet
     # Pods that outlived a taint, which the controller now deletes at once.
     deleted: Bounds
+    # Nodes that compete for too few pods, as under a quota. Which of them lose is up to chance.
+    outnumbered: Bounds
     # How many nodes have a pod of the old version, or would get one.
     had: int
 
     @property
     def nodes(self) -> NodeSet:
-        return self.uncovered | self.deleted.nodes
+        return self.uncovered | self.deleted.nodes | self.outnumbered.nodes
 
     @property
     def total(self) -> int:
-        return self.uncovered.bit_count() + self.deleted.at_least
+        return self.uncovered.bit_count() + self.deleted.at_least + self.outnumbered.at_least
 
 
 def lost_pools(old: Context, new: Context, pools: JudgedPools) -> NodeSet:
@@ -44,7 +46,23 @@ def losses(old: Context, new: Context, pools: NodeSet) -> Losses:
             without(lasting.nodes, new.nodes.placement.kept | handed_over)
         )
         had += lasting.at_least
-    return Losses(without(_uncovered(old.nodes, new.nodes), handed_over), pools, deleted, had)
+    return Losses(
+        without(_uncovered(old.nodes, new.nodes), handed_over),
+        pools,
+        deleted,
+        _outnumbered(old.nodes, new.nodes),
+        had,
+    )
+
+
+def _outnumbered(old: JudgedPlacement, new: JudgedPlacement) -> Bounds:
+    lost = Bounds()
+    for contest in new.sure_blockage.contests:
+        nodes = contest.nodes & old.runnable & new.runnable
+        lacked_one = old.sure_blockage.count - old.sure_blockage.blocked.bit_count()
+        if (count := nodes.bit_count() - lacked_one - contest.at_most) > lost.at_least:
+            lost = Bounds(nodes, count, count)
+    return lost
 
 
 def _with_a_pod(old: JudgedPlacement) -> NodeSet:
