@@ -83,10 +83,12 @@ def test_an_existing_config_map_replaces_the_charts():
 @pytest.mark.parametrize(
     "tls", [{"source": "cert-manager"}, {"source": "secret", "secretName": "own", "caBundle": CA}]
 )
-def test_only_self_managed_certificates_need_a_right_to_patch(tls):
+def test_only_self_managed_certificates_need_a_right_to_patch_the_registration(tls):
     text = template(tls=tls).stdout
     assert text == template(tls=tls).stdout
-    assert "patch" not in text
+    rules = [rule for role in by_name(text).values() for rule in role.get("rules", ())]
+    patched = [rule["resourceNames"] for rule in rules if "patch" in rule["verbs"]]
+    assert patched == [["daemonguard-deleted"]]
     assert "--cert-secret" not in text
 
 
