@@ -9,7 +9,7 @@ import pytest
 from tests.support.audited import EVERYWHERE, daemon_set, node, policy
 from tests.support.command_line import daemonguard
 from tests.support.server import Server
-from webhook.analysis.audit.audit import audit
+from webhook.analysis.audit.whole_cluster import audit
 from webhook.cluster.api import connect
 from webhook.cluster.events import EPISODES, EventClient
 from webhook.cluster.listing import read_live

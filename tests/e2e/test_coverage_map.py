@@ -298,7 +298,7 @@ def test_missing_pods_are_a_gap(show, tmp_path, status, pods, total, cells):
     expect(page.locator("td .not-ready")).to_have_text(cells)
     expect(page.locator("tbody th small")).to_have_text(f"{3 - int(total[0])}/3")
     if pods:
-        whys = ["the controller has made no pod", "the pod is not Ready"]
+        whys = ["the pod is not Ready", "the controller has made no pod"]
         expect(page.locator("#panel .why")).to_have_text(whys)
         cell(page, "agent", "covered").click()
         expect(page.locator("#panel .why")).to_have_text("it runs here: its pod is Ready")

@@ -13,7 +13,7 @@ from tests.support.command_line import daemonguard
 from tests.support.differential import node_of
 from tests.support.kubelets import Kubelets
 from tests.support.snapshots import state_of
-from webhook.analysis.audit.audit import audit
+from webhook.analysis.audit.whole_cluster import audit
 from webhook.kube import kinds
 from webhook.policy.loading import parse_policy
 from webhook.results.needs import Needs

@@ -12,7 +12,7 @@ from tests.support.command_line import daemonguard
 from tests.support.installation import CHART, helm
 from tests.support.recipes import DOCS, Reader
 from tests.support.server import Server
-from webhook.analysis.audit.audit import audit
+from webhook.analysis.audit.whole_cluster import audit
 from webhook.cluster.api import connect
 from webhook.cluster.listing import read_live
 from webhook.cluster.reports import REPORT_APIS, ReportClient

@@ -6,7 +6,7 @@ from random import Random
 
 from tests.support import ROOT
 from tests.support.snapshots import state_of
-from webhook.analysis.audit.audit import audit
+from webhook.analysis.audit.whole_cluster import audit
 from webhook.kube.taints import parse_taint
 from webhook.policy.loading import load_policy
 from webhook.report.html import NEEDS

@@ -18,7 +18,7 @@ def failed_create(daemon_set: DaemonSet, cluster: Cluster) -> Iterator[Note]:
     if cluster.standing(daemon_set.key) is not daemon_set:
         return  # A manifest has had no pods yet.
     events = cluster.of(EVENT).get(daemon_set.key, ())
-    ours = [each for each in events if each.object_uid in (daemon_set.uid, "")]
+    ours = [event for event in events if event.object_uid in (daemon_set.uid, "")]
     # With maxSurge, the old pods stay while their replacements are refused.
     if ours and (lacks_pods(daemon_set) or daemon_set.surges or not daemon_set.status):
         latest = ours[-1]

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 from pydantic.fields import FieldInfo
 
-from webhook.analysis.audit.audit import audit
+from webhook.analysis.audit.whole_cluster import audit
 from webhook.analysis.policy_tests.compact import expanded_manifest, expanded_nodes
 from webhook.analysis.policy_tests.document import CompactNode
 from webhook.checks.sdk import Check, Context

@@ -14,7 +14,7 @@ from webhook.common.text import counted, some_of
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import EFFECTS, TaintPattern
 from webhook.kube.tolerations import Toleration
-from webhook.placement.automatic import automatic_tolerations
+from webhook.placement.automatic_tolerations import automatic_tolerations
 from webhook.placement.bitsets import NodeSet
 
 

@@ -11,7 +11,7 @@ from webhook.common.text import counted, some_of
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.kube.tolerations import first_match
 from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
-from webhook.placement.automatic import effective_tolerations
+from webhook.placement.automatic_tolerations import effective_tolerations
 
 
 class RequiredToleration(Check):

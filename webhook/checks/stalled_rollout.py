@@ -53,7 +53,7 @@ class StalledRollout(Check):
         elif context.daemon_set.surges and not stall.by_refusal:
             code = _SURGE
         else:
-            only_down = all(each.code in (UNREACHABLE, NOT_READY) for each in stall.causes)
+            only_down = all(cause.code in (UNREACHABLE, NOT_READY) for cause in stall.causes)
             code = _UNAVAILABLE if only_down else _BLOCKED
         yield Finding(
             code,

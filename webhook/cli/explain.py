@@ -49,7 +49,7 @@ def command(
     unique. --node alone shows every DaemonSet on that node.
     """
     from webhook.analysis.explain.explain import explain
-    from webhook.analysis.explain.subjects import names_a_pod
+    from webhook.analysis.explain.names import names_a_pod
     from webhook.inputs.cloud_pools.clusters import PoolOwners
     from webhook.inputs.companions import companions_in, with_companions
     from webhook.inputs.manifests.reading import read_manifests

@@ -63,7 +63,8 @@ class Node(KubeModel):
 
     @property
     def status(self) -> tuple[object, ...]:
-        return self.allocatable, self.kubelet_minor, self.declared_features, self.pressures
+        software = self.kubelet_minor, self.kernel, self.os_image, self.runtime
+        return self.allocatable, software, self.declared_features, self.pressures
 
     def model_post_init(self, _context: object) -> None:
         # Pydantic's record of which fields were given would be a third of a Node's memory.

@@ -71,7 +71,7 @@ class Ranking:
     def least_among(self, nodes: NodeSet) -> NodeSet:
         """Those of these nodes that have the lowest number."""
         counts = range(len(self.values))
-        count = bisect_left(counts, True, key=lambda each: bool(self._lowest(each) & nodes))
+        count = bisect_left(counts, True, key=lambda taken: bool(self._lowest(taken) & nodes))
         return self._lowest(count) & nodes
 
     def _lowest(self, count: int) -> NodeSet:

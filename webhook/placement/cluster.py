@@ -91,12 +91,12 @@ class Cluster:
         return replace(self, other_kinds={**self.other_kinds, kind: objects})
 
     def with_namespaces(self, namespaces: Iterable[Namespace]) -> "Cluster":
-        added = {each.name: each for each in namespaces}
+        added = {namespace.name: namespace for namespace in namespaces}
         return self.with_objects(kinds.NAMESPACE, {**self.namespaces, **added})
 
     def with_applied(self, daemon_sets: Iterable[DaemonSet]) -> "Cluster":
         """DaemonSets that are applied together compete for ports, and may share the nodes out."""
-        together = {each.key: each for each in daemon_sets}
+        together = {daemon_set.key: daemon_set for daemon_set in daemon_sets}
         superseded = {**self.superseded, **{key: self.standing(key) for key in together}}
         return replace(self, daemon_sets={**self.daemon_sets, **together}, superseded=superseded)
 
@@ -113,7 +113,11 @@ class Cluster:
 
     def active_daemon_sets(self) -> list[DaemonSet]:
         """All but those being deleted, in name order."""
-        return [each for _, each in sorted(self.daemon_sets.items()) if not each.deletion_timestamp]
+        return [
+            daemon_set
+            for _, daemon_set in sorted(self.daemon_sets.items())
+            if not daemon_set.deletion_timestamp
+        ]
 
     def pods_of(self, daemon_set: DaemonSet) -> Sequence[RunningPod]:
         return self.memo.get("pods by owner", self._pods_by_owner).get(daemon_set.key, ())
@@ -153,10 +157,10 @@ class Cluster:
         revisions = self.of(kinds.CONTROLLER_REVISION).get(uid, ())
         # An ownerReference can name any uid, even one from another namespace.
         namespace = revisions and self.memo.get("namespace by uid", self._namespace_by_uid).get(uid)
-        return [each for each in revisions if namespace in (None, each.namespace)]
+        return [revision for revision in revisions if namespace in (None, revision.namespace)]
 
     def _namespace_by_uid(self) -> dict[str, str]:
-        return {each.uid: each.namespace for each in self.daemon_sets.values()}
+        return {daemon_set.uid: daemon_set.namespace for daemon_set in self.daemon_sets.values()}
 
     @property
     def id(self) -> str | None:

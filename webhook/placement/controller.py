@@ -6,7 +6,7 @@ from webhook.common import deadline
 from webhook.common.memo import Memo, lazy
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.tolerations import Tolerations
-from webhook.placement.automatic import effective_tolerations
+from webhook.placement.automatic_tolerations import effective_tolerations
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster

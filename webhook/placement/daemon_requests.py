@@ -65,7 +65,7 @@ class Totals:
         self.demands = {demand.key: demand for demand in demands}
         self._fleet = fleet
         self._memo = Memo()
-        self._resources = {name for each in self.demands.values() for name in each.requests}
+        self._resources = {name for demand in self.demands.values() for name in demand.requests}
 
     def over(self, resource: str, amount: int, but: Key, share: Share = WHOLE) -> NodeSet:
         """The nodes on which `amount` more would take the sum past that share of allocatable.
@@ -108,9 +108,9 @@ class Totals:
     def largest_first(self, resource: str, position: int) -> list[Demand]:
         """The DaemonSets that ask for some of it on one node."""
         part = self._part_of[position]
-        asking = (each for each in self._parts[part][1] if resource in each.requests)
+        asking = (demand for demand in self._parts[part][1] if resource in demand.requests)
         return self._memo.get(
-            (resource, part), lambda: sorted(asking, key=lambda each: -each.requests[resource])
+            (resource, part), lambda: sorted(asking, key=lambda demand: -demand.requests[resource])
         )
 
     @lazy
@@ -140,7 +140,7 @@ class Totals:
         def add_up() -> list[int]:
             sums = [0] * len(self._fleet)
             for positions, demands in self._parts:
-                total = sum(each.requests.get(resource, 0) for each in demands)
+                total = sum(demand.requests.get(resource, 0) for demand in demands)
                 for position in positions:
                     sums[position] = total
             return sums
@@ -158,7 +158,7 @@ class Totals:
     def _largest(self, resource: str) -> Ranking:
         groups: dict[int, list[int]] = defaultdict(list)
         for positions, demands in self._parts:
-            largest = max((each.requests.get(resource, 0) for each in demands), default=0)
+            largest = max((demand.requests.get(resource, 0) for demand in demands), default=0)
             groups[largest] += positions
         return Ranking(groups)
 
@@ -177,7 +177,7 @@ class DaemonRequests:
         victims = frozenset(filter(priority.may_preempt, self._priorities))
         if not victims:
             return self.all
-        survivors = (each for each in self.demands.values() if each.priority not in victims)
+        survivors = (demand for demand in self.demands.values() if demand.priority not in victims)
         return self._memo.get(victims, lambda: Totals(survivors, self._fleet))
 
 

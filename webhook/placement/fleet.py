@@ -165,6 +165,14 @@ class Fleet:
                 groups[key].append(position)
         return groups
 
+    def indexed(self, keys_of: Callable[[Node], Iterable[K]]) -> dict[K, NodeSet]:
+        """The nodes that have each key. A node may have several."""
+        positions = defaultdict(list)
+        for position, node in enumerate(deadline.checking(self.nodes)):
+            for key in keys_of(node):
+                positions[key].append(position)
+        return {key: set_of(group) for key, group in positions.items()}
+
     def _ranking(self, number_of: Callable[[Node], int | None]) -> Ranking:
         return Ranking(self.grouped(self.everyone, number_of))
 

@@ -21,9 +21,9 @@ class LabelGroups:
         by_value = fleet.grouped(members, lambda node: (node.labels.get(key),))
         self.count = len(by_value)
         self.sizes = set(map(len, by_value.values()))
-        shared = sorted((each for each in by_value.values() if each[1:]), key=len, reverse=True)
-        self._alone = set_of([each[0] for each in by_value.values() if not each[1:]])
-        self._large = [set_of(each) for each in shared[:_MOST_SETS]]
+        shared = sorted((group for group in by_value.values() if group[1:]), key=len, reverse=True)
+        self._alone = set_of([group[0] for group in by_value.values() if not group[1:]])
+        self._large = [set_of(group) for group in shared[:_MOST_SETS]]
         self._small = shared[_MOST_SETS:]
         self._small_group_at = [-1] * len(fleet) if self._small else []
         for number, group in enumerate(self._small):
@@ -46,7 +46,9 @@ class LabelGroups:
         if self._small:
             flags = f"{nodes:b}".encode()[::-1].translate(_FLAGS)
             counts, fails = Counter(compress(self._small_group_at, flags)), cache(fails)
-            groups = [it for at, it in enumerate(self._small) if fails(counts[at], len(it))]
+            groups = [
+                group for at, group in enumerate(self._small) if fails(counts[at], len(group))
+            ]
             failed |= set_of([position for group in groups for position in group])
             count += len(groups)
         return failed, count

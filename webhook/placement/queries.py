@@ -18,8 +18,12 @@ class NodeQuery:
         self.name = name
         self.selectors = selectors
         self.excluded = excluded
-        self.requirements: list[Requirement] = [each for any_of in selectors for each in any_of]
-        self.requirements += (each for query in excluded for each in query.requirements)
+        self.requirements: list[Requirement] = [
+            requirement for any_of in selectors for requirement in any_of
+        ]
+        self.requirements += (
+            requirement for query in excluded for requirement in query.requirements
+        )
 
     def __str__(self) -> str:
         return self.name
@@ -42,7 +46,7 @@ class LabelledQuery(NodeQuery):
     def __init__(self, within: NodeQuery, key: str, value: str) -> None:
         label = Requirement(key=key, operator="In", values=(value,))
         super().__init__(
-            within.name, [(*each, label) for each in within.selectors], within.excluded
+            within.name, [(*selector, label) for selector in within.selectors], within.excluded
         )
         self._within, self._key, self._value = within, key, value
 

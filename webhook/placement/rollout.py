@@ -41,6 +41,16 @@ class Stall(NamedTuple):
     unavailable: int = 0
 
 
+class _Rollout(NamedTuple):
+    old: Placement
+    new: Placement
+    # The nodes that get a new pod, without those that are being removed.
+    staying: NodeSet
+    blocked: list[Cause]
+    # Causes that may not hold, each with the most nodes for which it does.
+    contested: list[tuple[Cause, int]]
+
+
 class _OldPods(NamedTuple):
     # The nodes that should have an available old pod, and how many of them have none after all.
     nodes: NodeSet
@@ -57,19 +67,17 @@ def stall_of(old: Placement, new: Placement, predicted: Forecast) -> Stall | Non
     Nodes that are being removed hold nothing up for long, so they count for nothing.
     """
     staying = without(new.desired, leaving_nodes(new.fleet))
-    causes = [each._replace(nodes=each.nodes & staying) for each in _lasting(predicted)]
-    blocked = [each for each in causes if not each.unconfirmed]
-    # Causes that may not hold, or hold for only so many of their nodes.
+    causes = [cause.among(staying) for cause in _lasting(predicted)]
+    blocked = [cause for cause in causes if not cause.unconfirmed]
     contested = [
-        (Cause(each.code, each.message, each.nodes & staying), losers)
-        for each in predicted.contests
-        if (losers := (each.nodes & staying).bit_count() - each.will_run) > 0
+        (Cause(contest.code, contest.message, contest.nodes & staying), losers)
+        for contest in predicted.contests
+        if (losers := (contest.nodes & staying).bit_count() - contest.will_run) > 0
     ]
-    contested += [(each, each.nodes.bit_count()) for each in causes if each.unconfirmed]
-    judge = _with_surge if new.daemon_set.surges else _without_surge
-    stall = judge(old, new, staying, blocked, contested)
-    stall = stall or _by_refusal(old, new, staying, blocked, contested)
-    return stall or _behind_unavailable_pods(old, new, staying, blocked, contested)
+    contested += [(cause, cause.nodes.bit_count()) for cause in causes if cause.unconfirmed]
+    rollout = _Rollout(old, new, staying, blocked, contested)
+    stall = _with_surge(rollout) if new.daemon_set.surges else _without_surge(rollout)
+    return stall or _by_refusal(rollout) or _behind_unavailable_pods(rollout)
 
 
 def kept_by_surge(old: Placement, new: Placement) -> list[Cause]:
@@ -77,22 +85,17 @@ def kept_by_surge(old: Placement, new: Placement) -> list[Cause]:
     if not (new.daemon_set.surges and (causes := list(surge_conflicts(old, new)))):
         return []
     had = _old_pods(old, without(new.desired, leaving_nodes(new.fleet))).nodes
-    return [each._replace(nodes=nodes) for each in causes if (nodes := each.nodes & had)]
+    return [cause._replace(nodes=nodes) for cause in causes if (nodes := cause.nodes & had)]
 
 
 def _lasting(predicted: Forecast) -> list[Cause]:
     # Such a pod is evicted again and again, but it does become available in between.
-    return [each for each in predicted.causes if each.code != codes.TIME_LIMITED_TOLERATION]
+    return [cause for cause in predicted.causes if cause.code != codes.TIME_LIMITED_TOLERATION]
 
 
-def _without_surge(
-    old: Placement,
-    new: Placement,
-    staying: NodeSet,
-    blocked: list[Cause],
-    contested: list[tuple[Cause, int]],
-) -> Stall | None:
+def _without_surge(rollout: _Rollout) -> Stall | None:
     """Every node that has no available pod counts against maxUnavailable."""
+    old, new, staying, blocked, contested = rollout
     unreachable, not_ready = _down_for_long(new.fleet)
     if not (unreachable or not_ready or blocked or contested):
         return None
@@ -134,17 +137,12 @@ def _without_surge(
         *(cause for cause, _ in contested),
     ]
     count = most if certainty == "unknown" else least
-    return Stall(certainty, budget, [each for each in causes if each.nodes], count)
+    return Stall(certainty, budget, [cause for cause in causes if cause.nodes], count)
 
 
-def _with_surge(
-    old: Placement,
-    new: Placement,
-    staying: NodeSet,
-    blocked: list[Cause],
-    contested: list[tuple[Cause, int]],
-) -> Stall | None:
+def _with_surge(rollout: _Rollout) -> Stall | None:
     """Only a node with an available old pod, and a new one that is not, counts against maxSurge."""
+    old, new, staying, blocked, contested = rollout
     causes = [*blocked, *surge_conflicts(old, new)]
     if not (causes or contested):
         return None
@@ -165,20 +163,15 @@ def _with_surge(
     else:
         certainty = "unknown"
         causes += [cause for cause, _ in contested]
-    named = [each._replace(nodes=nodes) for each in causes if (nodes := each.nodes & pods.nodes)]
+    named = [cause._replace(nodes=nodes) for cause in causes if (nodes := cause.nodes & pods.nodes)]
     return Stall(certainty, budget, named, most if certainty == "unknown" else least)
 
 
-def _by_refusal(
-    old: Placement,
-    new: Placement,
-    staying: NodeSet,
-    blocked: list[Cause],
-    contested: list[tuple[Cause, int]],
-) -> Stall | None:
+def _by_refusal(rollout: _Rollout) -> Stall | None:
     """The controller first creates the missing pods, and updates none while that fails."""
-    refusals = [each for each in blocked if each.code in codes.REFUSALS]
-    rationed = [each for each, _ in contested if each.code == codes.RESOURCE_QUOTA]
+    old, new, staying, blocked, contested = rollout
+    refusals = [cause for cause in blocked if cause.code in codes.REFUSALS]
+    rationed = [cause for cause, _ in contested if cause.code == codes.RESOURCE_QUOTA]
     if not (causes := refusals or rationed or list(full_quota(new))):
         return None
     surely, perhaps = _a_pod_is_missing(old, staying)
@@ -190,14 +183,9 @@ def _by_refusal(
     return Stall(certainty, budget, causes, nodes_of(causes).bit_count(), by_refusal=True)
 
 
-def _behind_unavailable_pods(
-    old: Placement,
-    new: Placement,
-    staying: NodeSet,
-    blocked: list[Cause],
-    contested: list[tuple[Cause, int]],
-) -> Stall | None:
+def _behind_unavailable_pods(rollout: _Rollout) -> Stall | None:
     """The controller replaces these pods first. Under maxSurge they use up none of the budget."""
+    old, new, staying, blocked, contested = rollout
     pods, status = daemon_pods(old), old.daemon_set.status
     short = status.current_number_scheduled - status.number_ready if status else 0
     if new.daemon_set.surges or not (pods.shows_ready or short > 0):
@@ -215,7 +203,7 @@ def _behind_unavailable_pods(
         expected = _old_pods(old, old.desired)
         count = min(short, expected.unready - without(expected.nodes, among).bit_count())
         broken = [(Cause(NOT_READY, "by the status, the pod is not Ready", 0), count)]
-    stall = _without_surge(old, new, staying, blocked, contested + broken) if count > 0 else None
+    stall = _without_surge(rollout._replace(contested=contested + broken)) if count > 0 else None
     return stall and stall._replace(unavailable=count)
 
 
@@ -250,7 +238,7 @@ def _old_pods(old: Placement, among: NodeSet) -> _OldPods:
     if pods.were_read:
         expected = pods.started & old.desired
     else:
-        never = nodes_of(each for each in _lasting(forecast(old)) if not each.unconfirmed)
+        never = nodes_of(cause for cause in _lasting(forecast(old)) if not cause.unconfirmed)
         expected = without(old.desired, never)
     unreachable, not_ready = _down_for_long(old.fleet)
     expected = without(expected, unreachable | not_ready)

@@ -1,10 +1,9 @@
 """What the nodes on which a pod fails have in common, and no other node has. It is no cause."""
 
 from collections.abc import Iterator, Mapping
-from operator import attrgetter
 
 from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL, POOL_LABELS
-from webhook.placement.bitsets import NodeSet, set_of, without
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
 
 _WELL_KNOWN = (
@@ -58,8 +57,6 @@ def _traits(fleet: Fleet, failing: NodeSet, others: NodeSet) -> Iterator[tuple[s
 
 
 def _by_version(fleet: Fleet, field: str) -> Mapping[str, NodeSet]:
-    def index() -> dict[str, NodeSet]:
-        groups = fleet.grouped(fleet.everyone, attrgetter(field))
-        return {version: set_of(positions) for version, positions in groups.items()}
-
-    return fleet.memo.get((_by_version, field), index)
+    return fleet.status_memo.get(
+        (_by_version, field), lambda: fleet.indexed(lambda node: [getattr(node, field)])
+    )

@@ -11,7 +11,7 @@ from webhook.kube.node import Node
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, Taint
 from webhook.kube.tolerations import Toleration, Tolerations
-from webhook.placement.automatic import automatic_tolerations, effective_tolerations
+from webhook.placement.automatic_tolerations import automatic_tolerations, effective_tolerations
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
@@ -63,7 +63,7 @@ class TaintTable:
     def __init__(self, taints_in_use: Sequence[TaintedNodes], judged: NodeSet) -> None:
         # Lasting ones first: they are the better reason to give for a node that has both.
         self.taints_in_use = sorted(
-            taints_in_use, key=lambda each: (each.temporary, not each.evicts)
+            taints_in_use, key=lambda tainted: (tainted.temporary, not tainted.evicts)
         )
         # All but the nodes that are still joining, whose labels are incomplete.
         self.judged = judged
@@ -74,22 +74,26 @@ class TaintTable:
             values = (None,) if tainted.values.many else (None, taint.value)
             for shape in product((taint.key, ""), values, (taint.effect, "")):
                 self._tolerated_by.setdefault(shape, []).append(position)
-        self._automatic = [self._tolerated(automatic_tolerations(each)) for each in (False, True)]
-        self._any_with_many = any(each.values.many for each in taints_in_use)
+        self._automatic = [
+            self._tolerated(automatic_tolerations(host_network)) for host_network in (False, True)
+        ]
+        self._any_with_many = any(tainted.values.many for tainted in taints_in_use)
 
     def untolerated(self, pod: PodSpec) -> list[TaintedNodes]:
         """The taints that neither the template's tolerations nor the controller's match."""
         tolerated = self._tolerated(pod.tolerations) | self._automatic[pod.host_network]
-        left = [each for at, each in enumerate(self.taints_in_use) if at not in tolerated]
+        left = [tainted for at, tainted in enumerate(self.taints_in_use) if at not in tolerated]
         if not self._any_with_many:
             return left
-        return [each.only(nodes) for each in left if (nodes := _untolerated_nodes(each, pod))]
+        return [
+            tainted.only(nodes) for tainted in left if (nodes := _untolerated_nodes(tainted, pod))
+        ]
 
     def time_limited(
         self, pod: PodSpec, nodes: NodeSet
     ) -> Iterator[tuple[TaintedNodes, Toleration]]:
         """The lasting taints that evict the pod from these nodes when a toleration runs out."""
-        if all(each.toleration_seconds is None for each in pod.tolerations):
+        if all(toleration.toleration_seconds is None for toleration in pod.tolerations):
             return
         tolerations = Tolerations(effective_tolerations(pod))
         for tainted in self.taints_in_use:
@@ -99,11 +103,11 @@ class TaintTable:
             # Eviction goes by the first toleration that matches.
             left = tainted.nodes & nodes
             many = tainted.values.many
-            for each in tolerations.items if many else [tolerations.first(tainted.taint)]:
-                if each and (matched := tainted.values.tolerated_by(each) & left):
+            for toleration in tolerations.items if many else [tolerations.first(tainted.taint)]:
+                if toleration and (matched := tainted.values.tolerated_by(toleration) & left):
                     left ^= matched
-                    if each.toleration_seconds is not None:
-                        yield from ((part, each) for part in tainted.on(matched))
+                    if toleration.toleration_seconds is not None:
+                        yield from ((part, toleration) for part in tainted.on(matched))
 
     def _tolerated(self, tolerations: Iterable[Toleration]) -> set[int]:
         tolerated: set[int] = set()
@@ -150,8 +154,8 @@ def _build(
     fleet: Fleet, conventions: Conventions, startup: Iterable[PoolStartupTaint]
 ) -> TaintTable:
     starting: dict[tuple[str, str | None], NodeSet] = defaultdict(int)
-    for each in startup:
-        starting[each.taint.key, each.taint.effect] |= each.nodes(fleet)
+    for declared in startup:
+        starting[declared.taint.key, declared.taint.effect] |= declared.nodes(fleet)
     taints_in_use: list[TaintedNodes] = []
     judged = fleet.everyone
     for values in chain.from_iterable(fleet.taints.values()):
@@ -168,7 +172,9 @@ def _build(
                 parts = (
                     [_with_any_value(values, temporary)] if many else one_by_one(values, temporary)
                 )
-                taints_in_use += (it.only(it.nodes & nodes) for it in parts if it.nodes & nodes)
+                taints_in_use += (
+                    part.only(part.nodes & nodes) for part in parts if part.nodes & nodes
+                )
     return TaintTable(taints_in_use, judged)
 
 
@@ -187,12 +193,14 @@ def _tainted(values: TaintValues, value: str, nodes: NodeSet, temporary: bool) -
 def _with_any_value(values: TaintValues, temporary: bool) -> TaintedNodes:
     def detail(node: Node) -> str:
         own = (
-            each for each in node.taints if (each.key, each.effect) == (values.key, values.effect)
+            taint
+            for taint in node.taints
+            if (taint.key, taint.effect) == (values.key, values.effect)
         )
         return _message(next(own), temporary)
 
     def split(nodes: NodeSet) -> list[Cause]:
-        return [each.cause for each in tainted.on(nodes)]
+        return [part.cause for part in tainted.on(nodes)]
 
     tainted = _tainted(values, ANY_VALUE, values.nodes, temporary)
     tainted = tainted._replace(cause=tainted.cause._replace(detail=detail, split=split))

@@ -77,25 +77,17 @@ def _pool_changes(evaluation: Evaluation) -> Iterator[tuple[str, tuple[str | Non
     if not (new := context.pools):
         return
     if not (baseline and context.old and (old := context.old.pools)):
-        yield from ((name, (None, _share(new, name))) for name in sorted(new.fleet.pools))
+        yield from ((name, (None, _word_for(new, name))) for name in sorted(new.fleet.pools))
         return
     moved = new.fleet.pools_of(old.runnable ^ new.runnable)
     for name in sorted(new.fleet.pools):
-        before, after = _share(baseline.context.pools, name), _share(new, name)
+        before, after = _word_for(baseline.context.pools, name), _word_for(new, name)
         if before != after or (after == "sometimes" and name in moved):
             yield name, (before, after)
 
 
-def _share(placed: JudgedPools | None, pool: str) -> str:
-    """How often a node that the pool launches gets a pod that can run."""
-    if not (placed and (members := placed.fleet.of_pool.get(pool))):
-        return "no such pool"
-    served = placed.runnable & members
-    if placed.fleet.certain(served) and placed.fleet.certain(members ^ served):
-        return "sometimes"
-    if members & placed.incomplete:
-        return "unknown"
-    return {0: "never", members: "always"}.get(served, "unknown")
+def _word_for(placed: JudgedPools | None, pool: str) -> str:
+    return placed.word_for(pool) if placed and placed.fleet.of_pool.get(pool) else "no such pool"
 
 
 def _altered_objects(evaluation: Evaluation, ruling: Ruling) -> Iterator[Detail]:
@@ -163,7 +155,7 @@ class _Finisher:
         context = self._evaluation.context
         pools = context.pools
         result = result._replace(
-            pools={name: _share(pools, name) for name in pools.fleet.pools} if pools else {},
+            pools={name: _word_for(pools, name) for name in pools.fleet.pools} if pools else {},
             pool_changes=dict(_pool_changes(self._evaluation)),
         )
         if context.why_no_nodes:

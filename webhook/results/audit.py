@@ -1,6 +1,7 @@
 """The result of an audit. Codes appear in JSON output and in metrics, so they never change."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -18,16 +19,17 @@ from webhook.results.required import RequiredSet
 from webhook.results.verdict import Result, RuleSummary
 
 
-class Audited(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Audited:
     result: Result
     # None when there are no nodes to judge by.
-    coverage: Coverage | None
-    observations: Sequence[Note]
+    coverage: Coverage | None = None
+    observations: Sequence[Note] = ()
     # The result's own, and what the states of the nodes leave out.
-    not_evaluated: Sequence[Note]
+    not_evaluated: Sequence[Note] = ()
     # No DaemonSet, but a pattern of a rule that matches none. It has findings and no node states.
     absent: bool = False
-    pools: Mapping[str, PoolCoverage] = {}
+    pools: Mapping[str, PoolCoverage] = field(default_factory=dict)
 
     @property
     def daemon_set(self) -> DaemonSet:
@@ -65,7 +67,8 @@ class PoolOverhead(NamedTuple):
     shares: Sequence[ResourceShare]
 
 
-class Audit(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Audit:
     now: datetime
     fleet: Fleet | None
     virtual_nodes: NodeSet
@@ -76,7 +79,7 @@ class Audit(NamedTuple):
     errors: Sequence[InputError]
     rule_counts: Sequence[RuleCount]
     required_sets: Sequence[RequiredSet] = ()
-    evidence: Evidence = Evidence()
+    evidence: Evidence
     # The policy's own pools, each as one of its nodes would be.
     declared_pools: Sequence[Node] = ()
     # Empty if they were not read.
@@ -91,7 +94,7 @@ class Audit(NamedTuple):
     def with_results(self, replacements: Mapping[int, Result]) -> "Audit":
         """Takes new results, by the `id` of those that they replace."""
         daemon_sets = [
-            audited._replace(result=replacements.get(id(audited.result), audited.result))
+            replace(audited, result=replacements.get(id(audited.result), audited.result))
             for audited in self.daemon_sets
         ]
-        return self._replace(daemon_sets=daemon_sets)
+        return replace(self, daemon_sets=daemon_sets)

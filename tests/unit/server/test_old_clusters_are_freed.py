@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import ROOT
 from tests.support.judging import NOW, cluster, finished, manifest, node
-from webhook.analysis.audit.audit import audit
+from webhook.analysis.audit.whole_cluster import audit
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.fleet import Fleet
 from webhook.policy.change import DaemonSetChange

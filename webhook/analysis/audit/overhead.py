@@ -33,7 +33,10 @@ def overhead_by_pool(cluster: Cluster, conventions: Conventions) -> list[PoolOve
         for name, nodes in pools.items()
         if nodes & sized
     ]
-    return sorted(overheads, key=lambda it: (-max(s.percent for s in it.shares), it.pool or ""))
+    return sorted(
+        overheads,
+        key=lambda overhead: (-max(s.percent for s in overhead.shares), overhead.pool or ""),
+    )
 
 
 def _on(position: int, pool: str | None, totals: Totals, fleet: Fleet) -> PoolOverhead:

@@ -58,7 +58,7 @@ def policy_observations_of(
     namespace: str | None,
 ) -> list[Note]:
     """Those that concern the namespace, if one is given. `use` is of every DaemonSet."""
-    names = {str(each) for each in cluster.active_daemon_sets()}
+    names = {str(daemon_set) for daemon_set in cluster.active_daemon_sets()}
     found = list(idle_rules(policy, cluster, namespace))
     if not policy.is_whole:
         return found

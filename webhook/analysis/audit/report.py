@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from webhook.analysis.audit.audit import audit
+from webhook.analysis.audit.whole_cluster import audit
 from webhook.analysis.clusters import EvaluationOf
 from webhook.analysis.requirements import require_daemon_sets
 from webhook.inputs.snapshots.state import State

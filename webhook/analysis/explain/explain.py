@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from webhook.analysis.explain.reaching import steps_to_reach
-from webhook.analysis.explain.subjects import Subject, subject_of, with_kinds_joined
+from webhook.analysis.explain.names import Named, named_by, with_kinds_joined
+from webhook.analysis.explain.steps_to_a_node import steps_to_reach
 from webhook.analysis.failed_create import failed_create
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
@@ -29,15 +29,21 @@ def explain(
 ) -> list[Explanation]:
     """The manifests, and then the cluster's DaemonSets with these names. With neither, all."""
     settings = policy.settings if policy else ClusterSettings.built_in()
-    admitted = (policy.as_admitted(each) if policy else each for each in manifests.daemon_sets)
-    written = [Subject(each.daemon_set) for each in admitted]
-    installed = [subject_of(name, namespace, cluster) for name in with_kinds_joined(names)]
+    admitted = (
+        policy.as_admitted(manifest) if policy else manifest for manifest in manifests.daemon_sets
+    )
+    written = [Named(manifest.daemon_set) for manifest in admitted]
+    installed = [named_by(name, namespace, cluster) for name in with_kinds_joined(names)]
     if node_alone := not (written or installed):
         standing = require_daemon_sets(cluster)
-        installed = [Subject(each) for each in standing if namespace in (None, each.namespace)]
+        installed = [
+            Named(daemon_set)
+            for daemon_set in standing
+            if namespace in (None, daemon_set.namespace)
+        ]
         if not installed:
             raise InputError(f"no DaemonSet found in {namespace}")
-    cluster = cluster.with_applied(each.daemon_set for each in written + installed)
+    cluster = cluster.with_applied(subject.daemon_set for subject in written + installed)
     fleet = require_fleet(cluster)
     return [
         _explanation(

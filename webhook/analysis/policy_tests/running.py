@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from webhook.analysis.audit.audit import audit
+from webhook.analysis.audit.whole_cluster import audit
 from webhook.analysis.policy_tests.document import ExpectedRule
 from webhook.analysis.policy_tests.loading import Case, suite_from
 from webhook.common.errors import InputError, Location, internal_fault

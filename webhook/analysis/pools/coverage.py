@@ -43,27 +43,25 @@ def pool_coverage(
 def _coverage(placed: JudgedPools, pool: str) -> PoolCoverage:
     fleet, placement = placed.fleet, placed.placement
     members = fleet.of_pool[pool]
-    lasting = [it.cause for it in placement.untolerated if not it.temporary] + placed.deadlocks
-    taints = [part for it in lasting if it.nodes & members for part in first_causes([it], members)]
-    selected = placement.selected & members
-    blocked = 0 if taints else without(placed.covered & members, placed.runnable)
-    served, sure_skipped = without(selected, blocked), fleet.certain(members ^ selected)
-    skips = first_causes(placement.selection_skips, sure_skipped) if sure_skipped else []
-    misses = tuple(_miss(fleet, pool, each) for each in skips)
+    lasting = [cause for cause in placed.lasting_taints if cause.nodes & members]
+    taints = [part for cause in lasting for part in first_causes([cause], members)]
+    selected, served = placement.selected & members, placed.served_in(pool)
+    skipped = fleet.certain(members ^ selected)
+    skips = first_causes(placement.selection_skips, skipped) if skipped else []
+    misses = tuple(_miss(fleet, pool, cause) for cause in skips)
+    blocked = 0 if taints else without(selected, served)
     obstacles = placed.why_not_running(blocked) if blocked else []
     barriers = tuple(PoolCause(cause.code, cause.message) for cause in [*taints, *obstacles])
-    causes, needs = barriers + misses, _needs(placed, skips, taints)
-    if not (selected or members & fleet.incomplete):
-        return PoolCoverage("never", misses + barriers, needs, keeps_away=True)
-    if taints or not (served or members & fleet.incomplete):
-        return PoolCoverage("never", causes, needs)
-    if fleet.certain(served) and fleet.certain(members ^ served):
-        return PoolCoverage("sometimes", causes, needs)
-    if members & placed.incomplete or served != members:
+    word = placed.word_for(pool)
+    if word == "always":
+        return PoolCoverage(word, tuple(_delays(placed, pool)))
+    if word == "unknown":
         code, message, *_ = why_unknown(fleet, pool, served)
-        advice = (PoolCause(NO_ROOM_RESERVED, each) for each in no_room_reserved(placed, pool))
-        return PoolCoverage("unknown", (*causes, PoolCause(code, message), *advice))
-    return PoolCoverage("always", tuple(_delays(placed, pool)))
+        advice = (PoolCause(NO_ROOM_RESERVED, text) for text in no_room_reserved(placed, pool))
+        return PoolCoverage(word, (*barriers, *misses, PoolCause(code, message), *advice))
+    keeps_away = not (selected or members & fleet.incomplete)
+    causes = misses + barriers if keeps_away else barriers + misses
+    return PoolCoverage(word, causes, _needs(placed, skips, taints), keeps_away)
 
 
 def _miss(fleet: PoolFleet, pool: str, cause: Cause) -> PoolCause:

@@ -11,7 +11,7 @@ from webhook.common.text import counted, some_of
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import NO_EXECUTE, Taint
 from webhook.kube.tolerations import Toleration, Tolerations
-from webhook.placement.automatic import effective_tolerations, loses_its_seconds
+from webhook.placement.automatic_tolerations import effective_tolerations, loses_its_seconds
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.fleet import Fleet

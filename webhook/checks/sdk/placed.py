@@ -19,6 +19,7 @@ from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.predict import forecast, forecast_for_pools
 from webhook.placement.scheduler.template_causes import template_causes
 from webhook.results.coverage import Coverage
+from webhook.results.pools import Covered
 
 
 class JudgedPlacement:
@@ -115,7 +116,7 @@ class JudgedPlacement:
     @lazy
     def skips(self) -> list[Cause]:
         """Every reason why a node gets no pod now, the lasting ones first."""
-        return [*self.placement.selection_skips, *self._lasting_taints, *self._temporary_taints]
+        return [*self.placement.selection_skips, *self.lasting_taints, *self._temporary_taints]
 
     @lazy
     def coverage(self) -> Coverage:
@@ -180,7 +181,7 @@ class JudgedPlacement:
         placement = self.placement
         selectors = placement.selection_skips if without(nodes, placement.selected) else []
         # An obstacle only holds on covered nodes, so it never hides a lasting cause.
-        causes = [*selectors, *self._lasting_taints, *self.obstacles, *self._temporary_taints]
+        causes = [*selectors, *self.lasting_taints, *self.obstacles, *self._temporary_taints]
         return first_causes(causes, nodes)
 
     def is_own_agents(self, cause: Cause | Contest) -> bool:
@@ -208,8 +209,8 @@ class JudgedPlacement:
             or is_belied(cause, installed.placement, installed.forecast)
         )
 
-    @property
-    def _lasting_taints(self) -> list[Cause]:
+    @lazy
+    def lasting_taints(self) -> list[Cause]:
         taints = self.placement.untolerated
         return [tainted.cause for tainted in taints if not tainted.temporary] + self.deadlocks
 
@@ -241,3 +242,22 @@ class JudgedPools(JudgedPlacement):
     @lazy
     def forecast(self) -> Forecast:
         return forecast_for_pools(self.placement)
+
+    def served_in(self, pool: str) -> NodeSet:
+        """Those of a pool's possible nodes that get a pod which can run."""
+        covered = self.placement.covered & self.fleet.of_pool[pool]
+        return without(covered, self.covered ^ self.runnable)
+
+    def word_for(self, pool: str) -> Covered:
+        """How often a node that the pool launches gets a pod that can run."""
+        fleet, members, served = self.fleet, self.fleet.of_pool[pool], self.served_in(pool)
+        # A taint also holds on the possible nodes that are not shown.
+        if not served and (members & self._tainted or not members & fleet.incomplete):
+            return "never"
+        if fleet.certain(served) and fleet.certain(members ^ served):
+            return "sometimes"
+        return "unknown" if members & self.incomplete or served != members else "always"
+
+    @lazy
+    def _tainted(self) -> NodeSet:
+        return nodes_of(self.lasting_taints)

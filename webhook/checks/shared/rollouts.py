@@ -27,7 +27,7 @@ def stall_in(context: Context) -> Stall | None:
         return None
     predicted = context.nodes.forecast
     if context.on_admission and predicted.causes:
-        causes = [each for each in predicted.causes if each.code not in codes.MAY_FOLLOW]
+        causes = [cause for cause in predicted.causes if cause.code not in codes.MAY_FOLLOW]
         predicted = predicted._replace(causes=causes)
     return stall_of(old.nodes.placement, context.nodes.placement, predicted)
 

@@ -7,7 +7,7 @@ from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
 from webhook.checks.shared.details import MOST_CAUSES
 from webhook.common.text import counted, some_of
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, TaintPattern
-from webhook.placement.automatic import effective_tolerations
+from webhook.placement.automatic_tolerations import effective_tolerations
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.controller import Placement
 from webhook.placement.deadlocks import never_finish_joining
@@ -25,7 +25,7 @@ def untolerated_startup_taints(
         nodes = _kept_off(placement, taint) if placement else 0
         effects = [taint.effect] if taint.effect else [NO_SCHEDULE, NO_EXECUTE]
         shapes = [taint._replace(effect=effect) for effect in effects]
-        if nodes or not any(item.tolerates_some(it) for item in tolerations for it in shapes):
+        if nodes or not any(item.tolerates_some(shape) for item in tolerations for shape in shapes):
             missing[taint] = nodes
     if not missing:
         return

@@ -57,7 +57,10 @@ def _admitted(placement: Placement) -> Admitted:
     if ranges := cluster.limit_ranges.get(placement.daemon_set.namespace):
         filled = container_defaults(ranges)
         defaults = filled.requests
-        found = ([*islice(limit_range_refusals(it, ranges, filled), _MOST_REFUSALS)] for it in pods)
+        found = (
+            [*islice(limit_range_refusals(candidate, ranges, filled), _MOST_REFUSALS)]
+            for candidate in pods
+        )
         refusals += [(codes.LIMIT_RANGE, violation) for violation in min(found, key=len)]
     overhead = runtime_class.overhead if runtime_class else {}
     requests = least_requests(pods, defaults, overhead)

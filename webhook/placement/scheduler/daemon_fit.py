@@ -31,7 +31,9 @@ def daemon_fit(placement: Placement, admitted: Admitted) -> tuple[list[Cause], l
     requests, everyone = with_pod(admitted), requests_around(placement).all
     if not (tight := _any(_short(everyone, requests, own)) & placement.covered):
         return [], []
-    too_large = nodes_of(it for it in admitted.causes if it.code == codes.EXCEEDS_ALLOCATABLE)
+    too_large = nodes_of(
+        cause for cause in admitted.causes if cause.code == codes.EXCEEDS_ALLOCATABLE
+    )
     tight = without(tight, too_large | leaving_nodes(placement.fleet) | _left_to_pods(placement))
 
     others = surviving_others(placement, admitted)
@@ -68,8 +70,8 @@ def _short(others: Totals, requests: Amounts, own: Key) -> dict[str, NodeSet]:
 
 def _any(short: Mapping[str, NodeSet]) -> NodeSet:
     nodes = 0
-    for each in short.values():
-        nodes |= each
+    for lacking in short.values():
+        nodes |= lacking
     return nodes
 
 
@@ -90,9 +92,11 @@ def _left_to_pods(placement: Placement) -> NodeSet:
     existing, own = existing_pods_of(cluster, fleet), placement.daemon_set.key
 
     def index() -> dict[Key, tuple[NodeSet, NodeSet]]:
-        pods = {key: existing.owned_by(each) for key, each in cluster.daemon_sets.items()}
+        pods = {
+            key: existing.owned_by(daemon_set) for key, daemon_set in cluster.daemon_sets.items()
+        }
         return {
-            key: (set_of(list(on)), set_of([at for at in on if any(it.bound for it in on[at])]))
+            key: (set_of(list(on)), set_of([at for at in on if any(pod.bound for pod in on[at])]))
             for key, on in pods.items()
         }
 

@@ -11,8 +11,8 @@ from webhook.kube.kinds import DEVICE_CLASS
 from webhook.kube.requests import DEVICE_CLASS_PREFIX, Amounts, is_extended
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.controller import Placement
+from webhook.placement.kubelet_versions import older_than
 from webhook.placement.notes import Note
-from webhook.placement.versions import older_than
 
 DEVICES = "devices"
 
@@ -32,14 +32,14 @@ def left_to_devices(resource: str, placement: Placement) -> NodeSet:
 
 
 def device_caveats(requests: Amounts, placement: Placement) -> Iterator[Note]:
-    resources = [each for each in requests if left_to_devices(each, placement)]
-    if answered := [each for each in resources if _has_a_class(each, placement)]:
+    resources = [resource for resource in requests if left_to_devices(resource, placement)]
+    if answered := [resource for resource in resources if _has_a_class(resource, placement)]:
         message = (
             f"not modelled: whether nodes that list no {some_of(answered)} have such a device; "
             "a DeviceClass answers for it"
         )
         yield Note(DEVICES, message)
-    if unknown := [each for each in resources if not _has_a_class(each, placement)]:
+    if unknown := [resource for resource in resources if not _has_a_class(resource, placement)]:
         message = (
             f"not evaluated: some of its nodes list no {some_of(unknown)}, so its pods stay "
             "Pending there unless a DeviceClass answers for it; deviceclasses were not read"
@@ -52,7 +52,7 @@ def _has_a_class(resource: str, placement: Placement) -> bool:
 
     def answered() -> set[str]:
         classes = cluster.of(DEVICE_CLASS).values()
-        explicit = {each.extended_resource_name for each in classes}
-        return explicit | {DEVICE_CLASS_PREFIX + each.name for each in classes}
+        explicit = {device_class.extended_resource_name for device_class in classes}
+        return explicit | {DEVICE_CLASS_PREFIX + device_class.name for device_class in classes}
 
     return resource in cluster.memo.get(_has_a_class, answered)

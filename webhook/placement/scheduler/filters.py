@@ -39,13 +39,15 @@ class FilterResults:
         for position in positions:
             reasons = self._run_filters(position, preempting=False)
             if reasons and self._incoming.preempts:
-                lasting = {each.message for each in self._run_filters(position, preempting=True)}
+                lasting = {
+                    reason.message for reason in self._run_filters(position, preempting=True)
+                }
                 if not lasting:
                     preempting.append(position)
                     continue
                 # Report what preemption does not resolve. If only a new reason is left, as when
                 # the victim is the pod that affinity asks for, report the original ones.
-                reasons = [each for each in reasons if each.message in lasting] or reasons
+                reasons = [reason for reason in reasons if reason.message in lasting] or reasons
             if reasons:
                 self._reasons[position] = reasons
         self.blocked = set_of(list(self._reasons))
@@ -53,7 +55,9 @@ class FilterResults:
 
     def _run_filters(self, position: int, *, preempting: bool) -> list[Unschedulable]:
         deadline.check()
-        return [reason for each in self._filters for reason in each(position, preempting)]
+        return [
+            reason for run_filter in self._filters for reason in run_filter(position, preempting)
+        ]
 
 
 def _cause(code: str, message: str, holder: str, details: Mapping[str, str], fleet: Fleet) -> Cause:

@@ -49,8 +49,12 @@ def limit_range_refusals(
     pod: PodSpec, ranges: Sequence[LimitRange], defaults: Defaults
 ) -> Iterator[str]:
     containers = [
-        (f"container {each.name}", defaults.requests_of(each), defaults.limits_of(each))
-        for each in (*pod.containers, *pod.init_containers)
+        (
+            f"container {container.name}",
+            defaults.requests_of(container),
+            defaults.limits_of(container),
+        )
+        for container in (*pod.containers, *pod.init_containers)
     ]
     for limit_range in ranges:
         for item in limit_range.limits:

@@ -19,6 +19,7 @@ from webhook.kube.requests import (
 )
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
+from webhook.placement.kubelet_versions import newest_minor
 from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.limit_ranges import (
@@ -27,7 +28,6 @@ from webhook.placement.scheduler.limit_ranges import (
     container_defaults,
     limit_range_refusals,
 )
-from webhook.placement.versions import newest_minor
 
 UNKNOWN_VERSION = "unknown-version"
 
@@ -60,7 +60,7 @@ def pod_level_causes(placement: Placement) -> Iterator[Cause]:
     if not placement.covered:
         return
     pods = possible_pods(placement)
-    fault = next((each for pod in pods for each in _faults(pod)), None)
+    fault = next((found for pod in pods for found in _faults(pod)), None)
     if fault and all(_is_refused(pod, placement) for pod in pods):
         message = f"the API server refuses its pods: {fault}"
         # A server before 1.34 drops spec.resources instead.
@@ -94,11 +94,13 @@ def _defaulted_after_admission(pod: PodSpec, written: Resources, defaults: Defau
     asked, allowed = peak(pod, defaults.requests_of), peak(pod, defaults.limits_of)
     inherited = {name: asked[name] for name in (CPU, MEMORY) if name in asked}
     requests = written.limits | inherited | written.requests
-    containers = [defaults.limits_of(each) for each in pod.init_containers + pod.containers]
+    containers = [
+        defaults.limits_of(container) for container in pod.init_containers + pod.containers
+    ]
     limits = {
         name: max(requests.get(name, 0), allowed[name])
         for name in (CPU, MEMORY)
-        if name in allowed and all(name in each for each in containers)
+        if name in allowed and all(name in limits for limits in containers)
     }
     # The amounts are parsed already.
     resources = Resources.model_construct(requests=requests, limits=limits | written.limits)

@@ -12,6 +12,7 @@ from webhook.kube.well_known import AUTOPILOT_LABELS
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
 from webhook.placement.conventions import PodSecurityLevel
+from webhook.placement.kubelet_versions import newest_minor
 from webhook.placement.notes import Note
 from webhook.placement.openshift import is_openshift
 from webhook.placement.scheduler import codes
@@ -21,7 +22,6 @@ from webhook.placement.scheduler.pod_security_standards import (
     Violation,
     violations,
 )
-from webhook.placement.versions import newest_minor
 
 _LEVEL_LABEL = "pod-security.kubernetes.io/enforce"
 _VERSION_LABEL = "pod-security.kubernetes.io/enforce-version"
@@ -78,10 +78,10 @@ def pod_security(placement: Placement) -> Iterator[Cause | Note]:
 
     oldest, newest = (
         [
-            each
-            for each in violations(daemon_set, standard.level, standard.version_on(server))
+            violation
+            for violation in violations(daemon_set, standard.level, standard.version_on(server))
             # There, an SCC fills in what is missing before the plugin sees the pod.
-            if not (on_openshift and each.is_missing)
+            if not (on_openshift and violation.is_missing)
         ]
         for server in _possible_servers(placement)
     )
@@ -158,8 +158,8 @@ def _needs_an_allowlist(placement: Placement) -> Iterator[Note]:
 
 
 def _demands(found: list[Violation]) -> str:
-    forbidden = _settings(each for each in found if not each.is_missing)
-    required = _settings(each for each in found if each.is_missing)
+    forbidden = _settings(violation for violation in found if not violation.is_missing)
+    required = _settings(violation for violation in found if violation.is_missing)
     parts = (forbidden and f"forbids {forbidden}", required and f"requires {required}")
     return ", and ".join(filter(None, parts))
 
@@ -171,10 +171,10 @@ def _settings(found: Iterable[Violation]) -> str:
         places.setdefault(setting, []).append(where)
     # Neighbours that are wrong in the same places name them once.
     runs = groupby(list(places)[:_MOST_SETTINGS], lambda setting: _places(places[setting]))
-    text = ", ".join(", ".join(shortened(each, 120) for each in run) + at for at, run in runs)
+    text = ", ".join(", ".join(shortened(setting, 120) for setting in run) + at for at, run in runs)
     hidden = len(places) - _MOST_SETTINGS
     return f"{text} and {hidden} more" if hidden > 0 else text
 
 
 def _places(places: list[str]) -> str:
-    return f" ({some_of([each or 'pod' for each in places], limit=1)})" if any(places) else ""
+    return f" ({some_of([place or 'pod' for place in places], limit=1)})" if any(places) else ""

@@ -76,11 +76,12 @@ class _Subject:
         self.pod = pod = daemon_set.pod
         self.annotations = daemon_set.pod_annotations
         self.containers: list[tuple[str, Container]] = [
-            (f"container {each.name}", each) for each in (*pod.init_containers, *pod.containers)
+            (f"container {container.name}", container)
+            for container in (*pod.init_containers, *pod.containers)
         ]
         self.pod_context = pod.security_context or _UNSET
         self.container_contexts = [
-            (where, each.security_context or _UNSET) for where, each in self.containers
+            (where, container.security_context or _UNSET) for where, container in self.containers
         ]
         self.contexts = [("", self.pod_context), *self.container_contexts]
 
@@ -91,134 +92,144 @@ class _Subject:
 _Found = Iterator[Violation]
 
 
-def _host_namespaces(it: _Subject) -> _Found:
-    pod = it.pod
+def _host_namespaces(subject: _Subject) -> _Found:
+    pod = subject.pod
     shared = {"hostNetwork": pod.host_network, "hostPID": pod.host_pid, "hostIPC": pod.host_ipc}
     return (Violation(f"{field}: true") for field, value in shared.items() if value)
 
 
-def _privileged(it: _Subject) -> _Found:
-    return (Violation("privileged: true", at) for at, c in it.container_contexts if c.privileged)
+def _privileged(subject: _Subject) -> _Found:
+    return (
+        Violation("privileged: true", at) for at, c in subject.container_contexts if c.privileged
+    )
 
 
-def _host_process(it: _Subject) -> _Found:
+def _host_process(subject: _Subject) -> _Found:
     setting = "windowsOptions.hostProcess: true"
-    return (Violation(setting, at) for at, context in it.contexts if context.host_process)
+    return (Violation(setting, at) for at, context in subject.contexts if context.host_process)
 
 
-def _host_path(it: _Subject) -> _Found:
-    for name, source, _ in it.pod.volumes:
+def _host_path(subject: _Subject) -> _Found:
+    for name, source, _ in subject.pod.volumes:
         if source == "hostPath":
             yield Violation(source, f"volume {name}")
 
 
-def _host_ports(it: _Subject) -> _Found:
-    for where, container in it.containers:
+def _host_ports(subject: _Subject) -> _Found:
+    for where, container in subject.containers:
         for port in container.ports:
             if port.host_port:
                 yield Violation(f"hostPort: {port.host_port}", where)
-            elif it.pod.host_network:
+            elif subject.pod.host_network:
                 yield Violation(f"port {port.container_port} on the host's network", where)
 
 
 def _added_capabilities(allowed: frozenset[str]) -> Callable[[_Subject], _Found]:
-    return lambda it: (
+    return lambda subject: (
         Violation(f"capabilities.add: {name}", where)
-        for where, context in it.container_contexts
+        for where, context in subject.container_contexts
         for name in context.added_capabilities
         if name not in allowed
     )
 
 
-def _handler_hosts(it: _Subject) -> _Found:
-    for where, container in it.containers:
+def _handler_hosts(subject: _Subject) -> _Found:
+    for where, container in subject.containers:
         for field, handler in container.handlers.items():
             if handler and (handler.http_host or handler.tcp_host):
                 action = "httpGet" if handler.http_host else "tcpSocket"
                 yield Violation(f"{field}.{action}.host", where)
 
 
-def _app_armor(it: _Subject) -> _Found:
-    for where, context in it.contexts:
+def _app_armor(subject: _Subject) -> _Found:
+    for where, context in subject.contexts:
         if context.app_armor_profile not in _PROFILES:
             yield Violation(f"appArmorProfile.type: {context.app_armor_profile}", where)
-    for key, value in it.annotations.items():
+    for key, value in subject.annotations.items():
         is_confined = value in ("", "runtime/default") or value.startswith("localhost/")
         if key.startswith(APP_ARMOR_ANNOTATION) and not is_confined:
             yield Violation(f"the annotation {key}: {value}")
 
 
-def _seccomp_annotations(it: _Subject) -> _Found:
-    names = [CONTAINER_SECCOMP_ANNOTATION + each.name for _, each in it.containers]
+def _seccomp_annotations(subject: _Subject) -> _Found:
+    names = [CONTAINER_SECCOMP_ANNOTATION + container.name for _, container in subject.containers]
     for key in (POD_SECCOMP_ANNOTATION, *names):
-        value = it.annotations.get(key, "runtime/default")
+        value = subject.annotations.get(key, "runtime/default")
         if value not in ("runtime/default", "docker/default") and not value.startswith(
             "localhost/"
         ):
             yield Violation(f"the annotation {key}: {value}")
 
 
-def _seccomp(it: _Subject) -> _Found:
-    for where, context in it.contexts:
+def _seccomp(subject: _Subject) -> _Found:
+    for where, context in subject.contexts:
         if context.seccomp_profile not in _PROFILES:
             yield Violation(f"seccompProfile.type: {context.seccomp_profile}", where)
 
 
-def _se_linux(it: _Subject) -> _Found:
-    for where, context in it.contexts:
+def _se_linux(subject: _Subject) -> _Found:
+    for where, context in subject.contexts:
         if options := context.se_linux_options:
-            if not it.allows(_SE_LINUX_TYPES, options.type):
+            if not subject.allows(_SE_LINUX_TYPES, options.type):
                 yield Violation(f"seLinuxOptions.type: {options.type}", where)
             if options.user or options.role:
                 yield Violation(f"seLinuxOptions.{'user' if options.user else 'role'}", where)
 
 
-def _proc_mount(it: _Subject) -> _Found:
-    for where, context in it.container_contexts:
+def _proc_mount(subject: _Subject) -> _Found:
+    for where, context in subject.container_contexts:
         if context.proc_mount != "Default":
             yield Violation(f"procMount: {context.proc_mount}", where)
 
 
-def _sysctls(it: _Subject) -> _Found:
-    for sysctl in it.pod_context.sysctls:
-        if not it.allows(_SYSCTLS, sysctl.name):
+def _sysctls(subject: _Subject) -> _Found:
+    for sysctl in subject.pod_context.sysctls:
+        if not subject.allows(_SYSCTLS, sysctl.name):
             yield Violation(f"the sysctl {sysctl.name}")
 
 
-def _volume_types(it: _Subject) -> _Found:
-    for name, source, _ in it.pod.volumes:
+def _volume_types(subject: _Subject) -> _Found:
+    for name, source, _ in subject.pod.volumes:
         if source not in _VOLUMES and source != "hostPath":
             yield Violation(source, f"volume {name}")
 
 
-def _privilege_escalation(it: _Subject) -> _Found:
-    for where, context in it.container_contexts:
+def _privilege_escalation(subject: _Subject) -> _Found:
+    for where, context in subject.container_contexts:
         if context.allow_privilege_escalation:
             yield Violation("allowPrivilegeEscalation: true", where)
         elif context.allow_privilege_escalation is None:
             yield Violation("allowPrivilegeEscalation: false", where, is_missing=True)
 
 
-def _run_as_non_root(it: _Subject) -> _Found:
-    for where, context in it.contexts:
+def _run_as_non_root(subject: _Subject) -> _Found:
+    for where, context in subject.contexts:
         if context.run_as_non_root is False:
             yield Violation("runAsNonRoot: false", where)
-        elif where and context.run_as_non_root is None and it.pod_context.run_as_non_root is None:
+        elif (
+            where
+            and context.run_as_non_root is None
+            and subject.pod_context.run_as_non_root is None
+        ):
             yield Violation("runAsNonRoot: true", where, is_missing=True)
 
 
-def _run_as_user(it: _Subject) -> _Found:
-    return (Violation("runAsUser: 0", at) for at, each in it.contexts if each.run_as_user == 0)
+def _run_as_user(subject: _Subject) -> _Found:
+    return (
+        Violation("runAsUser: 0", at)
+        for at, context in subject.contexts
+        if context.run_as_user == 0
+    )
 
 
-def _seccomp_set(it: _Subject) -> _Found:
-    for where, context in it.container_contexts:
-        if not (context.seccomp_profile or it.pod_context.seccomp_profile):
+def _seccomp_set(subject: _Subject) -> _Found:
+    for where, context in subject.container_contexts:
+        if not (context.seccomp_profile or subject.pod_context.seccomp_profile):
             yield Violation("seccompProfile.type: RuntimeDefault", where, is_missing=True)
 
 
-def _capabilities_dropped(it: _Subject) -> _Found:
-    for where, context in it.container_contexts:
+def _capabilities_dropped(subject: _Subject) -> _Found:
+    for where, context in subject.container_contexts:
         if "ALL" not in context.dropped_capabilities:
             yield Violation("capabilities.drop: [ALL]", where, is_missing=True)
 

@@ -15,15 +15,16 @@ from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import admit
 from webhook.placement.scheduler.caveats import PREEMPTION, not_evaluated, not_modelled
 from webhook.placement.scheduler.daemon_fit import daemon_fit
+from webhook.placement.scheduler.declared_features import missing_features
+from webhook.placement.scheduler.devices import device_caveats
 from webhook.placement.scheduler.host_port_conflicts import host_port_conflicts
 from webhook.placement.scheduler.incoming_pod import IncomingPod
 from webhook.placement.scheduler.kubelet import kubelet_causes
-from webhook.placement.scheduler.newer import newer_findings
+from webhook.placement.scheduler.pod_level import pod_level_causes, pod_level_caveats
 from webhook.placement.scheduler.pod_security import pod_security
 from webhook.placement.scheduler.priority import Priority
-from webhook.placement.scheduler.refusals import with_refusals
+from webhook.placement.scheduler.refusals import missing_service_account, with_refusals
 from webhook.placement.scheduler.scheduling import schedule
-from webhook.placement.scheduler.service_account import missing_service_account
 from webhook.placement.scheduler.spread import hard_constraints
 
 
@@ -37,9 +38,13 @@ def forecast(placement: Placement) -> Forecast:
         causes += held
         caveats += preemptions
     causes += _missing_topology_labels(placement)
-    newer_causes, newer_caveats = newer_findings(placement, admitted.requests)
-    causes += newer_causes
-    caveats += newer_caveats
+    caveats += device_caveats(admitted.requests, placement)
+    if placement.daemon_set.pod.resources:
+        causes += pod_level_causes(placement)
+        caveats += pod_level_caveats(placement)
+    lacking, undeclared = missing_features(placement)
+    causes += lacking
+    caveats += undeclared
     crowded, evictions = daemon_fit(placement, admitted)
     if not placement.cluster.knows(POD):
         return with_refusals(Forecast(causes + crowded, (), caveats + evictions), placement)
@@ -47,8 +52,10 @@ def forecast(placement: Placement) -> Forecast:
     candidates = without(placement.desired, nodes_of(causes))
     pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
     # What the pods show counts for more than what the templates do.
-    full = nodes_of(each for each in pending if each.code in (codes.NO_ROOM, codes.POD_LIMIT))
-    pending += [it._replace(nodes=rest) for it in crowded if (rest := without(it.nodes, full))]
+    full = nodes_of(cause for cause in pending if cause.code in (codes.NO_ROOM, codes.POD_LIMIT))
+    pending += [
+        cause._replace(nodes=rest) for cause in crowded if (rest := without(cause.nodes, full))
+    ]
     if preempting:
         caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
     return with_refusals(Forecast(causes + pending, contests, caveats), placement)

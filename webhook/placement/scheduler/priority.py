@@ -50,9 +50,9 @@ def priority_of(pod: PodSpec, cluster: Cluster) -> Priority:
 
 def _default(cluster: Cluster) -> Priority:
     defaults = (
-        Priority(each.value, each.preemption_policy, each.name)
-        for each in cluster.priority_classes.values()
-        if each.global_default
+        Priority(priority_class.value, priority_class.preemption_policy, priority_class.name)
+        for priority_class in cluster.priority_classes.values()
+        if priority_class.global_default
     )
     return min(defaults, default=Priority(0))
 

@@ -67,7 +67,11 @@ class _QuotaPod:
         if resource not in (CPU, MEMORY) or any(self._whole.values()):
             return []
         containers = (*self._spec.init_containers, *self._spec.containers)
-        return [each.name for each in containers if resource not in self._sides[side](each)]
+        return [
+            container.name
+            for container in containers
+            if resource not in self._sides[side](container)
+        ]
 
     def counts_in(self, quota: ResourceQuota) -> bool:
         return all(map(self.matches, quota.all_scopes))
@@ -90,7 +94,7 @@ class _QuotaPod:
     @lazy
     def _is_best_effort(self) -> bool:
         sizes = self._whole if any(self._whole.values()) else self._totals
-        return not any(each.get(CPU) or each.get(MEMORY) for each in sizes.values())
+        return not any(amounts.get(CPU) or amounts.get(MEMORY) for amounts in sizes.values())
 
     @lazy
     def _looks_at_other_namespaces(self) -> bool:
@@ -189,14 +193,14 @@ def _rooms(quota: ResourceQuota, pod: _QuotaPod, own: _OwnPods) -> Iterator[_Roo
     replaced = own.number if own.pod.counts_in(quota) else 0
     for name, hard in quota.hard.items():
         deadline.check()
-        if (each := pod.usage(name)) <= 0:
+        if (per_pod := pod.usage(name)) <= 0:
             continue
         others = max(quota.used.get(name, 0) - replaced * own.pod.usage(name), 0)
-        pods = max(hard - others, 0) // each
+        pods = max(hard - others, 0) // per_pod
         why = f"ResourceQuota {quota.name} has room for {counted(pods, 'pod') if pods else 'none'}"
         why += f": {name} is limited to {format_quantity(hard)}"
         why += f", other pods use {format_quantity(others)}" if others else ""
-        why += f", and each needs {format_quantity(each)}" if name not in POD_COUNTS else ""
+        why += f", and each needs {format_quantity(per_pod)}" if name not in POD_COUNTS else ""
         yield _Room(pods, why, name in quota.used)
 
 

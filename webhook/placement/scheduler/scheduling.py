@@ -32,7 +32,9 @@ def schedule(incoming: IncomingPod, candidates: NodeSet) -> Schedule:
         # It skips the scheduler, and the kubelet checks no more than these.
         return Schedule(FilterResults(incoming, filters).causes(), [], 0)
 
-    spreads = [PodTopologySpread(each, incoming) for each in hard_constraints(incoming.spec)]
+    spreads = [
+        PodTopologySpread(constraint, incoming) for constraint in hard_constraints(incoming.spec)
+    ]
     filters += spreads
     if decided := _with_topology(incoming, filters, spreads, candidates):
         return decided

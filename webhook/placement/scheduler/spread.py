@@ -22,7 +22,9 @@ from webhook.placement.scheduler.incoming_pod import IncomingPod, Unschedulable
 
 def hard_constraints(pod: PodSpec) -> list[SpreadConstraint]:
     constraints = pod.topology_spread_constraints
-    return [each for each in constraints if each.when_unsatisfiable == "DoNotSchedule"]
+    return [
+        constraint for constraint in constraints if constraint.when_unsatisfiable == "DoNotSchedule"
+    ]
 
 
 class PodTopologySpread:

@@ -75,8 +75,8 @@ def _short(resource: str, both: int, new: Placement, admitted: Admitted) -> Node
         others = surviving_others(new, admitted)
         nodes = others.over(resource, both, own) & new.desired
         # Where the others do not fit by themselves, how much they hold is left to chance.
-        for each in others.overcommitted if nodes else ():
-            nodes ^= nodes & others.over(each, 0, own)
+        for crowded in others.overcommitted if nodes else ():
+            nodes ^= nodes & others.over(crowded, 0, own)
         return nodes
     incoming, short = IncomingPod(new, admitted), []
     for position in positions_in(new.desired):

@@ -1,10 +1,11 @@
 """The server's own audit. It runs on a thread of its own whenever what it judges has changed."""
 
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from threading import Event
 
-from webhook.analysis.audit.audit import audit
+from webhook.analysis.audit.whole_cluster import audit
 from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.cluster import Cluster
 from webhook.results.audit import Audit
@@ -62,7 +63,7 @@ class Auditor:
                 policy = self._policy.policy
                 result = audit(policy, cluster, now, NEEDS, most_findings=MOST_FINDINGS)
                 evidence = result.evidence._replace(cluster_name=self._cluster_name, taken_at=now)
-                result = result._replace(evidence=evidence)
+                result = replace(result, evidence=evidence)
         finally:
             self._result = result if result and _is_whole(result) else None
 

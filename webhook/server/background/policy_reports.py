@@ -7,6 +7,7 @@ still differs was left by a replica that is gone, or was edited, and is put righ
 
 import logging
 import math
+from dataclasses import replace
 from http import HTTPStatus
 
 from webhook.cluster.api import ApiError
@@ -116,8 +117,8 @@ class ReportKeeper:
 
 def _redacted(audit: Audit) -> Audit:
     """A report lies in its DaemonSet's namespace, whose users may read it."""
-    entries = [audited._replace(result=redacted(audited.result)) for audited in audit.daemon_sets]
-    return audit._replace(daemon_sets=entries)
+    entries = [replace(audited, result=redacted(audited.result)) for audited in audit.daemon_sets]
+    return replace(audit, daemon_sets=entries)
 
 
 def _contents(reports: dict[Key, Json]) -> dict[Key, object]:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from webhook.analysis.audit.shrinking import losses_between
+from webhook.analysis.audit.losses import losses_between
 from webhook.cluster.events import Subject
 from webhook.common.text import counted, some_of
 from webhook.placement.bitsets import without

@@ -19,12 +19,16 @@ def steps_to_reach(placement: Placement, node: Node) -> Iterator[str]:
     if placement.conventions.virtual.select(placement.fleet) & bit:
         yield "nothing would help: a virtual node takes no daemon pods"
         return
-    yield from (_selecting(each) for each in placement.selection_skips if each.nodes & bit)
+    yield from (_selecting(cause) for cause in placement.selection_skips if cause.nodes & bit)
 
-    in_the_way = [part for each in placement.untolerated for part in each.on(bit)]
+    in_the_way = [part for tainted in placement.untolerated for part in tainted.on(bit)]
     awaiting_it = {cause.subject for cause in deadlocks(placement)}
-    passing = [it.taint for it in in_the_way if it.temporary and it.taint not in awaiting_it]
-    lasting = [it.taint for it in in_the_way if it.taint not in passing]
+    passing = [
+        tainted.taint
+        for tainted in in_the_way
+        if tainted.temporary and tainted.taint not in awaiting_it
+    ]
+    lasting = [tainted.taint for tainted in in_the_way if tainted.taint not in passing]
     tolerant = next(edits.tolerating(pod, lasting))
     for toleration in tolerant.tolerations:
         if toleration not in pod.tolerations:

@@ -13,7 +13,7 @@ _DAEMON_SET_WORDS = ("ds", "daemonset", "daemonsets")
 _POD_WORDS = ("po", "pod", "pods")
 
 
-class Subject(NamedTuple):
+class Named(NamedTuple):
     daemon_set: DaemonSet
     # The node of the pod that was named.
     node: str | None = None
@@ -25,8 +25,8 @@ def names_a_pod(name: str) -> bool:
 
 def with_kinds_joined(names: Sequence[str]) -> Sequence[str]:
     """kubectl also takes `ds A B` for `ds/A ds/B`."""
-    if names[1:] and _is_kind(names[0]) and not any("/" in each for each in names):
-        return [f"{names[0]}/{each}" for each in names[1:]]
+    if names[1:] and _is_kind(names[0]) and not any("/" in name for name in names):
+        return [f"{names[0]}/{name}" for name in names[1:]]
     return names
 
 
@@ -34,25 +34,31 @@ def _is_kind(word: str) -> bool:
     return word in _POD_WORDS or word.removesuffix(".apps").removesuffix(".v1") in _DAEMON_SET_WORDS
 
 
-def subject_of(name: str, namespace: str | None, cluster: Cluster) -> Subject:
+def named_by(name: str, namespace: str | None, cluster: Cluster) -> Named:
     """NS/NAME goes first, even if the namespace is called `ds` or `pod`."""
     prefix, _, own_name = name.rpartition("/")
     if daemon_set := cluster.daemon_sets.get((prefix, own_name)):
-        return Subject(daemon_set)
+        return Named(daemon_set)
     if prefix in _POD_WORDS:
         return _owner_of(own_name, namespace, cluster)
     if prefix and not _is_kind(prefix):
         raise _unknown(name, cluster, with_namespaces=True)
-    found = [it for it in _within(namespace, cluster) if it.name == own_name]
+    found = [
+        daemon_set for daemon_set in _within(namespace, cluster) if daemon_set.name == own_name
+    ]
     if not found:
         sought = f"{namespace}/{own_name}" if namespace else own_name
         raise _unknown(sought, cluster, with_namespaces=bool(namespace))
-    _require_one(name, [each.namespace for each in found])
-    return Subject(found[0])
+    _require_one(name, [daemon_set.namespace for daemon_set in found])
+    return Named(found[0])
 
 
 def _within(namespace: str | None, cluster: Cluster) -> list[DaemonSet]:
-    return [each for each in cluster.daemon_sets.values() if namespace in (None, each.namespace)]
+    return [
+        daemon_set
+        for daemon_set in cluster.daemon_sets.values()
+        if namespace in (None, daemon_set.namespace)
+    ]
 
 
 def _require_one(name: str, namespaces: list[str]) -> None:
@@ -60,26 +66,35 @@ def _require_one(name: str, namespaces: list[str]) -> None:
         raise InputError(f"{name} is in {some_of(sorted(namespaces))}; choose one with -n")
 
 
-def _owner_of(name: str, namespace: str | None, cluster: Cluster) -> Subject:
+def _owner_of(name: str, namespace: str | None, cluster: Cluster) -> Named:
     if missing := cluster.why_missing(POD, namespace=namespace or ""):
         # The controller names a pod after its DaemonSet.
-        owners = [it for it in _within(namespace, cluster) if it.name == name.rpartition("-")[0]]
+        owners = [
+            daemon_set
+            for daemon_set in _within(namespace, cluster)
+            if daemon_set.name == name.rpartition("-")[0]
+        ]
         reason = missing.error or "take the snapshot with --pods"
         instead = f"; or try `explain {owners[0]} --node NODE`" if owners else ""
         raise InputError(f"pod/{name} cannot be found, as no pods were read: {reason}{instead}")
-    pods = [it for it in cluster.pods if it.name == name and namespace in (None, it.namespace)]
+    pods = [pod for pod in cluster.pods if pod.name == name and namespace in (None, pod.namespace)]
     if not pods:
         raise InputError(f"there is no pod called {name}{f' in {namespace}' if namespace else ''}")
-    _require_one(f"pod/{name}", [each.namespace for each in pods])
+    _require_one(f"pod/{name}", [pod.namespace for pod in pods])
     if not (owner := cluster.daemon_sets.get((pods[0].namespace, pods[0].daemon_set))):
         raise InputError(f"pod {pods[0]} belongs to none of the DaemonSets that were read")
-    return Subject(owner, pods[0].node or None)
+    return Named(owner, pods[0].node or None)
 
 
 def _unknown(name: str, cluster: Cluster, *, with_namespaces: bool) -> InputError:
-    known = {str(it) if with_namespaces else it.name for it in cluster.daemon_sets.values()}
+    known = {
+        str(daemon_set) if with_namespaces else daemon_set.name
+        for daemon_set in cluster.daemon_sets.values()
+    }
     elsewhere = [
-        str(it) for it in cluster.daemon_sets.values() if it.name == name.rpartition("/")[2]
+        str(daemon_set)
+        for daemon_set in cluster.daemon_sets.values()
+        if daemon_set.name == name.rpartition("/")[2]
     ]
     hint = f"; did you mean {some_of(elsewhere)}?" if elsewhere else did_you_mean(name, known)
     if not (missing := cluster.why_missing(DAEMON_SET, namespace=name.rpartition("/")[0])):

@@ -50,7 +50,7 @@ def audit(
     if (
         namespace
         and not absent
-        and namespace not in (known := {it.namespace for it in daemon_sets})
+        and namespace not in (known := {daemon_set.namespace for daemon_set in daemon_sets})
     ):
         raise InputError(f"no DaemonSet found in {namespace}{did_you_mean(namespace, known)}")
     audited, pod_notes, use, findings = [], list[Note](), ExemptionUse(), 0
@@ -74,29 +74,33 @@ def audit(
             audited.append(_audited(evaluation, needs, locations, stuck))
         on_judged()
     no_fix = needs.without_fixes
-    audited += (Audited(finish(each, no_fix), None, (), (), absent=True) for each in absent)
+    audited += (Audited(result=finish(evaluation, no_fix), absent=True) for evaluation in absent)
     for evaluation in absent:
         use.add(evaluation)
-    all_known = cluster.knows(kinds.DAEMON_SET)
+    of_policy = []
+    if cluster.knows(kinds.DAEMON_SET):
+        of_policy = policy_observations_of(policy, cluster, use, now, namespace)
     return Audit(
-        now,
-        cluster.fleet,
-        policy.settings.conventions.virtual.select(cluster.fleet) if cluster.fleet else 0,
-        audited,
-        policy_observations_of(policy, cluster, use, now, namespace) if all_known else [],
-        [
+        now=now,
+        fleet=cluster.fleet,
+        virtual_nodes=policy.settings.conventions.virtual.select(cluster.fleet)
+        if cluster.fleet
+        else 0,
+        daemon_sets=audited,
+        policy_observations=of_policy,
+        not_evaluated=[
             *scope_notes(policy),
             *_not_compared(cluster, audited),
             *dict.fromkeys(pod_notes),
             *(stuck.caveats if stuck else ()),
             *pool_caveats(cluster, policy.settings, judging=True),
         ],
-        lack_of_nodes(each.result for each in audited) + _lack_of_readiness(audited),
-        _rule_counts(policy, audited),
+        errors=lack_of_nodes(entry.result for entry in audited) + _lack_of_readiness(audited),
+        rule_counts=_rule_counts(policy, audited),
         required_sets=required.concerning(namespace),
         evidence=_evidence(policy, cluster, namespace),
         declared_pools=[
-            it for it in policy.settings.pools.nodes if it.name in policy.pool_locations
+            pool for pool in policy.settings.pools.nodes if pool.name in policy.pool_locations
         ],
         namespaces=cluster.namespaces.keys() if cluster.knows(kinds.NAMESPACE) else (),
         overhead=overhead_by_pool(cluster, policy.settings.conventions) if needs.overhead else (),
@@ -116,9 +120,8 @@ def _audited(
     if needs.observations:
         observations += failed_create(context.daemon_set, context.cluster)
     if reason := context.why_no_nodes:
-        return Audited(
-            result, None, observations, [Note("no-nodes", f"not evaluated: placement ({reason})")]
-        )
+        no_nodes = Note("no-nodes", f"not evaluated: placement ({reason})")
+        return Audited(result=result, observations=observations, not_evaluated=[no_nodes])
     coverage = coverage_under_policy(evaluation)
     observations += observations_of(evaluation, coverage) if needs.observations else []
     caveats = context.nodes.forecast.caveats if context.nodes.covered else ()
@@ -126,10 +129,10 @@ def _audited(
         pool_coverage(context.daemon_set, context.cluster, context.settings) if needs.pools else {}
     )
     return Audited(
-        result,
-        coverage,
-        observations,
-        [*dict.fromkeys([*caveats, *result.not_evaluated])],
+        result=result,
+        coverage=coverage,
+        observations=observations,
+        not_evaluated=[*dict.fromkeys([*caveats, *result.not_evaluated])],
         pools=pools,
     )
 
@@ -143,24 +146,30 @@ def _evidence(policy: Policy, cluster: Cluster, namespace: str | None) -> Eviden
 
 def _lack_of_readiness(audited: Sequence[Audited]) -> list[InputError]:
     """As with nodes: a command that had nothing to judge a rule by has not succeeded."""
-    findings = (finding for each in audited for finding in each.result.findings)
-    headlines = [it.headline for it in findings if it.code == NO_READINESS and not it.exemption]
+    findings = (finding for entry in audited for finding in entry.result.findings)
+    headlines = [
+        finding.headline
+        for finding in findings
+        if finding.code == NO_READINESS and not finding.exemption
+    ]
     return [InputError(headline) for headline in headlines[:1]]
 
 
 def _rule_counts(policy: Policy, audited: Sequence[Audited]) -> list[RuleCount]:
     findings, severest = Counter[str](), Counter[tuple[str, AppliedAction]]()
-    for each in audited:
+    for entry in audited:
         mildest_first = sorted(
-            each.result.findings, key=lambda it: -SEVEREST_FIRST.index(it.action)
+            entry.result.findings, key=lambda finding: -SEVEREST_FIRST.index(finding.action)
         )
-        findings.update(it.rule.name for it in mildest_first)
-        severest.update(list({it.rule.name: it.action for it in mildest_first}.items()))
+        findings.update(finding.rule.name for finding in mildest_first)
+        severest.update(
+            list({finding.rule.name: finding.action for finding in mildest_first}.items())
+        )
     return [
         RuleCount(
             rule.summary,
             findings[rule.name],
-            {it: severest[rule.name, it] for it in SEVEREST_FIRST},
+            {action: severest[rule.name, action] for action in SEVEREST_FIRST},
         )
         for rule in policy.rules
     ]
@@ -174,10 +183,12 @@ def _not_compared(cluster: Cluster, audited: Sequence[Audited]) -> Iterator[Note
         reason = missing.error or "give --pods, or a snapshot that has them"
         message = f"not compared with the pods that really run: {reason}"
         yield Note("no-pods", message, missing=missing)
-    short = [str(each.daemon_set) for each in audited if lacks_pods(each.daemon_set)]
+    short = [str(entry.daemon_set) for entry in audited if lacks_pods(entry.daemon_set)]
     if short and (missing := cluster.why_missing(kinds.EVENT)):
         why = f"which may say why pods of {some_of(short)} are missing"
         remedy = missing.error or "audit the live cluster"
         yield Note("no-events", f"not read: the controller's Events, {why} ({remedy})")
-    if names := [str(it.daemon_set) for it in audited if not (it.daemon_set.status or it.absent)]:
-        yield Note("no-status", f"no status to compare the prediction with:  {some_of(names)}")
+    if names := [
+        str(entry.daemon_set) for entry in audited if not (entry.daemon_set.status or entry.absent)
+    ]:
+        yield Note("no-status", f"no status to compare the prediction with: {some_of(names)}")
