@@ -77,9 +77,9 @@ def commands():
 
 
 def checks():
-    """Each manual up to its example's policy. The nodes and pod specs are left to `list-checks`."""
+    """Each manual up to its example, which is left to `list-checks`."""
     manuals = [manual_markdown(manual_of(name)) for name in check_names()]
-    return "\n\n".join(text.rpartition("\n\n```yaml")[0] for text in manuals)
+    return "\n\n".join(text.partition("\n\n```yaml")[0] for text in manuals)
 
 
 def keys(model):

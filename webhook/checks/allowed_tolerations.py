@@ -44,8 +44,13 @@ class AllowedTolerations(Check):
     def findings(self, context: Context) -> Iterator[Finding]:
         pod = context.daemon_set.pod
         allowed = self._allowed(host_network=pod.host_network)
-        excess = {at: list(_beyond(each, allowed)) for at, each in enumerate(pod.tolerations)}
-        offending = {at: pod.tolerations[at] for at, taints in excess.items() if taints}
+        excess = {
+            position: list(_beyond(toleration, allowed))
+            for position, toleration in enumerate(pod.tolerations)
+        }
+        offending = {
+            position: pod.tolerations[position] for position, taints in excess.items() if taints
+        }
         if not offending:
             return
         words = list(dict.fromkeys(map(_words, offending.values())))
@@ -85,10 +90,10 @@ class AllowedTolerations(Check):
         yield edits.changed(pod, tolerations=tuple(dict.fromkeys([*pod.tolerations, *narrowed])))
 
     def _details(self, offending: Sequence[Toleration], nodes: NodeSet) -> Iterator[Detail]:
-        listed = some_of([str(each) for each in self.taints], limit=MOST_CAUSES)
+        listed = some_of([str(taint) for taint in self.taints], limit=MOST_CAUSES)
         yield Detail(f"allowed: {listed or 'only what the controller adds'}")
         limited = {pattern.key for pattern in self.taints if pattern.effect}
-        if any(each.key in limited and not each.effect for each in offending):
+        if any(toleration.key in limited and not toleration.effect for toleration in offending):
             yield Detail("a toleration with no effect tolerates all three; name the allowed one")
         if nodes:
             yield Detail(f"tolerating more puts it on {counted(nodes.bit_count(), 'node')}", nodes)

@@ -17,10 +17,8 @@ Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 class BlanketToleration(Check):
     """A toleration must name a key.
 
-    One without a key opens every node, also those that someone taints later to keep pods out. One
-    that has no effect either has them all. The fix names only the taints that a rule asks for, or
-    that the installed version gets past. A plugin, or an agent that is node-critical, has
-    `hostNetwork` or must be on every node, gets no fix: it needs an exemption.
+    One without a key opens every node, also those that are tainted later. One without an effect
+    has them all.
 
     Example:
         rule: {}

@@ -36,10 +36,9 @@ def _resource(name: str) -> str:
 class DaemonOverhead(Check):
     """The DaemonSets of a node must together leave room for other work.
 
-    It sums the requests of all that cover the node, whatever their priority, and names the largest.
-    A finding's code is the resource, and only a DaemonSet that asks for some of it gets one. An
-    update is worse only if it asks for more, or reaches more such nodes. Virtual nodes and nodes
-    that are being removed do not count, and neither do pools: only nodes say their size.
+    It sums the requests of all that cover a node. A finding's code is the resource. An update is
+    worse only if it asks for more, or reaches more such nodes. Pools, virtual nodes and nodes that
+    are being removed do not count.
 
     Example:
         rule: {max: 50%}

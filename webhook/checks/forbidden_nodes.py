@@ -10,8 +10,7 @@ from webhook.placement.bitsets import NodeSet
 class ForbiddenNodes(Check):
     """The pods must keep off a set of nodes.
 
-    It judges the pools too. A node counts even if the pod could not start there, as on
-    Fargate, where it would be Pending for ever.
+    A node counts even if the pod could not start there, as on Fargate.
 
     Example:
         rule: {nodes: virtual}

@@ -27,10 +27,8 @@ from webhook.placement.selection import matching_term
 class MixedPlatforms(Check):
     """The pods must not land on several platforms by accident.
 
-    It fires when the covered nodes have several values of a label that the template does not
-    constrain, in its nodeSelector or in each affinity term. `spec.os` is no constraint: the
-    controller ignores it. To run on several on purpose, list them in a required affinity. For the
-    OS, the fix selects `spec.os`, or else Linux.
+    It fires when the covered nodes differ in a label that neither the nodeSelector nor each
+    affinity term constrains. `spec.os` selects nothing. To allow several, list them in a term.
 
     Example:
         rule: {}

@@ -25,9 +25,8 @@ class _Variant(NamedTuple):
 class OnePerNode(Check):
     """The DaemonSets in `for` must together cover each node once.
 
-    It is for the variants of one agent: sized, or one for each OS. Virtual nodes are left out. On
-    admission it warns at most, since moving a pool from one variant to another takes two applies.
-    `check` counts the DaemonSets among its manifests along with the cluster's.
+    It is for an agent's variants, by size or OS. Virtual nodes are left out. On admission it warns
+    at most, since moving a pool between variants takes two applies.
 
     Example:
         rule: {}

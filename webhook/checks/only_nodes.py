@@ -17,9 +17,8 @@ _NO_NODE = NodeQuery("no node", [])
 class OnlyNodes(Check):
     """The pods must stay within a set of nodes.
 
-    It judges the pools too. A node counts even if the pod could not start there. With
-    `sameLabel`, one rule keeps every tenant on its own pool: a Namespace that lacks the label has
-    no nodes.
+    A node counts even if the pod could not start there. With `sameLabel`, one rule keeps every
+    tenant on its own pool; a Namespace that lacks the label has no nodes.
 
     Example:
         nodeSets: {gpu: nvidia.com/gpu.present=true}

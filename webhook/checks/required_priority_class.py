@@ -17,10 +17,8 @@ _NODE_CRITICAL = "system-node-critical"
 class RequiredPriorityClass(Check):
     """The pods must have a priority class.
 
-    Without one, a daemon pod cannot preempt its way onto a full node, and one Pending pod stalls a
-    whole rollout. The fix is the first class of `oneOf` that breaks no other rule. Without `oneOf`,
-    it is the class that most DaemonSets of the namespace have, or in kube-system
-    `system-node-critical`.
+    Without one, a daemon pod cannot preempt its way onto a full node. The fix takes the first of
+    `oneOf`, or else the namespace's usual class.
 
     Example:
         rule: {oneOf: [system-node-critical]}

@@ -17,10 +17,7 @@ from webhook.placement.automatic_tolerations import effective_tolerations
 class RequiredToleration(Check):
     """The pods must tolerate these taints.
 
-    Without `ifPresent` it fires whether or not a node has the taint now, so it also protects nodes
-    that have yet to join. The controller's automatic tolerations count, and so do keyless ones. A
-    time-limited one does not: if the first toleration that matches has `tolerationSeconds`, the pod
-    is evicted.
+    Automatic and keyless tolerations count. One with `tolerationSeconds` does not.
 
     Example:
         rule: {taints: ["node-role.kubernetes.io/control-plane:NoSchedule"]}

@@ -109,8 +109,10 @@ class StartsFirst(Check):
             passed_over |= Context(member, cluster, settings).nodes.pods.ready.nodes
         unguarded = without(placed.in_set(self.nodes) & placed.real, passed_over)
         pods_on = existing_pods_of(cluster, fleet).on
-        work = {at: [*filter(_is_work, pods_on[at])] for at in positions_in(unguarded)}
-        if not (nodes := set_of([at for at, pods in work.items() if pods])):
+        work = {
+            position: [*filter(_is_work, pods_on[position])] for position in positions_in(unguarded)
+        }
+        if not (nodes := set_of([position for position, pods in work.items() if pods])):
             return
 
         def details() -> Iterator[Detail]:

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from webhook.checks.sdk.agents import Agents
 from webhook.checks.sdk.context import ClusterSettings
@@ -13,40 +12,20 @@ from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.globs import Globs
 from webhook.inputs.files.documents import Document, parse_documents
 from webhook.inputs.files.encoding import read_bytes, source_name
-from webhook.inputs.files.validation import (
-    require_known,
-    require_version,
-    validated,
-)
+from webhook.inputs.files.validation import require_known, validated
 from webhook.kube.node import Node
 from webhook.kube.tolerations import Toleration
 from webhook.placement.conventions import Conventions, PodSecurityDefaults
 from webhook.placement.notes import Note
 from webhook.placement.pools.fleet import PoolFleet
-from webhook.placement.queries import node_queries
-from webhook.policy.document import FORMAT_VERSION, MutationDocument, PolicyDocument
-from webhook.policy.layers import replacements
+from webhook.placement.queries import NodeQuery, node_queries
+from webhook.policy.document import MutationDocument
+from webhook.policy.layers import Layers, Part
 from webhook.policy.mutations import Mutation
 from webhook.policy.policy import Exemption, Policy, Rule, ScopedMutation
 
 # A copy of policies/default.yaml, which `make manifests` refreshes.
 DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
-
-_SCALARS = (
-    "discoverPools",
-    "message",
-    "whenUnchecked",
-    "namespaceSelectors",
-    "defaultNodeSelector",
-    "podSecurity",
-)
-# What a later `--policy` may replace by name, and the section that holds it.
-_NAMED = {"setting": None, "node set": "nodeSets", "pool": "pools", "agent": "agents"}
-
-
-class _Part(NamedTuple):
-    document: Document
-    written: PolicyDocument
 
 
 def policy_files(path: str | Path) -> list[Path]:
@@ -108,41 +87,42 @@ def _documents(files: Mapping[str, bytes]) -> Iterator[Document]:
 
 def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
     """Of the documents of each `--policy`, for a cluster with no name."""
-    for origin, documents in given.items():
-        if not documents:
-            raise InputError("the policy has no rules", origin)
-    layers = [[_part(document) for document in documents] for documents in given.values()]
-    parts = [part for layer in layers for part in layer]
-    if not any(part.written.rules for part in parts):
-        raise InputError("the policy has no rules", parts[0].document.locate())
-    if not any("version" in part.document.value for part in parts):
-        raise parts[0].document.error(f"version is required; write `version: {FORMAT_VERSION}`")
-    replaced = [
-        warning
-        for what, section in _NAMED.items()
-        for warning in replacements(what, (list(_places(layer, section)) for layer in layers))
-    ]
-
-    def setting(key: str) -> PolicyDocument:
-        return next(
-            (part for part in reversed(parts) if key in part.document.value), parts[0]
-        ).written
-
-    node_sets = node_queries({k: v for part in parts for k, v in part.written.node_sets.items()})
-    by_layer = [list(_rules(layer, node_sets)) for layer in layers]
-    replaced += replacements(
-        "rule", ([(rule.name, rule.location) for rule in own] for own in by_layer)
+    layers = Layers(given)
+    parts = layers.parts
+    node_sets = node_queries(
+        {name: selectors for part in parts for name, selectors in part.written.node_sets.items()}
     )
+    by_layer = [list(_rules(layer, node_sets)) for layer in layers.layers]
+    layers.note_replaced("rule", ([(rule.name, rule.location) for rule in own] for own in by_layer))
     rules = {rule.name: rule for own in by_layer for rule in own}
-    security = setting("podSecurity").pod_security
-    discovers_pools = setting("discoverPools").discover_pools
+    settings = _settings(layers, node_sets, rules.values())
+    return Policy(
+        rules=list(rules.values()),
+        exemptions=[found for part in parts for found in _exemptions(part, rules, node_sets)],
+        mutations=[scoped_mutation(entry) for part in parts for entry in part.written.mutations],
+        settings=settings,
+        when_unchecked=layers.with_setting("whenUnchecked").when_unchecked,
+        node_set_locations=layers.locations("nodeSets"),
+        agent_locations=layers.locations("agents"),
+        pool_locations=layers.locations("pools"),
+        warnings=[*layers.warnings, *_warnings(layers, settings)],
+        message=layers.with_setting("message").message,
+        digest=_digest(parts),
+    ).in_cluster(None)
+
+
+def _settings(
+    layers: Layers, node_sets: Mapping[str, NodeQuery], rules: Iterable[Rule]
+) -> ClusterSettings:
+    security = layers.with_setting("podSecurity").pod_security
+    discovers_pools = layers.with_setting("discoverPools").discover_pools
     conventions = Conventions(
         pools_declare_temporary=discovers_pools,
-        temporary_taints=[key for part in parts for key in part.written.temporary_taints],
-        gates=[gate for rule in rules.values() for gate in rule.check.gates()],
+        temporary_taints=[key for part in layers.parts for key in part.written.temporary_taints],
+        gates=[gate for rule in rules for gate in rule.check.gates()],
         virtual=node_sets["virtual"],
-        namespace_selectors=setting("namespaceSelectors").namespace_selectors,
-        default_node_selector=setting("defaultNodeSelector").default_node_selector,
+        namespace_selectors=layers.with_setting("namespaceSelectors").namespace_selectors,
+        default_node_selector=layers.with_setting("defaultNodeSelector").default_node_selector,
         pod_security=PodSecurityDefaults(
             security.enforce,
             security.enforce_version,
@@ -150,94 +130,41 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
             frozenset(security.exempt_runtime_classes),
         ),
     )
-    declared = {name: pool for part in parts for name, pool in part.written.pools.items()}
+    declared = {name: pool for part in layers.parts for name, pool in part.written.pools.items()}
     pools = PoolFleet.declared(
         Node(name=name, labels=pool.labels, taints=pool.taints) for name, pool in declared.items()
     )
-    return Policy(
-        rules=list(rules.values()),
-        exemptions=[
-            exemption for part in parts for exemption in _exemptions(part, rules, node_sets)
-        ],
-        mutations=[
-            scoped_mutation(written) for part in parts for written in part.written.mutations
-        ],
-        settings=ClusterSettings(
-            conventions, node_sets, pools, discovers_pools, agents=_agents(parts)
-        ),
-        when_unchecked=setting("whenUnchecked").when_unchecked,
-        node_set_locations=dict(_places(parts, "nodeSets")),
-        agent_locations=dict(_places(parts, "agents")),
-        pool_locations=dict(_places(parts, "pools")),
-        warnings=[
-            *(Note.warning("replaced", error) for error in replaced),
-            *_warnings(parts, conventions, node_sets),
-        ],
-        message=setting("message").message,
-        digest=_digest([part.document for part in parts]),
-    ).in_cluster(None)
+    return ClusterSettings(conventions, node_sets, pools, discovers_pools, agents=_agents(layers))
 
 
-def _digest(documents: Sequence[Document]) -> str:
+def _digest(parts: Sequence[Part]) -> str:
     """Of the data, so that comments, layout and the files' names do not change it."""
-    text = json.dumps(
-        [document.value for document in documents], sort_keys=True, separators=(",", ":")
-    )
+    values = [part.document.value for part in parts]
+    text = json.dumps(values, sort_keys=True, separators=(",", ":"))
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
 
 
-def _warnings(
-    parts: Sequence[_Part], conventions: Conventions, set_names: Collection[str]
-) -> Iterator[Note]:
-    for document, written in parts:
+def _warnings(layers: Layers, settings: ClusterSettings) -> Iterator[Note]:
+    for document, written in layers.parts:
         for name, selectors in written.node_sets.items():
-            bare = (
-                requirement.key
-                for selector in selectors
-                for requirement in selector
-                if not requirement.values
-            )
-            for key in dict.fromkeys(
-                label for label in bare if label in set_names and label != name
-            ):
+            bare = {label.key for selector in selectors for label in selector if not label.values}
+            for key in sorted((bare & settings.node_sets.keys()) - {name}):
                 cause = (
                     f"in the node set {name}, {key} is read as a label, not as the set {key}; "
                     "a set cannot name another, so write that set's selector here"
                 )
                 location = document.locate("nodeSets", name)
                 yield Note("set-in-set", cause, is_warning=True, location=location)
-    if fault := conventions.default_selector_fault:
-        location = dict(_places(parts, None))["defaultNodeSelector"]
+    if fault := settings.conventions.default_selector_fault:
+        location = layers.locations(None)["defaultNodeSelector"]
         cause = f"{fault}; rules that need it are unchecked"
         yield Note("invalid-default-selector", cause, is_warning=True, location=location)
 
 
-def _part(document: Document) -> _Part:
-    value = document.value
-    if isinstance(value, dict):
-        if "apiVersion" in value and "kind" in value:
-            raise document.error(f"this is a Kubernetes {value['kind']}, not a daemonguard policy")
-        require_version(document, FORMAT_VERSION)
-    written = validated(PolicyDocument, document)
-    if "all" in written.node_sets:
-        raise document.error("the set `all` cannot be redefined", "nodeSets", "all")
-    return _Part(document, written)
-
-
-def _places(parts: Iterable[_Part], section: str | None) -> Iterator[tuple[str, Location]]:
-    """Where each name of a section is defined or, with no section, each setting."""
-    for document, _ in parts:
-        if section is None:
-            yield from ((key, document.locate(key)) for key in _SCALARS if key in document.value)
-        else:
-            names = document.value.get(section, ())
-            yield from ((name, document.locate(section, name)) for name in names)
-
-
-def _agents(parts: Sequence[_Part]) -> Agents:
-    patterns = {name: own for part in parts for name, own in part.written.agents.items()}
+def _agents(layers: Layers) -> Agents:
+    patterns = {name: own for part in layers.parts for name, own in part.written.agents.items()}
     agents = Agents(patterns)
-    for name, location in dict(_places(parts, "agents")).items():
+    for name, location in layers.locations("agents").items():
         for other, scope in agents.scopes.items():
             if other != name and (shared := [text for text in patterns[name] if text in scope]):
                 cause = f"{shared[0]} is in the agents {name} and {other}, and can be in only one"
@@ -245,12 +172,10 @@ def _agents(parts: Sequence[_Part]) -> Agents:
     return agents
 
 
-def _rules(parts: Iterable[_Part], node_sets: Collection[str]) -> Iterator[Rule]:
+def _rules(parts: Iterable[Part], node_sets: Collection[str]) -> Iterator[Rule]:
     for document, written in parts:
-        yield from (
-            _rule(document.child("rules", position), node_sets)
-            for position in range(len(written.rules))
-        )
+        for position in range(len(written.rules)):
+            yield _rule(document.child("rules", position), node_sets)
 
 
 def _rule(document: Document, node_sets: Collection[str]) -> Rule:
@@ -266,7 +191,7 @@ def _rule(document: Document, node_sets: Collection[str]) -> Rule:
 
 
 def _exemptions(
-    part: _Part, rule_names: Collection[str], node_sets: Collection[str]
+    part: Part, rule_names: Collection[str], node_sets: Collection[str]
 ) -> Iterator[Exemption]:
     for index, written in enumerate(part.written.exemptions):
         document = part.document.child("exemptions", index)

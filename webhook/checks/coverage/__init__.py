@@ -20,11 +20,8 @@ from webhook.placement.bitsets import NodeSet, without
 class Coverage(GuardsDeletions):
     """The pods must cover a set of nodes, or a given share of it.
 
-    Bounds are counts or percentages. They are inclusive and never rounded: 99 of 100 nodes is
-    short of 99.5%. With no bound, `min` is 100%, which also holds for the pools. Virtual
-    nodes are left out of the set. A node whose only obstacle is a temporary taint counts as
-    covered; one whose pod would be refused, or could not run, counts for `max`, but not for `min`.
-    A percentage of an empty set only warns that it is empty, unless it has a pool to judge.
+    Bounds are inclusive and never rounded. With none, `min` is 100%. Virtual nodes are left out. A
+    percentage of a set with no node or pool only warns.
 
     A lower bound also judges [deletions](policy.md#deletions).
 

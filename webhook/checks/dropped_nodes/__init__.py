@@ -12,13 +12,13 @@ from webhook.checks.dropped_nodes.leaves import (
     why_not_intended,
 )
 from webhook.checks.dropped_nodes.losses import Losses, losses, lost_pools
+from webhook.checks.dropped_nodes.stranded import stranded_pods
 from webhook.checks.sdk import Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
 from webhook.checks.shared.details import (
     MOST_CAUSES,
     blocked_details,
     by_cause,
-    counts,
     pool_names,
     pools_by_cause,
 )
@@ -26,7 +26,7 @@ from webhook.checks.shared.lower_bounds import doubts_unless_told, unless_foreig
 from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss
 from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import reaching, targets_of
-from webhook.checks.shared.rollouts import on_delete_note, stall_in, stall_text
+from webhook.checks.shared.rollouts import on_delete_note
 from webhook.checks.shared.stand_ins import idle_members, served
 from webhook.common.spelling import closest
 from webhook.common.text import counted, some_of
@@ -36,8 +36,6 @@ from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import nodes_of
-from webhook.placement.daemon_pods import Bounds
 from webhook.placement.forecast import NO_OLD_VERSION, Blockage
 from webhook.placement.notes import Note
 
@@ -51,13 +49,10 @@ class DroppedNodes(Check):
     """An update must not take the pods off nodes by surprise.
 
     When a selector, an affinity or a NoExecute toleration narrows, the controller deletes the pods
-    at once, whatever `maxUnavailable` says. Other nodes lose theirs during the rollout. A drop that
-    the annotation `daemonguard/leaves` declares only warns, and the denial names the value to set.
-    Losing a pool, or a part of one, always fires; losing a virtual node, where no pod ran, never
-    does. After a forced replace it only warns, since the pods are gone.
-
-    A pod stays on a node that gets a NoSchedule taint later. Such pods count too, if the update
-    deletes them at once. If only its rollout removes them, that is a warning.
+    at once, whatever `maxUnavailable` says. A drop that `daemonguard/leaves` declares only warns.
+    Losing part of a pool always fires; losing a virtual node, or one that another member of the
+    agent covers, never does. Pods that arrived before a NoSchedule taint count if they are deleted
+    at once, and otherwise warn.
 
     Example:
         rule: {}
@@ -97,7 +92,7 @@ class DroppedNodes(Check):
             yield from unless_foreign_scheduler(context)
         yield from doubts_unless_told(context)
         if not context.replaces:
-            yield from _stranded(context, old, lost)
+            yield from stranded_pods(context, old, lost)
         if context.daemon_set.leaves:
             yield from _outdated_leaves(context, old)
 
@@ -184,7 +179,8 @@ def _details(context: Context, old: Context, lost: Losses, objection: str | None
 def _mistyped_keys(context: Context, old: Context, lost: NodeSet) -> Iterator[tuple[str, str]]:
     """A short key such as nvidia.com/gup is no sure typo, unless it has just replaced its like."""
     tolerations, fleet = context.daemon_set.pod.tolerations[:MOST_HINTED], context.nodes.fleet
-    added = {each.key for each in tolerations} - {it.key for it in old.daemon_set.pod.tolerations}
+    had = {toleration.key for toleration in old.daemon_set.pod.tolerations}
+    added = {toleration.key for toleration in tolerations} - had
     unknown = sorted(key for key in added if not fleet.with_taint(TaintPattern(key, None, None)))
     for cause in context.nodes.why_not_running(lost)[:MOST_CAUSES] if unknown else ():
         taint = cause.subject
@@ -200,8 +196,7 @@ def _remedies(
     pod, before = context.daemon_set.pod, old.daemon_set.pod
     targets = targets_of(context, lost, pools)
     if mistyped := dict(_mistyped_keys(context, old, lost)):
-        kept = tuple(each for each in pod.tolerations if each.key not in mistyped)
-        pod = edits.changed(pod, tolerations=kept)
+        pod = edits.not_tolerating(pod, (item for item in pod.tolerations if item.key in mistyped))
     # A temporary taint needs tolerating only where the old version got past it.
     had_a_pod = lost & old.nodes.placement.desired
     yield from reaching(pod, targets, spare=spare, despite_temporary=had_a_pod)
@@ -222,61 +217,3 @@ def _outdated_leaves(context: Context, old: Context) -> Iterator[Finding]:
             nodes=nodes,
             advisory=True,
         )
-
-
-def _stranded(context: Context, old: Context, lost: Losses) -> Iterator[Finding]:
-    stranded, placement = old.nodes.pods.staying_stranded, context.nodes.placement
-    if not context.daemon_set.rolls:
-        # Without a rollout they stay, unless they are on nodes that the update turns away from.
-        if not lost.deleted.at_least and (
-            nodes := without(stranded.nodes, placement.kept | lost.nodes)
-        ):
-            yield Finding(
-                "misscheduled",
-                f"{context.daemon_set}: this update may delete pods that arrived before a taint, "
-                f"on {counted(nodes.bit_count(), 'node')}",
-                nodes=nodes,
-                details=partial(by_cause, context.nodes, nodes, "may lose a pod"),
-                advisory=True,
-            )
-        return
-    nodes = without(stranded.nodes, placement.desired)
-    # The status gives only a count. It cannot exceed the nodes that still get no new pod.
-    count = min(stranded.at_least, nodes.bit_count())
-    if not count:
-        return
-    # A node that is only down, or has another temporary taint, gets a pod again afterwards.
-    for_good = Bounds(nodes, count, count).fewest_within(without(nodes, placement.covered))
-    pods = _pods_on(
-        for_good if for_good.at_least else Bounds(nodes, count, count),
-        surely=nodes == stranded.nodes,
-    )
-    what = (
-        f"for good {pods}" if for_good.at_least else f"{pods}; none is replaced while a taint lasts"
-    )
-    yield Finding(
-        "misscheduled",
-        f"{context.daemon_set}: this rollout removes {what}",
-        nodes=nodes,
-        details=partial(_stranded_details, context, nodes),
-        advisory=True,
-    )
-
-
-def _pods_on(stranded: Bounds, *, surely: bool) -> str:
-    pods, nodes = (
-        f"{counted(stranded.at_least, 'pod')} that arrived before a taint",
-        stranded.nodes.bit_count(),
-    )
-    if stranded.at_least == nodes:
-        return f"{pods}, on {counted(nodes, 'node')}"
-    where = f"among {nodes} tainted nodes; the status does not say which"
-    return f"{'' if surely else 'up to '}{pods}, {where}"
-
-
-def _stranded_details(context: Context, nodes: NodeSet) -> Iterator[Detail]:
-    yield from counts(context.nodes.why_not_running(nodes), "would get no new pod")
-    # A policy that has no rule for stalls should not leave the worse half of this untold.
-    stall = stall_in(context) if nodes & context.nodes.covered else None
-    if stall and nodes & nodes_of(stall.causes):
-        yield Detail(f"the rollout {stall_text(stall, context)}")

@@ -22,7 +22,9 @@ TOLERATIONS = (*POD_SPEC, "tolerations")
 
 def overridden_seconds(context: Context) -> Iterator[Finding]:
     pod = context.daemon_set.pod
-    overridden = {at: item for at, item in enumerate(pod.tolerations) if loses_its_seconds(item)}
+    overridden = {
+        position: item for position, item in enumerate(pod.tolerations) if loses_its_seconds(item)
+    }
     if overridden:
         keys = sorted({item.key for item in overridden.values()})
         yield Finding(
@@ -82,7 +84,10 @@ def looping_seconds(context: Context) -> Iterator[Finding]:
 
 
 def _unlimited(pod: PodSpec, limited: dict[int, Toleration]) -> PodSpec:
-    items = [item.unlimited() if at in limited else item for at, item in enumerate(pod.tolerations)]
+    items = [
+        item.unlimited() if position in limited else item
+        for position, item in enumerate(pod.tolerations)
+    ]
     return edits.changed(pod, tolerations=tuple(items))
 
 
