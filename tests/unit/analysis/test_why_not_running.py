@@ -1,6 +1,7 @@
 """What is said of a pod that was placed and does not run."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -184,3 +185,35 @@ class TestWhatTheFailingNodesShare:
 def test_host_access_on_gke_autopilot_is_noted(tmp_path, labels, spec, is_noted):
     options = files(tmp_path, [node("a", **labels), daemon_set(**spec)])
     assert ("WorkloadAllowlist" in daemonguard("explain", "agent", *options).stdout) == is_noted
+
+
+class TestAStuckRollout:
+    """tests/e2e/test_rollouts_behind_broken_pods.py has the cases of the real controller."""
+
+    def holders(self, tmp_path, b, *pods, minutes=11, **rolling):
+        agent = daemon_set(status=(3, 3, 2, 0), tolerations=[{"operator": "Exists"}])
+        agent["status"]["updatedNumberScheduled"] = 1
+        agent["spec"]["updateStrategy"] = {"rollingUpdate": rolling}
+        created = datetime.now(UTC) - timedelta(minutes=minutes)
+        for own in pods:
+            own["metadata"] |= {"creationTimestamp": created.isoformat(), "name": str(id(own))}
+        healthy = [node("a"), node("c"), pod("a", ready=True), pod("c", ready=True)]
+        options = files(tmp_path, [*healthy, b, agent, *pods], policy(SILENT))
+        [entry] = json.loads(daemonguard("audit", *options, "-ojson").stdout)["daemonSets"]
+        return [note["nodes"] for note in entry["observations"] if note["code"] == "rollout-stuck"]
+
+    def test_a_new_pod_has_ten_minutes(self, tmp_path):
+        assert self.holders(tmp_path, node("b"), failing("b", CRASHING)) == [["b"]]
+        assert self.holders(tmp_path, node("b"), failing("b", CRASHING), minutes=9) == []
+
+    def test_an_old_pod_that_is_being_deleted_holds_it_only_on_an_unreachable_node(self, tmp_path):
+        going = pod("b")
+        going["metadata"]["deletionTimestamp"] = "2020-01-01T00:00:00Z"
+        unreachable = node("b", "node.kubernetes.io/unreachable:NoExecute")
+        assert self.holders(tmp_path, node("b"), going) == []
+        assert self.holders(tmp_path, unreachable, going) == [["b"]]
+
+    def test_under_max_surge_only_a_new_pod_beside_a_ready_one_holds_it(self, tmp_path):
+        new, surge = failing("b", CRASHING), {"maxSurge": 1, "maxUnavailable": 0}
+        assert self.holders(tmp_path, node("b"), new, **surge) == []
+        assert self.holders(tmp_path, node("b"), new, pod("b", ready=True), **surge) == [["b"]]

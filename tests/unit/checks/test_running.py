@@ -271,7 +271,7 @@ class TestByTheStatus:
 
 
 class TestAnAbsentAgent:
-    @pytest.mark.parametrize("others", [[], [daemon_set("other", namespace="x")]])
+    @pytest.mark.parametrize("others", [[], [daemon_set("other", namespace=name) for name in "xy"]])
     @pytest.mark.parametrize("flags", [[], ["-n", "default"]])
     def test_is_an_entry_named_as_the_pattern(self, audit, others, flags):
         empty = {"apiVersion": "apps/v1", "kind": "DaemonSetList", "items": []}

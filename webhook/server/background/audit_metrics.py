@@ -45,16 +45,16 @@ def _node_gauges(audit: Audit) -> list[GaugeMetricFamily]:
     expected = gauge("expected", "Nodes that it covers, and those that it should and does not.")
     covered = gauge("covered", "Nodes that get a pod, once their temporary taints are gone.")
     blocked = gauge("blocked", "Covered nodes on which the pod cannot run.")
-    for each in audit.daemon_sets:
-        if coverage := each.coverage:
-            expected.add_metric(each.daemon_set.key, coverage.expected.bit_count())
-            covered.add_metric(each.daemon_set.key, coverage.covered.bit_count())
-            blocked.add_metric(each.daemon_set.key, coverage.blockage.count)
+    for entry in audit.daemon_sets:
+        if coverage := entry.coverage:
+            expected.add_metric(entry.daemon_set.key, coverage.expected.bit_count())
+            covered.add_metric(entry.daemon_set.key, coverage.covered.bit_count())
+            blocked.add_metric(entry.daemon_set.key, coverage.blockage.count)
     ready = gauge("ready", "Nodes with a Ready pod, by its status. 0 if it is required and absent.")
-    counts = {each.daemon_set.key: 0 for each in audit.daemon_sets if each.absent}
-    for each in audit.daemon_sets:
-        if status := each.daemon_set.status:
-            counts[each.daemon_set.key] = status.number_ready
+    counts = {entry.daemon_set.key: 0 for entry in audit.daemon_sets if entry.absent}
+    for entry in audit.daemon_sets:
+        if status := entry.daemon_set.status:
+            counts[entry.daemon_set.key] = status.number_ready
     for key, count in counts.items():
         ready.add_metric(key, count)
     return [expected, covered, blocked, ready]
@@ -87,9 +87,9 @@ def _findings(audit: Audit) -> Metric:
         labels=[*_DAEMON_SET, "rule", "action"],
     )
     counts = Counter(
-        (*each.daemon_set.key, finding.rule.name, finding.action)
-        for each in audit.daemon_sets
-        for finding in each.result.findings
+        (*entry.daemon_set.key, finding.rule.name, finding.action)
+        for entry in audit.daemon_sets
+        for finding in entry.result.findings
     )
     for labels, count in counts.items():
         family.add_metric(labels, count)
@@ -103,5 +103,5 @@ def _policy_observations(audit: Audit) -> Metric:
         labels=["code"],
     )
     for code in policy_observations.CODES:
-        family.add_metric([code], sum(each.code == code for each in audit.policy_observations))
+        family.add_metric([code], sum(note.code == code for note in audit.policy_observations))
     return family

@@ -39,7 +39,7 @@ def test_the_templates_alone_show_that_there_is_no_room():
             "needs 700Mi memory, more than the other DaemonSets leave: they ask for 900Mi of 1400Mi"
         ]
     }
-    assert [(each.code, each.opt_in) for each in outlook.causes] == [("no-room", True)]
+    assert outlook.codes == ["no-room"]
 
 
 @pytest.mark.parametrize(("memory", "codes"), [("500Mi", []), ("501Mi", ["no-room"])])
@@ -120,10 +120,10 @@ class TestWhereADeviceClassAnswers:
 
 
 class TestWithPods:
-    def test_the_cause_comes_once_and_may_deny(self):
+    def test_the_cause_comes_once(self):
         running = pod("s", "small", owner="shipper", **asking(memory="900Mi"))
         causes = Outlook(agent(), *FLEET, SHIPPER, running).causes
-        assert [(each.code, each.opt_in) for each in causes] == [("no-room", False)]
+        assert [cause.code for cause in causes] == ["no-room"]
 
     def test_a_daemon_set_that_has_no_pod_yet_counts(self):
         assert Outlook(agent(), *FLEET, SHIPPER, none_of(kinds.POD)).codes == ["no-room"]

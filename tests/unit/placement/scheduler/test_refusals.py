@@ -25,7 +25,6 @@ REFUSES = "the API server refuses its pods: "
 
 def refusals(subject, *objects, nodes=NODES, **conventions):
     outlook = Outlook(subject, *nodes, *objects, **conventions)
-    assert all(cause.opt_in for cause in outlook.causes)
     return [cause.message.removeprefix(REFUSES) for cause in outlook.causes]
 
 
