@@ -71,6 +71,15 @@ def test_a_custom_image_leaves_the_architecture_unknown(run, files):
     assert pools_in(result) == {"own": "unknown"}
 
 
+def test_karpenter_on_azure_may_launch_nodes_of_either_mode(run, files):
+    mode = "kubernetes.azure.com/mode"
+    pools = [node_pool("open"), node_pool("not-user", expression(mode, "NotIn", "user"))]
+    for pool in pools:
+        pool["spec"]["template"]["spec"]["nodeClassRef"] = {"group": "karpenter.azure.com"}
+    result = run("explain", files(manifest(nodeSelector={mode: "user"})), "-ojson", cluster=pools)
+    assert pools_in(result) == {"open": "sometimes", "not-user": "never"}
+
+
 def test_a_snapshot_keeps_pools(files, tmp_path):
     beta = node_pool("old", expression("size", "Gte", "4")) | {"apiVersion": "karpenter.sh/v1beta1"}
     source, saved = files(node("a"), TAINTED, beta, [GKE]), tmp_path / "saved.json"

@@ -237,6 +237,28 @@ def test_a_node_pool_that_terraform_applies_is_read():
         assert taints(only(plan(applied))) == ["a:NoSchedule"]
 
 
+def test_an_applied_node_pool_goes_to_the_cluster_of_its_module():
+    def cluster(name):
+        module = f'module.cluster["{name}"]'
+        yield resource("aws_eks_cluster", None, {"name": name}, module=f"{module}.module.eks")
+        yield resource("kubectl_manifest", None, APPLIED, module=f"{module}.module.karpenter")
+
+    found = map(pool_from, defined(plan(*cluster("prod"), *cluster("test"))).pools)
+    assert [pool.cluster for pool in found] == ["prod", "test"]
+    twins = (resource("kubectl_manifest", None, APPLIED, name=name) for name in "ab")
+    with pytest.raises(InputError, match="cannot be told apart"):
+        defined(plan(*twins))
+
+
+@pytest.mark.parametrize(("expressions", "system"), [({}, "linux"), ({"ami_type": {}}, None)])
+def test_an_eks_image_that_is_left_out_is_linux_and_a_computed_one_is_unknown(expressions, system):
+    marks = {"ami_type": True}
+    shown = plan(eks(None, node_group(), module='module.pool["a.b"]', after_unknown=marks))
+    module = {"resources": [{"address": "aws_eks_node_group.this", "expressions": expressions}]}
+    shown["configuration"] = {"root_module": {"module_calls": {"pool": {"module": module}}}}
+    assert only(shown).labels.get(OS) == system
+
+
 def test_a_manifest_that_becomes_unknown_is_no_deletion():
     unknown = {"yaml_body": True, "kind": True}
     pool = only(plan(resource("kubectl_manifest", APPLIED, {}, after_unknown=unknown)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.common.errors import InputError, Location
-from webhook.inputs.cloud_pools import terraform, terraform_pools
+from webhook.inputs.cloud_pools import terraform, terraform_manifests, terraform_pools
 from webhook.inputs.cloud_pools.descriptions import described_pools
 from webhook.inputs.cloud_pools.eksctl import node_groups
 from webhook.inputs.files.documents import Document, validated
@@ -82,20 +82,19 @@ def cloud_pools_in(document: Document, *, may_be_values: bool = False) -> CloudP
 
 
 def _terraform_pools(document: Document) -> CloudPools:
-    file, types = document.source, terraform_pools.TYPES
+    file = document.source
+    types = terraform_pools.TYPES | terraform_manifests.TYPES
     everything = terraform.resources(
         document.value, types | _UNREAD_RESOURCES | _DAEMON_SET_RESOURCES, file
     )
-    resources = [resource for resource in everything if resource.type in types]
+    of_clouds = [resource for resource in everything if resource.type in terraform_pools.TYPES]
+    clusters = terraform_pools.cluster_modules(of_clouds)
 
-    def pools(side: terraform_pools.Side) -> list[Document]:
-        embedded = (terraform_pools.embedded_pool(resource, side, file) for resource in resources)
+    def pools(side: terraform.Side) -> list[Document]:
+        managed = terraform_pools.pools_on(side, of_clouds, file)
         return [
-            *(
-                _as_document(pool, Document(None, file))
-                for pool in terraform_pools.pools_on(side, resources, file)
-            ),
-            *filter(None, embedded),
+            *(_as_document(pool, Document(None, file)) for pool in managed),
+            *terraform_manifests.pools_on(side, everything, clusters, file),
         ]
 
     return CloudPools(pools("after"), pools("before"), list(_unread_resources(everything, file)))
@@ -105,7 +104,7 @@ def _unread_resources(resources: Sequence[terraform.Resource], file: str) -> Ite
     for resource in resources:
         if resource.after is None or resource.after == resource.before:
             continue
-        kind = terraform_pools.embedded_kind(resource.after)
+        kind = terraform_manifests.embedded_kind(resource.after)
         if resource.type in _UNREAD_RESOURCES:
             why = f"this kind of pool is not read; {_DECLARE_IT}"
         elif resource.type in _DAEMON_SET_RESOURCES or kind == "DaemonSet":

@@ -123,7 +123,7 @@ class EksNodeGroup(KubeModel):
         arch = "arm64" if "ARM_64" in image else "amd64" if "X86_64" in image else ""
         added = {
             "eks.amazonaws.com/capacityType": self.capacity_type,
-            OS_LABEL: "" if self.ami_type in ("CUSTOM", UNKNOWN) else system,
+            OS_LABEL: {"CUSTOM": "", UNKNOWN: UNKNOWN}.get(self.ami_type, system),
             ARCH_LABEL: arch or aws_arch(self.instance_types),
         }
         return cloud_pool(
@@ -183,7 +183,7 @@ class GkeNodePool(KubeModel):
         if is_arm and self.arm_taint != "NONE":
             taints.append(Taint(key=ARCH_LABEL, value="arm64", effect=NO_SCHEDULE))
         added = {
-            OS_LABEL: self.system,
+            OS_LABEL: UNKNOWN if self.image_type == UNKNOWN else self.system,
             ARCH_LABEL: family and ("arm64" if is_arm else "amd64"),
             INSTANCE_TYPE_LABEL: self.machine_type,
             "cloud.google.com/machine-family": "n1" if family == "custom" else family,
@@ -238,7 +238,7 @@ class AksNodePool(KubeModel):
             arch, accelerator = "", UNKNOWN
         versioned = _AKS_VERSIONED_SKU.fullmatch(self.os_sku)
         added = {
-            OS_LABEL: "" if self.os_type == UNKNOWN else self.os_type,
+            OS_LABEL: self.os_type,
             ARCH_LABEL: arch,
             INSTANCE_TYPE_LABEL: size,
             "accelerator": accelerator or "",

@@ -4,8 +4,11 @@ The JSON holds every secret of the configuration in clear. So only resources of 
 are looked into, and what is made of them keeps no hold on the file's text.
 """
 
-from collections.abc import Container, Iterator
-from typing import Any, NamedTuple
+import operator
+import re
+from collections.abc import Collection, Container, Iterator
+from itertools import takewhile
+from typing import Any, Literal, NamedTuple
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import shortened
@@ -15,6 +18,10 @@ from webhook.kube.raw import Json, field_at
 _SHOW = "give the output of `terraform show -json`, of a saved plan or of the state"
 # Its provider marks every manifest as sensitive, whatever it holds.
 _ALWAYS_SENSITIVE = "kubectl_manifest"
+_INDEX = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
+
+Side = Literal["before", "after"]
+UNKNOWN_TAINT = {"key": UNKNOWN, "value": UNKNOWN, "effect": UNKNOWN}
 
 
 class Resource(NamedTuple):
@@ -25,6 +32,8 @@ class Resource(NamedTuple):
     # None on the side where it does not exist. A state has no `before`.
     before: Json | None
     after: Json | None
+    # The attributes that its configuration sets, if the plan says.
+    configured: Collection[str] | None = None
 
 
 def is_terraform(value: Json) -> bool:
@@ -48,7 +57,8 @@ def resources(shown: Json, types: Container[str], file: str) -> list[Resource]:
     try:
         if "resource_changes" in shown:
             changes = _wanted(shown["resource_changes"], types)
-            return [_changed(change) for change in changes if not change.get("deposed")]
+            configured = dict(_configured(field_at(shown, "configuration", "root_module") or {}))
+            return [_changed(change, configured) for change in changes if not change.get("deposed")]
         # A plan that changes nothing may have no `resource_changes`.
         root = field_at(shown, "planned_values" if "planned_values" in shown else "values")
         return list(_in_module(field_at(root, "root_module") or {}, types))
@@ -70,6 +80,17 @@ def attribute(values: Any, *path: str | int) -> Any:
     return values
 
 
+def nearest_cluster(resource: Resource, clusters: Collection[tuple[str, str]]) -> str:
+    """Of these names, each with a module. If none is nearest, a name that no real cluster has."""
+    steps = resource.module.split(".")[1::2]
+    by_depth: dict[int, set[str]] = {}
+    for name, module in clusters:
+        shared = takewhile(bool, map(operator.eq, steps, module.split(".")[1::2]))
+        by_depth.setdefault(sum(shared), set()).add(name)
+    nearest = by_depth[max(by_depth)] if by_depth else set()
+    return nearest.pop() if len(nearest) == 1 else f"of {resource.module or 'the root module'}"
+
+
 def about(resource: Resource, cause: str) -> str:
     """A plan is one long line, so the address is what says where."""
     return f"{shortened(resource.address, 200)}: {cause}"
@@ -79,7 +100,15 @@ def _wanted(listed: list[Json] | None, types: Container[str]) -> Iterator[Json]:
     return (entry for entry in listed or () if entry["type"] in types and entry["mode"] != "data")
 
 
-def _changed(entry: Json) -> Resource:
+def _configured(module: Json, prefix: str = "") -> Iterator[tuple[str, list[str]]]:
+    """Each resource's address, which has no indexes here, and the attributes that it sets."""
+    for entry in module.get("resources") or ():
+        yield prefix + entry["address"], list(entry.get("expressions") or ())
+    for name, call in (module.get("module_calls") or {}).items():
+        yield from _configured(call.get("module") or {}, f"{prefix}module.{name}.")
+
+
+def _changed(entry: Json, configured: dict[str, list[str]]) -> Resource:
     change, kind = entry["change"], entry["type"]
     before = _hiding(change.get("before"), _sensitive(kind, change.get("before_sensitive")))
     after = _hiding(change.get("after"), _sensitive(kind, change.get("after_sensitive")))
@@ -88,7 +117,8 @@ def _changed(entry: Json) -> Resource:
         after = None
     elif change["actions"] == ["forget"]:
         after = before  # It lives on, unmanaged.
-    return Resource(str(entry["address"]), entry.get("module_address", ""), kind, before, after)
+    address, module = str(entry["address"]), str(entry.get("module_address", ""))
+    return Resource(address, module, kind, before, after, configured.get(_INDEX.sub("", address)))
 
 
 def _in_module(module: Json, types: Container[str]) -> Iterator[Resource]:

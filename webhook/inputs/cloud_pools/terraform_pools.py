@@ -1,7 +1,7 @@
 """The pools among Terraform's resources. Each is mapped onto its cloud's own description."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from webhook.common.errors import InputError, Location
 from webhook.inputs.cloud_pools.descriptions import (
@@ -11,16 +11,19 @@ from webhook.inputs.cloud_pools.descriptions import (
     EksNodeGroup,
     GkeNodePool,
 )
-from webhook.inputs.cloud_pools.terraform import Resource, about, attribute
-from webhook.inputs.files.documents import Document, parse_objects, validated
-from webhook.inputs.identity import kind_of
-from webhook.kube import kinds
+from webhook.inputs.cloud_pools.terraform import (
+    UNKNOWN_TAINT,
+    Resource,
+    Side,
+    about,
+    attribute,
+    nearest_cluster,
+)
+from webhook.inputs.files.documents import Document, validated
 from webhook.kube.defaults import without_nulls
 from webhook.kube.node_pool import UNKNOWN, NodePool, PoolTaint
 from webhook.kube.raw import Json
 from webhook.kube.taints import NO_SCHEDULE, Taint
-
-Side = Literal["before", "after"]
 
 _EKS_CLUSTER, _EKS_POOL = "aws_eks_cluster", "aws_eks_node_group"
 _GKE_CLUSTER, _GKE_POOL = "google_container_cluster", "google_container_node_pool"
@@ -31,11 +34,9 @@ _CLUSTER_OF = {
     _GKE_POOL: ("cluster", _GKE_CLUSTER),
     _AKS_POOL: ("kubernetes_cluster_id", _AKS_CLUSTER),
 }
-_MANIFESTS = ("kubectl_manifest", "kubernetes_manifest")
-TYPES = frozenset([*_CLUSTER_OF, _EKS_CLUSTER, _GKE_CLUSTER, _AKS_CLUSTER, *_MANIFESTS])
+TYPES = frozenset([*_CLUSTER_OF, _EKS_CLUSTER, _GKE_CLUSTER, _AKS_CLUSTER])
 
 _GKE_GPU_TAINT = Taint(key="nvidia.com/gpu", value="present", effect=NO_SCHEDULE)
-_UNKNOWN_TAINT = {"key": UNKNOWN, "value": UNKNOWN, "effect": UNKNOWN}
 
 
 class _Found(NamedTuple):
@@ -47,8 +48,7 @@ class _Found(NamedTuple):
 
 
 def pools_on(side: Side, resources: Sequence[Resource], file: str) -> list[NodePool]:
-    clusters = [resource for resource in resources if resource.type not in _CLUSTER_OF]
-    clusters = [resource for resource in clusters if resource.type not in _MANIFESTS]
+    clusters = _clusters_among(resources)
     # A GKE cluster repeats the pools that are resources of their own, as they last were.
     separate = {
         (_cluster_of(resource, values, clusters), attribute(values, "name"))
@@ -82,47 +82,25 @@ def pools_on(side: Side, resources: Sequence[Resource], file: str) -> list[NodeP
     ]
 
 
-def embedded_kind(values: Json | None) -> object:
-    """Of the manifest that a resource applies, if it does."""
-    if attribute(values, "yaml_body"):
-        return attribute(values, "kind")
-    return attribute(values, "manifest", "kind")
+def cluster_modules(resources: Sequence[Resource]) -> set[tuple[str, str]]:
+    """Each cluster's name, with every module that has it or one of its pools."""
+    clusters = _clusters_among(resources)
+    return {
+        (_cluster_of(resource, values, clusters), resource.module)
+        for resource in resources
+        if (values := resource.after or resource.before)
+    }
 
 
-def embedded_pool(resource: Resource, side: Side, file: str) -> Document | None:
-    """A Karpenter NodePool that is applied as a manifest."""
-    values = getattr(resource, side) if resource.type in _MANIFESTS else None
-    # Any other manifest may be a Secret, so it is not parsed.
-    if not values or "NodePool" not in map(embedded_kind, (resource.before, resource.after)):
-        return None
-    manifest, text = attribute(values, "manifest"), attribute(values, "yaml_body")
-    if UNKNOWN in (manifest, text):
-        earlier = embedded_pool(resource, "before", file) if side == "after" else None
-        return _with_unknown_template(earlier.value, file) if earlier else None
-    if isinstance(text, str):
-        try:
-            manifest = next((found.value for found in parse_objects(text.encode(), file)), None)
-        except InputError:
-            raise InputError(about(resource, "yaml_body is no YAML"), Location(file)) from None
-    if kind_of(document := Document(manifest, file)) is not kinds.NODE_POOL:
-        return None
-    template = attribute(manifest, "spec", "template")
-    placement = [attribute(template, "spec", key) for key in ("taints", "requirements")]
-    is_known = UNKNOWN not in str([attribute(template, "metadata", "labels"), *placement])
-    return document if is_known else _with_unknown_template(manifest, file)
-
-
-def _with_unknown_template(manifest: Json, file: str) -> Document:
-    known = {key: manifest.get(key) for key in ("apiVersion", "kind", "metadata")}
-    unknown = {"unknownLabels": [UNKNOWN], "unknownTaints": [_UNKNOWN_TAINT]}
-    return Document(known | {"daemonguard": unknown}, file)
+def _clusters_among(resources: Sequence[Resource]) -> list[Resource]:
+    return [resource for resource in resources if resource.type not in _CLUSTER_OF]
 
 
 def _described(
     resource: Resource, side: Side, clusters: Sequence[Resource], file: str
 ) -> Iterator[_Found]:
     values = getattr(resource, side)
-    if values is None or resource.type in (*_MANIFESTS, _EKS_CLUSTER):
+    if values is None or resource.type == _EKS_CLUSTER:
         return
     cluster = _cluster_of(resource, values, clusters)
 
@@ -152,21 +130,16 @@ def _cluster_of(resource: Resource, values: Json, clusters: Sequence[Resource]) 
     key, cluster_type = _CLUSTER_OF[resource.type]
     if (written := attribute(values, key)) != UNKNOWN:
         return str(written or "").rpartition("/")[2]
-    # The id of a cluster is unknown while the same plan creates it, so take the nearest such one.
-    created = [
-        cluster
-        for cluster in clusters
-        if cluster.type == cluster_type and attribute(cluster.after, "id") == UNKNOWN
-    ]
-    around = [
-        cluster for cluster in created if f"{resource.module}.".startswith(f"{cluster.module}.")
-    ]
-    match around or created:
-        case [Resource(after=dict() as after) as only]:
-            return _cluster_of(only, after, ())
-        case []:
-            return f"of {resource.module or 'the root module'}"
-    return f"of {resource.address}"
+    # Most likely the same plan creates the cluster.
+    alike = [cluster for cluster in clusters if cluster.type == cluster_type and cluster.after]
+    created = [cluster for cluster in alike if attribute(cluster.after, "id") == UNKNOWN]
+    return nearest_cluster(
+        resource,
+        {
+            (_cluster_of(cluster, cluster.after or {}, ()), cluster.module)
+            for cluster in created or alike
+        },
+    )
 
 
 def _name(resource: Resource, values: Any, key: str) -> Any:
@@ -188,17 +161,22 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _taints(value: Any) -> list[Any]:
-    return [_UNKNOWN_TAINT if taint == UNKNOWN else taint for taint in _listed(value)]
+    return [UNKNOWN_TAINT if taint == UNKNOWN else taint for taint in _listed(value)]
 
 
 def _eks(resource: Resource, values: Json) -> Json:
+    image = attribute(values, "ami_type")
+    # Terraform marks it as unknown if it is left out. EKS then takes Amazon Linux.
+    is_omitted = resource.configured is not None and "ami_type" not in resource.configured
+    if image == UNKNOWN and is_omitted and not attribute(values, "launch_template"):
+        image = "AL2023"
     return {
         "nodegroupName": _name(resource, values, "node_group_name"),
         "labels": _labels(attribute(values, "labels")),
         "taints": _taints(attribute(values, "taint")),
         "instanceTypes": _listed(attribute(values, "instance_types")),
         "capacityType": attribute(values, "capacity_type"),
-        "amiType": attribute(values, "ami_type"),
+        "amiType": image,
     }
 
 

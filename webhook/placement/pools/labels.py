@@ -122,7 +122,7 @@ class PoolLabels:
         declared = tuple(self._declared.get(key, ()))
         if any(condition.operator in ("In", "DoesNotExist") for condition in declared):
             return Possible(declared)
-        if self.is_hidden(key):
+        if self.is_hidden(key) and key not in PLATFORMS:
             return Possible(declared, known=False)
         if key == OS_LABEL and not all(condition.holds("linux") for condition in declared):
             return Possible((*declared, _among(PLATFORMS[key])))
