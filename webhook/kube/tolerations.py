@@ -31,6 +31,8 @@ class Toleration(KubeModel):
         return TaintPattern(self.key, value, self.effect or None)
 
     def unlimited(self) -> "Toleration":
+        if self.toleration_seconds is None:
+            return self
         return self.model_copy(update={"toleration_seconds": None})
 
     def tolerates(self, taint: Taint) -> bool:

@@ -18,7 +18,7 @@ FLEET = [node("web"), node("batch", {}, "batch:NoSchedule")]
 @pytest.fixture
 def calls(monkeypatch):
     """How often each pod spec is placed, and how often forecast."""
-    counts, place, forecast = Counter(), context.place, placed.forecast
+    counts, place, forecast = Counter(), context.place, placed.blocking
 
     def placing(daemon_set, *rest):
         counts["place", repr(daemon_set)] += 1
@@ -29,7 +29,7 @@ def calls(monkeypatch):
         return forecast(placement)
 
     monkeypatch.setattr(context, "place", placing)
-    monkeypatch.setattr(placed, "forecast", forecasting)
+    monkeypatch.setattr(placed, "blocking", forecasting)
     return counts
 
 

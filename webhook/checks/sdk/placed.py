@@ -16,7 +16,7 @@ from webhook.placement.forecast import Blockage, Contest, Forecast
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.queries import NodeQuery
 from webhook.placement.scheduler import codes
-from webhook.placement.scheduler.predict import forecast, forecast_for_pools
+from webhook.placement.scheduler.predict import blocking, blocking_in_pools, with_unknowns
 from webhook.placement.scheduler.template_causes import template_causes
 from webhook.results.coverage import Coverage
 from webhook.results.pools import Covered
@@ -46,7 +46,7 @@ class JudgedPlacement:
         """What may block the pods, but only warns."""
         if not self.covered:
             return []
-        found: list[Cause | Contest] = [*self.forecast.causes, *self.forecast.contests]
+        found: list[Cause | Contest] = [*self._blocking.causes, *self._blocking.contests]
         return list(filter(self._is_doubtful, found))
 
     @lazy
@@ -56,8 +56,8 @@ class JudgedPlacement:
             return self.blockage
         return Blockage(
             self.reached,
-            [cause for cause in self.forecast.causes if not self._is_doubtful(cause)],
-            [contest for contest in self.forecast.contests if not self._is_doubtful(contest)],
+            [cause for cause in self._blocking.causes if not self._is_doubtful(cause)],
+            [contest for contest in self._blocking.contests if not self._is_doubtful(contest)],
         )
 
     @lazy
@@ -66,10 +66,11 @@ class JudgedPlacement:
 
         Nor does a port that another member of its agent holds: one of the two has a pod there.
         """
-        causes = self.sure_blockage.causes if self.covered else ()
+        if not (self.covered and self._blocking.causes):
+            return []
         return [
             cause
-            for cause in causes
+            for cause in self.sure_blockage.causes
             if cause.code != codes.NODE_PRESSURE and not self.is_own_agents(cause)
         ]
 
@@ -80,7 +81,11 @@ class JudgedPlacement:
 
     @lazy
     def forecast(self) -> Forecast:
-        return forecast(self.placement)
+        return with_unknowns(self._blocking, self.placement)
+
+    @lazy
+    def _blocking(self) -> Forecast:
+        return blocking(self.placement)
 
     @lazy
     def runnable(self) -> NodeSet:
@@ -107,7 +112,7 @@ class JudgedPlacement:
     @lazy
     def blockage(self) -> Blockage:
         """The nodes that are shown as blocked."""
-        return Blockage(self.reached, self.forecast.causes, self.forecast.contests)
+        return Blockage(self.reached, self._blocking.causes, self._blocking.contests)
 
     @property
     def pods(self) -> DaemonPods:
@@ -121,7 +126,7 @@ class JudgedPlacement:
     @lazy
     def coverage(self) -> Coverage:
         """A prediction, from the template."""
-        placement, (causes, contests, *_) = self.placement, self.forecast
+        placement, (causes, contests, *_) = self.placement, self._blocking
         of_desired = Blockage(placement.desired, causes, contests)
         # Rules do not judge a node that is still joining, but a pod that is stuck there is shown.
         joining = without(of_desired.blocked, placement.judged)
@@ -206,7 +211,7 @@ class JudgedPlacement:
             may_follow(cause, on_admission=self._on_admission)
             or (isinstance(cause, Cause) and cause.unconfirmed)
             or self._is_mid_move(cause)
-            or is_belied(cause, installed.placement, installed.forecast)
+            or is_belied(cause, installed.placement, installed._blocking)
         )
 
     @lazy
@@ -241,7 +246,11 @@ class JudgedPools(JudgedPlacement):
 
     @lazy
     def forecast(self) -> Forecast:
-        return forecast_for_pools(self.placement)
+        return self._blocking
+
+    @lazy
+    def _blocking(self) -> Forecast:
+        return blocking_in_pools(self.placement)
 
     def served_in(self, pool: str) -> NodeSet:
         """Those of a pool's possible nodes that get a pod which can run."""

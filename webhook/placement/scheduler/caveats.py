@@ -13,7 +13,7 @@ from webhook.placement.controller import Placement
 from webhook.placement.notes import Note
 from webhook.placement.openshift import is_openshift
 from webhook.placement.scheduler.admission import Admitted, uses_default_selector
-from webhook.placement.scheduler.refusals import is_account_known
+from webhook.placement.scheduler.service_account import is_account_known
 from webhook.placement.scheduler.spread import hard_constraints
 
 NOT_EVALUATED = "not-evaluated"

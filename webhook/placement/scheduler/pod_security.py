@@ -53,29 +53,26 @@ class _Standard(NamedTuple):
         return min(int(pinned[1]), server) if pinned else server
 
 
-def pod_security(placement: Placement) -> Iterator[Cause | Note]:
-    daemon_set, cluster = placement.daemon_set, placement.cluster
-    on_openshift = is_openshift(placement.fleet, cluster, placement.conventions)
-    if on_openshift:
+def pod_security_caveats(placement: Placement) -> Iterator[Note]:
+    """Where something that we cannot see decides whether the pods may reach their host."""
+    if is_openshift(placement.fleet, placement.cluster, placement.conventions):
         yield from _needs_an_scc(placement)
     yield from _needs_an_allowlist(placement)
-    defaults = placement.conventions.pod_security
-    if (
-        daemon_set.namespace in defaults.exempt_namespaces
-        or daemon_set.pod.runtime_class_name in defaults.exempt_runtime_classes
-    ):
-        return
-    if daemon_set.namespace not in cluster.namespaces and not cluster.knows(kinds.NAMESPACE):
+    if not (_is_exempt(placement) or _namespace_is_known(placement)):
         yield from _unknown_namespace(placement)
-        return
+
+
+def pod_security(placement: Placement) -> Iterator[Cause | Note]:
+    daemon_set = placement.daemon_set
     standard = _standard(placement)
-    if standard is None:
+    if standard is None or _is_exempt(placement) or not _namespace_is_known(placement):
         return
     if daemon_set.abridged:
         why = "the snapshot has no security settings, so take it again"
         yield Note(codes.POD_SECURITY, f"not evaluated: {standard}; {why}")
         return
 
+    on_openshift = is_openshift(placement.fleet, placement.cluster, placement.conventions)
     oldest, newest = (
         [
             violation
@@ -91,6 +88,19 @@ def pod_security(placement: Placement) -> Iterator[Cause | Note]:
     elif oldest or newest:
         doubt = f"in some versions of Kubernetes, {standard} {_demands(oldest + newest)}"
         yield Note(codes.POD_SECURITY, f"not evaluated: {doubt}")
+
+
+def _is_exempt(placement: Placement) -> bool:
+    daemon_set, defaults = placement.daemon_set, placement.conventions.pod_security
+    return (
+        daemon_set.namespace in defaults.exempt_namespaces
+        or daemon_set.pod.runtime_class_name in defaults.exempt_runtime_classes
+    )
+
+
+def _namespace_is_known(placement: Placement) -> bool:
+    cluster = placement.cluster
+    return placement.daemon_set.namespace in cluster.namespaces or cluster.knows(kinds.NAMESPACE)
 
 
 def _possible_servers(placement: Placement) -> tuple[int, int]:

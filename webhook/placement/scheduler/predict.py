@@ -9,7 +9,7 @@ from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Forecast
+from webhook.placement.forecast import Contest, Forecast
 from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import admit
@@ -21,53 +21,92 @@ from webhook.placement.scheduler.host_port_conflicts import host_port_conflicts
 from webhook.placement.scheduler.incoming_pod import IncomingPod
 from webhook.placement.scheduler.kubelet import kubelet_causes
 from webhook.placement.scheduler.pod_level import pod_level_causes, pod_level_caveats
-from webhook.placement.scheduler.pod_security import pod_security
+from webhook.placement.scheduler.pod_security import pod_security, pod_security_caveats
 from webhook.placement.scheduler.priority import Priority
-from webhook.placement.scheduler.refusals import missing_service_account, with_refusals
+from webhook.placement.scheduler.quota import may_meet_a_quota, resource_quotas
 from webhook.placement.scheduler.scheduling import schedule
+from webhook.placement.scheduler.service_account import missing_service_account
 from webhook.placement.scheduler.spread import hard_constraints
 
 
 def forecast(placement: Placement) -> Forecast:
-    """Without pods, as in the webhook, the cost does not grow with the fleet."""
-    admitted = admit(placement)
+    return with_unknowns(blocking(placement), placement)
+
+
+def blocking(placement: Placement) -> Forecast:
+    """All that a verdict needs. Without pods, as in the webhook, it costs the same on any fleet."""
+    admitted, pod = admit(placement), placement.daemon_set.pod
     causes = [*admitted.causes, *kubelet_causes(placement, admitted.priority)]
-    caveats = [*not_evaluated(placement, admitted), *not_modelled(placement)]
-    if ports := host_ports(placement.daemon_set.pod):
-        held, preemptions = host_port_conflicts(placement, ports, admitted.priority)
+    contests: list[Contest] = []
+    caveats: list[Note] = []
+    if ports := host_ports(pod):
+        held, caveats = host_port_conflicts(placement, ports, admitted.priority)
         causes += held
-        caveats += preemptions
-    causes += _missing_topology_labels(placement)
-    caveats += device_caveats(admitted.requests, placement)
-    if placement.daemon_set.pod.resources:
+    if pod.affinity or pod.topology_spread_constraints:
+        causes += _missing_topology_labels(placement)
+    if pod.resources:
         causes += pod_level_causes(placement)
-        caveats += pod_level_caveats(placement)
     lacking, undeclared = missing_features(placement)
     causes += lacking
     caveats += undeclared
     crowded, evictions = daemon_fit(placement, admitted)
-    if not placement.cluster.knows(POD):
-        return with_refusals(Forecast(causes + crowded, (), caveats + evictions), placement)
+    if placement.cluster.knows(POD):
+        candidates = without(placement.desired, nodes_of(causes))
+        pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
+        # What the pods show counts for more than what the templates do.
+        full = nodes_of(
+            cause for cause in pending if cause.code in (codes.NO_ROOM, codes.POD_LIMIT)
+        )
+        causes += pending
+        causes += (
+            cause._replace(nodes=rest) for cause in crowded if (rest := without(cause.nodes, full))
+        )
+        if preempting:
+            caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
+    else:
+        causes += crowded
+        caveats += evictions
+    for found in _refusals(placement):
+        if isinstance(found, Cause):
+            causes.append(found)
+        else:
+            caveats.append(found)
+    if placement.covered and may_meet_a_quota(placement):
+        for by_quota in resource_quotas(placement, nodes_of(causes)):
+            if isinstance(by_quota, Cause):
+                causes.append(by_quota)
+            else:
+                contests.append(by_quota)
+    return Forecast(causes, contests, caveats)
 
-    candidates = without(placement.desired, nodes_of(causes))
-    pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
-    # What the pods show counts for more than what the templates do.
-    full = nodes_of(cause for cause in pending if cause.code in (codes.NO_ROOM, codes.POD_LIMIT))
-    pending += [
-        cause._replace(nodes=rest) for cause in crowded if (rest := without(cause.nodes, full))
-    ]
-    if preempting:
-        caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
-    return with_refusals(Forecast(causes + pending, contests, caveats), placement)
 
-
-def forecast_for_pools(placement: Placement) -> Forecast:
+def blocking_in_pools(placement: Placement) -> Forecast:
     """A pool's possible nodes have no size and no number, so neither room nor quotas are judged."""
-    causes = list(admit(placement).causes)
+    refusals = (found for found in _refusals(placement) if isinstance(found, Cause))
+    return Forecast([*admit(placement).causes, *refusals], (), ())
+
+
+def with_unknowns(predicted: Forecast, placement: Placement) -> Forecast:
+    """With a caveat for each thing that could not be taken into account."""
+    admitted = admit(placement)
+    caveats = [*not_evaluated(placement, admitted), *not_modelled(placement)]
+    caveats += device_caveats(admitted.requests, placement)
+    if placement.daemon_set.pod.resources:
+        caveats += pod_level_caveats(placement)
+    caveats += predicted.caveats
     if placement.covered:
-        found = (*missing_service_account(placement), *pod_security(placement))
-        causes += (cause for cause in found if isinstance(cause, Cause))
-    return Forecast(causes, (), ())
+        caveats += pod_security_caveats(placement)
+    return predicted._replace(caveats=caveats)
+
+
+def _refusals(placement: Placement) -> Iterator[Cause | Note]:
+    """Not in `admit`, whose causes also free the ports and room of other DaemonSets.
+
+    A hidden exemption may undo these, and then their pods hold both.
+    """
+    if placement.covered:
+        yield from missing_service_account(placement)
+        yield from pod_security(placement)
 
 
 def _missing_topology_labels(placement: Placement) -> Iterator[Cause]:
