@@ -203,7 +203,7 @@ groups:
         annotations:
           summary: The rule {{ $labels.rule }} cannot be checked without the pods. Run `daemonguard audit --pods`.
 
-      # `--policy-reports` has failed for 30 minutes.
+      # Policy reports have failed for 30 minutes.
       - alert: DaemonguardReportsFailing
         expr: max by (namespace) (daemonguard_policy_reports_success) == 0
         for: 30m

@@ -309,7 +309,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: daemonguard}
             exp_annotations:
-              summary: Reviews take over a second, and may run into the API server's timeout.
+              summary: Reviews take over a second, and may time out. Look for CPU starvation.
 
   - name: the API server falls silent
     interval: 1m
@@ -351,7 +351,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: daemonguard, kind: Node}
             exp_annotations:
-              summary: Reviews leave out 1 Node that cannot be parsed.
+              summary: Reviews leave out 1 Node that cannot be parsed. The log names them.
 
   - name: a bad policy
     interval: 1m
