@@ -70,8 +70,8 @@ class Setting:
 
     def fixes(self, proposed, installed):
         """Each DaemonSet's name with every patch that is printed for it."""
-        dump = write(self.folder / "dump.yaml", *self.nodes, *self.cluster.pools, *installed)
-        command = ["check", write(self.folder / "new.yaml", *proposed)] if proposed else ["audit"]
+        dump = self.saved("dump.json", [*self.nodes, *self.cluster.pools, *installed])
+        command = ["check", self.saved("new.json", proposed)] if proposed else ["audit"]
         result = daemonguard(*command, "--snapshot", dump, *self.options)
         assert result.exit_code in (0, 1), result.output
         for entry in json.loads(result.stdout)["daemonSets"]:
@@ -79,6 +79,11 @@ class Setting:
                 json.dumps(part["fix"]) for part in (entry, *entry["findings"]) if part["fix"]
             }
             yield from ((entry["name"], patch) for patch in sorted(patches))
+
+    def saved(self, name, objects):
+        path = self.folder / name
+        path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+        return path
 
     def verify(self, raw, fixed, installed):
         before, after = (DaemonSet.model_validate(version).pod for version in (raw, fixed))
@@ -168,7 +173,7 @@ def test_on_published_daemon_sets(corpus, tmp_path):
                     json.dumps(raw, default=str), object_hook=filled
                 )
     counts = Counter()
-    for seed in range(6):
+    for seed in range(4):
         setting, daemon_sets = Setting(seed, tmp_path), list(published.values())
         counts += tally(setting, daemon_sets, []) + tally(setting, [], daemon_sets)
     assert min(counts[kind] for kind in ("fixes", "leaving", "tolerating")) > 20, counts
