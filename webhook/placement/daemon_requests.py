@@ -10,7 +10,7 @@ from webhook.common.memo import Memo, lazy
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
-from webhook.kube.requests import PODS, Amounts, rounded_up
+from webhook.kube.requests import CPU, MEMORY, PODS, Amounts, rounded_up
 from webhook.placement.bitsets import NodeSet, Ranking, positions_in, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.cluster import Cluster
@@ -83,6 +83,19 @@ class Totals:
         if nodes and own and (held := own.requests.get(resource)):
             return without(nodes, own.nodes) | (free.below(amount - held) & own.nodes)
         return nodes
+
+    def leave_room_for(self, requests: Amounts) -> bool:
+        """A quick test that most pods pass: it fits the smallest node, beside the greatest load."""
+        room = self._least_room
+        return all(amount <= room.get(resource, 0) for resource, amount in requests.items())
+
+    @lazy
+    def _least_room(self) -> dict[str, int]:
+        sizes = {resource: self._fleet.allocatable(resource) for resource in (CPU, MEMORY, PODS)}
+        return {
+            resource: next(filter(None, ranking.values), 0) - self._most(resource)
+            for resource, ranking in sizes.items()
+        }
 
     def with_larger(self, resource: str, amount: int) -> NodeSet:
         """The nodes on which some DaemonSet asks for more than this."""

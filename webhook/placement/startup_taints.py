@@ -100,7 +100,8 @@ AWAITED = {agent.taint.key: agent for agent in _AGENTS}
 def roles_of(daemon_set: DaemonSet) -> list[Agent]:
     """The agents that this DaemonSet is. Cilium, for one, is also a network plugin."""
     names = [name for name in _names(daemon_set) if name in _ANY_NAME]
-    roles = [agent for agent in _AGENTS if any(name in agent.names for name in names)]
+    candidates = _AGENTS if names else ()
+    roles = [agent for agent in candidates if any(name in agent.names for name in names)]
     # A pod without hostNetwork needs the network itself.
     if NETWORK_PLUGIN in roles and not daemon_set.pod.host_network:
         roles.remove(NETWORK_PLUGIN)

@@ -72,8 +72,7 @@ class Harm:
     def to_the_agent(self, fixed: Context) -> str | None:
         """Why this kind of agent needs something that the fix takes away."""
         pod = fixed.daemon_set.pod
-        kept = {toleration.unlimited() for toleration in pod.tolerations}
-        removed = [item for item in self._pod.tolerations if item.unlimited() not in kept]
+        removed = _removed_tolerations(self._pod, pod)
         keyless = any(not item.key and item.effect != PREFER_NO_SCHEDULE for item in removed)
         if keyless and (reason := self._why_it_needs_any_taint()):
             return reason
@@ -150,6 +149,14 @@ class Harm:
         if keys := _unknown_temporary_taints(context):
             return f"the temporary taint {some_of(keys)} may be waiting for it; {EXEMPT}"
         return None
+
+
+def _removed_tolerations(written: PodSpec, fixed: PodSpec) -> list[Toleration]:
+    """One that only gets another time limit is kept."""
+    if fixed.tolerations[: len(written.tolerations)] == written.tolerations:
+        return []
+    kept = {toleration.unlimited() for toleration in fixed.tolerations}
+    return [toleration for toleration in written.tolerations if toleration.unlimited() not in kept]
 
 
 def _covers_any(context: Context) -> bool:

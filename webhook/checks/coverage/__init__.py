@@ -164,7 +164,7 @@ class Coverage(GuardsDeletions):
 def _contested(placed: JudgedPlacement, nodes: NodeSet, bound: Bound) -> tuple[NodeSet, int]:
     """The nodes that compete, as for a quota, and how many of them chance may leave out."""
     contested = losers = 0
-    for contest in placed.sure_blockage.contests if nodes else ():
+    for contest in placed.sure_blockage.contests if placed.may_be_blocked else ():
         # A bound of every node leaves nothing to the order of scheduling either.
         most = contest.losers
         if bound.is_everything and not most:

@@ -42,9 +42,14 @@ class JudgedPlacement:
         self._agents = agents
 
     @lazy
+    def may_be_blocked(self) -> bool:
+        """Most DaemonSets are not, and their reviews are spared the rest."""
+        return bool(self.covered and (self._blocking.causes or self._blocking.contests))
+
+    @lazy
     def doubts(self) -> list[Cause | Contest]:
         """What may block the pods, but only warns."""
-        if not self.covered:
+        if not self.may_be_blocked:
             return []
         found: list[Cause | Contest] = [*self._blocking.causes, *self._blocking.contests]
         return list(filter(self._is_doubtful, found))
@@ -66,7 +71,7 @@ class JudgedPlacement:
 
         Nor does a port that another member of its agent holds: one of the two has a pod there.
         """
-        if not (self.covered and self._blocking.causes):
+        if not self.may_be_blocked:
             return []
         return [
             cause

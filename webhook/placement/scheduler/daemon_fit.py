@@ -29,6 +29,8 @@ def daemon_fit(placement: Placement, admitted: Admitted) -> tuple[list[Cause], l
     if not placement.covered or (pod.node_name and admitted.priority.critical):
         return [], []
     requests, everyone = with_pod(admitted), requests_around(placement).all
+    if everyone.leave_room_for(requests):
+        return [], []
     if not (tight := _any(_short(everyone, requests, own)) & placement.covered):
         return [], []
     too_large = nodes_of(
