@@ -243,3 +243,28 @@ def test_any_rendered_object_of_that_release_settles_it(release, chart, labels, 
     service = f"apiVersion: v1\nkind: Service\nmetadata: {{name: a, labels: {{{labels}}}}}"
     save({"new/rendered.yaml": f"---\n{source}{service}"})
     assert check("new", "--old", "old").exit_code == status
+
+
+def save_namesakes(folder, **selectors):
+    for namespace, selector in selectors.items():
+        release = FLUX.replace("namespace: flux", f"namespace: {namespace}")
+        save({f"{folder}/{namespace}.yaml": release % f"{{nodeSelector: {{os: {selector}}}}}"})
+
+
+def test_two_releases_of_one_name_cannot_swap_their_values_unseen():
+    save_namesakes("old", east="linux", west="windows")
+    save_namesakes("new", east="windows", west="linux")
+    result = check("new", "--old", "old")
+    assert result.exit_code == 2
+    assert re.findall(r"HelmRelease (\S+) changes", result.stderr) == ["east/logs", "west/logs"]
+
+
+@pytest.mark.parametrize("labels", ["app.kubernetes.io/instance: logs", ""])
+@pytest.mark.parametrize(("namespace", "status"), [("west", 0), ("east", 2), ("null", 2)])
+def test_the_output_of_a_namesake_settles_nothing(labels, namespace, status):
+    save_namesakes("old", east="linux", west="linux")
+    save_namesakes("new", east="linux", west="linxu")
+    metadata = f"metadata: {{name: a, namespace: {namespace}, labels: {{{labels}}}}}"
+    service = f"# Source: shipper/templates/a.yaml\napiVersion: v1\nkind: Service\n{metadata}"
+    save({"new/rendered.yaml": service})
+    assert check("new", "--old", "old").exit_code == status

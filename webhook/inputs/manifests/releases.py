@@ -4,10 +4,10 @@ We render nothing. But a change to where their pods go must not pass as if it ha
 """
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from webhook.common.errors import InputError, Location
@@ -24,6 +24,11 @@ _RELEASE_LABELS = ("app.kubernetes.io/instance", "release")
 # Only a renderer sets these, so they tell its output from an object that was written by hand.
 _HELM_LABELS = ("helm.sh/chart", "heritage", "helm.toolkit.fluxcd.io/name")
 
+# An object's kind, name and namespace, which may be empty.
+_Key = tuple[str, str, str]
+# What rendered objects are known by: "release" or "chart", and its name.
+_Mark = tuple[str, str]
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Release:
@@ -31,57 +36,86 @@ class _Release:
     owner: str
     name: str
     chart: str
+    # The one that it is installed into.
     namespace: str
     location: Location
     # By its path in the values: each placement key's value as JSON, and where it stands.
     placement: dict[str, tuple[str, Location]]
 
+    @property
+    def marks(self) -> list[_Mark]:
+        """Some charts put no release's name on their objects. Then the chart's name has to do."""
+        return [("release", self.name), *([("chart", self.chart)] if self.chart else [])]
 
-@dataclass
+
 class Releases:
     """Those that a set of manifests defines, and those whose rendered objects it holds."""
 
-    # By kind and name. Overlays and clusters may each have a version, and a patch says no more.
-    _defined: dict[tuple[str, str], list[_Release]] = field(default_factory=dict)
-    # By chart, which may be unknown: the releases that its rendered objects name.
-    _rendered: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    def __init__(self) -> None:
+        # By kind and name, then by namespace. Overlays and clusters may each have a version.
+        self._defined: dict[tuple[str, str], dict[str, list[_Release]]] = defaultdict(dict)
+        # The namespaces of the rendered objects.
+        self._rendered: dict[_Mark, set[str]] = defaultdict(set)
+        self._charts_with_release_names: set[_Mark] = set()
 
     def add(self, document: Document) -> None:
         """Takes any object."""
         value = document.value
         group, kind = str(field_at(value, "apiVersion")).partition("/")[0], field_at(value, "kind")
-        releases = []
+        namespace = str(field_at(value, "metadata", "namespace") or "")
         if group == "helm.toolkit.fluxcd.io" and kind:  # The group has no other kind.
             releases = [_of_flux(document)]
         elif (group, kind) == ("argoproj.io", "Application"):
             releases = list(_of_argo(document))
         else:
-            self._add_if_rendered(document)
-        for release in releases:
-            key = str(kind), str(field_at(value, "metadata", "name"))
-            self._defined.setdefault(key, []).append(release)
+            self._add_if_rendered(document, namespace)
+            return
+        namesakes = self._defined[str(kind), str(field_at(value, "metadata", "name"))]
+        namesakes.setdefault(namespace, []).extend(releases)
 
     def not_rendered(self, old: "Releases") -> Iterator[Note]:
         """For each release whose placement differs from `old`, unless it is here as rendered."""
-        for key, versions in self._defined.items():
-            before, after = _settings(old._defined.get(key, [])), _settings(versions)
+        releases = {
+            (kind, name, namespace): self._versions((kind, name, namespace))
+            for (kind, name), namesakes in self._defined.items()
+            for namespace in list(filter(None, namesakes)) or [""]
+        }
+        bearers = Counter(
+            mark
+            for versions in releases.values()
+            for mark in {mark for version in versions for mark in version.marks}
+        )
+        for key, versions in releases.items():
+            before, after = _settings(old._versions(key)), _settings(versions)
             changed = [path for path in after | before if before.get(path) != after.get(path)]
-            if changed and not any(map(self._is_rendered, versions)):
+            if changed and not any(self._is_rendered(version, bearers) for version in versions):
                 yield _note(versions, changed, before.get(changed[0], []))
 
-    def _add_if_rendered(self, document: Document) -> None:
+    def _versions(self, key: _Key) -> list[_Release]:
+        """A patch need not name a namespace, so one without may belong to any namesake."""
+        kind, name, namespace = key
+        namesakes = self._defined.get((kind, name), {})
+        namespaces = (namespace, "") if namespace else namesakes
+        return [version for home in namespaces for version in namesakes.get(home, ())]
+
+    def _add_if_rendered(self, document: Document, namespace: str) -> None:
         helm, _ = marks_of_rendering(document)
         labels = field_at(document.value, "metadata", "labels")
         is_helms = field_at(labels, "app.kubernetes.io/managed-by") == "Helm"
         if helm or is_helms or any(field_at(labels, key) for key in _HELM_LABELS):
-            names = (field_at(labels, key) for key in _RELEASE_LABELS)
-            chart = helm[1].partition("/")[0] if helm else ""
-            self._rendered[chart].update(map(str, filter(None, names)))
+            chart = "chart", helm[1].partition("/")[0] if helm else ""
+            self._rendered[chart].add(namespace)
+            for name in filter(None, (field_at(labels, key) for key in _RELEASE_LABELS)):
+                self._rendered["release", str(name)].add(namespace)
+                self._charts_with_release_names.add(chart)
 
-    def _is_rendered(self, release: _Release) -> bool:
-        """Some charts put no release's name on their objects. Then the chart's name has to do."""
-        is_named = any(release.name in names for names in self._rendered.values())
-        return is_named or (bool(release.chart) and self._rendered.get(release.chart) == set())
+    def _is_rendered(self, release: _Release, bearers: Counter[_Mark]) -> bool:
+        """Where several releases bear one mark, only an object's namespace tells whose it is."""
+        return any(
+            bearers[mark] == 1 or release.namespace in self._rendered[mark]
+            for mark in release.marks
+            if mark in self._rendered and mark not in self._charts_with_release_names
+        )
 
 
 def _of_flux(document: Document) -> _Release:
