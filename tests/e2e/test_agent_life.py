@@ -229,6 +229,12 @@ def test_a_release_that_covers_less_cannot_take_its_place(platform):
     assert DENIED not in platform.helm("uninstall", "fluent-bit-v3")
     platform.runs(fluent_bit_v2=ALL)
 
+    # Within one release, Helm creates the new DaemonSet and then cannot delete the old one.
+    assert "leaving a pod on 3 of 4 nodes" in platform.release("fluent-bit", "fluent-bit-v4")
+    platform.runs(fluent_bit_v2=ALL, fluent_bit_v4=["arm-1", "arm-2", "web"])
+    assert DENIED not in platform.helm("rollback", "fluent-bit")
+    platform.runs(fluent_bit_v2=ALL)
+
 
 def test_an_auditor_is_told_of_the_agent_that_is_not_installed(platform):
     findings = {

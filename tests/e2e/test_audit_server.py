@@ -15,7 +15,7 @@ from webhook.cluster.events import EPISODES, EventClient
 from webhook.cluster.listing import read_live
 from webhook.kube import kinds
 from webhook.policy.loading import load_policy
-from webhook.server.background.audit import NEEDS
+from webhook.server.background.auditor import NEEDS
 from webhook.server.events import writer as writer_module
 from webhook.server.events.violations import MOST_STANDING, RENEWAL_SECONDS, ViolationEvents
 from webhook.server.events.writer import EventWriter

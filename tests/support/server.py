@@ -25,6 +25,17 @@ from tests.support.processes import free_ports, wait_until
 
 REGISTRATION = "daemonguard-under-test"
 MAY_LIST_NODES = ["system:authenticated", "system:masters"]
+QUICK_RELOADS = {
+    "webhook.server.assembly.RELOAD_SECONDS": 0.05,
+    "webhook.server.background.auditor.QUIET_SECONDS": 0.05,
+}
+_WITH_CONSTANTS = """
+from unittest.mock import patch
+from webhook.__main__ import run
+for name, value in {!r}.items():
+    patch(name, value).start()
+run()
+"""
 
 
 def admission_review(new, old=None, **request):
@@ -63,9 +74,12 @@ def publish_like_a_config_map(folder, files):
 
 
 class Server:
-    """`policy` is a path, or the text of one. `wrapper` is a command to run the server under."""
+    """`policy` is a path, or the text of one. `wrapper` is a command to run the server under.
 
-    def __init__(self, folder, policy, *flags, cert_dir=None, wrapper=(), env=None):
+    `constants` replaces some of the server's, by their dotted names, so that a test need not wait.
+    """
+
+    def __init__(self, folder, policy, *flags, cert_dir=None, wrapper=(), env=None, constants=None):
         folder.mkdir(parents=True, exist_ok=True)
         if not isinstance(policy, Path):
             (folder / "policy.yaml").write_text(policy)
@@ -79,7 +93,9 @@ class Server:
         self._env = {**os.environ, **(env or {})}
         self._command = [
             *wrapper,
-            *(sys.executable, "-m", "webhook", "serve", f"--policy={policy}"),
+            sys.executable,
+            *(["-c", _WITH_CONSTANTS.format(constants)] if constants else ["-m", "webhook"]),
+            *("serve", f"--policy={policy}"),
             f"--listen=127.0.0.1:{self.port}",
             f"--metrics-listen=127.0.0.1:{self.metrics_port}",
             f"--cert-dir={self.cert_dir}",

@@ -105,8 +105,9 @@ class LiveCluster:
 
     def _expects_a_first_list(self) -> bool:
         return any(
-            kind not in self._indexes and not each.refused and each.age < self._max_staleness
-            for kind, each in self._reflectors.items()
+            not reflector.refused and reflector.age < self._max_staleness
+            for kind, reflector in self._reflectors.items()
+            if kind not in self._indexes
         )
 
     def _await_other_kinds(self) -> None:
@@ -121,7 +122,7 @@ class LiveCluster:
         revisions = {
             kind: reflector.revision
             for kind, reflector in self._reflectors.items()
-            if not (kind in unreadable or (kind.optional and reflector.why_unreadable()))
+            if not (reflector.why_unreadable() if kind.optional else kind in unreadable)
         }
         for kind, _ in revisions.items() - self._revisions.items():
             objects = self._reflectors[kind].objects.copy()
@@ -129,7 +130,6 @@ class LiveCluster:
         # From the DaemonSets that are published with it, so that none is ever in neither.
         existing = self._indexes.get(kinds.DAEMON_SET)
         deleted = {} if existing is None else self._deletions.recent(existing, time.monotonic())
-        unreadable |= self._unreadable_custom_kinds()
         before = self._revisions, previous.unreadable, previous.recently_deleted
         if (revisions, unreadable, deleted) == before:
             return
@@ -147,18 +147,14 @@ class LiveCluster:
             on_change()
 
     def _unreadable(self) -> dict[Kind, str]:
-        return {kind: why for kind, m in self.reflectors.items() if (why := m.why_unreadable())}
-
-    def _unreadable_custom_kinds(self) -> dict[Kind, str]:
-        found = {}
+        """Other optional kinds are simply left out. Pools that we cannot see may break a rule."""
+        reasons = {kind: reflector.why_unreadable() for kind, reflector in self.reflectors.items()}
         for kind, reflector in self._reflectors.items():
             if kind.custom:
-                faults = (
-                    f"{name}: {why}" for (_, name), why in reflector.unparsable.copy().items()
-                )
-                if why := reflector.why_unreadable() or next(faults, None):
-                    found[kind] = why
-        return found
+                unparsable = reflector.unparsable.copy().items()
+                faults = (f"{name}: {why}" for (_, name), why in unparsable)
+                reasons[kind] = reflector.why_unreadable() or next(faults, None)
+        return {kind: why for kind, why in reasons.items() if why}
 
     def _log_transitions(self, previous: Cluster) -> None:
         for kind in (previous.listed - self.cluster.listed) & self.cluster.unreadable.keys():

@@ -37,7 +37,7 @@ class ReportClient:
         return f"{self._kind.plural}.{self._kind.api_version.partition('/')[0]}"
 
     def stored(self) -> dict[Key, Json]:
-        return {key_of(each): each for each in self._api.list(self._kind)}
+        return {key_of(report): report for report in self._api.list(self._kind)}
 
     def create(self, report: Json) -> Json | None:
         """If its name is taken, returns the report that has it."""
@@ -72,5 +72,5 @@ class ReportClient:
         self._api.request(method, path, body)
 
     def _path(self, namespace: str, *name: str) -> str:
-        steps = (quote(each, safe="") for each in (namespace, self._kind.plural, *name))
+        steps = (quote(step, safe="") for step in (namespace, self._kind.plural, *name))
         return f"/apis/{self._kind.api_version}/namespaces/{'/'.join(steps)}"

@@ -20,8 +20,8 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.report.policyreport import OUR_LABELS
 from webhook.server.admission.recorder import DecisionRecorder
 from webhook.server.admission.reviewer import Reviewer
-from webhook.server.background.audit import Auditor
 from webhook.server.background.audit_metrics import AuditCollector
+from webhook.server.background.auditor import Auditor
 from webhook.server.background.periodic import PeriodicTask, repeat
 from webhook.server.background.policy_reports import ReportKeeper
 from webhook.server.background.reloading import PolicyFiles

@@ -43,9 +43,7 @@ class LineWriter(QueueListener):
         except OSError:
             self.dropped += 1
 
-    def flush(self) -> None:
-        """Gives up after a moment, so that a stuck reader cannot keep the process from ending."""
-        give_up_at = time.monotonic() + FLUSH_SECONDS
+    def flush(self, give_up_at: float) -> None:
         while self._lines.unfinished_tasks and time.monotonic() < give_up_at:
             time.sleep(0.01)
 
@@ -85,5 +83,7 @@ def dropped_lines() -> int:
 
 @atexit.register
 def flush_logs() -> None:
+    """Gives up after a moment, so that a stuck reader cannot keep the process from ending."""
+    give_up_at = time.monotonic() + FLUSH_SECONDS
     for writer in _writers.values():
-        writer.flush()
+        writer.flush(give_up_at)

@@ -9,11 +9,11 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from tests.support import ROOT
 from tests.support.audited import EXAMPLE
-from tests.support.server import Server
+from tests.support.server import QUICK_RELOADS, Server
 from webhook.common.errors import InputError
 from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds
-from webhook.server.background import audit as server_audit
+from webhook.server.background import auditor as server_audit
 from webhook.server.background.audit_metrics import AuditCollector
 from webhook.server.background.reloading import PolicyFiles
 from webhook.server.sources import FixedCluster
@@ -64,7 +64,7 @@ def test_a_server_audits_its_snapshot_and_again_when_the_policy_changes(tmp_path
         labels = EXPORTER | {"rule": "exporter-everywhere", "action": action}
         return server.metric("daemonguard_daemonset_findings", **labels)
 
-    with Server(tmp_path, POLICY.read_text(), *EXAMPLE[1:]) as server:
+    with Server(tmp_path, POLICY.read_text(), *EXAMPLE[1:], constants=QUICK_RELOADS) as server:
         server.wait_until(lambda: findings("deny") == 1)
         server.policy.write_text(POLICY.read_text().replace("min: 100%", "action: audit", 1))
         server.wait_until(lambda: findings("audit") == 1, timeout=30)

@@ -92,12 +92,16 @@ def test_with_more_stalled_peers_than_threads_the_oldest_give_way(tmp_path):
         assert_a_newcomer_is_answered(server)
 
 
-def test_a_trickling_peer_is_cut_off_but_an_idle_connection_is_kept(server):
-    context = server.tls_context()
-    with secured(server, context) as idle, secured(server, context, POST + b"X: ") as trickling:
+def test_a_trickling_peer_is_cut_off_but_an_idle_connection_is_kept(tmp_path):
+    impatient = {"webhook.server.http.worker.REQUEST_SECONDS": 1}
+    with (
+        snapshot_server(tmp_path, constants=impatient) as server,
+        secured(server, context := server.tls_context()) as idle,
+        secured(server, context, POST + b"X: ") as trickling,
+    ):
 
         def trickle():
-            for _ in range(3 * REQUEST_SECONDS * 5):
+            for _ in range(150):
                 trickling.sendall(b"x")
                 time.sleep(0.2)
 

@@ -6,12 +6,13 @@ import signal
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
 from cryptography import x509
 
-from tests.support.server import publish_like_a_config_map
+from tests.support.server import QUICK_RELOADS, publish_like_a_config_map
 from tests.support.serving import DENIED, POLICY, snapshot_server, verdict_of
 from webhook.common.errors import InputError
 from webhook.server.background.reloading import PolicyFiles
@@ -20,6 +21,7 @@ from webhook.tls.development import LOCAL_HOSTS, ensure_certificates
 
 PROMISED_SECONDS = 10
 LENIENT = POLICY.replace("min: 100%", "min: 50%")
+quick_server = partial(snapshot_server, constants=QUICK_RELOADS)
 
 
 def new_pair(folder):
@@ -120,7 +122,7 @@ def test_rules_can_be_removed_on_purpose_and_each_is_logged(folder, caplog, remo
 
 
 def test_sighup_reloads_in_place_even_with_a_bad_policy(tmp_path):
-    with snapshot_server(tmp_path) as server:
+    with quick_server(tmp_path) as server:
         worker = server.worker_pid()
         server.process.send_signal(signal.SIGHUP)
         server.wait_for_log("reloaded the policy")
@@ -133,7 +135,7 @@ def test_sighup_reloads_in_place_even_with_a_bad_policy(tmp_path):
 
 @pytest.mark.parametrize("damage", ["rules: [", ""], ids=["bad", "emptied"])
 def test_a_new_worker_inherits_the_last_good_policy(tmp_path, folder, damage):
-    with snapshot_server(tmp_path, policy=folder) as server:
+    with quick_server(tmp_path, policy=folder) as server:
         (folder / "b.yaml").write_text(EXTRA.replace("classy", "reloaded"))
         server.wait_for_log("reloaded the policy")
         (folder / "b.yaml").write_text(damage)
@@ -151,7 +153,7 @@ def test_a_certificate_from_the_future_shows_in_the_metrics_from_the_start(tmp_p
     future = {"tls.crt": leaf.certificate_pem, "tls.key": leaf.key_pem}
     mount, good = tmp_path / "tls", new_pair(tmp_path / "good")
     publish_like_a_config_map(mount, good | future)
-    server = snapshot_server(tmp_path, cert_dir=mount).start(ready=False)
+    server = quick_server(tmp_path, cert_dir=mount).start(ready=False)
     try:
         assert server.metric("daemonguard_certificate_load_success") == 0
         server.wait_for_log("tls.crt: this file is not valid until")
@@ -169,7 +171,7 @@ def test_a_certificate_is_swapped_with_no_failed_handshake_and_a_bad_one_is_not_
     trust = ssl.create_default_context(cadata=first["ca.crt"] + second["ca.crt"])
     mount = tmp_path / "tls"
     publish_like_a_config_map(mount, first)
-    with snapshot_server(tmp_path, cert_dir=mount) as server, ThreadPoolExecutor(1) as thread:
+    with quick_server(tmp_path, cert_dir=mount) as server, ThreadPoolExecutor(1) as thread:
 
         def served():
             return ssl.get_server_certificate(("127.0.0.1", server.port), timeout=30)
@@ -199,7 +201,7 @@ def test_a_certificate_is_swapped_with_no_failed_handshake_and_a_bad_one_is_not_
 def test_two_policies_and_the_clusters_name_hold_after_a_reload_and_in_a_new_worker(tmp_path):
     second = tmp_path / "second.yaml"
     second.write_text("rules: [{name: agents-everywhere, check: coverage, clusters: [prod-*]}]")
-    with snapshot_server(tmp_path, f"--policy={second}", "--cluster-name=lab") as server:
+    with quick_server(tmp_path, f"--policy={second}", "--cluster-name=lab") as server:
         assert verdict_of(server.review(DENIED)) == "admit"
         assert "the rule agents-everywhere replaces the one at" in server.log()
         assert "the cluster's name leaves out 1 of 3 rules" in server.log()
@@ -216,6 +218,6 @@ def test_two_policies_and_the_clusters_name_hold_after_a_reload_and_in_a_new_wor
 
 def test_a_server_with_no_name_grants_no_exemption_of_a_named_cluster(tmp_path):
     exemption = "exemptions: [{for: ['*'], reason: r, clusters: ['*']}]"
-    with snapshot_server(tmp_path, policy=POLICY + exemption) as server:
+    with quick_server(tmp_path, policy=POLICY + exemption) as server:
         assert verdict_of(server.review(DENIED)) == "deny"
         assert "the cluster has no name" in server.log()

@@ -13,7 +13,7 @@ from webhook.placement.fleet import Fleet
 from webhook.policy.change import DaemonSetChange
 from webhook.policy.judge import judge
 from webhook.policy.loading import load_policy
-from webhook.server.background.audit import NEEDS
+from webhook.server.background.auditor import NEEDS
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from webhook.analysis.audit import policy_observations
 from webhook.results.audit import Audit
 from webhook.results.required import OUTCOMES
-from webhook.server.background.audit import Auditor
+from webhook.server.background.auditor import Auditor
 
 _DAEMON_SET = ("namespace", "daemonset")
 

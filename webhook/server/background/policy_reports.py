@@ -135,5 +135,5 @@ def _content(report: Json) -> object:
         metadata.get("ownerReferences"),
         report.get("scope"),
         report.get("summary"),
-        [each | {"timestamp": None} for each in report.get("results", ())],
+        [result | {"timestamp": None} for result in report.get("results", ())],
     )

@@ -70,7 +70,9 @@ class Auditor:
     def _rest_seconds(self) -> float:
         """A grace period ends without any change, too."""
         sets, now = self._result.required_sets if self._result else (), datetime.now(UTC)
-        ends = filter(None, (each.readiness.grace_ends for each in sets if each.readiness))
+        ends = filter(
+            None, (required.readiness and required.readiness.grace_ends for required in sets)
+        )
         seconds = [max((end - now).total_seconds(), LONGEST_DELAY_SECONDS) for end in ends]
         return min([LONGEST_REST_SECONDS, *seconds])
 
@@ -80,4 +82,4 @@ def _is_known(cluster: Cluster) -> bool:
 
 
 def _is_whole(result: Audit) -> bool:
-    return all(each.coverage or each.absent for each in result.daemon_sets)
+    return all(audited.coverage or audited.absent for audited in result.daemon_sets)
