@@ -7,7 +7,7 @@ names no node, so the answers are bounds.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from webhook.common.memo import lazy
 from webhook.kube import kinds
@@ -72,11 +72,6 @@ class DaemonPods:
         # An older snapshot has the pods, but not whether they are Ready.
         self.shows_ready = self.were_read and cluster.knows(kinds.POD, READY_FIELD)
         self.all = cluster.pods_of(placement.daemon_set) if self.were_read else ()
-
-    @property
-    def source(self) -> Literal["pods", "status"] | None:
-        """What `ready` goes by."""
-        return "pods" if self.shows_ready else "status" if self.status else None
 
     @lazy
     def active(self) -> list[RunningPod]:

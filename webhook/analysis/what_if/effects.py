@@ -106,11 +106,11 @@ class _Comparison:
         details = {
             "at-once": [*counts(first_causes(evictions, at_once), "lost at once")],
             "at-rollout": [
-                *counts(first_causes(new.skips, with_pool), "lost as the pool's nodes change"),
-                *counts(first_causes(new.skips, later ^ with_pool), f"lost {when}"),
+                *counts(first_causes(placed.skips, with_pool), "lost as the pool's nodes change"),
+                *counts(first_causes(placed.skips, later ^ with_pool), f"lost {when}"),
             ],
             "blocked": [*counts(blocked, "blocked")],
-            "missing": [*counts(first_causes(new.skips, absent), f"{still}missing")],
+            "missing": [*counts(first_causes(placed.skips, absent), f"{still}missing")],
         }
         return Effect(
             daemon_set=new.daemon_set,

@@ -258,7 +258,9 @@ def _lack_of_data(
         and cluster.knows(kinds.POD, READY_FIELD)
     ):
         return NO_READINESS, "the snapshot is too old to tell what runs; take it again"
-    if not cluster.knows(kinds.POD) and not any(member.status for member in daemon_sets):
+    if not any(
+        own.status or cluster.knows(kinds.POD, namespace=own.namespace) for own in daemon_sets
+    ):
         return NO_READINESS, "neither its pods nor its status were read"
     return None
 

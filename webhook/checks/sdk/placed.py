@@ -126,6 +126,8 @@ class JudgedPlacement:
     @lazy
     def skips(self) -> list[Cause]:
         """Every reason why a node gets no pod now, the lasting ones first."""
+        if not self.deadlocks:
+            return self.placement.skips
         return [*self.placement.selection_skips, *self.lasting_taints, *self._temporary_taints]
 
     @lazy
@@ -170,7 +172,7 @@ class JudgedPlacement:
         not_ready = sound & nodes_of(pods.why_not_ready)
         ready = pods.ready.nodes if pods.shows_ready else 0
         named = predicted.desired.bit_count() - predicted.unblocked_count + not_ready.bit_count()
-        only_counted = pods.source == "status" and pods.ready.at_most
+        only_counted = pods.status and not pods.shows_ready and pods.ready.at_most
         return replace(
             predicted,
             states={**predicted.states, "not-ready": not_ready, "covered": sound ^ not_ready},
