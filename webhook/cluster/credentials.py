@@ -10,17 +10,16 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
+
+from urllib3 import PoolManager
 
 from webhook.cluster.exec_plugin import run_plugin
 from webhook.cluster.kubeconfig import AuthProvider, Context, User, find_kubeconfigs, read_context
 from webhook.cluster.transport import Configuration, configuration_for, new_pool
 from webhook.common.errors import InputError, Location, NoClusterError
 from webhook.kube.raw import Json
-
-if TYPE_CHECKING:
-    from urllib3 import PoolManager
 
 # A plugin that fails, or whose tokens are refused, is run no more often than this.
 RENEWAL_INTERVAL_SECONDS = 5
@@ -30,7 +29,7 @@ class Session(NamedTuple):
     """One reading of the credentials, and the connections that use it."""
 
     configuration: Configuration
-    pool: "PoolManager"
+    pool: PoolManager
     impersonation: Sequence[tuple[str, str]] = ()
     expires_at: float = math.inf
 
@@ -129,19 +128,19 @@ def _from_kubeconfig(files: list[Path], name: str, overrides: Json) -> Session:
 def _session_for(context: Context) -> Session:
     cluster, user = context.cluster, context.user
     impersonation = _impersonation_headers(user)
-    authority, pair, expires_at = None, b"", math.inf
-    if cluster.server.startswith("https"):
-        authority = _inline_or_file(
-            cluster.certificate_authority_data, cluster.certificate_authority, context.cluster_file
-        )
-        parts = (
-            _inline_or_file(
-                user.client_certificate_data, user.client_certificate, context.user_file
-            ),
-            _inline_or_file(user.client_key_data, user.client_key, context.user_file),
-        )
-        pair = b"\n".join(filter(None, parts))
-    authorization = ""
+    if not cluster.uses_tls:
+        # As kubectl does, send no credentials where anyone on the way could read them.
+        configuration = configuration_for(cluster, authorization="")
+        return Session(configuration, new_pool(configuration, None), impersonation)
+    authority = _inline_or_file(
+        cluster.certificate_authority_data, cluster.certificate_authority, context.cluster_file
+    )
+    parts = (
+        _inline_or_file(user.client_certificate_data, user.client_certificate, context.user_file),
+        _inline_or_file(user.client_key_data, user.client_key, context.user_file),
+    )
+    pair = b"\n".join(filter(None, parts))
+    authorization, expires_at = "", math.inf
     if token := _written_token(user, context.user_file):
         authorization = f"Bearer {token}"
     elif user.username:

@@ -75,6 +75,10 @@ class ClusterConfig(_Section):
     proxy_url: str = ""
     extensions: list[Json] = []
 
+    @property
+    def uses_tls(self) -> bool:
+        return self.server.lower().startswith("https:")
+
     def address(self) -> Json:
         """The fields that say how to reach the server, as a kubeconfig spells them."""
         fields = {"server", "insecure_skip_tls_verify", "tls_server_name", "proxy_url"}
@@ -132,15 +136,14 @@ def read_context(files: list[Path], name: str | None) -> Context:
 
     context = entry("context", name)
     cluster = entry("cluster", context.fields.get("cluster"))
+    config = cluster.parse(ClusterConfig)
     # Credentials need TLS. Without it, as behind `kubectl proxy`, the user need not exist.
-    if context.fields.get("user") and str(cluster.fields.get("server")).startswith("https"):
+    if context.fields.get("user") and config.uses_tls:
         user = entry("user", context.fields["user"])
     else:
         user = entries.get(("user", str(context.fields.get("user"))), _Entry({}, context.file))
     namespace = str(context.fields.get("namespace") or "") or None
-    return Context(
-        name, cluster.parse(ClusterConfig), cluster.file, user.parse(User), user.file, namespace
-    )
+    return Context(name, config, cluster.file, user.parse(User), user.file, namespace)
 
 
 def _read(file: Path) -> tuple[str, dict[tuple[str, str], _Entry]]:

@@ -1,6 +1,7 @@
 """A cluster's state, listed once from its API server."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 
@@ -21,7 +22,7 @@ def read_live(
     *,
     pods: bool,
     events: bool = False,
-    progress: Progress | None = None,
+    progress: Progress = lambda _kind, _count: None,
 ) -> State:
     """Nodes are needed. Any other kind that we may not list is recorded as unreadable."""
     builder = StateBuilder()
@@ -29,15 +30,13 @@ def read_live(
     on_request = {kinds.POD: pods, kinds.EVENT: events}
     for kind in (kind for kind in kinds.ALL if on_request.get(kind, True)):
         try:
-            _list(api, kind, builder, progress or (lambda _kind, _count: None))
-        except NotInstalledError:
+            with suppress(NotInstalledError):
+                _list(api, kind, builder, progress)
             builder.listed.add(kind)
         except ApiError as error:
             if kind is kinds.NODE or not (kind.optional or error.status == HTTPStatus.FORBIDDEN):
                 raise
             builder.unreadable[kind] = error.message
-        else:
-            builder.listed.add(kind)
     return builder.build()
 
 

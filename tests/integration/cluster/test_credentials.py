@@ -126,6 +126,12 @@ def test_a_misspelt_user_is_an_error_except_behind_kubectl_proxy(tmp_path):
     assert connect(str(path)).host == "http://127.0.0.1:1"
 
 
+@pytest.mark.parametrize("user", [{"token": "s3cret"}, {"username": "me", "password": "s3cret"}])
+def test_no_credential_is_sent_without_tls(tmp_path, user):
+    path = write_kubeconfig(tmp_path, {"server": "http://127.0.0.1:1"}, user | {"as": "you"})
+    assert find_credentials(path, None).session().headers() == [("Impersonate-User", "you")]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_an_empty_file_and_one_saved_on_windows_are_read(tmp_path, monkeypatch, encoding):
     path, empty = tmp_path / "config", tmp_path / "empty"
