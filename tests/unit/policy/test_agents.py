@@ -84,6 +84,7 @@ def test_a_pool_is_handed_over_without_an_annotation_but_no_other():
         ("gpu-1",)
     }
     assert "daemonguard/leaves" not in denial_message(finished(unsafe))
+    assert finished(unsafe).fix is None
 
 
 def test_a_member_with_no_ready_pod_stands_in_for_no_other():
@@ -314,3 +315,16 @@ def test_the_emergency_annotation_is_offered_only_if_it_gets_the_change_through(
     assert "in an emergency" in text(verdict(exempting(COVERAGE, **keys), FLEET, raw))
     both = exempting(COVERAGE, rule("required-priority-class"), **keys)
     assert "in an emergency" not in text(verdict(both, FLEET, raw))
+
+
+def test_a_policy_test_can_give_the_time(tmp_path):
+    exemption = {"for": ["*"], "reason": "until Friday", "expires": "2027-01-15T18:00:00Z"}
+    written = {"version": 1, "rules": [rule("required-priority-class")], "exemptions": [exemption]}
+    write(tmp_path / "policy.yaml", written)
+    agent = {"name": "team/agent", "pod": {}}
+    cases = [
+        {"name": now, "now": now, "daemonSet": agent, "expect": {"verdict": outcome}}
+        for now, outcome in (("2027-01-15T17:59:00Z", "admit"), ("2027-01-15T18:00:00Z", "deny"))
+    ]
+    suite = {"version": 1, "policy": "policy.yaml", "nodes": {"web-1": {}}, "cases": cases}
+    assert "2 passed" in daemonguard("test", write(tmp_path / "a.test.yaml", suite)).stdout

@@ -51,6 +51,8 @@ class Setting:
         self.cluster = cluster = GeneratedCluster(seed)
         self.folder = folder
         chosen = cluster.random.sample(RULES, cluster.random.randint(1, 3))
+        # `--rule` then shows a rule that asks for more, and hides those that forbid.
+        chosen = [RULES[0], RULES[2]] if seed % 8 == 4 else sorted(chosen, key=RULES.index)
         self.checks = {entry["check"] for entry in chosen}
         self.nodes = cluster.nodes + NEVER_MEANT * (seed % 2)
         possible = [
@@ -66,7 +68,7 @@ class Setting:
         # Neither may hide anything from a fix.
         policy |= {"discoverPools": False} if seed % 3 == 0 else {}
         self.options = ["--policy", write(folder / "policy.yaml", policy), "-ojson"]
-        self.options += [f"--rule={chosen[0]['name']}"] if seed % 4 == 0 else []
+        self.options += [f"--rule={chosen[0]['name']}"] if seed % 4 < 2 else []
 
     def fixes(self, proposed, installed):
         """Each DaemonSet's name with every patch that is printed for it."""

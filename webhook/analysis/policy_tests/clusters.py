@@ -31,6 +31,8 @@ class Clusters:
 
     def now(self, case: CaseDocument) -> datetime:
         day = case.now or self._suite.now
+        if isinstance(day, datetime):
+            return day
         return datetime.combine(day, time(), UTC) if day else self._today
 
     def of(self, case: CaseDocument, case_document: Document) -> Cluster:

@@ -10,7 +10,7 @@ from webhook.checks.sdk.parameters import (
     NonEmpty,
     PolicyModel,
     RuleName,
-    WrittenDay,
+    WrittenDayOrTime,
     WrittenDuration,
     WrittenSelector,
     WrittenTaint,
@@ -168,8 +168,8 @@ class ClusterKeys(PolicyModel):
     mutations: tuple[MutationDocument, ...] = Field(
         (), description="As in a policy, and applied after the policy's own."
     )
-    now: WrittenDay | None = Field(
-        None, description="The day, for exemptions and `denyFrom`, as 2027-03-31. Default: today."
+    now: WrittenDayOrTime | None = Field(
+        None, description="The day or time, as in an exemption's `expires`. Default: now."
     )
 
 

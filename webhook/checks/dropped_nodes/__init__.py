@@ -13,7 +13,7 @@ from webhook.checks.dropped_nodes.leaves import (
 )
 from webhook.checks.dropped_nodes.losses import Losses, losses, lost_pools
 from webhook.checks.dropped_nodes.stranded import stranded_pods
-from webhook.checks.sdk import Check, Context, Detail, Finding, edits
+from webhook.checks.sdk import Check, Context, Detail, Finding, NoFixError, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
 from webhook.checks.shared.details import (
     MOST_CAUSES,
@@ -27,7 +27,7 @@ from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss
 from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import reaching, targets_of
 from webhook.checks.shared.rollouts import on_delete_note
-from webhook.checks.shared.stand_ins import idle_members, served
+from webhook.checks.shared.stand_ins import idle_members, served, stand_ins
 from webhook.common.spelling import closest
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
@@ -200,6 +200,9 @@ def _remedies(
     # A temporary taint needs tolerating only where the old version got past it.
     had_a_pod = lost & old.nodes.placement.desired
     yield from reaching(pod, targets, spare=spare, despite_temporary=had_a_pod)
+    if stand_ins(context, context.nodes) & without(old.nodes.covered, context.nodes.covered):
+        # The old selectors would also take back the nodes that were handed over.
+        raise NoFixError("which DaemonSet takes those nodes is your choice")
     pod = edits.changed(pod, node_selector=before.node_selector)
     if pod.required_terms != before.required_terms:
         pod = edits.with_terms(pod, before.required_terms or ())

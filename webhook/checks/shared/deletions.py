@@ -10,7 +10,7 @@ from pydantic import Field
 from webhook.checks.sdk import Action, Check, Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import Bound
 from webhook.checks.shared.details import pool_names
-from webhook.checks.shared.stand_ins import is_down, stand_ins
+from webhook.checks.shared.stand_ins import idle_members, stand_ins
 from webhook.common.text import counted_in_set, some_of
 from webhook.kube import kinds
 from webhook.placement.bitsets import NodeSet, without
@@ -84,7 +84,7 @@ def _details(context: Context, lost: NodeSet) -> Iterator[Detail]:
     others = context.settings.agents.members_beside(context.daemon_set, context.cluster)
     if others and lost:
         yield Detail.counting(lost, f"not covered by {some_of(list(map(str, others)))}")
-    yield from (Detail(f"{other} has no Ready pod") for other in filter(is_down, others))
+    yield from idle_members(context)
     if not context.cluster.knows(kinds.DAEMON_SET):
         yield Detail(
             "the cluster's DaemonSets were not read, so only a manifest can take its place"
