@@ -1,6 +1,7 @@
 """A fix of a rendered DaemonSet, as edits of the fields that it was rendered from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from webhook.common.text import some_of
@@ -92,7 +93,7 @@ def with_source_fixes(report: Report, manifests: Sequence[Manifest], *, explain:
         for result in results if manifest.source_fields else ():
             fix, obstacles = _in_sources(result.fix, manifest)
             findings = [_at_source(finding, fix, manifest) for finding in result.findings]
-            replaced[id(result)] = result._replace(fix=fix, findings=findings)
+            replaced[id(result)] = replace(result, fix=fix, findings=findings)
             notes += (Note("no-single-source", f"{result.daemon_set}: {why}") for why in obstacles)
     return report._replace(
         results=[replaced.get(id(result), result) for result in report.results],
@@ -107,8 +108,8 @@ def _at_source(finding: RuleFinding, shared_fix: Fix | None, manifest: Manifest)
     fix = own_fix or (shared_fix if is_cleared else None)
     places = [source.location for source in fix.sources.values()] if fix else []
     if places and finding.location == manifest.document.locate(*POD_SPEC):
-        finding = finding._replace(location=places[0])
-    return finding._replace(fix=own_fix)
+        finding = replace(finding, location=places[0])
+    return replace(finding, fix=own_fix)
 
 
 def _in_sources(fix: Fix | None, manifest: Manifest) -> tuple[Fix | None, list[str]]:

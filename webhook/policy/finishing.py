@@ -1,6 +1,7 @@
 """From an Evaluation to a Result. The verdict is settled already, and nothing here can undo it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar
 
@@ -34,7 +35,7 @@ def finish(
         evaluation.rulings
     )
     before = result.desired
-    return result._replace(deleted=True, desired=None if before is None else 0, old_desired=before)
+    return replace(result, deleted=True, desired=None if before is None else 0, old_desired=before)
 
 
 def lack_of_nodes(results: Iterable[Result]) -> list[InputError]:
@@ -132,20 +133,18 @@ class _Finisher:
             verdict=verdict,
             rules=[rule.summary for rule in self._evaluation.rules],
             findings=findings,
-            fix=None,
             not_evaluated=(needs.not_evaluated and self._attempt("a note", self._caveats)) or (),
             fleet=context.cluster.fleet,
             desired=None if context.why_no_nodes else context.nodes.placement.desired,
             lacked_nodes=context.why_no_nodes if lacked else None,
             faults=self._faults,
             on_admission=context.on_admission,
-            no_fix=(),
             message="" if verdict == "admit" else self._evaluation.policy.message,
             cluster=context.cluster.name,
         )
         if needs.blocked_nodes and result.desired:
             coverage = self._attempt("the forecast", lambda: context.nodes.coverage)
-            result = result._replace(coverage=coverage)
+            result = replace(result, coverage=coverage)
         if findings and (needs.fix or needs.fix_for_each_finding):
             search = FixSearch([self._evaluation], installed=self._installed)
             [result] = with_fixes([result], search, needs)
@@ -154,7 +153,8 @@ class _Finisher:
     def _with_old_nodes(self, result: Result) -> Result:
         context = self._evaluation.context
         pools = context.pools
-        result = result._replace(
+        result = replace(
+            result,
             pools={name: _word_for(pools, name) for name in pools.fleet.pools} if pools else {},
             pool_changes=dict(_pool_changes(self._evaluation)),
         )
@@ -164,7 +164,7 @@ class _Finisher:
         if baseline and not baseline.context.why_no_nodes:
             old = baseline.moved(baseline.context.nodes.placement.desired)
         virtual = context.settings.conventions.virtual.select(context.nodes.fleet)
-        return result._replace(old_desired=old, virtual_nodes=virtual)
+        return replace(result, old_desired=old, virtual_nodes=virtual)
 
     def _finding(self, ruling: Ruling) -> RuleFinding:
         rule, finding, needs = ruling.rule, ruling.finding, self._needs

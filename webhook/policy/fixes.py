@@ -136,9 +136,10 @@ def with_fixes(results: Sequence[Result], search: FixSearch | str, needs: Needs)
             if finding.key not in own:
                 own[finding.key] = answer([finding])
     return [
-        result._replace(
+        replace(
+            result,
             findings=[
-                finding._replace(**own.get(finding.key, Answer())._asdict())
+                replace(finding, **own.get(finding.key, Answer())._asdict())
                 for finding in result.findings
             ],
             fix=fix,

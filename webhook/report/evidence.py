@@ -4,7 +4,7 @@ from typing import Any
 
 from webhook.common.text import between, printable
 from webhook.common.times import time_text
-from webhook.results.evidence import Evidence
+from webhook.results.audit import Evidence
 from webhook.results.required import Readiness
 
 

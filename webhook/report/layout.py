@@ -1,6 +1,7 @@
 """A result as it is read from top to bottom: each cause once, and one thing to do."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 
 from webhook.placement.details import Detail
 from webhook.results.needs import SEVEREST_FIRST
@@ -24,14 +25,14 @@ def told_once(result: Result) -> Result:
         ]
         rule = finding.rule._replace(message="") if finding.rule.message in told else finding.rule
         told = dict.fromkeys([rule.message, *map(_gist, finding.details)], rule.name) | told
-        findings[position] = finding._replace(details=details, rule=rule)
+        findings[position] = replace(finding, details=details, rule=rule)
     if (owner := result.daemon_set.controller) and result.verdict == "deny":
         last = max(place for place, finding in enumerate(findings) if finding.action == "deny")
         managed = Detail(
             f"it is managed by {' '.join(owner)}: change that, or ask for an exemption"
         )
-        findings[last] = findings[last]._replace(details=[*findings[last].details, managed])
-    return result._replace(findings=findings)
+        findings[last] = replace(findings[last], details=[*findings[last].details, managed])
+    return replace(result, findings=findings)
 
 
 def with_one_way_through(result: Result) -> Result:
@@ -45,10 +46,10 @@ def with_one_way_through(result: Result) -> Result:
             findings.append(finding)
         elif finding is denials[0] and gets_through and not result.daemon_set.controller:
             serves_all = all(denial.leaves == finding.leaves for denial in denials)
-            findings.append(finding if serves_all else finding._replace(leaves=None))
+            findings.append(finding if serves_all else replace(finding, leaves=None))
         else:
-            findings.append(finding._replace(confirm_drop=None, leaves=None))
-    return result._replace(findings=findings)
+            findings.append(replace(finding, confirm_drop=None, leaves=None))
+    return replace(result, findings=findings)
 
 
 def _untold(details: Sequence[Detail], told: Mapping[Hashable, str]) -> list[Detail]:

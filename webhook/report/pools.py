@@ -9,7 +9,7 @@ from click import style
 from webhook.common.text import counted, named, printable, some_of
 from webhook.report.findings import safe_line
 from webhook.results.audit import Audit
-from webhook.results.pools import Covered, PoolCoverage
+from webhook.results.coverage import Covered, PoolCoverage
 
 _COLOURS: dict[Covered, str] = {
     "never": "red",

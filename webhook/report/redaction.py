@@ -33,12 +33,12 @@ _NAMESPACED_NAME = re.compile(r"([a-z0-9-]+)/[a-z0-9.-]+")
 def redacted(result: Result, old: DaemonSet | None = None) -> Result:
     """`old` is the version that is replaced, if the reader has that too."""
     if not result.findings:
-        return result._replace(not_evaluated=(), fleet=None)
+        return replace(result, not_evaluated=(), fleet=None)
     secrets = _Secrets(result, old)
     fix, no_fix = secrets.fix(result.fix, result.no_fix)
     findings = [secrets.finding(finding) for finding in result.findings]
     # Without the fleet, no printer can turn a set of nodes into names.
-    return result._replace(findings=findings, fix=fix, no_fix=no_fix, not_evaluated=(), fleet=None)
+    return replace(result, findings=findings, fix=fix, no_fix=no_fix, not_evaluated=(), fleet=None)
 
 
 class _Secrets:
@@ -51,7 +51,8 @@ class _Secrets:
 
     def finding(self, finding: RuleFinding) -> RuleFinding:
         fix, no_fix = self.fix(finding.fix, finding.no_fix)
-        return finding._replace(
+        return replace(
+            finding,
             headline=self._masked(finding.headline),
             details=list(dict.fromkeys(filter(None, map(self._detail, finding.details)))),
             leaves=None if self._is_in(finding.leaves or "") else finding.leaves,

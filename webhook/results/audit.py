@@ -5,16 +5,15 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
+from webhook import __version__
 from webhook.common.errors import InputError
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.node import Node
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
-from webhook.results.coverage import Coverage
-from webhook.results.evidence import Evidence
+from webhook.results.coverage import Coverage, PoolCoverage
 from webhook.results.needs import AppliedAction
-from webhook.results.pools import PoolCoverage
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Result, RuleSummary
 
@@ -67,6 +66,21 @@ class PoolOverhead(NamedTuple):
     shares: Sequence[ResourceShare]
 
 
+class Evidence(NamedTuple):
+    """What a report is of. Whatever is not known is None."""
+
+    cluster_name: str | None = None
+    # The uid of the namespace kube-system.
+    cluster_id: str | None = None
+    # When the cluster was read, which for a snapshot may be long before the audit.
+    taken_at: datetime | None = None
+    policy_digest: str = ""
+    # If the audit was narrowed to some rules, or to one namespace.
+    only_rules: Sequence[str] = ()
+    only_namespace: str | None = None
+    version: str = __version__
+
+
 @dataclass(frozen=True, kw_only=True)
 class Audit:
     now: datetime
@@ -90,6 +104,10 @@ class Audit:
     @property
     def cluster(self) -> str:
         return self.evidence.cluster_name or ""
+
+    @property
+    def results(self) -> list[Result]:
+        return [audited.result for audited in self.daemon_sets]
 
     def with_results(self, replacements: Mapping[int, Result]) -> "Audit":
         """Takes new results, by the `id` of those that they replace."""

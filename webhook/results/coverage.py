@@ -1,4 +1,4 @@
-"""The state of every node for one DaemonSet, with the causes. Every command prints from this."""
+"""How one DaemonSet covers every node and pool, with the causes. Every command prints from this."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from webhook.placement.forecast import Blockage
 NodeState = Literal[
     "missed", "blocked", "unwanted", "not-ready", "waiting", "covered", "not-expected"
 ]
+Covered = Literal["always", "sometimes", "never", "unknown"]
 
 GAP_STATES: tuple[NodeState, ...] = ("missed", "blocked", "unwanted")
 # Gaps are of placement. A pod may also be missing or down where placement is right.
@@ -106,3 +107,24 @@ class Coverage:
             states={**states, "missed": missed, "unwanted": intruding},
             reasons={**self.reasons, "unwanted": unwanted},
         )
+
+
+class PoolCause(NamedTuple):
+    code: str
+    message: str
+
+
+class PoolCoverage(NamedTuple):
+    """How a DaemonSet stands to a pool's possible nodes."""
+
+    covered: Covered
+    # For `always`, these are the startup taints that it waits for.
+    causes: tuple[PoolCause, ...]
+    # What would make it `always`, in words that follow "needs".
+    needs: str = ""
+    # Its selectors match none of the pool, so it is likely meant for other nodes.
+    keeps_away: bool = False
+
+    @property
+    def is_gap(self) -> bool:
+        return self.covered != "always" and not self.keeps_away

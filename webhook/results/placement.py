@@ -12,8 +12,7 @@ from webhook.placement.bitsets import NodeSet
 from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
-from webhook.results.coverage import Coverage
-from webhook.results.pools import PoolCoverage
+from webhook.results.coverage import Coverage, PoolCoverage
 from webhook.results.verdict import Result, RuleFinding
 
 MOST_CAUSES_EXPLAINED = 30

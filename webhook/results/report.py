@@ -25,14 +25,6 @@ class Report(NamedTuple):
         return len(self.clusters) > 1
 
 
-def results_of(audit: Audit) -> list[Result]:
-    """A DaemonSet that is absent has no nodes to count."""
-    return [
-        audited.result._replace(desired=None) if audited.absent else audited.result
-        for audited in audit.daemon_sets
-    ]
-
-
 def by_daemon_set(results: Iterable[Result]) -> list[list[Result]]:
     """Each DaemonSet's results, one for each cluster. Two manifests of one name stay apart."""
     groups: dict[tuple[object, int], list[Result]] = {}

@@ -1,6 +1,7 @@
 """What a policy makes of one change."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal, NamedTuple
 
@@ -77,7 +78,8 @@ class ExemptionSummary(NamedTuple):
     expires: date | None
 
 
-class RuleFinding(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class RuleFinding:
     rule: RuleSummary
     code: str
     headline: str
@@ -114,13 +116,14 @@ class Fault(NamedTuple):
     error: Exception
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Result:
     daemon_set: DaemonSet
     verdict: Verdict
     # The rules that apply and their findings, in policy order.
     rules: Sequence[RuleSummary]
     findings: Sequence[RuleFinding]
-    fix: Fix | None
+    fix: Fix | None = None
     not_evaluated: Sequence[Note]
     # Has the names behind each set of nodes.
     fleet: Fleet | None
@@ -144,10 +147,10 @@ class Result(NamedTuple):
     old_desired: NodeSet | None = None
     virtual_nodes: NodeSet = 0
     # For each judged pool: whether it is covered `always`, `sometimes`, `never` or `unknown`.
-    pools: Mapping[str, str] = {}
+    pools: Mapping[str, str] = field(default_factory=dict)
     # Those whose possible nodes differ, before and after. Before, it may also be `no such pool`,
     # or None for a new DaemonSet.
-    pool_changes: Mapping[str, tuple[str | None, str]] = {}
+    pool_changes: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)
     # Only for `Needs.blocked_nodes`. Of the version after the change.
     coverage: Coverage | None = None
 

@@ -1,5 +1,7 @@
 """What a reader who may not list nodes is told."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.judging import (
@@ -113,8 +115,8 @@ def test_a_name_that_is_a_taints_value_is_hidden_and_confirm_drop_stands_in():
 def test_a_new_message_is_hidden_without_saying_what_it_holds():
     result = finished(verdict(rule("coverage"), FLEET, manifest()))
     lines = ["ask rival", "see omega", "it is hushed/agent", "team/other is fine"]
-    finding = result.findings[0]._replace(headline="on vault", details=list(map(Detail, lines)))
-    (public,) = redacted(result._replace(findings=[finding])).findings
+    finding = replace(result.findings[0], headline="on vault", details=list(map(Detail, lines)))
+    (public,) = redacted(replace(result, findings=[finding])).findings
     assert public.headline == "on <hidden>"
     assert list(map(str, public.details)) == ["team/other is fine"]
 

@@ -14,7 +14,7 @@ from webhook.policy.evaluation import Evaluation
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.needs import Needs
-from webhook.results.report import Report, results_of
+from webhook.results.report import Report
 from webhook.results.verdict import Result
 
 
@@ -43,5 +43,5 @@ def audit_report(
             return None
         return judge(policy, cluster, DaemonSetChange.audited(result.daemon_set), now)
 
-    report = Report(results_of(found), found.errors, scope_warnings(policy), audits=[found])
+    report = Report(found.results, found.errors, scope_warnings(policy), audits=[found])
     return report, judged_again

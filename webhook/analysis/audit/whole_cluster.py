@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from webhook.analysis.audit.gaps import coverage_under_policy
@@ -24,8 +25,7 @@ from webhook.policy.evaluate import evaluate
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.policy import Policy
-from webhook.results.audit import Audit, Audited, RuleCount
-from webhook.results.evidence import Evidence
+from webhook.results.audit import Audit, Audited, Evidence, RuleCount
 from webhook.results.needs import SEVEREST_FIRST, AppliedAction, Needs
 
 
@@ -73,9 +73,10 @@ def audit(
         if not namespace or context.daemon_set.namespace == namespace:
             audited.append(_audited(evaluation, needs, locations, stuck))
         on_judged()
-    no_fix = needs.without_fixes
-    audited += (Audited(result=finish(evaluation, no_fix), absent=True) for evaluation in absent)
     for evaluation in absent:
+        # It has no pod spec to fix, and no nodes to count.
+        result = replace(finish(evaluation, needs.without_fixes), desired=None)
+        audited.append(Audited(result=result, absent=True))
         use.add(evaluation)
     of_policy = []
     if cluster.knows(kinds.DAEMON_SET):

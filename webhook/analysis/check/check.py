@@ -1,6 +1,7 @@
 """The webhook's verdict on manifests, before anything is applied."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from webhook.analysis.check.proposal import Proposal, proposal_of
@@ -54,7 +55,7 @@ def check(
             own = [
                 note for note in result.not_evaluated if not (old and note.code == NO_OLD_VERSION)
             ]
-            result = result._replace(not_evaluated=[*own, *pool_notes])
+            result = replace(result, not_evaluated=[*own, *pool_notes])
         results.append(result)
         evaluations[id(result)] = evaluation
     notes = [
@@ -79,20 +80,21 @@ def _of_manifest(evaluation: Evaluation, needs: Needs, written: Manifest) -> Res
         """A fix is found on the mutated template, and must patch the manifest as it is written."""
         return fix and fix._replace(before=pod, after=mutation.removed_from(fix.after, pod))
 
-    findings = [finding._replace(fix=unmutated(finding.fix)) for finding in result.findings]
-    return result._replace(findings=findings, fix=unmutated(result.fix))
+    findings = [replace(finding, fix=unmutated(finding.fix)) for finding in result.findings]
+    return replace(result, findings=findings, fix=unmutated(result.fix))
 
 
 def _of_installed(evaluation: Evaluation, needs: Needs, proposal: Proposal) -> Result:
     result = finish(evaluation, needs, installed=True)
     findings = [
-        finding._replace(
+        replace(
+            finding,
             location=_place_of_cause(finding, evaluation, proposal),
             details=[*finding.details, _NOT_A_MANIFEST],
         )
         for finding in result.findings
     ]
-    return result._replace(findings=findings, not_evaluated=(), installed=True)
+    return replace(result, findings=findings, not_evaluated=(), installed=True)
 
 
 def _place_of_cause(

@@ -1,6 +1,7 @@
 """Judges a case, and holds the verdict against what was expected."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from webhook.analysis.audit.whole_cluster import audit
 from webhook.analysis.policy_tests.document import ExpectedRule
@@ -45,7 +46,8 @@ def _result(case: Case) -> Result:
         ]
     if not results:
         raise case.document.error("there is no DaemonSet to audit, and no rule requires one")
-    return min(results, key=lambda result: WORST_FIRST.index(result.verdict))._replace(
+    return replace(
+        min(results, key=lambda result: WORST_FIRST.index(result.verdict)),
         rules=[rule for result in results for rule in result.rules],
         findings=[finding for result in results for finding in result.findings],
         faults=[fault for result in results for fault in result.faults],

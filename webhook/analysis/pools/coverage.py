@@ -22,7 +22,7 @@ from webhook.placement.notes import Note
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.pools.wording import part_of, why_unknown
 from webhook.placement.taint_table import TEMPORARY_TAINT
-from webhook.results.pools import PoolCause, PoolCoverage
+from webhook.results.coverage import PoolCause, PoolCoverage
 
 NO_ROOM_RESERVED = "no-room-reserved"
 

@@ -40,7 +40,7 @@ def missing_from(
         if missed := [
             finding for finding in result.with_action("warn") if finding.code == "too-few"
         ]:
-            yield result._replace(findings=missed)
+            yield replace(result, findings=missed)
 
 
 def _as_warning(rule: Rule) -> Rule:

@@ -24,9 +24,9 @@ from webhook.policy.evaluate import evaluate
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.policy import Policy
+from webhook.results.coverage import PoolCoverage
 from webhook.results.needs import Needs
 from webhook.results.placement import Effect, WhatIf
-from webhook.results.pools import PoolCoverage
 
 
 def effects_of(

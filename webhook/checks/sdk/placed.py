@@ -18,8 +18,7 @@ from webhook.placement.queries import NodeQuery
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.predict import blocking, blocking_in_pools, with_unknowns
 from webhook.placement.scheduler.template_causes import template_causes
-from webhook.results.coverage import Coverage
-from webhook.results.pools import Covered
+from webhook.results.coverage import Coverage, Covered
 
 
 class JudgedPlacement:

@@ -19,9 +19,8 @@ from webhook.report.json.entries import (
     report_fields,
     result_entry,
 )
-from webhook.results.audit import Audit, Audited, PoolOverhead
+from webhook.results.audit import Audit, Audited, Evidence, PoolOverhead
 from webhook.results.coverage import Coverage
-from webhook.results.evidence import Evidence
 from webhook.results.report import Report
 from webhook.results.required import RequiredSet
 from webhook.results.verdict import Result

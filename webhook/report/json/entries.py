@@ -12,7 +12,7 @@ from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
 from webhook.report.findings import detail_lines
 from webhook.report.fixes import json_patch, no_fix_text
-from webhook.results.pools import PoolCoverage
+from webhook.results.coverage import PoolCoverage
 from webhook.results.report import Report
 from webhook.results.verdict import ExemptionSummary, Result, RuleFinding
 

@@ -14,7 +14,7 @@ from webhook.report.notes import audit_caveats, observations_of
 from webhook.report.pools import pool_summaries
 from webhook.report.verdicts import cluster_rows, summary
 from webhook.results.audit import Audit, Audited
-from webhook.results.report import Report, results_of
+from webhook.results.report import Report
 from webhook.results.required import RequiredSet
 
 _NAMES_SHOWN = 20
@@ -48,7 +48,7 @@ def _of_cluster(audit: Audit, notes_of_run: Sequence[Note] = ()) -> Iterator[str
         "Findings": [
             f"### {code(result.daemon_set)}\n\n"
             + fenced(whole_message(told_once(result)).splitlines())
-            for result in results_of(audit)
+            for result in audit.results
             if result.findings
         ],
         "DaemonSets": [

@@ -1,6 +1,7 @@
 """Findings for a terminal. They start as a compiler's do: `file:line: error:`."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 from click import style
 
@@ -50,8 +51,8 @@ def _without_told(result: Result, told: set[int]) -> Result:
     if any(id(finding) in told for finding in _severest(result)):
         # The fix is for all the severest findings, and would make no sense beside only some.
         verdict: Verdict = "deny" if left and left[0].action == "deny" else "warn"
-        return result._replace(findings=left, verdict=verdict, fix=None, no_fix=())
-    return result._replace(findings=left)
+        return replace(result, findings=left, verdict=verdict, fix=None, no_fix=())
+    return replace(result, findings=left)
 
 
 def _loud(result: Result) -> list[RuleFinding]:

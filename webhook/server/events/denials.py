@@ -1,6 +1,7 @@
 """An UpdateDenied Event for denials, since nobody reads the errors of an operator or a sync."""
 
 import math
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from threading import Lock
@@ -72,7 +73,7 @@ def _public_headline(decision: Decision) -> str:
     if decision.result is None:
         return headline_of(decision)
     denials = decision.result.with_action("deny")[:1]
-    return headline(redacted(decision.result._replace(findings=denials, fix=None)).findings[0])
+    return headline(redacted(replace(decision.result, findings=denials, fix=None)).findings[0])
 
 
 def _write(denial: _Denial, client: EventClient) -> None:
