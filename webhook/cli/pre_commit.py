@@ -16,7 +16,7 @@ def _command() -> Callable[..., object]:
 
     from webhook.cli import check
     from webhook.cli.main import Command
-    from webhook.inputs.files.encoding import read_bytes
+    from webhook.inputs.files.disk import read_bytes
     from webhook.inputs.manifests.reading import read_manifests
     from webhook.inputs.manifests.unrendered import may_hold_our_kinds
 

@@ -10,8 +10,8 @@ import click
 
 from webhook.cli import options
 from webhook.cli.output import tell
-from webhook.common.atomic import replace_file
 from webhook.common.text import counted
+from webhook.inputs.files.disk import replace_file
 
 if TYPE_CHECKING:
     from webhook.placement.cluster import Cluster

@@ -4,17 +4,17 @@ The typed models of the `kubernetes` client are not used: they take 25 times the
 missing field fails a whole list.
 """
 
+from __future__ import annotations
+
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
 from pydantic_core import to_json
-from urllib3 import BaseHTTPResponse, HTTPHeaderDict, Timeout
-from urllib3.exceptions import HTTPError, ProtocolError, ProxyError, SSLError
 
 from webhook import __version__
 from webhook.cluster.credentials import Credentials, Session, find_credentials
@@ -23,6 +23,10 @@ from webhook.common.errors import InputError
 from webhook.common.text import shortened
 from webhook.kube.kinds import Kind
 from webhook.kube.raw import Json
+
+# urllib3 is imported late: that opens a socket, and a `check` that finds no cluster needs none.
+if TYPE_CHECKING:
+    from urllib3 import BaseHTTPResponse
 
 Query = Mapping[str, str | int]
 
@@ -83,7 +87,7 @@ def connect(
     context: str | None = None,
     as_user: str | None = None,
     as_groups: Sequence[str] = (),
-) -> "Api":
+) -> Api:
     """The cluster of the given kubeconfig, else $KUBECONFIG, ~/.kube/config or this pod."""
     return Api(find_credentials(kubeconfig, context, as_user, as_groups))
 
@@ -215,6 +219,8 @@ class Api:
     def _response(
         self, request: _Request, on_warning: Callable[[str], None] | None = None
     ) -> Iterator[BaseHTTPResponse]:
+        from urllib3.exceptions import HTTPError
+
         try:
             response = self._send_with_credentials(request)
             try:
@@ -233,6 +239,8 @@ class Api:
             raise ApiError(0, cause) from error
 
     def _send_with_credentials(self, request: _Request) -> BaseHTTPResponse:
+        from urllib3.exceptions import SSLError
+
         try:
             session = self._credentials.session()
             response = _send(request, session)
@@ -263,6 +271,8 @@ class Api:
 
 
 def _send(request: _Request, session: Session) -> BaseHTTPResponse:
+    from urllib3 import HTTPHeaderDict, Timeout
+
     headers = HTTPHeaderDict(session.headers())
     headers.update({"Accept": "application/json", "User-Agent": f"daemonguard/{__version__}"})
     if request.body is not None:
@@ -301,6 +311,8 @@ def _retry_after(response: BaseHTTPResponse) -> float:
 
 
 def _root_cause(error: BaseException) -> str:
+    from urllib3.exceptions import ProtocolError, ProxyError
+
     if isinstance(error, ProtocolError):
         return "the connection broke"
     if isinstance(error, ProxyError):

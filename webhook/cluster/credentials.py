@@ -10,16 +10,17 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
-
-from urllib3 import PoolManager
 
 from webhook.cluster.exec_plugin import run_plugin
 from webhook.cluster.kubeconfig import AuthProvider, Context, User, find_kubeconfigs, read_context
 from webhook.cluster.transport import Configuration, configuration_for, new_pool
 from webhook.common.errors import InputError, Location, NoClusterError
 from webhook.kube.raw import Json
+
+if TYPE_CHECKING:
+    from urllib3 import PoolManager
 
 # A plugin that fails, or whose tokens are refused, is run no more often than this.
 RENEWAL_INTERVAL_SECONDS = 5
@@ -29,7 +30,7 @@ class Session(NamedTuple):
     """One reading of the credentials, and the connections that use it."""
 
     configuration: Configuration
-    pool: PoolManager
+    pool: "PoolManager"
     impersonation: Sequence[tuple[str, str]] = ()
     expires_at: float = math.inf
 

@@ -4,13 +4,13 @@ import os
 import ssl
 import tempfile
 from pathlib import Path
-from typing import Any
-
-from urllib3 import PoolManager
-from urllib3.util import create_urllib3_context
+from typing import TYPE_CHECKING, Any
 
 from webhook.cluster.kubeconfig import ClusterConfig
 from webhook.common.errors import InputError
+
+if TYPE_CHECKING:
+    from urllib3 import PoolManager
 
 Configuration = Any  # kubernetes.client.Configuration, which is imported only when it is needed
 
@@ -35,7 +35,7 @@ def configuration_for(cluster: ClusterConfig, authorization: str) -> Configurati
 
 def new_pool(
     configuration: Configuration, authority: bytes | None, client_pair: bytes = b""
-) -> PoolManager:
+) -> "PoolManager":
     """Without an `authority`, the system's are trusted. `client_pair` is a PEM chain and key."""
     from kubernetes.client.rest import RESTClientObject
 
@@ -58,6 +58,8 @@ def new_pool(
 
 
 def _tls_context(authority: bytes | None, *, verify: bool) -> ssl.SSLContext:
+    from urllib3.util import create_urllib3_context
+
     context = create_urllib3_context(cert_reqs=ssl.CERT_REQUIRED if verify else ssl.CERT_NONE)
     # Verify as kubectl does. Python 3.13's strict mode demands key identifiers, which older EKS
     # and GKE clusters lack. And the authority in a kubeconfig need not be a root.

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from traceback import extract_tb
 from typing import NamedTuple
 
 from webhook.common.spelling import most_similar
@@ -42,8 +43,6 @@ def unknown_name(what: str, name: str, known: Collection[str]) -> str:
 
 def internal_fault(error: BaseException) -> str:
     """A bug of our own in one line, with the last place in this package that it passed."""
-    from traceback import extract_tb
-
     package, place = Path(__file__).parents[1], ""
     for frame in extract_tb(error.__traceback__):
         if (file := Path(frame.filename)).is_relative_to(package):

@@ -12,13 +12,12 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from webhook.common.atomic import replace_file
 from webhook.common.errors import InputError, Location
 from webhook.editing.splicing import UNUSUAL, UneditableError, spliced
 from webhook.editing.steps import canonical
+from webhook.inputs.files.disk import STDIN, replace_file, source_name
 from webhook.inputs.files.document import FieldPath
 from webhook.inputs.files.documents import Document, parse_objects, read_bytes
-from webhook.inputs.files.encoding import STDIN, source_name
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from webhook.common.errors import InputError
-from webhook.inputs.files.documents import Document, validated
-from webhook.inputs.identity import kind_of
-from webhook.inputs.pools import pool_from
+from webhook.inputs.files.documents import Document
+from webhook.inputs.objects import kind_of, model_from
 from webhook.kube import kinds
-from webhook.kube.defaults import without_nulls
 from webhook.kube.kinds import Key, Kind
 from webhook.kube.objects import NAMESPACE_NAME_LABEL
 from webhook.placement.cluster import Cluster
@@ -32,11 +30,8 @@ def companions_in(documents: Iterable[Document], errors: list[InputError]) -> li
     companions = []
     for document in documents:
         try:
-            if (kind := kind_of(document)) is kinds.NODE_POOL:
-                companions.append(Companion(kind, pool_from(document), document))
-            elif kind:
-                model = validated(kind.model, document.with_value(without_nulls(document.value)))
-                companions.append(Companion(kind, model, document))
+            if kind := kind_of(document):
+                companions.append(Companion(kind, model_from(kind, document), document))
         except InputError as error:
             errors.append(error)
     return companions

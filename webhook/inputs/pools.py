@@ -1,4 +1,4 @@
-"""NodePools from files, and the files of `what-if -f`."""
+"""The pools and nodes in the files of `what-if -f`."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,14 +7,11 @@ from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import shortened
 from webhook.inputs.cloud_pools import CloudPools, cloud_pools_in
 from webhook.inputs.cloud_pools.clusters import PoolOwners
-from webhook.inputs.files.documents import Document, read_objects, validated
-from webhook.inputs.files.encoding import source_name
-from webhook.inputs.files.validation import wrong_type
-from webhook.inputs.identity import kind_of, refuse_lost_values
+from webhook.inputs.files.disk import source_name
+from webhook.inputs.files.documents import Document, read_objects
 from webhook.inputs.manifests.reading import manifest_files
-from webhook.inputs.snapshots.nodes import node_from
+from webhook.inputs.objects import kind_of, node_from, pool_from, refuse_lost_values
 from webhook.kube import kinds
-from webhook.kube.defaults import without_nulls
 from webhook.kube.node import Node
 from webhook.kube.node_pool import NodePool
 from webhook.placement.notes import Note
@@ -23,35 +20,6 @@ _WANTED = (
     "give Karpenter NodePools, Nodes, eksctl's ClusterConfig, or the JSON of `terraform show`, "
     "`aws eks describe-nodegroup`, `gcloud container node-pools list` or `az aks nodepool list`"
 )
-_TEMPLATE = ("spec", "template")
-_TEMPLATE_SPEC = (*_TEMPLATE, "spec")
-# Where each field that chooses pods belongs. Anywhere else it would be ignored, and all would pass.
-_HOMES = {
-    "taints": _TEMPLATE_SPEC,
-    "startupTaints": _TEMPLATE_SPEC,
-    "requirements": _TEMPLATE_SPEC,
-    "labels": (*_TEMPLATE, "metadata"),
-}
-
-
-def pool_from(document: Document) -> NodePool:
-    for path in (("spec",), _TEMPLATE, _TEMPLATE_SPEC, _HOMES["labels"]):
-        fields = document.child(*path).value
-        if fields is not None and not isinstance(fields, dict):
-            raise wrong_type("a mapping", document, *path)
-        for key in fields or ():
-            meant = (name for name in _HOMES if key == name or did_you_mean(key, [name]))
-            name = key if key in _HOMES else next(meant, None)
-            if name and (key, path) != (name, _HOMES[name]):
-                home = ".".join([*_HOMES[name], name])
-                cause = f"a NodePool has no field {key} here; did you mean {home}?"
-                raise InputError(cause, document.locate(*path, key))
-    if document.child(*_TEMPLATE_SPEC).value is None and "daemonguard" not in document.value:
-        raise document.error("a NodePool needs spec.template.spec")
-    pool = validated(NodePool, document.with_value(without_nulls(document.value)))
-    if not pool.name:
-        raise document.error("the pool's name must not be empty")
-    return pool
 
 
 class Proposal(NamedTuple):

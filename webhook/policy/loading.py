@@ -10,8 +10,8 @@ from webhook.checks.sdk.context import ClusterSettings
 from webhook.checks.sdk.registry import check_named, check_names
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.globs import Globs
+from webhook.inputs.files.disk import read_bytes, source_name
 from webhook.inputs.files.documents import Document, parse_documents
-from webhook.inputs.files.encoding import read_bytes, source_name
 from webhook.inputs.files.validation import require_known, validated
 from webhook.kube.node import Node
 from webhook.kube.tolerations import Toleration

@@ -8,7 +8,8 @@ from tests.support.terraform import eks, node_group, plan, resource, taint
 from webhook.common.errors import InputError
 from webhook.inputs.cloud_pools import cloud_pools_in
 from webhook.inputs.files.documents import parse_objects
-from webhook.inputs.pools import pool_from, read_proposal
+from webhook.inputs.objects import pool_from
+from webhook.inputs.pools import read_proposal
 from webhook.kube.node_pool import UNKNOWN
 from webhook.kube.providers import CLOUD_DOMAINS
 

@@ -8,9 +8,9 @@ from webhook.common.errors import InputError
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import shortened, some_of
 from webhook.inputs.companions import Companion, companions_in, with_companions
-from webhook.inputs.identity import kind_of
 from webhook.inputs.manifests.manifest import Manifest
 from webhook.inputs.manifests.reading import ManifestSet
+from webhook.inputs.objects import kind_of
 from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
 from webhook.kube.daemonset import SELECTOR_FIELD, DaemonSet

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from webhook.common.errors import InputError, Location
-from webhook.inputs.files.encoding import decode, read_bytes
-from webhook.inputs.files.folders import files_under
+from webhook.inputs.files.disk import decode, files_under, read_bytes
 
 _CASES = re.compile(r"^cases *:", re.MULTILINE)
 

@@ -12,7 +12,7 @@ from webhook.inputs.cloud_pools.terraform import (
     nearest_cluster,
 )
 from webhook.inputs.files.documents import Document, parse_objects
-from webhook.inputs.identity import kind_of
+from webhook.inputs.objects import kind_of
 from webhook.kube import kinds
 from webhook.kube.node_pool import UNKNOWN
 from webhook.kube.raw import Json, field_at
@@ -55,7 +55,8 @@ def _embedded_pool(resource: Resource, side: Side, file: str) -> Document | None
         return _with_unknown_template(earlier.value, file) if earlier else None
     if isinstance(text, str):
         try:
-            manifest = next((found.value for found in parse_objects(text.encode(), file)), None)
+            documents = parse_objects(text.encode(errors="replace"), file)
+            manifest = next((found.value for found in documents), None)
         except InputError:
             raise InputError(about(resource, "yaml_body is no YAML"), Location(file)) from None
     if kind_of(document := Document(manifest, file)) is not kinds.NODE_POOL:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 from webhook.common.errors import InputError, Location
@@ -51,27 +52,17 @@ class Origin(Protocol):
         """Those at any depth of the value at the path."""
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Document:
     """Plain dicts, lists and scalars. Aliased parts are shared, so copy before changing any."""
 
-    __slots__ = ("_origin", "_path", "_relocate", "comments", "source", "value")
-
-    def __init__(
-        self,
-        value: Any,
-        source: str,
-        origin: Origin | None = None,
-        path: FieldPath = (),
-        comments: str = "",
-        relocate: Relocate | None = None,
-    ) -> None:
-        self.value = value
-        self.source = source
-        self._origin = origin
-        self._path = path
-        # Those above the first line of a YAML document.
-        self.comments = comments
-        self._relocate = relocate
+    value: Any
+    source: str
+    _origin: Origin | None = None
+    _path: FieldPath = ()
+    # Those above the first line of a YAML document.
+    comments: str = ""
+    _relocate: Relocate | None = None
 
     def locate(self, *path: str | int) -> Location:
         """The file and line of a key or item, or of its nearest parent that exists."""

@@ -7,8 +7,8 @@ from json import JSONDecodeError
 from typing import Any
 
 from webhook.common.errors import InputError
+from webhook.inputs.files.disk import decode, read_bytes, source_name
 from webhook.inputs.files.document import Document, Part
-from webhook.inputs.files.encoding import decode, read_bytes, source_name
 from webhook.inputs.files.json_documents import JsonReader
 from webhook.inputs.files.limits import MIB
 from webhook.inputs.files.syntax_errors import json_syntax_error, refuse_kubectl_text

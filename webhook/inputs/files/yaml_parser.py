@@ -21,17 +21,8 @@ from yaml.events import (
 )
 
 from webhook.common.errors import InputError, Location
+from webhook.inputs.files import limits
 from webhook.inputs.files.document import Document, DuplicateKey, FieldPath, Part, Written, has_step
-from webhook.inputs.files.limits import (
-    MAX_DEPTH,
-    MAX_UNREAD_DEPTH,
-    TOO_ALIASED,
-    TOO_DEEP,
-    UNREAD_FIELD,
-    UNREAD_FIELD_LEVEL,
-    alias_allowance,
-    depth_of,
-)
 from webhook.inputs.files.scalars import key_text, plain_value, tagged_value
 from webhook.inputs.files.syntax_errors import yaml_error, yaml_syntax_error
 
@@ -81,17 +72,6 @@ class _Anchored(NamedTuple):
 
 class _Open:
     """A mapping or list whose end has not been read yet."""
-
-    __slots__ = (
-        "aliased_before",
-        "detail",
-        "key",
-        "key_line",
-        "merged",
-        "repeats",
-        "start",
-        "value",
-    )
 
     def __init__(self, start: Any, aliased_before: int) -> None:
         is_mapping = type(start) is MappingStartEvent
@@ -179,8 +159,8 @@ class _Builder:
         if not stack:
             self._comments = self._text[self._previous_end : event.start_mark.index]
         stack.append(_Open(event, self._aliased))
-        if len(stack) > MAX_DEPTH and not self._may_go_deeper():
-            raise InputError(TOO_DEEP, Location(self._source, event.start_mark.line + 1))
+        if len(stack) > limits.MAX_DEPTH and not self._may_go_deeper():
+            raise InputError(limits.TOO_DEEP, Location(self._source, event.start_mark.line + 1))
         if len(stack) != 2 or not self._split_lists or stack[0].key != "items":
             return False
         if type(event) is not SequenceStartEvent or event.anchor or stack[0].repeats:
@@ -189,8 +169,8 @@ class _Builder:
         return True
 
     def _may_go_deeper(self) -> bool:
-        keys = [parent.key for parent in self._stack[:UNREAD_FIELD_LEVEL]]
-        return UNREAD_FIELD in keys and len(self._stack) <= MAX_UNREAD_DEPTH
+        keys = [parent.key for parent in self._stack[: limits.UNREAD_FIELD_LEVEL]]
+        return limits.UNREAD_FIELD in keys and len(self._stack) <= limits.MAX_UNREAD_DEPTH
 
     def _head(self) -> Part:
         root = self._stack[0]
@@ -215,10 +195,10 @@ class _Builder:
                 "text that starts with * needs quotes"
             )
         self._aliased += anchored.characters
-        if self._aliased > alias_allowance(self._text):
-            raise ValueError(TOO_ALIASED)
-        if len(self._stack) + depth_of(anchored.value) > MAX_DEPTH:
-            raise ValueError(TOO_DEEP)
+        if self._aliased > limits.alias_allowance(self._text):
+            raise ValueError(limits.TOO_ALIASED)
+        if len(self._stack) + limits.depth_of(anchored.value) > limits.MAX_DEPTH:
+            raise ValueError(limits.TOO_DEEP)
         return anchored.value, anchored.detail
 
     def _add(self, parent: _Open, value: Any, detail: Any, event: Any) -> None:

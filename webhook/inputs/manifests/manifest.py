@@ -4,9 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from webhook.inputs.files.documents import (
-    Document,
-)
+from webhook.inputs.files.documents import Document
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.manifests.server_rules import accepted_daemon_set
 from webhook.inputs.manifests.shape import check_shape

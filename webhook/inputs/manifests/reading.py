@@ -10,25 +10,17 @@ from typing import Any
 
 from webhook.common.errors import InputError
 from webhook.inputs.cloud_pools import cloud_pools_in
-from webhook.inputs.files.documents import (
-    Document,
-    parse_objects,
-    read_bytes,
-    read_objects,
-    validated,
-)
-from webhook.inputs.files.encoding import STDIN
-from webhook.inputs.files.folders import files_under, is_excluded
+from webhook.inputs.files.disk import STDIN, files_under, is_excluded
+from webhook.inputs.files.documents import Document, parse_objects, read_bytes, read_objects
 from webhook.inputs.files.validation import wrong_type
-from webhook.inputs.identity import kind_of, refuse_lost_values
 from webhook.inputs.manifests.manifest import Manifest, manifest_from
 from webhook.inputs.manifests.releases import Releases
 from webhook.inputs.manifests.rendered import Sources, marks_of_rendering
 from webhook.inputs.manifests.source_fields import SourceFields, located_in_sources
 from webhook.inputs.manifests.unrendered import NOT_RENDERED, Unrendered
+from webhook.inputs.objects import kind_of, model_from, refuse_lost_values
 from webhook.inputs.snapshots.format import is_snapshot
 from webhook.kube import kinds
-from webhook.kube.defaults import without_nulls
 from webhook.placement.notes import Note
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -175,7 +167,7 @@ def _collect(document: Document, namespace: str | None, found: ManifestSet) -> N
         if "namespace" in kind.model.model_fields:
             document = _in_namespace(document, namespace or "default")
         if not kind.optional:
-            validated(kind.model, document.with_value(without_nulls(document.value)))
+            model_from(kind, document)
         found.companions.append(document)
 
 

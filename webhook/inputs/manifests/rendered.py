@@ -21,7 +21,7 @@ from webhook.kube.raw import field_at, items_at
 
 _HELM_SOURCE = re.compile(r"(?<![^\r\n])# Source: ((?:\S+/charts/)?([^/\s]+)/(templates/[^\r\n]+))")
 _ORIGIN_ANNOTATION = "config.kubernetes.io/origin"
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _MOST_FOLDERS = 20_000
 
 
@@ -70,7 +70,7 @@ class Sources:
 
     def _bases(self, path: str, rendered: Document) -> list[Document]:
         files = _existing([file.parent for file in self._files if file.name != "Chart.yaml"], path)
-        if Path(path).name in _KUSTOMIZATIONS:  # A generator, such as `helmCharts`, made it.
+        if Path(path).name in KUSTOMIZATIONS:  # A generator, such as `helmCharts`, made it.
             return [Document(None, file) for file in files]
         kind, name = rendered.value.get("kind"), _name_of(rendered)
         bases = (base for file in files for base in _objects(file))
@@ -92,7 +92,7 @@ class Sources:
                 name for name in subfolders if name[0] != "." and name != "node_modules"
             ]
             found += [
-                Path(folder, name) for name in names if name in ("Chart.yaml", *_KUSTOMIZATIONS)
+                Path(folder, name) for name in names if name in ("Chart.yaml", *KUSTOMIZATIONS)
             ]
         return found
 

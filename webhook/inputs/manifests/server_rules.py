@@ -219,7 +219,8 @@ def _check_pod_level_resources(pod: Field, model: PodSpec) -> None:
     _check_resources(resources)
 
     requested = peak(model, lambda part: part.resources.requests if part.resources else {})
-    pages = {k: v for k, v in peak(model, container_limits).items() if k.startswith(_HUGE_PAGES)}
+    limited = peak(model, container_limits)
+    pages = {name: total for name, total in limited.items() if name.startswith(_HUGE_PAGES)}
     for side, totals in (("requests", requested), ("limits", pages)):
         for name, amount in resources[side].entries():
             if parse_quantity(amount.value) < totals.get(name, 0):

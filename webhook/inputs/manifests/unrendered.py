@@ -11,14 +11,14 @@ from typing import Any
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
+from webhook.inputs.files.disk import is_excluded
 from webhook.inputs.files.documents import Document, read_bytes, read_objects
-from webhook.inputs.files.folders import is_excluded
+from webhook.inputs.manifests.rendered import KUSTOMIZATIONS
 from webhook.kube import kinds
 from webhook.kube.raw import field_at, items_at
 from webhook.placement.notes import Note
 
 NOT_RENDERED = "not-rendered"
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")
 # In Helm values. Charts have their own names too, such as `linuxNodeSelector`.
 PLACEMENT_KEY = re.compile(
     r"node_?selector|tolerat|(?<!session)affinity|(priority|runtime)ClassName", re.IGNORECASE
@@ -64,7 +64,7 @@ class Unrendered:
         self._places: dict[str, list[Location]] = defaultdict(list)
         self._patch_files: set[str] = set()
         for file in files:
-            if Path(file).name in _KUSTOMIZATIONS:
+            if Path(file).name in KUSTOMIZATIONS:
                 with suppress(InputError):  # It is read again, like any other file.
                     for kustomization in read_objects(file):
                         self._add_kustomization(kustomization)

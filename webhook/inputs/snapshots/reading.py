@@ -3,15 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from webhook.common.errors import InputError, Location
 from webhook.inputs.cloud_pools import cloud_pools_in
 from webhook.inputs.cloud_pools.clusters import PoolOwners
+from webhook.inputs.files.disk import STDIN, source_name
 from webhook.inputs.files.documents import Document, read_objects
-from webhook.inputs.files.encoding import STDIN, source_name
-from webhook.inputs.identity import kind_of, refuse_lost_values
-from webhook.inputs.snapshots import cluster_info
+from webhook.inputs.objects import kind_of, refuse_lost_values
 from webhook.inputs.snapshots.format import Header, header_of, is_snapshot
 from webhook.inputs.snapshots.state import USE_CLUSTER, State, StateBuilder
 from webhook.kube import kinds
@@ -24,6 +24,12 @@ _PARTIAL = (
     "this has the DaemonSets of some namespaces only, so the others, and all pods, are unknown; "
     "`kubectl cluster-info dump --all-namespaces --output-directory DIR` has them all"
 )
+
+# Of the kinds that we read, `kubectl cluster-info dump` writes these one namespace at a time.
+_BY_NAMESPACE = frozenset((kinds.DAEMON_SET, kinds.EVENT, kinds.POD))
+
+# Every cluster has these. Nobody asks for the last two by name, so they show --all-namespaces.
+_BUILT_IN_NAMESPACES = frozenset(("default", "kube-system", "kube-node-lease", "kube-public"))
 
 
 @dataclass(kw_only=True)
@@ -81,11 +87,7 @@ def read_snapshots(paths: Sequence[str], cluster_name: str | None = None) -> Sta
 def _read(builder: StateBuilder, path: str) -> _Contents:
     if path == STDIN or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir may raise)
         return _read_file(builder, path)
-    dump = cluster_info.dump_in(path)
-    return _Contents(
-        found={kind for file in dump.files for kind in _read_file(builder, file).found},
-        partial=set(() if dump.has_all_namespaces else cluster_info.BY_NAMESPACE),
-    )
+    return _read_dump_folder(builder, path)
 
 
 def _read_file(builder: StateBuilder, path: str) -> _Contents:
@@ -120,8 +122,8 @@ def _read_file(builder: StateBuilder, path: str) -> _Contents:
     if not contents.found:
         what = "is empty" if is_empty else "holds no kind that daemonguard reads"
         raise InputError(f"this file {what}; {_HOW_TO_MAKE_ONE}", Location(source_name(path)))
-    if cluster_info.is_stream(list_kinds):
-        contents.partial.update(cluster_info.BY_NAMESPACE)
+    if list_kinds >= {"EventList", "ReplicationControllerList"}:  # as `cluster-info dump` prints
+        contents.partial.update(_BY_NAMESPACE)
     if len(namespaces) == 1 and not contents.headers:  # as from `kubectl get` without -A
         ((namespace, its_kinds),) = namespaces.items()
         contents.only_in = {kind: {namespace} for kind in its_kinds if kind}
@@ -166,3 +168,37 @@ def _looks_like_a_node(value: dict[str, Any]) -> bool:
     """Go programs that print a NodeList leave out every kind."""
     status = value.get("status")
     return isinstance(status, dict) and ("nodeInfo" in status or "allocatable" in status)
+
+
+def _read_dump_folder(builder: StateBuilder, folder: str) -> _Contents:
+    """That of `kubectl cluster-info dump`: all nodes, and the lists of some namespaces."""
+    root = Path(folder)
+    try:
+        nodes = _lists(root, kinds.NODE.plural)
+        namespaces = [path for path in sorted(root.iterdir()) if path.is_dir()]
+        daemon_sets, events, pods = (
+            [file for namespace in namespaces for file in _lists(namespace, plural)]
+            for plural in ("daemonsets", "events", "pods")
+        )
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", Location(error.filename)) from None
+    if not nodes:
+        raise InputError(
+            "this is a folder, and a file is needed; the folder of "
+            "`kubectl cluster-info dump --output-directory` will do, but it has a nodes.json",
+            Location(folder),
+        )
+    # A namespace's events are written first and its pods last, so this shows an interruption.
+    finished = {file.parent.name for file in pods}
+    begun = {file.parent.name for file in events}
+    is_whole = finished >= _BUILT_IN_NAMESPACES | begun
+    files = [*nodes, *daemon_sets, *events, *(pods if is_whole else ())]
+    return _Contents(
+        found={kind for file in files for kind in _read_file(builder, str(file)).found},
+        partial=set(() if is_whole else _BY_NAMESPACE),
+    )
+
+
+def _lists(folder: Path, plural: str) -> list[Path]:
+    files = (folder / f"{plural}{suffix}" for suffix in (".json", ".yaml"))
+    return [file for file in files if file.is_file()]

@@ -8,9 +8,8 @@ from typing import Any
 
 from webhook.common.errors import InputError, Location
 from webhook.inputs.files.documents import Document, validated
-from webhook.inputs.pools import pool_from
+from webhook.inputs.objects import model_from
 from webhook.inputs.snapshots.format import recorded_revision
-from webhook.inputs.snapshots.nodes import node_from
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec, without_nulls
@@ -63,12 +62,9 @@ class StateBuilder:
         except InputError as error:
             if not kind.optional:
                 raise
-            if kind.custom:
-                # The others still count.
-                self.unreadable.setdefault(kind, str(error))
+            self.unreadable.setdefault(kind, str(error))
+            if kind.custom:  # The others still count.
                 self.warnings.append(Note.warning("unreadable-pool", error))
-            else:
-                self.unreadable[kind] = str(error)
         else:
             self._objects[kind][getattr(model, "namespace", ""), model.name] = model
 
@@ -97,13 +93,9 @@ class StateBuilder:
     def _model(self, kind: Kind, document: Document) -> Any:
         if kind is kinds.POD:
             return _pod(document)
-        if kind is kinds.NODE:
-            return node_from(document)
-        if kind is kinds.NODE_POOL:
-            return pool_from(document)
         if kind is kinds.DAEMON_SET:
             return self._daemon_set(document)
-        model = validated(kind.model, document.with_value(without_nulls(document.value)))
+        model = model_from(kind, document)
         return self._namespace(model, document) if kind is kinds.NAMESPACE else model
 
     def _daemon_set(self, document: Document) -> DaemonSet:
