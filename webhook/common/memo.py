@@ -1,7 +1,8 @@
 """Things worked out at most once from data that never changes."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
+from functools import wraps
+from typing import Any, Generic, Protocol, TypeVar, TypeVarTuple
 
 T = TypeVar("T")
 
@@ -21,6 +22,25 @@ class Memo:
         except KeyError:
             value = self._values[key] = compute()
         return value
+
+
+class _HasMemo(Protocol):
+    @property
+    def memo(self) -> Memo: ...
+
+
+Owner = TypeVar("Owner", bound=_HasMemo)
+Keys = TypeVarTuple("Keys")
+
+
+def memoized(compute: Callable[[Owner, *Keys], T]) -> Callable[[Owner, *Keys], T]:
+    """Keeps each result in the `memo` of the first argument, and so no longer than that lives."""
+
+    @wraps(compute)
+    def kept(owner: Owner, /, *keys: *Keys) -> T:
+        return owner.memo.get((compute, keys), lambda: compute(owner, *keys))
+
+    return kept
 
 
 class lazy(Generic[T]):  # noqa: N801 (a decorator)

@@ -1,9 +1,11 @@
 """What placement depends on that no API object reveals. A policy may state it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from webhook.common.globs import Globs
+from webhook.common.memo import Memo, lazy, memoized
 from webhook.kube import well_known
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import is_label_key, is_label_value
@@ -32,38 +34,40 @@ class Gate(NamedTuple):
     waits_for: Callable[[DaemonSet], bool]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Conventions:
     """Compared by identity, so that it can key a memo."""
 
-    def __init__(
-        self,
-        *,
-        temporary_taints: Iterable[str] = (),
-        gates: Iterable[Gate] = (),
-        virtual: NodeQuery | None = None,
-        namespace_selectors: NamespaceSelectors = "auto",
-        default_node_selector: str = "",
-        pod_security: PodSecurityDefaults | None = None,
-        pools_declare_temporary: bool = False,
-    ) -> None:
-        # Whether a discovered pool's startup taints are temporary on its live nodes.
-        self.pools_declare_temporary = pools_declare_temporary
-        self.pod_security = pod_security or PodSecurityDefaults()
-        self.declared_temporary_taints = declared = tuple(temporary_taints)
-        self.gates = tuple(gates)
+    declared_temporary_taints: Sequence[str] = ()
+    gates: Sequence[Gate] = ()
+    # Whether a discovered pool's startup taints are temporary on its live nodes.
+    pools_declare_temporary: bool = False
+    virtual: NodeQuery = field(default_factory=lambda: node_queries({})["virtual"])
+    namespace_selectors: NamespaceSelectors = "auto"
+    # For a namespace that has no annotation of its own.
+    default_node_selector: str = ""
+    pod_security: PodSecurityDefaults = field(default_factory=PodSecurityDefaults)
+    memo: Memo = field(default_factory=Memo, init=False, repr=False)
+
+    @memoized
+    def with_gates(self, gates: tuple[Gate, ...]) -> "Conventions":
+        return replace(self, gates=gates)
+
+    @lazy
+    def temporary_taints(self) -> Globs:
         gate_keys = [gate.key for gate in self.gates]
-        self.temporary_taints = Globs([*well_known.TEMPORARY_TAINTS, *declared, *gate_keys])
-        self.virtual = virtual or node_queries({})["virtual"]
-        self.namespace_selectors = namespace_selectors
-        # For a namespace that has no annotation of its own.
-        self.default_node_selector = default_node_selector
-        # Why the default cannot be used, if so. It then blocks no node.
-        self.default_selector_fault: str | None = None
-        if namespace_selectors == "PodNodeSelector" and label_pairs(default_node_selector) is None:
-            self.default_selector_fault = (
-                f"defaultNodeSelector {default_node_selector!r} is not key=value,..., "
-                "which is all that the PodNodeSelector plugin takes"
-            )
+        return Globs([*well_known.TEMPORARY_TAINTS, *self.declared_temporary_taints, *gate_keys])
+
+    @lazy
+    def default_selector_fault(self) -> str | None:
+        """Why the default cannot be used, if so. It then blocks no node."""
+        selector = self.default_node_selector
+        if self.namespace_selectors != "PodNodeSelector" or label_pairs(selector) is not None:
+            return None
+        return (
+            f"defaultNodeSelector {selector!r} is not key=value,..., "
+            "which is all that the PodNodeSelector plugin takes"
+        )
 
 
 def label_pairs(text: str) -> dict[str, str] | None:

@@ -95,7 +95,7 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
     by_layer = [list(_rules(layer, node_sets)) for layer in layers.layers]
     layers.note_replaced("rule", ([(rule.name, rule.location) for rule in own] for own in by_layer))
     rules = {rule.name: rule for own in by_layer for rule in own}
-    settings = _settings(layers, node_sets, rules.values())
+    settings = _settings(layers, node_sets)
     return Policy(
         rules=list(rules.values()),
         exemptions=[found for part in parts for found in _exemptions(part, rules, node_sets)],
@@ -111,15 +111,14 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
     ).in_cluster(None)
 
 
-def _settings(
-    layers: Layers, node_sets: Mapping[str, NodeQuery], rules: Iterable[Rule]
-) -> ClusterSettings:
+def _settings(layers: Layers, node_sets: Mapping[str, NodeQuery]) -> ClusterSettings:
     security = layers.with_setting("podSecurity").pod_security
     discovers_pools = layers.with_setting("discoverPools").discover_pools
     conventions = Conventions(
         pools_declare_temporary=discovers_pools,
-        temporary_taints=[key for part in layers.parts for key in part.written.temporary_taints],
-        gates=[gate for rule in rules for gate in rule.check.gates()],
+        declared_temporary_taints=[
+            key for part in layers.parts for key in part.written.temporary_taints
+        ],
         virtual=node_sets["virtual"],
         namespace_selectors=layers.with_setting("namespaceSelectors").namespace_selectors,
         default_node_selector=layers.with_setting("defaultNodeSelector").default_node_selector,

@@ -164,9 +164,17 @@ class Policy:
         def holds(patterns: Sequence[str]) -> bool:
             return not patterns or (name is not None and name in Globs(patterns))
 
+        def applying(rules: Sequence[Rule]) -> list[Rule]:
+            return [rule for rule in rules if name is None or holds(rule.check.clusters)]
+
+        # A rule that `--rule` leaves out still says which taints are temporary.
+        all_rules = applying((whole.narrowed_from or whole).rules)
+        gates = tuple(gate for rule in all_rules for gate in rule.check.gates())
+        conventions = whole.settings.conventions.with_gates(gates)
         return replace(
             whole,
-            rules=[rule for rule in whole.rules if name is None or holds(rule.check.clusters)],
+            rules=applying(whole.rules),
+            settings=whole.settings._replace(conventions=conventions),
             exemptions=[exemption for exemption in whole.exemptions if holds(exemption.clusters)],
             mutations=[scoped for scoped in whole.mutations if holds(scoped.clusters)],
             cluster_name=name,

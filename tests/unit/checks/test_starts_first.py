@@ -115,3 +115,13 @@ def test_a_rule_must_name_the_agent_and_the_taints(tmp_path, key):
     rule = {name: value for name, value in RULE.items() if name != key}
     result = daemonguard("audit", *files(tmp_path, [node("a"), AGENT], policy(rule)))
     assert (result.exit_code, key in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("narrowing", [(), ("--rule", "everywhere")])
+@pytest.mark.parametrize(("cluster", "missed"), [("prod", []), ("staging", ["b"])])
+def test_the_taint_is_temporary_only_in_the_rules_clusters(tmp_path, narrowing, cluster, missed):
+    objects = node("a"), node("b", GATE), AGENT, daemon_set("other")
+    inputs = files(tmp_path, objects, policy(EVERYWHERE, RULE | {"clusters": ["prod"]}))
+    result = daemonguard("audit", *inputs, "--cluster-name", cluster, *narrowing, "-ojson")
+    entries = {entry["name"]: entry for entry in json.loads(result.stdout)["daemonSets"]}
+    assert [name for own in entries["other"]["findings"] for name in own["nodes"]] == missed

@@ -66,7 +66,7 @@ def test_temporary_taints_part_desired_from_covered():
         node("soft", {}, "dedicated:PreferNoSchedule"),
         node("warming", {}, "example.com/warming-up:NoSchedule"),
     ]
-    placement = placed(manifest(), fleet, Conventions(temporary_taints=["example.com/*"]))
+    placement = placed(manifest(), fleet, Conventions(declared_temporary_taints=["example.com/*"]))
     names = placement.fleet.names
     assert names(placement.desired) == ["cordoned", "soft"]
     assert names(placement.covered) == ["cordoned", "joining", "not-ready", "soft", "warming"]

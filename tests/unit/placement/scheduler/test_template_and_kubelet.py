@@ -78,7 +78,9 @@ def test_the_first_matching_toleration_decides_on_eviction(tolerations, evicted)
 def test_a_time_limit_on_a_temporary_taint_blocks_nothing():
     subject = daemon_set(tolerations=[LIMITED])
 
-    assert not Outlook(subject, node("a", taints=[LASTING]), temporary_taints=["dedicated"]).blocked
+    assert not Outlook(
+        subject, node("a", taints=[LASTING]), declared_temporary_taints=["dedicated"]
+    ).blocked
 
 
 @pytest.mark.parametrize(
