@@ -19,7 +19,7 @@ from tests.support.audited import (
     policy,
 )
 from tests.support.command_line import daemonguard
-from webhook.report.groups import MOST_GROUPS
+from webhook.report.matrix import MOST_GROUPS
 
 QUIET = [
     "--disable-background-networking",

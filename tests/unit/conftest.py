@@ -4,6 +4,7 @@ import socket
 import subprocess
 
 import pytest
+import urllib3  # noqa: F401 (it binds a socket when first imported, which must not be in a test)
 
 
 @pytest.fixture(autouse=True)

@@ -5,12 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from webhook.common.text import printable, shortened, some_of
-from webhook.report.findings import (
-    citation,
-    detail_line,
-    finding_lines,
-    message_lines,
-)
+from webhook.report.findings import citation, detail_line, finding_lines, message_lines
 from webhook.report.fixes import fix_lines
 from webhook.report.layout import told_once
 from webhook.results.needs import Needs

@@ -11,9 +11,8 @@ from webhook.common.errors import InputError, Location
 from webhook.placement.notes import Note
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.fixes import fix_lines
-from webhook.report.layout import with_one_way_through
-from webhook.report.notes import caveat_texts, notes_of
-from webhook.report.shared_findings import SharedFinding, shared_findings
+from webhook.report.layout import SharedFinding, shared_findings, with_one_way_through
+from webhook.report.notes import caveat_texts, caveats_of_verdict, notes_of
 from webhook.results.needs import AppliedAction, Needs
 from webhook.results.report import Report, by_daemon_set
 from webhook.results.verdict import RuleSummary
@@ -78,7 +77,7 @@ def _of_findings(report: Report) -> Iterator[Annotation]:
             if finding.action == "none":
                 continue
             found_in = [result for result, _ in shared.occurrences]
-            caveats = [caveat for result in found_in for caveat in result.not_evaluated]
+            caveats = [caveat for result in found_in for caveat in caveats_of_verdict(result)]
             lines = [*shared.lines(), *fix_lines(finding.fix, finding.no_fix)]
             lines += [f"note: {text}" for text in caveat_texts({name: dict.fromkeys(caveats)})]
             lines += policy_message(found_in)

@@ -1,6 +1,6 @@
 """A fix as YAML to paste, and as a JSON Patch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -85,7 +85,7 @@ def _source_step(source: SourceFix) -> _Step:
         marks = ("" if entry in (source.before or ()) else "  # new" for entry in value)
         lines = [f"- {flow_yaml(entry)}{mark}" for entry, mark in zip(value, marks, strict=True)]
     elif value and isinstance(value, dict):
-        lines = [f"{flow_yaml(key)}: {flow_yaml(entry)}" for key, entry in value.items()]
+        lines = _entry_lines(value)
     return _Step(printable(f"replace {source.key} ({source.location}) with:"), lines, [])
 
 
@@ -120,7 +120,7 @@ def _selector_step(before: dict[str, str], after: dict[str, str]) -> _Step:
     only_adds = before.items() <= after.items()
     return _Step(
         f"add to {field}:" if only_adds else f"replace {field} with:",
-        [f"{flow_yaml(k)}: {flow_yaml(v)}" for k, v in (added if only_adds else after).items()],
+        _entry_lines(added if only_adds else after),
         operations if before else [_add("nodeSelector", after)],
     )
 
@@ -177,6 +177,10 @@ def _terms_yaml(terms: tuple[NodeSelectorTerm, ...]) -> list[str]:
         first, *rest = body or ["{}"]
         lines += [f"- {first}", *_indented(rest)]
     return lines
+
+
+def _entry_lines(entries: Mapping[str, Any]) -> list[str]:
+    return [f"{flow_yaml(key)}: {flow_yaml(value)}" for key, value in entries.items()]
 
 
 def _indented(lines: list[str]) -> list[str]:

@@ -25,9 +25,8 @@ _IN_PROPERTIES = _IN_MESSAGES | str.maketrans({":": "%3A", ",": "%2C"})
 def render(report: Report) -> bytes:
     found, lines = annotations_of(report), list[str]()
     for action, level in _LEVELS.items():
-        lines += _of_level(
-            level, [annotation for annotation in found if annotation.action == action]
-        )
+        own = [annotation for annotation in found if annotation.action == action]
+        lines += _of_level(level, own)
     lines += [without_commands(f"note: {caveat}") for caveat in caveats_of(report)]
     return "\n".join([*lines, tally(report)]).encode()
 
@@ -41,10 +40,8 @@ def _of_level(level: str, found: Sequence[Annotation]) -> Iterator[str]:
         message = f"{len(rest)} more {level}s are in this step's log"
         yield _command(level, message, title="daemonguard")
     for annotation in rest:
-        opening = (
-            printable(f"{annotation.location}: " if annotation.location else "") + f"{level}: "
-        )
-        yield without_commands(opening + "\n".join(annotation.lines))
+        opening = printable(f"{annotation.location}: ") if annotation.location else ""
+        yield without_commands(f"{opening}{level}: " + "\n".join(annotation.lines))
 
 
 def _command(level: str, message: str, **properties: object) -> str:

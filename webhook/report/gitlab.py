@@ -6,12 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from webhook.report.annotations import (
-    NEEDS,
-    Annotation,
-    annotations_of,
-    repository_root,
-)
+from webhook.report.annotations import NEEDS, Annotation, annotations_of, repository_root
 from webhook.results.report import Report
 
 __all__ = ["NEEDS", "render"]

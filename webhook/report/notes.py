@@ -3,11 +3,13 @@
 A caveat is a note on what could not be taken into account.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from webhook.common.text import printable, some_of, with_clusters
 from webhook.kube import kinds
+from webhook.kube.host_ports import host_ports
+from webhook.kube.pod import PodSpec
 from webhook.placement.notes import Note, across_clusters
 from webhook.report.findings import safe_line
 from webhook.results.audit import Audit
@@ -43,24 +45,34 @@ def observations_of(audit: Audit) -> Iterator[Note]:
     yield from audit.policy_observations
 
 
-def caveats_of(report: Report, *, in_full: bool = True) -> list[str]:
-    """What could not be taken into account. Unless `in_full`, only what could change a verdict."""
+def caveats_of(report: Report) -> list[str]:
+    """All those of an audit, or else those that could change a verdict. JSON has the rest."""
     if report.audits:
         return said_once({audit.cluster: audit_caveats(audit) for audit in report.audits})
     by_cluster: dict[str, dict[str, list[Note]]] = {}
     for result in report.results:
-        notes = result.not_evaluated if in_full else caveats_of_verdict(result)
         by_name = by_cluster.setdefault(result.cluster or "", {})
-        by_name.setdefault(str(result.daemon_set), []).extend(notes)
+        by_name.setdefault(str(result.daemon_set), []).extend(caveats_of_verdict(result))
     return said_once({cluster: caveat_texts(notes) for cluster, notes in by_cluster.items()})
 
 
 def caveats_of_verdict(result: Result) -> list[Note]:
+    beside_the_point: Sequence[kinds.Kind] = ()
+    if result.verdict == "deny":
+        beside_the_point = _ONLY_BLOCK
+    elif not _depends_on_other_pods(result.daemon_set.pod):
+        beside_the_point = [kinds.POD]
     return [
         note
         for note in result.not_evaluated
-        if not (result.verdict == "deny" and note.missing and note.missing.kind in _ONLY_BLOCK)
+        if not (note.missing and note.missing.kind in beside_the_point)
     ]
+
+
+def _depends_on_other_pods(pod: PodSpec) -> bool:
+    """Beyond needing free room, which is true of every pod and so tells nothing of this one."""
+    terms = pod.required_pod_affinity or pod.required_pod_anti_affinity
+    return bool(terms or pod.topology_spread_constraints or host_ports(pod))
 
 
 def audit_caveats(audit: Audit) -> list[str]:
@@ -76,7 +88,7 @@ def said_once(lines: Mapping[str, Iterable[str]]) -> list[str]:
 def caveat_texts(caveats: Mapping[str, Iterable[Note]], *of_run: Note) -> list[str]:
     """Takes each DaemonSet's own. All that was not read is one note, which comes last."""
     concerned: dict[str, list[str]] = {}
-    unread = [note for note in of_run if lacks_pods(note)]
+    unread = [note for note in of_run if is_about_pods(note)]
     for name, theirs in caveats.items():
         for caveat in dict.fromkeys(theirs):
             if caveat.missing:
@@ -87,11 +99,11 @@ def caveat_texts(caveats: Mapping[str, Iterable[Note]], *of_run: Note) -> list[s
         message if len(names) == len(caveats) else f"{message} ({some_of(names)})"
         for message, names in concerned.items()
     ]
-    notes += [note.message for note in of_run if not lacks_pods(note)]
+    notes += [note.message for note in of_run if not is_about_pods(note)]
     return [safe_line(note) for note in notes + ([_unread_note(unread)] if unread else [])]
 
 
-def lacks_pods(note: Note) -> bool:
+def is_about_pods(note: Note) -> bool:
     return note.missing is not None and note.missing.kind is kinds.POD
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from webhook.common.text import counted
 from webhook.kube.kinds import Key
-from webhook.report.evidence import ready_text, scope_text, taken_text
+from webhook.report.audit_wording import ready_text, scope_text, taken_text
 from webhook.report.findings import detail_lines, headline, safe_line
 from webhook.results.audit import Audit, Audited
 from webhook.results.needs import Needs

@@ -10,13 +10,8 @@ from urllib.parse import quote
 from webhook import __version__
 from webhook.common.errors import Location
 from webhook.common.text import shortened
-from webhook.report.annotations import (
-    NEEDS,
-    Annotation,
-    annotations_of,
-    repository_root,
-)
-from webhook.report.evidence import evidence_fields
+from webhook.report.annotations import NEEDS, Annotation, annotations_of, repository_root
+from webhook.report.audit_wording import evidence_fields
 from webhook.report.fixes import json_patch
 from webhook.report.notes import caveats_of
 from webhook.report.verdicts import SEVERITIES

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from webhook.common.text import counted
-from webhook.results.audit import Audit
 from webhook.results.report import Report, by_daemon_set
 from webhook.results.verdict import WORST_FIRST, Result, Verdict
 
@@ -39,26 +38,7 @@ def tally(report: Report) -> str:
     return text or "no DaemonSet"
 
 
-def summary(audit: Audit) -> str:
-    results = [audited.result for audited in audit.daemon_sets if not audited.absent]
-    verdicts = Counter[str](
-        "audit" if result.verdict == "admit" and result.with_action("audit") else result.verdict
-        for result in results
-    )
-    words = {
-        "deny": "denied",
-        "warn": "with warnings",
-        "audit": "caught by an audit rule",
-        "admit": "within the policy",
-    }
-    parts = [f"{verdicts[key]} {text}" for key, text in words.items() if key in verdicts]
-    where = f" on {counted(len(audit.fleet), 'node')}" if audit.fleet else ""
-    text = f"{counted(len(results), 'DaemonSet')}{where}{': ' if parts else ''}{', '.join(parts)}"
-    absent = len(audit.daemon_sets) - len(results)
-    return f"{text}; {absent} required and absent" if absent else text
-
-
-class Cell(NamedTuple):
+class ClusterCell(NamedTuple):
     word: str
     # As in `17/18`: the nodes that would get a pod, of all.
     share: str = ""
@@ -67,21 +47,23 @@ class Cell(NamedTuple):
         return f"{self.word} {self.share}".rstrip()
 
 
-def cluster_rows(report: Report, *, if_missing: str) -> Iterator[tuple[str, list[Cell]]]:
+def cluster_rows(report: Report, *, if_missing: str) -> Iterator[tuple[str, list[ClusterCell]]]:
     """`if_missing` is the word for a cluster that was read, and has no result for a DaemonSet."""
     for results in by_daemon_set(report.results):
         own = {result.cluster: _cell(result) for result in results}
         missing = "not there" if results[0].installed else if_missing
         cells = [
-            own.get(name) or Cell("unchecked" if error else missing)
+            own.get(name) or ClusterCell("unchecked" if error else missing)
             for name, error in report.clusters.items()
         ]
         yield f"{results[0].daemon_set}{' (removed)' if results[0].deleted else ''}", cells
 
 
-def _cell(result: Result) -> Cell:
+def _cell(result: Result) -> ClusterCell:
     if result.lacked_nodes and result.verdict != "deny":
-        return Cell("unchecked")
+        return ClusterCell("unchecked")
     if result.deleted or result.desired is None or result.fleet is None:
-        return Cell(_CELL_WORDS[result.verdict])
-    return Cell(_CELL_WORDS[result.verdict], f"{result.desired.bit_count()}/{len(result.fleet)}")
+        return ClusterCell(_CELL_WORDS[result.verdict])
+    return ClusterCell(
+        _CELL_WORDS[result.verdict], f"{result.desired.bit_count()}/{len(result.fleet)}"
+    )

@@ -14,10 +14,10 @@ def audit(folder, objects, text, *flags):
 
 def test_a_broken_rule_leads_and_a_shared_cause_is_told_once(tmp_path):
     text = policy(EVERYWHERE | {"for": ["default/c", "default/d"]})
-    assert audit(tmp_path, [WEB, GPU, *AGENTS], text).splitlines()[:9] == [
-        "error: each of 2 DaemonSets would run on 1 of the 2 nodes it must cover "
-        "(rule everywhere, policy.yaml:1)",
-        "  default/c, default/d",
+    assert audit(tmp_path, [WEB, GPU, *AGENTS], text).splitlines()[:10] == [
+        "error: 2 DaemonSets break one rule (rule everywhere, policy.yaml:1)",
+        "  default/c would run on 1 of the 2 nodes it must cover",
+        "  default/d would run on 1 of the 2 nodes it must cover",
         f"  {MISSED}",
         "fix: add to spec.template.spec.tolerations:",
         "  - {key: gpu, operator: Exists, effect: NoSchedule}",

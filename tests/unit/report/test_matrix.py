@@ -5,8 +5,7 @@ import pytest
 from tests.support import generated_selection as generated
 from tests.support.audited import EVERYWHERE, SILENT, audit_of, daemon_set, node, policy
 from webhook.placement.causes import nodes_of
-from webhook.report.groups import MOST_GROUPS
-from webhook.report.matrix import matrix_of
+from webhook.report.matrix import MOST_GROUPS, matrix_of
 
 
 def headings(folder, *objects):

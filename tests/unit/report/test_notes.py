@@ -86,3 +86,14 @@ def test_no_control_character_is_printed_raw(command, output, monkeypatch):
     assert result.exit_code in (0, 1), result.stderr
     assert "[2Jb" in result.stdout or output == "json"
     assert not RAW.findall((result.stdout_bytes + result.stderr_bytes).decode())
+
+
+@pytest.mark.parametrize("output", ["text", "markdown", "github", "sarif"])
+def test_check_names_the_pods_only_for_a_template_that_depends_on_them(output):
+    write(Path("policy.yaml"), {"version": 1, "rules": [rule("blocked-nodes")]})
+    assert "--pods" not in run("check", output).stdout
+    assert "pods were not read" in run("check", "json").stdout
+    term = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "db"}}}
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    write(Path("agent.yaml"), manifest(affinity=affinity))
+    assert "give --pods" in run("check", output).stdout

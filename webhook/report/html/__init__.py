@@ -11,15 +11,12 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from webhook.common.text import counted, printable
 from webhook.placement.bitsets import NodeSet
-from webhook.report import overhead, required
-from webhook.report.evidence import scope_text, taken_text
+from webhook.report import audit_wording
 from webhook.report.findings import safe_line
-from webhook.report.html.data import PageData
-from webhook.report.html.remarks import remarks_of
+from webhook.report.html.data import PageData, remarks_of
 from webhook.report.matrix import Matrix, matrix_of, state_words, worst_first
 from webhook.report.notes import audit_caveats
 from webhook.report.pools import pool_summaries
-from webhook.report.verdicts import summary
 from webhook.results.audit import Audit, Audited
 from webhook.results.coverage import FAULTS, NodeState
 from webhook.results.needs import Needs
@@ -64,24 +61,18 @@ def render_audit(report: Report) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        "printable": printable,
-        "words": state_words,
-        "counted": counted,
-    }
+    environment.filters |= {"printable": printable, "words": state_words, "counted": counted}
     page = environment.get_template("audit.html").render(
         audit=audit,
-        summary=summary(audit),
+        wording=audit_wording,
         totals=list(_totals(matrix)),
         matrix=matrix,
         meanings=_MEANINGS,
         subjects=subjects,
         row_notes=[notes for audited, notes in subjects if audited.coverage],
         packs_details=bool(matrix.rows) and length > _MOST_PLAIN_CHARACTERS,
-        required=required,
         required_on=partial(_required_on, audit),
         pools=pool_summaries(audit, in_full=True),
-        overhead=overhead,
         limits=[
             *(safe_line(str(said)) for said in (*report.errors, *report.notes)),
             *audit_caveats(audit),
@@ -90,8 +81,6 @@ def render_audit(report: Report) -> bytes:
         style=style,
         script=script,
         digests={"style": _digest(style), "script": _digest(script)},
-        taken=taken_text(audit.evidence),
-        scope=scope_text(audit.evidence),
     )
     return page.encode()
 

@@ -1,4 +1,4 @@
-"""What the page's script knows: every node's state and causes, for every DaemonSet.
+"""What the page knows of every DaemonSet: its remarks, and every node's state and causes.
 
 Nothing is capped. To stay small, each text, set of nodes and reason is stored once and is referred
 to by its index, and the whole is compressed. nodes.js reads it.
@@ -8,6 +8,7 @@ import base64
 import json
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, Generic, TypeVar
 
@@ -16,12 +17,58 @@ from webhook.placement.bitsets import NodeSet, positions_in, without
 from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.members import members_by_pool
-from webhook.report.findings import safe_line
-from webhook.report.html.remarks import Remark
+from webhook.report.findings import citation, detail_line, detail_lines, safe_line
+from webhook.report.fixes import fix_steps
 from webhook.report.matrix import MOST_TELLING_FIRST, Matrix, Row
+from webhook.results.audit import Audited
 from webhook.results.coverage import FAULTS
 
 T = TypeVar("T", bound=Hashable)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remark:
+    """A finding or an observation, as the page lists it."""
+
+    severity: str
+    headline: str
+    nodes: NodeSet
+    details: Sequence[str]
+    # The details that only count nodes by cause, which a chosen cell shows by itself.
+    counts: Sequence[str]
+    citation: str = ""
+    # Each instruction with its YAML, if it has any, by itself so that it can be pasted.
+    fix: Sequence[tuple[str, str]] = ()
+
+    @property
+    def length(self) -> int:
+        return sum(map(len, self.details)) + sum(len(yaml) for _, yaml in self.fix)
+
+
+def remarks_of(audited: Audited) -> Iterator[Remark]:
+    """The findings first, in the result's order."""
+    result, fleet = audited.result, audited.result.fleet
+    for finding in result.findings:
+        steps = fix_steps(finding.fix, finding.no_fix)
+        yield Remark(
+            severity="exempt" if finding.action == "none" else finding.action,
+            headline=safe_line(finding.headline),
+            nodes=finding.nodes,
+            details=detail_lines(result, finding),
+            counts=[detail_line(detail, fleet) for detail in finding.details if detail.nodes],
+            citation=safe_line(citation(finding)[1:-1]),
+            fix=[(safe_line(instruction), "\n".join(yaml)) for instruction, yaml in steps],
+        )
+    for observation in audited.observations:
+        details = [detail_line(detail, fleet) for detail in observation.details]
+        headline = safe_line(f"{audited.daemon_set} {observation.message}")
+        yield Remark(
+            severity="note",
+            headline=headline,
+            nodes=observation.nodes,
+            details=details,
+            counts=details,
+        )
 
 
 class _Table(Generic[T]):

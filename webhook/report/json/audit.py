@@ -6,7 +6,7 @@ from webhook.kube.quantity import format_quantity
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
-from webhook.report.evidence import evidence_fields
+from webhook.report.audit_wording import evidence_fields
 from webhook.report.findings import detail_line
 from webhook.report.json.entries import (
     Entry,

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from datetime import date
 from typing import Any
 
 from webhook.common.errors import InputError, Location
@@ -90,7 +89,7 @@ def finding_entry(result: Result, finding: RuleFinding) -> Entry:
         "noFix": no_fix_text(finding.no_fix),
         "confirmDrop": finding.confirm_drop,
         "leaves": finding.leaves,
-        "denyFrom": _day(finding.rule.deny_from),
+        "denyFrom": finding.rule.deny_from and finding.rule.deny_from.isoformat(),
         "exemption": finding.exemption and _exemption(finding.exemption),
     }
 
@@ -98,7 +97,3 @@ def finding_entry(result: Result, finding: RuleFinding) -> Entry:
 def _exemption(exemption: ExemptionSummary) -> Entry:
     citation, reason, _, expires = exemption
     return {"at": citation, "reason": reason, "expiresSoon": expires and day_or_time(expires)}
-
-
-def _day(day: date | None) -> str | None:
-    return day.isoformat() if day else None

@@ -2,15 +2,9 @@
 
 from webhook.report.markdown.audit import render_audit
 from webhook.report.markdown.check import render_check
-from webhook.report.markdown.manuals import manual_markdown, render_list_checks
+from webhook.report.markdown.manuals import render_list_checks
 from webhook.results.needs import Needs
 
 NEEDS = Needs(fix=("deny", "warn"), old_nodes=True)
 
-__all__ = [
-    "NEEDS",
-    "manual_markdown",
-    "render_audit",
-    "render_check",
-    "render_list_checks",
-]
+__all__ = ["render_audit", "render_check", "render_list_checks"]

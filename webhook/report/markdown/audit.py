@@ -6,13 +6,13 @@ from webhook.common.text import some_of
 from webhook.placement.causes import Cause
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
-from webhook.report.evidence import ready_text, scope_text, taken_text
+from webhook.report.audit_wording import ready_text, scope_text, summary, taken_text
 from webhook.report.findings import detail_line, whole_message
 from webhook.report.layout import told_once
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.notes import audit_caveats, observations_of
 from webhook.report.pools import pool_summaries
-from webhook.report.verdicts import cluster_rows, summary
+from webhook.report.verdicts import cluster_rows
 from webhook.results.audit import Audit, Audited
 from webhook.results.report import Report
 from webhook.results.required import RequiredSet
@@ -113,18 +113,14 @@ def _required_row(required: RequiredSet, audit: Audit) -> Sequence[object]:
     keys = required.daemon_sets or required.absent
     names = some_of([code("/".join(key)) for key in keys], limit=5) or "none"
     if readiness := required.readiness:
-        ready, result = (
-            ready_text(readiness),
-            f"{_OUTCOMES[readiness.outcome]} (min {readiness.minimum})",
-        )
+        ready = ready_text(readiness)
+        result = f"{_OUTCOMES[readiness.outcome]} (min {readiness.minimum})"
     else:
         has_findings = any(
             count.findings for count in audit.rule_counts if count.rule.name == required.rule.name
         )
-        ready, result = (
-            "not asked by this rule",
-            "**see findings**" if has_findings else "no finding",
-        )
+        ready = "not asked by this rule"
+        result = "**see findings**" if has_findings else "no finding"
     size = required.counted.bit_count()
     return code(required.rule.name), names, code(required.name), size, ready, result
 
@@ -144,12 +140,8 @@ def _daemon_sets(daemon_sets: Sequence[Audited]) -> str:
         verdict = _VERDICTS[result.verdict] if result.rules else "no rule applies"
         if result.verdict == "admit" and result.findings:
             verdict = "recorded" if result.with_action("audit") else "exempt"
-        return (
-            code(audited.daemon_set),
-            verdict,
-            *counts,
-            status.number_ready if status else "unknown",
-        )
+        ready = status.number_ready if status else "unknown"
+        return code(audited.daemon_set), verdict, *counts, ready
 
     headings = "DaemonSet", "Verdict", "Expected nodes", "Missed", "Blocked", "Ready, by its status"
     return table(headings, map(row, daemon_sets))

@@ -9,9 +9,9 @@ from webhook.placement.fleet import Fleet
 from webhook.placement.pools.members import members_by_pool
 from webhook.report.findings import policy_message, safe_line
 from webhook.report.fixes import fix_lines
+from webhook.report.layout import finding_blocks
 from webhook.report.markdown.syntax import code, fenced, table
 from webhook.report.notes import caveats_of
-from webhook.report.shared_findings import finding_blocks
 from webhook.report.verdicts import SEVERITIES, VERDICT_WORDS, tally, worst_verdict
 from webhook.results.needs import SEVEREST_FIRST
 from webhook.results.report import Report, by_daemon_set

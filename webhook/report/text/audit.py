@@ -7,8 +7,13 @@ from click import style
 
 from webhook.common.text import counted, printable, some_of
 from webhook.placement.causes import nodes_of
-from webhook.report import required
-from webhook.report.evidence import evidence_line
+from webhook.report.audit_wording import (
+    evidence_line,
+    left_out_lines,
+    running_text,
+    size_text,
+    summary,
+)
 from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.matrix import matrix_of, state_words
 from webhook.report.node_names import with_nodes
@@ -16,13 +21,12 @@ from webhook.report.notes import (
     audit_caveats,
     caveat_texts,
     caveats_of_verdict,
-    lacks_pods,
+    is_about_pods,
     said_once,
 )
 from webhook.report.pools import pool_summaries
 from webhook.report.text.tables import cluster_table, matrix_table, overhead_table
 from webhook.report.text.violations import violations
-from webhook.report.verdicts import summary
 from webhook.results.audit import Audit
 from webhook.results.coverage import Gap, NodeState
 from webhook.results.report import Report
@@ -159,10 +163,10 @@ class _Cluster:
             rule = f"rule {node_set.rule.name}"
             if readiness := node_set.readiness:
                 outcome = style(readiness.outcome, fg=_OUTCOMES[readiness.outcome])
-                yield f"{rule} is {outcome}: {required.statement(node_set)}"
+                yield f"{rule} is {outcome}: {running_text(node_set)}"
             else:
-                yield f"{rule} {required.size(node_set, fleet)}"
-            yield from (f"  {line}" for line in required.left_out(node_set, fleet))
+                yield f"{rule} {size_text(node_set, fleet)}"
+            yield from (f"  {line}" for line in left_out_lines(node_set, fleet))
 
     def _first(self, causes: Sequence[T], most: int) -> tuple[Sequence[T], list[str]]:
         """Those to show, and a line for the rest."""
@@ -179,7 +183,7 @@ def _caveats_of_verdicts(audit: Audit) -> list[str]:
     finding that they could change says so itself."""
     by_name = {
         str(audited.daemon_set): [
-            note for note in caveats_of_verdict(audited.result) if not lacks_pods(note)
+            note for note in caveats_of_verdict(audited.result) if not is_about_pods(note)
         ]
         for audited in audit.daemon_sets
     }

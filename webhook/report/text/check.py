@@ -26,7 +26,7 @@ def render_check(report: Report) -> str:
         if found and lines and lines[-1]:
             lines.append("")
         lines += [*found, *verdict, *([""] if found else [])]
-    lines += [style(f"note: {caveat}", dim=True) for caveat in caveats_of(report, in_full=False)]
+    lines += [style(f"note: {caveat}", dim=True) for caveat in caveats_of(report)]
     lines += policy_message(report.results)
     if several:
         lines += [""] if lines and lines[-1] else []

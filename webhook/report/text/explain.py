@@ -1,7 +1,7 @@
 """`explain` as text: the fleet grouped by cause, or one node in full."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from enum import Enum
 
 from click import style
 
@@ -103,31 +103,17 @@ def _notes(explained: Explanation) -> Iterator[str]:
         yield f"its status counts {counted(explained.ready_by_status, 'Ready pod')}"
 
 
-class _Outcome(NamedTuple):
-    word: str
-    # Between the DaemonSet's name and the node's.
-    phrase: str
-    colour: str
+class _Outcome(Enum):
+    """Worst first. Each has a word, the phrase between a DaemonSet and a node, and a colour."""
 
-
-_BLOCKED = _Outcome("blocked", "gets a pod that cannot run on", "red")
-_BLOCKED_LATER = _Outcome("blocked", "gets no pod for now, and none that can run, on", "red")
-_NOT_READY = _Outcome("not ready", "has no Ready pod on", "red")
-_CONTESTED = _Outcome("contested", "may run on", "yellow")
-_RUNS = _Outcome("runs", "runs on", "green")
-_GETS_A_POD = _Outcome("gets a pod", "gets a pod on", "green")
-_WAITING = _Outcome("waiting", "gets no pod for now on", "blue")
-_SKIPPED = _Outcome("skipped", "gets no pod on", "blue")
-_WORST_FIRST = (
-    _BLOCKED,
-    _BLOCKED_LATER,
-    _NOT_READY,
-    _CONTESTED,
-    _RUNS,
-    _GETS_A_POD,
-    _WAITING,
-    _SKIPPED,
-)
+    BLOCKED = "blocked", "gets a pod that cannot run on", "red"
+    BLOCKED_LATER = "blocked", "gets no pod for now, and none that can run, on", "red"
+    NOT_READY = "not ready", "has no Ready pod on", "red"
+    CONTESTED = "contested", "may run on", "yellow"
+    RUNS = "runs", "runs on", "green"
+    GETS_A_POD = "gets a pod", "gets a pod on", "green"
+    WAITING = "waiting", "gets no pod for now on", "blue"
+    SKIPPED = "skipped", "gets no pod on", "blue"
 
 
 def _on_node(explained: Explanation, name: str) -> tuple[_Outcome, list[str]]:
@@ -137,17 +123,21 @@ def _on_node(explained: Explanation, name: str) -> tuple[_Outcome, list[str]]:
     state, causes = coverage.state_of(bit), coverage.causes_on(bit)
     messages = [cause.message_for(node) for cause in causes]
     if not coverage.desired & bit:
-        return {"blocked": _BLOCKED_LATER, "waiting": _WAITING}.get(state, _SKIPPED), messages
+        later = {"blocked": _Outcome.BLOCKED_LATER, "waiting": _Outcome.WAITING}
+        return later.get(state, _Outcome.SKIPPED), messages
     odds = [_odds(contest) for contest in coverage.blockage.contests if contest.nodes & bit]
     if causes:
-        return _BLOCKED if state == "blocked" else _NOT_READY, messages + odds
-    return _RUNS if coverage.ready & bit else _CONTESTED if odds else _GETS_A_POD, odds
+        return _Outcome.BLOCKED if state == "blocked" else _Outcome.NOT_READY, messages + odds
+    if coverage.ready & bit:
+        return _Outcome.RUNS, odds
+    return _Outcome.CONTESTED if odds else _Outcome.GETS_A_POD, odds
 
 
 def _node_text(explained: Explanation, name: str) -> str:
     bit, (outcome, causes) = explained.fleet.named(name), _on_node(explained, name)
     subject = style(printable(str(explained.daemon_set)), bold=True)
-    lines = [f"{subject} {style(outcome.phrase, fg=outcome.colour)} {printable(name)}"]
+    _, phrase, colour = outcome.value
+    lines = [f"{subject} {style(phrase, fg=colour)} {printable(name)}"]
     lines += [f"  {safe_line(cause)}" for cause in causes]
     if explained.coverage.desired & bit:
         for taint, toleration in explained.tolerated.items():
@@ -176,9 +166,10 @@ def _all_on_node(explanations: Sequence[Explanation]) -> str:
     place = style(printable(name), bold=True) + (printable(f", in pool {pool}") if pool else "")
     lines = [f"{place}: gets a pod from {count} of {counted(len(rows), 'DaemonSet')}"]
     width = max(len(subject) for _, _, subject in rows)
-    for outcome, causes, subject in sorted(rows, key=lambda row: _WORST_FIRST.index(row[0])):
-        word = style(f"{outcome.word:<10}", fg=outcome.colour)
-        lines.append(f"  {word}  {subject:<{width}}  {safe_line('; '.join(causes))}".rstrip())
+    for outcome, causes, subject in sorted(rows, key=lambda row: list(_Outcome).index(row[0])):
+        word, _, colour = outcome.value
+        label = style(f"{word:<10}", fg=colour)
+        lines.append(f"  {label}  {subject:<{width}}  {safe_line('; '.join(causes))}".rstrip())
     if count < len(rows):
         lines.append("hint: name a DaemonSet as well, to see what it would take to get its pod")
     return "\n".join(lines)

@@ -5,7 +5,12 @@ from collections.abc import Iterator, Sequence
 from click import style
 
 from webhook.common.text import printable, shortened
-from webhook.report import overhead
+from webhook.report.audit_wording import (
+    MOST_POOLS,
+    OVERHEAD_HEADINGS,
+    OVERHEAD_TITLE,
+    overhead_rows,
+)
 from webhook.report.matrix import Matrix, state_words
 from webhook.report.verdicts import cluster_rows
 from webhook.results.audit import PoolOverhead
@@ -59,7 +64,11 @@ def matrix_table(matrix: Matrix) -> Iterator[str]:
         return
     headings = [f"{_fitted(group)} ({group.nodes.bit_count()})" for group in matrix.groups]
     rows = [
-        (_fitted(row.audited.daemon_set), [state_words(c.state) for c in row.cells], row.share)
+        (
+            _fitted(row.audited.daemon_set),
+            [state_words(cell.state) for cell in row.cells],
+            row.share,
+        )
         for row in matrix.rows
     ]
     yield from _marks(headings, rows)
@@ -70,12 +79,12 @@ def matrix_table(matrix: Matrix) -> Iterator[str]:
 def overhead_table(overheads: Sequence[PoolOverhead]) -> Iterator[str]:
     if not overheads:
         return
-    rows = [list(overhead.HEADINGS), *overhead.overhead_rows(overheads)]
+    rows = [list(OVERHEAD_HEADINGS), *overhead_rows(overheads)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield f"{overhead.TITLE}:"
+    yield f"{OVERHEAD_TITLE}:"
     for row in rows:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
-    if hidden := len(overheads[overhead.MOST_POOLS :]):
+    if hidden := len(overheads[MOST_POOLS:]):
         yield f"  and {hidden} more: see `-o json`"
 
 

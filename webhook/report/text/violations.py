@@ -8,14 +8,15 @@ from click import style
 from webhook.common.text import counted, printable
 from webhook.report.findings import citation, detail_lines, safe_line
 from webhook.report.fixes import fix_lines
-from webhook.report.shared_findings import finding_blocks
+from webhook.report.layout import finding_blocks
 from webhook.report.verdicts import SEVERITIES, worst_verdict
 from webhook.results.report import Report, by_daemon_set
 from webhook.results.verdict import WORST_FIRST, Result, RuleFinding, Verdict
 
 COLOURS = {"deny": "red", "warn": "yellow", "audit": "cyan", "none": "cyan", "admit": "green"}
 
-_MOST_LINES = 5
+_MOST_HEADLINES = 3
+_MOST_DETAILS = 5
 
 # A finding of one rule and one cause, in each DaemonSet that has it.
 _Alike = Sequence[tuple[Result, RuleFinding]]
@@ -76,24 +77,17 @@ def _alike(results: Sequence[Result]) -> list[_Alike]:
 def _alike_lines(found: _Alike) -> Iterator[str]:
     _, first = found[0]
     names = [str(result.daemon_set) for result, _ in found]
-    said = {finding.headline.removeprefix(str(result.daemon_set)) for result, finding in found}
-    if len(said) == 1:
-        subject = f"each of {len(found)} DaemonSets"
-        yield _opening(first) + safe_line(f"{subject}{said.pop()} {citation(first)}")
-        yield printable(f"  {', '.join(names)}")
-    else:
-        subject = f"{len(found)} DaemonSets break one rule"
-        yield _opening(first) + safe_line(f"{subject} {citation(first)}")
-        yield from (f"  {safe_line(finding.headline)}" for _, finding in found[:_MOST_LINES])
-        if others := names[_MOST_LINES:]:
-            yield printable(f"  and {', '.join(others)}")
+    yield _opening(first) + safe_line(f"{len(found)} DaemonSets break one rule {citation(first)}")
+    yield from (f"  {safe_line(finding.headline)}" for _, finding in found[:_MOST_HEADLINES])
+    if others := names[_MOST_HEADLINES:]:
+        yield printable(f"  and {', '.join(others)}")
 
     details = [detail_lines(result, finding) for result, finding in found]
     shared = [line for line in details[0] if all(line in others for others in details)]
     if not shared and first.details:
         shared = [f"{printable(names[0])}, for one: {details[0][0]}"]
-    yield from (f"  {line}" for line in shared[:_MOST_LINES])
-    if hidden := len(shared[_MOST_LINES:]):
+    yield from (f"  {line}" for line in shared[:_MOST_DETAILS])
+    if hidden := len(shared[_MOST_DETAILS:]):
         yield f"  and {counted(hidden, 'more line')}"
 
     # A result's fix is for all its severest findings, so it may not be this one's alone.
