@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from webhook.checks.sdk import Action, Check, Context, Detail, Finding, NoFixError
 from webhook.checks.shared.details import by_cause, pools_by_cause
-from webhook.checks.shared.lower_bounds import unless_foreign_scheduler
+from webhook.checks.shared.lower_bounds import nodes_or_pools, unless_foreign_scheduler
 from webhook.checks.shared.pools import pools_where
 from webhook.checks.shared.remedies import corrected, is_choosy, reaching
 from webhook.checks.shared.stand_ins import served
@@ -21,7 +21,8 @@ class EmptyCoverage(Check):
 
     Kubernetes reports a DaemonSet with no pods as rolled out. It warns by default, because zero
     can be meant: the nodes may come later. Covering a pool is enough. If temporary taints hold
-    back every pod it warns at most, unless they are the policy's own `temporaryTaints`.
+    back every pod it warns at most, unless they are the policy's own `temporaryTaints`. So it
+    does if only pools were read, as there may be nodes outside them.
 
     Example:
         rule: {}
@@ -49,6 +50,9 @@ class EmptyCoverage(Check):
         if unchecked:
             yield from unchecked
             return
+        only_pools_read, status = context.cluster.fleet is None, context.daemon_set.status
+        if only_pools_read and status and status.desired_number_scheduled:
+            return
         total = context.nodes.placement.judged.bit_count()
         where = f"run on none of the {total} nodes" if total > 1 else "not run on the only node"
         if context.pools_stand_in:
@@ -59,6 +63,8 @@ class EmptyCoverage(Check):
             expected=context.nodes.placement.selected & context.nodes.real,
             details=partial(_details, context),
             remedies=partial(_remedies, context),
+            wanted=lambda placed: placed.placement.selected & placed.real,
+            advisory=only_pools_read,
         )
 
 
@@ -89,9 +95,12 @@ def _details(context: Context) -> Iterator[Detail]:
 
 
 def _remedies(context: Context) -> Iterator[PodSpec]:
-    placed = context.nodes
-    pod = corrected(context.daemon_set.pod, placed.fleet)
-    if not (selected := selected_nodes(pod, placed.fleet) & placed.real):
+    pod = corrected(context.daemon_set.pod, nodes_or_pools(context).fleet)
+    # The pools matter only if it selects no node of today.
+    for placed in context.placements:
+        if selected := selected_nodes(pod, placed.fleet) & placed.real:
+            break
+    else:
         raise NoFixError("its selectors match no node, and which ones it is for is your choice")
     if pod is not context.daemon_set.pod:
         # That may be all that it needs. Nothing asks for the tainted nodes too.

@@ -231,3 +231,37 @@ def test_the_author_hears_that_karpenter_reserves_no_room(run, files):
     agent = files(manifest("team/new", nodeSelector={"team": "a"}))
     result = run("check", agent, cluster=cluster, discover=True)
     assert "Karpenter reserves no room for a DaemonSet that selects on team" in result.stdout
+
+
+def test_explain_tells_of_pools_where_no_node_is_known(files):
+    result = daemonguard("explain", files(manifest()), f"--snapshot={files(TAINTED)}", "-ojson")
+    assert pools_in(result) == {"spot": "never"}
+
+
+@pytest.mark.parametrize(("pods", "verdicts"), [(2, []), (0, ["warn"])])
+def test_pools_alone_do_not_show_that_an_agent_runs_nowhere(files, pods, verdicts):
+    policy = files({"version": 1, "rules": [rule("empty-coverage", action="deny")]})
+    installed = files(manifest(status={"desiredNumberScheduled": pods}))
+    options = f"--policy={policy}", f"--snapshot={installed}", "-ojson"
+    result = daemonguard("check", files(TAINTED), *options)
+    found = json.loads(result.stdout)["daemonSets"]
+    assert [entry["verdict"] for entry in found if entry["findings"]] == verdicts
+    assert result.exit_code == 0
+
+
+@pytest.mark.parametrize("nodes", [[], [node("web-1")]])
+def test_an_agent_for_a_pool_at_zero_is_offered_its_toleration(files, nodes):
+    policy = files({"version": 1, "rules": [rule("empty-coverage")]})
+    options = f"--policy={policy}", f"--snapshot={files(TAINTED, *nodes)}"
+    result = daemonguard("check", files(manifest(nodeSelector={POOL: "spot"})), *options)
+    assert "fix: add to spec.template.spec.tolerations:\n  - {key: capacity," in result.stdout
+
+
+def test_a_pool_that_cannot_be_judged_still_shows_the_taint_in_the_way(files):
+    policy = files({"version": 1, "rules": [rule("coverage", nodes="linux")]})
+    custom = {"name": "own", "config": {"imageType": "OWN", "machineType": "e2-small"}}
+    custom["config"]["taints"] = API_TAINTS
+    options = f"--policy={policy}", f"--snapshot={files(node('web-1'), custom)}"
+    result = daemonguard("check", files(manifest()), *options)
+    assert "was not checked against pool own" in result.stdout
+    assert "may be missed: untolerated taint batch:NoSchedule" in result.stdout

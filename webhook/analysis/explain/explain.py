@@ -11,6 +11,7 @@ from webhook.checks.sdk.context import ClusterSettings, Context
 from webhook.checks.shared.details import hints
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import ManifestSet
+from webhook.kube import kinds
 from webhook.placement.cluster import Cluster
 from webhook.placement.deadlocks import never_finish_joining
 from webhook.placement.details import Detail
@@ -44,7 +45,8 @@ def explain(
         if not installed:
             raise InputError(f"no DaemonSet found in {namespace}")
     cluster = cluster.with_applied(subject.daemon_set for subject in written + installed)
-    fleet = require_fleet(cluster)
+    has_pools = bool(settings.pools.everyone or cluster.of(kinds.NODE_POOL))
+    fleet = (cluster.fleet or Fleet(())) if has_pools and not node else require_fleet(cluster)
     return [
         _explanation(
             Context(subject.daemon_set, cluster, settings),

@@ -20,6 +20,8 @@ _ADVICE = {
     codes.MISSING_SERVICE_ACCOUNT: "create the ServiceAccount, or name one that exists",
     codes.POD_SECURITY: "change those fields or, if the agent needs them, use a namespace "
     "labelled pod-security.kubernetes.io/enforce=privileged",
+    codes.LIMIT_RANGE: "change the containers' resources, or the namespace's LimitRanges",
+    codes.EXCEEDS_ALLOCATABLE: "lower the containers' requests, or use larger nodes",
     codes.RESOURCE_QUOTA: "change the containers' resources, or the namespace's ResourceQuotas",
 }
 

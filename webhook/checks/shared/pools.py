@@ -5,10 +5,16 @@ from functools import partial
 
 from webhook.checks.sdk import Context, Detail, Finding
 from webhook.checks.sdk.placed import JudgedPools
-from webhook.checks.shared.details import MOST_CAUSES, label_requirements, pool_names
+from webhook.checks.shared.details import (
+    MOST_CAUSES,
+    label_requirements,
+    pool_names,
+    pools_by_cause,
+)
 from webhook.common.text import some_of
 from webhook.kube.providers import CLOUD_DOMAINS
 from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import nodes_of
 from webhook.placement.pools.wording import why_unknown
 
 UNKNOWN_POOL = "unknown-pool"
@@ -49,6 +55,9 @@ def _details(pools: JudgedPools, nodes: NodeSet, doubtful: NodeSet) -> Iterator[
         Detail(why, kind="cause", outcome=pool_names(pools, among))
         for why, among in by_reason.items()
     )
+    # An unknown label decides whether the pool counts, but a taint holds either way.
+    tainted = nodes_of(pools.lasting_taints) & pools.placement.selected & nodes & doubtful
+    yield from pools_by_cause(pools, tainted, "may be missed")
     yield from map(
         Detail, dict.fromkeys(advice for name in names for advice in no_room_reserved(pools, name))
     )
