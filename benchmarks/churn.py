@@ -55,6 +55,7 @@ def under_churn(
         "p99": p99(times),
         "floor p99": p99(floor_times),
         "worst": max(times),
+        "floor worst": max(floor_times),
         "relists": len(first_pages),
         **changes,
     }

@@ -32,6 +32,7 @@ def tables(figures: Raw) -> str:
         rows = [(key, f"{churn[key]:,.0f}") for key in counts]
         rows += [(f"{key}, ms", f"{churn[key]:.1f}") for key in ("median", "p99", "floor p99")]
         rows.append(("slowest, ms", f"{churn['worst']:.0f}"))
+        rows.append(("floor's slowest, ms", f"{churn['floor worst']:.0f}"))
         parts.append(_table(("Under churn", ""), rows))
     if recovery := figures.get("recovery"):
         rows = [(name, f"{s['broken']:.1f}", f"{s['expired']:.1f}") for name, s in recovery.items()]

@@ -46,8 +46,9 @@ def watching(folder, kubeconfig, policy=POLICY, staleness="5s"):
 def wait_until_unchecked(server):
     def unchecked():
         response = server.review(DENIED)
-        assert verdict_of(response) == ("warn" if is_unchecked(response) else "deny")
-        return is_unchecked(response)
+        # The pools may be given up before the nodes, and then it is still denied for those.
+        assert verdict_of(response) == "deny" or is_unchecked(response)
+        return verdict_of(response) == "warn"
 
     server.wait_until(unchecked, "the nodes to be given up")
     assert server.metric("daemonguard_cache_readable", kind="Node") == 0

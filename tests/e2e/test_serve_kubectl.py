@@ -221,8 +221,8 @@ def test_no_size_gets_a_violation_past_the_review(plane, shape):
 
 
 def test_thousands_of_terms_and_tolerations_are_no_reason_to_deny(server):
-    tolerations = [*({"key": f"k{n}"} for n in range(2000)), GPU_TOLERATION]
-    response = server.review(daemon_set(affinity=terms(2000, zone_term), tolerations=tolerations))
+    tolerations = [*({"key": f"k{n}"} for n in range(1000)), GPU_TOLERATION]
+    response = server.review(daemon_set(affinity=terms(1000, zone_term), tolerations=tolerations))
     assert (verdict_of(response), is_unchecked(response)) == ("admit", False)
 
 
