@@ -1,7 +1,9 @@
 """Sets of nodes as integers: bit N stands for the Nth node of a fleet, in name order."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import or_
 
 NodeSet = int
 
@@ -16,6 +18,10 @@ def set_of(positions: Sequence[int]) -> NodeSet:
     for position in positions:
         octets[position >> 3] |= 1 << (position & 7)
     return int.from_bytes(octets, "little")
+
+
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    return reduce(or_, sets, 0)
 
 
 def without(nodes: NodeSet, others: NodeSet) -> NodeSet:

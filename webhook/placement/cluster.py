@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from webhook.common.memo import Memo
+from webhook.common.memo import Memo, memoized
 from webhook.kube import kinds
 from webhook.kube.controller_revision import ControllerRevision
 from webhook.kube.daemonset import DaemonSet
@@ -120,8 +120,9 @@ class Cluster:
         ]
 
     def pods_of(self, daemon_set: DaemonSet) -> Sequence[RunningPod]:
-        return self.memo.get("pods by owner", self._pods_by_owner).get(daemon_set.key, ())
+        return self._pods_by_owner().get(daemon_set.key, ())
 
+    @memoized
     def _pods_by_owner(self) -> dict[Key, list[RunningPod]]:
         pods: dict[Key, list[RunningPod]] = {}
         for pod in self.pods:
@@ -156,9 +157,10 @@ class Cluster:
         """A DaemonSet's revisions, oldest first. There are none if they could not be read."""
         revisions = self.of(kinds.CONTROLLER_REVISION).get(uid, ())
         # An ownerReference can name any uid, even one from another namespace.
-        namespace = revisions and self.memo.get("namespace by uid", self._namespace_by_uid).get(uid)
+        namespace = revisions and self._namespace_by_uid().get(uid)
         return [revision for revision in revisions if namespace in (None, revision.namespace)]
 
+    @memoized
     def _namespace_by_uid(self) -> dict[str, str]:
         return {daemon_set.uid: daemon_set.namespace for daemon_set in self.daemon_sets.values()}
 

@@ -12,8 +12,7 @@ from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
 from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
-from webhook.placement.openshift import openshift_cause
-from webhook.placement.selection import selected_nodes, selection_causes
+from webhook.placement.selection import openshift_cause, selected_nodes, selection_causes
 from webhook.placement.taint_table import TaintedNodes, TaintTable, taint_table
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from webhook.common.memo import lazy
+from webhook.common.memo import lazy, memoized
 from webhook.kube import kinds
 from webhook.kube.controller_revision import HASH_LABEL
 from webhook.kube.running_pod import READY_FIELD, TROUBLE_FIELD, RunningPod
@@ -55,8 +55,9 @@ class Bounds(NamedTuple):
         return Bounds.between(part.nodes, part.at_least, part.at_least)
 
 
+@memoized
 def daemon_pods(placement: Placement) -> "DaemonPods":
-    return placement.memo.get(DaemonPods, lambda: DaemonPods(placement))
+    return DaemonPods(placement)
 
 
 class DaemonPods:

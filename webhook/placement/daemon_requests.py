@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from webhook.common import deadline
-from webhook.common.memo import Memo, lazy
+from webhook.common.memo import Memo, lazy, memoized
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
 from webhook.kube.requests import CPU, MEMORY, PODS, Amounts, rounded_up
-from webhook.placement.bitsets import NodeSet, Ranking, positions_in, without
+from webhook.placement.bitsets import NodeSet, Ranking, positions_in, union, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
@@ -64,7 +64,7 @@ class Totals:
     def __init__(self, demands: Iterable[Demand], fleet: Fleet) -> None:
         self.demands = {demand.key: demand for demand in demands}
         self._fleet = fleet
-        self._memo = Memo()
+        self.memo = Memo()
         self._resources = {name for demand in self.demands.values() for name in demand.requests}
 
     def over(self, resource: str, amount: int, but: Key, share: Share = WHOLE) -> NodeSet:
@@ -78,7 +78,7 @@ class Totals:
         enough = -(-(self._most(resource) + amount) * share[1] // max(share[0], 1))
         if not sizes.above(0) or (share[0] and not sizes.below(enough) & sizes.above(0)):
             return 0
-        free = self._memo.get((resource, share), lambda: self._free(resource, share))
+        free = self._free(resource, share)
         nodes, own = free.below(amount), self.demands.get(but)
         if nodes and own and (held := own.requests.get(resource)):
             return without(nodes, own.nodes) | (free.below(amount - held) & own.nodes)
@@ -99,7 +99,7 @@ class Totals:
 
     def with_larger(self, resource: str, amount: int) -> NodeSet:
         """The nodes on which some DaemonSet asks for more than this."""
-        return self._memo.get(resource, lambda: self._largest(resource)).above(amount)
+        return self._largest(resource).above(amount)
 
     @lazy
     def overcommitted(self) -> list[str]:
@@ -108,10 +108,7 @@ class Totals:
 
     @lazy
     def waiting(self) -> NodeSet:
-        nodes = 0
-        for demand in self.demands.values():
-            nodes |= demand.waiting
-        return nodes
+        return union(demand.waiting for demand in self.demands.values())
 
     def asked(self, resource: str, position: int, but: Key = ("", "")) -> int:
         """The sum on one node."""
@@ -120,11 +117,12 @@ class Totals:
 
     def largest_first(self, resource: str, position: int) -> list[Demand]:
         """The DaemonSets that ask for some of it on one node."""
-        part = self._part_of[position]
+        return self._largest_first(resource, self._part_of[position])
+
+    @memoized
+    def _largest_first(self, resource: str, part: int) -> list[Demand]:
         asking = (demand for demand in self._parts[part][1] if resource in demand.requests)
-        return self._memo.get(
-            (resource, part), lambda: sorted(asking, key=lambda demand: -demand.requests[resource])
-        )
+        return sorted(asking, key=lambda demand: -demand.requests[resource])
 
     @lazy
     def _parts(self) -> list[tuple[list[int], list[Demand]]]:
@@ -147,19 +145,18 @@ class Totals:
     def _most(self, resource: str) -> int:
         if resource not in self._resources:
             return 0
-        return self._memo.get((resource, "most"), lambda: max(self._sums(resource), default=0))
+        return self.memo.get(resource, lambda: max(self._sums(resource), default=0))
 
+    @memoized
     def _sums(self, resource: str) -> list[int]:
-        def add_up() -> list[int]:
-            sums = [0] * len(self._fleet)
-            for positions, demands in self._parts:
-                total = sum(demand.requests.get(resource, 0) for demand in demands)
-                for position in positions:
-                    sums[position] = total
-            return sums
+        sums = [0] * len(self._fleet)
+        for positions, demands in self._parts:
+            total = sum(demand.requests.get(resource, 0) for demand in demands)
+            for position in positions:
+                sums[position] = total
+        return sums
 
-        return self._memo.get((resource, "sums"), add_up)
-
+    @memoized
     def _free(self, resource: str, share: Share) -> Ranking:
         sums, groups = self._sums(resource), defaultdict(list)
         for position, node in enumerate(deadline.checking(self._fleet.nodes)):
@@ -168,6 +165,7 @@ class Totals:
                 groups[free].append(position)
         return Ranking(groups)
 
+    @memoized
     def _largest(self, resource: str) -> Ranking:
         groups: dict[int, list[int]] = defaultdict(list)
         for positions, demands in self._parts:
@@ -183,7 +181,7 @@ class DaemonRequests:
         self._fleet: Fleet = weakref.proxy(fleet)
         self.all = Totals(demands.values(), self._fleet)
         self._priorities = {demand.priority for demand in demands.values()}
-        self._memo = Memo()
+        self.memo = Memo()
 
     def surviving(self, priority: Priority) -> Totals:
         """Of the DaemonSets that a pod of this priority cannot preempt."""
@@ -191,7 +189,7 @@ class DaemonRequests:
         if not victims:
             return self.all
         survivors = (demand for demand in self.demands.values() if demand.priority not in victims)
-        return self._memo.get(victims, lambda: Totals(survivors, self._fleet))
+        return self.memo.get(victims, lambda: Totals(survivors, self._fleet))
 
 
 class _Latest:
@@ -203,23 +201,19 @@ class _Latest:
         self.known: tuple[object, dict[Key, tuple[object, Demand]]] = (None, {})
 
 
-def daemon_requests(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> DaemonRequests:
-    key = (DaemonRequests, fleet, conventions)
-    return cluster.memo.get(key, lambda: _brought_up_to_date(cluster, fleet, conventions))
-
-
 def requests_around(placement: Placement) -> DaemonRequests:
     return daemon_requests(placement.cluster, placement.fleet, placement.conventions)
 
 
-def _brought_up_to_date(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> DaemonRequests:
+@memoized
+def daemon_requests(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> DaemonRequests:
     latest = fleet.memo.get((_Latest, conventions), _Latest)
-    surroundings = cluster.listed, [cluster.of(kind) for kind in _DECIDING_KINDS]
+    deciding = cluster.listed, [cluster.of(kind) for kind in _DECIDING_KINDS]
     # Two threads may be here with different Clusters, so each field is read and written whole.
     earlier, known = latest.known
-    if earlier != surroundings:
+    if earlier != deciding:
         known = {}
-    latest.known = surroundings, known
+    latest.known = deciding, known
     demands = {}
     for key, daemon_set in cluster.daemon_sets.items():
         if daemon_set.deletion_timestamp:

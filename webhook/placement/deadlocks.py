@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from webhook.common.globs import Globs
+from webhook.common.memo import memoized
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.bitsets import NodeSet, without
@@ -70,17 +71,14 @@ def never_finish_joining(placement: Placement) -> bool:
     return cluster.knows(kinds.DAEMON_SET) and not started
 
 
+@memoized
 def agents_of(cluster: Cluster) -> dict[str, list[DaemonSet]]:
     """By the key of a well-known startup taint, the cluster's DaemonSets that it waits for."""
-
-    def find() -> dict[str, list[DaemonSet]]:
-        found: dict[str, list[DaemonSet]] = {}
-        for daemon_set in cluster.active_daemon_sets():
-            for agent in roles_of(daemon_set):
-                found.setdefault(agent.taint.key, []).append(daemon_set)
-        return found
-
-    return cluster.memo.get(agents_of, find)
+    found: dict[str, list[DaemonSet]] = {}
+    for daemon_set in cluster.active_daemon_sets():
+        for agent in roles_of(daemon_set):
+            found.setdefault(agent.taint.key, []).append(daemon_set)
+    return found
 
 
 def _others(placement: Placement, daemon_sets: list[DaemonSet]) -> Iterator[Placement]:

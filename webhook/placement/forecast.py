@@ -1,6 +1,6 @@
 """What becomes of the pods that the controller creates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.placement.bitsets import NodeSet, without
@@ -27,6 +27,14 @@ class Contest(NamedTuple):
 
 # The code of the caveat that a manifest may be an update, of a version that is unknown.
 NO_OLD_VERSION = "no-old-version"
+
+
+# What each part of a prediction yields.
+Predicted = Cause | Contest | Note
+
+
+def blocked_by(found: Iterable[Predicted]) -> NodeSet:
+    return nodes_of(cause for cause in found if isinstance(cause, Cause))
 
 
 class Forecast(NamedTuple):

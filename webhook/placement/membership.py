@@ -1,6 +1,7 @@
 """Which nodes a rule about a set counts, and why it leaves out the others."""
 
 from webhook.common.globs import Globs
+from webhook.common.memo import memoized
 from webhook.kube.taints import TaintPattern
 from webhook.kube.well_known import LEAVING_TAINTS, NOT_READY_TAINT, UNREACHABLE_TAINT
 from webhook.placement.bitsets import NodeSet, without
@@ -34,9 +35,10 @@ def out_of_service(fleet: Fleet) -> list[Cause]:
     ]
 
 
+@memoized
 def leaving_nodes(fleet: Fleet) -> NodeSet:
     """Those that an autoscaler or a termination handler is removing."""
-    return fleet.memo.get(leaving_nodes, lambda: fleet.with_taint_among(_LEAVING))
+    return fleet.with_taint_among(_LEAVING)
 
 
 def down_nodes(fleet: Fleet) -> tuple[NodeSet, NodeSet]:

@@ -1,11 +1,12 @@
 """Named sets of nodes, defined by labels so that they hold for any fleet."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 from webhook.kube import well_known
 from webhook.kube.labels import Requirement
 from webhook.kube.selectors import Selector, parse_selector
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.fleet import Fleet
 
 
@@ -19,11 +20,9 @@ class NodeQuery:
         self.selectors = selectors
         self.excluded = excluded
         self.requirements: list[Requirement] = [
-            requirement for any_of in selectors for requirement in any_of
+            *chain.from_iterable(selectors),
+            *chain.from_iterable(query.requirements for query in excluded),
         ]
-        self.requirements += (
-            requirement for query in excluded for requirement in query.requirements
-        )
 
     def __str__(self) -> str:
         return self.name
@@ -32,12 +31,8 @@ class NodeQuery:
         return fleet.memo.get(self, lambda: self._evaluate(fleet))
 
     def _evaluate(self, fleet: Fleet) -> NodeSet:
-        nodes = 0
-        for selector in self.selectors:
-            nodes |= fleet.matching(selector)
-        for query in self.excluded:
-            nodes = without(nodes, query.select(fleet))
-        return nodes
+        excluded = union(query.select(fleet) for query in self.excluded)
+        return without(union(map(fleet.matching, self.selectors)), excluded)
 
 
 class LabelledQuery(NodeQuery):

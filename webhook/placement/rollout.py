@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from webhook.common.globs import Globs
+from webhook.common.memo import memoized
 from webhook.kube import well_known
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
@@ -85,7 +86,7 @@ def kept_by_surge(old: Placement, new: Placement) -> list[Cause]:
     if not (new.daemon_set.surges and (causes := list(surge_conflicts(old, new)))):
         return []
     had = _old_pods(old, without(new.desired, leaving_nodes(new.fleet))).nodes
-    return [cause._replace(nodes=nodes) for cause in causes if (nodes := cause.nodes & had)]
+    return [cause.among(had) for cause in causes if cause.nodes & had]
 
 
 def _lasting(predicted: Forecast) -> list[Cause]:
@@ -163,7 +164,7 @@ def _with_surge(rollout: _Rollout) -> Stall | None:
     else:
         certainty = "unknown"
         causes += [cause for cause, _ in contested]
-    named = [cause._replace(nodes=nodes) for cause in causes if (nodes := cause.nodes & pods.nodes)]
+    named = [cause.among(pods.nodes) for cause in causes if cause.nodes & pods.nodes]
     return Stall(certainty, budget, named, most if certainty == "unknown" else least)
 
 
@@ -219,16 +220,13 @@ def _a_pod_is_missing(old: Placement, among: NodeSet) -> tuple[bool, bool]:
     return gained > status.number_misscheduled, gained > 0 or short
 
 
+@memoized
 def _down_for_long(fleet: Fleet) -> tuple[NodeSet, NodeSet]:
     """As `down_nodes`, without those that are leaving or have only just joined."""
-
-    def find() -> tuple[NodeSet, NodeSet]:
-        unreachable, not_ready = down_nodes(fleet)
-        not_ready = without(not_ready, fleet.with_taint_among(_STARTING))
-        leaving = leaving_nodes(fleet)
-        return without(unreachable, leaving), without(not_ready, leaving)
-
-    return fleet.memo.get(_down_for_long, find)
+    unreachable, not_ready = down_nodes(fleet)
+    not_ready = without(not_ready, fleet.with_taint_among(_STARTING))
+    leaving = leaving_nodes(fleet)
+    return without(unreachable, leaving), without(not_ready, leaving)
 
 
 def _old_pods(old: Placement, among: NodeSet) -> _OldPods:

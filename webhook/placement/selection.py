@@ -1,21 +1,32 @@
-"""Which nodes a template's nodeName, nodeSelector and required affinity let through."""
+"""Which nodes a template's nodeName, nodeSelector and required affinity let through.
+
+OpenShift's controller also skips nodes that the namespace's node selector rejects.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from webhook.common import deadline
+from webhook.common.memo import memoized
 from webhook.common.text import some_of
 from webhook.kube.affinity import NODE_NAME_FIELD, NodeSelectorTerm
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.node import Node
+from webhook.kube.objects import Namespace
 from webhook.kube.pod import PodSpec
-from webhook.placement.bitsets import NodeSet, without
+from webhook.kube.selectors import parse_selector
+from webhook.kube.well_known import OPENSHIFT_LABEL
+from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.causes import Cause
+from webhook.placement.cluster import Cluster
+from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 
 NODE_NAME = "node-name"
 NODE_SELECTOR = "node-selector"
 NODE_AFFINITY = "node-affinity"
+
+NAMESPACE_SELECTOR = "namespace-selector"
 
 
 def selected_nodes(pod: PodSpec, fleet: Fleet) -> NodeSet:
@@ -27,10 +38,7 @@ def selected_nodes(pod: PodSpec, fleet: Fleet) -> NodeSet:
 
 
 def _matching_any(terms: Sequence[NodeSelectorTerm], fleet: Fleet) -> NodeSet:
-    nodes = 0
-    for term in terms:
-        nodes |= matching_term(term, fleet)
-    return nodes
+    return union(matching_term(term, fleet) for term in terms)
 
 
 def matching_term(term: NodeSelectorTerm, fleet: Fleet) -> NodeSet:
@@ -119,3 +127,37 @@ def _first_unmet(term: NodeSelectorTerm, node: Node) -> Requirement:
         for field in term.match_fields
         if not field.matches({field.key: node.name if field.key == NODE_NAME_FIELD else ""})
     )
+
+
+def is_openshift(fleet: Fleet, cluster: Cluster, conventions: Conventions) -> bool:
+    """`auto` asks the nodes: a namespace's owner can write its annotations on any cluster."""
+    if conventions.namespace_selectors != "auto":
+        return conventions.namespace_selectors == "OpenShift"
+    # `fleet` may be a policy's pools, which seldom list the label. They count only without nodes.
+    return OPENSHIFT_LABEL in (cluster.fleet or fleet).label_keys()
+
+
+def openshift_cause(
+    namespace: str, fleet: Fleet, cluster: Cluster, conventions: Conventions
+) -> Cause | None:
+    if not is_openshift(fleet, cluster, conventions):
+        return None
+    text = _selector_in_force(cluster.namespaces.get(namespace), conventions)
+    return _rejected_by(fleet, text) if text else None
+
+
+def _selector_in_force(namespace: Namespace | None, conventions: Conventions) -> str:
+    own = (namespace.node_selector, namespace.openshift_node_selector) if namespace else ()
+    return next((text for text in own if text is not None), conventions.default_node_selector)
+
+
+@memoized
+def _rejected_by(fleet: Fleet, text: str) -> Cause | None:
+    try:
+        selector = parse_selector(text)
+    except ValueError:
+        # OpenShift ignores a selector that it cannot parse.
+        return None
+    failing = without(fleet.everyone, fleet.matching(selector))
+    message = f"the namespace's node selector {text} does not match"
+    return Cause(NAMESPACE_SELECTOR, message, failing)

@@ -6,6 +6,7 @@ from itertools import chain, product
 from typing import NamedTuple
 
 from webhook.common import deadline
+from webhook.common.memo import memoized
 from webhook.kube import well_known
 from webhook.kube.node import Node
 from webhook.kube.pod import PodSpec
@@ -55,8 +56,7 @@ class TaintedNodes(NamedTuple):
     def only(self, nodes: NodeSet) -> "TaintedNodes":
         if nodes == self.nodes:
             return self
-        taint, _, temporary, evicts, cause, values = self
-        return TaintedNodes(taint, nodes, temporary, evicts, cause._replace(nodes=nodes), values)
+        return self._replace(nodes=nodes, cause=self.cause._replace(nodes=nodes))
 
 
 class TaintTable:
@@ -141,17 +141,14 @@ def taint_table(
     fleet: Fleet, conventions: Conventions, cluster: Cluster | None = None
 ) -> TaintTable:
     """The cluster's pools bear on which taints are temporary, and on nothing else."""
-    if (
-        cluster
-        and conventions.pools_declare_temporary
-        and (startup := pool_startup_taints(cluster))
-    ):
-        return fleet.memo.get((conventions, startup), lambda: _build(fleet, conventions, startup))
-    return fleet.memo.get(conventions, lambda: _build(fleet, conventions, ()))
+    if cluster and conventions.pools_declare_temporary:
+        return _table(fleet, conventions, pool_startup_taints(cluster))
+    return _table(fleet, conventions, frozenset())
 
 
-def _build(
-    fleet: Fleet, conventions: Conventions, startup: Iterable[PoolStartupTaint]
+@memoized
+def _table(
+    fleet: Fleet, conventions: Conventions, startup: frozenset[PoolStartupTaint]
 ) -> TaintTable:
     starting: dict[tuple[str, str | None], NodeSet] = defaultdict(int)
     for declared in startup:
@@ -192,12 +189,9 @@ def _tainted(values: TaintValues, value: str, nodes: NodeSet, temporary: bool) -
 
 def _with_any_value(values: TaintValues, temporary: bool) -> TaintedNodes:
     def detail(node: Node) -> str:
-        own = (
-            taint
-            for taint in node.taints
-            if (taint.key, taint.effect) == (values.key, values.effect)
-        )
-        return _message(next(own), temporary)
+        kind = values.key, values.effect
+        own = next(taint for taint in node.taints if (taint.key, taint.effect) == kind)
+        return _message(own, temporary)
 
     def split(nodes: NodeSet) -> list[Cause]:
         return [part.cause for part in tainted.on(nodes)]

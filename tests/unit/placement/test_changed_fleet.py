@@ -5,8 +5,7 @@ import random
 from tests.support import generated_selection
 from webhook.kube.node import Node
 from webhook.placement.fleet import Fleet
-from webhook.placement.kubelet_versions import older_than
-from webhook.placement.scheduler.declared_features import _declaring
+from webhook.placement.scheduler.kubelet import _declaring, older_than
 
 
 def random_status(chance):

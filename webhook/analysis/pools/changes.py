@@ -11,8 +11,7 @@ from webhook.kube.providers import provider_of
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
-from webhook.placement.pools.labels import PoolLabels
-from webhook.placement.pools.live_nodes import live_nodes
+from webhook.placement.pools.labels import PoolLabels, live_nodes
 
 
 def with_proposed_pools(

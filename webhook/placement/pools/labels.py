@@ -9,7 +9,7 @@ from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node_pool import NodePool, PoolRequirement
 from webhook.kube.providers import CLOUD_DOMAINS, REGION_LABEL, added_labels, provider_of
 from webhook.kube.well_known import ARCH_LABEL, HOSTNAME_LABEL, OS_LABEL
-from webhook.placement.pools.live_nodes import LiveNodes
+from webhook.placement.fleet import Fleet
 
 # Stands for every value that nobody names. No label can have it, so no selector matches it.
 OTHER = "(other)"
@@ -17,6 +17,37 @@ PLATFORMS = {OS_LABEL: ("linux", "windows"), ARCH_LABEL: ("amd64", "arm64")}
 
 _WINDOWS_BUILD = "node.kubernetes.io/windows-build"
 _OPPOSITES = {"NotIn": "In", "DoesNotExist": "Exists"}
+
+
+class LiveNodes(NamedTuple):
+    """What its nodes tell of one pool. It changes far less often than the nodes do."""
+
+    # The keys that any of them has.
+    keys: frozenset[str]
+    # Their operating systems and architectures, each with its key.
+    platforms: frozenset[tuple[str, str]]
+    # That of every node in the cluster, if there is one.
+    region: str | None
+
+
+def live_nodes(pools: Iterable[NodePool], fleet: Fleet) -> list[LiveNodes]:
+    keys = [(key, fleet.with_key(key)) for key in fleet.label_keys()]
+    platforms = [
+        ((key, value), fleet.with_label(key, value))
+        for key in (OS_LABEL, ARCH_LABEL)
+        for value in fleet.label_values(key)
+    ]
+    regions = fleet.label_values(REGION_LABEL)
+    region = min(regions) if len(regions) == 1 else None
+    members = (fleet.with_label(provider_of(pool).pool_label, pool.name) for pool in pools)
+    return [
+        LiveNodes(
+            frozenset(key for key, nodes in keys if nodes & own),
+            frozenset(label for label, nodes in platforms if nodes & own),
+            region,
+        )
+        for own in members
+    ]
 
 
 class Condition(NamedTuple):

@@ -19,8 +19,14 @@ from webhook.kube.providers import CLOUD_DOMAINS
 from webhook.kube.well_known import JOINING_TAINTS
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.fleet import PoolFleet, Question, Samples
-from webhook.placement.pools.labels import PLATFORMS, Condition, PoolLabels, Possible
-from webhook.placement.pools.live_nodes import LiveNodes, live_nodes
+from webhook.placement.pools.labels import (
+    PLATFORMS,
+    Condition,
+    LiveNodes,
+    PoolLabels,
+    Possible,
+    live_nodes,
+)
 from webhook.placement.startup_taints import AWAITED
 
 # Past any of these, a pool gets a few nodes only, and is marked as incomplete.

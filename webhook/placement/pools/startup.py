@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from webhook.common.memo import memoized
 from webhook.kube import kinds
 from webhook.kube.providers import provider_of
 from webhook.kube.taints import PREFER_NO_SCHEDULE, Taint, TaintPattern
@@ -24,38 +25,29 @@ class PoolStartupTaint(NamedTuple):
         return tainted and tainted & fleet.with_label(self.label, self.pool)
 
 
+@memoized
 def pool_startup_taints(cluster: Cluster) -> frozenset[PoolStartupTaint]:
     """One that the same pool also lists under `taints` stays, and is left out."""
-
-    def find() -> frozenset[PoolStartupTaint]:
-        return frozenset(
-            PoolStartupTaint(
-                TaintPattern(taint.key, None, taint.effect), provider_of(pool).pool_label, pool.name
-            )
-            for pool in cluster.of(kinds.NODE_POOL).values()
-            for taint in pool.startup_taints
-            if all(
-                (taint.key, taint.effect) != (lasting.key, lasting.effect)
-                for lasting in pool.taints
-            )
-        )
-
-    return cluster.memo.get(pool_startup_taints, find)
+    found = set()
+    for pool in cluster.of(kinds.NODE_POOL).values():
+        lasting = {(taint.key, taint.effect) for taint in pool.taints}
+        for taint in pool.startup_taints:
+            if (taint.key, taint.effect) not in lasting:
+                pattern = TaintPattern(taint.key, None, taint.effect)
+                found.add(PoolStartupTaint(pattern, provider_of(pool).pool_label, pool.name))
+    return frozenset(found)
 
 
 def pool_startup_keys(cluster: Cluster) -> list[str]:
     return sorted({startup.taint.key for startup in pool_startup_taints(cluster)})
 
 
+@memoized
 def startup_taints_of(pools: PoolFleet) -> Mapping[Taint, NodeSet]:
     """The possible nodes that are launched with each startup taint."""
-
-    def find() -> dict[Taint, NodeSet]:
-        nodes: dict[Taint, NodeSet] = {}
-        for name, samples in pools.pools.items():
-            for taint in samples.labels.pool.startup_taints if samples.labels else ():
-                if taint.effect != PREFER_NO_SCHEDULE:
-                    nodes[taint.plain()] = nodes.get(taint.plain(), 0) | pools.of_pool[name]
-        return nodes
-
-    return pools.memo.get(startup_taints_of, find)
+    nodes: dict[Taint, NodeSet] = {}
+    for name, samples in pools.pools.items():
+        for taint in samples.labels.pool.startup_taints if samples.labels else ():
+            if taint.effect != PREFER_NO_SCHEDULE:
+                nodes[taint.plain()] = nodes.get(taint.plain(), 0) | pools.of_pool[name]
+    return nodes

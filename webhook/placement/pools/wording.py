@@ -8,10 +8,6 @@ from webhook.placement.causes import Cause
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.pools.labels import OTHER, PLATFORMS, Condition, Possible
 
-UNKNOWN_LABEL = "unknown-label"
-UNKNOWN_TAINT = "unknown-taint"
-TOO_MANY_COMBINATIONS = "too-many-combinations"
-
 
 def part_of(fleet: PoolFleet, pool: str, cause: Cause) -> str:
     """As in `its arm64 nodes`. Empty if the cause holds for the whole pool."""
@@ -40,10 +36,12 @@ def why_unknown(fleet: PoolFleet, pool: str, nodes: NodeSet) -> Cause:
     if labels and (taints := labels.pool.unknown_taints) and not depends_on_labels:
         shown = [taint.key for taint in taints if taint.key != UNKNOWN]
         what = f"the taint {some_of(shown)}" if len(shown) == len(taints) else "its taints"
-        return Cause(UNKNOWN_TAINT, f"it depends on {what}, which the plan does not show", members)
+        return Cause(
+            "unknown-taint", f"it depends on {what}, which the plan does not show", members
+        )
     if not (labels and keys and samples.complete and nodes & members):
         message = "the selectors have too many combinations of labels to try"
-        return Cause(TOO_MANY_COMBINATIONS, message, members)
+        return Cause("too-many-combinations", message, members)
     keys = [key for key in keys if _matters(fleet, key, keys, pool, nodes)] or keys
     on_nodes = any(map(labels.is_on_live_nodes, keys))
     source = "which its nodes have but it" if on_nodes else "which the cloud may set and it"
@@ -51,7 +49,7 @@ def why_unknown(fleet: PoolFleet, pool: str, nodes: NodeSet) -> Cause:
         message = f"it depends on {some_of(keys)}, which the plan does not show"
     else:
         message = f"it depends on {some_of(keys)}, {source} does not declare"
-    return Cause(UNKNOWN_LABEL, message, members)
+    return Cause("unknown-label", message, members)
 
 
 def _matters(fleet: PoolFleet, key: str, keys: list[str], pool: str, nodes: NodeSet) -> bool:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from webhook.common import deadline
 from webhook.common.errors import did_you_mean
-from webhook.kube.kinds import NAMESPACE, RUNTIME_CLASS
+from webhook.common.memo import memoized
+from webhook.kube.kinds import NAMESPACE, RUNTIME_CLASS, SERVICE_ACCOUNT
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.objects import RuntimeClass
 from webhook.kube.pod import PodSpec
@@ -17,9 +18,13 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement
 from webhook.placement.conventions import label_pairs
 from webhook.placement.scheduler import codes
-from webhook.placement.scheduler.limit_ranges import container_defaults, limit_range_refusals
-from webhook.placement.scheduler.pod_level import least_requests, possible_pods
 from webhook.placement.scheduler.priority import Priority, priority_of, priority_refusals
+from webhook.placement.scheduler.resources import (
+    container_defaults,
+    least_requests,
+    limit_range_refusals,
+    possible_pods,
+)
 from webhook.placement.scheduler.template_causes import causes_given
 
 _MOST_REFUSALS = 5
@@ -39,11 +44,8 @@ class _Selector(NamedTuple):
     labels: Mapping[str, str]
 
 
+@memoized
 def admit(placement: Placement) -> Admitted:
-    return placement.memo.get(admit, lambda: _admitted(placement))
-
-
-def _admitted(placement: Placement) -> Admitted:
     pod, cluster = placement.daemon_set.pod, placement.cluster
     runtime_class = cluster.runtime_classes.get(pod.runtime_class_name)
     priority = priority_of(pod, cluster)
@@ -148,3 +150,20 @@ def _unselected(selector: _Selector, placement: Placement) -> Iterator[Cause]:
             added = f"{selector.owner} adds the node selector {key}={shown_value(value)}"
             requirement = Requirement(key=key, operator="In", values=(value,))
             yield Cause(selector.code, f"{added}, which does not match", nodes, requirement)
+
+
+def is_account_known(placement: Placement) -> bool:
+    """Whether the template's ServiceAccount is known to exist. Every namespace gets `default`."""
+    daemon_set = placement.daemon_set
+    name = daemon_set.pod.service_account_name or "default"
+    accounts = placement.cluster.of(SERVICE_ACCOUNT)
+    return name == "default" or (daemon_set.namespace, name) in accounts
+
+
+def missing_service_account(placement: Placement) -> Iterator[Cause]:
+    daemon_set, cluster = placement.daemon_set, placement.cluster
+    name, namespace = daemon_set.pod.service_account_name, daemon_set.namespace
+    if cluster.knows(SERVICE_ACCOUNT, namespace=namespace) and not is_account_known(placement):
+        others = (other for home, other in cluster.of(SERVICE_ACCOUNT) if home == namespace)
+        why = f"ServiceAccount {name} does not exist in {namespace}{did_you_mean(name, others)}"
+        yield refusal(codes.MISSING_SERVICE_ACCOUNT, why, placement)

@@ -11,21 +11,12 @@ from webhook.kube.objects import NODE_SELECTOR_ANNOTATION, Namespace
 from webhook.kube.well_known import INJECTOR_KEYS, OPENSHIFT_LABEL, VCLUSTER_FAKE_NODE_LABEL
 from webhook.placement.controller import Placement
 from webhook.placement.notes import Note
-from webhook.placement.openshift import is_openshift
-from webhook.placement.scheduler.admission import Admitted, uses_default_selector
-from webhook.placement.scheduler.service_account import is_account_known
+from webhook.placement.scheduler.admission import Admitted, is_account_known, uses_default_selector
 from webhook.placement.scheduler.spread import hard_constraints
+from webhook.placement.selection import is_openshift
 
 NOT_EVALUATED = "not-evaluated"
 INVALID_DEFAULT_SELECTOR = "invalid-default-selector"
-FOREIGN_SCHEDULER = "foreign-scheduler"
-NAMESPACE_SELECTOR = "namespace-selector"
-VOLUMES = "volumes"
-RESOURCE_CLAIMS = "resource-claims"
-SCHEDULING_GROUP = "scheduling-group"
-FAKE_NODES = "fake-nodes"
-MUTATING_WEBHOOK = "mutating-webhook"
-SURGE = "surge"
 PREEMPTION = "preemption"
 
 _OFF = ("false", "disabled")
@@ -79,27 +70,27 @@ def not_modelled(placement: Placement) -> Iterator[Note]:
     daemon_set, pod = placement.daemon_set, placement.daemon_set.pod
     if pod.foreign_scheduler:
         message = f"not modelled: scheduler {pod.scheduler_name}; without it no pod will run"
-        yield Note(FOREIGN_SCHEDULER, message)
+        yield Note("foreign-scheduler", message)
     if pod.storage_volumes:
         volumes = some_of(pod.storage_volumes)
-        yield Note(VOLUMES, f"not modelled: whether its volumes can be attached ({volumes})")
+        yield Note("volumes", f"not modelled: whether its volumes can be attached ({volumes})")
     if pod.resource_claims:
         claims = some_of([claim.name for claim in pod.resource_claims])
-        yield Note(RESOURCE_CLAIMS, f"not modelled: its resource claims ({claims})")
+        yield Note("resource-claims", f"not modelled: its resource claims ({claims})")
     if group := pod.pod_group or pod.workload:
         message = f"not modelled: its scheduling group {group}, for which its pods may wait"
-        yield Note(SCHEDULING_GROUP, message)
+        yield Note("scheduling-group", message)
     if fake := placement.fleet.with_label(VCLUSTER_FAKE_NODE_LABEL, "true") & placement.covered:
         message = (
             f"not modelled: whether its pods run on {counted(fake.bit_count(), 'fake node')} of "
             "vCluster; a fake node hides the taints, labels and size of the host's"
         )
-        yield Note(FAKE_NODES, message)
+        yield Note("fake-nodes", message)
     if daemon_set.surges:
         message = (
             "only `stalled-rollout` judges whether maxSurge's second pod fits beside the first"
         )
-        yield Note(SURGE, message)
+        yield Note("surge", message)
 
     namespace = placement.cluster.namespaces.get(daemon_set.namespace)
     namespace_labels = namespace.labels if namespace else {}
@@ -109,7 +100,7 @@ def not_modelled(placement: Placement) -> Iterator[Note]:
     asked = [key for key, value in markers if key in INJECTOR_KEYS and value not in _OFF]
     if asked:
         message = f"not modelled: what a mutating webhook adds to its pods ({some_of(asked)})"
-        yield Note(MUTATING_WEBHOOK, message)
+        yield Note("mutating-webhook", message)
     auto = placement.conventions.namespace_selectors == "auto"
     if namespace and auto and not _on_openshift(placement):
         yield from _ignored_selectors(namespace)
@@ -121,14 +112,14 @@ def _ignored_selectors(namespace: Namespace) -> Iterator[Note]:
             f"not evaluated: the namespace's {NODE_SELECTOR_ANNOTATION} {namespace.node_selector}; "
             "if the PodNodeSelector plugin is on, pods on other nodes stay Pending"
         )
-        yield Note(NAMESPACE_SELECTOR, message)
+        yield Note("namespace-selector", message)
     if namespace.openshift_node_selector:
         message = (
             "ignored: the namespace's OpenShift node selector "
             f"{namespace.openshift_node_selector}, as no node has the label {OPENSHIFT_LABEL}; "
             "on OpenShift, set `namespaceSelectors: OpenShift` in the policy"
         )
-        yield Note(NAMESPACE_SELECTOR, message)
+        yield Note("namespace-selector", message)
 
 
 def _on_openshift(placement: Placement) -> bool:

@@ -6,15 +6,15 @@ not read them.
 
 from collections.abc import Iterator
 
+from webhook.common.memo import memoized
 from webhook.common.text import some_of
 from webhook.kube.kinds import DEVICE_CLASS
 from webhook.kube.requests import DEVICE_CLASS_PREFIX, Amounts, is_extended
 from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement
-from webhook.placement.kubelet_versions import older_than
 from webhook.placement.notes import Note
-
-DEVICES = "devices"
+from webhook.placement.scheduler.kubelet import older_than
 
 _FIRST_MINOR = 34
 
@@ -24,7 +24,7 @@ def left_to_devices(resource: str, placement: Placement) -> NodeSet:
     if not (is_extended(resource) or resource.startswith(DEVICE_CLASS_PREFIX)):
         return 0
     lacking = placement.fleet.allocatable(resource).below(1) & placement.covered
-    if _has_a_class(resource, placement):
+    if resource in _with_a_class(placement.cluster):
         return lacking
     if placement.cluster.knows(DEVICE_CLASS):
         return 0
@@ -33,13 +33,14 @@ def left_to_devices(resource: str, placement: Placement) -> NodeSet:
 
 def device_caveats(requests: Amounts, placement: Placement) -> Iterator[Note]:
     resources = [resource for resource in requests if left_to_devices(resource, placement)]
-    if answered := [resource for resource in resources if _has_a_class(resource, placement)]:
+    with_a_class = _with_a_class(placement.cluster)
+    if answered := [resource for resource in resources if resource in with_a_class]:
         message = (
             f"not modelled: whether nodes that list no {some_of(answered)} have such a device; "
             "a DeviceClass answers for it"
         )
-        yield Note(DEVICES, message)
-    if unknown := [resource for resource in resources if not _has_a_class(resource, placement)]:
+        yield Note("devices", message)
+    if unknown := [resource for resource in resources if resource not in with_a_class]:
         message = (
             f"not evaluated: some of its nodes list no {some_of(unknown)}, so its pods stay "
             "Pending there unless a DeviceClass answers for it; deviceclasses were not read"
@@ -47,12 +48,8 @@ def device_caveats(requests: Amounts, placement: Placement) -> Iterator[Note]:
         yield Note("not-evaluated", message, missing=placement.cluster.why_missing(DEVICE_CLASS))
 
 
-def _has_a_class(resource: str, placement: Placement) -> bool:
-    cluster = placement.cluster
-
-    def answered() -> set[str]:
-        classes = cluster.of(DEVICE_CLASS).values()
-        explicit = {device_class.extended_resource_name for device_class in classes}
-        return explicit | {DEVICE_CLASS_PREFIX + device_class.name for device_class in classes}
-
-    return resource in cluster.memo.get(_has_a_class, answered)
+@memoized
+def _with_a_class(cluster: Cluster) -> set[str]:
+    classes = cluster.of(DEVICE_CLASS).values()
+    explicit = {device_class.extended_resource_name for device_class in classes}
+    return explicit | {DEVICE_CLASS_PREFIX + device_class.name for device_class in classes}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 
-from webhook.common.memo import lazy
+from webhook.common.memo import lazy, memoized
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.requests import PODS
 from webhook.kube.running_pod import RunningPod
@@ -58,8 +58,9 @@ class ExistingPods:
         return self._owned.get(daemon_set.key, {})
 
 
+@memoized
 def existing_pods_of(cluster: Cluster, fleet: Fleet) -> ExistingPods:
-    return cluster.memo.get((ExistingPods, fleet), lambda: ExistingPods(cluster.pods, fleet))
+    return ExistingPods(cluster.pods, fleet)
 
 
 def usage_of(pods: list[RunningPod]) -> dict[str, int]:

@@ -9,7 +9,7 @@ from webhook.kube.objects import NAMESPACE_NAME_LABEL
 from webhook.kube.running_pod import RunningPod
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.scheduler import codes
-from webhook.placement.scheduler.incoming_pod import IncomingPod, Unschedulable
+from webhook.placement.scheduler.filters import IncomingPod, Unschedulable
 
 # Pods by topology key, and by their node's value for it.
 _Domains = dict[str, dict[str, list[RunningPod]]]

@@ -9,19 +9,20 @@ from webhook.common.text import shortened, some_of
 from webhook.kube import kinds
 from webhook.kube.objects import SYSTEM_NAMESPACE
 from webhook.kube.well_known import AUTOPILOT_LABELS
+from webhook.placement.bitsets import union
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
 from webhook.placement.conventions import PodSecurityLevel
-from webhook.placement.kubelet_versions import newest_minor
 from webhook.placement.notes import Note
-from webhook.placement.openshift import is_openshift
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import refusal
+from webhook.placement.scheduler.kubelet import newest_minor
 from webhook.placement.scheduler.pod_security_standards import (
     LEVELS,
     Violation,
     violations,
 )
+from webhook.placement.selection import is_openshift
 
 _LEVEL_LABEL = "pod-security.kubernetes.io/enforce"
 _VERSION_LABEL = "pod-security.kubernetes.io/enforce-version"
@@ -30,8 +31,6 @@ _VERSION = re.compile(r"v1\.(0|[1-9][0-9]{0,8})")
 SERVERS = (30, 37)
 _MOST_SETTINGS = 6
 
-SCC = "security-context-constraints"
-AUTOPILOT = "autopilot-allowlist"
 # The rows that OpenShift's default SecurityContextConstraints and GKE Autopilot enforce too.
 _HOST_ACCESS = ("host namespaces", "privileged", "hostPath volumes", "host ports")
 
@@ -55,11 +54,31 @@ class _Standard(NamedTuple):
 
 def pod_security_caveats(placement: Placement) -> Iterator[Note]:
     """Where something that we cannot see decides whether the pods may reach their host."""
-    if is_openshift(placement.fleet, placement.cluster, placement.conventions):
-        yield from _needs_an_scc(placement)
-    yield from _needs_an_allowlist(placement)
-    if not (_is_exempt(placement) or _namespace_is_known(placement)):
-        yield from _unknown_namespace(placement)
+    daemon_set, fleet, cluster = placement.daemon_set, placement.fleet, placement.cluster
+    if is_openshift(fleet, cluster, placement.conventions) and (access := _host_access(placement)):
+        account = daemon_set.pod.service_account_name
+        whose = "its ServiceAccount" if daemon_set.abridged else f"ServiceAccount {account}"
+        yield Note(
+            "security-context-constraints",
+            f"not modelled: on OpenShift it gets no pods unless {whose} may use an SCC "
+            f"(SecurityContextConstraints) that allows {access}",
+        )
+    autopilot = union(fleet.with_label(*label) for label in AUTOPILOT_LABELS) & placement.covered
+    # GKE's own agents need no allowlist.
+    if (
+        autopilot
+        and daemon_set.namespace != SYSTEM_NAMESPACE
+        and (access := _host_access(placement))
+    ):
+        yield Note(
+            "autopilot-allowlist",
+            f"not modelled: on GKE Autopilot it may need a WorkloadAllowlist that allows {access}",
+        )
+    is_unknown = not (_is_exempt(placement) or _namespace_is_known(placement))
+    if is_unknown and violations(daemon_set, "baseline", SERVERS[1]):
+        what = "the namespace's Pod Security level, which must be privileged for these pods"
+        message = f"not evaluated: {what}; namespaces were not read"
+        yield Note(codes.POD_SECURITY, message, missing=cluster.why_missing(kinds.NAMESPACE))
 
 
 def pod_security(placement: Placement) -> Iterator[Cause | Note]:
@@ -122,49 +141,9 @@ def _standard(placement: Placement) -> _Standard | None:
     return _Standard(level if level in LEVELS else "restricted", version, "")
 
 
-def _baseline_violations(placement: Placement) -> dict[Violation, str]:
-    return violations(placement.daemon_set, "baseline", SERVERS[1])
-
-
-def _unknown_namespace(placement: Placement) -> Iterator[Note]:
-    if _baseline_violations(placement):
-        what = "the namespace's Pod Security level, which must be privileged for these pods"
-        message = f"not evaluated: {what}; namespaces were not read"
-        yield Note(
-            codes.POD_SECURITY, message, missing=placement.cluster.why_missing(kinds.NAMESPACE)
-        )
-
-
 def _host_access(placement: Placement) -> str:
-    found = _baseline_violations(placement)
+    found = violations(placement.daemon_set, "baseline", SERVERS[1])
     return _settings(violation for violation, row in found.items() if row in _HOST_ACCESS)
-
-
-def _needs_an_scc(placement: Placement) -> Iterator[Note]:
-    if access := _host_access(placement):
-        account = placement.daemon_set.pod.service_account_name
-        whose = (
-            "its ServiceAccount" if placement.daemon_set.abridged else f"ServiceAccount {account}"
-        )
-        yield Note(
-            SCC,
-            f"not modelled: on OpenShift it gets no pods unless {whose} may use an SCC "
-            f"(SecurityContextConstraints) that allows {access}",
-        )
-
-
-def _needs_an_allowlist(placement: Placement) -> Iterator[Note]:
-    nodes = (placement.fleet.with_label(key, value) for key, value in AUTOPILOT_LABELS)
-    # GKE's own agents need none.
-    if placement.daemon_set.namespace == SYSTEM_NAMESPACE:
-        return
-    if any(labelled & placement.covered for labelled in nodes) and (
-        access := _host_access(placement)
-    ):
-        yield Note(
-            AUTOPILOT,
-            f"not modelled: on GKE Autopilot it may need a WorkloadAllowlist that allows {access}",
-        )
 
 
 def _demands(found: list[Violation]) -> str:

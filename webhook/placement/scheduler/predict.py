@@ -3,29 +3,26 @@
 from collections.abc import Iterator
 
 from webhook.common.text import counted, some_of
-from webhook.kube.host_ports import host_ports
 from webhook.kube.kinds import POD
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.controller import Placement
-from webhook.placement.fleet import Fleet
-from webhook.placement.forecast import Contest, Forecast
+from webhook.placement.forecast import Contest, Forecast, Predicted, blocked_by
 from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
-from webhook.placement.scheduler.admission import admit
+from webhook.placement.scheduler.admission import Admitted, admit, missing_service_account, refusal
 from webhook.placement.scheduler.caveats import PREEMPTION, not_evaluated, not_modelled
-from webhook.placement.scheduler.daemon_fit import daemon_fit
-from webhook.placement.scheduler.declared_features import missing_features
 from webhook.placement.scheduler.devices import device_caveats
-from webhook.placement.scheduler.host_port_conflicts import host_port_conflicts
-from webhook.placement.scheduler.incoming_pod import IncomingPod
-from webhook.placement.scheduler.kubelet import kubelet_causes
-from webhook.placement.scheduler.pod_level import pod_level_causes, pod_level_caveats
+from webhook.placement.scheduler.filters import IncomingPod
+from webhook.placement.scheduler.kubelet import kubelet_causes, missing_features
+from webhook.placement.scheduler.other_daemon_sets import daemon_fit, host_port_conflicts
 from webhook.placement.scheduler.pod_security import pod_security, pod_security_caveats
-from webhook.placement.scheduler.priority import Priority
-from webhook.placement.scheduler.quota import may_meet_a_quota, resource_quotas
+from webhook.placement.scheduler.quota import resource_quotas
+from webhook.placement.scheduler.resources import (
+    pod_level_caveats,
+    pod_level_refusal,
+)
 from webhook.placement.scheduler.scheduling import schedule
-from webhook.placement.scheduler.service_account import missing_service_account
 from webhook.placement.scheduler.spread import hard_constraints
 
 
@@ -36,48 +33,28 @@ def forecast(placement: Placement) -> Forecast:
 def blocking(placement: Placement) -> Forecast:
     """All that a verdict needs. Without pods, as in the webhook, it costs the same on any fleet."""
     admitted, pod = admit(placement), placement.daemon_set.pod
-    causes = [*admitted.causes, *kubelet_causes(placement, admitted.priority)]
-    contests: list[Contest] = []
-    caveats: list[Note] = []
-    if ports := host_ports(pod):
-        held, caveats = host_port_conflicts(placement, ports, admitted.priority)
-        causes += held
+    found: list[Predicted] = [
+        *admitted.causes,
+        *kubelet_causes(placement, admitted.priority),
+        *host_port_conflicts(placement, admitted.priority),
+    ]
     if pod.affinity or pod.topology_spread_constraints:
-        causes += _missing_topology_labels(placement)
-    if pod.resources:
-        causes += pod_level_causes(placement)
-    lacking, undeclared = missing_features(placement)
-    causes += lacking
-    caveats += undeclared
-    crowded, evictions = daemon_fit(placement, admitted)
+        found += _missing_topology_labels(placement)
+    if pod.resources and placement.covered and (why := pod_level_refusal(placement)):
+        found.append(refusal(codes.POD_RESOURCES, why, placement))
+    found += missing_features(placement)
     if placement.cluster.knows(POD):
-        candidates = without(placement.desired, nodes_of(causes))
-        pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
-        # What the pods show counts for more than what the templates do.
-        full = nodes_of(
-            cause for cause in pending if cause.code in (codes.NO_ROOM, codes.POD_LIMIT)
-        )
-        causes += pending
-        causes += (
-            cause._replace(nodes=rest) for cause in crowded if (rest := without(cause.nodes, full))
-        )
-        if preempting:
-            caveats.append(_preemption(preempting, placement.fleet, admitted.priority))
+        found += _among_pods(placement, admitted, without(placement.desired, blocked_by(found)))
     else:
-        causes += crowded
-        caveats += evictions
-    for found in _refusals(placement):
-        if isinstance(found, Cause):
-            causes.append(found)
-        else:
-            caveats.append(found)
-    if placement.covered and may_meet_a_quota(placement):
-        for by_quota in resource_quotas(placement, nodes_of(causes)):
-            if isinstance(by_quota, Cause):
-                causes.append(by_quota)
-            else:
-                contests.append(by_quota)
-    return Forecast(causes, contests, caveats)
+        found += daemon_fit(placement, admitted)
+    found += _refusals(placement)
+    if placement.covered:
+        found += list(resource_quotas(placement, found))
+    return Forecast(
+        [cause for cause in found if isinstance(cause, Cause)],
+        [contest for contest in found if isinstance(contest, Contest)],
+        [note for note in found if isinstance(note, Note)],
+    )
 
 
 def blocking_in_pools(placement: Placement) -> Forecast:
@@ -91,8 +68,7 @@ def with_unknowns(predicted: Forecast, placement: Placement) -> Forecast:
     admitted = admit(placement)
     caveats = [*not_evaluated(placement, admitted), *not_modelled(placement)]
     caveats += device_caveats(admitted.requests, placement)
-    if placement.daemon_set.pod.resources:
-        caveats += pod_level_caveats(placement)
+    caveats += pod_level_caveats(placement)
     caveats += predicted.caveats
     if placement.covered:
         caveats += pod_security_caveats(placement)
@@ -123,10 +99,22 @@ def _missing_topology_labels(placement: Placement) -> Iterator[Cause]:
                 yield Cause(code, f"{rule} needs the label {key}, which the node lacks", nodes)
 
 
-def _preemption(nodes: NodeSet, fleet: Fleet, priority: Priority) -> Note:
-    count = nodes.bit_count()
-    where = f"{counted(count, 'node')} ({some_of(fleet.names(nodes, 3), count)})"
-    if priority.known:
-        return Note(PREEMPTION, f"it preempts pods of lower priority on {where}")
-    condition = f"only if PriorityClass {priority.class_name} lets it preempt pods there"
-    return Note(PREEMPTION, f"it would run on {where} {condition}")
+def _among_pods(
+    placement: Placement, admitted: Admitted, candidates: NodeSet
+) -> Iterator[Predicted]:
+    pending, contests, preempting = schedule(IncomingPod(placement, admitted), candidates)
+    yield from pending
+    yield from contests
+    # What the pods show counts for more than what the templates do.
+    full = nodes_of(cause for cause in pending if cause.code in (codes.NO_ROOM, codes.POD_LIMIT))
+    for crowded in daemon_fit(placement, admitted):
+        if isinstance(crowded, Cause) and (rest := without(crowded.nodes, full)):
+            yield crowded.among(rest)
+    if count := preempting.bit_count():
+        priority = admitted.priority
+        where = f"{counted(count, 'node')} ({some_of(placement.fleet.names(preempting, 3), count)})"
+        if priority.known:
+            yield Note(PREEMPTION, f"it preempts pods of lower priority on {where}")
+        else:
+            condition = f"only if PriorityClass {priority.class_name} lets it preempt pods there"
+            yield Note(PREEMPTION, f"it would run on {where} {condition}")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from webhook.common.errors import did_you_mean
+from webhook.common.memo import memoized
 from webhook.kube.kinds import PRIORITY_CLASS
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster
@@ -40,7 +41,7 @@ class Priority(NamedTuple):
 def priority_of(pod: PodSpec, cluster: Cluster) -> Priority:
     name = pod.priority_class_name
     if not name:
-        return cluster.memo.get("default priority", lambda: _default(cluster))
+        return _default(cluster)
     if name in BUILT_IN:
         return Priority(BUILT_IN[name], class_name=name)
     if found := cluster.priority_classes.get(name):
@@ -48,6 +49,7 @@ def priority_of(pod: PodSpec, cluster: Cluster) -> Priority:
     return Priority(_HIGHEST_DEFINABLE, class_name=name, known=False)
 
 
+@memoized
 def _default(cluster: Cluster) -> Priority:
     defaults = (
         Priority(priority_class.value, priority_class.preemption_policy, priority_class.name)

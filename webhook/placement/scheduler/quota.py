@@ -11,16 +11,16 @@ from webhook.kube.pod import PodSpec
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import CPU, MEMORY, Amounts, peak, pod_level_requests
 from webhook.kube.resource_quota import POD_COUNTS, ResourceQuota, Scope, counted_resource
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import without
 from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement
 from webhook.placement.daemon_pods import daemon_pods
-from webhook.placement.forecast import Contest
+from webhook.placement.forecast import Contest, Predicted, blocked_by
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import refusal
-from webhook.placement.scheduler.limit_ranges import container_defaults
 from webhook.placement.scheduler.priority import BUILT_IN, priority_of
+from webhook.placement.scheduler.resources import container_defaults
 
 _GKE_LABEL = "cloud.google.com/gke-nodepool"
 _PRIORITY_CLASS = "PriorityClass"
@@ -118,18 +118,15 @@ class _Room(NamedTuple):
     use_is_known: bool
 
 
-def may_meet_a_quota(placement: Placement) -> bool:
-    """Most DaemonSets cannot, and their reviews are spared the rest."""
-    quotas = placement.cluster.of(kinds.RESOURCE_QUOTA)
-    return placement.daemon_set.namespace in quotas or _needs_a_quota(placement)
-
-
-def resource_quotas(placement: Placement, blocked: NodeSet) -> Iterator[Cause | Contest]:
-    """The pods on `blocked` nodes may take their share of a quota, and still never run."""
+def resource_quotas(placement: Placement, found: Sequence[Predicted]) -> Iterator[Cause | Contest]:
+    """The pods that were `found` blocked may take their share of a quota, and never run."""
     daemon_set, cluster = placement.daemon_set, placement.cluster
     quotas = cluster.of(kinds.RESOURCE_QUOTA).get(daemon_set.namespace, ())
+    needs_one = _needs_a_quota(placement)
+    if not (quotas or needs_one):
+        return
     pod = _QuotaPod(daemon_set.pod, daemon_set.namespace, cluster)
-    if _needs_a_quota(placement) and not _in_scope(pod, quotas):
+    if needs_one and not _in_scope(pod, quotas):
         why = (
             f"GKE admits {pod.priority_class} only where a ResourceQuota has that class in its "
             f"scope, and namespace {daemon_set.namespace} has none"
@@ -147,6 +144,7 @@ def resource_quotas(placement: Placement, blocked: NodeSet) -> Iterator[Cause | 
     for why in reasons[:_MOST_REFUSALS]:
         yield refusal(codes.RESOURCE_QUOTA, why, placement)
     if room and not reasons:
+        blocked = blocked_by(found)
         nodes = without(placement.desired, blocked)
         wasted = (placement.desired & blocked).bit_count()
         if nodes and room.pods < placement.desired.bit_count():

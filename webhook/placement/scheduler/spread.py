@@ -17,7 +17,7 @@ from webhook.placement.bitsets import NodeSet, positions_in, set_of, without
 from webhook.placement.causes import Cause
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
-from webhook.placement.scheduler.incoming_pod import IncomingPod, Unschedulable
+from webhook.placement.scheduler.filters import IncomingPod, Unschedulable
 
 
 def hard_constraints(pod: PodSpec) -> list[SpreadConstraint]:

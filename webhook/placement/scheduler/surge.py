@@ -14,9 +14,9 @@ from webhook.placement.controller import Placement
 from webhook.placement.daemon_requests import with_pod
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import Admitted, admit
-from webhook.placement.scheduler.daemon_fit import surviving_others
 from webhook.placement.scheduler.existing_pods import usage_of
-from webhook.placement.scheduler.incoming_pod import IncomingPod
+from webhook.placement.scheduler.filters import IncomingPod
+from webhook.placement.scheduler.other_daemon_sets import surviving_others
 from webhook.placement.scheduler.quota import full_quota
 from webhook.placement.scheduler.template_causes import needs
 
