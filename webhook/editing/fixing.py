@@ -8,8 +8,7 @@ from itertools import cycle
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
-from webhook.editing.files import EditedFile
-from webhook.editing.planning import Plan, plan_for
+from webhook.editing.planning import EditedFile, Plan, plan_for
 from webhook.editing.source_edits import results_by_manifest
 from webhook.editing.steps import patched
 from webhook.inputs.manifests.manifest import Manifest, manifest_from
@@ -146,11 +145,8 @@ class Fixing:
                     f"with --old, the fix also sets {LEAVES_ANNOTATION}"
                 )
             for edit in self.plan.edits[index]:
-                place = (
-                    edit.document.locate(*edit.path)
-                    if edit.path
-                    else Location(edit.document.source)
-                )
+                document = edit.document
+                place = document.locate(*edit.path) if edit.path else Location(document.source)
                 ending = "; render it and check again" if edit.path else ""
                 yield Note("fixed", message + ending, location=place)
 

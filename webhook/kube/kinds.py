@@ -118,7 +118,7 @@ ALL = (
         Namespace,
         _by_name,
         companion=True,
-        later_fields=("metadata.uid",),
+        later_fields=("metadata.uid", "metadata.deletionTimestamp"),
     ),
     RUNTIME_CLASS := Kind(
         "RuntimeClass", "node.k8s.io/v1", "runtimeclasses", RuntimeClass, _by_name, companion=True

@@ -10,7 +10,7 @@ import yaml
 
 from tests.support.command_line import daemonguard
 from tests.support.judging import OS, exists, manifest, node, rule
-from webhook.editing import files
+from webhook.editing import planning
 
 HEAD = """\
 # The agent (café): don't reformat.
@@ -267,12 +267,12 @@ def test_a_full_disk_leaves_the_file_and_its_denial(monkeypatch):
 
 
 def test_what_an_editor_saved_meanwhile_is_not_overwritten(monkeypatch):
-    def splice_slowly(*arguments, splice=files.spliced):
+    def splice_slowly(*arguments, splice=planning.spliced):
         save("agent.yaml", agent("# new\n"))
         return splice(*arguments)
 
     save("agent.yaml", agent())
-    monkeypatch.setattr(files, "spliced", splice_slowly)
+    monkeypatch.setattr(planning, "spliced", splice_slowly)
     assert "changed since it was read" in check("agent.yaml", "--fix").stderr
     assert read() == agent("# new\n")
 

@@ -15,50 +15,6 @@ from webhook.inputs.files.limits import MAX_FILE_BYTES, MIB
 STDIN = "-"
 
 
-def files_under(folder: str, errors: list[InputError], exclude: Sequence[str] = ()) -> list[Path]:
-    """In name order, without hidden ones. A folder that cannot be read is added to `errors`.
-
-    Linked folders come after the real ones, so each folder is read once, and by its own name.
-    """
-
-    def note(error: OSError) -> None:
-        errors.append(InputError(f"cannot be read: {error.strerror}", Location(error.filename)))
-
-    def wanted(parent: str, names: list[str]) -> list[Path]:
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        return [path for path in paths if not is_excluded(path, exclude)]
-
-    files, roots = [], [Path(folder)]
-    # A link to a folder above would take in all that lies beside this one.
-    seen = set(Path(folder).resolve().parents)
-    for root in roots:
-        for parent, subfolders, names in os.walk(root, onerror=note):
-            if (real := Path(parent).resolve()) in seen:
-                subfolders.clear()
-                continue
-            seen.add(real)
-            children = wanted(parent, subfolders)
-            subfolders[:] = [child.name for child in children]
-            roots += filter(os.path.islink, children)
-            files += wanted(parent, names)
-    return sorted(files)
-
-
-def replace_file(file: Path, content: Iterable[bytes]) -> None:
-    """A failure leaves the old file as it was.
-
-    A symbolic link is followed, and the mode and, if we may, the owner are kept.
-    """
-    try:
-        if file.exists() and not file.is_file():  # a pipe or a device must stay what it is
-            with file.open("wb") as stream:
-                stream.writelines(content)
-        else:
-            _replace(Path(os.path.realpath(file)), content)
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", Location(str(file))) from None
-
-
 def source_name(path: str) -> str:
     """What messages call the file."""
     return "<stdin>" if path == STDIN else path
@@ -98,9 +54,53 @@ def decode(data: bytes, source: str) -> str:
         raise InputError(cause, Location(source, line)) from None
 
 
+def files_under(folder: str, errors: list[InputError], exclude: Sequence[str] = ()) -> list[Path]:
+    """In name order, without hidden ones. A folder that cannot be read is added to `errors`.
+
+    Linked folders come after the real ones, so each folder is read once, and by its own name.
+    """
+
+    def note(error: OSError) -> None:
+        errors.append(InputError(f"cannot be read: {error.strerror}", Location(error.filename)))
+
+    def wanted(parent: str, names: list[str]) -> list[Path]:
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        return [path for path in paths if not is_excluded(path, exclude)]
+
+    files, roots = [], [Path(folder)]
+    # A link to a folder above would take in all that lies beside this one.
+    seen = set(Path(folder).resolve().parents)
+    for root in roots:
+        for parent, subfolders, names in os.walk(root, onerror=note):
+            if (real := Path(parent).resolve()) in seen:
+                subfolders.clear()
+                continue
+            seen.add(real)
+            children = wanted(parent, subfolders)
+            subfolders[:] = [child.name for child in children]
+            roots += filter(os.path.islink, children)
+            files += wanted(parent, names)
+    return sorted(files)
+
+
 def is_excluded(path: Path, patterns: Sequence[str]) -> bool:
     """A pattern is matched from the end, so it fits the same file in another checkout."""
     return any(path.absolute().match(pattern) for pattern in patterns if Path(pattern).parts)
+
+
+def replace_file(file: Path, content: Iterable[bytes]) -> None:
+    """A failure leaves the old file as it was.
+
+    A symbolic link is followed, and the mode and, if we may, the owner are kept.
+    """
+    try:
+        if file.exists() and not file.is_file():  # a pipe or a device must stay what it is
+            with file.open("wb") as stream:
+                stream.writelines(content)
+        else:
+            _replace(Path(os.path.realpath(file)), content)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", Location(str(file))) from None
 
 
 def _replace(target: Path, content: Iterable[bytes]) -> None:
