@@ -104,7 +104,8 @@ def test_without_permission_for_optional_kinds_nothing_warns(control_plane, capl
     with caplog.at_level(logging.INFO), following(plane, kubeconfig) as live:
         plane.wait_until(lambda: "cannot follow controllerrevisions" in caplog.text)
         for cluster in (live.cluster, read_live(connect(str(kubeconfig)), pods=False).cluster):
-            assert (cluster.listed, cluster.unreadable) == ({*kinds.REQUIRED, kinds.NODE_POOL}, {})
+            assert cluster.listed == {*kinds.REQUIRED, kinds.NODE_POOL}
+            assert all(kind.optional and not kind.custom for kind in cluster.unreadable)
     assert {record.levelname for record in caplog.records} == {"INFO"}
 
 

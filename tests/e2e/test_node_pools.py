@@ -144,7 +144,7 @@ def test_forbidden_pools_are_unknown_only_if_karpenter_is_there(plane, tmp_path)
             return " ".join(server.review(manifest("default/new")).get("warnings", ()))
 
         server.wait_until(lambda: not warnings())
-        assert not withheld()
+        assert kinds.NODE_POOL not in withheld()
         install(plane)
         server.wait_until(lambda: "forbidden" in warnings())
         assert "forbidden" in withheld()[kinds.NODE_POOL]

@@ -26,7 +26,7 @@ UNMATCHED_NODES = "unmatched-nodes"
 def idle_rules(policy: Policy, cluster: Cluster, namespace: str | None = None) -> Iterator[Note]:
     """Those that concern the namespace, if one is given. A likely typo is a warning."""
     active = cluster.active_daemon_sets()
-    names = {str(each) for each in active}
+    names = {str(daemon_set) for daemon_set in active}
     for rule in policy.rules:
         unmatched = list(_unmatched_patterns(rule, names, cluster))
         yield from (note for note, scope in unmatched if reaches_namespace(scope, namespace))
@@ -40,7 +40,7 @@ def idle_rules(policy: Policy, cluster: Cluster, namespace: str | None = None) -
 
 def near_miss_of_set(name: str, policy: Policy, fleet: Fleet) -> str:
     selectors = policy.settings.node_sets[name].selectors
-    return _near_miss([each for selector in selectors for each in selector], fleet)
+    return _near_miss([label for selector in selectors for label in selector], fleet)
 
 
 def _idle(code: str, rule: Rule, what: str, hint: str) -> Note:
@@ -80,16 +80,16 @@ def _meant(pattern: str, names: Collection[str], namespaces: Collection[str]) ->
 def _unmatched_scope(
     rule: Rule, daemon_sets: Sequence[DaemonSet], cluster: Cluster
 ) -> Iterator[Note]:
-    check, namespaces = rule.check, [each.labels for each in cluster.namespaces.values()]
+    check, namespaces = rule.check, [namespace.labels for namespace in cluster.namespaces.values()]
     if check.selector and not cluster.knows(kinds.DAEMON_SET, LABELS_FIELD):
         return
     for noun, selector, labels in (
         ("namespace", check.namespaces, namespaces),
-        ("DaemonSet", check.selector, [each.labels for each in daemon_sets]),
+        ("DaemonSet", check.selector, [daemon_set.labels for daemon_set in daemon_sets]),
     ):
-        if selector and labels and not any(matches(selector, each) for each in labels):
+        if selector and labels and not any(matches(selector, own) for own in labels):
             # As nodes, so that a near miss is found in the same way.
-            labelled = Fleet(Node(name=str(at), labels=each) for at, each in enumerate(labels))
+            labelled = Fleet(Node(name=str(at), labels=own) for at, own in enumerate(labels))
             what = f"selects {selector_text(selector)}, which no {noun} has"
             yield _idle(UNMATCHED_SCOPE, rule, what, _near_miss(selector, labelled))
             return
@@ -109,7 +109,7 @@ def _unmatched_nodes(rule: Rule, policy: Policy, fleet: Fleet, cluster: Cluster)
         yield _idle(
             UNMATCHED_NODES, rule, what, near_miss_of_set(name, policy, fleet) if own else ""
         )
-    if key and not any(each.with_key(key) for each in fleets):
+    if key and not any(fleet.with_key(key) for fleet in fleets):
         hint = _near_miss([Requirement(key=key, operator="Exists")], fleet)
         yield _idle(UNMATCHED_NODES, rule, f"goes by the label {key}, which no node has", hint)
 

@@ -85,7 +85,7 @@ def _example(check: str, example: str) -> Example:
     others = [daemon_set(name, pod) for name, pod in written.others.items()]
     cluster = Cluster(
         fleet=Fleet(expanded_nodes(written.nodes)),
-        daemon_sets={each.key: each for each in others},
+        daemon_sets={other.key: other for other in others},
         listed=frozenset([kinds.NODE, kinds.DAEMON_SET]),
     )
     old = None if written.old is None else daemon_set("agent", written.old)
@@ -93,7 +93,7 @@ def _example(check: str, example: str) -> Example:
         DaemonSetChange(daemon_set=daemon_set("agent", pod), old=old)
         for pod in (written.fires, written.passes)
     )
-    fires, passes = (_judged(policy, cluster, each) for each in changes)
+    fires, passes = (_judged(policy, cluster, change) for change in changes)
     for fault in (*fires.faults, *passes.faults):
         raise fault.error
     return Example(example, text, _scene(example), fires, passes)

@@ -31,7 +31,7 @@ def require_fleet(cluster: Cluster) -> Fleet:
 
 def require_node(fleet: Fleet, name: str, noun: str = "node") -> Node:
     if name not in fleet.positions:
-        whole = next((each for each in fleet.positions if each.startswith(f"{name}.")), None)
+        whole = next((node for node in fleet.positions if node.startswith(f"{name}.")), None)
         hint = f"; did you mean {whole}?" if whole else did_you_mean(name, fleet.positions)
         raise InputError(f"there is no {noun} called {name}{hint}")
     return fleet.nodes[fleet.positions[name]]

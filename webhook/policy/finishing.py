@@ -40,7 +40,7 @@ def finish(
 
 def lack_of_nodes(results: Iterable[Result]) -> list[InputError]:
     """For a command, a rule that had no nodes to read is an error."""
-    reasons = [each.lacked_nodes for each in results if each.lacked_nodes]
+    reasons = [result.lacked_nodes for result in results if result.lacked_nodes]
     return [InputError(f"some rules need nodes: {reason}") for reason in reasons[:1]]
 
 
@@ -68,7 +68,9 @@ def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Note]:
         yield Note("no-namespace", message)
     if installed and not cluster.knows(kinds.DAEMON_SET, LABELS_FIELD):
         rules = evaluation.policy.rules
-        if names := [it.name for it in rules if it.check.selector and it.check.names(daemon_set)]:
+        if names := [
+            rule.name for rule in rules if rule.check.selector and rule.check.names(daemon_set)
+        ]:
             message = f"not evaluated: the selector of {some_of(names)}; take the snapshot again"
             yield Note("no-labels", message)
 
@@ -120,14 +122,18 @@ class _Finisher:
         self._locate = locate
         self._installed = installed
         self._faults = [
-            Fault(f"rule {each.rule.name}", each.error) for each in evaluation.rulings if each.error
+            Fault(f"rule {ruling.rule.name}", ruling.error)
+            for ruling in evaluation.rulings
+            if ruling.error
         ]
 
     def result(self, rulings: Sequence[Ruling]) -> Result:
         context, needs = self._evaluation.context, self._needs
         findings = [self._finding(ruling) for ruling in rulings]
         verdict = verdict_of(rulings)
-        lacked = any(r.because == "unchecked" and r.finding.code == NO_NODES for r in rulings)
+        lacked = any(
+            finding.because == "unchecked" and finding.code == NO_NODES for finding in findings
+        )
         result = Result(
             daemon_set=context.daemon_set,
             verdict=verdict,
@@ -196,11 +202,13 @@ class _Finisher:
         details += _altered_objects(self._evaluation, ruling)
         if ruling.action == "deny":
             unused = (
-                each
-                for each in self._evaluation.exemptions
-                if _gets_through(each, ruling, self._evaluation)
+                exemption
+                for exemption in self._evaluation.exemptions
+                if _gets_through(exemption, ruling, self._evaluation)
             )
-            details += (Detail(_why_unused(each, self._evaluation.now)) for each in unused)
+            details += (
+                Detail(_why_unused(exemption, self._evaluation.now)) for exemption in unused
+            )
         return details
 
     def _caveats(self) -> list[Note]:

@@ -1,8 +1,9 @@
 """The webhook's verdict on manifests, before anything is applied."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from webhook.analysis.check.proposal import Proposal, proposal_of
 from webhook.analysis.clusters import EvaluationOf
@@ -22,6 +23,7 @@ from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.evaluate import evaluate
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
+from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.needs import Needs
 from webhook.results.report import Report
@@ -47,7 +49,7 @@ def check(
     proposal = proposal_of(policy, state, manifests, old, requester, force=force, prune=prune)
     change = proposal.change
     pool_notes = list(unjudged_pools(change.after, policy.settings))
-    results, evaluations = list[Result](), dict[int, Evaluation]()
+    results, evaluations = list[Result](), dict[int, Callable[[], Evaluation]]()
     for evaluation in evaluate(policy, change, now):
         if (written := evaluation.change.manifest) is None:
             result = _of_installed(evaluation, needs, proposal)
@@ -57,7 +59,7 @@ def check(
             ]
             result = replace(result, not_evaluated=[*own, *pool_notes])
         results.append(result)
-        evaluations[id(result)] = evaluation
+        evaluations[id(result)] = _recall(evaluation)
     notes = [
         *scope_warnings(policy),
         # Among a few manifests most rules match nothing, so only a near miss is worth a word.
@@ -67,7 +69,15 @@ def check(
         *_installed_notes(proposal, [result for result in results if result.installed]),
     ]
     report = Report(results, [*proposal.errors, *lack_of_nodes(results)], notes)
-    return report, lambda result: evaluations[id(result)]
+    return report, lambda result: evaluations[id(result)]()
+
+
+def _recall(evaluation: Evaluation) -> Callable[[], Evaluation]:
+    """An installed one is judged again if need be: to keep them all would take much memory."""
+    if evaluation.change.manifest:
+        return lambda: evaluation
+    policy, cluster = evaluation.policy, evaluation.context.cluster
+    return partial(judge, policy, cluster, evaluation.change, evaluation.now, evaluation.before)
 
 
 def _of_manifest(evaluation: Evaluation, needs: Needs, written: Manifest) -> Result:

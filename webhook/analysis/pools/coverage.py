@@ -71,21 +71,25 @@ def _miss(fleet: PoolFleet, pool: str, cause: Cause) -> PoolCause:
 
 def _needs(placed: JudgedPools, skips: Sequence[Cause], taints: Sequence[Cause]) -> str:
     needs = []
-    if keys := {it.subject.key: None for it in skips if it.subject}:
+    if keys := {skip.subject.key: None for skip in skips if skip.subject}:
         needs.append(f"the pool and its selector to agree on {some_of([*keys])}")
     elif skips:
         needs.append("the pool to match its selectors")
     pod = placed.placement.daemon_set.pod
-    missing = [each.subject for each in taints if isinstance(each.subject, Taint)]
+    missing = [cause.subject for cause in taints if isinstance(cause.subject, Taint)]
     for tolerant in islice(edits.tolerating(pod, missing), 1) if missing else ():
-        added = [raw_object(each) for each in tolerant.tolerations if each not in pod.tolerations]
+        added = [
+            raw_object(toleration)
+            for toleration in tolerant.tolerations
+            if toleration not in pod.tolerations
+        ]
         needs.append(f"the tolerations {flow_yaml(added)}")
     return ", and ".join(needs)
 
 
 def _delays(placed: JudgedPools, pool: str) -> list[PoolCause]:
     labels, tolerations = placed.fleet.pools[pool].labels, placed.placement.tolerations
-    taints = [each.plain() for each in labels.pool.startup_taints] if labels else []
+    taints = [taint.plain() for taint in labels.pool.startup_taints] if labels else []
     return [
         PoolCause(TEMPORARY_TAINT, f"once the startup taint {taint} has gone")
         for taint in taints
