@@ -6,7 +6,7 @@ from itertools import product
 from tests.support import judging
 from tests.support.judging import affinity, expression, manifest
 from webhook.analysis.pools.coverage import pool_coverage
-from webhook.checks.sdk.context import ClusterSettings
+from webhook.checks.sdk import ClusterSettings
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.node_pool import NodePool

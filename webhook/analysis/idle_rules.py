@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from webhook.checks.shared.near_misses import label_miss
+from webhook.checks.details.near_misses import label_miss
 from webhook.common.errors import did_you_mean
 from webhook.common.globs import fits_any
 from webhook.common.spelling import closest

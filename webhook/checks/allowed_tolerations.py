@@ -1,14 +1,14 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import starmap
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 from pydantic import Field
 
+from webhook.checks.details.causes import MOST_CAUSES
+from webhook.checks.remedies.nodes import tolerating_less
 from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement, edits
-from webhook.checks.sdk.parameters import NonEmpty, WrittenTaintPattern
-from webhook.checks.shared.details import MOST_CAUSES
-from webhook.checks.shared.remedies import tolerating_less
+from webhook.checks.sdk.parameters import TaintPatterns
 from webhook.common import deadline
 from webhook.common.text import counted, some_of
 from webhook.kube.pod import PodSpec
@@ -37,7 +37,7 @@ class AllowedTolerations(Check):
 
     is_boundary: ClassVar[bool] = True
 
-    taints: Annotated[tuple[WrittenTaintPattern, ...], NonEmpty] = Field(
+    taints: TaintPatterns = Field(
         (), description="Each as key[=value][:effect]. A part that is left out means any."
     )
 
@@ -55,19 +55,17 @@ class AllowedTolerations(Check):
             return
         words = list(dict.fromkeys(map(_words, offending.values())))
         nodes = (
-            0
-            if context.why_no_nodes
-            else _tainted(context, allowed, context.nodes) & context.nodes.covered
+            0 if context.why_no_nodes else _tainted(allowed, context.nodes) & context.nodes.covered
         )
         yield Finding(
             "not-allowed",
             f"{context.daemon_set} tolerates more than it may: {some_of(words)}",
             nodes=nodes,
             items=frozenset(taint for taints in excess.values() for taint in taints),
-            reach=lambda placed: placed.covered & _tainted(context, allowed, placed),
+            reach=lambda placed: placed.covered & _tainted(allowed, placed),
             details=partial(self._details, list(offending.values()), nodes),
             remedies=partial(self._remedies, context, list(offending.values())),
-            unwanted=partial(_tainted, context, allowed),
+            unwanted=partial(_tainted, allowed),
             path=(*POD_SPEC, "tolerations", min(offending)),
         )
 
@@ -82,7 +80,7 @@ class AllowedTolerations(Check):
         """A toleration that names a key is narrowed to what the list allows of it."""
         pod = tolerating_less(context, offending)
         narrowed = [
-            _toleration_of(key, written.pattern.value or value, effect or written.effect)
+            edits.toleration_of(key, written.pattern.value or value, effect or written.effect)
             for written in offending
             for key, value, effect in self.taints
             if written.key and written.tolerates_some(TaintPattern(key, value, effect))
@@ -102,9 +100,8 @@ class AllowedTolerations(Check):
 def _beyond(toleration: Toleration, allowed: set[TaintPattern]) -> Iterator[TaintPattern]:
     """What it tolerates and the list does not allow, effect by effect."""
     deadline.check()
-    value = toleration.value if toleration.operator in ("", "Equal") else None
     for effect in [toleration.effect] if toleration.effect else EFFECTS:
-        tolerated = TaintPattern(toleration.key, value, effect)
+        tolerated = toleration.pattern._replace(effect=effect)
         if allowed.isdisjoint(tolerated.widenings()):
             yield tolerated
 
@@ -116,16 +113,6 @@ def _words(toleration: Toleration) -> str:
     return str(TaintPattern(toleration.key, value, toleration.effect or None))
 
 
-def _toleration_of(key: str, value: str | None, effect: str | None) -> Toleration:
-    operator = "Exists" if value is None else "Equal"
-    return Toleration(key=key, operator=operator, value=value or "", effect=effect or "")
-
-
-def _tainted(context: Context, allowed: set[TaintPattern], placed: JudgedPlacement) -> NodeSet:
+def _tainted(allowed: set[TaintPattern], placed: JudgedPlacement) -> NodeSet:
     """The nodes that a template with only the allowed tolerations is kept off."""
-    tolerations = list(starmap(_toleration_of, allowed))
-    pod = context.daemon_set.pod.model_copy(update={"tolerations": tolerations})
-    nodes = 0
-    for tainted in placed.placement.taints.untolerated(pod):
-        nodes |= 0 if tainted.temporary else tainted.nodes
-    return nodes
+    return placed.closed_to(starmap(edits.toleration_of, allowed))

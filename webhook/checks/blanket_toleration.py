@@ -4,12 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from webhook.checks.remedies.nodes import tolerating_less
 from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import NonEmpty
-from webhook.checks.shared.remedies import tolerating_less
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet
-from webhook.placement.causes import nodes_of
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 
@@ -63,10 +62,9 @@ class BlanketToleration(Check):
 
 def _opened(blankets: list[Toleration], placed: JudgedPlacement) -> NodeSet:
     """The covered nodes with a lasting taint that no other toleration gets the pods past."""
-    pod = placed.placement.daemon_set.pod
-    named = tuple(toleration for toleration in pod.tolerations if toleration not in blankets)
-    taints = placed.placement.taints.untolerated(pod.model_copy(update={"tolerations": named}))
-    return placed.covered & nodes_of(tainted.cause for tainted in taints if not tainted.temporary)
+    written = placed.placement.daemon_set.pod.tolerations
+    named = (toleration for toleration in written if toleration not in blankets)
+    return placed.covered & placed.closed_to(named)
 
 
 def _details(blanket: Toleration) -> Iterator[Detail]:

@@ -4,23 +4,15 @@ from functools import partial
 
 from pydantic import Field
 
-from webhook.checks.sdk import (
-    Check,
-    Context,
-    Finding,
-    JudgedPlacement,
-    NoFixError,
-    edits,
-    no_fix,
-)
-from webhook.checks.shared.details import blocked_details, pool_names, pools_by_cause
-from webhook.checks.shared.lower_bounds import (
+from webhook.checks.details.causes import blocked_details, pool_names, pools_by_cause
+from webhook.checks.findings.lower_bounds import (
     advice_on,
     doubts,
     nodes_or_pools,
     unless_foreign_scheduler,
 )
-from webhook.checks.shared.remedies import matched_selectors
+from webhook.checks.remedies.nodes import matched_selectors
+from webhook.checks.sdk import Check, Context, Finding, JudgedPlacement, NoFixError, edits, no_fix
 from webhook.common.text import counted
 from webhook.kube.kinds import DEVICE_CLASS
 from webhook.kube.labels import Requirement

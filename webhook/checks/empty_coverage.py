@@ -2,13 +2,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
+from webhook.checks.details.causes import by_cause, pools_by_cause
+from webhook.checks.findings.lower_bounds import nodes_or_pools, served, unless_foreign_scheduler
+from webhook.checks.findings.pools import pools_where
+from webhook.checks.remedies.nodes import corrected, is_choosy, reaching
 from webhook.checks.sdk import Action, Check, Context, Detail, Finding, NoFixError
-from webhook.checks.shared.details import by_cause, pools_by_cause
-from webhook.checks.shared.lower_bounds import nodes_or_pools, unless_foreign_scheduler
-from webhook.checks.shared.pools import pools_where
-from webhook.checks.shared.remedies import corrected, is_choosy, reaching
-from webhook.checks.shared.stand_ins import served
-from webhook.checks.shared.startup import placement_on_any_nodes, untolerated_startup_taints
+from webhook.checks.startup_deadlock import placement_on_any_nodes, untolerated_startup_taints
 from webhook.common.globs import Globs
 from webhook.kube.pod import PodSpec
 from webhook.placement.deadlocks import never_finish_joining

@@ -1,9 +1,11 @@
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 from pydantic import Field
 
+from webhook.checks.details.causes import MOST_CAUSES
+from webhook.checks.remedies.nodes import tolerating_less
 from webhook.checks.sdk import (
     POD_SPEC,
     Check,
@@ -13,14 +15,12 @@ from webhook.checks.sdk import (
     JudgedPlacement,
     NoFixError,
 )
-from webhook.checks.sdk.parameters import NonEmpty, WrittenTaintPattern
-from webhook.checks.shared.details import MOST_CAUSES
-from webhook.checks.shared.remedies import tolerating_less
+from webhook.checks.sdk.parameters import TaintPatterns
 from webhook.common.text import counted, some_of
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import EFFECTS, TaintPattern
 from webhook.kube.tolerations import Toleration
-from webhook.placement.bitsets import NodeSet
+from webhook.placement.bitsets import NodeSet, union
 
 
 class ForbiddenToleration(Check):
@@ -42,7 +42,7 @@ class ForbiddenToleration(Check):
 
     is_boundary: ClassVar[bool] = True
 
-    taints: Annotated[tuple[WrittenTaintPattern, ...], NonEmpty] = Field(
+    taints: TaintPatterns = Field(
         description="Each as key[=value][:effect]. A part that is left out means any."
     )
 
@@ -88,25 +88,17 @@ class ForbiddenToleration(Check):
         yield tolerating_less(context, offending)
 
     def _tainted(self, placed: JudgedPlacement) -> NodeSet:
-        nodes = 0
-        for pattern in self.taints:
-            nodes |= placed.fleet.with_taint(pattern)
-        return nodes
+        return union(map(placed.fleet.with_taint, self.taints))
 
 
 def _tolerated(toleration: Toleration, pattern: TaintPattern) -> Iterator[TaintPattern]:
     """The part of a forbidden pattern that a toleration opens, effect by effect."""
-    value = pattern.value
-    if value is None and toleration.operator in ("", "Equal"):
-        value = toleration.value
-    effect = pattern.effect or toleration.effect
-    return (
-        TaintPattern(pattern.key, value, one_effect)
-        for one_effect in ([effect] if effect else EFFECTS)
-    )
+    value = toleration.pattern.value if pattern.value is None else pattern.value
+    only = pattern.effect or toleration.effect
+    return (TaintPattern(pattern.key, value, effect) for effect in ([only] if only else EFFECTS))
 
 
-def _details(offending: list[Toleration], nodes: int) -> Iterator[Detail]:
+def _details(offending: list[Toleration], nodes: NodeSet) -> Iterator[Detail]:
     for toleration in offending[:MOST_CAUSES]:
         why = "" if toleration.key else ", which has no key and so matches every one"
         yield Detail(f"tolerated by {toleration}{why}")

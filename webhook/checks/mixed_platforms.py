@@ -4,19 +4,10 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from webhook.checks.sdk import (
-    POD_SPEC,
-    Action,
-    Check,
-    Context,
-    Detail,
-    Finding,
-    NoFixError,
-    edits,
-)
+from webhook.checks.details.causes import MOST_CAUSES, instead_of_values
+from webhook.checks.remedies.platforms import on_own_system
+from webhook.checks.sdk import POD_SPEC, Action, Check, Context, Detail, Finding, NoFixError, edits
 from webhook.checks.sdk.parameters import LabelKey, NonEmpty
-from webhook.checks.shared.details import MOST_CAUSES, instead_of_values
-from webhook.checks.shared.platforms import on_own_system
 from webhook.common.text import counted
 from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL

@@ -1,25 +1,16 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
+from webhook.checks.details.causes import MOST_CAUSES, by_cause
 from webhook.checks.sdk import Check, Context, Detail, Finding, no_fix
+from webhook.checks.sdk.context import Footprint
 from webhook.checks.sdk.parameters import NodeSetName
-from webhook.checks.shared.details import MOST_CAUSES, by_cause
 from webhook.common.text import counted
 from webhook.kube import kinds
-from webhook.kube.daemonset import DaemonSet
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import NodeSet, union, without
 
 _YOUR_CHOICE = no_fix("which variant takes these nodes is your choice")
-
-
-class _Variant(NamedTuple):
-    """The Cluster keeps these. A placement would refer back to it, and delay its freeing."""
-
-    key: kinds.Key
-    covered: NodeSet
-    running: NodeSet
 
 
 class OnePerNode(Check):
@@ -55,11 +46,9 @@ class OnePerNode(Check):
         variants = context.cluster.memo.get(
             (self.name, context.settings.conventions), partial(self._variants, context)
         )
-        others = [variant for variant in variants if variant.key != context.daemon_set.key]
-        running, covered = context.nodes.runnable, 0
-        for other in others:
-            running |= other.running
-            covered |= other.covered
+        others = {key: found for key, found in variants.items() if key != context.daemon_set.key}
+        covered = union(other.covered for other in others.values())
+        runnable = context.nodes.runnable | union(other.runnable for other in others.values())
         if shared := members & covered & context.nodes.covered:
             yield Finding(
                 "overlap",
@@ -70,29 +59,20 @@ class OnePerNode(Check):
                 remedies=_YOUR_CHOICE,
                 advisory=context.on_admission,
             )
-        if bare := without(members, running):
+        if bare := without(members, runnable):
             yield _gap(context, bare, len(others))
 
-    def _variants(self, context: Context) -> list[_Variant]:
-        return [
-            _variant(daemon_set, context)
+    def _variants(self, context: Context) -> dict[kinds.Key, Footprint]:
+        return {
+            daemon_set.key: context.footprint_of(daemon_set)
             for daemon_set in context.cluster.active_daemon_sets()
             if self.applies_to(daemon_set, context.cluster)
-        ]
+        }
 
 
-def _variant(daemon_set: DaemonSet, context: Context) -> _Variant:
-    def place() -> _Variant:
-        placed = Context(daemon_set, context.cluster, context.settings).nodes
-        return _Variant(daemon_set.key, placed.covered, placed.runnable)
-
-    return context.cluster.memo.get((_Variant, daemon_set.key, context.settings.conventions), place)
-
-
-def _overlaps(others: Sequence[_Variant], shared: NodeSet) -> Iterator[Detail]:
-    for other in islice((variant for variant in others if variant.covered & shared), MOST_CAUSES):
-        nodes = other.covered & shared
-        yield Detail.counting(nodes, f"shared with {'/'.join(other.key)}")
+def _overlaps(others: Mapping[kinds.Key, Footprint], shared: NodeSet) -> Iterator[Detail]:
+    for key in islice((key for key in others if others[key].covered & shared), MOST_CAUSES):
+        yield Detail.counting(others[key].covered & shared, f"shared with {'/'.join(key)}")
 
 
 def _gap(context: Context, bare: NodeSet, others: int) -> Finding:

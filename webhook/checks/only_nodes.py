@@ -3,9 +3,9 @@ from typing import ClassVar, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from webhook.checks.forbidden_nodes import trespasses
 from webhook.checks.sdk import Check, Context, Finding
 from webhook.checks.sdk.parameters import LabelKey, NodeSetName
-from webhook.checks.shared.node_limits import forbidden_nodes
 from webhook.kube import kinds
 from webhook.kube.labels import Requirement, shown_value
 from webhook.placement.bitsets import NodeSet, without
@@ -64,7 +64,7 @@ class OnlyNodes(Check):
     def findings(self, context: Context) -> Iterator[Finding]:
         query, where = self._allowed(context)
         if query:
-            yield from forbidden_nodes(context, query, where, inside=False)
+            yield from trespasses(context, query, where, inside=False)
         else:
             headline = f"{context.daemon_set} was not checked: {where}"
             yield Finding("no-namespace", headline, unchecked=True)

@@ -66,10 +66,9 @@ def _usual_classes(context: Context) -> list[str]:
     namespace = context.daemon_set.namespace
     if namespace == SYSTEM_NAMESPACE:
         return [_NODE_CRITICAL]
-    neighbours = (
-        neighbour
+    counts = Counter(
+        neighbour.pod.priority_class_name
         for neighbour in context.cluster.daemon_sets.values()
-        if neighbour.namespace == namespace
+        if neighbour.namespace == namespace and neighbour.pod.priority_class_name
     )
-    counts = Counter(filter(None, (neighbour.pod.priority_class_name for neighbour in neighbours)))
     return sorted(counts, key=lambda name: (-counts[name], name))[:1]

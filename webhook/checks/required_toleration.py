@@ -4,14 +4,15 @@ from typing import Annotated
 
 from pydantic import Field
 
+from webhook.checks.details.causes import taint_hints
 from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, edits
 from webhook.checks.sdk.parameters import NonEmpty, WrittenTaint
-from webhook.checks.shared.details import taint_hints
 from webhook.common.text import counted, some_of
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.kube.tolerations import first_match
 from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
 from webhook.placement.automatic_tolerations import effective_tolerations
+from webhook.placement.bitsets import NodeSet, union
 
 
 class RequiredToleration(Check):
@@ -50,9 +51,7 @@ class RequiredToleration(Check):
         if not missing:
             return
         names = [str(taint) for taint in missing]
-        nodes = 0
-        for taint in missing:
-            nodes |= _tainted(context, taint)
+        nodes = union(_tainted(context, taint) for taint in missing)
         yield Finding(
             "missing-toleration",
             f"{context.daemon_set} must tolerate {some_of(names)}",
@@ -74,7 +73,7 @@ def _is_present(context: Context, taint: Taint) -> bool:
     return bool(fleet.with_taint(pattern) or pools.with_taint(pattern))
 
 
-def _tainted(context: Context, taint: Taint) -> int:
+def _tainted(context: Context, taint: Taint) -> NodeSet:
     return context.cluster.fleet.with_taint(taint) if context.cluster.fleet else 0
 
 

@@ -1,14 +1,14 @@
 from collections.abc import Iterator, Sequence
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 from pydantic import Field
 
+from webhook.checks.details.causes import counts, pool_names
+from webhook.checks.findings.pools import pools_where
 from webhook.checks.sdk import Action, Check, Context, Detail, Finding, no_fix
-from webhook.checks.sdk.parameters import NodeSetName, NonEmpty, ScopePattern, WrittenTaintPattern
+from webhook.checks.sdk.parameters import NodeSetName, Scope, TaintPatterns
 from webhook.checks.sdk.placed import JudgedPools
-from webhook.checks.shared.details import counts, pool_names
-from webhook.checks.shared.pools import pools_where
-from webhook.checks.shared.startup import untolerated_startup_taints
+from webhook.checks.startup_deadlock import untolerated_startup_taints
 from webhook.common.text import counted, some_of
 from webhook.kube.running_pod import RunningPod
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, TaintPattern
@@ -51,11 +51,9 @@ class StartsFirst(Check):
 
     default_action: ClassVar[Action] = "warn"
 
-    for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
-        alias="for", description="The DaemonSets that must start first."
-    )
+    for_: Scope = Field(alias="for", description="The DaemonSets that must start first.")
     nodes: NodeSetName = "all"
-    taints: Annotated[tuple[WrittenTaintPattern, ...], NonEmpty] = Field(
+    taints: TaintPatterns = Field(
         description="What holds other work back until then, each as key[=value][:effect]."
     )
 
@@ -101,14 +99,13 @@ class StartsFirst(Check):
         return nodes
 
     def _work_started(self, context: Context) -> Iterator[Finding]:
-        placed, cluster, settings = context.nodes, context.cluster, context.settings
-        fleet = placed.fleet
+        placed, fleet = context.nodes, context.nodes.fleet
         # The pods of an unreachable node may be long gone.
         passed_over = down_nodes(fleet)[0] | leaving_nodes(fleet) | placed.pods.ready.nodes
-        for member in settings.agents.members_beside(context.daemon_set, cluster):
-            passed_over |= Context(member, cluster, settings).nodes.pods.ready.nodes
+        for member in context.other_members:
+            passed_over |= context.beside(member).nodes.pods.ready.nodes
         unguarded = without(placed.in_set(self.nodes) & placed.real, passed_over)
-        pods_on = existing_pods_of(cluster, fleet).on
+        pods_on = existing_pods_of(context.cluster, fleet).on
         work = {
             position: [*filter(_is_work, pods_on[position])] for position in positions_in(unguarded)
         }

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
+from webhook.checks.details.causes import label_requirements
 from webhook.checks.sdk import Context, Finding
 from webhook.checks.sdk.context import NodesUnknownError
-from webhook.checks.shared.details import label_requirements
 from webhook.common.memo import lazy
 from webhook.kube import kinds
 from webhook.kube.node import Node

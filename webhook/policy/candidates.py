@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from webhook.checks.dropped_nodes.leaves import why_not_intended
+from webhook.checks.remedies.nodes import reaching
 from webhook.checks.sdk import NoFixError, edits
-from webhook.checks.shared.remedies import reaching
 from webhook.kube.pod import PodSpec
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import without

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from webhook.checks.remedies.nodes import superfluous_tolerations
 from webhook.checks.sdk import NoFixError, edits
-from webhook.checks.shared.remedies import superfluous_tolerations
 from webhook.common import deadline
 from webhook.kube import kinds
 from webhook.kube.pod import PodSpec

@@ -7,9 +7,8 @@ version has, and never one that a rule forbids.
 
 from collections.abc import Iterator
 
+from webhook.checks.remedies.platforms import is_gpu_software, loses_every_gpu, other_system
 from webhook.checks.sdk import Context, JudgedPlacement
-from webhook.checks.shared import gpus
-from webhook.checks.shared.platforms import other_system
 from webhook.common.globs import Globs
 from webhook.common.memo import lazy
 from webhook.common.text import counted, named, some_of
@@ -86,7 +85,7 @@ class Harm:
                 )
                 if without(needed, after.covered):
                     return f"every node needs {title}; {EXEMPT}"
-        if gpus.is_gpu_software(fixed.daemon_set) and gpus.loses_every_gpu(self._context, fixed):
+        if is_gpu_software(fixed.daemon_set) and loses_every_gpu(self._context, fixed):
             return f"it seems to be GPU software, which is of no use off the GPU nodes; {EXEMPT}"
         return None
 

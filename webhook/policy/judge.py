@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
+from webhook.checks.findings.deletions import GuardsDeletions
 from webhook.checks.sdk import Finding
 from webhook.checks.sdk.context import NO_NODES, Context, NodesUnknownError
-from webhook.checks.shared.deletions import GuardsDeletions
 from webhook.common import deadline
 from webhook.kube.pod import PodSpec
 from webhook.placement.cluster import Cluster

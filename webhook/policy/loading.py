@@ -5,9 +5,9 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from webhook.checks.sdk.agents import Agents
-from webhook.checks.sdk.context import ClusterSettings
+from webhook.checks.sdk import ClusterSettings
 from webhook.checks.sdk.registry import check_named, check_names
+from webhook.checks.sdk.settings import Agents
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.globs import Globs
 from webhook.inputs.files.disk import read_bytes, source_name

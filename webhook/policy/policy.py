@@ -7,8 +7,7 @@ from functools import cached_property, reduce
 from pathlib import Path
 from typing import Literal
 
-from webhook.checks.sdk import Action, Check
-from webhook.checks.sdk.context import ClusterSettings
+from webhook.checks.sdk import Action, Check, ClusterSettings
 from webhook.common.errors import InputError, Location, unknown_name
 from webhook.common.globs import Globs
 from webhook.common.times import day_or_time

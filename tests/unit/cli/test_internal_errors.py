@@ -27,14 +27,14 @@ def test_a_check_that_raises_is_named_with_its_place(arguments, monkeypatch):
     assert result.exit_code == 2
     assert result.stderr.startswith(
         "internal error in rule exporter-everywhere: "
-        "ZeroDivisionError: division by zero (webhook/checks/coverage/__init__.py:"
+        "ZeroDivisionError: division by zero (webhook/checks/coverage.py:"
     )
 
 
 @pytest.mark.parametrize("output", ["text", "json", "sarif"])
 @pytest.mark.parametrize(("part", "where"), [("by_cause", "the causes"), ("reaching", "the fix")])
 def test_a_fault_in_a_cause_or_a_fix_leaves_the_denial(arguments, monkeypatch, output, part, where):
-    monkeypatch.setattr(f"webhook.checks.coverage.missed.{part}", lambda *_: 1 / 0)
+    monkeypatch.setattr(f"webhook.checks.coverage.{part}", lambda *_: 1 / 0)
     result = daemonguard(*arguments, "-o", output)
     assert result.exit_code == 1
     assert "linux nodes it must cover" in result.stdout

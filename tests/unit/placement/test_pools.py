@@ -18,7 +18,7 @@ from tests.support.pools import (
     possible_labels,
     word_for,
 )
-from webhook.checks.sdk.context import ClusterSettings
+from webhook.checks.sdk import ClusterSettings
 
 GENERATION = "karpenter.k8s.aws/instance-generation"
 ZONE = "topology.kubernetes.io/zone"

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from webhook.checks.shared.platforms import other_system
+from webhook.checks.remedies.platforms import other_system
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.policy.evaluation import Evaluation, Ruling

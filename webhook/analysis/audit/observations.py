@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from webhook.analysis.audit.stuck_rollouts import stuck_rollout
+from webhook.checks.details.causes import blocked_details, counts
 from webhook.checks.sdk import JudgedPlacement
-from webhook.checks.shared.details import blocked_details, counts
 from webhook.common.text import counted
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause, first_causes

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from webhook.checks.sdk import Finding
-from webhook.checks.sdk.audit_check import AuditCheck
+from webhook.checks.sdk.check import AuditCheck
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
 from webhook.kube.pod import PodSpec

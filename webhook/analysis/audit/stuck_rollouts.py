@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from webhook.checks.details.causes import counts
 from webhook.checks.sdk import Detail, JudgedPlacement
-from webhook.checks.shared.details import counts
 from webhook.common.text import counted
 from webhook.common.times import parse_time
 from webhook.kube import kinds

@@ -13,7 +13,7 @@ from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
 from webhook.analysis.failed_create import failed_create, lacks_pods
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
-from webhook.checks.sdk.audit_check import NO_READINESS
+from webhook.checks.sdk.check import NO_READINESS
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import some_of
 from webhook.kube import kinds

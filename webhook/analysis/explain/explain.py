@@ -7,8 +7,8 @@ from webhook.analysis.explain.steps_to_a_node import steps_to_reach
 from webhook.analysis.failed_create import failed_create
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
-from webhook.checks.sdk.context import ClusterSettings, Context
-from webhook.checks.shared.details import hints
+from webhook.checks.details.causes import hints
+from webhook.checks.sdk import ClusterSettings, Context
 from webhook.common.errors import InputError
 from webhook.inputs.manifests.reading import ManifestSet
 from webhook.kube import kinds

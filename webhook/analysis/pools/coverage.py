@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from webhook.checks.sdk import edits
-from webhook.checks.sdk.context import ClusterSettings
+from webhook.checks.findings.pools import no_room_reserved
+from webhook.checks.sdk import ClusterSettings, edits
 from webhook.checks.sdk.placed import JudgedPools
-from webhook.checks.shared.pools import no_room_reserved
 from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import some_of
 from webhook.inputs.snapshots.items import raw_object
@@ -36,7 +35,7 @@ def pool_coverage(
     if not fleet.everyone:
         return {}
     placement = place(daemon_set, fleet, cluster, settings.conventions)
-    placed = JudgedPools(placement, settings.node_sets, settings.agents)
+    placed = JudgedPools(placement, settings)
     return {name: _coverage(placed, name) for name in sorted(fleet.pools)}
 
 

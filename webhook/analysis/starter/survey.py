@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterator
 from itertools import starmap
 from typing import NamedTuple
 
-from webhook.checks.sdk.context import ClusterSettings, Context
-from webhook.checks.shared.gpus import is_about_gpus
-from webhook.checks.shared.platforms import other_system
-from webhook.checks.shared.remedies import is_choosy
+from webhook.checks.remedies.nodes import is_choosy
+from webhook.checks.remedies.platforms import is_about_gpus, other_system
+from webhook.checks.sdk import ClusterSettings, Context
 from webhook.common.errors import InputError
 from webhook.kube import well_known
 from webhook.kube.daemonset import DaemonSet

@@ -7,8 +7,8 @@ from datetime import datetime
 from webhook.analysis.pools.changes import with_proposed_pools
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.analysis.requirements import require_daemon_sets
+from webhook.checks.details.causes import counts
 from webhook.checks.sdk import Context, JudgedPlacement
-from webhook.checks.shared.details import counts
 from webhook.common.text import some_of
 from webhook.kube import kinds
 from webhook.kube.node import Node

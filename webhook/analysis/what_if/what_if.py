@@ -8,7 +8,7 @@ from typing import NamedTuple
 from webhook.analysis.pools.changes import edited, without_pool
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
 from webhook.analysis.what_if.effects import effects_of
-from webhook.checks.sdk.context import ClusterSettings
+from webhook.checks.sdk import ClusterSettings
 from webhook.common.errors import InputError, did_you_mean
 from webhook.common.text import counted, some_of
 from webhook.inputs.node_edits import NodeEdit

@@ -4,6 +4,14 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from webhook.checks.details.causes import (
+    MOST_CAUSES,
+    blocked_details,
+    by_cause,
+    pool_names,
+    pools_by_cause,
+)
+from webhook.checks.details.near_misses import MOST_HINTED, first_toleration_miss
 from webhook.checks.dropped_nodes.confirmation import confirmation
 from webhook.checks.dropped_nodes.leaves import (
     outdated_entries,
@@ -11,23 +19,19 @@ from webhook.checks.dropped_nodes.leaves import (
     requirements_in,
     why_not_intended,
 )
-from webhook.checks.dropped_nodes.losses import Losses, losses, lost_pools
-from webhook.checks.dropped_nodes.stranded import stranded_pods
+from webhook.checks.dropped_nodes.losses import Losses, losses, lost_pools, stranded_pods
+from webhook.checks.findings.lower_bounds import (
+    doubts_unless_told,
+    idle_members,
+    served,
+    stand_ins,
+    unless_foreign_scheduler,
+)
+from webhook.checks.findings.pools import pools_where
+from webhook.checks.remedies.nodes import reaching, targets_of
 from webhook.checks.sdk import Check, Context, Detail, Finding, NoFixError, edits
 from webhook.checks.sdk.parameters import Bound, WrittenBound
-from webhook.checks.shared.details import (
-    MOST_CAUSES,
-    blocked_details,
-    by_cause,
-    pool_names,
-    pools_by_cause,
-)
-from webhook.checks.shared.lower_bounds import doubts_unless_told, unless_foreign_scheduler
-from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss
-from webhook.checks.shared.pools import pools_where
-from webhook.checks.shared.remedies import reaching, targets_of
-from webhook.checks.shared.rollouts import on_delete_note
-from webhook.checks.shared.stand_ins import idle_members, served, stand_ins
+from webhook.checks.stalled_rollout import on_delete_note
 from webhook.common.spelling import closest
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
@@ -97,7 +101,7 @@ class DroppedNodes(Check):
             yield from _outdated_leaves(context, old)
 
     def label_requirements(self, context: Context) -> list[Requirement]:
-        return requirements_in(context.daemon_set.leaves) if context.daemon_set.leaves else []
+        return requirements_in(context.daemon_set.leaves)
 
     def caveats(self, context: Context) -> Iterator[Note]:
         yield from on_delete_note(context)

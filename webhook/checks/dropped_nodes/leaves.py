@@ -1,11 +1,10 @@
 """The annotation daemonguard/leaves, which says what nodes a DaemonSet is meant to be off."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, product
 
+from webhook.checks.remedies.nodes import Target
 from webhook.checks.sdk import Context, JudgedPlacement, edits
-from webhook.checks.shared.remedies import Target
 from webhook.common import deadline
 from webhook.kube.labels import Requirement, is_label_value
 from webhook.kube.pod import PodSpec
@@ -17,16 +16,16 @@ from webhook.placement.fleet import Fleet
 
 Entry = Selector | TaintPattern
 
-LONGEST_VALUE = 4096
+_LONGEST_VALUE = 4096
 # A longer value could not be reviewed, which is its purpose.
 _MOST_PROPOSED = 16
 _TAINT = "taint:"
 
 
-def parse_leaves(value: str) -> list[Entry]:
+def _parse(value: str) -> list[Entry]:
     """Raises ValueError."""
-    if len(value) > LONGEST_VALUE:
-        raise ValueError(f"it is longer than {LONGEST_VALUE} characters")
+    if len(value) > _LONGEST_VALUE:
+        raise ValueError(f"it is longer than {_LONGEST_VALUE} characters")
     return [
         parse_taint_pattern(text.removeprefix(_TAINT).strip())
         if text.startswith(_TAINT)
@@ -36,24 +35,22 @@ def parse_leaves(value: str) -> list[Entry]:
     ]
 
 
-def requirements_in(value: str) -> list[Requirement]:
-    """A value that cannot be read has none."""
+def _readable_entries(value: str) -> list[Entry]:
     try:
-        entries = parse_leaves(value)
+        return _parse(value)
     except ValueError:
         return []
-    return [
-        requirement
-        for entry in entries
-        if not isinstance(entry, TaintPattern)
-        for requirement in entry
-    ]
+
+
+def requirements_in(value: str) -> list[Requirement]:
+    selectors = (entry for entry in _readable_entries(value) if not isinstance(entry, TaintPattern))
+    return list(chain.from_iterable(selectors))
 
 
 def why_not_intended(value: str, context: Context, lost: Sequence[Target]) -> str | None:
     """None if the value names all that is lost, and nothing that the new version covers."""
     try:
-        entries = parse_leaves(value)
+        entries = _parse(value)
     except ValueError as error:
         return str(error)
     if any(without(nodes, _matching(entries, placed.fleet)) for placed, nodes in lost):
@@ -66,10 +63,7 @@ def why_not_intended(value: str, context: Context, lost: Sequence[Target]) -> st
 
 def outdated_entries(context: Context, old: Context) -> tuple[list[str], NodeSet]:
     """The entries that name nodes which this update goes back to, and those nodes."""
-    try:
-        entries = parse_leaves(context.daemon_set.leaves)
-    except ValueError:
-        return [], 0
+    entries = _readable_entries(context.daemon_set.leaves)
     fleet, gained = context.nodes.fleet, without(context.nodes.covered, old.nodes.covered)
     outdated = [entry for entry in entries if _matching([entry], fleet) & gained]
     return list(map(_text, outdated)), _matching(outdated, fleet) & gained
@@ -77,10 +71,8 @@ def outdated_entries(context: Context, old: Context) -> tuple[list[str], NodeSet
 
 def proposed_leaves(context: Context, old: PodSpec, lost: Sequence[Target]) -> str | None:
     """Made from what changed in the template, so that it holds in every cluster."""
-    entries: list[Entry] = []
     # Earlier entries stay while they are true: another cluster may be a release behind.
-    with suppress(ValueError):
-        entries += parse_leaves(context.daemon_set.leaves)
+    entries = _readable_entries(context.daemon_set.leaves)
     entries += _deselected(old, context.daemon_set.pod)
     for placed, nodes in lost:
         entries += _no_longer_tolerated(old, placed, nodes, context)

@@ -3,9 +3,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from webhook.checks.ineffective_placement import affinity, dedicated_pool, rollout, tolerations
-from webhook.checks.sdk import Action, Check, Context, Finding
+from webhook.checks.ineffective_placement import affinity, tolerations
+from webhook.checks.sdk import Action, Check, Context, Detail, Finding, no_fix
 from webhook.checks.sdk.parameters import NonEmpty
+from webhook.kube.host_ports import host_ports
 from webhook.placement.notes import Note
 
 Code = Literal[
@@ -21,6 +22,23 @@ Code = Literal[
     "surge-host-port",
 ]
 
+
+def _surge_host_port(context: Context) -> Iterator[Finding]:
+    daemon_set = context.daemon_set
+    if daemon_set.surges and (ports := host_ports(daemon_set.pod)):
+        advice = (
+            "the new pod waits for the port, and the old pod waits for the new one; "
+            "use maxSurge: 0 with maxUnavailable: 1"
+        )
+        yield Finding(
+            "surge-host-port",
+            f"{daemon_set} has maxSurge and host port {ports[0]}, so every rollout will stall",
+            details=lambda: [Detail(advice)],
+            remedies=no_fix("change spec.updateStrategy; a fix changes only the pod spec"),
+            path=("spec", "updateStrategy", "rollingUpdate", "maxSurge"),
+        )
+
+
 _PITFALLS: dict[Code, Callable[[Context], Iterator[Finding]]] = {
     "preferred-affinity": affinity.preferred_affinity,
     "empty-term": affinity.empty_term,
@@ -30,8 +48,8 @@ _PITFALLS: dict[Code, Callable[[Context], Iterator[Finding]]] = {
     "near-miss-toleration": tolerations.near_miss_toleration,
     "overridden-seconds": tolerations.overridden_seconds,
     "looping-seconds": tolerations.looping_seconds,
-    "unselected-pool": dedicated_pool.unselected_pool,
-    "surge-host-port": rollout.surge_host_port,
+    "unselected-pool": tolerations.unselected_pool,
+    "surge-host-port": _surge_host_port,
 }
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product, starmap
 
+from webhook.checks.details.causes import instead_of_values, label_requirements
+from webhook.checks.details.near_misses import MOST_HINTED, label_miss
 from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
-from webhook.checks.shared.details import instead_of_values, label_requirements
-from webhook.checks.shared.near_misses import MOST_HINTED, label_miss
 from webhook.common.text import some_of
 from webhook.kube.affinity import PREFERRED_KEY, REQUIRED_KEY, NodeSelectorTerm
 from webhook.kube.labels import Requirement, shown_value

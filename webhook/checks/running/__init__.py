@@ -1,26 +1,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from webhook.checks.running.grace import Grace
-from webhook.checks.running.tally import Tally, tally_of
-from webhook.checks.sdk import Context, Detail, Finding, JudgedPlacement
-from webhook.checks.sdk.audit_check import NO_READINESS, Assessment, AuditCheck
-from webhook.checks.sdk.context import NO_NODES, ClusterSettings
+from webhook.checks.details.causes import counts
+from webhook.checks.findings.deletions import GuardsDeletions
+from webhook.checks.running.tally import Grace, Tally, tally_of
+from webhook.checks.sdk import ClusterSettings, Context, Detail, Finding, JudgedPlacement
+from webhook.checks.sdk.check import NO_READINESS, Assessment, AuditCheck
+from webhook.checks.sdk.context import NO_NODES
 from webhook.checks.sdk.parameters import (
     Bound,
     NodeSetName,
-    NonEmpty,
-    ScopePattern,
+    Scope,
     WrittenBound,
     WrittenDuration,
     parse_bound,
 )
-from webhook.checks.shared.deletions import GuardsDeletions
-from webhook.checks.shared.details import counts
 from webhook.common.errors import did_you_mean
 from webhook.common.globs import fits_any
 from webhook.common.text import between, counted_in_set
@@ -28,7 +25,7 @@ from webhook.common.times import parse_duration
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.running_pod import READY_FIELD
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.deadlocks import nodes_waiting_for
@@ -65,9 +62,7 @@ class Running(GuardsDeletions, AuditCheck):
           tolerations: [{key: nvidia.com/gpu, operator: Exists}]
     """
 
-    for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
-        alias="for", description="The DaemonSets that must run."
-    )
+    for_: Scope = Field(alias="for", description="The DaemonSets that must run.")
     nodes: NodeSetName = "all"
     min: WrittenBound = Field(parse_bound("100%"), description="The fewest nodes, or a percentage.")
     grace: WrittenDuration = Field(
@@ -113,9 +108,9 @@ class Running(GuardsDeletions, AuditCheck):
         """The nodes that count, and why each other does not."""
         if not (fleet := cluster.fleet):
             return 0, []
-        waiting = 0
-        for member in members:
-            waiting |= nodes_waiting_for(member, fleet, settings.conventions)
+        waiting = union(
+            nodes_waiting_for(member, fleet, settings.conventions) for member in members
+        )
         causes = [
             cause._replace(nodes=without(cause.nodes, waiting))
             if cause.code in (JOINING, DOWN)
@@ -194,7 +189,7 @@ class Running(GuardsDeletions, AuditCheck):
             return assessment
         findings = {
             placed.placement.daemon_set.key: self._finding(
-                placed, tally, assessment, not members[1:]
+                placed, tally, assessment, len(members) == 1
             )
             for placed in _answerable(placements, tally)
         }
@@ -271,9 +266,8 @@ def _unchecked(name: object, code: str, why: str, details: Sequence[Detail] = ()
 
 def _answerable(placements: Sequence[JudgedPlacement], tally: Tally) -> Sequence[JudgedPlacement]:
     """The DaemonSets that are meant for the nodes at fault. If a node has none, they all are."""
-    missing = unclaimed = nodes_of(tally.missing)
-    for placed in placements:
-        unclaimed = without(unclaimed, placed.placement.selected)
+    missing = nodes_of(tally.missing)
+    unclaimed = without(missing, union(placed.placement.selected for placed in placements))
     meant = [
         placed
         for placed in placements

@@ -1,7 +1,9 @@
 """The base of every check. A rule in a policy is a check with its fields filled in."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -14,24 +16,30 @@ from webhook.checks.sdk.parameters import (
     NonEmpty,
     PolicyModel,
     RuleName,
-    ScopePattern,
+    Scope,
     WrittenDay,
     WrittenSelector,
 )
+from webhook.checks.sdk.settings import ClusterSettings
 from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.kinds import Key
 from webhook.kube.labels import Requirement
 from webhook.kube.selectors import matches
 from webhook.kube.taints import TaintPattern
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
 from webhook.placement.conventions import Gate
 from webhook.placement.notes import Note
+from webhook.results.required import Readiness
 
 Action = Literal["deny", "warn", "audit"]
 
 _EVERYTHING = ("*",)
+# The code of a finding that is unchecked because the input does not say which pods are Ready.
+NO_READINESS = "no-readiness"
 
 
 class Check(PolicyModel):
@@ -47,14 +55,12 @@ class Check(PolicyModel):
 
     name: RuleName = Field(description="Unique in the policy. Shown in messages and metrics.")
     check: str = Field(description="The check that this rule applies.")
-    for_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
+    for_: Scope = Field(
         _EVERYTHING,
         alias="for",
         description="The DaemonSets it applies to, as namespace/name. `*` is the only wildcard.",
     )
-    except_: Annotated[tuple[ScopePattern, ...], NonEmpty] = Field(
-        (), alias="except", description="The DaemonSets it leaves alone."
-    )
+    except_: Scope = Field((), alias="except", description="The DaemonSets it leaves alone.")
     namespaces: WrittenSelector | None = Field(
         None, description="Only in namespaces with these labels, in `kubectl -l` syntax."
     )
@@ -165,3 +171,35 @@ class Check(PolicyModel):
     @cached_property
     def _scope(self) -> tuple[Globs, Globs]:
         return Globs(self.for_), Globs(self.except_)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    """Of one DaemonSet or agent or, with no `daemon_sets`, of the patterns that match none."""
+
+    agent: str = ""
+    daemon_sets: Sequence[Key] = ()
+    # By DaemonSet, or by pattern.
+    findings: Mapping[Key, Finding]
+    readiness: Readiness
+    counted: NodeSet
+    left_out: Sequence[Cause]
+
+
+class AuditCheck(Check):
+    """The base of a check that is about what runs, and so judges a whole cluster and no change."""
+
+    audit_only: ClassVar[bool] = True
+
+    def findings(self, context: Context) -> Iterator[Finding]:
+        return iter(())
+
+    @abstractmethod
+    def assess(
+        self,
+        daemon_sets: Sequence[DaemonSet],
+        cluster: Cluster,
+        settings: ClusterSettings,
+        now: datetime,
+    ) -> Iterator[Assessment]:
+        """Pure. It is given all the DaemonSets that the rule applies to, even if there are none."""

@@ -1,25 +1,23 @@
 """One DaemonSet in its surroundings: all that a check may look at."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
-from webhook.checks.sdk.agents import Agents
 from webhook.checks.sdk.placed import JudgedPlacement, JudgedPools
+from webhook.checks.sdk.settings import ClusterSettings
 from webhook.common.memo import lazy
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import Requirement
-from webhook.kube.taints import TaintPattern
-from webhook.placement.bitsets import without
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
-from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.fleet import PoolFleet
-from webhook.placement.pools.sampling import Sampler, sampler_for
-from webhook.placement.queries import NodeQuery, node_queries
-from webhook.placement.taint_table import taint_table
+
+if TYPE_CHECKING:
+    from webhook.checks.sdk.check import Check
 
 # The code of a finding that is unchecked for want of nodes.
 NO_NODES = "no-nodes"
@@ -29,68 +27,11 @@ class NodesUnknownError(Exception):
     """There are no nodes to judge by. The message says why."""
 
 
-class ClusterSettings(NamedTuple):
-    """What a policy says of the cluster, as opposed to what it demands."""
+class Footprint(NamedTuple):
+    """The Cluster keeps these. A placement would refer back to it, and delay its freeing."""
 
-    conventions: Conventions
-    node_sets: Mapping[str, NodeQuery]
-    # The policy's own.
-    pools: PoolFleet
-    discovers_pools: bool = True
-    agents: Agents = Agents({})
-
-    @classmethod
-    def built_in(cls) -> "ClusterSettings":
-        node_sets = node_queries({})
-        conventions = Conventions(virtual=node_sets["virtual"], pools_declare_temporary=True)
-        return cls(conventions, node_sets, PoolFleet(()))
-
-    def sampler(self, cluster: Cluster) -> Sampler | None:
-        """For the pools that rules judge. None if those are only the policy's own.
-
-        Of one name, a proposed pool wins over a declared one, and that over a discovered one.
-        """
-        found = cluster.of(kinds.NODE_POOL)
-        if not (found and (self.discovers_pools or cluster.proposed_pools)):
-            return None
-
-        def make() -> Sampler:
-            proposed, declared = cluster.proposed_pools & found.keys(), self.pools
-            if not proposed.isdisjoint(declared.pools):
-                kept = [pool for name, pool in declared.pools.items() if name not in proposed]
-                declared = PoolFleet(kept)
-            judged = [
-                pool for name, pool in found.items() if self.discovers_pools or name in proposed
-            ]
-            return sampler_for(declared, judged, cluster.fleet or Fleet(()))
-
-        return cluster.memo.get((Sampler, self.pools, self.discovers_pools), make)
-
-    def pools_for(self, cluster: Cluster, requirements: Iterable[Requirement]) -> PoolFleet:
-        """The pools that rules judge, for a question that concerns no template."""
-        sampler = self.sampler(cluster)
-        return sampler.fleet_for((), requirements) if sampler else self.pools
-
-    def why_no_nodes(self, cluster: Cluster) -> str | None:
-        if (fleet := cluster.fleet) is None:
-            missing = cluster.why_missing(kinds.NODE)
-            return (missing and missing.error) or "the nodes are unknown"
-        if not taint_table(fleet, self.conventions).judged:
-            return "every node is still joining" if len(fleet) else "the cluster has no nodes"
-        return None
-
-
-class Expecting(Protocol):
-    """What a check may ask of the other rules."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def check(self) -> str: ...
-    def expected_nodes(self) -> str | None: ...
-    def fully_expected_nodes(self) -> str | None: ...
-    def required_taints(self) -> Sequence[TaintPattern]: ...
-    def label_requirements(self, context: "Context") -> Iterable[Requirement]: ...
+    covered: NodeSet
+    runnable: NodeSet
 
 
 @dataclass(eq=False)
@@ -100,7 +41,7 @@ class Context:
     settings: ClusterSettings
     _: KW_ONLY
     # Every rule that applies to this DaemonSet.
-    checks: Sequence[Expecting] = ()
+    checks: Sequence["Check"] = ()
     # The version that this one replaces, on the same nodes and pools.
     old: "Context | None" = None
     # Whether this is an update that replaces the pods' template.
@@ -170,17 +111,14 @@ class Context:
     @lazy
     def pools(self) -> JudgedPools | None:
         """None if rules judge none."""
-        settings, daemon_set = self.settings, self.daemon_set
-        fleet = self.pool_fleet or settings.pools
+        fleet = self.pool_fleet or self.settings.pools
         if not fleet.everyone:
             return None
         placement = self._placement_on(fleet)
         old = self.old.pools if self.old else None
-        placed = JudgedPools(
-            placement, settings.node_sets, settings.agents, old=old, on_admission=self.on_admission
-        )
-        if self.borrows_pool_fleet and (sampler := settings.sampler(self.cluster)):
-            asked = sampler.questions([daemon_set.pod])
+        placed = JudgedPools(placement, self.settings, old=old, on_admission=self.on_admission)
+        if self.borrows_pool_fleet and (sampler := self.settings.sampler(self.cluster)):
+            asked = sampler.questions([self.daemon_set.pod])
             placed.incomplete |= 0 if asked and asked <= fleet.questions else fleet.discovered
         return placed
 
@@ -193,6 +131,24 @@ class Context:
     def even_if_joining(self, fleet: Fleet) -> JudgedPlacement:
         """As `nodes`, given the cluster's fleet, but also where all its nodes are still joining."""
         return self._placed_on(fleet) if self.why_no_nodes else self.nodes
+
+    @property
+    def other_members(self) -> list[DaemonSet]:
+        """The other DaemonSets of its agent."""
+        return self.settings.agents.members_beside(self.daemon_set, self.cluster)
+
+    def beside(self, other: DaemonSet) -> "Context":
+        """Another of the cluster's DaemonSets, on the same nodes and pools."""
+        return Context(other, self.cluster, self.settings, pool_fleet=self.pool_fleet)
+
+    def footprint_of(self, other: DaemonSet) -> Footprint:
+        """The nodes of another of the cluster's DaemonSets. All reviews share the answer."""
+
+        def place_it() -> Footprint:
+            placed = self.beside(other).nodes
+            return Footprint(placed.covered, placed.runnable)
+
+        return self.cluster.memo.get((Footprint, other.key, self.settings.conventions), place_it)
 
     def without_sets(self, names: Sequence[str]) -> "Context":
         """As if the nodes and pools of these sets were not there."""
@@ -209,10 +165,4 @@ class Context:
     def _placed_on(self, fleet: Fleet) -> JudgedPlacement:
         placement = self._placement_on(fleet)
         old = self.old.even_if_joining(fleet) if self.old else None
-        return JudgedPlacement(
-            placement,
-            self.settings.node_sets,
-            self.settings.agents,
-            old=old,
-            on_admission=self.on_admission,
-        )
+        return JudgedPlacement(placement, self.settings, old=old, on_admission=self.on_admission)

@@ -71,10 +71,12 @@ def tolerating(pod: PodSpec, taints: Sequence[Taint]) -> Iterator[PodSpec]:
 
 def _tolerating(pod: PodSpec, taints: Sequence[Taint], any_value: set[str]) -> PodSpec:
     tolerations = list(pod.tolerations)
-    shapes = {(t.key, None if t.key in any_value else t.value, t.effect): t for t in taints}
+    shapes = {
+        (taint.key, None if taint.key in any_value else taint.value, taint.effect): taint
+        for taint in taints
+    }
     for (key, value, effect), taint in shapes.items():
-        operator = "Exists" if value is None else "Equal"
-        new = Toleration(key=key, operator=operator, value=value or "", effect=effect)
+        new = toleration_of(key, value, effect)
         limited = _limited_match(pod, taint) if effect == NO_EXECUTE else None
         if limited is None or limited not in tolerations:
             tolerations.append(new)
@@ -88,10 +90,14 @@ def _tolerating(pod: PodSpec, taints: Sequence[Taint], any_value: set[str]) -> P
 
 def tolerating_any(pod: PodSpec, taints: Sequence[TaintPattern]) -> PodSpec:
     """The pod tolerating these keys, whatever their values."""
-    added = [
-        Toleration(key=taint.key, operator="Exists", effect=taint.effect or "") for taint in taints
-    ]
+    added = (toleration_of(taint.key, None, taint.effect) for taint in taints)
     return changed(pod, tolerations=(*pod.tolerations, *added))
+
+
+def toleration_of(key: str, value: str | None, effect: str | None) -> Toleration:
+    """None stands for any value, or any effect."""
+    operator = "Exists" if value is None else "Equal"
+    return Toleration(key=key, operator=operator, value=value or "", effect=effect or "")
 
 
 def _limited_match(pod: PodSpec, taint: Taint) -> Toleration | None:
@@ -120,23 +126,18 @@ def requiring(pod: PodSpec, alternatives: Sequence[Selector]) -> PodSpec:
         pairs = {requirement.key: requirement.values[0] for requirement in alternatives[0]}
         return changed(pod, node_selector={**pod.node_selector, **pairs})
     if pod.required_terms is None:
-        return with_terms(
-            pod, [NodeSelectorTerm(match_expressions=selector) for selector in alternatives]
-        )
-    additions = [NodeSelectorTerm(match_expressions=selector) for selector in alternatives]
-    terms = (joined(term, addition) for term in pod.required_terms for addition in additions)
+        terms = (NodeSelectorTerm(match_expressions=selector) for selector in alternatives)
+        return with_terms(pod, terms)
+    terms = (_narrowed(term, selector) for term in pod.required_terms for selector in alternatives)
     return with_terms(pod, dict.fromkeys(terms))
 
 
-def joined(term: NodeSelectorTerm, addition: NodeSelectorTerm) -> NodeSelectorTerm:
-    """The term that matches where both do."""
+def _narrowed(term: NodeSelectorTerm, selector: Selector) -> NodeSelectorTerm:
     if not term.requirements:
         # It matches no node, and would start to if it were given a requirement.
         return term
-    return NodeSelectorTerm(
-        match_expressions=tuple(dict.fromkeys(term.match_expressions + addition.match_expressions)),
-        match_fields=tuple(dict.fromkeys(term.match_fields + addition.match_fields)),
-    )
+    expressions = tuple(dict.fromkeys([*term.match_expressions, *selector]))
+    return term.model_copy(update={"match_expressions": expressions})
 
 
 def _fit_node_selector(pod: PodSpec, selector: Selector) -> bool:

@@ -124,18 +124,13 @@ def from_text(parse: Callable[[str], T]) -> PlainValidator:
 
 
 def _matching(pattern: str, advice: str) -> AfterValidator:
-    def validate(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"{text!r} {advice}")
-        return text
-
-    return AfterValidator(validate)
+    return _such_that(re.compile(pattern).fullmatch, advice)
 
 
-def _legal(is_legal: Callable[[str], bool], what: str) -> AfterValidator:
+def _such_that(is_legal: Callable[[str], object], advice: str) -> AfterValidator:
     def validate(text: str) -> str:
         if not is_legal(text):
-            raise ValueError(f"{text!r} is not a legal {what}")
+            raise ValueError(f"{text!r} {advice}")
         return text
 
     return AfterValidator(validate)
@@ -166,8 +161,8 @@ WrittenTaint = Annotated[
 ]
 WrittenSelector = Annotated[Selector, from_text(parse_selector)]
 WrittenTaintPattern = Annotated[TaintPattern, from_text(parse_taint_pattern)]
-LabelKey = Annotated[str, _legal(is_label_key, "label key")]
-LabelValue = Annotated[str, _legal(is_label_value, "label value")]
+LabelKey = Annotated[str, _such_that(is_label_key, "is not a legal label key")]
+LabelValue = Annotated[str, _such_that(is_label_value, "is not a legal label value")]
 _NAME = "^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
 RuleName = Annotated[
     str,
@@ -193,6 +188,8 @@ ScopePattern = Annotated[
     ),
     WithJsonSchema({"type": "string", "pattern": _SCOPE}),
 ]
+Scope = Annotated[tuple[ScopePattern, ...], NonEmpty]
+TaintPatterns = Annotated[tuple[WrittenTaintPattern, ...], NonEmpty]
 NodeSetName = Annotated[
     str, AfterValidator(_defined_set), Field(description="The name of a node set.")
 ]

@@ -1,24 +1,26 @@
 """A placement as rules and reports see it. Here alone is a node given its state."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
-from webhook.checks.sdk.agents import Agents
-from webhook.checks.sdk.doubts import is_belied, may_follow
+from webhook.checks.sdk.settings import ClusterSettings
 from webhook.common.memo import lazy
 from webhook.kube.host_ports import host_ports
-from webhook.placement.bitsets import NodeSet, without
+from webhook.kube.tolerations import Toleration
+from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.causes import Cause, first_causes, nodes_of
 from webhook.placement.controller import Placement
 from webhook.placement.daemon_pods import DaemonPods, daemon_pods
 from webhook.placement.deadlocks import deadlocks
 from webhook.placement.forecast import Blockage, Contest, Forecast
 from webhook.placement.pools.fleet import PoolFleet
-from webhook.placement.queries import NodeQuery
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.predict import blocking, blocking_in_pools, with_unknowns
 from webhook.placement.scheduler.template_causes import template_causes
 from webhook.results.coverage import Coverage, Covered
+
+# A snapshot that is `abridged` lacks the fields behind these.
+_BY_SECURITY = (codes.POD_SECURITY, codes.MISSING_SERVICE_ACCOUNT)
 
 
 class JudgedPlacement:
@@ -27,8 +29,7 @@ class JudgedPlacement:
     def __init__(
         self,
         placement: Placement,
-        node_sets: Mapping[str, NodeQuery],
-        agents: Agents,
+        settings: ClusterSettings,
         *,
         old: "JudgedPlacement | None" = None,
         on_admission: bool = False,
@@ -37,17 +38,16 @@ class JudgedPlacement:
         self.fleet = placement.fleet
         # What upper bounds count.
         self.covered: NodeSet = placement.covered & placement.judged
-        self._node_sets, self._old, self._on_admission = node_sets, old, on_admission
-        self._agents = agents
+        self._settings, self._old, self._on_admission = settings, old, on_admission
 
     @lazy
     def may_be_blocked(self) -> bool:
-        """Most DaemonSets are not, and their reviews are spared the rest."""
+        """Most DaemonSets have no blocked node, and their reviews skip the work on those."""
         return bool(self.covered and (self._blocking.causes or self._blocking.contests))
 
     @lazy
     def doubts(self) -> list[Cause | Contest]:
-        """What may block the pods, but only warns."""
+        """What may block the pods but may not hold, and so only warns."""
         if not self.may_be_blocked:
             return []
         found: list[Cause | Contest] = [*self._blocking.causes, *self._blocking.contests]
@@ -185,7 +185,7 @@ class JudgedPlacement:
         )
 
     def in_set(self, name: str) -> NodeSet:
-        return self._node_sets[name].select(self.fleet) & self.placement.judged
+        return self._settings.node_sets[name].select(self.fleet) & self.placement.judged
 
     def why_not_running(self, nodes: NodeSet) -> list[Cause]:
         """The nodes grouped by their first cause. A temporary taint comes after all others."""
@@ -195,10 +195,20 @@ class JudgedPlacement:
         causes = [*selectors, *self.lasting_taints, *self.obstacles, *self._temporary_taints]
         return first_causes(causes, nodes)
 
+    def closed_to(self, tolerations: Iterable[Toleration]) -> NodeSet:
+        """The nodes that a lasting taint would keep the pods off, with only these tolerations."""
+        pod = self.placement.daemon_set.pod.model_copy(update={"tolerations": tuple(tolerations)})
+        taints = self.placement.taints.untolerated(pod)
+        return union(tainted.nodes for tainted in taints if not tainted.temporary)
+
+    def may_follow(self, cause: Cause | Contest) -> bool:
+        """The rest of a release may yet create what is missing. `check` sees the whole of it."""
+        return self._on_admission and cause.code in codes.MAY_FOLLOW
+
     def is_own_agents(self, cause: Cause | Contest) -> bool:
         """Whether it is a host port that another member of the same agent holds."""
         holder = cause.holder if isinstance(cause, Cause) else ""
-        return bool(holder) and self._agents.are_one(self.placement.daemon_set, holder)
+        return bool(holder) and self._settings.agents.are_one(self.placement.daemon_set, holder)
 
     def _is_mid_move(self, cause: Cause | Contest) -> bool:
         """The member that holds the port goes in this change or, on admission, may go next."""
@@ -214,10 +224,10 @@ class JudgedPlacement:
         # With no old version, only an installed DaemonSet has a status.
         installed = self._old or self
         return (
-            may_follow(cause, on_admission=self._on_admission)
+            self.may_follow(cause)
             or (isinstance(cause, Cause) and cause.unconfirmed)
             or self._is_mid_move(cause)
-            or is_belied(cause, installed.placement, installed._blocking)
+            or _is_belied(cause, installed.placement, installed._blocking)
         )
 
     @lazy
@@ -276,3 +286,33 @@ class JudgedPools(JudgedPlacement):
     @lazy
     def _tainted(self) -> NodeSet:
         return nodes_of(self.lasting_taints)
+
+
+def _is_belied(cause: Cause | Contest, installed: Placement, forecast: Forecast) -> bool:
+    """Whether the installed version has this cause too, and all its pods nonetheless.
+
+    An exemption that no object shows may be at work, or its pods were there before their rivals.
+    """
+    if installed.daemon_set.abridged and cause.code in _BY_SECURITY:
+        return True
+    status = installed.daemon_set.status
+    if not (status and status.desired_number_scheduled):
+        return False
+    if cause.code in codes.REFUSALS:
+        has_its_pods = status.current_number_scheduled >= status.desired_number_scheduled
+    else:
+        desired = max(installed.desired.bit_count(), status.desired_number_scheduled)
+        has_its_pods = cause.code in codes.RIVALRIES and status.number_ready >= desired
+    return has_its_pods and _has(forecast, cause)
+
+
+def _has(forecast: Forecast, cause: Cause | Contest) -> bool:
+    nodes = [earlier.nodes for earlier in forecast.causes if earlier.code == cause.code]
+    if nodes and cause.code in codes.REFUSALS:
+        return True
+    if isinstance(cause, Cause):
+        return any(cause.nodes & earlier == cause.nodes for earlier in nodes)
+    return any(
+        earlier.code == cause.code and earlier.losers >= cause.losers
+        for earlier in forecast.contests
+    )

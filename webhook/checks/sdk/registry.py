@@ -6,7 +6,7 @@ import pkgutil
 from webhook import checks
 from webhook.checks.sdk.check import Check
 
-_NOT_CHECKS = ("sdk", "shared")
+_NOT_CHECKS = ("details", "findings", "remedies", "sdk")
 
 
 def check_names() -> list[str]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from webhook.checks.details.causes import label_requirements
+from webhook.checks.details.near_misses import MOST_HINTED, is_misspelling, label_miss
+from webhook.checks.remedies.platforms import on_own_system, other_system
 from webhook.checks.sdk import Context, JudgedPlacement, edits
-from webhook.checks.shared.details import label_requirements
-from webhook.checks.shared.near_misses import MOST_HINTED, is_misspelling, label_miss
-from webhook.checks.shared.platforms import on_own_system, other_system
 from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.selectors import Selector

@@ -82,10 +82,7 @@ def _value_miss(written: Requirement, fleet: Fleet) -> LabelMiss | None:
             return LabelMiss(written, Requirement(key=written.key, operator=operator), advice, True)
         near = closest(value, present)
         if near is not None and near not in written.values:
-            values = tuple(
-                near if present_value == value else present_value
-                for present_value in written.values
-            )
+            values = tuple(near if given == value else given for given in written.values)
             meant = written.model_copy(update={"values": values})
             return LabelMiss(written, meant, f"did you mean {near}?", is_typo_of(value, near))
     return None

@@ -3,21 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from webhook.checks.sdk import Context, Detail, Finding
-from webhook.checks.sdk.placed import JudgedPools
-from webhook.checks.shared.details import (
+from webhook.checks.details.causes import (
     MOST_CAUSES,
     label_requirements,
     pool_names,
     pools_by_cause,
 )
+from webhook.checks.sdk import Context, Detail, Finding
+from webhook.checks.sdk.placed import JudgedPools
 from webhook.common.text import some_of
 from webhook.kube.providers import CLOUD_DOMAINS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.pools.wording import why_unknown
-
-UNKNOWN_POOL = "unknown-pool"
 
 
 def pools_where(
@@ -35,7 +33,7 @@ def pools_where(
         if doubtful and (doubtful := without(doubtful, pools.fleet.whole(sure))):
             unchecked.append(
                 Finding(
-                    UNKNOWN_POOL,
+                    "unknown-pool",
                     f"{context.daemon_set} was not checked against {pool_names(pools, doubtful)}",
                     pools=pools.fleet.whole(doubtful),
                     details=partial(_details, pools, nodes, doubtful),

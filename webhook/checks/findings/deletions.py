@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from webhook.checks.details.causes import pool_names
+from webhook.checks.findings.lower_bounds import idle_members, stand_ins
 from webhook.checks.sdk import Action, Check, Context, Detail, Finding, JudgedPlacement
 from webhook.checks.sdk.parameters import Bound
-from webhook.checks.shared.details import pool_names
-from webhook.checks.shared.stand_ins import idle_members, stand_ins
 from webhook.common.text import counted_in_set, some_of
 from webhook.kube import kinds
 from webhook.placement.bitsets import NodeSet, without
@@ -37,7 +37,7 @@ class GuardsDeletions(Check):
         (node_set, per), minimum, deleted = self.named_nodes(), self.minimum(), context.daemon_set
         if not (node_set and minimum):
             return
-        others = context.settings.agents.members_beside(deleted, context.cluster)
+        others = context.other_members
         if context.why_no_nodes and not others:
             yield Finding("absent", f"{deleted} would be removed, but must run")
             return
@@ -81,7 +81,7 @@ def _after_deletion(
 
 
 def _details(context: Context, lost: NodeSet) -> Iterator[Detail]:
-    others = context.settings.agents.members_beside(context.daemon_set, context.cluster)
+    others = context.other_members
     if others and lost:
         yield Detail.counting(lost, f"not covered by {some_of(list(map(str, others)))}")
     yield from idle_members(context)

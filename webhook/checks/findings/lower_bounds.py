@@ -1,9 +1,14 @@
-"""What the checks that demand running pods have in common."""
+"""What the checks that demand pods share: who stands in for a DaemonSet, and what is in doubt."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
-from webhook.checks.sdk import POD_SPEC, Context, Finding, JudgedPlacement, no_fix
-from webhook.checks.sdk.doubts import may_follow
+from webhook.checks.remedies.nodes import is_choosy
+from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement, no_fix
+from webhook.common import deadline
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.host_ports import host_ports
+from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
@@ -24,6 +29,7 @@ _ADVICE = {
     codes.EXCEEDS_ALLOCATABLE: "lower the containers' requests, or use larger nodes",
     codes.RESOURCE_QUOTA: "change the containers' resources, or the namespace's ResourceQuotas",
 }
+_MOST_NEIGHBOURS = 8
 
 
 def unless_foreign_scheduler(context: Context) -> Iterator[Finding]:
@@ -53,7 +59,7 @@ def doubts(context: Context) -> Iterator[Finding]:
     """Each under its cause's code, so that it excuses no later denial."""
     placed = nodes_or_pools(context)
     for code, cause in {cause.code: cause for cause in reversed(placed.doubts)}.items():
-        if may_follow(cause, on_admission=context.on_admission):
+        if placed.may_follow(cause):
             news = "gets no pods for now"
         elif isinstance(cause, Cause) and placed.is_own_agents(cause):
             news = f"has to wait until {cause.holder} leaves its nodes, or is deleted"
@@ -85,3 +91,67 @@ def advice_on(causes: Iterable[Cause | Contest]) -> str:
         if cause.code in _ADVICE:
             return _ADVICE[cause.code]
     return "no toleration or selector would unblock the pods"
+
+
+def served(context: Context, placed: JudgedPlacement) -> NodeSet:
+    """What lower bounds count: the nodes where it can run, or another member of its agent."""
+    return placed.runnable | stand_ins(context, placed)
+
+
+def stand_ins(context: Context, placed: JudgedPlacement, *, deleting: bool = False) -> NodeSet:
+    """`placed` is the context's nodes or its pools, and the result is among the same."""
+    nodes = 0
+    for member in context.other_members:
+        deadline.check()
+        waits_for_the_port = deleting and _share_a_port(member, context.daemon_set)
+        if _is_down(member, context) and not waits_for_the_port:
+            continue
+        if placed is context.pools:
+            nodes |= pools.runnable if (pools := context.beside(member).pools) else 0
+        elif not context.why_no_nodes:
+            nodes |= context.footprint_of(member).runnable
+    return nodes & placed.placement.judged
+
+
+def _is_down(member: DaemonSet, context: Context) -> bool:
+    """Whether its status shows pods, and none of them Ready."""
+    # A manifest has no status, so it is that of the version which it replaces.
+    status = (context.cluster.standing(member.key) or member).status
+    return bool(status and status.current_number_scheduled and not status.number_ready)
+
+
+def is_arriving(context: Context) -> bool:
+    """Whether a member of an agent is being created. The rest of its move may come next."""
+    is_create = context.on_admission and (context.old is None or context.replaces)
+    return is_create and context.settings.agents.name_of(context.daemon_set) is not None
+
+
+def look_alike(context: Context, check: Check, missed: NodeSet) -> DaemonSet | None:
+    """A neighbour that covers the nodes which a new DaemonSet leaves out on purpose."""
+    own, cluster = context.daemon_set, context.cluster
+    if context.old or context.settings.agents.name_of(own) or not is_choosy(own.pod):
+        return None
+    stem = own.name.partition("-")[0]
+    neighbours = (
+        other
+        for other in cluster.active_daemon_sets()
+        if other.namespace == own.namespace and other.name != own.name
+        if other.name.startswith(stem) or check.applies_to(other, cluster)
+    )
+    for other in islice(neighbours, _MOST_NEIGHBOURS) if missed else ():
+        if not without(missed, context.footprint_of(other).runnable):
+            return other
+    return None
+
+
+def _share_a_port(one: DaemonSet, other: DaemonSet) -> bool:
+    """Then the pods of one cannot start before those of the other have gone."""
+    slots = {port.slot for port in host_ports(one.pod)}
+    return any(port.slot in slots for port in host_ports(other.pod))
+
+
+def idle_members(context: Context) -> Iterator[Detail]:
+    """Says why a member does not stand in."""
+    for member in context.other_members:
+        if _is_down(member, context):
+            yield Detail(f"{member} has no Ready pod, so it stands in for no other")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
+from webhook.checks.details.near_misses import MOST_HINTED, first_toleration_miss, label_miss
 from webhook.checks.sdk import Detail, JudgedPlacement
 from webhook.checks.sdk.placed import JudgedPools
-from webhook.checks.shared.near_misses import MOST_HINTED, first_toleration_miss, label_miss
 from webhook.common.text import counted, named, some_of
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.pod import PodSpec

@@ -1,0 +1,1 @@
+"""The lines under a finding's headline."""

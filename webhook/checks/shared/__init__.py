@@ -1,1 +1,0 @@
-"""Causes, hints and remedies that several checks use."""
