@@ -50,6 +50,8 @@ def with_one_way_through(result: Result) -> Result:
     """An annotation that declares a drop is offered once, and only if no denial would be left.
     An owner's next update would remove it, so a DaemonSet that has one is offered none."""
     denials = result.with_action("deny")
+    if not any(denial.confirm_drop or denial.leaves for denial in denials):
+        return result
     gets_through = all(denial.confirm_drop for denial in denials)
     findings = []
     for finding in result.findings:
