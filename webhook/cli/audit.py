@@ -8,10 +8,9 @@ from itertools import count
 import click
 
 from webhook.cli import options
-from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
-from webhook.cli.output import present
+from webhook.cli.clusters import Source, cluster_options, load_state, load_states
+from webhook.cli.output import present, progress
 from webhook.cli.policy_choice import choose_policy, optional_policy_option
-from webhook.cli.progress import progress
 from webhook.report.formats import FOR_ONE_CLUSTER, printer
 
 
@@ -32,12 +31,12 @@ def command(
     all_namespaces: bool,
     output: str,
     verbose: bool,
-    sources: Sources,
+    sources: Sequence[Source],
 ) -> None:
     """Hold every DaemonSet of a cluster against a policy.
 
     Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes or
-    no readiness to read, or no DaemonSet; else with 0.
+    no readiness to read, or no DaemonSet.
     """
     from webhook.analysis.audit.report import audit_report
     from webhook.analysis.clusters import EvaluationOf, report_on
@@ -45,13 +44,12 @@ def command(
     from webhook.results.needs import Needs
     from webhook.results.report import Report
 
-    options.refuse_stdin_twice(*policy_paths, *files_of(sources))
     if len(sources) > 1 and output in FOR_ONE_CLUSTER:
         raise click.UsageError(f"-o {output} holds one cluster; run it once for each --cluster")
     needs, render = printer(output, "audit")
     render = partial(render, verbose=verbose) if output == "text" else render
     policy, sources = choose_policy(policy_paths, rules, sources)
-    states = load_states(sources, lambda source: options.load_state(source, events=True))
+    states = load_states(sources, partial(load_state, events=True))
     now = datetime.now(UTC)
     shown = None if all_namespaces else namespace
 

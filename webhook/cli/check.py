@@ -1,18 +1,28 @@
 """`daemonguard check`: the webhook's verdict on manifests, before anything is applied."""
 
+import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import click
 
 from webhook.cli import options
-from webhook.cli.clusters import Sources, cluster_options, files_of, load_states
-from webhook.cli.fix import diff_option, fix_files, fix_option
-from webhook.cli.kubectl import context_namespace
-from webhook.cli.output import present
+from webhook.cli.clusters import (
+    Source,
+    cluster_options,
+    context_namespace,
+    load_state_if_any,
+    load_states,
+)
+from webhook.cli.output import present, tell, tell_notes
 from webhook.cli.policy_choice import choose_policy, optional_policy_option
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
+
+if TYPE_CHECKING:
+    from webhook.editing.fixing import Judge
+    from webhook.inputs.manifests.reading import ManifestSet
 
 
 @click.command("check")
@@ -39,8 +49,7 @@ from webhook.report.formats import printer
     type=options.FILE,
     metavar="PATH",
     multiple=True,
-    help="A file or folder that the manifests were rendered from, such as a chart's values. "
-    "Findings and fixes then go there. Repeatable.",
+    help="Put findings and fixes in this source of the manifests, such as values. Repeatable.",
 )
 @click.option("--requester", metavar="USER", help="Who applies it, for exemptions.")
 @click.option(
@@ -52,10 +61,12 @@ from webhook.report.formats import printer
 @click.option(
     "--force",
     is_flag=True,
-    help="A changed spec.selector is no error: the DaemonSet will be deleted and created again.",
+    help="A DaemonSet whose spec.selector changes is deleted and created again.",
 )
-@fix_option
-@diff_option
+@click.option(
+    "--fix", is_flag=True, help="Write the verified fixes into the files, and judge those."
+)
+@click.option("--diff", is_flag=True, help="Print the fixes as a diff, and the report to stderr.")
 @cluster_options
 def command(
     manifests: Sequence[str],
@@ -73,12 +84,12 @@ def command(
     fix: bool,
     diff: bool,
     force: bool,
-    sources: Sources,
+    sources: Sequence[Source],
 ) -> None:
     """Judge DaemonSet manifests against a policy.
 
     A MANIFEST is a file, a folder, or - for standard input. Exits with 1 if anything is denied;
-    else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet; else with 0.
+    else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet.
     """
     from webhook.analysis.check.proposal import may_affect_installed
     from webhook.analysis.check.report import check_report
@@ -92,15 +103,11 @@ def command(
         raise click.UsageError("--diff prints only a diff, and takes neither --fix nor -o")
     if prune and not old_paths:
         raise click.UsageError("--prune needs --old")
-    options.refuse_stdin_twice(
-        *manifests, *policy_paths, *old_paths, *source_paths, *files_of(sources)
-    )
     needs, render = printer(output, "check")
     policy, sources = choose_policy(policy_paths, rules, sources)
-    namespace = namespace or context_namespace(*sources.values())
-    found = read_manifests(
-        manifests, namespace, [*old_paths, *files_of(sources)], exclude, source_paths
-    )
+    namespace = namespace or context_namespace(*sources)
+    snapshots = [file for source in sources for file in source.snapshots]
+    found = read_manifests(manifests, namespace, [*old_paths, *snapshots], exclude, source_paths)
     old = read_manifests(old_paths, namespace, exclude=exclude) if old_paths else None
     if old and old.errors:
         raise old.errors[0]
@@ -109,7 +116,7 @@ def command(
     has_subjects = bool(found.daemon_sets)
     affects_installed = may_affect_installed(found)
     if has_subjects or affects_installed or (prune and old and old.daemon_sets):
-        states = load_states(sources, options.load_state_if_any)
+        states = load_states(sources, load_state_if_any)
         if affects_installed:
             has_subjects |= any(state.cluster.daemon_sets for state in readable(states))
         user = Requester(requester or "", [*groups, "system:authenticated"], is_real=False)
@@ -120,7 +127,7 @@ def command(
                 policy, states, manifests, old, now, needs, applier, force=force, prune=prune
             )
 
-        judged = fix_files(found, namespace, judge, write=fix) if fix or diff else found
+        judged = _fix_files(found, namespace, judge, write=fix) if fix or diff else found
         report = judge(judged, needs)
         if source_paths:
             from webhook.editing.source_edits import with_source_fixes
@@ -133,3 +140,21 @@ def command(
 
     report = report._replace(notes=[*found.warnings, *report.notes])
     present(report, render, err=diff)
+
+
+def _fix_files(
+    manifests: "ManifestSet", namespace: str | None, judge: "Judge", *, write: bool
+) -> "ManifestSet":
+    """Writes the fixes, or else prints their diff. Gives the manifests as they then are."""
+    from webhook.editing.fixing import Fixing
+
+    fixing = Fixing(manifests, namespace, judge, to_write=write)
+    refusals = list(fixing.refusals())
+    if write:
+        for note in fixing.write():
+            tell(f"{note.location}: fixed: {note.message}")
+    else:
+        sys.stdout.buffer.writelines(file.diff() for file in fixing.plan.files.values())
+        sys.stdout.flush()
+    tell_notes(refusals)
+    return fixing.manifests

@@ -2,7 +2,7 @@
 
 import click
 
-from webhook.cli.options import FILE, impersonation_options, namespace_option_for
+from webhook.cli import options
 from webhook.cli.output import show
 from webhook.common.text import printable
 
@@ -10,10 +10,11 @@ COLOURS = {"ok": "green", "note": "cyan", "failed": "red", "unknown": "yellow"}
 
 
 @click.command("doctor")
-@click.option("--kubeconfig", type=FILE, metavar="FILE", help="The kubeconfig to use.")
-@click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
-@impersonation_options
-@namespace_option_for("Where to send the dry run.  [default: the webhook's own namespace]")
+@options.kubeconfig_option
+@options.context_option
+@options.as_user_option
+@options.as_group_option
+@options.namespace_option_for("Where to send the dry run. Default: the webhook's namespace.")
 @click.option(
     "--webhook-configuration",
     "configuration",
@@ -22,9 +23,7 @@ COLOURS = {"ok": "green", "note": "cyan", "failed": "red", "unknown": "yellow"}
     show_default=True,
     help="The ValidatingWebhookConfiguration to examine.",
 )
-@click.pass_context
 def command(
-    ctx: click.Context,
     kubeconfig: str | None,
     context: str | None,
     as_user: str | None,
@@ -34,8 +33,7 @@ def command(
 ) -> None:
     """Prove that the API server reaches the webhook.
 
-    Sends a DaemonSet as a server-side dry run, so nothing in the cluster changes. Exits with 1 if
-    it finds a fault, and with 2 if it could not make the dry run.
+    Sends a DaemonSet as a dry run. Exits with 1 for a fault, and with 2 if it could not send it.
     """
     from webhook.cluster.api import connect
     from webhook.install.diagnosis import diagnose
@@ -48,5 +46,5 @@ def command(
         if outcome.advice:
             show(f"{'':<22} {printable(outcome.advice)}")
     if "failed" in statuses.values():
-        ctx.exit(1)
-    ctx.exit(0 if statuses["dry run"] == "ok" else 2)
+        raise SystemExit(1)
+    raise SystemExit(0 if statuses["dry run"] == "ok" else 2)

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import click
 
 from webhook.cli import options
-from webhook.cli.kubectl import context_namespace
-from webhook.cli.options import Source
+from webhook.cli.clusters import Source, context_namespace, load_state, source_options
 from webhook.cli.output import present, tell_notes
+from webhook.cli.policy_choice import load_policy, policy_in_cluster
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -24,14 +25,12 @@ _NAME = re.compile(
 @click.option(
     "--node", metavar="NAME", help="Give every cause for this node, and what it would take."
 )
-@options.policy_option(
-    required=False, help="Take temporary taints, namespace selectors and mutations from this."
-)
+@options.policy_option("Take temporary taints, namespace selectors and mutations from this.")
 @options.namespace_option
 @options.all_namespaces_option
 @options.output_option("explain")
 @options.cluster_name_option
-@options.source_options
+@source_options
 def command(
     subjects: Sequence[str],
     node: str | None,
@@ -39,14 +38,12 @@ def command(
     namespace: str | None,
     all_namespaces: bool,
     output: str,
-    cluster_name: str | None,
     source: Source,
 ) -> None:
     """Show which nodes get a pod, and why not the others.
 
-    Give manifests (files, folders, or - for standard input), or name what is in the cluster:
-    NS/NAME, ds/NAME, ds NAME, daemonset.apps/NAME, NAME or pod/NAME, with -n if the name is not
-    unique. --node alone shows every DaemonSet on that node.
+    Give manifests, or name what is in the cluster: NS/NAME, pod/NAME, or a DaemonSet as kubectl
+    takes it. --node alone shows every DaemonSet on that node.
     """
     from webhook.analysis.explain.explain import explain
     from webhook.analysis.explain.names import names_a_pod
@@ -57,14 +54,15 @@ def command(
 
     if not (subjects or node):
         raise click.UsageError("give a manifest, the name of a DaemonSet, or --node")
-    options.refuse_stdin_twice(*subjects, *policy_paths, *source.snapshots)
-    policy = options.load_policy(policy_paths) if policy_paths else None
+    policy = load_policy(policy_paths)
     names = [subject for subject in subjects if _is_name(subject)]
     files = [subject for subject in subjects if subject not in names]
     found = read_manifests(files, namespace or context_namespace(source))
-    owners = PoolOwners(found.companions, [cluster_name])
+    owners = PoolOwners(found.companions, [source.cluster_name])
     found.errors.extend(filter(None, [owners.error()]))
-    companions = companions_in(owners.of_cluster(cluster_name, found.companions), found.errors)
+    companions = companions_in(
+        owners.of_cluster(source.cluster_name, found.companions), found.errors
+    )
     tell_notes([*found.warnings, *owners.notes()])
     if subjects and not (found.daemon_sets or names):
         if found.errors:
@@ -72,10 +70,10 @@ def command(
         raise InputError(f"no DaemonSet found in {', '.join(subjects)}")
 
     if any(map(names_a_pod, names)):
-        source = source._replace(pods=True)
-    cluster = options.load_state(source, events=bool(names or not subjects)).cluster
+        source = replace(source, pods=True)
+    cluster = load_state(source, events=bool(names or not subjects)).cluster
     cluster = with_companions(cluster, companions)
-    policy = options.policy_in_cluster(policy, cluster_name or cluster.name)
+    policy = policy_in_cluster(policy, cluster.name)
     _, render = printer(output, "explain")
     explanations = explain(
         cluster, policy, found, names, node, None if all_namespaces else namespace

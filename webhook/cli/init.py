@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from webhook.cli import options
+from webhook.cli.clusters import Source, load_state, source_options
 from webhook.cli.output import show, tell
 from webhook.common.errors import InputError, Location
 from webhook.common.text import counted
@@ -14,24 +14,23 @@ from webhook.common.text import counted
 @click.command("init")
 @click.option(
     "--output-file",
-    type=options.FILE,
+    type=click.Path(allow_dash=True, readable=False),
     metavar="FILE",
     default="-",
-    help="Create this file instead of writing to stdout. It is never overwritten.",
+    help="Create this file, which must not exist. Default: stdout.",
 )
-@options.source_options
-def command(output_file: str, source: options.Source) -> None:
+@source_options
+def command(output_file: str, source: Source) -> None:
     """Write a starter policy that today's cluster passes.
 
     It names the pools, holds the agents that are everywhere to that, and exempts today's
-    offenders. Every DaemonSet is judged by it before it is written.
+    violations.
     """
     from webhook.analysis.requirements import require_fleet
     from webhook.analysis.starter.writing import starter_for
     from webhook.kube import kinds
 
-    options.refuse_stdin_twice(*source.snapshots)
-    cluster = options.load_state(source).cluster
+    cluster = load_state(source).cluster
     text, policy = starter_for(cluster, require_fleet(cluster), datetime.now(UTC))
     if output_file == "-":
         show(text.removesuffix("\n"))

@@ -1,13 +1,8 @@
 """The kubectl plugin: the same commands under another name, and their completion."""
 
 import sys
-from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from webhook.__main__ import run
-
-if TYPE_CHECKING:
-    from webhook.cli.options import Source
 
 PLUGIN_NAME = "kubectl daemonguard"
 # What kubectl's shell script is to do if there is no candidate, as in cobra.
@@ -16,23 +11,6 @@ _OFFER_FILES, _OFFER_NOTHING = ":0", ":4"
 
 def plugin() -> None:
     run(name=PLUGIN_NAME)
-
-
-def context_namespace(source: "Source", *others: "Source") -> str | None:
-    """For the plugin and one live cluster: where `kubectl apply` would put a manifest."""
-    import click
-
-    from webhook.common.errors import InputError
-
-    is_plugin = click.get_current_context().find_root().info_name == PLUGIN_NAME
-    if not is_plugin or source.snapshots or others:
-        return None
-    from webhook.cluster.kubeconfig import find_kubeconfigs, read_context
-
-    with suppress(InputError):  # It is told when the cluster is read.
-        if files := find_kubeconfigs(source.kubeconfig):
-            return read_context(files, source.context).namespace
-    return None
 
 
 def complete() -> None:

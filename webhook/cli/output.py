@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -37,8 +38,9 @@ def tell(text: str) -> None:
     click.echo(without_commands(printable(text)), err=True)
 
 
-def tell_error(error: InputError, severity: str = "error") -> None:
-    tell(f"{f'{error.location}: ' if error.location else ''}{severity}: {error.cause}")
+def tell_error(error: InputError) -> None:
+    place = f"{error.location}: " if error.location else ""
+    tell(f"{place}error: {error.cause}")
 
 
 def tell_notes(notes: Iterable["Note"]) -> None:
@@ -75,3 +77,18 @@ def present(
         tell_fault(fault, f" in {where}")
     is_denied = any(result.verdict == "deny" for result in report.results)
     raise SystemExit(1 if is_denied else 2 if report.errors or faults else 0)
+
+
+@contextmanager
+def progress(doing: str) -> Iterator[Callable[[str], None]]:
+    """On a terminal, shows what is being done. It gives a function that changes the words."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        task = display.add_task(printable(doing), total=None)
+        yield lambda words: display.update(task, description=printable(words))

@@ -1,21 +1,19 @@
-"""The policy of `check` and `audit`: the one given, else the installed one, else the default."""
+"""A command's policy: the one given or, for `check` and `audit`, the installed or default one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from webhook.cli import options
-from webhook.cli.clusters import Sources
-from webhook.cli.options import Source
+from webhook.cli.clusters import Source
+from webhook.cli.output import tell_notes
 from webhook.common.errors import InputError, NoClusterError
 
 if TYPE_CHECKING:
     from webhook.policy.policy import Policy
 
 optional_policy_option = options.policy_option(
-    required=False,
-    help="A policy file, or a folder of them. Default: the policy installed in the live cluster, "
-    "or else the built-in one.",
+    "A policy file or folder. Default: the live cluster's, or else the built-in one."
 )
 
 
@@ -24,28 +22,54 @@ class _Choice(NamedTuple):
     cluster_name: str | None = None
 
 
+def load_policy(paths: Sequence[str]) -> "Policy | None":
+    from webhook.policy import loading
+
+    if not paths:
+        return None
+    policy = loading.load_policy(*paths)
+    tell_notes(policy.warnings)
+    return policy
+
+
+def policy_in_cluster(policy: "Policy | None", name: str | None) -> "Policy | None":
+    from webhook.policy.cluster_scope import scope_notes, scope_warnings
+
+    if policy:
+        policy = policy.in_cluster(name)
+        tell_notes([*scope_warnings(policy), *scope_notes(policy)])
+    return policy
+
+
 def choose_policy(
-    paths: Sequence[str], rules: Sequence[str], sources: Sources
-) -> tuple["Policy", Sources]:
+    paths: Sequence[str], rules: Sequence[str], sources: Sequence[Source]
+) -> tuple["Policy", Sequence[Source]]:
     """Under an installed policy, a cluster with no name gets the one that its webhook uses."""
-    if paths:
-        return options.load_policy(paths, rules), sources
-    choices = {name: _choice_for(source) for name, source in sources.items()}
-    if len({choice.policy.digest for choice in choices.values()}) > 1:
-        raise InputError("these clusters have different policies; pass --policy, or take one a run")
-    named = {name or choices[name].cluster_name: source for name, source in sources.items()}
-    return options.narrowed(next(iter(choices.values())).policy, rules), named
+    if (policy := load_policy(paths)) is None:
+        choices = [_choice_for(source) for source in sources]
+        policy = choices[0].policy
+        if any(choice.policy.digest != policy.digest for choice in choices):
+            raise InputError(
+                "these clusters have different policies; pass --policy, or take one a run"
+            )
+        tell_notes(policy.warnings)
+        sources = [
+            replace(source, cluster_name=source.cluster_name or choice.cluster_name)
+            for source, choice in zip(sources, choices, strict=True)
+        ]
+    return policy.only(rules) if rules else policy, sources
 
 
 def _choice_for(source: Source) -> _Choice:
     if source.snapshots:
         return _default("no --policy was given")
 
-    from webhook.cluster.api import ApiError, connect
-    from webhook.install.installed_policy import InstallHiddenError, find_installed_policy
+    from webhook.cluster.api import ApiError
+    from webhook.install.workload import InstallHiddenError, find_installed_policy
+    from webhook.placement.notes import Note
 
     try:
-        api = connect(source.kubeconfig, source.context, source.as_user, source.as_groups)
+        api = source.connect()
     except NoClusterError:
         return _default("no --policy was given")
     try:
@@ -59,20 +83,16 @@ def _choice_for(source: Source) -> _Choice:
         raise InputError(f"cannot read the installed policy, so pass --policy: {error}") from None
     if installed is None:
         return _default("no webhook is registered in this cluster")
-    text = f"judged by the installed policy, from {installed.origin}"
-    return _Choice(_noted(installed.policy, "installed-policy", text), installed.cluster_name)
+    tell_notes(
+        [Note("installed-policy", f"judged by the installed policy, from {installed.origin}")]
+    )
+    return _Choice(installed.policy, installed.cluster_name)
 
 
 def _default(why: str, *, is_warning: bool = False) -> _Choice:
+    from webhook.placement.notes import Note
     from webhook.policy.loading import default_policy
 
     text = f"judged by the built-in default policy: {why}"
-    return _Choice(_noted(default_policy(), "default-policy", text, is_warning=is_warning))
-
-
-def _noted(policy: "Policy", code: str, text: str, *, is_warning: bool = False) -> "Policy":
-    from webhook.placement.notes import Note
-
-    whole = policy.of_all_clusters
-    notes = [Note(code, text, is_warning=is_warning), *whole.warnings]
-    return replace(whole, warnings=notes).in_cluster(None)
+    tell_notes([Note("default-policy", text, is_warning=is_warning)])
+    return _Choice(default_policy())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.cli.options import cluster_name_option
+from webhook.cli.options import cluster_name_option, context_option, kubeconfig_option
 from webhook.common.times import parse_duration
 from webhook.server.settings import Address, ManagedCertificates, Settings
 
@@ -95,8 +95,8 @@ def _qualified(name: str, flag: str) -> str:
     metavar="FILE",
     help="Judge against this file, not a live cluster. Repeatable.",
 )
-@click.option("--kubeconfig", metavar="FILE", help="The cluster to watch.")
-@click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
+@kubeconfig_option
+@context_option
 @click.option(
     "--max-staleness",
     default="10m",
@@ -117,7 +117,7 @@ def _qualified(name: str, flag: str) -> str:
 @click.option(
     "--policy-reports",
     is_flag=True,
-    help="Keep the audit in the cluster as PolicyReports or Reports, whichever CRDs are installed.",
+    help="Keep the audit in the cluster as policy reports.",
 )
 @cluster_name_option
 @click.option(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from webhook.cli import options
+from webhook.cli.clusters import Source, load_state, source_options
 from webhook.cli.output import tell
 from webhook.common.text import counted
 from webhook.inputs.files.disk import replace_file
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 @click.option(
     "--output-file",
     type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    help="Replace this file once the snapshot is complete, instead of writing to stdout.",
+    help="Replace this file once the snapshot is complete. Default: stdout.",
 )
 @click.option(
     "--stamp",
@@ -29,25 +30,22 @@ if TYPE_CHECKING:
     help="Record when it was taken. Without this, an unchanged cluster gives the same bytes.",
 )
 @options.cluster_name_option
-@options.source_options
-def command(
-    output_file: Path | None, stamp: bool, cluster_name: str | None, source: options.Source
-) -> None:
+@source_options
+def command(output_file: Path | None, stamp: bool, source: Source) -> None:
     """Save what is read of a cluster, to check against offline.
 
-    The file is sorted and holds no env values, images or secrets. Given --snapshot, this shrinks
-    the output of `kubectl get -o yaml` instead of asking a cluster.
+    The file is sorted and holds no env values, images or secrets. With --snapshot, it shrinks a
+    dump.
     """
     from webhook.inputs.snapshots.format import snapshot_text
 
-    options.refuse_stdin_twice(*source.snapshots)
-    state = options.load_state(source)
+    state = load_state(source)
     # A stamped snapshot keeps its own time, so that old data cannot come to look new.
     taken_at = state.cluster.taken_at if stamp or source.snapshots else None
     if stamp and taken_at is None:
         tell("warning: the input does not say when it was taken, so the stamp is the time now")
         taken_at = datetime.now(UTC)
-    cluster = replace(state.cluster, name=cluster_name or state.cluster.name, taken_at=taken_at)
+    cluster = replace(state.cluster, taken_at=taken_at)
     text = snapshot_text(cluster, state.revisions)
     if output_file is None or str(output_file) == "-":
         sys.stdout.writelines(text)

@@ -6,25 +6,25 @@ import click
 
 from webhook.cli import options
 from webhook.cli.output import show, tell_error, tell_notes
+from webhook.cli.policy_choice import load_policy
 from webhook.common.errors import InputError
 
 
 @click.command("test")
 @click.argument("paths", metavar="PATH...", type=options.FILE, nargs=-1, required=True)
-@options.policy_option(required=False, help="Test this policy instead of the one each file names.")
+@options.policy_option("Test this policy instead of the one each file names.")
 @click.option("-v", "--verbose", is_flag=True, help="List every case.")
 def command(paths: Sequence[str], policy_paths: Sequence[str], verbose: bool) -> None:
     """Run a policy's unit tests.
 
     A PATH is a test file, or a folder to search for *.test.yaml and other YAML files with `cases`.
-    Exits with 1 if a case fails; else with 2 for bad input or a PATH with no tests; else with 0.
+    Exits with 1 if a case fails; else with 2 for bad input or a PATH with no tests.
     """
     from webhook.analysis.policy_tests.discovery import find_tests
     from webhook.analysis.policy_tests.running import run_file
     from webhook.report.text.policy_tests import file_lines, tally
 
-    options.refuse_stdin_twice(*paths, *policy_paths)
-    policy = options.load_policy(policy_paths) if policy_paths else None
+    policy = load_policy(policy_paths)
     files, errors = find_tests(paths)
     results = []
     for file in files:

@@ -7,8 +7,9 @@ from functools import partial
 import click
 
 from webhook.cli import options
-from webhook.cli.options import Source
+from webhook.cli.clusters import Source, load_state, source_options
 from webhook.cli.output import present, tell_notes
+from webhook.cli.policy_choice import load_policy, policy_in_cluster
 from webhook.common.errors import InputError
 from webhook.report.formats import printer
 
@@ -41,10 +42,10 @@ from webhook.report.formats import printer
     multiple=True,
     help="Set or remove a taint. Repeatable.",
 )
-@options.policy_option(required=False, help="Also show the rules that would then fail.")
+@options.policy_option("Also show the rules that would then fail.")
 @options.output_option("what-if")
 @options.cluster_name_option
-@options.source_options
+@source_options
 def command(
     names: Sequence[str],
     selector: str | None,
@@ -55,13 +56,12 @@ def command(
     taints: Sequence[str],
     policy_paths: Sequence[str],
     output: str,
-    cluster_name: str | None,
     source: Source,
 ) -> None:
     """Show what a change of nodes would do to the DaemonSets.
 
     Without --node, -l or -f, it adds a new node. It never writes to the cluster. Exits with 1 if
-    the change would break a rule that denies; else with 2 for bad input or no DaemonSet; else 0.
+    the change would break a rule that denies; else with 2 for bad input or no DaemonSet.
     """
     from webhook.analysis.what_if.what_if import Target, what_if, what_if_proposed
     from webhook.inputs.node_edits import parse_node_edit
@@ -78,16 +78,12 @@ def command(
         edit = parse_node_edit(labels, taints)
     except ValueError as error:
         raise InputError(str(error)) from None
-    options.refuse_stdin_twice(*policy_paths, *files, *source.snapshots)
-    policy = options.load_policy(policy_paths) if policy_paths else None
+    policy = load_policy(policy_paths)
     needs, render = printer(output, "what-if")
-    cluster, now = (
-        options.load_state(source).cluster,
-        datetime.now(UTC),
-    )
-    policy = options.policy_in_cluster(policy, cluster_name or cluster.name)
+    cluster, now = load_state(source).cluster, datetime.now(UTC)
+    policy = policy_in_cluster(policy, cluster.name)
     if files:
-        proposal = read_proposal(files, cluster_name or cluster.name)
+        proposal = read_proposal(files, cluster.name)
         tell_notes(proposal.warnings)
         result = what_if_proposed(cluster, policy, proposal, now, needs)
     else:

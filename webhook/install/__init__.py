@@ -1,1 +1,1 @@
-"""What `doctor` examines."""
+"""A cluster's install of the webhook: what it runs with, and what `doctor` examines."""

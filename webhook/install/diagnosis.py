@@ -21,9 +21,8 @@ from webhook.cluster.registration import (
 from webhook.cluster.secret_path import is_fresh, is_secret, without_secret_path
 from webhook.common.errors import InputError
 from webhook.common.text import counted, some_of
-from webhook.install.installed_policy import policy_of
 from webhook.install.probe import send_probe
-from webhook.install.workload import Workload, workload_of
+from webhook.install.workload import Workload, policy_of, workload_of
 from webhook.kube.kinds import REQUIRED
 from webhook.kube.raw import Json
 from webhook.policy.loading import default_policy

@@ -7,6 +7,7 @@ from pathlib import Path
 from webhook.common.errors import InputError, Location
 from webhook.tls.certificates import new_authority, new_leaf
 from webhook.tls.folder import AUTHORITIES, CERTIFICATE, KEY, write_files
+from webhook.tls.renewal import Keyring
 
 LOCAL_HOSTS = ("localhost", "127.0.0.1")
 
@@ -23,12 +24,4 @@ def ensure_certificates(cert_dir: Path) -> None:
         )
     now = datetime.now(UTC)
     authority = new_authority(now)
-    leaf = new_leaf(authority, LOCAL_HOSTS, now)
-    write_files(
-        cert_dir,
-        {
-            KEY: leaf.key_pem,
-            CERTIFICATE: leaf.certificate_pem,
-            AUTHORITIES: authority.certificate_pem,
-        },
-    )
+    write_files(cert_dir, Keyring(authority, new_leaf(authority, LOCAL_HOSTS, now)).serving_files())

@@ -262,6 +262,14 @@ def test_a_snapshot_brings_its_name_and_a_swap_is_noticed():
     daemonguard("snapshot", "--snapshot=us.yaml", "--cluster-name=prod-us", "--output-file=s.json")
     assert verdicts("--snapshot=s.json") == {"prod-us": "admit"}
     assert "snapshot that calls it prod-us" in check("--cluster=prod-eu=s.json").stderr
+    explained = daemonguard("explain", "agent.yaml", "--snapshot=s.json", "--cluster-name=prod-eu")
+    assert "snapshot that calls it prod-us" in explained.stderr
+
+
+@pytest.mark.parametrize("second", ["--policy=-", "--old=-", "--snapshot=-", "--cluster=eu=-"])
+def test_standard_input_is_for_one_file(second):
+    result = daemonguard("check", "-", second, stdin="")
+    assert (result.exit_code, "only one file can be `-`" in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(("name", "status"), [("prod-eu", 1), ("prod-us", 0)])
