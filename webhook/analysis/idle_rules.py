@@ -9,9 +9,8 @@ from webhook.common.globs import fits_any
 from webhook.common.spelling import closest
 from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD, DaemonSet
-from webhook.kube.labels import Requirement
+from webhook.kube.labels import Requirement, Selector, matches, selector_text
 from webhook.kube.node import Node
-from webhook.kube.selectors import Selector, matches, selector_text
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note

@@ -14,8 +14,8 @@ from webhook.checks.remedies.nodes import (
 from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, NoFixError, edits
 from webhook.checks.sdk.parameters import NodeSetName
 from webhook.common.text import counted
+from webhook.kube.labels import selector_text
 from webhook.kube.pod import PodSpec
-from webhook.kube.selectors import selector_text
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.queries import NodeQuery
 from webhook.placement.selection import selected_nodes

@@ -6,12 +6,11 @@ from typing import Any
 
 from pydantic import AwareDatetime, model_validator
 
-from webhook.kube.annotations import GENERATION_ANNOTATION, digests_of
 from webhook.kube.defaults import stored_spec
 from webhook.kube.labels import as_int64
-from webhook.kube.model import KubeModel, at
+from webhook.kube.model import NamespacedObject, at
 from webhook.kube.raw import Json, field_at, mappings_in
-from webhook.kube.revision import Revision
+from webhook.kube.revision import GENERATION_ANNOTATION, Revision, digests_of
 
 HASH_LABEL = "controller-revision-hash"
 # A StatefulSet's revisions have this. One that is orphaned may be adopted by a DaemonSet.
@@ -19,9 +18,7 @@ _STATEFUL_SET_LABEL = "controller.kubernetes.io/hash"
 DAEMON_SET_REVISIONS = f"{HASH_LABEL},!{_STATEFUL_SET_LABEL}"
 
 
-class ControllerRevision(KubeModel):
-    name: str = at("metadata", "name")
-    namespace: str = at("metadata", "namespace", default="default")
+class ControllerRevision(NamespacedObject):
     created: str = at("metadata", "creationTimestamp", default="")
     revision: int
     # Empty unless the DaemonSet controller made this revision.

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from webhook.kube.annotations import digests_of
 from webhook.kube.labels import as_int64
-from webhook.kube.model import KubeModel, at
+from webhook.kube.model import KubeModel, NamespacedObject, at
 from webhook.kube.pod import PodSpec
 from webhook.kube.raw import mappings_in
+from webhook.kube.revision import digests_of
 from webhook.kube.security import PROFILE_ANNOTATIONS
 from webhook.kube.well_known import INJECTOR_KEYS
 
@@ -48,9 +48,7 @@ class DaemonSetStatus(KubeModel):
     updated_number_scheduled: int = 0
 
 
-class DaemonSet(KubeModel):
-    name: str = at("metadata", "name")
-    namespace: str = at("metadata", "namespace", default="default")
+class DaemonSet(NamespacedObject):
     uid: str = at("metadata", "uid", default="")
     # In UTC, so two can be compared as text.
     created: str = at("metadata", "creationTimestamp", default="")

@@ -11,19 +11,21 @@ from typing import Any
 
 from webhook.kube.controller_revision import DAEMON_SET_REVISIONS, ControllerRevision, by_owner
 from webhook.kube.daemonset import LABELS_FIELD, LEAVES_FIELD, ROLLOUT_FIELDS, DaemonSet
-from webhook.kube.failed_create import FAILED_CREATES, Event, by_daemon_set
 from webhook.kube.node import Node
 from webhook.kube.node_pool import NodePool
 from webhook.kube.objects import (
+    FAILED_CREATES,
     DeviceClass,
+    Event,
     LimitRange,
     Namespace,
     PriorityClass,
+    ResourceQuota,
     RuntimeClass,
     ServiceAccount,
+    by_daemon_set,
 )
 from webhook.kube.pod import ADMISSION_FIELDS, NEWER_FIELDS
-from webhook.kube.resource_quota import ResourceQuota
 from webhook.kube.running_pod import READY_FIELD, TROUBLE_FIELD, RunningPod
 
 # An object's namespace, which may be empty, and its name.

@@ -24,3 +24,11 @@ def at(*path: Any, default: Any = ...) -> Any:
     if default == {}:
         return Field(default_factory=dict, validation_alias=AliasPath(*path))
     return Field(default, validation_alias=AliasPath(*path))
+
+
+class NamedObject(KubeModel):
+    name: str = at("metadata", "name")
+
+
+class NamespacedObject(NamedObject):
+    namespace: str = at("metadata", "namespace", default="default")

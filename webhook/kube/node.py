@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator
 
-from webhook.kube.model import KubeModel, at
+from webhook.kube.model import NamedObject, at
 from webhook.kube.quantity import ResourceList
 from webhook.kube.taints import Taint
 
@@ -40,8 +40,7 @@ def _shared(features: tuple[str, ...]) -> tuple[str, ...]:
 _SharedText = Annotated[str, AfterValidator(lambda text: sys.intern(text))]
 
 
-class Node(KubeModel):
-    name: str = at("metadata", "name")
+class Node(NamedObject):
     created: str = at("metadata", "creationTimestamp", default="")
     labels: dict[str, str] = at("metadata", "labels", default={})
     taints: tuple[Taint, ...] = at("spec", "taints", default=())

@@ -1,12 +1,11 @@
 """A Karpenter NodePool, v1 or v1beta1. A cloud's own pool is kept in the same shape."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from webhook.kube.labels import Requirement, as_int64
-from webhook.kube.model import KubeModel, at
-from webhook.kube.objects import NamedObject
+from webhook.kube.model import KubeModel, NamedObject, at
 from webhook.kube.taints import Taint
 
 _SPEC = ("spec", "template", "spec")
@@ -41,13 +40,17 @@ class PoolRequirement(KubeModel):
         return Requirement(key=self.key, operator=operator, values=(bound,))
 
 
-class PoolTaint(KubeModel):
-    key: str
-    value: str = ""
+class _Effect(KubeModel):
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 
-    def plain(self) -> Taint:
-        return Taint(key=self.key, value=self.value, effect=self.effect)
+
+def _with_known_effect(taint: Taint) -> Taint:
+    _Effect(effect=taint.effect)  # Pydantic reports its error as one in this taint's field.
+    return taint
+
+
+# No API server has checked a pool that comes from a file.
+PoolTaint = Annotated[Taint, AfterValidator(_with_known_effect)]
 
 
 class NodeClassReference(KubeModel):

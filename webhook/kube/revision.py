@@ -1,4 +1,4 @@
-"""Digests that say whether a DaemonSet changed, without keeping its env values or arguments."""
+"""Digests that say whether a DaemonSet changed, and keep no env value, argument or annotation."""
 
 import hashlib
 import json
@@ -8,6 +8,10 @@ from webhook.kube.raw import Json, field_at
 
 # `kubectl rollout restart` sets it, and applying a manifest that lacks it leaves it there.
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
+
+GENERATION_ANNOTATION = "deprecated.daemonset.template.generation"
+# They change with every apply, and no policy names them.
+_BOOKKEEPING = (GENERATION_ANNOTATION, "kubectl.kubernetes.io/last-applied-configuration")
 
 
 class Revision(NamedTuple):
@@ -42,3 +46,19 @@ def _never_restarted(spec: Json) -> Json:
 def _digest(value: object) -> str:
     text = json.dumps(value, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def digests_of(annotations: object) -> dict[str, str]:
+    """An empty annotation counts as absent."""
+    if not isinstance(annotations, dict):
+        return {}
+    return {
+        key: hashlib.sha256(str(value).encode(errors="replace")).hexdigest()[:8]
+        for key, value in annotations.items()
+        if value and key not in _BOOKKEEPING
+    }
+
+
+def altered_annotations(new: dict[str, str], old: dict[str, str]) -> list[str]:
+    """Given digests: the keys that are set or altered."""
+    return [key for key, digest in new.items() if digest != old.get(key)]

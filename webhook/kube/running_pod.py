@@ -1,25 +1,27 @@
-"""An existing pod, cut down to what affects the scheduling of others.
+"""An existing pod, cut down to what affects the scheduling of others, and why it is not Ready.
 
 A cluster may have 150,000, most of them replicas. So the parts that replicas have in common are
 parsed once, and shared.
 """
 
 import json
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from webhook.kube.affinity import NODE_NAME_FIELD, REQUIRED_KEY, PodAffinityTerm
-from webhook.kube.host_ports import HostPort, host_ports
-from webhook.kube.model import KubeModel, at
-from webhook.kube.pod import PodSpec
-from webhook.kube.pod_trouble import Trouble, trouble_in
-from webhook.kube.raw import Json, first_fault, mappings_in
-from webhook.kube.requests import Amounts, pod_requests
-from webhook.kube.resize import ResizeStatus, held_requests
+from webhook.kube.model import NamespacedObject, at
+from webhook.kube.pod import HostPort, PodSpec, host_ports
+from webhook.kube.raw import Json, field_at, first_fault, mappings_in
+from webhook.kube.requests import Amounts, ResizeStatus, held_requests, pod_requests
+
+# Some runtimes put a whole error in place of the one word.
+_ONE_WORD = re.compile(r"[\w./-]{1,63}", re.ASCII)
+_ON_ITS_WAY = ("ContainerCreating", "PodInitializing")
 
 # For `Cluster.why_missing`: older snapshots lack these.
 READY_FIELD, TROUBLE_FIELD = "ready", "trouble"
@@ -29,6 +31,83 @@ _CONTAINER_KEYS = ("resources", "ports", "restartPolicy")
 _SPEC_KEYS = ("hostNetwork", "overhead", "resources")
 _FIRST_FIELD = ("nodeAffinity", REQUIRED_KEY, "nodeSelectorTerms", 0, "matchFields", 0)
 _SHARED_PARTS = 8192
+
+
+class Trouble(NamedTuple):
+    """The kubelet's reason why a pod is not Ready. Its messages may quote secrets: none is read."""
+
+    # Empty if the reason is the whole pod's, as `Evicted` is.
+    container: str
+    is_init: bool = False
+    # `waiting`, `running` or `terminated`.
+    state: str = ""
+    # Why it waits.
+    reason: str = ""
+    # Of its present end if it has terminated, and otherwise of the last one.
+    exit_code: int | None = None
+    exit_reason: str = ""
+
+    def __str__(self) -> str:
+        if not self.container:
+            return f"the pod has ended: {self.reason}"
+        container = f"{'init ' if self.is_init else ''}container {self.container}"
+        code = f"code {self.exit_code}" + (f" ({self.exit_reason})" if self.exit_reason else "")
+        if self.state == "terminated":
+            return f"{container} exited with {code}"
+        last = "" if self.exit_code is None else f", last exit {code}"
+        if self.state == "waiting":
+            return f"{self.reason or 'waiting'} in {container}{last}"
+        return f"{container} is running but not ready{last}"
+
+    def as_status(self) -> Json:
+        """The fields of a pod's status from which `_trouble_in` reads this again."""
+        if not self.container:
+            return {"reason": self.reason}
+        ended = {"terminated": {"exitCode": self.exit_code, "reason": self.exit_reason}}
+        status: Json = {"name": self.container, "state": ended}
+        if self.state != "terminated":
+            status["state"] = {self.state: {"reason": self.reason} if self.reason else {}}
+            status |= {} if self.exit_code is None else {"lastState": ended}
+        return {"initContainerStatuses" if self.is_init else "containerStatuses": [status]}
+
+
+def _trouble_in(status: Json, init: Sequence[Json], main: Sequence[Json]) -> Trouble | None:
+    """Given a pod's status and its containers'. The container that holds up the others is named."""
+    if status.get("phase") == "Failed" and (reason := _word(status.get("reason"))):
+        return Trouble("", reason=reason)
+    troubles = [
+        trouble
+        for statuses, is_init in ((init, True), (main, False))
+        for container in statuses
+        if not container.get("ready") and (trouble := _container_trouble(container, is_init))
+    ]
+    return min(troubles, key=_vagueness, default=None)
+
+
+def _container_trouble(container: Json, is_init: bool) -> Trouble | None:
+    states = ("waiting", "terminated", "running")
+    state = next((name for name in states if field_at(container, "state", name) is not None), "")
+    ended = field_at(container, "state" if state == "terminated" else "lastState", "terminated")
+    code = field_at(ended, "exitCode")
+    code = code if isinstance(code, int) else None
+    if not state or (state == "terminated" and (code is None or (is_init and code == 0))):
+        return None
+    return Trouble(
+        _word(container.get("name")) or "unnamed",
+        is_init,
+        state,
+        reason=_word(field_at(container, "state", "waiting", "reason")),
+        exit_code=code,
+        exit_reason="" if code is None else _word(field_at(ended, "reason")),
+    )
+
+
+def _vagueness(trouble: Trouble) -> tuple[bool, bool]:
+    return trouble.reason in _ON_ITS_WAY, trouble.state == "running"
+
+
+def _word(text: object) -> str:
+    return text if isinstance(text, str) and _ONE_WORD.fullmatch(text) else ""
 
 
 class RunningPod(NamedTuple):
@@ -87,13 +166,11 @@ class RunningPod(NamedTuple):
             anti_affinity,
             ready=ready,
             created=pod.created if owner else "",
-            trouble=trouble_in(pod.status, pod.init_statuses, pod.statuses) if is_down else None,
+            trouble=_trouble_in(pod.status, pod.init_statuses, pod.statuses) if is_down else None,
         )
 
 
-class _Pod(KubeModel):
-    name: str = at("metadata", "name")
-    namespace: str = at("metadata", "namespace", default="default")
+class _Pod(NamespacedObject):
     labels: dict[str, str] | None = at("metadata", "labels", default=None)
     owners: tuple[Json, ...] = at("metadata", "ownerReferences", default=())
     created: str = at("metadata", "creationTimestamp", default="")

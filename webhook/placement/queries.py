@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
 from webhook.kube import well_known
-from webhook.kube.labels import Requirement
-from webhook.kube.selectors import Selector, parse_selector
+from webhook.kube.labels import Requirement, Selector, parse_selector
 from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.fleet import Fleet
 

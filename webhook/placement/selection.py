@@ -10,11 +10,10 @@ from webhook.common import deadline
 from webhook.common.memo import memoized
 from webhook.common.text import some_of
 from webhook.kube.affinity import NODE_NAME_FIELD, NodeSelectorTerm
-from webhook.kube.labels import Requirement, shown_value
+from webhook.kube.labels import Requirement, parse_selector, shown_value
 from webhook.kube.node import Node
 from webhook.kube.objects import Namespace
 from webhook.kube.pod import PodSpec
-from webhook.kube.selectors import parse_selector
 from webhook.kube.well_known import OPENSHIFT_LABEL
 from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.causes import Cause

@@ -6,13 +6,12 @@ from typing import Literal, NamedTuple, TypeVar
 
 from webhook.inputs.manifests.manifest import Manifest
 from webhook.kube import kinds
-from webhook.kube.annotations import altered_annotations
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec
 from webhook.kube.kinds import Kind
 from webhook.kube.pod import PLACEMENT_PATHS
 from webhook.kube.raw import Json, field_at
-from webhook.kube.revision import Revision
+from webhook.kube.revision import Revision, altered_annotations
 from webhook.placement.cluster import Cluster
 from webhook.policy.mutations import Mutation
 

@@ -18,8 +18,7 @@ from webhook.checks.sdk.parameters import (
     WrittenSelector,
     WrittenTaint,
 )
-from webhook.kube.labels import is_label_key
-from webhook.kube.selectors import parse_selector
+from webhook.kube.labels import is_label_key, parse_selector
 from webhook.placement.conventions import NamespaceSelectors, PodSecurityLevel
 
 FORMAT_VERSION = 1

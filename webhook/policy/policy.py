@@ -13,8 +13,8 @@ from webhook.common.globs import Globs
 from webhook.common.times import day_or_time
 from webhook.inputs.manifests.manifest import Manifest
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.labels import Selector, matches
 from webhook.kube.objects import Namespace
-from webhook.kube.selectors import Selector, matches
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
 from webhook.policy.change import DaemonSetChange, Requester

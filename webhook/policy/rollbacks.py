@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
-from webhook.kube.annotations import altered_annotations
 from webhook.kube.controller_revision import ControllerRevision
+from webhook.kube.revision import altered_annotations
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import DaemonSetChange
 from webhook.policy.policy import Policy

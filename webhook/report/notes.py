@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from webhook.common.text import printable, some_of, with_clusters
 from webhook.kube import kinds
-from webhook.kube.host_ports import host_ports
-from webhook.kube.pod import PodSpec
+from webhook.kube.pod import PodSpec, host_ports
 from webhook.placement.notes import Note, across_clusters
 from webhook.report.findings import safe_line
 from webhook.results.audit import Audit

@@ -33,7 +33,7 @@ def only(value):
 
 
 def taints(pool):
-    return sorted(str(entry.plain()) for entry in pool.taints)
+    return sorted(str(entry) for entry in pool.taints)
 
 
 def as_expected(pool):

@@ -1,8 +1,7 @@
 import pytest
 
 from tests.support.blocking import container
-from webhook.kube.host_ports import host_ports
-from webhook.kube.pod import PodSpec
+from webhook.kube.pod import PodSpec, host_ports
 from webhook.kube.requests import pod_requests
 
 

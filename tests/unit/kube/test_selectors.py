@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from webhook.common.globs import Globs
-from webhook.kube.labels import Requirement, as_int64, is_label_key, is_label_value
-from webhook.kube.selectors import parse_selector
+from webhook.kube.labels import Requirement, as_int64, is_label_key, is_label_value, parse_selector
 
 
 def plain(text):

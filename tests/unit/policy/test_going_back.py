@@ -12,8 +12,8 @@ from tests.support.judging import containers, exists, manifest, node, policy, ru
 from tests.support.pools import node_pool
 from tests.support.server import admission_review
 from tests.support.snapshots import state_of
-from webhook.kube.annotations import GENERATION_ANNOTATION as GENERATION
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.revision import GENERATION_ANNOTATION as GENERATION
 from webhook.server.admission.decision import ReviewState, decide
 from webhook.server.admission.review import parse_review
 

@@ -11,7 +11,7 @@ from webhook.common.times import parse_duration, time_text
 from webhook.inputs.files.document import Document, FieldPath, Written
 from webhook.inputs.manifests.manifest import Manifest, manifest_from
 from webhook.kube.node import Node
-from webhook.kube.node_pool import NodePool, PoolRequirement, PoolTaint
+from webhook.kube.node_pool import NodePool, PoolRequirement
 from webhook.kube.running_pod import RunningPod
 from webhook.kube.well_known import HOSTNAME_LABEL
 
@@ -51,8 +51,8 @@ def expanded_pool(name: str, pool: CompactPool) -> NodePool:
         requirements=tuple(
             PoolRequirement(**dict(requirement)) for requirement in pool.requirements or ()
         ),
-        taints=tuple(PoolTaint(**taint.model_dump()) for taint in pool.taints),
-        startup_taints=tuple(PoolTaint(**taint.model_dump()) for taint in pool.startup_taints),
+        taints=pool.taints,
+        startup_taints=pool.startup_taints,
     )
 
 

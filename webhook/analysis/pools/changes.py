@@ -6,7 +6,7 @@ from dataclasses import replace
 from webhook.inputs.node_edits import NodeEdit
 from webhook.kube import kinds
 from webhook.kube.node import Node
-from webhook.kube.node_pool import NodePool, PoolTaint
+from webhook.kube.node_pool import NodePool
 from webhook.kube.providers import provider_of
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.cluster import Cluster
@@ -56,8 +56,8 @@ def _relaunched(node: Node, old: NodePool | None, new: PoolLabels) -> Node:
         if not all(condition.holds(labels.get(key)) for condition in possible.conditions):
             aliases = [alias for alias in node.labels if new.stable(alias) == key]
             labels |= dict.fromkeys([key, *aliases], next(iter(possible.told_apart_by(())), None))
-    old_taints = [taint.plain() for taint in old.taints] if old else []
-    new_taints = [taint.plain() for taint in new.pool.taints]
+    old_taints = old.taints if old else ()
+    new_taints = new.pool.taints
     kept = [taint for taint in node.taints if taint in new_taints or taint not in old_taints]
     added = [taint for taint in new_taints if taint not in (*kept, *old_taints)]
     present = {key: value for key, value in labels.items() if value is not None}
@@ -72,13 +72,12 @@ def without_pool(cluster: Cluster, name: str) -> Cluster:
 def edited(pool: NodePool, edit: NodeEdit) -> NodePool:
     """A label that is set or removed also ends the pool's requirements on its key."""
     required = {requirement.key: "*" for requirement in pool.requirements}
-    taints = tuple(taint.plain() for taint in pool.taints)
-    node = edit.applied_to(Node(name=pool.name, labels=required | pool.labels, taints=taints))
+    node = edit.applied_to(Node(name=pool.name, labels=required | pool.labels, taints=pool.taints))
     untouched = {key for key, value in node.labels.items() if value == "*"}
     return pool.model_copy(
         update={
             "labels": {key: value for key, value in node.labels.items() if value != "*"},
             "requirements": tuple(kept for kept in pool.requirements if kept.key in untouched),
-            "taints": tuple(PoolTaint(**dict(taint)) for taint in node.taints),
+            "taints": node.taints,
         }
     )

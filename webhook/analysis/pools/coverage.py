@@ -88,7 +88,7 @@ def _needs(placed: JudgedPools, skips: Sequence[Cause], taints: Sequence[Cause])
 
 def _delays(placed: JudgedPools, pool: str) -> list[PoolCause]:
     labels, tolerations = placed.fleet.pools[pool].labels, placed.placement.tolerations
-    taints = [taint.plain() for taint in labels.pool.startup_taints] if labels else []
+    taints = labels.pool.startup_taints if labels else ()
     return [
         PoolCause(TEMPORARY_TAINT, f"once the startup taint {taint} has gone")
         for taint in taints

@@ -10,8 +10,7 @@ from webhook.checks.sdk import ClusterSettings, Context
 from webhook.common.errors import InputError
 from webhook.kube import well_known
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.labels import is_label_key, is_label_value
-from webhook.kube.selectors import parse_selector
+from webhook.kube.labels import is_label_key, is_label_value, parse_selector
 from webhook.kube.taints import Taint, TaintPattern
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.cluster import Cluster

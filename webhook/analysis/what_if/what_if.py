@@ -14,8 +14,8 @@ from webhook.common.text import counted, some_of
 from webhook.inputs.node_edits import NodeEdit
 from webhook.inputs.pools import Proposal
 from webhook.kube import kinds
+from webhook.kube.labels import parse_selector
 from webhook.kube.node import Node
-from webhook.kube.selectors import parse_selector
 from webhook.kube.well_known import HOSTNAME_LABEL, OS_LABEL
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet

@@ -6,9 +6,8 @@ from itertools import chain, product
 from webhook.checks.remedies.nodes import Target
 from webhook.checks.sdk import Context, JudgedPlacement, edits
 from webhook.common import deadline
-from webhook.kube.labels import Requirement, is_label_value
+from webhook.kube.labels import Requirement, Selector, is_label_value, parse_selector, selector_text
 from webhook.kube.pod import PodSpec
-from webhook.kube.selectors import Selector, parse_selector, selector_text
 from webhook.kube.taints import Taint, TaintPattern, parse_taint_pattern
 from webhook.kube.tolerations import first_match
 from webhook.placement.bitsets import NodeSet, without

@@ -7,7 +7,7 @@ from webhook.checks.remedies.nodes import is_choosy
 from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement, no_fix
 from webhook.common import deadline
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.host_ports import host_ports
+from webhook.kube.pod import host_ports
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import Cause
 from webhook.placement.forecast import Contest

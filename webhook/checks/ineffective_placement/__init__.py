@@ -6,7 +6,7 @@ from pydantic import Field
 from webhook.checks.ineffective_placement import affinity, tolerations
 from webhook.checks.sdk import Action, Check, Context, Detail, Finding, no_fix
 from webhook.checks.sdk.parameters import NonEmpty
-from webhook.kube.host_ports import host_ports
+from webhook.kube.pod import host_ports
 from webhook.placement.notes import Note
 
 Code = Literal[

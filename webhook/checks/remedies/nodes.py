@@ -6,9 +6,8 @@ from webhook.checks.details.causes import label_requirements
 from webhook.checks.details.near_misses import MOST_HINTED, is_misspelling, label_miss
 from webhook.checks.remedies.platforms import on_own_system, other_system
 from webhook.checks.sdk import Context, JudgedPlacement, edits
-from webhook.kube.labels import Requirement
+from webhook.kube.labels import Requirement, Selector
 from webhook.kube.pod import PodSpec
-from webhook.kube.selectors import Selector
 from webhook.kube.taints import Taint
 from webhook.kube.tolerations import Toleration
 from webhook.kube.well_known import PLATFORM_LABELS

@@ -24,8 +24,7 @@ from webhook.checks.sdk.settings import ClusterSettings
 from webhook.common.globs import Globs
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
-from webhook.kube.labels import Requirement
-from webhook.kube.selectors import matches
+from webhook.kube.labels import Requirement, matches
 from webhook.kube.taints import TaintPattern
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet

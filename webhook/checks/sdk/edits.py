@@ -5,9 +5,8 @@ from typing import Any
 
 from webhook.common.text import some_of
 from webhook.kube.affinity import Affinity, NodeAffinity, NodeSelector, NodeSelectorTerm
-from webhook.kube.labels import Requirement
+from webhook.kube.labels import Requirement, Selector
 from webhook.kube.pod import PodSpec
-from webhook.kube.selectors import Selector
 from webhook.kube.taints import NO_EXECUTE, Taint, TaintPattern
 from webhook.kube.tolerations import Toleration, first_match
 from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE

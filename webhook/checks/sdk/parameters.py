@@ -19,8 +19,7 @@ from pydantic.alias_generators import to_camel
 
 from webhook.common.errors import unknown_name
 from webhook.common.times import parse_duration, parse_time
-from webhook.kube.labels import is_label_key, is_label_value
-from webhook.kube.selectors import Selector, parse_selector
+from webhook.kube.labels import Selector, is_label_key, is_label_value, parse_selector
 from webhook.kube.taints import EFFECTS, Taint, TaintPattern, parse_taint, parse_taint_pattern
 
 T = TypeVar("T")

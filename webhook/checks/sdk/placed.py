@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from webhook.checks.sdk.settings import ClusterSettings
 from webhook.common.memo import lazy
-from webhook.kube.host_ports import host_ports
+from webhook.kube.pod import host_ports
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.causes import Cause, first_causes, nodes_of

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from webhook.inputs.files.documents import Document
 from webhook.kube.model import KubeModel, at
-from webhook.kube.node_pool import UNKNOWN, Cloud, NodePool, PoolRequirement, PoolTaint
+from webhook.kube.node_pool import UNKNOWN, Cloud, NodePool, PoolRequirement
 from webhook.kube.providers import INSTANCE_TYPE_LABEL, POOL_LABEL_OF, ZONE_LABEL
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint, parse_taint
 from webhook.kube.well_known import ARCH_LABEL, OS_LABEL
@@ -77,8 +77,8 @@ def cloud_pool(
         cloud=cloud,
         labels={key: value for key, value in all_labels.items() if value != UNKNOWN},
         requirements=requirements,
-        taints=[PoolTaint(**dict(taint)) for taint in distinct if taint not in unsure],
-        startup_taints=[PoolTaint(**dict(taint)) for taint in startup_taints],
+        taints=[taint for taint in distinct if taint not in unsure],
+        startup_taints=startup_taints,
         unknown_labels=unknown,
         unknown_taints=[taint for taint in unsure if taint.effect != PREFER_NO_SCHEDULE],
     )

@@ -60,7 +60,7 @@ class _NodeGroup(KubeModel):
             labels=self.labels,
             added=added,
             choices={INSTANCE_TYPE_LABEL: types, ZONE_LABEL: self.availability_zones},
-            taints=[taint.plain() for taint in self.taints],
+            taints=self.taints,
         ).model_copy(update={"cluster": cluster})
 
 

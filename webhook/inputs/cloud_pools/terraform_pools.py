@@ -21,7 +21,7 @@ from webhook.inputs.cloud_pools.terraform import (
 )
 from webhook.inputs.files.documents import Document, validated
 from webhook.kube.defaults import without_nulls
-from webhook.kube.node_pool import UNKNOWN, NodePool, PoolTaint
+from webhook.kube.node_pool import UNKNOWN, NodePool
 from webhook.kube.raw import Json
 from webhook.kube.taints import NO_SCHEDULE, Taint
 
@@ -269,9 +269,8 @@ def _gke_taints(values: Any, earlier: Any) -> list[Any]:
 
 def _with_gpu_taint(pool: NodePool, *, is_sure: bool) -> NodePool:
     """GKE taints a GPU pool only if the cluster has a pool without GPUs."""
-    taint = PoolTaint(**dict(_GKE_GPU_TAINT))
-    if taint in pool.taints:
+    if _GKE_GPU_TAINT in pool.taints:
         return pool
     if is_sure:
-        return pool.model_copy(update={"taints": (*pool.taints, taint)})
+        return pool.model_copy(update={"taints": (*pool.taints, _GKE_GPU_TAINT)})
     return pool.model_copy(update={"unknown_taints": (*pool.unknown_taints, _GKE_GPU_TAINT)})

@@ -15,12 +15,18 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import LabelSelector, as_int64
 from webhook.kube.pod import PodSpec
 from webhook.kube.quantity import format_quantity, parse_quantity
-from webhook.kube.requests import CPU, MEMORY, container_limits, is_extended, peak
+from webhook.kube.requests import (
+    COMPUTE_RESOURCES,
+    CPU,
+    HUGE_PAGES_PREFIX,
+    MEMORY,
+    container_limits,
+    is_extended,
+    peak,
+)
 from webhook.kube.taints import EFFECTS, NO_EXECUTE
 
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
-_STANDARD_RESOURCES = (CPU, MEMORY, "ephemeral-storage")
-_HUGE_PAGES = "hugepages-"
 
 
 def accepted_daemon_set(stored: Document) -> DaemonSet:
@@ -188,8 +194,12 @@ def _check_spread(constraint: Field) -> None:
 
 def _check_resources(resources: Field) -> None:
     for name, amount in (*resources["requests"].entries(), *resources["limits"].entries()):
-        if "/" not in name and not name.startswith(_HUGE_PAGES) and name not in _STANDARD_RESOURCES:
-            hint = did_you_mean(name, _STANDARD_RESOURCES) or ", as in example.com/gpu"
+        if (
+            "/" not in name
+            and not name.startswith(HUGE_PAGES_PREFIX)
+            and name not in COMPUTE_RESOURCES
+        ):
+            hint = did_you_mean(name, COMPUTE_RESOURCES) or ", as in example.com/gpu"
             raise amount.error(f"not a standard resource, and others need a prefix{hint}")
         if parse_quantity(amount.value) < 0:
             raise amount.error("must not be negative")
@@ -198,7 +208,7 @@ def _check_resources(resources: Field) -> None:
     for name, request in resources["requests"].entries():
         limit = resources["limits"][name].value
         excess = None if limit is None else parse_quantity(request.value) - parse_quantity(limit)
-        if excess != 0 and (is_extended(name) or name.startswith(_HUGE_PAGES)):
+        if excess != 0 and (is_extended(name) or name.startswith(HUGE_PAGES_PREFIX)):
             raise request.error("this resource cannot be overcommitted, so it needs an equal limit")
         if excess is not None and excess > 0:
             raise request.error(f"{request.value} is above the limit of {limit}")
@@ -214,13 +224,13 @@ def _check_pod_level_resources(pod: Field, model: PodSpec) -> None:
     if resources["claims"].value:
         raise resources["claims"].error("only a container can have claims")
     for name, amount in (*resources["requests"].entries(), *resources["limits"].entries()):
-        if name not in (CPU, MEMORY) and not name.startswith(_HUGE_PAGES):
+        if name not in (CPU, MEMORY) and not name.startswith(HUGE_PAGES_PREFIX):
             raise amount.error("a pod can set only cpu, memory and hugepages")
     _check_resources(resources)
 
     requested = peak(model, lambda part: part.resources.requests if part.resources else {})
     limited = peak(model, container_limits)
-    pages = {name: total for name, total in limited.items() if name.startswith(_HUGE_PAGES)}
+    pages = {name: total for name, total in limited.items() if name.startswith(HUGE_PAGES_PREFIX)}
     for side, totals in (("requests", requested), ("limits", pages)):
         for name, amount in resources[side].entries():
             if parse_quantity(amount.value) < totals.get(name, 0):

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from pydantic import AliasPath
 
 from webhook.kube.affinity import NODE_NAME_FIELD, REQUIRED_KEY
-from webhook.kube.host_ports import ANY_ADDRESS, HostPort
 from webhook.kube.model import KubeModel
+from webhook.kube.pod import ANY_ADDRESS, HostPort
 from webhook.kube.quantity import ResourceList, format_quantity
 from webhook.kube.raw import Json
 from webhook.kube.running_pod import RunningPod

@@ -176,9 +176,7 @@ def _samples(labels: PoolLabels, classes: _Classes, *, complete: bool) -> Sample
     pool, numbers = labels.pool, count()
     # Other startup taints only delay a pod. These can keep out the very agent that they wait for.
     startup = [taint for taint in pool.startup_taints if taint.key in AWAITED]
-    taints = tuple(
-        taint.plain() for taint in (*pool.taints, *startup) if taint.key not in JOINING_TAINTS
-    )
+    taints = tuple(taint for taint in (*pool.taints, *startup) if taint.key not in JOINING_TAINTS)
     examples = {key: values[0] for key, values in labels.example_values.items()}
     known = [key for key in classes if labels.possible(key).known]
     unknown = [key for key in classes if key not in known]

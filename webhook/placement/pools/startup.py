@@ -49,5 +49,5 @@ def startup_taints_of(pools: PoolFleet) -> Mapping[Taint, NodeSet]:
     for name, samples in pools.pools.items():
         for taint in samples.labels.pool.startup_taints if samples.labels else ():
             if taint.effect != PREFER_NO_SCHEDULE:
-                nodes[taint.plain()] = nodes.get(taint.plain(), 0) | pools.of_pool[name]
+                nodes[taint] = nodes.get(taint, 0) | pools.of_pool[name]
     return nodes

@@ -5,9 +5,9 @@ from itertools import chain
 
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
-from webhook.kube.host_ports import host_ports
 from webhook.kube.kinds import Kind
 from webhook.kube.objects import NODE_SELECTOR_ANNOTATION, Namespace
+from webhook.kube.pod import host_ports
 from webhook.kube.well_known import INJECTOR_KEYS, OPENSHIFT_LABEL, VCLUSTER_FAKE_NODE_LABEL
 from webhook.placement.controller import Placement
 from webhook.placement.notes import Note

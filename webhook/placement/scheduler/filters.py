@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.common import deadline
-from webhook.kube.host_ports import host_ports
 from webhook.kube.labels import LabelSelector, Requirement
+from webhook.kube.pod import host_ports
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import PODS, rounded_up
 from webhook.kube.running_pod import RunningPod

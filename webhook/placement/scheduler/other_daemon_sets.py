@@ -9,9 +9,9 @@ from webhook.common import deadline
 from webhook.common.memo import memoized
 from webhook.common.text import counted
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.host_ports import ANY_ADDRESS, HostPort, host_ports
 from webhook.kube.kinds import POD, Key
 from webhook.kube.node import Node
+from webhook.kube.pod import ANY_ADDRESS, HostPort, host_ports
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import PODS, Amounts
 from webhook.placement.bitsets import NodeSet, set_of, union, without

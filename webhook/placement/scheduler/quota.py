@@ -7,10 +7,10 @@ from webhook.common import deadline
 from webhook.common.memo import lazy
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
+from webhook.kube.objects import POD_COUNTS, ResourceQuota, Scope, counted_resource
 from webhook.kube.pod import PodSpec
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import CPU, MEMORY, Amounts, peak, pod_level_requests
-from webhook.kube.resource_quota import POD_COUNTS, ResourceQuota, Scope, counted_resource
 from webhook.placement.bitsets import without
 from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster

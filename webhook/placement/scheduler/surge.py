@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from webhook.common import deadline
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.host_ports import ANY_ADDRESS, host_ports
 from webhook.kube.kinds import POD
+from webhook.kube.pod import ANY_ADDRESS, host_ports
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import PODS, rounded_up
 from webhook.placement.bitsets import NodeSet, positions_in, set_of
