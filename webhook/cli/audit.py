@@ -41,14 +41,17 @@ def command(
     from webhook.analysis.audit.report import audit_report
     from webhook.analysis.clusters import EvaluationOf, report_on
     from webhook.inputs.snapshots.state import State
+    from webhook.policy.loading import default_policy
     from webhook.results.needs import Needs
     from webhook.results.report import Report
 
     if len(sources) > 1 and output in FOR_ONE_CLUSTER:
         raise click.UsageError(f"-o {output} holds one cluster; run it once for each --cluster")
     needs, render = printer(output, "audit")
-    render = partial(render, verbose=verbose) if output == "text" else render
     policy, sources = choose_policy(policy_paths, rules, sources)
+    if output == "text":
+        is_own = policy.digest != default_policy().digest
+        render = partial(render, verbose=verbose, is_own_policy=is_own)
     states = load_states(sources, partial(load_state, events=True))
     now = datetime.now(UTC)
     shown = None if all_namespaces else namespace

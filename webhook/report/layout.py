@@ -160,7 +160,17 @@ def finding_blocks(
 ) -> list[tuple[RuleFinding, list[str]]]:
     """One DaemonSet's findings with their lines, to be read together. An exempt one is a line."""
     found = shared_findings(list(map(told_once, results)), names_clusters=names_clusters)
-    return [
-        (shared.finding, shared.lines()[: 1 if shared.finding.action == "none" else None])
-        for shared in found
-    ]
+    blocks = []
+    # Most rules go unchecked for one and the same reason, such as that there are no nodes.
+    alike: dict[Hashable, list[SharedFinding]] = {}
+    for position, shared in enumerate(found):
+        finding = shared.finding
+        reason = finding.action, *_texts(finding), *shared.clusters
+        alike.setdefault(reason if finding.unchecked else position, []).append(shared)
+    for first, *others in alike.values():
+        lines = first.lines()[: 1 if first.finding.action == "none" else None]
+        if others:
+            rules = ", ".join(other.finding.rule.name for other in others)
+            lines.insert(1, safe_line(f"  nor by {rules}"))
+        blocks.append((first.finding, lines))
+    return blocks

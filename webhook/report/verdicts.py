@@ -35,7 +35,8 @@ def tally(report: Report) -> str:
     if report.errors:
         unchecked = f"not all was checked ({counted(len(report.errors), 'error')})"
         return f"{unchecked}; {text}" if text else unchecked
-    return text or "no DaemonSet"
+    is_harmless = any(note.code == "no-worse" for note in report.notes)
+    return text or ("nothing gets worse" if is_harmless else "no DaemonSet")
 
 
 class ClusterCell(NamedTuple):

@@ -179,3 +179,11 @@ def test_a_default_selector_that_the_plugin_cannot_read_warns_and_blocks_no_node
     assert result.stderr.startswith("policy.yaml:6: warning: defaultNodeSelector 'tier in (x, y)'")
     [finding] = json.loads(result.stdout)["daemonSets"][0]["findings"]
     assert (finding["action"], finding["because"], finding["nodes"]) == ("warn", "unchecked", [])
+
+
+@pytest.mark.parametrize(("rest", "status"), [("", 2), ("---\napiVersion: v1\nkind: Service", 0)])
+def test_a_named_file_of_nothing_but_text_is_an_error(tmp_path, rest, status):
+    file = tmp_path / "main.tf"
+    file.write_text(f'resource "aws_eks_node_group" "a" {{\n}}\n{rest}')
+    result = daemonguard("check", file, "--allow-empty")
+    assert (result.exit_code, "only plain text" in result.stderr) == (status, bool(status))

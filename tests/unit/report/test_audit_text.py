@@ -2,6 +2,7 @@ import json
 
 from tests.support.audited import EVERYWHERE, SILENT, daemon_set, files, node, pod, policy
 from tests.support.command_line import daemonguard
+from webhook.policy.loading import DEFAULT_POLICY
 
 WEB, GPU = node("web", pool="web"), node("gpu-1", "gpu:NoSchedule", pool="gpu")
 MISSED = "1 missed: untolerated taint gpu:NoSchedule, in pool gpu (gpu-1)"
@@ -122,3 +123,15 @@ def test_a_fix_is_not_shown_beside_only_some_of_the_findings_that_it_is_for(tmp_
     assert "default/a has no priority class" in audit(*arguments)
     assert "fix:" not in audit(*arguments)
     assert audit(*arguments, "-v").count("spec.template.spec.tolerations") == 4
+
+
+def test_the_default_policy_is_as_quiet_when_it_is_given_or_installed(tmp_path):
+    assert "applies to no" not in audit(tmp_path, [WEB, daemon_set()], DEFAULT_POLICY.read_text())
+
+
+def test_a_pod_that_a_finding_tells_of_gets_no_note_too(tmp_path):
+    objects = [WEB, daemon_set(), pod("web", ready=False)]
+    running = {"name": "runs", "check": "running", "for": ["default/agent"], "grace": "0s"}
+    assert "has a pod that is not Ready" in audit(tmp_path, objects, policy(SILENT))
+    text = audit(tmp_path, objects, policy(running))
+    assert ("1 without it" in text, "has a pod that is not Ready" in text) == (True, False)

@@ -6,7 +6,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.command_line import daemonguard
-from tests.support.judging import exists, manifest, node, nodes, rule, write
+from tests.support.judging import containers, exists, manifest, node, nodes, rule, write
+from tests.support.pools import node_pool
 
 POOL = "karpenter.sh/nodepool"
 FLEET = [*nodes("web", 3, {POOL: "web"}), *nodes("gpu", 2, {POOL: "gpu"}, "gpu:NoSchedule")]
@@ -144,3 +145,26 @@ def test_pools_with_the_same_outcome_share_a_row():
 def test_a_new_daemon_set_has_a_row_for_the_pools_that_rules_judge():
     with_rules(rule("dropped-nodes"), pools={"tpu": {"taints": ["tpu:NoSchedule"]}})
     assert "| `tpu` | new ones | - | **never** |" in report([manifest("team/new")])
+
+
+def test_the_table_counts_the_pods_that_are_blocked():
+    with_rules(rule("blocked-nodes"))
+    too_big = containers(resources={"requests": {"cpu": "5"}})
+    text = report([manifest(containers=too_big, **EVERYWHERE)])
+    assert "| all | 5 | 5 | 5, **5 blocked** |" in text
+
+
+def test_what_was_not_judged_comes_first():
+    machines = {
+        "apiVersion": "cluster.x-k8s.io/v1",
+        "kind": "MachineSet",
+        "metadata": {"name": "a"},
+    }
+    not_checked, notes = report([manifest(), machines]).split("### `team/agent`")
+    assert ("MachineSet a" in not_checked, "MachineSet a" in notes) == (True, False)
+
+
+def test_a_harmless_change_of_other_objects_is_called_so():
+    write(Path("installed.yaml"), manifest("team/other"))
+    text = report([node_pool()], "--snapshot=installed.yaml")
+    assert text.startswith("## daemonguard: nothing gets worse\n")

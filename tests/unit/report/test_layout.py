@@ -77,3 +77,9 @@ def test_what_could_only_block_more_pods_is_not_told_beside_a_denial():
     assert "quotas" in check(rule("blocked-nodes"))
     assert "quotas" not in check(rule("blocked-nodes"), DROPS)
     assert "quotas" in check(rule("blocked-nodes"), DROPS, output="json")
+
+
+def test_rules_that_go_unchecked_for_one_reason_share_a_finding():
+    write(Path("fleet.yaml"), manifest())
+    text = check(COVERAGE, rule("empty-coverage", name="second"))
+    assert (text.count("was not checked"), text.count("\n  nor by second\n")) == (1, 1)

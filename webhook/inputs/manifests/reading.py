@@ -57,7 +57,7 @@ def read_manifests(
         files = manifest_files(path, found.errors, exclude)
         if files == [path]:
             with _collecting(found.errors):
-                _collect_all(map(sources.traced, read_objects(path)), namespace, found)
+                _collect_all(map(sources.traced, _in_named_file(path)), namespace, found)
             continue
         files = _without(other_inputs, files, path)
         unrendered = Unrendered(files, exclude)
@@ -95,6 +95,19 @@ def _source_documents(
                 by_file[os.path.realpath(file)] = documents
     everything = (document for documents in by_file.values() for document in documents)
     return [document for document in everything if not any(marks_of_rendering(document))]
+
+
+def _in_named_file(path: str) -> Iterator[Document]:
+    """A tool's chatter may stand beside manifests, but nothing except text is the wrong file."""
+    text, has_objects = None, False
+    for document in read_objects(path):
+        if isinstance(document.value, str):
+            text = text or document
+        else:
+            has_objects = True
+        yield document
+    if text and not has_objects:
+        raise text.error("expected Kubernetes objects or pools, found only plain text")
 
 
 def _in_folder(file: str, unrendered: Unrendered) -> Iterator[Document]:

@@ -5,6 +5,6 @@ from webhook.report.markdown.check import render_check
 from webhook.report.markdown.manuals import render_list_checks
 from webhook.results.needs import Needs
 
-NEEDS = Needs(fix=("deny", "warn"), old_nodes=True)
+NEEDS = Needs(fix=("deny", "warn"), blocked_nodes=True, old_nodes=True)
 
 __all__ = ["render_audit", "render_check", "render_list_checks"]

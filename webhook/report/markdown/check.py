@@ -26,6 +26,8 @@ _PART_LIMIT = 12_000
 _MOST_POOLS = 6
 _LONGEST_NAME = 320
 _UNKNOWN = "all", "unknown", "unknown", "unknown"
+# The codes of the notes on input that was not judged.
+_UNJUDGED = ("not-rendered", "unread-pool")
 _LEGEND = (
     "Pods are predictions for today's nodes; `-` means that no old version is known. "
     "Findings also count the nodes that only a temporary taint keeps a pod off."
@@ -98,7 +100,14 @@ class _Sections:
         if result.fleet is None or result.desired is None:
             yield _cluster(result), *_UNKNOWN
         else:
-            yield _cluster(result), "all", *_counts(result, result.fleet.everyone)
+            *counts, after = _counts(result, result.fleet.everyone)
+            blocked = result.coverage.blockage.count if result.coverage else 0
+            yield (
+                _cluster(result),
+                "all",
+                *counts,
+                f"{after}, **{blocked} blocked**" if blocked else after,
+            )
         # A new pool gives every DaemonSet a section, in which today's pools are no news.
         is_news = not (result.pool_changes and result.desired == result.old_desired)
         if result.fleet and result.desired is not None and is_news:
@@ -190,14 +199,16 @@ def _finding_lines(results: Sequence[Result], names_clusters: bool) -> Iterator[
 
 
 def _not_checked(report: Report) -> list[str]:
-    block = _block([safe_line(str(error)) for error in report.errors])
+    unjudged = [note for note in report.notes if note.code in _UNJUDGED]
+    block = _block([safe_line(str(reason)) for reason in (*report.errors, *unjudged)])
     return ["### Not checked", *block] if block else []
 
 
 def _notes(report: Report) -> list[str]:
-    notes = [safe_line(str(note)) for note in report.notes]
+    notes = [safe_line(str(note)) for note in report.notes if note.code not in _UNJUDGED]
     block = _block([*policy_message(report.results), *notes, *caveats_of(report)])
-    return ["### Notes", _LEGEND, *block] if block or report.results else []
+    lines = [_LEGEND, *block] if report.results else block
+    return ["### Notes", *lines] if lines else []
 
 
 def _block(lines: Sequence[str], *, whole_only: bool = False) -> list[str]:

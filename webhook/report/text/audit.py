@@ -7,6 +7,7 @@ from click import style
 
 from webhook.common.text import counted, printable, some_of
 from webhook.placement.causes import nodes_of
+from webhook.placement.notes import Note
 from webhook.report.audit_wording import (
     evidence_line,
     left_out_lines,
@@ -27,7 +28,7 @@ from webhook.report.notes import (
 from webhook.report.pools import pool_summaries
 from webhook.report.text.tables import cluster_table, matrix_table, overhead_table
 from webhook.report.text.violations import violations
-from webhook.results.audit import Audit
+from webhook.results.audit import Audit, Audited
 from webhook.results.coverage import Gap, NodeState
 from webhook.results.report import Report
 
@@ -56,7 +57,7 @@ _URGENT_NOTES = (
 _OF_OBSERVATIONS = ("no-pods", "no-status", "no-node-age")
 
 
-def render_audit(report: Report, *, verbose: bool = False) -> str:
+def render_audit(report: Report, *, verbose: bool = False, is_own_policy: bool = True) -> str:
     """What breaks a rule comes first, and the tally last, where it stays on the screen."""
     several = report.has_several_clusters
     clusters = {audit.cluster: _Cluster(audit, verbose) for audit in report.audits}
@@ -64,7 +65,6 @@ def render_audit(report: Report, *, verbose: bool = False) -> str:
     for name, cluster in clusters.items() if verbose or not several else ():
         sections += [[style(printable(f"== cluster {name} =="), bold=True)]] if several else []
         sections += map(list, cluster.sections())
-    is_own_policy = all(note.code != "default-policy" for note in report.notes)
     notes = said_once({name: cluster.notes(is_own_policy) for name, cluster in clusters.items()})
     last = [] if verbose or not clusters else [style(_HINT, dim=True)]
     last += [style(evidence_line(audit.evidence), dim=True) for audit in report.audits]
@@ -147,7 +147,7 @@ class _Cluster:
         alike: dict[tuple[str, ...], list[str]] = {}
         for audited in self._audit.daemon_sets:
             for note in audited.observations:
-                if self._verbose or note.code in _URGENT_NOTES:
+                if self._verbose or (note.code in _URGENT_NOTES and not _is_told(note, audited)):
                     details = note.details if self._verbose else note.details[:1]
                     lines = [detail_line(detail, self._audit.fleet) for detail in details]
                     alike.setdefault((note.message, *lines), []).append(str(audited.daemon_set))
@@ -176,6 +176,13 @@ class _Cluster:
 
     def _names(self, names: Sequence[str]) -> str:
         return printable(some_of(names, limit=len(names) if self._verbose else _MOST_NAMES))
+
+
+def _is_told(note: Note, audited: Audited) -> bool:
+    """Whether a denial or warning has given the same causes for the same nodes."""
+    findings = audited.result.with_action("deny") + audited.result.with_action("warn")
+    told = {(detail.text, detail.nodes) for finding in findings for detail in finding.details}
+    return bool(note.details) and {(detail.text, detail.nodes) for detail in note.details} <= told
 
 
 def _caveats_of_verdicts(audit: Audit) -> list[str]:

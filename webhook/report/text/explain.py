@@ -41,7 +41,9 @@ def render_explain(explanations: Sequence[Explanation], _report: Report) -> str:
 def _fleet_text(explained: Explanation) -> str:
     fleet, coverage = explained.fleet, explained.coverage
     title = f"{coverage.desired.bit_count()} of {counted(len(fleet), 'node')} get a pod"
-    if coverage.blockage.count:
+    if not fleet.everyone:
+        title = "no node is known, only pools"
+    elif coverage.blockage.count:
         title += f", and on {coverage.blockage.count} it cannot run"
     lines = [f"{style(printable(str(explained.daemon_set)), bold=True)}: {title}"]
     sound = coverage.states["covered"]
