@@ -1,10 +1,11 @@
 """One DaemonSet as it was judged, with the engine's working state. `finish` makes it a Result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from webhook.checks.findings.deletions import GuardsDeletions
 from webhook.checks.sdk import Context, Finding
 from webhook.checks.sdk.context import NO_NODES
 from webhook.common.memo import lazy
@@ -70,6 +71,12 @@ class Evaluation:
     @lazy
     def rollback(self) -> Rollback | None:
         return rollback_of(self.change, self.policy, self.context.cluster, self.now)
+
+    def findings_of(self, rule: Rule, context: Context) -> Iterator[Finding]:
+        """`context` is its own, or one that leaves out some nodes."""
+        if self.change.deleted and isinstance(rule.check, GuardsDeletions):
+            return rule.check.deletion_findings(context)
+        return rule.check.findings(context)
 
     def with_action(self, action: AppliedAction) -> list[Ruling]:
         return [ruling for ruling in self.rulings if ruling.action == action]

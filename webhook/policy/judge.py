@@ -175,7 +175,7 @@ def _run_rules(evaluation: Evaluation) -> Evaluation:
     for rule in evaluation.rules:
         deadline.check()
         try:
-            for finding in _findings(rule, evaluation):
+            for finding in evaluation.findings_of(rule, evaluation.context):
                 rulings.append(ruling_on(rule, finding, evaluation))
         except NodesUnknownError as reason:
             rulings.append(_unchecked(rule, NO_NODES, str(reason), evaluation))
@@ -185,12 +185,6 @@ def _run_rules(evaluation: Evaluation) -> Evaluation:
                 _unchecked(rule, INTERNAL_ERROR, cause, evaluation)._replace(error=error)
             )
     return evaluation
-
-
-def _findings(rule: Rule, evaluation: Evaluation) -> Iterator[Finding]:
-    if evaluation.change.deleted and isinstance(rule.check, GuardsDeletions):
-        return rule.check.deletion_findings(evaluation.context)
-    return rule.check.findings(evaluation.context)
 
 
 def _unchecked(rule: Rule, code: str, cause: str, evaluation: Evaluation) -> Ruling:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from webhook.checks.sdk import Context, Finding, JudgedPlacement
 from webhook.checks.sdk.context import NO_NODES
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.cluster import Cluster
 from webhook.policy.change import DaemonSetChange, RawChange
 from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
@@ -26,15 +26,14 @@ _CLEANERS = (
 def ruling_on(
     rule: Rule, finding: Finding, evaluation: Evaluation, *, of_template: bool = True
 ) -> Ruling:
-    """`of_template` says that the check's `findings` made it, and so can make it again."""
+    """`of_template` is False for an AuditCheck's finding, which cannot be made again here."""
     exempt_sets: list[str] = []
     for exemption in evaluation.exemptions:
         if not (exemption.waives(rule) and exemption.holds(evaluation.change, evaluation.now)):
             continue
         if exemption.nodes:
             exempt_sets.append(exemption.nodes)
-            context = evaluation.context.without_sets(tuple(exempt_sets))
-            if rest := _outside(rule, finding, context, of_template=of_template):
+            if rest := _outside(exempt_sets, rule, finding, evaluation, of_template=of_template):
                 finding = rest
                 continue
         # The other waivers come first, so that it is known whether this one waives a denial.
@@ -81,13 +80,17 @@ def _is_confirmed(_: Rule, finding: Finding, evaluation: Evaluation) -> bool:
 
 
 def _was_in_the_replaced(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    if not evaluation.change.replaces:
+        return False
+    # The old pods are gone, and to deny a drop would leave none at all.
+    if rule.check.needs_old_version:
+        return True
     # A DaemonSet that broke a boundary may have been deleted for just that.
-    if not evaluation.change.replaces or rule.check.is_boundary or finding.unchecked:
+    if rule.check.is_boundary or finding.unchecked:
         return False
     if evaluation.change.restores and rule.check.keeps_pods_off(finding):
         return False
-    # The old pods are gone, and to deny a drop would leave none at all.
-    return rule.check.needs_old_version or _is_no_worse(rule, finding, evaluation)
+    return _is_no_worse(rule, finding, evaluation)
 
 
 def _is_existing(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
@@ -172,16 +175,17 @@ def _exempt(ruling: Ruling, exemption: Exemption) -> Ruling:
 
 
 def _outside(
-    rule: Rule, finding: Finding, context: Context, *, of_template: bool
+    sets: Sequence[str], rule: Rule, finding: Finding, evaluation: Evaluation, *, of_template: bool
 ) -> Finding | None:
-    """What is left of a finding in a context that does not judge the exempt nodes."""
+    """What is left of a finding when the nodes of these sets are not judged."""
     if not (finding.nodes or finding.pools or finding.amount):
         return finding
+    context = evaluation.context.without_sets(tuple(sets))
     if not of_template:
         nodes = finding.nodes and finding.nodes & context.nodes.placement.judged
         pools = context.pools and finding.pools & context.pools.placement.judged
         return finding if nodes or pools or finding.amount else None
-    for rest in rule.check.findings(context):
+    for rest in evaluation.findings_of(rule, context):
         if rest.code == finding.code and _concerns_judged_nodes(rest, context):
             if unwanted := rest.unwanted:
                 # A fix must leave the pods on the exempt nodes.
@@ -191,9 +195,11 @@ def _outside(
 
 
 def _concerns_judged_nodes(finding: Finding, context: Context) -> bool:
-    """A finding about tolerations stays, though every node with such a taint is exempt."""
+    """A check makes a finding about tolerations even if every node with such a taint is exempt."""
     if not finding.items:
         return True
+    if finding.reach:
+        return any(map(finding.reach, context.placements))
     return any(
         (finding.pools if placed is context.pools else finding.nodes) & placed.placement.judged
         for placed in context.placements
@@ -203,7 +209,4 @@ def _concerns_judged_nodes(finding: Finding, context: Context) -> bool:
 def _unless_in_sets(
     nodes_in: Callable[[JudgedPlacement], NodeSet], names: Sequence[str], placed: JudgedPlacement
 ) -> NodeSet:
-    nodes = nodes_in(placed)
-    for name in names:
-        nodes = without(nodes, placed.in_set(name))
-    return nodes
+    return without(nodes_in(placed), union(map(placed.in_set, names)))

@@ -10,6 +10,7 @@ from tests.support.judging import (
     NOW,
     OS,
     affinity,
+    cluster,
     containers,
     exists,
     expression,
@@ -25,7 +26,9 @@ from tests.support.judging import (
 )
 from tests.support.pools import POOL, node_pool
 from webhook.common.errors import InputError
-from webhook.policy.change import Requester
+from webhook.kube.daemonset import DaemonSet
+from webhook.policy.change import DaemonSetChange, Requester
+from webhook.policy.judge import judge_deletion
 from webhook.report.admission import denial_message
 
 FLEET = [node(f"{pool}-1", {"pool": pool}) for pool in ("web", "arm", "gpu")]
@@ -271,6 +274,29 @@ def test_a_finding_about_the_template_is_waived_if_all_its_nodes_are(broken, pod
     assert (
         verdict(exempting(broken, nodes="gpu"), TAINTED, new("fluentd", **pod)).outcome == outcome
     )
+
+
+@pytest.mark.parametrize("check", ["coverage", "running"])
+@pytest.mark.parametrize(
+    ("pools", "lost"), [(("web", "gpu"), ["web-1"]), (("gpu",), [])], ids=["beyond", "within"]
+)
+def test_an_exemption_for_some_nodes_waives_a_deletion_only_there(check, pools, lost):
+    rules = exempting(rule(check, deletion="deny", **{"for": ["logging/*"]}), nodes="gpu")
+    deleted = DaemonSet.model_validate(on("fluentd", *pools))
+    after = cluster(FLEET)
+    judged = judge_deletion(rules, after, DaemonSetChange(daemon_set=deleted, deleted=True), NOW)
+    denied = [after.fleet.names(ruling.finding.nodes) for ruling in judged.with_action("deny")]
+    assert denied == ([lost] if lost else [])
+
+
+@pytest.mark.parametrize(
+    "boundary", [rule("forbidden-toleration", taints=["gpu"]), rule("allowed-tolerations")]
+)
+@pytest.mark.parametrize(("label", "outcome"), [("gpu", "admit"), ("db", "deny")])
+def test_an_exemption_for_some_nodes_opens_no_other_pool(boundary, label, outcome):
+    pools = {"zero": {"labels": {OS: "linux", "pool": label}, "taints": ["gpu:NoSchedule"]}}
+    rules = exempting(boundary, sections={"pools": pools}, nodes="gpu")
+    assert verdict(rules, TAINTED, new("fluentd", tolerations=[exists("gpu")])).outcome == outcome
 
 
 @pytest.mark.parametrize(("ready", "status"), [(2, 0), (1, 1)])

@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.support.judging import NOW, containers, exists, manifest, node, nodes, policy, rule
+from tests.support.judging import (
+    NOW,
+    OS,
+    cluster,
+    containers,
+    exists,
+    manifest,
+    node,
+    nodes,
+    policy,
+    rule,
+)
 from tests.support.pools import node_pool
 from tests.support.refusals import account, namespace, quota
 from tests.support.snapshots import state_of
@@ -92,10 +103,17 @@ def test_a_later_rival_takes_no_node_from_an_agent_that_is_ready():
     assert found(EVERYWHERE, ready, *FLEET, rival) == [("host-port", "warn")]
 
 
-def test_on_admission_the_rest_of_a_release_may_follow():
-    cluster, new = [*FLEET, account("default", "team")], manifest(serviceAccountName="agent")
-    warned = found(EVERYWHERE, new, *cluster, requester=Requester("helm"))
+@pytest.mark.parametrize("bounds", [{}, {"min": 1, "per": OS}])
+def test_on_admission_the_rest_of_a_release_may_follow(bounds):
+    objects, new = [*FLEET, account("default", "team")], manifest(serviceAccountName="agent")
+    warned = found(EVERYWHERE | bounds, new, *objects, requester=Requester("helm"))
     assert warned == [("missing-service-account", "warn")]
+
+
+def test_a_replacement_is_not_denied_for_a_drop_that_cannot_be_checked():
+    new, old = map(DaemonSet.model_validate, (manifest(nodeSelector={"disk": "ssd"}), manifest()))
+    change = DaemonSetChange(daemon_set=new, old=old, replaces=True)
+    assert judge(policy(DROPS, whenUnchecked="deny"), cluster(None), change, NOW).outcome == "warn"
 
 
 def test_a_temporary_taint_on_every_node_warns():
