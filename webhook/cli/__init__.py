@@ -1,1 +1,1 @@
-"""One file a command. Heavy libraries are imported only by the commands that need them."""
+"""One file a command. The API client, the server and the editor are imported only where needed."""

@@ -7,11 +7,17 @@ from itertools import count
 
 import click
 
+from webhook.analysis.audit.report import audit_report
+from webhook.analysis.clusters import EvaluationOf, report_on
 from webhook.cli import options
 from webhook.cli.clusters import Source, cluster_options, load_state, load_states
 from webhook.cli.output import present, progress
 from webhook.cli.policy_choice import choose_policy, optional_policy_option
+from webhook.inputs.snapshots.state import State
+from webhook.policy.loading import default_policy
 from webhook.report.formats import FOR_ONE_CLUSTER, printer
+from webhook.results.needs import Needs
+from webhook.results.report import Report
 
 
 @click.command("audit")
@@ -38,13 +44,6 @@ def command(
     Exits with 1 if any would be denied; else with 2 for bad input, a rule that had no nodes or
     no readiness to read, or no DaemonSet.
     """
-    from webhook.analysis.audit.report import audit_report
-    from webhook.analysis.clusters import EvaluationOf, report_on
-    from webhook.inputs.snapshots.state import State
-    from webhook.policy.loading import default_policy
-    from webhook.results.needs import Needs
-    from webhook.results.report import Report
-
     if len(sources) > 1 and output in FOR_ONE_CLUSTER:
         raise click.UsageError(f"-o {output} holds one cluster; run it once for each --cluster")
     needs, render = printer(output, "audit")

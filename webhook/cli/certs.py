@@ -5,16 +5,13 @@ import os
 import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import printable
+from webhook.tls.certificates import Pair, hosts_of, new_authority, new_leaf
 from webhook.tls.folder import AUTHORITIES, AUTHORITY_KEY, CERTIFICATE, KEY, read_file, write_files
-
-if TYPE_CHECKING:
-    from webhook.tls.certificates import Pair
 
 DEFAULT_HOSTS = ("daemonguard.daemonguard.svc", "localhost", "127.0.0.1")
 DNS_NAME = re.compile(r"(\*\.)?([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.(?!$)|$))+", re.I | re.A)
@@ -66,8 +63,6 @@ def command(cert_dir: Path, hosts: tuple[str, ...], days: int, renew: bool) -> N
 
     The default install needs none: its replicas make and renew their own.
     """
-    from webhook.tls.certificates import hosts_of, new_authority, new_leaf
-
     now = datetime.now(UTC)
     if renew:
         authority = _authority_to_renew_with(cert_dir, now)
@@ -89,9 +84,7 @@ def command(cert_dir: Path, hosts: tuple[str, ...], days: int, renew: bool) -> N
     )
 
 
-def _read_pair(certificate: Path, key: Path) -> "Pair":
-    from webhook.tls.certificates import Pair
-
+def _read_pair(certificate: Path, key: Path) -> Pair:
     try:
         return Pair.from_pem(read_file(certificate), read_file(key))
     except ValueError as error:
@@ -99,7 +92,7 @@ def _read_pair(certificate: Path, key: Path) -> "Pair":
         raise InputError(cause, Location(str(certificate))) from error
 
 
-def _authority_to_renew_with(cert_dir: Path, now: datetime) -> "Pair":
+def _authority_to_renew_with(cert_dir: Path, now: datetime) -> Pair:
     if os.path.lexists(cert_dir / CERTIFICATE) and not os.path.lexists(cert_dir / AUTHORITY_KEY):
         raise InputError(
             f"there is no {AUTHORITY_KEY} to renew with; if these are the development certificates "

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from webhook.analysis.check.proposal import may_affect_installed
+from webhook.analysis.check.report import check_report
+from webhook.analysis.clusters import readable
 from webhook.cli import options
 from webhook.cli.clusters import (
     Source,
@@ -18,11 +21,14 @@ from webhook.cli.clusters import (
 from webhook.cli.output import present, tell, tell_notes
 from webhook.cli.policy_choice import choose_policy, optional_policy_option
 from webhook.common.errors import InputError
+from webhook.inputs.manifests.reading import ManifestSet, as_change_from, read_manifests
+from webhook.policy.change import Requester
 from webhook.report.formats import printer
+from webhook.results.needs import Needs
+from webhook.results.report import Report
 
 if TYPE_CHECKING:
     from webhook.editing.fixing import Judge
-    from webhook.inputs.manifests.reading import ManifestSet
 
 
 @click.command("check")
@@ -91,14 +97,6 @@ def command(
     A MANIFEST is a file, a folder, or - for standard input. Exits with 1 if anything is denied;
     else with 2 for bad input, a rule that had no nodes to read, or no DaemonSet.
     """
-    from webhook.analysis.check.proposal import may_affect_installed
-    from webhook.analysis.check.report import check_report
-    from webhook.analysis.clusters import readable
-    from webhook.inputs.manifests.reading import ManifestSet, as_change_from, read_manifests
-    from webhook.policy.change import Requester
-    from webhook.results.needs import Needs
-    from webhook.results.report import Report
-
     if diff and (fix or output != "text"):
         raise click.UsageError("--diff prints only a diff, and takes neither --fix nor -o")
     if prune and not old_paths:
@@ -143,8 +141,8 @@ def command(
 
 
 def _fix_files(
-    manifests: "ManifestSet", namespace: str | None, judge: "Judge", *, write: bool
-) -> "ManifestSet":
+    manifests: ManifestSet, namespace: str | None, judge: "Judge", *, write: bool
+) -> ManifestSet:
     """Writes the fixes, or else prints their diff. Gives the manifests as they then are."""
     from webhook.editing.fixing import Fixing
 

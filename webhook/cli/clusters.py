@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from webhook.analysis.clusters import States
 from webhook.cli import options
 from webhook.cli.kubectl import PLUGIN_NAME
 from webhook.cli.output import progress, tell_notes
 from webhook.common.errors import InputError, NoClusterError
+from webhook.inputs.snapshots.reading import read_snapshots
+from webhook.inputs.snapshots.state import State, StateBuilder
+from webhook.kube.kinds import NODE
+from webhook.placement.notes import Note
 
 if TYPE_CHECKING:
-    from webhook.analysis.clusters import States
     from webhook.cluster.api import Api
-    from webhook.inputs.snapshots.state import State
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +125,7 @@ def context_namespace(source: Source, *others: Source) -> str | None:
     return None
 
 
-def load_states(sources: Sequence[Source], load: Callable[[Source], "State"]) -> "States":
+def load_states(sources: Sequence[Source], load: Callable[[Source], State]) -> States:
     """Of several clusters, one that cannot be read does not stop the others."""
     states: dict[str | None, State | InputError] = {}
     for source in sources:
@@ -137,10 +140,8 @@ def load_states(sources: Sequence[Source], load: Callable[[Source], "State"]) ->
     return states
 
 
-def load_state(source: Source, *, events: bool = False) -> "State":
+def load_state(source: Source, *, events: bool = False) -> State:
     """A name that was given takes the place of the one that a snapshot recorded."""
-    from webhook.placement.notes import Note
-
     state = _read_snapshots(source) if source.snapshots else _read_live(source, events)
     name, recorded = source.cluster_name, state.cluster.name
     if name and recorded and name != recorded:
@@ -149,11 +150,8 @@ def load_state(source: Source, *, events: bool = False) -> "State":
     return replace(state, cluster=replace(state.cluster, name=name or recorded))
 
 
-def load_state_if_any(source: Source) -> "State":
+def load_state_if_any(source: Source) -> State:
     """With no cluster named and none to be found, the rules that need no nodes can still run."""
-    from webhook.inputs.snapshots.state import StateBuilder
-    from webhook.kube.kinds import NODE
-
     try:
         return load_state(source)
     except NoClusterError as error:
@@ -165,16 +163,14 @@ def load_state_if_any(source: Source) -> "State":
         return builder.build()
 
 
-def _read_snapshots(source: Source) -> "State":
-    from webhook.inputs.snapshots.reading import read_snapshots
-
+def _read_snapshots(source: Source) -> State:
     with progress(f"reading {', '.join(source.snapshots)}"):
         state = read_snapshots(source.snapshots, source.cluster_name)
     tell_notes(state.warnings)
     return state
 
 
-def _read_live(source: Source, events: bool) -> "State":
+def _read_live(source: Source, events: bool) -> State:
     from webhook.cluster.listing import read_live
 
     api = source.connect()

@@ -8,12 +8,18 @@ from pathlib import Path
 
 import click
 
+from webhook.analysis.explain.explain import explain
+from webhook.analysis.explain.names import names_a_pod
 from webhook.cli import options
 from webhook.cli.clusters import Source, context_namespace, load_state, source_options
 from webhook.cli.output import present, tell_notes
-from webhook.cli.policy_choice import load_policy, policy_in_cluster
+from webhook.cli.policy_choice import given_policy, policy_in_cluster
 from webhook.common.errors import InputError
+from webhook.inputs.cloud_pools.clusters import PoolOwners
+from webhook.inputs.companions import companions_in, with_companions
+from webhook.inputs.manifests.reading import read_manifests
 from webhook.report.formats import printer
+from webhook.results.report import Report
 
 _NAME = re.compile(
     r"(?:(?:[a-z0-9-]{1,63}|(?:ds|daemonsets?)(?:\.v1)?\.apps)/)?[a-z0-9][a-z0-9.-]{0,252}"
@@ -45,16 +51,9 @@ def command(
     Give manifests, or name what is in the cluster: NS/NAME, pod/NAME, or a DaemonSet as kubectl
     takes it. --node alone shows every DaemonSet on that node.
     """
-    from webhook.analysis.explain.explain import explain
-    from webhook.analysis.explain.names import names_a_pod
-    from webhook.inputs.cloud_pools.clusters import PoolOwners
-    from webhook.inputs.companions import companions_in, with_companions
-    from webhook.inputs.manifests.reading import read_manifests
-    from webhook.results.report import Report
-
     if not (subjects or node):
         raise click.UsageError("give a manifest, the name of a DaemonSet, or --node")
-    policy = load_policy(policy_paths)
+    policy = given_policy(policy_paths)
     names = [subject for subject in subjects if _is_name(subject)]
     files = [subject for subject in subjects if subject not in names]
     found = read_manifests(files, namespace or context_namespace(source))

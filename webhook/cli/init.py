@@ -5,10 +5,13 @@ from pathlib import Path
 
 import click
 
+from webhook.analysis.requirements import require_fleet
+from webhook.analysis.starter.writing import starter_for
 from webhook.cli.clusters import Source, load_state, source_options
 from webhook.cli.output import show, tell
 from webhook.common.errors import InputError, Location
 from webhook.common.text import counted
+from webhook.kube import kinds
 
 
 @click.command("init")
@@ -26,10 +29,6 @@ def command(output_file: str, source: Source) -> None:
     It names the pools, holds the agents that are everywhere to that, and exempts today's
     violations.
     """
-    from webhook.analysis.requirements import require_fleet
-    from webhook.analysis.starter.writing import starter_for
-    from webhook.kube import kinds
-
     cluster = load_state(source).cluster
     text, policy = starter_for(cluster, require_fleet(cluster), datetime.now(UTC))
     if output_file == "-":

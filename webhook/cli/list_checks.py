@@ -2,6 +2,8 @@
 
 import click
 
+from webhook.analysis.manual import manual_of
+from webhook.checks.sdk.registry import check_names
 from webhook.cli import options
 from webhook.cli.output import show
 from webhook.common.errors import InputError, unknown_name
@@ -9,8 +11,6 @@ from webhook.report.formats import printer
 
 
 def _complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
-    from webhook.checks.sdk.registry import check_names
-
     return [name for name in check_names() if name.startswith(typed)]
 
 
@@ -22,9 +22,6 @@ def command(name: str | None, output: str) -> None:
 
     Given a NAME, show that check's manual, with its parameters and an example.
     """
-    from webhook.analysis.manual import manual_of
-    from webhook.checks.sdk.registry import check_names
-
     names = check_names()
     if name is not None and name not in names:
         raise InputError(unknown_name("check", name, names))

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from webhook.cli import options
 from webhook.cli.clusters import Source
 from webhook.cli.output import tell_notes
 from webhook.common.errors import InputError, NoClusterError
-
-if TYPE_CHECKING:
-    from webhook.policy.policy import Policy
+from webhook.placement.notes import Note
+from webhook.policy.cluster_scope import scope_notes, scope_warnings
+from webhook.policy.loading import default_policy, load_policy
+from webhook.policy.policy import Policy
 
 optional_policy_option = options.policy_option(
     "A policy file or folder. Default: the live cluster's, or else the built-in one."
@@ -18,23 +19,19 @@ optional_policy_option = options.policy_option(
 
 
 class _Choice(NamedTuple):
-    policy: "Policy"
+    policy: Policy
     cluster_name: str | None = None
 
 
-def load_policy(paths: Sequence[str]) -> "Policy | None":
-    from webhook.policy import loading
-
+def given_policy(paths: Sequence[str]) -> Policy | None:
     if not paths:
         return None
-    policy = loading.load_policy(*paths)
+    policy = load_policy(*paths)
     tell_notes(policy.warnings)
     return policy
 
 
-def policy_in_cluster(policy: "Policy | None", name: str | None) -> "Policy | None":
-    from webhook.policy.cluster_scope import scope_notes, scope_warnings
-
+def policy_in_cluster(policy: Policy | None, name: str | None) -> Policy | None:
     if policy:
         policy = policy.in_cluster(name)
         tell_notes([*scope_warnings(policy), *scope_notes(policy)])
@@ -43,9 +40,9 @@ def policy_in_cluster(policy: "Policy | None", name: str | None) -> "Policy | No
 
 def choose_policy(
     paths: Sequence[str], rules: Sequence[str], sources: Sequence[Source]
-) -> tuple["Policy", Sequence[Source]]:
+) -> tuple[Policy, Sequence[Source]]:
     """Under an installed policy, a cluster with no name gets the one that its webhook uses."""
-    if (policy := load_policy(paths)) is None:
+    if (policy := given_policy(paths)) is None:
         choices = [_choice_for(source) for source in sources]
         policy = choices[0].policy
         if any(choice.policy.digest != policy.digest for choice in choices):
@@ -66,7 +63,6 @@ def _choice_for(source: Source) -> _Choice:
 
     from webhook.cluster.api import ApiError
     from webhook.install.workload import InstallHiddenError, find_installed_policy
-    from webhook.placement.notes import Note
 
     try:
         api = source.connect()
@@ -83,16 +79,12 @@ def _choice_for(source: Source) -> _Choice:
         raise InputError(f"cannot read the installed policy, so pass --policy: {error}") from None
     if installed is None:
         return _default("no webhook is registered in this cluster")
-    tell_notes(
-        [Note("installed-policy", f"judged by the installed policy, from {installed.origin}")]
-    )
+    text = f"judged by the installed policy, from {installed.origin}"
+    tell_notes([Note("installed-policy", text)])
     return _Choice(installed.policy, installed.cluster_name)
 
 
 def _default(why: str, *, is_warning: bool = False) -> _Choice:
-    from webhook.placement.notes import Note
-    from webhook.policy.loading import default_policy
-
     text = f"judged by the built-in default policy: {why}"
     tell_notes([Note("default-policy", text, is_warning=is_warning)])
     return _Choice(default_policy())

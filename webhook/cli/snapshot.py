@@ -4,7 +4,6 @@ import sys
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -13,9 +12,9 @@ from webhook.cli.clusters import Source, load_state, source_options
 from webhook.cli.output import tell
 from webhook.common.text import counted
 from webhook.inputs.files.disk import replace_file
-
-if TYPE_CHECKING:
-    from webhook.placement.cluster import Cluster
+from webhook.inputs.snapshots.format import snapshot_text
+from webhook.kube import kinds
+from webhook.placement.cluster import Cluster
 
 
 @click.command("snapshot")
@@ -37,8 +36,6 @@ def command(output_file: Path | None, stamp: bool, source: Source) -> None:
     The file is sorted and holds no env values, images or secrets. With --snapshot, it shrinks a
     dump.
     """
-    from webhook.inputs.snapshots.format import snapshot_text
-
     state = load_state(source)
     # A stamped snapshot keeps its own time, so that old data cannot come to look new.
     taken_at = state.cluster.taken_at if stamp or source.snapshots else None
@@ -57,9 +54,7 @@ def command(output_file: Path | None, stamp: bool, source: Source) -> None:
     tell(f"saved {_contents(state.cluster)}")
 
 
-def _contents(cluster: "Cluster") -> str:
-    from webhook.kube import kinds
-
+def _contents(cluster: Cluster) -> str:
     counts = {
         kinds.NODE: len(cluster.fleet or ()),
         kinds.DAEMON_SET: len(cluster.daemon_sets),

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import click
 
+from webhook.analysis.policy_tests.discovery import find_tests
+from webhook.analysis.policy_tests.running import run_file
 from webhook.cli import options
 from webhook.cli.output import show, tell_error, tell_notes
-from webhook.cli.policy_choice import load_policy
+from webhook.cli.policy_choice import given_policy
 from webhook.common.errors import InputError
+from webhook.report.text.policy_tests import file_lines, tally
 
 
 @click.command("test")
@@ -20,11 +23,7 @@ def command(paths: Sequence[str], policy_paths: Sequence[str], verbose: bool) ->
     A PATH is a test file, or a folder to search for *.test.yaml and other YAML files with `cases`.
     Exits with 1 if a case fails; else with 2 for bad input or a PATH with no tests.
     """
-    from webhook.analysis.policy_tests.discovery import find_tests
-    from webhook.analysis.policy_tests.running import run_file
-    from webhook.report.text.policy_tests import file_lines, tally
-
-    policy = load_policy(policy_paths)
+    policy = given_policy(policy_paths)
     files, errors = find_tests(paths)
     results = []
     for file in files:

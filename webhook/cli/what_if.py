@@ -6,12 +6,16 @@ from functools import partial
 
 import click
 
+from webhook.analysis.what_if.what_if import Target, what_if, what_if_proposed
 from webhook.cli import options
 from webhook.cli.clusters import Source, load_state, source_options
 from webhook.cli.output import present, tell_notes
-from webhook.cli.policy_choice import load_policy, policy_in_cluster
+from webhook.cli.policy_choice import given_policy, policy_in_cluster
 from webhook.common.errors import InputError
+from webhook.inputs.node_edits import parse_node_edit
+from webhook.inputs.pools import read_proposal
 from webhook.report.formats import printer
+from webhook.results.report import Report
 
 
 @click.command("what-if")
@@ -63,11 +67,6 @@ def command(
     Without --node, -l or -f, it adds a new node. It never writes to the cluster. Exits with 1 if
     the change would break a rule that denies; else with 2 for bad input or no DaemonSet.
     """
-    from webhook.analysis.what_if.what_if import Target, what_if, what_if_proposed
-    from webhook.inputs.node_edits import parse_node_edit
-    from webhook.inputs.pools import read_proposal
-    from webhook.results.report import Report
-
     if sum(given is not None for given in (names or None, selector, like, pool, files or None)) > 1:
         raise click.UsageError("give only one of --node, --selector, --like, --pool and -f")
     if not (labels or taints or like or pool or files):
@@ -78,7 +77,7 @@ def command(
         edit = parse_node_edit(labels, taints)
     except ValueError as error:
         raise InputError(str(error)) from None
-    policy = load_policy(policy_paths)
+    policy = given_policy(policy_paths)
     needs, render = printer(output, "what-if")
     cluster, now = load_state(source).cluster, datetime.now(UTC)
     policy = policy_in_cluster(policy, cluster.name)

@@ -6,10 +6,9 @@ one `render` for them all.
 
 import importlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from webhook.results.needs import Needs
+from webhook.results.needs import Needs
 
 FORMATS = {
     "text": ("check", "explain", "audit", "what-if", "list-checks"),
@@ -24,7 +23,7 @@ FORMATS = {
 FOR_ONE_CLUSTER = ("html", "policyreport")
 
 
-def printer(name: str, command: str) -> tuple["Needs", Callable[..., Any]]:
+def printer(name: str, command: str) -> tuple[Needs, Callable[..., Any]]:
     module = importlib.import_module(f"webhook.report.{name}")
     render = getattr(module, f"render_{command.replace('-', '_')}", None) or module.render
     return module.NEEDS, render

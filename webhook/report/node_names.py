@@ -1,5 +1,6 @@
 """Some nodes in a few words: their pools first, and their names where those add something."""
 
+from webhook.common.memo import memoized
 from webhook.common.text import counted, printable, some_of
 from webhook.kube.well_known import POOL_LABELS
 from webhook.placement.bitsets import NodeSet
@@ -32,14 +33,13 @@ def _names(fleet: Fleet, nodes: NodeSet) -> str:
     return some_of(fleet.names(nodes, _MOST_NAMES), nodes.bit_count(), _MOST_NAMES)
 
 
+@memoized
 def _pools(fleet: Fleet) -> list[tuple[str, NodeSet]]:
-    def largest_first() -> list[tuple[str, NodeSet]]:
-        if sum(len(fleet.label_values(key)) for key in POOL_LABELS) > _MOST_POOLS_KNOWN:
-            return []
-        pools = members_by_pool(fleet, virtual=0).items()
-        return sorted(pools, key=lambda pool: (-pool[1].bit_count(), pool[0]))
-
-    return fleet.memo.get(_pools, largest_first)
+    """The largest first."""
+    if sum(len(fleet.label_values(key)) for key in POOL_LABELS) > _MOST_POOLS_KNOWN:
+        return []
+    pools = members_by_pool(fleet, virtual=0).items()
+    return sorted(pools, key=lambda pool: (-pool[1].bit_count(), pool[0]))
 
 
 def _by_pool(fleet: Fleet, nodes: NodeSet) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from webhook.common.memo import memoized
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION, DaemonSet
 from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import PLATFORM_LABELS
@@ -46,7 +47,7 @@ class _Secrets:
         self._result = result
         self._versions = [result.daemon_set, *([old] if old else [])]
         self._fleet = fleet = result.fleet or Fleet(())
-        self._label_values = fleet.memo.get(_private_values, lambda: _private_values(fleet))
+        self._label_values = _private_values(fleet)
         self._pools = {pool for finding in result.findings for pool in finding.pools}
 
     def finding(self, finding: RuleFinding) -> RuleFinding:
@@ -143,6 +144,7 @@ def _selected(pod: PodSpec) -> Iterator[tuple[str, str]]:
             yield from ((requirement.key, value) for value in requirement.values or [""])
 
 
+@memoized
 def _private_values(fleet: Fleet) -> set[str]:
     values = set[str]().union(*map(fleet.label_values, fleet.label_keys()))
     return values.difference(*map(fleet.label_values, PLATFORM_LABELS))

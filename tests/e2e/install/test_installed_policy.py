@@ -92,6 +92,8 @@ class TestInstalled:
             return text in result.output and result.exit_code == status
 
         assert says("warning: judged by the built-in default policy: you may not see whether", 0)
+        clusters = f"--cluster=file={ROOT}/examples/fleet.yaml", "--cluster=test"
+        assert "you may not see whether" in run("check", *clusters, user="developer").stderr
         allow("deployments")
         plane.wait_until(lambda: says("cannot read the installed policy", 2))
         allow("configmaps")
