@@ -3,13 +3,19 @@ from functools import partial
 from typing import ClassVar
 
 from webhook.checks.details.causes import by_cause, pools_by_cause
-from webhook.checks.findings.lower_bounds import nodes_or_pools, served, unless_foreign_scheduler
+from webhook.checks.findings.lower_bounds import (
+    advice_on,
+    nodes_or_pools,
+    served,
+    unless_foreign_scheduler,
+)
 from webhook.checks.findings.pools import pools_where
 from webhook.checks.remedies.nodes import corrected, is_choosy, reaching
 from webhook.checks.sdk import Action, Check, Context, Detail, Finding, NoFixError
 from webhook.checks.startup_deadlock import placement_on_any_nodes, untolerated_startup_taints
 from webhook.common.globs import Globs
 from webhook.kube.pod import PodSpec
+from webhook.placement.bitsets import without
 from webhook.placement.deadlocks import never_finish_joining
 from webhook.placement.selection import selected_nodes
 from webhook.placement.startup_taints import taints_to_tolerate
@@ -104,6 +110,8 @@ def _remedies(context: Context) -> Iterator[PodSpec]:
     if pod is not context.daemon_set.pod:
         # That may be all that it needs. Nothing asks for the tainted nodes too.
         yield pod
+    elif not without(selected, placed.covered):
+        raise NoFixError(advice_on(placed.obstacles))
     for remedy in reaching(pod, [(placed, selected)]):
         if is_choosy(pod) or len(remedy.tolerations) <= len(pod.tolerations) + 1:
             yield remedy

@@ -268,3 +268,17 @@ def test_the_output_of_a_namesake_settles_nothing(labels, namespace, status):
     service = f"# Source: shipper/templates/a.yaml\napiVersion: v1\nkind: Service\n{metadata}"
     save({"new/rendered.yaml": service})
     assert check("new", "--old", "old").exit_code == status
+
+
+def test_a_base_is_neither_judged_nor_fixed_without_the_patches_of_its_overlay():
+    base = MINIMAL.replace("agent", "based")
+    files = {
+        "base/agent.yaml": base,
+        "base/kustomization.yaml": "resources: [agent.yaml, ., 'https://example.com/a.yaml']",
+        "prod/kustomization.yaml": "resources: [../base]\npatches: [{path: a.yaml}]",
+        "prod/a.yaml": PATCH,
+    }
+    save(files, "new")
+    assert judged("new") == ["agent"]
+    assert "(nor new/base/agent.yaml)" in check("new").stderr
+    assert judged("new", "--exclude=prod") == ["agent", "based"]

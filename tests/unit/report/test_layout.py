@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command_line import daemonguard
-from tests.support.judging import exists, manifest, node, rule, write
+from tests.support.judging import containers, exists, manifest, node, rule, write
 
 CAUSE = "untolerated taint gpu:NoSchedule"
 WAY_THROUGH = "daemonguard/leaves"
@@ -83,3 +83,9 @@ def test_rules_that_go_unchecked_for_one_reason_share_a_finding():
     write(Path("fleet.yaml"), manifest())
     text = check(COVERAGE, rule("empty-coverage", name="second"))
     assert (text.count("was not checked"), text.count("\n  nor by second\n")) == (1, 1)
+
+
+def test_an_agent_that_is_blocked_everywhere_is_told_what_would_unblock_it():
+    too_big = containers(resources={"requests": {"cpu": "5"}})
+    new = manifest(containers=too_big, tolerations=[exists("gpu")])
+    assert "no fix: lower the containers' requests" in check(rule("empty-coverage"), new=new)

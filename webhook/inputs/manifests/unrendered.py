@@ -62,7 +62,8 @@ class Unrendered:
     def __init__(self, files: Sequence[str], exclude: Sequence[str]) -> None:
         self._exclude = exclude
         self._places: dict[str, list[Location]] = defaultdict(list)
-        self._patch_files: set[str] = set()
+        # Patches and the bases that they change, by real path.
+        self._parts: set[str] = set()
         for file in files:
             if Path(file).name in KUSTOMIZATIONS:
                 with suppress(InputError):  # It is read again, like any other file.
@@ -74,7 +75,7 @@ class Unrendered:
         chart = _chart_of(Path(file)) if b"{{" in data else None
         if chart and may_hold_our_kinds(data):
             self._places[_output_of("helm", "template", chart)].append(Location(file))
-        return bool(chart) or os.path.realpath(file) in self._patch_files
+        return bool(chart) or os.path.realpath(file) in self._parts
 
     def excuses(self, file: str, data: bytes) -> bool:
         """Whether it is no error that the file cannot be parsed."""
@@ -107,6 +108,7 @@ class Unrendered:
         renderer = _output_of("kustomize", "build", folder)
         if field_at(kustomization.value, "kind") == "Component":
             renderer = "the output of `kustomize build` for the overlays that use it"
+        patches_daemon_sets = False
         for key in ("patches", "patchesStrategicMerge", "patchesJson6902"):
             for index, patch in enumerate(items_at(kustomization.value, key)):
                 if isinstance(patch, str):
@@ -119,9 +121,30 @@ class Unrendered:
                 if _patches_our_kinds(patch, content) and not is_left_out:
                     place = Location(file) if is_file else kustomization.locate(key, index)
                     self._places[renderer].append(place)
+                    patches_daemon_sets |= "DaemonSet" in f"{patch}{content!r}"
                 # With a target, a patch's own kind means nothing.
                 if is_file and may_hold_our_kinds(content):
-                    self._patch_files.add(os.path.realpath(file))
+                    self._parts.add(os.path.realpath(file))
+        # Without its patches, a base would be denied, or fixed, for what they put right.
+        for file in _resource_files(kustomization, set()) if patches_daemon_sets else ():
+            if b"DaemonSet" in read_bytes(file) and not is_excluded(Path(file), self._exclude):
+                self._places[renderer].append(Location(file))
+                self._parts.add(os.path.realpath(file))
+
+
+def _resource_files(kustomization: Document, seen: set[str]) -> Iterator[str]:
+    """The local ones, and those of the kustomizations that it builds on."""
+    value, folder = kustomization.value, Path(kustomization.source).parent
+    for entry in (*items_at(value, "resources"), *items_at(value, "bases")):
+        path = os.path.normpath(folder / str(entry))
+        if not os.path.exists(path) or os.path.realpath(path) in seen:  # noqa: PTH110 (may raise)
+            continue
+        seen.add(os.path.realpath(path))
+        if Path(path).is_file():
+            yield path
+        for base in filter(os.path.isfile, (Path(path, name) for name in KUSTOMIZATIONS)):
+            for document in read_objects(str(base)):
+                yield from _resource_files(document, seen)
 
 
 def _patches_our_kinds(patch: Any, content: bytes) -> bool:
