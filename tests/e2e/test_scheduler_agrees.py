@@ -11,7 +11,6 @@ import time
 from collections import Counter
 from dataclasses import replace
 from random import Random
-from typing import get_args
 
 import pytest
 
@@ -37,6 +36,13 @@ KUBELET_ONLY = {
     codes.TIME_LIMITED_TOLERATION,
     codes.VIRTUAL_NODE,
     codes.NODE_PRESSURE,
+}
+TESTED_ELSEWHERE = {
+    codes.POD_SECURITY,
+    codes.RESOURCE_QUOTA,
+    codes.MISSING_SERVICE_ACCOUNT,
+    codes.POD_RESOURCES,
+    codes.MISSING_FEATURE,
 }
 NEED_PODS = {codes.POD_AFFINITY, codes.POD_ANTI_AFFINITY, codes.TOPOLOGY_SPREAD}
 # The other DaemonSets' templates show these too.
@@ -72,8 +78,7 @@ def test_blocked_nodes_are_those_whose_pods_do_not_get_bound(control_plane, pyte
 
     print(f"\n{stage.version['gitVersion']}: {json.dumps(tally.seen, indent=2, sort_keys=True)}")
     assert not tally.disagreements, "\n\n".join(tally.disagreements[:3])
-    expected = ALL_CODES - KUBELET_ONLY - {codes.SCHEDULING_ORDER}
-    expected -= set(get_args(codes.OptIn)) - FROM_TEMPLATES  # Those have tests of their own.
+    expected = ALL_CODES - KUBELET_ONLY - TESTED_ELSEWHERE - {codes.SCHEDULING_ORDER}
     expected |= {"preemption", "contest with a known count"}
     expected |= {f"{code} without pods" for code in FROM_TEMPLATES}
     assert expected <= tally.seen.keys(), "the cases must bring about every outcome"

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from webhook.checks.remedies.platforms import other_system
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.causes import Cause
 from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.results.coverage import Coverage
@@ -21,9 +21,11 @@ def coverage_under_policy(evaluation: Evaluation) -> Coverage:
         expected=_expected(evaluation) & placed.real, unwanted=unwanted
     )
     objections = [_objected_to(ruling, evaluation, coverage) for ruling in evaluation.rulings]
-    required = 0
-    for ruling, nodes in zip(evaluation.rulings, objections, strict=True):
-        required |= 0 if ruling.because == "exempt" else nodes
+    required = union(
+        nodes
+        for ruling, nodes in zip(evaluation.rulings, objections, strict=True)
+        if ruling.because != "exempt"
+    )
     return replace(coverage, objections=objections, required=required)
 
 
@@ -34,10 +36,7 @@ def _expected(evaluation: Evaluation) -> NodeSet:
         # Windows nodes are tainted to stop the Linux pods that name no OS, and that is no gap.
         pod = evaluation.context.daemon_set.pod
         return without(placed.placement.selected, other_system(pod, placed.fleet))
-    expected = 0
-    for ruling in evaluation.rulings:
-        expected |= ruling.finding.expected
-    return expected
+    return union(ruling.finding.expected for ruling in evaluation.rulings)
 
 
 def _objected_to(ruling: Ruling, evaluation: Evaluation, coverage: Coverage) -> NodeSet:

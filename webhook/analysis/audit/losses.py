@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.fleet import Fleet
 from webhook.placement.membership import DOWN, NOT_IN_SET, VIRTUAL, leaving_nodes
@@ -65,9 +65,7 @@ class _Comparison:
         for key in was.daemon_sets:
             # Under a rule about running pods, any DaemonSet of the agent will do.
             heirs = required.daemon_sets if readiness else {key} & self._after.keys()
-            kept = 0
-            for heir in heirs:
-                kept |= _covered(self._after[heir])
+            kept = union(_covered(self._after[heir]) for heir in heirs)
             if nodes := without(self._today(_covered(self._before[key])) & staying, kept):
                 what = "lost coverage" if key in self._after else "lost it, as it was deleted"
                 yield self._loss(key, rule, f"of the set {required.name} {what}", nodes)

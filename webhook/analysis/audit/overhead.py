@@ -1,7 +1,7 @@
 """How much of each pool's smallest node the DaemonSets take."""
 
 from webhook.kube.requests import CPU, MEMORY, PODS
-from webhook.placement.bitsets import positions_in, without
+from webhook.placement.bitsets import positions_in, union, without
 from webhook.placement.cluster import Cluster
 from webhook.placement.conventions import Conventions
 from webhook.placement.daemon_requests import Totals, daemon_requests
@@ -16,9 +16,8 @@ def overhead_by_pool(cluster: Cluster, conventions: Conventions) -> list[PoolOve
     if not (fleet := cluster.fleet):
         return []
     totals, virtual = daemon_requests(cluster, fleet, conventions).all, conventions.virtual
-    pools: dict[str | None, int] = {}
-    pools.update(members_by_pool(fleet, virtual.select(fleet)).items())
-    pools[None] = without(fleet.everyone, sum(pools.values()))
+    named = members_by_pool(fleet, virtual.select(fleet))
+    pools = [*named.items(), (None, without(fleet.everyone, union(named.values())))]
     sized = fleet.allocatable(MEMORY).above(0) | fleet.allocatable(CPU).above(0)
     sized = without(sized, virtual.select(fleet) | leaving_nodes(fleet))
 
@@ -30,12 +29,15 @@ def overhead_by_pool(cluster: Cluster, conventions: Conventions) -> list[PoolOve
 
     overheads = [
         _on(min(positions_in(nodes & sized), key=size), name, totals, fleet)
-        for name, nodes in pools.items()
+        for name, nodes in pools
         if nodes & sized
     ]
     return sorted(
         overheads,
-        key=lambda overhead: (-max(s.percent for s in overhead.shares), overhead.pool or ""),
+        key=lambda overhead: (
+            -max(share.percent for share in overhead.shares),
+            overhead.pool or "",
+        ),
     )
 
 

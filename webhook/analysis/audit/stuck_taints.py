@@ -21,7 +21,6 @@ from webhook.placement.notes import Note
 from webhook.placement.pools.startup import pool_startup_taints
 from webhook.placement.startup_taints import AWAITED, NOT_READY, keys_waiting_for
 
-STUCK_TAINT = "stuck-taint"
 # By then, autoscalers give up on a node that has not become ready.
 _MINUTES = 15
 _STARTUP = Globs([*JOINING_TAINTS, *STARTUP_TAINTS, NOT_READY.key])
@@ -69,7 +68,7 @@ class StuckTaints:
                 nodes = without(nodes, placed.placement.desired) if is_awaited else 0
             if nodes:
                 yield Note(
-                    STUCK_TAINT,
+                    "stuck-taint",
                     f"{'is awaited on' if is_awaited else 'selects'} "
                     f"{counted(nodes.bit_count(), 'node')} with the startup taint {key}, "
                     f"over {_MINUTES} minutes after joining",

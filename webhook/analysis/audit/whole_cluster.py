@@ -1,17 +1,16 @@
 """Every DaemonSet of a cluster against a policy. The command and the server both call this."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from webhook.analysis.audit.gaps import coverage_under_policy
-from webhook.analysis.audit.observations import observations_of
+from webhook.analysis.audit.observations import failed_create, lacks_pods, observations_of
 from webhook.analysis.audit.overhead import overhead_by_pool
 from webhook.analysis.audit.policy_observations import ExemptionUse, policy_observations_of
 from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
-from webhook.analysis.failed_create import failed_create, lacks_pods
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.checks.sdk.check import NO_READINESS
 from webhook.common.errors import InputError, Location, did_you_mean
@@ -41,23 +40,18 @@ def audit(
     most_findings: int | None = None,
 ) -> Audit:
     """Judges each as a create. `on_judged` is called after each."""
-    daemon_sets = cluster.active_daemon_sets()
+    conventions = policy.settings.conventions
     if not policy.is_whole:
         # With rules left out, an observation could wrongly say that no rule requires a node.
         needs = needs._replace(observations=False)
     required = RequiredSets(policy, cluster, now)
     absent = list(required.absent(namespace))
-    if (
-        namespace
-        and not absent
-        and namespace not in (known := {daemon_set.namespace for daemon_set in daemon_sets})
-    ):
+    known = {daemon_set.namespace for daemon_set in cluster.active_daemon_sets()}
+    if namespace and not absent and namespace not in known:
         raise InputError(f"no DaemonSet found in {namespace}{did_you_mean(namespace, known)}")
     audited, pod_notes, use, findings = [], list[Note](), ExemptionUse(), 0
     stuck = (
-        StuckTaints(cluster, policy.settings.conventions, cluster.taken_at or now)
-        if needs.observations
-        else None
+        StuckTaints(cluster, conventions, cluster.taken_at or now) if needs.observations else None
     )
     # All are judged even for one namespace: an exemption may be needed in another.
     # No evaluation is kept: each may hold possible nodes of its own for every pool.
@@ -81,12 +75,11 @@ def audit(
     of_policy = []
     if cluster.knows(kinds.DAEMON_SET):
         of_policy = policy_observations_of(policy, cluster, use, now, namespace)
+    only_rules = () if policy.is_whole else [rule.name for rule in policy.rules]
     return Audit(
         now=now,
         fleet=cluster.fleet,
-        virtual_nodes=policy.settings.conventions.virtual.select(cluster.fleet)
-        if cluster.fleet
-        else 0,
+        virtual_nodes=conventions.virtual.select(cluster.fleet) if cluster.fleet else 0,
         daemon_sets=audited,
         policy_observations=of_policy,
         not_evaluated=[
@@ -99,12 +92,14 @@ def audit(
         errors=lack_of_nodes(entry.result for entry in audited) + _lack_of_readiness(audited),
         rule_counts=_rule_counts(policy, audited),
         required_sets=required.concerning(namespace),
-        evidence=_evidence(policy, cluster, namespace),
+        evidence=Evidence(
+            cluster.name, cluster.id, cluster.taken_at, policy.digest, only_rules, namespace
+        ),
         declared_pools=[
             pool for pool in policy.settings.pools.nodes if pool.name in policy.pool_locations
         ],
         namespaces=cluster.namespaces.keys() if cluster.knows(kinds.NAMESPACE) else (),
-        overhead=overhead_by_pool(cluster, policy.settings.conventions) if needs.overhead else (),
+        overhead=overhead_by_pool(cluster, conventions) if needs.overhead else (),
     )
 
 
@@ -138,13 +133,6 @@ def _audited(
     )
 
 
-def _evidence(policy: Policy, cluster: Cluster, namespace: str | None) -> Evidence:
-    only_rules = () if policy.is_whole else [rule.name for rule in policy.rules]
-    return Evidence(
-        cluster.name, cluster.id, cluster.taken_at, policy.digest, only_rules, namespace
-    )
-
-
 def _lack_of_readiness(audited: Sequence[Audited]) -> list[InputError]:
     """As with nodes: a command that had nothing to judge a rule by has not succeeded."""
     findings = (finding for entry in audited for finding in entry.result.findings)
@@ -159,13 +147,12 @@ def _lack_of_readiness(audited: Sequence[Audited]) -> list[InputError]:
 def _rule_counts(policy: Policy, audited: Sequence[Audited]) -> list[RuleCount]:
     findings, severest = Counter[str](), Counter[tuple[str, AppliedAction]]()
     for entry in audited:
-        mildest_first = sorted(
-            entry.result.findings, key=lambda finding: -SEVEREST_FIRST.index(finding.action)
-        )
-        findings.update(finding.rule.name for finding in mildest_first)
-        severest.update(
-            list({finding.rule.name: finding.action for finding in mildest_first}.items())
-        )
+        actions = defaultdict(list)
+        for finding in entry.result.findings:
+            actions[finding.rule.name].append(finding.action)
+        for name, taken in actions.items():
+            findings[name] += len(taken)
+            severest[name, min(taken, key=SEVEREST_FIRST.index)] += 1
     return [
         RuleCount(
             rule.summary,

@@ -1,17 +1,36 @@
-"""One change, judged in each of the clusters that it goes to."""
+"""The webhook's verdict on manifests, before anything is applied."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
-from webhook.analysis.check.check import check
+from webhook.analysis.check.proposal import Proposal, proposal_of
 from webhook.analysis.clusters import EvaluationOf, States, report_on
+from webhook.analysis.idle_rules import idle_rules
+from webhook.analysis.pools.coverage import unjudged_pools
+from webhook.common.errors import Location
+from webhook.common.text import counted
 from webhook.inputs.cloud_pools.clusters import PoolOwners
+from webhook.inputs.manifests.manifest import Manifest
 from webhook.inputs.manifests.reading import ManifestSet
 from webhook.inputs.snapshots.state import State
-from webhook.policy.change import Requester
+from webhook.kube import kinds
+from webhook.placement.details import Detail
+from webhook.placement.forecast import NO_OLD_VERSION
+from webhook.placement.notes import Note
+from webhook.policy.change import Requester, alterations
+from webhook.policy.cluster_scope import scope_notes, scope_warnings
+from webhook.policy.evaluate import evaluate
+from webhook.policy.evaluation import Evaluation
+from webhook.policy.finishing import finish, lack_of_nodes
+from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.needs import Needs
 from webhook.results.report import Report
+from webhook.results.verdict import Fix, Result, RuleFinding
+
+_NOT_A_MANIFEST = Detail("it is not among the manifests, so the cluster's version was judged")
 
 
 def check_report(
@@ -26,7 +45,10 @@ def check_report(
     force: bool,
     prune: bool,
 ) -> Report:
-    """It reads nothing, so edited manifests can be judged again on the same `states`."""
+    """One change in each of its clusters.
+
+    It reads nothing, so edited manifests can be judged again on the same `states`.
+    """
     owners = PoolOwners(
         [*manifests.companions, *manifests.replaced, *(old.companions if old else ())], list(states)
     )
@@ -37,11 +59,116 @@ def check_report(
             found, companions=companions, replaced=owners.of_cluster(name, found.replaced)
         )
 
-    def judge(state: State, needs: Needs) -> tuple[Report, EvaluationOf]:
+    def judged_in(state: State, needs: Needs) -> tuple[Report, EvaluationOf]:
         name = state.cluster.name
         after, before = of_cluster(manifests, name), old and of_cluster(old, name)
-        return check(policy, state, after, before, now, needs, requester, force=force, prune=prune)
+        own = policy.in_cluster(name)
+        proposal = proposal_of(own, state, after, before, requester, force=force, prune=prune)
+        return _in_one_cluster(own, proposal, now, needs, has_old=bool(old))
 
-    report = report_on(states, needs, judge)
+    report = report_on(states, needs, judged_in)
     errors = [*manifests.errors, *filter(None, [owners.error()]), *report.errors]
     return report._replace(errors=errors, notes=[*owners.notes(), *report.notes])
+
+
+def _in_one_cluster(
+    policy: Policy, proposal: Proposal, now: datetime, needs: Needs, *, has_old: bool
+) -> tuple[Report, EvaluationOf]:
+    """The results include the installed DaemonSets that the change affects."""
+    change = proposal.change
+    pool_notes = list(unjudged_pools(change.after, policy.settings))
+    results, evaluations = list[Result](), dict[int, Callable[[], Evaluation]]()
+    for evaluation in evaluate(policy, change, now):
+        if (written := evaluation.change.manifest) is None:
+            result = _of_installed(evaluation, needs, proposal)
+        elif not (result := _of_manifest(evaluation, needs, written)).deleted:
+            own = [
+                note
+                for note in result.not_evaluated
+                if not (has_old and note.code == NO_OLD_VERSION)
+            ]
+            result = replace(result, not_evaluated=[*own, *pool_notes])
+        results.append(result)
+        evaluations[id(result)] = _recall(evaluation)
+    notes = [
+        *scope_warnings(policy),
+        # Among a few manifests most rules match nothing, so only a near miss is worth a word.
+        *(note for note in idle_rules(policy, change.after) if note.is_warning),
+        *scope_notes(policy),
+        *proposal.notes,
+        *_installed_notes(proposal, [result for result in results if result.installed]),
+    ]
+    report = Report(results, [*proposal.errors, *lack_of_nodes(results)], notes)
+    return report, lambda result: evaluations[id(result)]()
+
+
+def _recall(evaluation: Evaluation) -> Callable[[], Evaluation]:
+    """An installed one is judged again if need be: to keep them all would take much memory."""
+    if evaluation.change.manifest:
+        return lambda: evaluation
+    policy, cluster = evaluation.policy, evaluation.context.cluster
+    return partial(judge, policy, cluster, evaluation.change, evaluation.now, evaluation.before)
+
+
+def _of_manifest(evaluation: Evaluation, needs: Needs, written: Manifest) -> Result:
+    result = finish(evaluation, needs, written.document.locate)
+    if (mutation := evaluation.change.mutation) is None:
+        return result
+    pod = written.daemon_set.pod
+
+    def unmutated(fix: Fix | None) -> Fix | None:
+        """A fix is found on the mutated template, and must patch the manifest as it is written."""
+        return fix and fix._replace(before=pod, after=mutation.removed_from(fix.after, pod))
+
+    findings = [replace(finding, fix=unmutated(finding.fix)) for finding in result.findings]
+    return replace(result, findings=findings, fix=unmutated(result.fix))
+
+
+def _of_installed(evaluation: Evaluation, needs: Needs, proposal: Proposal) -> Result:
+    result = finish(evaluation, needs, installed=True)
+    findings = [
+        replace(
+            finding,
+            location=_place_of_cause(finding, evaluation, proposal),
+            details=[*finding.details, _NOT_A_MANIFEST],
+        )
+        for finding in result.findings
+    ]
+    return replace(result, findings=findings, not_evaluated=(), installed=True)
+
+
+def _place_of_cause(
+    finding: RuleFinding, evaluation: Evaluation, proposal: Proposal
+) -> Location | None:
+    """The changed object that most likely brings a finding: one of its pools, if it has any."""
+    altered = {
+        (alteration.kind, (alteration.namespace, alteration.name))
+        for alteration in (evaluation.before.alterations if evaluation.before else ())
+        if alteration.concerns(evaluation.change.daemon_set)
+    }
+    causes = [cause for cause in proposal.companions if cause.identity in altered]
+    causes.sort(key=lambda cause: cause.kind is kinds.NODE_POOL)
+    pools = [cause for cause in causes if cause.kind is kinds.NODE_POOL]
+    named_pools = [pool for pool in pools if pool.model.name in finding.pools]
+    if (cause := next(iter(named_pools or causes), None)) is None:
+        return None
+    path = ("spec", "template", "spec", "taints") if cause.kind is kinds.NODE_POOL else ()
+    return cause.document.locate(*path)
+
+
+def _installed_notes(proposal: Proposal, installed: Sequence[Result]) -> Iterator[Note]:
+    before, after = proposal.change.before, proposal.change.after
+    altered = {alteration.kind for alteration in alterations(before or after, after)}
+    has_manifests = bool(proposal.change.daemon_sets)
+    if not after.knows(kinds.DAEMON_SET):
+        # A chart brings its own accounts and classes, which is not worth a word.
+        if kinds.NODE_POOL in altered or (altered and not has_manifests):
+            objects = "pools" if altered == {kinds.NODE_POOL} else "objects"
+            yield Note(
+                "not-evaluated",
+                f"not evaluated: what the changed {objects} do to DaemonSets that are not among "
+                "the manifests; give a snapshot with the DaemonSets",
+            )
+    elif not (has_manifests or proposal.errors or any(result.findings for result in installed)):
+        affected = counted(len(installed), "installed DaemonSet")
+        yield Note("no-worse", f"the change affects {affected}, and makes nothing worse")

@@ -167,7 +167,7 @@ def _read(document: Document, found: ManifestSet, default_name: str = "") -> Man
     return manifest
 
 
-def _manifest(document: Document, companions: list[Document], default_name: str = "") -> Manifest:
+def _manifest(document: Document, companions: list[Document], default_name: str) -> Manifest:
     """Any of the three forms. What a file holds beside its DaemonSet joins `companions`."""
     if document.value.keys() & {"apiVersion", "kind"}:
         return manifest_from(document)

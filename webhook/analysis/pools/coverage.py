@@ -1,7 +1,6 @@
 """Whether a DaemonSet covers each pool always, sometimes or never."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 
 from webhook.checks.findings.pools import no_room_reserved
 from webhook.checks.sdk import ClusterSettings, edits
@@ -22,8 +21,6 @@ from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.pools.wording import part_of, why_unknown
 from webhook.placement.taint_table import TEMPORARY_TAINT
 from webhook.results.coverage import PoolCause, PoolCoverage
-
-NO_ROOM_RESERVED = "no-room-reserved"
 
 
 def pool_coverage(
@@ -56,7 +53,7 @@ def _coverage(placed: JudgedPools, pool: str) -> PoolCoverage:
         return PoolCoverage(word, tuple(_delays(placed, pool)))
     if word == "unknown":
         code, message, *_ = why_unknown(fleet, pool, served)
-        advice = (PoolCause(NO_ROOM_RESERVED, text) for text in no_room_reserved(placed, pool))
+        advice = (PoolCause("no-room-reserved", text) for text in no_room_reserved(placed, pool))
         return PoolCoverage(word, (*barriers, *misses, PoolCause(code, message), *advice))
     keeps_away = not (selected or members & fleet.incomplete)
     causes = misses + barriers if keeps_away else barriers + misses
@@ -76,7 +73,7 @@ def _needs(placed: JudgedPools, skips: Sequence[Cause], taints: Sequence[Cause])
         needs.append("the pool to match its selectors")
     pod = placed.placement.daemon_set.pod
     missing = [cause.subject for cause in taints if isinstance(cause.subject, Taint)]
-    for tolerant in islice(edits.tolerating(pod, missing), 1) if missing else ():
+    if missing and (tolerant := next(edits.tolerating(pod, missing), None)):
         added = [
             raw_object(toleration)
             for toleration in tolerant.tolerations

@@ -111,7 +111,9 @@ class Survey:
     def _pools(self) -> list[Group]:
         """By the labels that platforms name pools with, then by what tainted nodes share."""
         labels = [
-            (key, v) for key in well_known.POOL_LABELS for v in sorted(self.fleet.label_values(key))
+            (key, value)
+            for key in well_known.POOL_LABELS
+            for value in sorted(self.fleet.label_values(key))
         ]
         labels += filter(None, starmap(self._telling_label, self._dedicated_taints()))
         taken = [*self._settings.node_sets, *(group.name for group in self._wide)]

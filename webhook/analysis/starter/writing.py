@@ -143,7 +143,9 @@ def _coverage_rules(agents: Mapping[Group, Sequence[DaemonSet]]) -> Iterator[str
         nodes = counted(group.nodes.bit_count(), "node")
         for is_system in (False, True):
             if names := [
-                str(d) for d in daemon_sets if (d.namespace == SYSTEM_NAMESPACE) == is_system
+                str(agent)
+                for agent in daemon_sets
+                if (agent.namespace == SYSTEM_NAMESPACE) == is_system
             ]:
                 yield _entry(
                     [f"These cover the set {group.name} ({nodes}) today, and must go on doing so."],

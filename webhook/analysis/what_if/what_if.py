@@ -1,14 +1,16 @@
-"""Turns the options of `what-if` into the nodes and pools as they would be."""
+"""What each installed DaemonSet gains and loses by a change of nodes or pools."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from typing import NamedTuple
 
-from webhook.analysis.pools.changes import edited, without_pool
+from webhook.analysis.pools.changes import edited, with_proposed_pools, without_pool
+from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
-from webhook.analysis.what_if.effects import effects_of
-from webhook.checks.sdk import ClusterSettings
+from webhook.checks.details.causes import counts
+from webhook.checks.sdk import ClusterSettings, Context, JudgedPlacement
 from webhook.common.errors import InputError, did_you_mean
 from webhook.common.text import counted, some_of
 from webhook.inputs.node_edits import NodeEdit
@@ -16,13 +18,22 @@ from webhook.inputs.pools import Proposal
 from webhook.kube import kinds
 from webhook.kube.labels import parse_selector
 from webhook.kube.node import Node
+from webhook.kube.node_pool import NodePool
 from webhook.kube.well_known import HOSTNAME_LABEL, OS_LABEL
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import first_causes, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Note
+from webhook.policy.change import Change, DaemonSetChange
+from webhook.policy.evaluate import evaluate
+from webhook.policy.evaluation import Evaluation
+from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.policy import Policy
+from webhook.results.coverage import PoolCoverage
 from webhook.results.needs import Needs
-from webhook.results.placement import WhatIf
+from webhook.results.placement import Effect, WhatIf
+from webhook.results.verdict import Result
 
 
 class Target(NamedTuple):
@@ -59,14 +70,13 @@ def what_if(
     notes += (Note("nothing-to-remove", message) for message in edit.idle_removals(nodes))
     nodes = [edit.applied_to(node) for node in nodes]
     title = f"{subject} with {edit}" if str(edit) else subject
-    result = effects_of(cluster, policy, now, needs, title=title, nodes=nodes)
-    return result._replace(notes=[*result.notes, *notes])
+    return _effects(cluster, policy, now, needs, title=title, nodes=nodes, notes=notes)
 
 
 def what_if_proposed(
     cluster: Cluster, policy: Policy | None, proposal: Proposal, now: datetime, needs: Needs
 ) -> WhatIf:
-    """Each node or pool is new, or takes the place of the one with its name."""
+    """For the nodes and pools of `-f`."""
     nodes = {node.name: node for node in proposal.nodes}
     pools = {pool.name: pool for pool in proposal.pools}
     subjects = [
@@ -79,9 +89,6 @@ def what_if_proposed(
     title = " and ".join(subjects)
     if replaced := {pool.name: pool for pool in proposal.replaced}:
         cluster = cluster.with_objects(kinds.NODE_POOL, {**cluster.of(kinds.NODE_POOL), **replaced})
-    result = effects_of(
-        cluster, policy, now, needs, title=title, nodes=[*nodes.values()], pools=[*pools.values()]
-    )
     notes = [
         Note("replaced", f"the pool {name} was judged as given, not as the policy has it")
         for name in pools
@@ -95,7 +102,16 @@ def what_if_proposed(
         for name, node in nodes.items()
         if OS_LABEL not in node.labels
     )
-    return result._replace(notes=[*result.notes, *notes])
+    return _effects(
+        cluster,
+        policy,
+        now,
+        needs,
+        title=title,
+        nodes=[*nodes.values()],
+        pools=[*pools.values()],
+        notes=notes,
+    )
 
 
 def _of_discovered_pool(
@@ -113,7 +129,7 @@ def _of_discovered_pool(
         title, pool = f"{title} with {edit}", edited(pool, edit)
     else:
         cluster = without_pool(cluster, name)
-    return effects_of(cluster, policy, now, needs, title=title, pools=[pool])
+    return _effects(cluster, policy, now, needs, title=title, pools=[pool])
 
 
 def _existing_nodes(fleet: Fleet, target: Target) -> list[Node]:
@@ -139,3 +155,138 @@ def _new_node(fleet: Fleet, pools: Fleet, target: Target) -> tuple[str, Node]:
     name = next(name for name in names if not fleet.is_name(name))
     labels = model.labels | {HOSTNAME_LABEL: name}
     return subject, model.model_copy(update={"name": name, "labels": labels})
+
+
+def _effects(
+    cluster: Cluster,
+    policy: Policy | None,
+    now: datetime,
+    needs: Needs,
+    *,
+    title: str,
+    nodes: Sequence[Node] = (),
+    pools: Sequence[NodePool] = (),
+    notes: Sequence[Note] = (),
+) -> WhatIf:
+    """Each node or pool is new, or takes the place of the one with its name."""
+    old_fleet = cluster.fleet or Fleet(())
+    before, after = with_proposed_pools(cluster, pools)
+    fleet = after.fleet or old_fleet
+    relaunched = [
+        new.name for new, old in zip(fleet.nodes, old_fleet.nodes, strict=True) if new is not old
+    ]
+    if nodes:
+        fleet = Fleet([*fleet.nodes, *nodes], fleet)
+        after = replace(after, fleet=fleet)
+    comparison = _Comparison(old_fleet, fleet, [node.name for node in nodes], relaunched)
+    installed = [DaemonSetChange.untouched(one) for one in require_daemon_sets(cluster)]
+    change = Change(before=before, after=after, daemon_sets=installed)
+    names, judged = sorted(pool.name for pool in pools), policy or Policy.without_rules()
+    effects = [
+        comparison.effect(
+            evaluation, names, finish(evaluation, needs, installed=True) if policy else None
+        )
+        for evaluation in evaluate(judged, change, now)
+    ]
+    caveats = pool_caveats(after, judged.settings, judging=False) if pools else ()
+    notes = [*caveats, *_unjudged_rules(judged, after, effects), *notes]
+    errors = lack_of_nodes(effect.result for effect in effects if effect.result)
+    changed, adds_nodes = comparison.changed, comparison.adds_nodes
+    return WhatIf(title, fleet, changed, adds_nodes, effects, notes, errors, names)
+
+
+class _Comparison:
+    """Of one DaemonSet's placement on the changed nodes, before and after."""
+
+    def __init__(
+        self, old_fleet: Fleet, fleet: Fleet, edited: Sequence[str], relaunched: Sequence[str]
+    ) -> None:
+        self._old_fleet, self._fleet = old_fleet, fleet
+        self.changed = fleet.all_named([*edited, *relaunched])
+        self.adds_nodes = len(fleet) > len(old_fleet)
+        # The live nodes of changed pools. They lose their pod whenever the change reaches them.
+        self._relaunched = without(self.changed, fleet.all_named(edited))
+
+    def effect(self, evaluation: Evaluation, pools: Sequence[str], result: Result | None) -> Effect:
+        baseline, context = evaluation.baseline, evaluation.context
+        assert baseline
+        old = baseline.context.even_if_joining(self._old_fleet)
+        placed = context.even_if_joining(self._fleet)
+        new, changed = placed.placement, self.changed
+        desired, served = baseline.moved(old.placement.desired) & changed, new.desired & changed
+        missing = without(changed, new.desired)
+        evicting = without(changed, new.kept | self._relaunched)
+        known, suspected = map(baseline.moved, _stranded(old))
+        at_once = (desired | known) & evicting
+        later = without(desired, new.desired | at_once)
+        absent = without(missing, at_once | later)
+        if not self.adds_nodes:
+            # That a DaemonSet for other nodes keeps away from these is no news.
+            absent &= new.selected
+        # A NoSchedule taint on the same node is not what removes the pod.
+        evictions = new.selection_skips + [taint.cause for taint in new.untolerated if taint.evicts]
+        blocked = first_causes(placed.blockage.reasons, served)
+        when = "at its next rollout" if new.daemon_set.rolls else "once its pod is deleted"
+        still = "" if self.adds_nodes else "still "
+        with_pool = later & self._relaunched
+        details = {
+            "at-once": [*counts(first_causes(evictions, at_once), "lost at once")],
+            "at-rollout": [
+                *counts(first_causes(placed.skips, with_pool), "lost as the pool's nodes change"),
+                *counts(first_causes(placed.skips, later ^ with_pool), f"lost {when}"),
+            ],
+            "blocked": [*counts(blocked, "blocked")],
+            "missing": [*counts(first_causes(placed.skips, absent), f"{still}missing")],
+        }
+        return Effect(
+            daemon_set=new.daemon_set,
+            gained=without(served, desired),
+            lost_at_once=at_once,
+            lost_at_rollout=later,
+            missing=missing,
+            blocked=nodes_of(blocked),
+            details=details,
+            not_evaluated=placed.forecast.caveats if served else (),
+            may_lose_stranded_pods=bool(suspected & evicting),
+            result=result,
+            failing_today=frozenset(
+                (rule.name, finding.code)
+                for rule in {ruling.rule for ruling in evaluation.rulings if not ruling.error}
+                for finding in baseline.findings(rule)
+            ),
+            pools=_coverage(context, pools),
+            pools_today=_coverage(baseline.context, pools),
+        )
+
+
+def _stranded(placed: JudgedPlacement) -> tuple[NodeSet, NodeSet]:
+    """The nodes that are not desired, and have a pod all the same: surely, and perhaps."""
+    nodes, _, at_most = placed.pods.stranded
+    informed = placed.placement.cluster.knows(kinds.POD) or placed.placement.daemon_set.status
+    return (nodes, 0) if informed and at_most == nodes.bit_count() else (0, nodes)
+
+
+def _coverage(context: Context, pools: Sequence[str]) -> dict[str, PoolCoverage]:
+    found = pool_coverage(context.daemon_set, context.cluster, context.settings) if pools else {}
+    return {name: found[name] for name in pools if name in found}
+
+
+def _unjudged_rules(policy: Policy, cluster: Cluster, effects: Sequence[Effect]) -> Iterator[Note]:
+    """A rule about running pods is not judged here, so its silence must not read as a pass."""
+    for rule in policy.rules:
+        if not rule.check.audit_only:
+            continue
+        own = [effect for effect in effects if rule.check.applies_to(effect.daemon_set, cluster)]
+        is_denied = any(effect.result and effect.result.verdict == "deny" for effect in own)
+        if own and not is_denied and all(map(_falls_short, own)):
+            names = some_of([str(effect.daemon_set) for effect in own])
+            yield Note(
+                "not-judged",
+                f"not judged: rule {rule.name} needs pods, and may fail later, as {names} would "
+                "not run on all these nodes; a `coverage` rule would stop this change",
+            )
+
+
+def _falls_short(effect: Effect) -> bool:
+    missed = any(pool.covered != "always" for pool in effect.pools.values())
+    return bool(missed or effect.missing or effect.blocked)
