@@ -18,6 +18,7 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.controller import place
 from webhook.placement.notes import Note
 from webhook.placement.pools.fleet import PoolFleet
+from webhook.placement.pools.sampling import added_requirements
 from webhook.placement.pools.wording import part_of, why_unknown
 from webhook.placement.taint_table import TEMPORARY_TAINT
 from webhook.results.coverage import PoolCause, PoolCoverage
@@ -28,7 +29,8 @@ def pool_coverage(
 ) -> Mapping[str, PoolCoverage]:
     """Every pool that can have nodes, whether or not rules judge it."""
     sampler = settings._replace(discovers_pools=True).sampler(cluster)
-    fleet = sampler.fleet_for([daemon_set.pod]) if sampler else settings.pools
+    added = added_requirements(daemon_set, cluster, settings.conventions)
+    fleet = sampler.fleet_for([daemon_set.pod], added) if sampler else settings.pools
     if not fleet.everyone:
         return {}
     placement = place(daemon_set, fleet, cluster, settings.conventions)

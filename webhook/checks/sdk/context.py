@@ -15,6 +15,7 @@ from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.fleet import PoolFleet
+from webhook.placement.pools.sampling import added_requirements
 
 if TYPE_CHECKING:
     from webhook.checks.sdk.check import Check
@@ -65,16 +66,13 @@ class Context:
         if sampler := self.settings.sampler(self.cluster):
             versions = [self, self.old] if self.old else [self]
             asked = [*self.settings.conventions.virtual.requirements]
-            if runtime := self.cluster.runtime_classes.get(self.daemon_set.pod.runtime_class_name):
-                asked += (
-                    Requirement(key=key, operator="In", values=(value,))
-                    for key, value in runtime.node_selector.items()
-                )
             for check in self.checks:
                 asked += check.label_requirements(self)
             daemon_sets = [version.daemon_set for version in versions]
             for version in versions:
                 daemon_sets += self.settings.agents.members_beside(self.daemon_set, version.cluster)
+            for daemon_set in daemon_sets:
+                asked += added_requirements(daemon_set, self.cluster, self.settings.conventions)
             fleet = sampler.fleet_for(
                 [daemon_set.pod for daemon_set in daemon_sets], [*asked, *also]
             )

@@ -6,17 +6,21 @@ combination of classes makes any answer about those selectors exact, however the
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import count, product
 from math import prod
 
 from webhook.common import deadline
-from webhook.kube.labels import Requirement
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.labels import Requirement, parse_selector
 from webhook.kube.node import Node
 from webhook.kube.node_pool import NodePool
 from webhook.kube.pod import PodSpec
 from webhook.kube.providers import CLOUD_DOMAINS
 from webhook.kube.well_known import JOINING_TAINTS
+from webhook.placement.cluster import Cluster
+from webhook.placement.conventions import Conventions
 from webhook.placement.fleet import Fleet
 from webhook.placement.pools.fleet import PoolFleet, Question, Samples
 from webhook.placement.pools.labels import (
@@ -55,6 +59,20 @@ def sampler_for(declared: PoolFleet, pools: Sequence[NodePool], fleet: Fleet) ->
             return sampler
     recent.appendleft(sampler := Sampler(declared, discovered))
     return sampler
+
+
+def added_requirements(
+    daemon_set: DaemonSet, cluster: Cluster, conventions: Conventions
+) -> Iterator[Requirement]:
+    """What its RuntimeClass and its namespace may ask of a node, beside the template."""
+    if runtime_class := cluster.runtime_classes.get(daemon_set.pod.runtime_class_name):
+        for key, value in runtime_class.node_selector.items():
+            yield Requirement(key=key, operator="In", values=(value,))
+    namespace = cluster.namespaces.get(daemon_set.namespace)
+    own = (namespace.node_selector, namespace.openshift_node_selector) if namespace else ()
+    for text in filter(None, (*own, conventions.default_node_selector)):
+        with suppress(ValueError):
+            yield from parse_selector(text)
 
 
 class Sampler:
