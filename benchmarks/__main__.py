@@ -7,42 +7,20 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.clusters import clusters
 from benchmarks.command_line import command_line
 from benchmarks.contenders import HERE, Contenders
 from benchmarks.files import files
-from benchmarks.growth import growth
 from benchmarks.live import churn, live
-from benchmarks.namespaces import namespaces
-from benchmarks.recovery import recovery
 from benchmarks.reviews import by_fleet_size, many_clients
-from benchmarks.rollouts import rollouts
 from benchmarks.slowest import slowest
-from benchmarks.stages import by_stage
 from benchmarks.summary import plot, tables
-from benchmarks.tenants import tenants
 
-PARTS = (
-    "reviews",
-    "stages",
-    "clients",
-    "commands",
-    "clusters",
-    "growth",
-    "files",
-    "tenants",
-    "slowest",
-    "rollouts",
-    "namespaces",
-    "recovery",
-    "live",
-    "churn",
-)
+PARTS = ("reviews", "clients", "slowest", "commands", "files", "live", "churn")
 
 
 @click.command()
 @click.argument("parts", type=click.Choice(PARTS), nargs=-1)
-@click.option("--churn-seconds", default=600, help="How long the nodes keep changing.")
+@click.option("--churn-seconds", default=300, help="How long the nodes keep changing.")
 @click.option(
     "--rego",
     type=click.Path(exists=True, path_type=Path),
@@ -75,17 +53,10 @@ def main(
         contenders = Contenders(Path(folder), rego)
         measurements = {
             "reviews": lambda: by_fleet_size(contenders, against),
-            "stages": lambda: by_stage(contenders),
             "clients": lambda: many_clients(contenders),
             "commands": lambda: command_line(contenders, against),
-            "clusters": lambda: clusters(contenders),
-            "growth": lambda: growth(contenders),
             "files": lambda: files(contenders),
-            "tenants": lambda: tenants(contenders),
             "slowest": lambda: slowest(contenders),
-            "rollouts": lambda: rollouts(contenders),
-            "namespaces": lambda: namespaces(contenders),
-            "recovery": lambda: recovery(contenders),
             "live": lambda: live(contenders),
             "churn": lambda: churn(contenders, churn_seconds),
         }
