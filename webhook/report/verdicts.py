@@ -35,8 +35,8 @@ def tally(report: Report) -> str:
     if report.errors:
         unchecked = f"not all was checked ({counted(len(report.errors), 'error')})"
         return f"{unchecked}; {text}" if text else unchecked
-    is_harmless = any(note.code == "no-worse" for note in report.notes)
-    return text or ("nothing gets worse" if is_harmless else "no DaemonSet")
+    judged_installed = any(note.code in ("no-worse", "shut-out") for note in report.notes)
+    return text or ("no rule objects" if judged_installed else "no DaemonSet")
 
 
 class ClusterCell(NamedTuple):

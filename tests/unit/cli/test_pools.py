@@ -265,3 +265,14 @@ def test_a_pool_that_cannot_be_judged_still_shows_the_taint_in_the_way(files):
     result = daemonguard("check", files(manifest()), *options)
     assert "was not checked against pool own" in result.stdout
     assert "may be missed: untolerated taint batch:NoSchedule" in result.stdout
+
+
+@pytest.mark.parametrize("installed", [[], [node_pool(), node("spot-1", {POOL: "spot"})]])
+def test_check_names_who_a_taint_shuts_out_though_no_rule_objects(files, installed):
+    tolerant = manifest("team/tolerant", tolerations=[exists("capacity")])
+    elsewhere = manifest("team/elsewhere", nodeSelector={"disk": "ssd"})
+    snapshot = files(node("web-1", {"disk": "ssd"}), manifest(), tolerant, elsewhere, *installed)
+    policy = files({"version": 1, "rules": [rule("dropped-nodes")]})
+    result = daemonguard("check", files(TAINTED), f"--snapshot={snapshot}", f"--policy={policy}")
+    assert result.exit_code == 0
+    assert result.stderr == "warning: the change keeps team/agent off pool spot; no rule objects\n"

@@ -167,4 +167,4 @@ def test_what_was_not_judged_comes_first():
 def test_a_harmless_change_of_other_objects_is_called_so():
     write(Path("installed.yaml"), manifest("team/other"))
     text = report([node_pool()], "--snapshot=installed.yaml")
-    assert text.startswith("## daemonguard: nothing gets worse\n")
+    assert text.startswith("## daemonguard: no rule objects\n")

@@ -9,13 +9,16 @@ from webhook.analysis.check.proposal import Proposal, proposal_of
 from webhook.analysis.clusters import EvaluationOf, States, report_on
 from webhook.analysis.idle_rules import idle_rules
 from webhook.analysis.pools.coverage import unjudged_pools
+from webhook.checks.sdk.placed import JudgedPools
 from webhook.common.errors import Location
-from webhook.common.text import counted
+from webhook.common.text import counted, named, some_of
 from webhook.inputs.cloud_pools.clusters import PoolOwners
 from webhook.inputs.manifests.manifest import Manifest
 from webhook.inputs.manifests.reading import ManifestSet
 from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
+from webhook.placement.bitsets import without
+from webhook.placement.causes import nodes_of
 from webhook.placement.details import Detail
 from webhook.placement.forecast import NO_OLD_VERSION
 from webhook.placement.notes import Note
@@ -78,6 +81,7 @@ def _in_one_cluster(
     change = proposal.change
     pool_notes = list(unjudged_pools(change.after, policy.settings))
     results, evaluations = list[Result](), dict[int, Callable[[], Evaluation]]()
+    shut_out: dict[str, list[str]] = {}
     for evaluation in evaluate(policy, change, now):
         if (written := evaluation.change.manifest) is None:
             result = _of_installed(evaluation, needs, proposal)
@@ -90,14 +94,20 @@ def _in_one_cluster(
             result = replace(result, not_evaluated=[*own, *pool_notes])
         results.append(result)
         evaluations[id(result)] = _recall(evaluation)
+        if not result.findings and (place := _place_lost(evaluation)):
+            shut_out.setdefault(place, []).append(str(result.daemon_set))
+    installed = [result for result in results if result.installed]
     notes = [
         *scope_warnings(policy),
         # Among a few manifests most rules match nothing, so only a near miss is worth a word.
         *(note for note in idle_rules(policy, change.after) if note.is_warning),
         *scope_notes(policy),
         *proposal.notes,
-        *_installed_notes(proposal, [result for result in results if result.installed]),
+        *_installed_notes(proposal, installed, loses_ground=bool(shut_out)),
     ]
+    for place, names in shut_out.items():
+        message = f"the change keeps {some_of(names, limit=10)} off {place}; no rule objects"
+        notes.append(Note("shut-out", message, is_warning=True))
     report = Report(results, [*proposal.errors, *lack_of_nodes(results)], notes)
     return report, lambda result: evaluations[id(result)]()
 
@@ -156,7 +166,38 @@ def _place_of_cause(
     return cause.document.locate(*path)
 
 
-def _installed_notes(proposal: Proposal, installed: Sequence[Result]) -> Iterator[Note]:
+def _place_lost(evaluation: Evaluation) -> str | None:
+    """Where a change of other objects keeps a DaemonSet from running: some pools, else nodes."""
+    before, baseline, new = evaluation.before, evaluation.baseline, evaluation.context
+    if evaluation.change.spec_changed or not (before and baseline):
+        return None
+    old = baseline.context
+    pools = [
+        altered.name
+        for altered in before.alterations
+        if altered.kind is kinds.NODE_POOL and _loses_pool(altered.name, old.pools, new.pools)
+    ]
+    if pools:
+        return named("pool", pools)
+    if old.why_no_nodes or new.why_no_nodes:
+        return None
+    lost = without(baseline.moved(old.nodes.runnable), new.nodes.runnable)
+    return counted(lost.bit_count(), "node") if lost else None
+
+
+def _loses_pool(name: str, old: JudgedPools | None, new: JudgedPools | None) -> bool:
+    if not (new and (members := new.fleet.of_pool.get(name))):
+        return False
+    if old and old.fleet.of_pool.get(name):
+        words = old.word_for(name), new.word_for(name)
+        return words in (("always", "sometimes"), ("always", "never"), ("sometimes", "never"))
+    # A new pool that it does not select is no loss.
+    return bool(members & new.placement.selected & nodes_of(new.lasting_taints))
+
+
+def _installed_notes(
+    proposal: Proposal, installed: Sequence[Result], *, loses_ground: bool
+) -> Iterator[Note]:
     before, after = proposal.change.before, proposal.change.after
     altered = {alteration.kind for alteration in alterations(before or after, after)}
     has_manifests = bool(proposal.change.daemon_sets)
@@ -169,6 +210,8 @@ def _installed_notes(proposal: Proposal, installed: Sequence[Result]) -> Iterato
                 f"not evaluated: what the changed {objects} do to DaemonSets that are not among "
                 "the manifests; give a snapshot with the DaemonSets",
             )
-    elif not (has_manifests or proposal.errors or any(result.findings for result in installed)):
+        return
+    is_worse = loses_ground or any(result.findings for result in installed)
+    if not (has_manifests or proposal.errors or is_worse):
         affected = counted(len(installed), "installed DaemonSet")
         yield Note("no-worse", f"the change affects {affected}, and makes nothing worse")
