@@ -21,8 +21,8 @@ from webhook.placement.bitsets import NodeSet
 class AllowedTolerations(Check):
     """The pods may tolerate only these taints.
 
-    Those that the controller adds are always allowed. A toleration with no key, value or effect
-    tolerates every one, so it passes only where the list leaves that part out too.
+    The controller's own are always allowed. A toleration may leave out its value or effect only
+    where the list does.
 
     Example:
         rule: {taints: [dedicated=shop]}

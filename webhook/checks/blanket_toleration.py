@@ -16,8 +16,7 @@ Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 class BlanketToleration(Check):
     """A toleration must name a key.
 
-    One without a key opens every node, also those that are tainted later. One without an effect
-    has them all.
+    One without a key opens every node, also those that are tainted later.
 
     Example:
         rule: {}

@@ -31,14 +31,9 @@ from webhook.placement.scheduler.caveats import INVALID_DEFAULT_SELECTOR
 class BlockedNodes(Check):
     """The pods that the controller creates must be able to run.
 
-    A node is blocked when its pod stays Pending, is refused by the kubelet, or is never admitted:
-    its requests are too large, its host port is taken, a class that it names is missing, and so
-    on. One such pod stalls a rolling update. The webhook reads no pods; the command line, given
-    pods, also judges free room, preemption, pod affinity and spread.
-
-    Two things only warn. On admission, a missing RuntimeClass, PriorityClass or ServiceAccount,
-    since a chart may be about to create it. And a cause that the change does not bring, while the
-    installed version has a pod on every node: an exemption that no object shows may be at work.
+    A node is blocked when its pod stays Pending or is refused. Two things only warn: on admission,
+    a class or ServiceAccount that may yet be created; and an old cause, while the installed version
+    has all its pods.
 
     Example:
         rule: {}

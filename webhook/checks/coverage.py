@@ -54,10 +54,8 @@ _YOUR_CHOICE = no_fix("which nodes to leave is your choice; narrow its nodeSelec
 class Coverage(GuardsDeletions):
     """The pods must cover a set of nodes, or a given share of it.
 
-    Bounds are inclusive and never rounded. With none, `min` is 100%. Virtual nodes are left out. A
-    percentage of a set with no node or pool only warns.
-
-    A lower bound also judges [deletions](policy.md#deletions).
+    Bounds are inclusive and never rounded. With none, `min` is 100%. Virtual nodes do not count. A
+    percentage of an empty set only warns.
 
     Example:
         rule: {nodes: linux, min: 100%}
@@ -75,8 +73,7 @@ class Coverage(GuardsDeletions):
     exactly: WrittenBound | None = Field(None, description="Both bounds at once.")
     per: LabelKey | None = Field(
         None,
-        description="The bounds hold for each value of this label in the set. "
-        "Nodes without it are one more group.",
+        description="The bounds hold for each value of this label, and for nodes without it.",
     )
 
     @model_validator(mode="after")

@@ -36,9 +36,8 @@ def _resource(name: str) -> str:
 class DaemonOverhead(Check):
     """The DaemonSets of a node must together leave room for other work.
 
-    It sums the requests of all that cover a node. A finding's code is the resource. An update is
-    worse only if it asks for more, or reaches more such nodes. Pools, virtual nodes and nodes that
-    are being removed do not count.
+    A finding's code is the resource. An update is worse only if it asks for more, or reaches more
+    such nodes. Pools, and virtual or leaving nodes, do not count.
 
     Example:
         rule: {max: 50%}

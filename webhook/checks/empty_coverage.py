@@ -24,10 +24,8 @@ from webhook.placement.startup_taints import taints_to_tolerate
 class EmptyCoverage(Check):
     """The pods must run on at least one node.
 
-    Kubernetes reports a DaemonSet with no pods as rolled out. It warns by default, because zero
-    can be meant: the nodes may come later. Covering a pool is enough. If temporary taints hold
-    back every pod it warns at most, unless they are the policy's own `temporaryTaints`. So it
-    does if only pools were read, as there may be nodes outside them.
+    Covering a pool is enough. It warns at most if only pools were read, or if temporary taints
+    other than your `temporaryTaints` hold back every pod.
 
     Example:
         rule: {}
@@ -39,6 +37,7 @@ class EmptyCoverage(Check):
           nodeSelector: {kubernetes.io/os: linux}
     """
 
+    # Zero can be meant: the nodes may come later.
     default_action: ClassVar[Action] = "warn"
 
     def findings(self, context: Context) -> Iterator[Finding]:
@@ -69,6 +68,7 @@ class EmptyCoverage(Check):
             details=partial(_details, context),
             remedies=partial(_remedies, context),
             wanted=lambda placed: placed.placement.selected & placed.real,
+            # There may be nodes outside the pools.
             advisory=only_pools_read,
         )
 

@@ -24,7 +24,7 @@ from webhook.placement.selection import selected_nodes
 class ForbiddenNodes(Check):
     """The pods must keep off a set of nodes.
 
-    A node counts even if the pod could not start there, as on Fargate.
+    A node counts even if the pod could not start there.
 
     Example:
         rule: {nodes: virtual}

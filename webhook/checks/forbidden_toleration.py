@@ -26,8 +26,7 @@ from webhook.placement.bitsets import NodeSet, union
 class ForbiddenToleration(Check):
     """The pods must not tolerate these taints.
 
-    A keyless toleration counts, since it tolerates every key. The controller's automatic
-    tolerations do not, since no author can remove them.
+    A keyless toleration counts. The controller's own do not.
 
     Example:
         rule: {taints: [dedicated=payments]}

@@ -18,8 +18,8 @@ from webhook.placement.selection import matching_term
 class MixedPlatforms(Check):
     """The pods must not land on several platforms by accident.
 
-    It fires when the covered nodes differ in a label that neither the nodeSelector nor each
-    affinity term constrains. `spec.os` selects nothing. To allow several, list them in a term.
+    It fires when the covered nodes differ in a label that the template does not select by. To allow
+    several values, list them in each affinity term.
 
     Example:
         rule: {}

@@ -16,8 +16,8 @@ _YOUR_CHOICE = no_fix("which variant takes these nodes is your choice")
 class OnePerNode(Check):
     """The DaemonSets in `for` must together cover each node once.
 
-    It is for an agent's variants, by size or OS. Virtual nodes are left out. On admission it warns
-    at most, since moving a pool between variants takes two applies.
+    It is for variants, as by size. Virtual nodes do not count. On admission it warns at most, since
+    moving a pool takes two applies.
 
     Example:
         rule: {}

@@ -17,8 +17,8 @@ _NO_NODE = NodeQuery("no node", [])
 class OnlyNodes(Check):
     """The pods must stay within a set of nodes.
 
-    A node counts even if the pod could not start there. With `sameLabel`, one rule keeps every
-    tenant on its own pool; a Namespace that lacks the label has no nodes.
+    A node counts even if the pod could not start there. A Namespace that lacks the `sameLabel` may
+    use none.
 
     Example:
         nodeSets: {gpu: nvidia.com/gpu.present=true}
@@ -37,9 +37,7 @@ class OnlyNodes(Check):
     )
     is_boundary: ClassVar[bool] = True
 
-    nodes: NodeSetName = Field(
-        "all", description="The name of a node set. Optional with sameLabel."
-    )
+    nodes: NodeSetName = Field("all", description="A node set. Optional with sameLabel.")
     same_label: LabelKey | None = Field(
         None, description="A node must have the value that the Namespace has for this label."
     )

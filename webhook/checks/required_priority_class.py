@@ -17,8 +17,8 @@ _NODE_CRITICAL = "system-node-critical"
 class RequiredPriorityClass(Check):
     """The pods must have a priority class.
 
-    Without one, a daemon pod cannot preempt its way onto a full node. The fix takes the first of
-    `oneOf`, or else the namespace's usual class.
+    Without one, a pod cannot preempt others on a full node. The fix takes the first of `oneOf`, or
+    else the namespace's usual class.
 
     Example:
         rule: {oneOf: [system-node-critical]}

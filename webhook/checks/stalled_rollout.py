@@ -24,16 +24,13 @@ _CONDITIONS = {
 class StalledRollout(Check):
     """A rolling update must be able to reach every healthy node.
 
-    A node is stuck if its new pod cannot become available, or its old pod cannot be deleted. Once
-    such nodes use up `maxUnavailable` or `maxSurge`, the others keep their old pods, and the status
-    may still read as ready. The finding says whether that is certain, or depends on the random
-    order in which the controller takes the nodes. Nodes that are being removed do not count.
+    Once stuck nodes use up `maxUnavailable` or `maxSurge`, the others keep their old pods, while
+    the status may read as ready. Leaving nodes do not count.
 
     - `unavailable-nodes`: nodes are unreachable or not ready.
-    - `blocked-nodes`: the new pod cannot run on some, for a cause that `blocked-nodes` knows.
-    - `unavailable-pods`: old pods are not Ready. This only warns, since the update may cure them.
-    - `surge`: under `maxSurge` it cannot start beside the old pod, as when both need one host port,
-      or there is no room for both.
+    - `blocked-nodes`: the new pod is blocked on some.
+    - `unavailable-pods`: old pods are not Ready. This only warns, as the update may cure them.
+    - `surge`: the new pod cannot start beside the old, for want of a host port or room.
 
     Example:
         rule: {}

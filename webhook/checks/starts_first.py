@@ -29,15 +29,14 @@ _ADVICE = (
 class StartsFirst(Check):
     """An agent must be ready on a new node before other work starts there.
 
-    Kubernetes gives no such order. A node must be launched with a taint that is removed once the
-    agent is ready, as node-readiness-controller and nidhogg do. This checks that it is set up.
-    For every other DaemonSet, `taints` are then temporary. `for` is required.
+    Nodes must be launched with a taint that a tool such as node-readiness-controller or nidhogg
+    removes once the agent is ready. For other DaemonSets, `taints` are then temporary. `for` is
+    required.
 
-    - `no-gate`: a pool of the set launches nodes with none of `taints`. On admission this only
-      warns, since the agent has to be installed before its gate.
+    - `no-gate`: a pool launches nodes with none of `taints`. On admission this only warns.
     - `locked-out`: the agent does not tolerate them.
-    - `work-started`: in an audit with pods, other work runs on nodes where the agent is not Ready.
-      There is no grace. Daemon pods and static pods are not counted as work.
+    - `work-started`: in an audit with pods, work other than daemon and static pods runs where the
+      agent is not Ready. There is no grace.
 
     Example:
         rule: {for: [demo/agent], taints: [example.com/agent-not-ready]}
@@ -53,9 +52,7 @@ class StartsFirst(Check):
 
     for_: Scope = Field(alias="for", description="The DaemonSets that must start first.")
     nodes: NodeSetName = "all"
-    taints: TaintPatterns = Field(
-        description="What holds other work back until then, each as key[=value][:effect]."
-    )
+    taints: TaintPatterns = Field(description="Each as key[=value][:effect].")
 
     def gates(self) -> Sequence[Gate]:
         return [Gate(taint.key, self.names) for taint in self.taints]
@@ -85,6 +82,7 @@ class StartsFirst(Check):
                 f"{some_of([str(taint) for taint in self.taints])}",
                 pools=ungated,
                 remedies=no_fix(_ADVICE),
+                # The agent has to be installed before its gate.
                 advisory=context.on_admission,
             )
         yield from unchecked

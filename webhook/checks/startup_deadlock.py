@@ -20,13 +20,11 @@ from webhook.placement.startup_taints import AWAITED, nidhogg_key, roles_of, tai
 class StartupDeadlock(Check):
     """An agent must tolerate the startup taints that wait for it.
 
-    A new node keeps such a taint until the agent's pod is ready there, so without the toleration it
-    never finishes joining. It fires whether or not a node has the taint now. A network plugin and a
-    cloud controller manager must each also tolerate the taint that waits for the other, since a new
-    cluster's nodes have both. While every node is still joining, it only warns.
+    Otherwise new nodes never finish joining, so it fires even if no node has the taint now. A
+    network plugin and a cloud controller manager must also tolerate each other's. While every node
+    is still joining, it only warns.
 
-    Common network, mesh and storage agents are known by their names, as is one that a nidhogg taint
-    names. For one of your own, give `for` and `taints`, or use `starts-first`.
+    Common agents are known by name. For your own, give `for` and `taints`.
 
     Example:
         rule: {taints: ["example.com/agent-not-ready:NoSchedule"]}

@@ -64,24 +64,22 @@ class ExemptionDocument(PolicyModel):
     """Waives rules for some DaemonSets. Every field that is given must match."""
 
     for_: _Scope = Field(alias="for", description="The DaemonSets, as in a rule.")
-    reason: _Text = Field(description="Why, for whoever reads the policy next.")
+    reason: _Text = Field(description="Why it is needed.")
     rules: Annotated[tuple[str, ...], NonEmpty] = Field((), description="Default: every rule.")
-    namespaces: WrittenSelector | None = Field(
-        None, description="Only in namespaces with these labels, in `kubectl -l` syntax."
-    )
+    namespaces: WrittenSelector | None = Field(None, description="As in a rule.")
     clusters: ClusterPatterns = Field((), description=_ONLY_IN_CLUSTERS)
     action: Literal["none", "warn"] = Field("none", description="What a waived finding gets.")
     annotation: LabelKey | None = Field(
-        None, description="Only for a change that sets or alters this annotation of the DaemonSet."
+        None, description="Only if the change sets or alters this annotation."
     )
     users: Annotated[tuple[_Text, ...], NonEmpty] = Field(
-        (), description="Only when one of these applies the change. `*` is a wildcard."
+        (), description="Only for these requesters. `*` is a wildcard."
     )
     groups: Annotated[tuple[_Text, ...], NonEmpty] = Field(
-        (), description="Only when a member of one of these applies it. `*` is a wildcard."
+        (), description="Only for their members. `*` is a wildcard."
     )
     nodes: RuleName | None = Field(
-        None, description="The name of a node set. Only its nodes and pools are waived."
+        None, description="Only the nodes and pools of this set are waived."
     )
     expires: WrittenDayOrTime | None = Field(
         None, description="When it ends, as 2027-03-31T18:00:00Z, or its last day in UTC."
@@ -114,7 +112,7 @@ class MutationDocument(PolicyModel):
         (), description="Each is appended, unless the template has it."
     )
     node_selector: Annotated[dict[LabelKey, LabelValue], NonEmpty] = Field(
-        default_factory=dict, description="These labels are set, over any value in the template."
+        default_factory=dict, description="Set over the template's values."
     )
     priority_class_name: ObjectName = Field("", description="Set over any in the template.")
 
@@ -162,31 +160,31 @@ class PolicyDocument(PolicyModel):
     discover_pools: bool = Field(
         True,
         strict=True,
-        description="Rules also judge the pools that were read from the cluster or a snapshot.",
+        description="Also judge the pools of the cluster or snapshot.",
     )
     agents: Annotated[dict[RuleName, _Scope], NonEmpty] = Field(
         default_factory=dict,
-        description="Named groups of DaemonSets, as in `for`, that stand in for each other.",
+        description="Groups of DaemonSets that stand in for each other.",
     )
     temporary_taints: Annotated[
         tuple[Annotated[str, AfterValidator(_taint_key_pattern)], ...], NonEmpty
-    ] = Field((), description="Keys or globs of taints that come and go, beyond the known ones.")
+    ] = Field((), description="More taints that come and go, as keys or globs.")
     when_unchecked: Literal["warn", "deny"] = Field(
-        "warn", description="What happens when a rule needs data that is missing or stale."
+        "warn", description="What a rule does if it cannot be judged."
     )
     namespace_selectors: NamespaceSelectors = Field(
         "auto",
-        description="What applies a namespace's node selector, which no API object shows.",
+        description="What applies a namespace's node selector.",
     )
     default_node_selector: Annotated[str, AfterValidator(_readable_selector)] = Field(
-        "", description="The cluster's selector for namespaces that have none of their own."
+        "", description="For namespaces with no selector of their own."
     )
     message: Annotated[_Text, Field(max_length=500)] = Field(
-        "", description="Shown once in every answer that denies or warns, such as a link."
+        "", description="Shown with every denial or warning."
     )
     pod_security: PodSecurityDocument = Field(
         default_factory=PodSecurityDocument,
-        description="The cluster-wide Pod Security settings, which no API object shows.",
+        description="The cluster's Pod Security defaults.",
     )
     rules: Annotated[tuple[dict[str, Any], ...], NonEmpty] = ()
     exemptions: Annotated[tuple[ExemptionDocument, ...], NonEmpty] = ()

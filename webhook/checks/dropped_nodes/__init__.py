@@ -52,10 +52,9 @@ _REPLACED_WHOLE = (
 class DroppedNodes(Check):
     """An update must not take the pods off nodes by surprise.
 
-    When a selector, an affinity or a NoExecute toleration narrows, the controller deletes the pods
-    at once, whatever `maxUnavailable` says. A drop that `daemonguard/leaves` declares only warns.
-    Losing part of a pool always fires; losing a virtual node, or one that another member of the
-    agent covers, never does. Pods that arrived before a NoSchedule taint count if they are deleted
+    When a template narrows, the controller may delete pods at once, whatever `maxUnavailable` says.
+    A drop that `daemonguard/leaves` declares only warns. Losing part of a pool always fires; losing
+    a virtual node never does. Pods that arrived before a NoSchedule taint count if they are deleted
     at once, and otherwise warn.
 
     Example:

@@ -21,7 +21,7 @@ class GuardsDeletions(Check):
     """The base of the checks that require a DaemonSet on some share of a node set."""
 
     deletion: Literal["warn", "deny"] | None = Field(
-        None, description="What a deletion gets if it leaves the rule short. Default: warn."
+        None, description="`warn` (the default) or `deny` a deletion that breaks it."
     )
 
     @abstractmethod

@@ -56,18 +56,18 @@ _PITFALLS: dict[Code, Callable[[Context], Iterator[Finding]]] = {
 class IneffectivePlacement(Check):
     """A field does not do what its author thinks.
 
-    It never denies. Each kind has a code:
+    It never denies.
 
-    - `preferred-affinity`: preferred node affinity, which does nothing in a DaemonSet.
-    - `empty-term`: an empty affinity term, which matches no node.
-    - `void-term`: a term that Kubernetes cannot parse, or that contradicts itself.
-    - `pointless-term`: a term that lets in what another keeps out, since terms are ORed.
-    - `near-miss-selector`: a label that the nodes have in another case, spelling or name.
-    - `near-miss-toleration`: a toleration that matches no taint, but nearly matches one.
-    - `overridden-seconds`: `tolerationSeconds` that the controller writes over.
-    - `looping-seconds`: `tolerationSeconds` on a lasting taint, which evicts for ever.
-    - `unselected-pool`: it is for a pool of devices, which it tolerates but does not select.
-    - `surge-host-port`: `maxSurge` with a host port, which stalls every rollout.
+    - `preferred-affinity`: it does nothing in a DaemonSet.
+    - `empty-term`: an empty affinity term matches no node.
+    - `void-term`: a term is invalid, or contradicts itself.
+    - `pointless-term`: a term lets in what another keeps out.
+    - `near-miss-selector`: the nodes spell a label another way.
+    - `near-miss-toleration`: it only nearly matches a taint.
+    - `overridden-seconds`: the controller overrides `tolerationSeconds`.
+    - `looping-seconds`: `tolerationSeconds` on a lasting taint evicts for ever.
+    - `unselected-pool`: it tolerates its devices' pool, but does not select it.
+    - `surge-host-port`: `maxSurge` with a host port stalls every rollout.
 
     Example:
         rule: {}

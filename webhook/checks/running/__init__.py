@@ -36,23 +36,16 @@ from webhook.results.required import Outcome, Readiness
 class Running(GuardsDeletions, AuditCheck):
     """Enough nodes of a set must have a Ready pod of each DaemonSet in `for`.
 
-    Audits judge it. `for` is required, and the members of one of the policy's `agents` count
-    together. A pattern that matches no DaemonSet gets an entry of its own, with the code `absent`.
+    Only audits and deletions are judged. `for` is required, and a pattern that matches no DaemonSet
+    is `absent`. Virtual, joining, leaving and down nodes do not count, unless they are reachable
+    and wait for this agent.
 
-    Nodes that are virtual, joining, leaving or down are listed but not counted, unless they are
-    reachable and wait for this very agent, as a node that is not ready waits for the network
-    plugin. For the time of `grace`, neither is a new node that has no Ready pod yet, or one whose
-    pod a rollout is replacing.
-
-    It also judges [deletions](policy.md#deletions).
-
-    With `--pods` it knows each node's pod. Without, and always in the server, it works from the
-    DaemonSet's status, which counts pods but names no node. The rule is unchecked if those counts
-    cannot show whether it is met (`unsettled`), if no node is counted (`empty-set`), or if the
-    input has neither pods nor a status, or is too old a snapshot (`no-readiness`). In the
-    example, every pod that the controller makes is Ready.
+    Without `--pods`, and in the server, it goes by the DaemonSet's status. It is unchecked if that
+    cannot settle the rule (`unsettled`), no node counts (`empty-set`), or the input shows no
+    readiness (`no-readiness`).
 
     Example:
+        # Every pod that the controller makes is taken to be Ready.
         rule: {for: [demo/agent], grace: 10m}
         nodes:
           web-1: {}

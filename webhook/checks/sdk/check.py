@@ -52,12 +52,12 @@ class Check(PolicyModel):
     # See AuditCheck.
     audit_only: ClassVar[bool] = False
 
-    name: RuleName = Field(description="Unique in the policy. Shown in messages and metrics.")
-    check: str = Field(description="The check that this rule applies.")
+    name: RuleName = Field(description="Unique in the policy.")
+    check: str = Field(description="The check that it applies.")
     for_: Scope = Field(
         _EVERYTHING,
         alias="for",
-        description="The DaemonSets it applies to, as namespace/name. `*` is the only wildcard.",
+        description="DaemonSets, as namespace/name. `*` is a wildcard.",
     )
     except_: Scope = Field((), alias="except", description="The DaemonSets it leaves alone.")
     namespaces: WrittenSelector | None = Field(
@@ -65,19 +65,17 @@ class Check(PolicyModel):
     )
     selector: WrittenSelector | None = Field(
         None,
-        description="Only DaemonSets with these labels of their own, in the old or new version.",
+        description="Only DaemonSets whose old or new version has these labels.",
     )
     clusters: ClusterPatterns = Field(
-        (), description="Only in clusters of these names, or with no name. `*` is a wildcard."
+        (), description="Only in clusters of these names, or with none."
     )
     action: Action | None = Field(
         None, description="deny, warn, or audit: recorded, but not shown on apply."
     )
-    deny_from: WrittenDay | None = Field(
-        None, description="The first day on which it denies, in UTC. Until then it warns."
-    )
+    deny_from: WrittenDay | None = Field(None, description="It only warns until this day, in UTC.")
     existing: Literal["warn", "deny"] = Field(
-        "warn", description="What an update gets for violations that the old version had too."
+        "warn", description="What an update gets for an old violation."
     )
     rollbacks: Literal["warn", "deny"] | None = Field(
         None, description="What a rollback gets. Default: deny for a boundary, else as `existing`."

@@ -189,6 +189,4 @@ ScopePattern = Annotated[
 ]
 Scope = Annotated[tuple[ScopePattern, ...], NonEmpty]
 TaintPatterns = Annotated[tuple[WrittenTaintPattern, ...], NonEmpty]
-NodeSetName = Annotated[
-    str, AfterValidator(_defined_set), Field(description="The name of a node set.")
-]
+NodeSetName = Annotated[str, AfterValidator(_defined_set), Field(description="A node set.")]
