@@ -7,7 +7,7 @@ from itertools import count
 
 import click
 
-from webhook.analysis.audit.report import audit_report
+from webhook.analysis.audit.whole_cluster import audit_report
 from webhook.analysis.clusters import EvaluationOf, report_on
 from webhook.cli import options
 from webhook.cli.clusters import Source, cluster_options, load_state, load_states

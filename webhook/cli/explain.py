@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from webhook.analysis.explain.explain import explain
-from webhook.analysis.explain.names import names_a_pod
+from webhook.analysis.daemon_set_names import names_a_pod
+from webhook.analysis.explain import explain
 from webhook.cli import options
 from webhook.cli.clusters import Source, context_namespace, load_state, source_options
 from webhook.cli.output import present, tell_notes

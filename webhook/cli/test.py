@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import click
 
-from webhook.analysis.policy_tests.discovery import find_tests
-from webhook.analysis.policy_tests.running import run_file
+from webhook.analysis.policy_tests.running import find_tests, run_file
 from webhook.cli import options
 from webhook.cli.output import show, tell_error, tell_notes
 from webhook.cli.policy_choice import given_policy

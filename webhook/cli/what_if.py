@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from webhook.analysis.what_if.what_if import Target, what_if, what_if_proposed
+from webhook.analysis.what_if import Target, what_if, what_if_proposed
 from webhook.cli import options
 from webhook.cli.clusters import Source, load_state, source_options
 from webhook.cli.output import present, tell_notes

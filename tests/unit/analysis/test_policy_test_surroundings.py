@@ -89,7 +89,8 @@ def run(tmp_path, monkeypatch):
         ([AUDIT], "warn", "{name: edr-runs, because: unchecked}"),
         (["operation: audit", TAINTED, "others: [{name: obs/a}]"], "deny", "edr-runs, everywhere"),
         (["operation: prune", "daemonSet: {name: security/edr}"], "deny", "edr-runs"),
-        (["operation: prune", AGENT], "admit", ""),
+        (["operation: prune", AGENT], "warn", "everywhere"),
+        (["operation: prune", "daemonSet: {name: team/a}"], "admit", ""),
     ],
 )
 def test_a_case_passes_with_its_verdict_and_no_other(run, keys, verdict, rules):
@@ -104,7 +105,7 @@ def test_a_case_passes_with_its_verdict_and_no_other(run, keys, verdict, rules):
     [
         ([AGENT, "clusterName: lab"], "everywhere", "it is not for the cluster lab"),
         (["daemonSet: {name: security/edr}"], "edr-runs", "set `operation: audit`"),
-        ([AGENT, "operation: prune"], "everywhere", "it does not judge removals"),
+        (["daemonSet: {name: team/a}", "operation: prune"], "fits", "it does not judge removals"),
     ],
 )
 def test_a_failure_says_why_a_rule_was_silent(run, keys, name, why):

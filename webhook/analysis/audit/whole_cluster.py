@@ -11,21 +11,57 @@ from webhook.analysis.audit.overhead import overhead_by_pool
 from webhook.analysis.audit.policy_observations import ExemptionUse, policy_observations_of
 from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
+from webhook.analysis.clusters import EvaluationOf
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
+from webhook.analysis.requirements import require_daemon_sets
 from webhook.checks.sdk.check import NO_READINESS
 from webhook.common.errors import InputError, Location, did_you_mean
 from webhook.common.text import some_of
+from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
+from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
-from webhook.policy.change import Change
-from webhook.policy.cluster_scope import scope_notes
+from webhook.policy.change import Change, DaemonSetChange
+from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.evaluate import evaluate
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
+from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
 from webhook.results.audit import Audit, Audited, Evidence, RuleCount
 from webhook.results.needs import SEVEREST_FIRST, AppliedAction, Needs
+from webhook.results.report import Report
+from webhook.results.verdict import Result
+
+
+def audit_report(
+    policy: Policy,
+    state: State,
+    now: datetime,
+    needs: Needs,
+    namespace: str | None,
+    on_judged: Callable[[], None],
+) -> tuple[Report, EvaluationOf]:
+    cluster, policy = state.cluster, policy.in_cluster(state.cluster.name)
+    # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
+    if not (cluster.knows(DAEMON_SET) and any(rule.check.audit_only for rule in policy.rules)):
+        require_daemon_sets(cluster)
+    # A format asks for this on behalf of `check`. An audit has no before.
+    needs = needs._replace(old_nodes=False)
+    locations = state.locations if needs.locations else None
+    found = audit(
+        policy, cluster, now, needs, namespace=namespace, locations=locations, on_judged=on_judged
+    )
+
+    def judged_again(result: Result) -> Evaluation | None:
+        """To keep the evaluations of every cluster would take much memory."""
+        if result.daemon_set.key not in cluster.daemon_sets:
+            return None
+        return judge(policy, cluster, DaemonSetChange.audited(result.daemon_set), now)
+
+    report = Report(found.results, found.errors, scope_warnings(policy), audits=[found])
+    return report, judged_again
 
 
 def audit(

@@ -1,13 +1,18 @@
-"""Judges a case, and holds the verdict against what was expected."""
+"""Finds the test files, judges each case, and holds the verdict against what was expected."""
 
+import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from webhook.analysis.audit.whole_cluster import audit
 from webhook.analysis.policy_tests.document import ExpectedRule
 from webhook.analysis.policy_tests.loading import Case, suite_from
+from webhook.checks.findings.deletions import GuardsDeletions
 from webhook.common.errors import InputError, Location, internal_fault
 from webhook.common.text import some_of
+from webhook.inputs.files.disk import decode, files_under, read_bytes
 from webhook.inputs.files.documents import Document, read_documents
 from webhook.placement.notes import Note
 from webhook.policy.evaluate import evaluate
@@ -17,7 +22,35 @@ from webhook.results.authoring import CaseResult, Difference
 from webhook.results.needs import SEVEREST_FIRST, Needs
 from webhook.results.verdict import WORST_FIRST, Result, RuleFinding
 
+_CASES = re.compile(r"^cases *:", re.MULTILINE)
+
 _NEEDS = Needs(not_evaluated=False, observations=False, pools=False)
+
+
+def find_tests(paths: Sequence[str]) -> tuple[list[str], list[InputError]]:
+    """Each file itself, and the tests in each folder and its subfolders, in name order."""
+    files: list[str] = []
+    errors: list[InputError] = []
+    unreadable: list[InputError] = []
+    for path in paths:
+        if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for some names)
+            files.append(path)
+        elif tests := [str(file) for file in files_under(path, unreadable) if _is_test(file)]:
+            files += tests
+        else:
+            errors.append(InputError("no tests found; name them *.test.yaml", Location(path)))
+    if unreadable:
+        raise unreadable[0]
+    return list(dict.fromkeys(files)), errors
+
+
+def _is_test(file: Path) -> bool:
+    """Told without parsing, so that a test with broken YAML is reported rather than missed."""
+    if file.suffix not in (".yaml", ".yml"):
+        return False
+    if file.stem.endswith(".test"):
+        return True
+    return bool(_CASES.search(decode(read_bytes(str(file)), str(file))))
 
 
 def run_file(path: str, policy: Policy | None) -> tuple[list[CaseResult], list[Note]]:
@@ -60,7 +93,7 @@ def _why_silent(name: str, case: Case, result: Result) -> str:
         return f"it is not for the cluster {case.cluster.name}"
     if rule.check.audit_only and case.operation == "apply":
         return "only an audit judges it; set `operation: audit`"
-    if not rule.check.expected_nodes() and case.operation == "prune":
+    if case.operation == "prune" and not isinstance(rule.check, GuardsDeletions):
         return "it does not judge removals"
     if any(applied.name == name for applied in result.rules):
         return "it found nothing"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from webhook.analysis.audit.observations import failed_create
-from webhook.analysis.explain.names import Named, named_by, with_kinds_joined
+from webhook.analysis.daemon_set_names import Named, named_by, with_kinds_joined
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
 from webhook.checks.details.causes import hints

@@ -1,1 +1,0 @@
-"""A change of nodes or pools against the DaemonSets that are installed."""
