@@ -322,3 +322,8 @@ def test_a_bad_file_is_an_error_that_says_why(value, words):
 def test_eksctl_tells_the_platform(group, platform):
     labels = only(cluster_config(**group)).labels
     assert (labels.get(OS), labels.get(ARCH)) == platform
+
+
+def test_a_lone_surrogate_in_an_applied_manifest_is_no_crash():
+    applied = APPLIED | {"yaml_body": APPLIED["yaml_body"] + "\n# \ud800"}
+    assert only(plan(resource("kubectl_manifest", None, applied))).name == "spot"
