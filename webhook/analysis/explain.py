@@ -18,8 +18,8 @@ from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
 from webhook.placement.deadlocks import deadlocks, never_finish_joining
-from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
+from webhook.placement.notes import Detail
 from webhook.placement.scheduler.predict import forecast
 from webhook.placement.selection import NODE_AFFINITY, NODE_NAME, NODE_SELECTOR
 from webhook.policy.policy import Policy

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from webhook.analysis.check.proposal import may_affect_installed
-from webhook.analysis.check.report import check_report
+from webhook.analysis.check import check_report
 from webhook.analysis.clusters import readable
+from webhook.analysis.proposal import may_affect_installed
 from webhook.cli import options
 from webhook.cli.clusters import (
     Source,

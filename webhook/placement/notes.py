@@ -1,17 +1,49 @@
-"""Whatever we tell the user that is no finding. A note changes no verdict."""
+"""Whatever we tell the user that is no finding, and the lines under a headline."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Literal
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import with_clusters
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.cluster import Missing
-from webhook.placement.details import Detail
+
+# A `cause` is why nodes or pools fare as they do, a `correction` points at a likely slip of the
+# author's, and `advice` says what to do.
+DetailKind = Literal["fact", "cause", "correction", "advice"]
+
+
+@dataclass(frozen=True)
+class Detail:
+    """One line, as in `3 missed: untolerated taint`: a count, an outcome and a text."""
+
+    # The same wherever the same thing is true, so that printers can say it once.
+    text: str
+    # A few of these are named after the text.
+    nodes: NodeSet = 0
+    _: KW_ONLY
+    kind: DetailKind = "fact"
+    count: int | None = None
+    outcome: str = ""
+    # For a line that quotes labels or pools: what a reader who may not list nodes gets in its
+    # place, or "" for nothing. Without it, report/redaction.py judges the line by its words.
+    public_text: str | None = None
+
+    def __str__(self) -> str:
+        line = f"{self.outcome}: {self.text}" if self.outcome else self.text
+        return line if self.count is None else f"{self.count} {line}"
+
+    @classmethod
+    def counting(cls, nodes: NodeSet, text: str) -> "Detail":
+        """As in `3 covered`."""
+        return cls(text, nodes, count=nodes.bit_count())
 
 
 @dataclass(frozen=True)
 class Note:
+    """It changes no verdict."""
+
     # It appears in JSON and in metrics, so it never changes.
     code: str
     # An observation of a DaemonSet follows that DaemonSet's name, and names no node.

@@ -12,8 +12,7 @@ from webhook.common.errors import InputError, Location
 from webhook.common.text import named, some_of
 from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD
-from webhook.placement.details import Detail
-from webhook.placement.notes import Note
+from webhook.placement.notes import Detail, Note
 from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
 from webhook.policy.fixes import FixSearch, with_fixes
 from webhook.policy.policy import Exemption

@@ -8,8 +8,8 @@ from webhook.common.flow_yaml import flow_yaml
 from webhook.common.text import printable, shortened
 from webhook.common.times import day_or_time
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION
-from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
+from webhook.placement.notes import Detail
 from webhook.report.fixes import fix_lines
 from webhook.report.node_names import with_nodes
 from webhook.results.verdict import Result, RuleFinding

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from webhook.common.text import counted, named, printable
-from webhook.placement.details import Detail
+from webhook.placement.notes import Detail
 from webhook.report.findings import (
     confirmation_lines,
     detail_line,

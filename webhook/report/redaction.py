@@ -13,8 +13,8 @@ from webhook.common.memo import memoized
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION, DaemonSet
 from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import PLATFORM_LABELS
-from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
+from webhook.placement.notes import Detail
 from webhook.results.verdict import Fix, NoFix, Result, RuleFinding
 
 HIDDEN = "<hidden>"

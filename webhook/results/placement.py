@@ -9,9 +9,8 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.taints import Taint
 from webhook.kube.tolerations import Toleration
 from webhook.placement.bitsets import NodeSet
-from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
-from webhook.placement.notes import Note
+from webhook.placement.notes import Detail, Note
 from webhook.results.coverage import Coverage, PoolCoverage
 from webhook.results.verdict import Result, RuleFinding
 

@@ -10,9 +10,8 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.pod import PodSpec
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
-from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
-from webhook.placement.notes import Note
+from webhook.placement.notes import Detail, Note
 from webhook.results.coverage import Coverage
 from webhook.results.needs import AppliedAction
 

@@ -42,7 +42,7 @@ def test_a_fault_in_a_cause_or_a_fix_leaves_the_denial(arguments, monkeypatch, o
 
 
 def test_any_other_fault_exits_with_2_and_no_traceback(arguments, monkeypatch, capsys):
-    monkeypatch.setattr("webhook.analysis.check.report.evaluate", lambda *_: 1 / 0)
+    monkeypatch.setattr("webhook.analysis.check.evaluate", lambda *_: 1 / 0)
     monkeypatch.setattr("sys.argv", ["daemonguard", *arguments])
     monkeypatch.setenv("PYDANTIC_DISABLE_PLUGINS", "__all__")
     for tuning in ("set_threshold", "freeze"):

@@ -16,7 +16,7 @@ from tests.support.judging import (
     verdict,
 )
 from webhook.kube.daemonset import DaemonSet
-from webhook.placement.details import Detail
+from webhook.placement.notes import Detail
 from webhook.policy.change import Requester
 from webhook.report.admission import denial_message, warning_lines
 from webhook.report.redaction import redacted

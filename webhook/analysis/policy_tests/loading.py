@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from webhook.analysis.check.proposal import proposal_of
 from webhook.analysis.policy_tests.clusters import Clusters, followed
 from webhook.analysis.policy_tests.compact import expanded_manifest
 from webhook.analysis.policy_tests.document import (
@@ -15,6 +14,7 @@ from webhook.analysis.policy_tests.document import (
     Expectation,
     SuiteDocument,
 )
+from webhook.analysis.proposal import proposal_of
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
 from webhook.inputs.companions import companions_in, with_companions

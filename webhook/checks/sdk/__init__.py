@@ -6,7 +6,7 @@ from webhook.checks.sdk.context import Context
 from webhook.checks.sdk.finding import POD_SPEC, Finding, NoFixError, no_fix
 from webhook.checks.sdk.placed import JudgedPlacement
 from webhook.checks.sdk.settings import ClusterSettings
-from webhook.placement.details import Detail
+from webhook.placement.notes import Detail
 
 __all__ = [
     "POD_SPEC",

@@ -7,7 +7,7 @@ from webhook.checks.sdk.placed import JudgedPlacement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.details import Detail
+from webhook.placement.notes import Detail
 
 POD_SPEC = ("spec", "template", "spec")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from click import style
 
 from webhook.common.text import counted, printable, some_of
-from webhook.placement.details import Detail
 from webhook.placement.fleet import Fleet
+from webhook.placement.notes import Detail
 from webhook.report.findings import detail_line, policy_message, safe_line
 from webhook.report.notes import caveat_texts
 from webhook.report.pools import pool_lines, tally

@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from webhook.analysis.check.proposal import Proposal, proposal_of
 from webhook.analysis.clusters import EvaluationOf, States, report_on
 from webhook.analysis.idle_rules import idle_rules
 from webhook.analysis.pools.coverage import unjudged_pools
+from webhook.analysis.proposal import Proposal, proposal_of
 from webhook.checks.sdk.placed import JudgedPools
 from webhook.common.errors import Location
 from webhook.common.text import counted, named, some_of
@@ -19,9 +19,8 @@ from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
 from webhook.placement.bitsets import without
 from webhook.placement.causes import nodes_of
-from webhook.placement.details import Detail
 from webhook.placement.forecast import NO_OLD_VERSION
-from webhook.placement.notes import Note
+from webhook.placement.notes import Detail, Note
 from webhook.policy.change import Requester, alterations
 from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.evaluate import evaluate

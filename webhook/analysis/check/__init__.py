@@ -1,1 +1,0 @@
-"""Manifests against a policy, before they are applied."""
