@@ -4,7 +4,6 @@ import contextlib
 import json
 import socket
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import urllib3
@@ -13,14 +12,13 @@ import urllib3
 class FaultyProxy:
     """`refuse(path)` may return a status to answer with; `rewrite(bytes)` alters what passes.
 
-    A watch that is refused with 200 ends at once. `latency` is the seconds before each answer.
+    A watch that is refused with 200 ends at once.
     """
 
     def __init__(self, plane, folder):
         self.paths = []
         self.refuse = lambda path: None
         self.rewrite = lambda data: data
-        self.latency = 0
         self.retry_after = 1
         self.watches = set()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -63,7 +61,6 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         proxy = self.server.proxy
         proxy.paths.append(self.path)
-        time.sleep(proxy.latency)
         if "watch=" in self.path:
             proxy.watches.add(self.connection)
         try:

@@ -39,7 +39,9 @@ def shapes(value, path=""):
 @pytest.mark.parametrize("run", fixture("json-output-v1.json"), ids=lambda each: each["command"][0])
 def test_json_output_keeps_every_key(run, monkeypatch):
     monkeypatch.chdir(FIXTURES)
-    today = json.loads(daemonguard(*run["command"], "-ojson").stdout)
+    # The manifest names no namespace, and the cluster has its name in another.
+    namespace = ["--namespace=default"] if run["command"][0] == "check" else []
+    today = json.loads(daemonguard(*run["command"], *namespace, "-ojson").stdout)
     released = run["output"]
     # The key stays, but a gap that no rule requires no longer gets a fix.
     for entry in released.get("daemonSets", ()):
