@@ -10,17 +10,17 @@ T = TypeVar("T")
 class Memo:
     """Indexes derived from one immutable object. None expire, so take no key from a review."""
 
-    __slots__ = ("_values",)
+    __slots__ = ("values",)
 
     def __init__(self) -> None:
-        self._values: dict[Hashable, Any] = {}
+        self.values: dict[Hashable, Any] = {}
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         # Two threads may both compute; they get equal results, so no lock is needed.
         try:
-            value: T = self._values[key]
+            value: T = self.values[key]
         except KeyError:
-            value = self._values[key] = compute()
+            value = self.values[key] = compute()
         return value
 
 
@@ -38,7 +38,12 @@ def memoized(compute: Callable[[Owner, *Keys], T]) -> Callable[[Owner, *Keys], T
 
     @wraps(compute)
     def kept(owner: Owner, /, *keys: *Keys) -> T:
-        return owner.memo.get((compute, keys), lambda: compute(owner, *keys))
+        # As `Memo.get`, but with two calls fewer: a review comes through here twenty times.
+        values, key = owner.memo.values, (compute, keys)
+        if key not in values:
+            values[key] = compute(owner, *keys)
+        value: T = values[key]
+        return value
 
     return kept
 

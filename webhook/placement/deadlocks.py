@@ -27,7 +27,9 @@ from webhook.placement.taint_table import UNTOLERATED_TAINT
 def deadlocks(placement: Placement) -> list[Cause]:
     """The startup taints that are lasting for this DaemonSet, on any node, selected or not."""
     fleet = placement.fleet
-    untolerated = [(tainted.taint, tainted.nodes) for tainted in placement.untolerated]
+    untolerated = [
+        (tainted.taint, tainted.nodes) for tainted in placement.untolerated if tainted.temporary
+    ]
     if isinstance(fleet, PoolFleet):
         # Of a pool's startup taints, its possible nodes carry only the well-known ones.
         untolerated += [

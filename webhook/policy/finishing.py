@@ -14,7 +14,7 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD
 from webhook.placement.notes import Detail, Note
 from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
-from webhook.policy.fixes import FixSearch, with_fixes
+from webhook.policy.fixes import Fixes, FixSearch, fixes_for
 from webhook.policy.policy import Exemption
 from webhook.results.needs import Needs
 from webhook.results.verdict import Fault, Result, RuleFinding
@@ -22,6 +22,8 @@ from webhook.results.verdict import Fault, Result, RuleFinding
 T = TypeVar("T")
 # Takes the path of a manifest's field.
 Locate = Callable[..., Location | None]
+
+_NO_FIXES = Fixes()
 
 
 def finish(
@@ -133,26 +135,31 @@ class _Finisher:
         lacked = any(
             finding.because == "unchecked" and finding.code == NO_NODES for finding in findings
         )
+        notes = (needs.not_evaluated and self._attempt("a note", self._caveats)) or ()
+        desired = None if context.why_no_nodes else context.nodes.placement.desired
+        coverage, fixes = None, _NO_FIXES
+        if needs.blocked_nodes and desired:
+            coverage = self._attempt("the forecast", lambda: context.nodes.coverage)
+        if findings and (needs.fix or needs.fix_for_each_finding):
+            search = FixSearch([self._evaluation], installed=self._installed)
+            fixes = fixes_for(findings, search, needs)
         result = Result(
             daemon_set=context.daemon_set,
             verdict=verdict,
             rules=[rule.summary for rule in self._evaluation.rules],
-            findings=findings,
-            not_evaluated=(needs.not_evaluated and self._attempt("a note", self._caveats)) or (),
+            findings=fixes.given_to(findings),
+            fix=fixes.for_all.fix,
+            no_fix=fixes.for_all.no_fix,
+            not_evaluated=notes,
             fleet=context.cluster.fleet,
-            desired=None if context.why_no_nodes else context.nodes.placement.desired,
+            desired=desired,
             lacked_nodes=context.why_no_nodes if lacked else None,
-            faults=self._faults,
+            faults=[*self._faults, *fixes.faults],
             on_admission=context.on_admission,
             message="" if verdict == "admit" else self._evaluation.policy.message,
             cluster=context.cluster.name,
+            coverage=coverage,
         )
-        if needs.blocked_nodes and result.desired:
-            coverage = self._attempt("the forecast", lambda: context.nodes.coverage)
-            result = replace(result, coverage=coverage)
-        if findings and (needs.fix or needs.fix_for_each_finding):
-            search = FixSearch([self._evaluation], installed=self._installed)
-            [result] = with_fixes([result], search, needs)
         return self._with_old_nodes(result) if needs.old_nodes else result
 
     def _with_old_nodes(self, result: Result) -> Result:

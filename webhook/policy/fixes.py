@@ -1,6 +1,6 @@
 """The search for one fix: it composes the checks' remedies, and keeps only what was verified."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -111,9 +111,34 @@ class FixSearch:
         return self._candidates[audits]
 
 
+class Fixes(NamedTuple):
+    for_all: Answer = Answer()
+    for_each: Mapping[Key, Answer] = {}
+    faults: Sequence[Fault] = ()
+
+    def given_to(self, findings: Sequence[RuleFinding]) -> Sequence[RuleFinding]:
+        if not self.for_each:
+            return findings
+        return [replace(finding, **self.for_each[finding.key]._asdict()) for finding in findings]
+
+
 def with_fixes(results: Sequence[Result], search: FixSearch | str, needs: Needs) -> list[Result]:
-    """Takes one DaemonSet's result in each cluster. A text says why there can be no fix."""
-    findings = [finding for result in results for finding in result.findings]
+    """Takes one DaemonSet's result in each cluster."""
+    fixes = fixes_for([finding for result in results for finding in result.findings], search, needs)
+    return [
+        replace(
+            result,
+            findings=fixes.given_to(result.findings),
+            fix=fixes.for_all.fix,
+            no_fix=fixes.for_all.no_fix,
+            faults=[*result.faults, *fixes.faults],
+        )
+        for result in results
+    ]
+
+
+def fixes_for(findings: Sequence[RuleFinding], search: FixSearch | str, needs: Needs) -> Fixes:
+    """A text in place of the search says why there can be no fix."""
     faults: list[Fault] = []
 
     def answer(asked: Sequence[RuleFinding]) -> Answer:
@@ -128,26 +153,14 @@ def with_fixes(results: Sequence[Result], search: FixSearch | str, needs: Needs)
 
     # The one fix is for all the findings that have the first action of `needs.fix`.
     by_action = ([found for found in findings if found.action == action] for action in needs.fix)
-    fix, no_fix = answer(next(filter(None, by_action), []))
+    for_all = answer(next(filter(None, by_action), []))
     own: dict[Key, Answer] = {}
     if needs.fix_for_each_finding:
         # The candidates are limited in number, so the severest findings go first.
         for finding in sorted(findings, key=lambda finding: SEVEREST_FIRST.index(finding.action)):
             if finding.key not in own:
                 own[finding.key] = answer([finding])
-    return [
-        replace(
-            result,
-            findings=[
-                replace(finding, **own.get(finding.key, Answer())._asdict())
-                for finding in result.findings
-            ],
-            fix=fix,
-            no_fix=no_fix,
-            faults=[*result.faults, *faults],
-        )
-        for result in results
-    ]
+    return Fixes(for_all, own, faults)
 
 
 def _in_full(evaluation: Evaluation, audits: bool) -> Evaluation:

@@ -72,6 +72,8 @@ class Harm:
         """Why this kind of agent needs something that the fix takes away."""
         pod = fixed.daemon_set.pod
         removed = _removed_tolerations(self._pod, pod)
+        if not (removed or self._shrinks(fixed)):
+            return None
         keyless = any(not item.key and item.effect != PREFER_NO_SCHEDULE for item in removed)
         if keyless and (reason := self._why_it_needs_any_taint()):
             return reason
@@ -91,6 +93,8 @@ class Harm:
 
     def by_leaving(self, fixed: Context) -> str | None:
         """What is wrong with the nodes that the fix loses. It follows `the change would`."""
+        if not self._shrinks(fixed):
+            return None
         if _covers_any(self._context) and not _covers_any(fixed):
             return "leave the pods no node"
         places, pools = [], self._context.pools
@@ -113,12 +117,21 @@ class Harm:
         for written in self._pod.tolerations:
             if written.key == added.key or (not written.key and written in fixed.tolerations):
                 return True
-        if any(map(added.tolerates_some, self._required_taints)):
-            return True
-        return any(
-            placed.fleet.with_taint(added.pattern) & self.may_reach(placed)
-            for placed in self._context.placements
-        )
+        for placed, nodes in self._reachable:
+            if placed.fleet.with_taint(added.pattern) & nodes:
+                return True
+        return any(map(added.tolerates_some, self._required_taints))
+
+    def _shrinks(self, fixed: Context) -> bool:
+        """Most fixes only add nodes."""
+        for before, after in zip(self._context.placements, fixed.placements, strict=True):
+            if without(before.covered, after.covered):
+                return True
+        return False
+
+    @lazy
+    def _reachable(self) -> list[tuple[JudgedPlacement, NodeSet]]:
+        return [(placed, self.may_reach(placed)) for placed in self._context.placements]
 
     @lazy
     def _required_taints(self) -> list[TaintPattern]:

@@ -7,7 +7,7 @@ from functools import partial
 from webhook.common.text import printable, shortened, some_of
 from webhook.report.findings import citation, detail_line, finding_lines, message_lines
 from webhook.report.fixes import fix_lines
-from webhook.report.layout import told_once
+from webhook.report.layout import findings_told_once
 from webhook.results.needs import Needs
 from webhook.results.verdict import Result, RuleFinding
 
@@ -25,7 +25,7 @@ _MOST_DENIALS = 10
 def denial_message(result: Result) -> str:
     """The first denying rules in policy order, and last one fix for all of them."""
     lines = []
-    denials = told_once(result).with_action("deny")
+    denials = [finding for finding in findings_told_once(result) if finding.action == "deny"]
     for finding in denials[:_MOST_DENIALS]:
         lines += finding_lines(result, finding)
     if rest := [finding.rule.name for finding in denials[_MOST_DENIALS:]]:

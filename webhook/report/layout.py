@@ -20,6 +20,10 @@ from webhook.results.verdict import Result, RuleFinding
 
 
 def told_once(result: Result) -> Result:
+    return replace(result, findings=findings_told_once(result))
+
+
+def findings_told_once(result: Result) -> list[RuleFinding]:
     """What several findings have in common stays with the first of the severest."""
     findings = list(with_one_way_through(result).findings)
     # Among several denials, each one's own advice would compete with the fix for them all.
@@ -34,16 +38,19 @@ def told_once(result: Result) -> Result:
             for detail in _untold(finding.details, told)
             if not (has_one_fix and detail.kind == "advice")
         ]
-        rule = finding.rule._replace(message="") if finding.rule.message in told else finding.rule
+        rule = finding.rule
+        if rule.message and rule.message in told:
+            rule = rule._replace(message="")
         told = dict.fromkeys([rule.message, *map(_gist, finding.details)], rule.name) | told
-        findings[position] = replace(finding, details=details, rule=rule)
+        if details != finding.details or rule is not finding.rule:
+            findings[position] = replace(finding, details=details, rule=rule)
     if (owner := result.daemon_set.controller) and result.verdict == "deny":
         last = max(place for place, finding in enumerate(findings) if finding.action == "deny")
         managed = Detail(
             f"it is managed by {' '.join(owner)}: change that, or ask for an exemption"
         )
         findings[last] = replace(findings[last], details=[*findings[last].details, managed])
-    return replace(result, findings=findings)
+    return findings
 
 
 def with_one_way_through(result: Result) -> Result:
@@ -67,7 +74,9 @@ def with_one_way_through(result: Result) -> Result:
 
 def _untold(details: Sequence[Detail], told: Mapping[Hashable, str]) -> list[Detail]:
     """If only some causes are left, the others are counted, or these would read as all."""
-    untold = [detail for detail in details if _gist(detail) not in told]
+    untold = [detail for detail in details if not told or _gist(detail) not in told]
+    if len(untold) == len(details):
+        return untold
     counted = [detail for detail in details if _gist(detail) in told and detail.outcome]
     if not (counted and any(detail.kind == "cause" for detail in untold)):
         return untold

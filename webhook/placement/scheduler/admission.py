@@ -71,17 +71,19 @@ def admit(placement: Placement) -> Admitted:
     if runtime_class and runtime_class.node_selector:
         owner = f"RuntimeClass {runtime_class.name}"
         selectors += [_Selector(codes.RUNTIME_CLASS_SELECTOR, owner, runtime_class.node_selector)]
-    namespace = f"namespace {placement.daemon_set.namespace}"
-    text = _namespace_selector(placement)
-    if labels := label_pairs(text):
-        selectors.append(_Selector(codes.NAMESPACE_SELECTOR, namespace, labels))
-    elif labels is None:
-        why = f"the node selector {text!r} of {namespace} is not key=value,..."
-        refusals.append((codes.NAMESPACE_SELECTOR, why))
-    refusals += islice(_conflicts(pod, selectors), _MOST_REFUSALS)
+    if text := _namespace_selector(placement):
+        namespace = f"namespace {placement.daemon_set.namespace}"
+        if labels := label_pairs(text):
+            selectors.append(_Selector(codes.NAMESPACE_SELECTOR, namespace, labels))
+        else:
+            why = f"the node selector {text!r} of {namespace} is not key=value,..."
+            refusals.append((codes.NAMESPACE_SELECTOR, why))
+    if selectors:
+        refusals += islice(_conflicts(pod, selectors), _MOST_REFUSALS)
 
-    causes = causes_given(requests, placement, _additions(pod, defaults, overhead))
-    if placement.covered:
+    note = _additions(pod, defaults, overhead) if defaults or overhead else ""
+    causes = causes_given(requests, placement, note)
+    if refusals and placement.covered:
         causes += [refusal(code, why, placement) for code, why in refusals]
     for selector in selectors:
         causes += _unselected(selector, placement)
@@ -156,14 +158,14 @@ def is_account_known(placement: Placement) -> bool:
     """Whether the template's ServiceAccount is known to exist. Every namespace gets `default`."""
     daemon_set = placement.daemon_set
     name = daemon_set.pod.service_account_name or "default"
-    accounts = placement.cluster.of(SERVICE_ACCOUNT)
-    return name == "default" or (daemon_set.namespace, name) in accounts
+    key = daemon_set.namespace, name
+    return name == "default" or key in placement.cluster.of(SERVICE_ACCOUNT)
 
 
 def missing_service_account(placement: Placement) -> Iterator[Cause]:
     daemon_set, cluster = placement.daemon_set, placement.cluster
     name, namespace = daemon_set.pod.service_account_name, daemon_set.namespace
-    if cluster.knows(SERVICE_ACCOUNT, namespace=namespace) and not is_account_known(placement):
+    if not is_account_known(placement) and cluster.knows(SERVICE_ACCOUNT, namespace=namespace):
         others = (other for home, other in cluster.of(SERVICE_ACCOUNT) if home == namespace)
         why = f"ServiceAccount {name} does not exist in {namespace}{did_you_mean(name, others)}"
         yield refusal(codes.MISSING_SERVICE_ACCOUNT, why, placement)

@@ -62,6 +62,8 @@ def _default(cluster: Cluster) -> Priority:
 def priority_refusals(
     pod: PodSpec, priority: Priority, cluster: Cluster
 ) -> Iterator[tuple[str, str]]:
+    if priority.known and pod.priority is None and not pod.preemption_policy:
+        return
     listed = cluster.knows(PRIORITY_CLASS)
     if not priority.known:
         if listed:
