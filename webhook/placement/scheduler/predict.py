@@ -25,8 +25,6 @@ from webhook.placement.scheduler.resources import (
 from webhook.placement.scheduler.scheduling import schedule
 from webhook.placement.scheduler.spread import hard_constraints
 
-_NO_OBSTACLE = Forecast((), (), ())
-
 
 def forecast(placement: Placement) -> Forecast:
     return with_unknowns(blocking(placement), placement)
@@ -53,7 +51,7 @@ def blocking(placement: Placement) -> Forecast:
     if placement.covered:
         found += list(resource_quotas(placement, found))
     if not found:
-        return _NO_OBSTACLE
+        return Forecast([], [], [])
     return Forecast(
         [cause for cause in found if isinstance(cause, Cause)],
         [contest for contest in found if isinstance(contest, Contest)],
