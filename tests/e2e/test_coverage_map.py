@@ -306,7 +306,9 @@ def test_missing_pods_are_a_gap(show, tmp_path, status, pods, total, cells):
 
 def test_a_required_agent_that_is_absent_is_a_gap(show, tmp_path):
     rule = {"name": "edr", "check": "running", "for": ["security/edr"]}
-    page = show(files(tmp_path, [node("a"), daemon_set()], policy(rule)))
+    # A dump of one namespace would not show that another lacks it.
+    other = daemon_set(namespace="logging")
+    page = show(files(tmp_path, [node("a"), daemon_set(), other], policy(rule)))
     expect(totals(page)).to_have_text(["1 absent"])
     expect(page.locator("#agents")).to_contain_text("unmet")
     expect(page.locator("#findings")).to_contain_text("security/edr does not exist")
@@ -438,7 +440,7 @@ def test_five_thousand_unlike_nodes_stay_small_and_readable(show, tmp_path):
     page.fill("#filter", f"team-1/agent-1 {name}")
     expect(page.locator("td button:visible")).to_have_count(1)
     page.locator("td button:visible").click()
-    expect(page.locator("#panel .names code")).to_have_text([name])
+    expect(page.locator("#panel .reason .names code")).to_have_text([name])
 
     page.fill("#filter", "team-0/agent-0")
     page.locator("td button:visible").first.click()

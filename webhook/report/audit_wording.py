@@ -38,8 +38,12 @@ def summary(audit: Audit) -> str:
     parts = [f"{verdicts[key]} {text}" for key, text in words.items() if key in verdicts]
     where = f" on {counted(len(audit.fleet), 'node')}" if audit.fleet else ""
     text = f"{counted(len(results), 'DaemonSet')}{where}{': ' if parts else ''}{', '.join(parts)}"
-    absent = len(audit.daemon_sets) - len(results)
-    return f"{text}; {absent} required and absent" if absent else text
+    lacking = Counter(
+        "not checked" if audited.result.unchecked else "absent"
+        for audited in audit.daemon_sets
+        if audited.absent
+    )
+    return "; ".join([text, *(f"{count} required and {word}" for word, count in lacking.items())])
 
 
 def evidence_fields(evidence: Evidence) -> dict[str, Any]:

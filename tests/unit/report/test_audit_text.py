@@ -86,7 +86,10 @@ def test_it_says_what_it_is_of_and_which_nodes_a_running_rule_left_out(tmp_path)
 def test_an_absent_daemon_set_is_not_counted_as_one_that_exists(tmp_path):
     rule = {"name": "edr", "check": "running", "for": ["security/edr"]}
     last = audit(tmp_path, [WEB, daemon_set()], policy(rule)).splitlines()[-1]
-    assert last == "1 DaemonSet on 1 node: 1 within the policy; 1 required and absent"
+    assert last == "1 DaemonSet on 1 node: 1 within the policy; 1 required and not checked"
+    objects = [WEB, daemon_set(), daemon_set(namespace="logging")]
+    last = audit(tmp_path, objects, policy(rule)).splitlines()[-1]
+    assert last == "2 DaemonSets on 1 node: 2 within the policy; 1 required and absent"
 
 
 def test_an_audit_of_some_rules_does_not_speak_for_the_others(tmp_path):
