@@ -162,8 +162,7 @@ def command(
 
     Each decision is one JSON line on stdout. The rest of the log goes to stderr.
     """
-    from webhook.server.http.master import SharedBytes
-    from webhook.server.http.runner import run
+    from webhook.server.http.runner import SharedBytes, run
 
     if policy_reports and (no_audit or snapshots):
         raise click.UsageError("--policy-reports needs the audit of a live cluster")

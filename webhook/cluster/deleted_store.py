@@ -8,17 +8,16 @@ import json
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from http import HTTPStatus
+from operator import attrgetter
 from typing import Literal, NamedTuple
-from urllib.parse import quote
 
 from pydantic import AwareDatetime, BaseModel, Field
 
 from webhook.cluster.api import Api, ApiError
-from webhook.cluster.object_watch import ObjectWatch
+from webhook.cluster.api_object import ApiObject, namespaced_path
 from webhook.inputs.snapshots.items import raw_object
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
-from webhook.kube.raw import Json
 
 FORMAT_VERSION = 1
 KEPT_FOR = timedelta(days=7)
@@ -72,10 +71,12 @@ def encoded(deletions: Iterable[Deleted]) -> str:
 
 def bounded(by_namespace: dict[str, list[Deleted]]) -> dict[str, str]:
     """The namespace that takes the most room loses its oldest, so no tenant can flush another."""
+    # One that is too large by itself must not push out the others first.
     kept = {
-        namespace: list(deletions) for namespace, deletions in by_namespace.items() if deletions
+        namespace: [one for one in deletions if len(encoded([one])) <= MOST_BYTES_PER_NAMESPACE]
+        for namespace, deletions in by_namespace.items()
     }
-    values = {namespace: encoded(deletions) for namespace, deletions in kept.items()}
+    values = {namespace: encoded(deletions) for namespace, deletions in kept.items() if deletions}
     while values:
         largest = max(values, key=lambda namespace: len(values[namespace]))
         total = sum(len(namespace) + len(value) for namespace, value in values.items())
@@ -91,44 +92,30 @@ class DeletedStore:
     """Any thread may call `find`, which makes no call. One thread calls the rest."""
 
     def __init__(self, api: Api, namespace: str, name: str) -> None:
-        self._api = api
-        collection = f"/api/v1/namespaces/{quote(namespace, safe='')}/configmaps"
-        self._path = f"{collection}/{quote(name, safe='')}"
-        self._watch = ObjectWatch(api, collection, name).start()
+        collection = namespaced_path("api/v1", namespace, "configmaps")
+        self._config_map = ApiObject(api, collection, name).follow()
 
     def find(self, key: Key, now: datetime) -> Deleted | None:
-        value = ((self._watch.current or {}).get("data") or {}).get(key[0])
+        value = ((self._config_map.current or {}).get("data") or {}).get(key[0])
         fresh = (deleted for deleted in decoded(value or "") if now - deleted.at < KEPT_FOR)
         return next((deleted for deleted in fresh if deleted.daemon_set.key == key), None)
 
     def update(self, news: dict[Key, Deleted | None], now: datetime) -> bool:
         """None forgets a DaemonSet. False if another replica wrote first. Raises ApiError."""
-        stored = self._api.request("GET", self._path)
+        stored = self._config_map.read()
         data: dict[str, str] = stored.get("data") or {}
         ours = {namespace: value for namespace, value in data.items() if not _is_newer(value)}
         entries = {found.daemon_set.key: found for text in ours.values() for found in decoded(text)}
-        for key, deleted in news.items():
-            earlier = entries.pop(key, None)
-            is_known = earlier and deleted and earlier.daemon_set.uid == deleted.daemon_set.uid
-            if latest := earlier if is_known else deleted:
-                entries[key] = latest
         by_namespace: dict[str, list[Deleted]] = {}
-        for deleted in sorted(entries.values(), key=lambda deleted: deleted.at):
+        for deleted in sorted(filter(None, (entries | news).values()), key=attrgetter("at")):
             namespace = deleted.daemon_set.namespace
             if now - deleted.at < KEPT_FOR and (namespace in ours or namespace not in data):
                 by_namespace.setdefault(namespace, []).append(deleted)
-        wanted = bounded(by_namespace)
-        return wanted == ours or self._patch(stored, dict.fromkeys(ours) | wanted)
-
-    def _patch(self, stored: Json, data: Json) -> bool:
-        patch = {
-            "metadata": {"resourceVersion": stored["metadata"]["resourceVersion"]},
-            "data": data,
-        }
+        if (wanted := bounded(by_namespace)) == ours:
+            return True
         try:
-            self._api.request(
-                "PATCH", self._path, patch, content_type="application/merge-patch+json"
-            )
+            version = stored["metadata"]["resourceVersion"]
+            self._config_map.patch(version, {"data": dict.fromkeys(ours) | wanted})
         except ApiError as error:
             if error.status != HTTPStatus.CONFLICT:
                 raise

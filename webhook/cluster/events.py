@@ -10,9 +10,9 @@ import hashlib
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import NamedTuple
-from urllib.parse import quote
 
 from webhook.cluster.api import Api, ApiError
+from webhook.cluster.api_object import namespaced_path
 from webhook.common.rate_limit import RateLimiter
 from webhook.common.text import shortened
 
@@ -76,7 +76,7 @@ class EventClient:
             "lastTimestamp": f"{last:%Y-%m-%dT%H:%M:%SZ}",
             "count": count,
         }
-        path = f"/api/v1/namespaces/{quote(subject.namespace, safe='')}/events"
+        path = namespaced_path("api/v1", subject.namespace, "events")
         try:
             self._api.request("POST", path, event, query={"dryRun": "All"} if dry_run else None)
         except ApiError as error:

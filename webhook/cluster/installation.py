@@ -3,9 +3,10 @@
 from base64 import b64decode
 from collections.abc import Callable
 from typing import NamedTuple
-from urllib.parse import quote
 
+from webhook.cluster.access import may
 from webhook.cluster.api import Api
+from webhook.cluster.api_object import namespaced_path
 from webhook.kube.raw import Json
 
 
@@ -21,30 +22,30 @@ class Permission(NamedTuple):
 
 
 def dry_run(api: Api, namespace: str, daemon_set: Json, on_warning: Callable[[str], None]) -> None:
-    path = _path("apis/apps/v1", namespace, "daemonsets")
+    path = namespaced_path("apis/apps/v1", namespace, "daemonsets")
     api.request("POST", path, daemon_set, query={"dryRun": "All"}, on_warning=on_warning)
 
 
 def read_deployment(api: Api, namespace: str, name: str) -> Json:
-    return api.request("GET", _path("apis/apps/v1", namespace, "deployments", name))
+    return api.request("GET", namespaced_path("apis/apps/v1", namespace, "deployments", name))
 
 
 def read_config_map(api: Api, namespace: str, name: str) -> dict[str, bytes]:
     """Its files. kubectl stores one that is not UTF-8 under `binaryData`."""
-    found = api.request("GET", _path("api/v1", namespace, "configmaps", name))
+    found = api.request("GET", namespaced_path("api/v1", namespace, "configmaps", name))
     texts = {key: text.encode() for key, text in (found.get("data") or {}).items()}
     return texts | {key: b64decode(data) for key, data in (found.get("binaryData") or {}).items()}
 
 
 def service_ports(api: Api, namespace: str, service: str) -> list[int]:
-    found = api.request("GET", _path("api/v1", namespace, "services", service))
+    found = api.request("GET", namespaced_path("api/v1", namespace, "services", service))
     return [port["port"] for port in found["spec"].get("ports") or ()]
 
 
 def count_ready_endpoints(api: Api, namespace: str, service: str) -> int:
     slices = api.request(
         "GET",
-        _path("apis/discovery.k8s.io/v1", namespace, "endpointslices"),
+        namespaced_path("apis/discovery.k8s.io/v1", namespace, "endpointslices"),
         query={"labelSelector": f"kubernetes.io/service-name={service}"},
     )
     # A dual-stack pod is in two slices. An endpoint with no condition counts as ready.
@@ -60,18 +61,8 @@ def count_ready_endpoints(api: Api, namespace: str, service: str) -> int:
 
 def is_allowed(api: Api, namespace: str, service_account: str, permission: Permission) -> bool:
     accounts = "system:serviceaccounts"
-    review = {
-        "apiVersion": "authorization.k8s.io/v1",
-        "kind": "SubjectAccessReview",
-        "spec": {
-            "user": f"system:serviceaccount:{namespace}:{service_account}",
-            "groups": ["system:authenticated", accounts, f"{accounts}:{namespace}"],
-            "resourceAttributes": permission._asdict(),
-        },
+    user = {
+        "username": f"system:serviceaccount:{namespace}:{service_account}",
+        "groups": ["system:authenticated", accounts, f"{accounts}:{namespace}"],
     }
-    answer = api.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
-    return bool(answer["status"]["allowed"])
-
-
-def _path(root: str, namespace: str, *rest: str) -> str:
-    return f"/{root}/namespaces/" + "/".join(quote(part, safe="") for part in (namespace, *rest))
+    return may(api, user, permission._asdict())

@@ -1,4 +1,4 @@
-"""A Cluster that follows the API server. A review reads one reference and takes no lock."""
+"""The server's Cluster, which follows the API server. A review reads it without a lock."""
 
 import logging
 import time
@@ -88,7 +88,7 @@ class LiveCluster:
             if self.reflectors[kinds.NODE].revision and not self.ready.is_set():
                 self._await_other_kinds()
             self._changed.clear()
-            started, fleet_before = time.thread_time(), self.cluster.fleet
+            started, nodes_before = time.thread_time(), self._revisions.get(kinds.NODE)
             try:
                 self._publish()
             except Exception as error:
@@ -99,8 +99,8 @@ class LiveCluster:
             if self.ready.is_set() and not self._expects_a_first_list():
                 self.synced.set()
             rest = REST_PER_REBUILD_SECOND * (time.thread_time() - started)
-            if fleet_before and self.cluster.fleet is not fleet_before:
-                rest = max(rest, REST_PER_NODE_SECONDS * len(fleet_before))
+            if nodes_before and nodes_before != self._revisions.get(kinds.NODE):
+                rest = max(rest, REST_PER_NODE_SECONDS * len(self.cluster.fleet or ()))
             self._stopping.wait(min(rest, LONGEST_REST_SECONDS))
 
     def _expects_a_first_list(self) -> bool:
@@ -161,3 +161,24 @@ class LiveCluster:
             log.error("%s are now unknown: %s", kind.plural, self.cluster.unreadable[kind])
         for kind in self.cluster.listed - previous.listed:
             log.info("following %s, %d now", kind.plural, len(self._reflectors[kind].objects))
+
+
+class FixedCluster:
+    """A snapshot, in the shape of a LiveCluster that never changes."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.reflectors: dict[Kind, Reflector[Any]] = {}
+        self.ready = self.synced = Event()
+
+    def subscribe(self, on_change: Callable[[], None]) -> None:
+        """A snapshot never changes."""
+
+    def with_latest_namespace(self, name: str, seconds: float) -> Cluster:
+        return self.cluster
+
+    def start(self) -> None:
+        self.ready.set()
+
+
+ClusterSource = LiveCluster | FixedCluster

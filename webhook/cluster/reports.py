@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
-from urllib.parse import quote
 
 from webhook.cluster.api import Api, ApiError
+from webhook.cluster.api_object import namespaced_path
 from webhook.common.rate_limit import RateLimiter
 from webhook.kube.kinds import Key, Kind
 from webhook.kube.raw import Json
@@ -72,5 +72,5 @@ class ReportClient:
         self._api.request(method, path, body)
 
     def _path(self, namespace: str, *name: str) -> str:
-        steps = (quote(step, safe="") for step in (namespace, self._kind.plural, *name))
-        return f"/apis/{self._kind.api_version}/namespaces/{'/'.join(steps)}"
+        root = f"apis/{self._kind.api_version}"
+        return namespaced_path(root, namespace, self._kind.plural, *name)

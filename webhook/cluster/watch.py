@@ -16,13 +16,12 @@ from typing import Generic, TypeVar
 from webhook.cluster.api import Api, ApiError, BadAnswerError, NotInstalledError
 from webhook.common.errors import InputError
 from webhook.common.text import shortened
-from webhook.kube.kinds import Kind
+from webhook.kube.kinds import Key, Kind
 from webhook.kube.raw import Json, first_fault
 
 log = logging.getLogger(__name__)
 
 Model = TypeVar("Model")
-Key = tuple[str, str]
 
 # Each page costs a round trip, and no review runs while one is parsed: some 12 ms for 250 nodes.
 PAGE_SIZE = 250

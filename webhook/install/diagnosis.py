@@ -9,14 +9,15 @@ from typing import Literal, NamedTuple
 
 from webhook.cluster import installation
 from webhook.cluster.api import Api, ApiError
+from webhook.cluster.api_object import if_found
 from webhook.cluster.installation import Permission
 from webhook.cluster.registration import (
     PUBLIC_PATH,
     Registration,
     ca_bundle_of,
-    if_found,
+    files_in,
     read_registration,
-    read_secret,
+    secret_named,
 )
 from webhook.cluster.secret_path import is_fresh, is_secret, without_secret_path
 from webhook.common.errors import InputError
@@ -205,11 +206,11 @@ class _Backend:
         secret, self_managed = self._workload.secret, self._workload.self_managed
         if secret is None:
             return Outcome("unknown", "the Deployment does not take it from a Secret")
-        stored = if_found(lambda: read_secret(self._api, self._namespace, secret))
+        stored = if_found(secret_named(self._api, self._namespace, secret).read)
         if stored is None:
             advice = REINSTALL if self_managed else "create it, or see what cert-manager says"
             return Outcome("failed", f"there is no Secret {self._namespace}/{secret}", advice)
-        chain = stored.files.get(CERTIFICATE, b"")
+        chain = files_in(stored).get(CERTIFICATE, b"")
         host = service_host(self._namespace, self._name)
         fault = why_untrusted(chain, self._bundle, host, datetime.now(UTC))
         if fault is None:

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 from webhook.cluster import installation
 from webhook.cluster.api import Api, ApiError
-from webhook.cluster.registration import if_found, read_registration
+from webhook.cluster.api_object import if_found
+from webhook.cluster.registration import read_registration
 from webhook.common.errors import InputError
 from webhook.kube.raw import Json
 from webhook.policy.loading import is_policy_file, policy_in

@@ -3,25 +3,30 @@
 import gc
 import logging
 import time
+from collections.abc import Iterator
 from threading import Event, Thread
+
+from prometheus_client.core import InfoMetricFamily, Metric
 
 from webhook import __version__
 from webhook.cluster.access import NodeAccess
 from webhook.cluster.api import Api, connect
+from webhook.cluster.api_object import ApiObject
 from webhook.cluster.deleted_store import DeletedStore
 from webhook.cluster.events import EventClient
-from webhook.cluster.live import LiveCluster
-from webhook.cluster.object_watch import ObjectWatch
-from webhook.cluster.registration import REGISTRATIONS, secrets_in
+from webhook.cluster.live import ClusterSource, FixedCluster, LiveCluster
+from webhook.cluster.registration import REGISTRATIONS, secret_named
 from webhook.cluster.reports import REPORT_APIS, ReportClient
 from webhook.common.errors import InputError, Location
 from webhook.common.text import counted
 from webhook.kube.daemonset import DaemonSet
+from webhook.kube.raw import field_at
 from webhook.report.policyreport import OUR_LABELS
 from webhook.server.admission.recorder import DecisionRecorder
 from webhook.server.admission.reviewer import Reviewer
-from webhook.server.background.audit_metrics import AuditCollector
+from webhook.server.background.audit_metrics import audit_metrics
 from webhook.server.background.auditor import Auditor
+from webhook.server.background.certificate_keeper import CertificateKeeper
 from webhook.server.background.periodic import PeriodicTask, repeat
 from webhook.server.background.policy_reports import ReportKeeper
 from webhook.server.background.reloading import PolicyFiles
@@ -33,11 +38,10 @@ from webhook.server.events.writer import EventWriter
 from webhook.server.http.app import metrics_app, webhook_app
 from webhook.server.http.callers import Callers, RegisteredPaths
 from webhook.server.http.heap import return_free_memory
-from webhook.server.http.master import SharedBytes
-from webhook.server.http.runner import Site
-from webhook.server.metrics import Metrics
+from webhook.server.http.runner import SharedBytes, Site
+from webhook.server.metrics import Metrics, cache_metrics, gauge
 from webhook.server.settings import Settings
-from webhook.server.sources import ClusterSource, FixedCluster
+from webhook.tls.certificates import service_host
 from webhook.tls.development import ensure_certificates
 from webhook.tls.folder import CERTIFICATE
 from webhook.tls.reloading import ServingContext
@@ -58,7 +62,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     policy.name_cluster(settings.cluster_name or source.cluster.name)
     registration = None
     if api and settings.registration:
-        registration = ObjectWatch(api, REGISTRATIONS, settings.registration).start()
+        registration = ApiObject(api, REGISTRATIONS, settings.registration).follow()
     keeper = _certificate_keeper(settings, api, registration)
     if keeper is None:
         ensure_certificates(settings.cert_dir)
@@ -68,28 +72,34 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     policy_reload = PeriodicTask("reload the policy", policy.reload)
     tls_reload = PeriodicTask("reload the certificate", lambda: _reload(tls))
     tls_reload.run_once()  # so that a certificate that is not valid yet shows at once
-    metrics = Metrics(source, registration)
-    metrics.gauge(
-        "daemonguard_policy_load_success",
-        "0 while the policy's files are bad, and the last good policy is in use.",
-        lambda: not policy_reload.last_error,
-    )
-    metrics.info(
-        "daemonguard_policy",
-        "The policy in use. `daemonguard audit -o json` gives the digest of your files.",
-        lambda: {"digest": policy.policy.digest},
-    )
-    metrics.gauge(
-        "daemonguard_certificate_load_success",
-        "0 while the certificate's files are bad, expired or not valid yet.",
-        lambda: not tls_reload.last_error,
-    )
-    metrics.gauge(
-        "daemonguard_certificate_expiry_timestamp_seconds",
-        "When the certificate in use expires.",
-        lambda: tls.not_after.timestamp(),
-    )
-    auditor = Auditor(policy, source, policy.policy.cluster_name)
+    auditor = Auditor(policy, source)
+    report_keepers = []
+    if settings.audit:
+        repeat(AUDIT_SECONDS, PeriodicTask("audit the DaemonSets", auditor.step))
+        if api and settings.policy_reports:
+            report_keepers = [_start_reports(api, names, auditor) for names in REPORT_APIS]
+
+    def state_metrics() -> Iterator[Metric]:
+        yield from cache_metrics(source)
+        meaning = "0 while the policy's files are bad, and the last good policy is in use."
+        yield gauge("policy_load_success", meaning, not policy_reload.last_error)
+        meaning = "The policy in use. `daemonguard audit -o json` gives the digest of your files."
+        yield InfoMetricFamily("daemonguard_policy", meaning, {"digest": policy.policy.digest})
+        meaning = "0 while the certificate's files are bad, expired or not valid yet."
+        yield gauge("certificate_load_success", meaning, not tls_reload.last_error)
+        meaning = "When the certificate in use expires."
+        yield gauge("certificate_expiry_timestamp_seconds", meaning, tls.not_after.timestamp())
+        if registration and registration.known:  # Unknown is not 0.
+            meaning = "0 while the registration is deleted or has no webhook, so no review comes."
+            yield gauge("registered", meaning, bool(field_at(registration.current, "webhooks")))
+        if settings.audit:
+            yield from audit_metrics(auditor.latest)
+        if report_keepers:
+            meaning = "0 while neither CRD is installed, or a report cannot be written."
+            outcomes = {reports.success for reports in report_keepers} - {None}
+            yield gauge("policy_reports_success", meaning, outcomes == {True})
+
+    metrics = Metrics(state_metrics)
     denials = _start_events(api, auditor) if api and settings.events else None
     recorder = DecisionRecorder(metrics, denials)
     access = NodeAccess(api) if api and not settings.snapshots else None
@@ -99,24 +109,21 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
         step = RestoreKeeper(policy, source, deleted).step
         repeat(RESTORE_SECONDS, PeriodicTask("remember deleted DaemonSets", step))
     reviewer = Reviewer(
-        policy, source, recorder, access=access, deleted=deleted, name_nodes=settings.name_nodes
+        files=policy,
+        source=source,
+        recorder=recorder,
+        access=access,
+        deleted=deleted,
+        name_nodes=settings.name_nodes,
     )
     callers = _callers(settings, registration)
     app = webhook_app(reviewer, recorder, source.ready, metrics, callers)
 
     log.info("daemonguard %s has %s", __version__, counted(len(policy.policy.rules), "rule"))
-    if settings.audit:
-        metrics.registry.register(AuditCollector(auditor))
-        repeat(AUDIT_SECONDS, PeriodicTask("audit the DaemonSets", auditor.step))
-        if api and settings.policy_reports:
-            _start_policy_reports(api, auditor, metrics)
     source.start()
     repeat(RELOAD_SECONDS, policy_reload)
-    if keeper:
-        # On one thread, so that a reload never meets a pair that is half written.
-        repeat(RELOAD_SECONDS, keeper, tls_reload)
-    else:
-        repeat(RELOAD_SECONDS, tls_reload)
+    # On one thread, so that a reload never meets a pair that is half written.
+    repeat(RELOAD_SECONDS, *filter(None, [keeper, tls_reload]))
     Thread(target=_freeze_heap_when_ready, args=[source.ready], daemon=True).start()
     return Site(app, lambda: tls.context, metrics_app(metrics, recorder), policy.force_reload)
 
@@ -137,16 +144,16 @@ def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:
 
 
 def _certificate_keeper(
-    settings: Settings, api: Api | None, registration: ObjectWatch | None
+    settings: Settings, api: Api | None, registration: ApiObject | None
 ) -> PeriodicTask | None:
     """The task that renews our own certificates. Returns once the folder has a pair."""
-    if not (api and registration and settings.registration and settings.managed_certificates):
+    if not (api and registration and settings.managed_certificates):
         return None
 
-    from webhook.server.background.certificate_keeper import CertificateKeeper
-
-    secret, service = settings.managed_certificates
-    keeper = CertificateKeeper(api, secret, service, settings.registration, settings.cert_dir)
+    namespace, _, name = settings.managed_certificates.secret.partition("/")
+    secret = secret_named(api, namespace, name)
+    host = service_host(namespace, settings.managed_certificates.service)
+    keeper = CertificateKeeper(secret, registration, host, settings.cert_dir)
     task = PeriodicTask("keep the certificates", keeper.step)
     for _ in range(FIRST_CERTIFICATE_ATTEMPTS):
         task.run_once()
@@ -155,12 +162,11 @@ def _certificate_keeper(
         time.sleep(0.5)
     else:
         raise InputError(f"cannot get a certificate: {task.last_error}")
-    namespace, _, name = secret.partition("/")
-    watch = ObjectWatch(api, secrets_in(namespace), name).start()
-    return PeriodicTask("keep the certificates", lambda: keeper.step_if_needed(watch, registration))
+    secret.follow()
+    return PeriodicTask("keep the certificates", keeper.step_if_needed)
 
 
-def _callers(settings: Settings, registration: ObjectWatch | None) -> Callers:
+def _callers(settings: Settings, registration: ApiObject | None) -> Callers:
     paths = None
     if registration and settings.managed_certificates:
         paths = RegisteredPaths(registration)
@@ -183,21 +189,14 @@ def _start_events(api: Api, auditor: Auditor) -> DenialEvents:
     return denials
 
 
-def _start_policy_reports(api: Api, auditor: Auditor, metrics: Metrics) -> None:
-    def started(client: ReportClient) -> ReportKeeper:
-        keeper = ReportKeeper(client)
-        task = PeriodicTask(
-            f"keep the {client}", lambda: keeper.record_audit(auditor.latest, time.monotonic())
-        )
-        repeat(EVENT_SECONDS, task)
-        return keeper
-
-    keepers = [started(ReportClient(api, names, OUR_LABELS)) for names in REPORT_APIS]
-    metrics.gauge(
-        "daemonguard_policy_reports_success",
-        "0 while neither CRD is installed, or a report cannot be written.",
-        lambda: {keeper.success for keeper in keepers} - {None} == {True},
+def _start_reports(api: Api, names: tuple[str, str, str], auditor: Auditor) -> ReportKeeper:
+    client = ReportClient(api, names, OUR_LABELS)
+    keeper = ReportKeeper(client)
+    task = PeriodicTask(
+        f"keep the {client}", lambda: keeper.record_audit(auditor.latest, time.monotonic())
     )
+    repeat(EVENT_SECONDS, task)
+    return keeper
 
 
 def _reload(tls: ServingContext) -> None:

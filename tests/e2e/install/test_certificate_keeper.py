@@ -22,9 +22,11 @@ from tests.support.installation import (
 from tests.support.server import Server
 from tests.support.serving import POLICY
 from webhook.cluster.api import ApiError, connect
+from webhook.cluster.api_object import ApiObject
+from webhook.cluster.registration import REGISTRATIONS, secret_named
 from webhook.server.assembly import RELOAD_SECONDS
 from webhook.server.background.certificate_keeper import CertificateKeeper
-from webhook.tls.certificates import new_authority, new_leaf
+from webhook.tls.certificates import new_authority, new_leaf, service_host
 from webhook.tls.renewal import Keyring, first_keyring
 from webhook.tls.trust import why_untrusted
 
@@ -46,8 +48,11 @@ def api(plane):
 
 
 def keeper(api, folder):
-    secret = "daemonguard/daemonguard-certificates"
-    return CertificateKeeper(api, secret, "daemonguard", "daemonguard", folder)
+    secret = secret_named(api, "daemonguard", "daemonguard-certificates")
+    registration = ApiObject(api, REGISTRATIONS, "daemonguard")
+    return CertificateKeeper(
+        secret, registration, service_host("daemonguard", "daemonguard"), folder
+    )
 
 
 def assert_in_step(plane, folder):

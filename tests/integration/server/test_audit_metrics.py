@@ -2,21 +2,22 @@ import json
 import shutil
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import yaml
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 
 from tests.support import ROOT
 from tests.support.audited import EXAMPLE
 from tests.support.server import QUICK_RELOADS, Server
+from webhook.cluster.live import FixedCluster
 from webhook.common.errors import InputError
 from webhook.inputs.snapshots.reading import read_snapshots
 from webhook.kube import kinds
 from webhook.server.background import auditor as server_audit
-from webhook.server.background.audit_metrics import AuditCollector
+from webhook.server.background.audit_metrics import audit_metrics
 from webhook.server.background.reloading import PolicyFiles
-from webhook.server.sources import FixedCluster
 
 POLICY = ROOT / "policies/default.yaml"
 EXPORTER = {"namespace": "monitoring", "daemonset": "node-exporter"}
@@ -35,8 +36,7 @@ def auditor(source, monkeypatch):
 
 
 def series(auditor):
-    registry = CollectorRegistry()
-    registry.register(AuditCollector(auditor))
+    registry = SimpleNamespace(collect=lambda: audit_metrics(auditor.latest))
     lines = generate_latest(registry).decode().splitlines()
     return dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
 

@@ -1,11 +1,10 @@
 """A node has one state, and a pool one word, in whatever output they appear."""
 
 import json
-from types import SimpleNamespace
 
 from tests.support.audited import EVERYWHERE, audit_of, daemon_set, files, node, policy
 from tests.support.command_line import daemonguard
-from webhook.server.background.audit_metrics import AuditCollector
+from webhook.server.background.audit_metrics import audit_metrics
 
 BLOCKED = policy({"name": "starts", "check": "blocked-nodes", "denyOn": ["resource-quota"]})
 ROOM_FOR_TWO = {
@@ -27,8 +26,8 @@ def test_a_quota_blocks_the_same_number_of_nodes_everywhere(tmp_path):
     assert "on 3 it cannot run" in daemonguard("explain", "agent", *options).stdout
     [entry] = json.loads(daemonguard("audit", *options, "-ojson").stdout)["daemonSets"]
     assert entry["counts"]["blocked"] == 3
-    auditor = SimpleNamespace(latest=audit_of(tmp_path, objects, BLOCKED))
-    gauges = {family.name: family.samples for family in AuditCollector(auditor).collect()}
+    audit = audit_of(tmp_path, objects, BLOCKED)
+    gauges = {family.name: family.samples for family in audit_metrics(audit)}
     assert [sample.value for sample in gauges["daemonguard_daemonset_blocked_nodes"]] == [3]
     unruled = daemonguard("audit", *files(tmp_path, objects, policy(EVERYWHERE | {"min": 1})))
     assert "3 blocked: at most 2 of 5 can run" in unruled.stdout

@@ -2,13 +2,12 @@ import json
 from datetime import UTC, datetime, timedelta
 from itertools import product
 from random import Random
-from types import SimpleNamespace
 
 import pytest
 
 from tests.support.audited import audit_of, daemon_set, files, node, pod, policy, tolerating
 from tests.support.command_line import daemonguard
-from webhook.server.background.audit_metrics import AuditCollector
+from webhook.server.background.audit_metrics import audit_metrics
 
 RULE = {"name": "edr", "check": "running", "for": ["default/agent"]}
 A, B, GPU = node("a"), node("b"), node("gpu", "gpu:NoSchedule")
@@ -165,7 +164,7 @@ class TestSeveralDaemonSets:
     def outcomes(self, tmp_path, names, **fields):
         text = policy(RULE | {"for": [f"default/{name}" for name in names]}, **fields)
         result = audit_of(tmp_path, self.OBJECTS, text)
-        gauges = AuditCollector(SimpleNamespace(latest=result)).collect()
+        gauges = audit_metrics(result)
         [samples] = (own.samples for own in gauges if own.name == "daemonguard_rule_running")
         assert len(samples) == 3
         [overall] = (sample.labels["outcome"] for sample in samples if sample.value)

@@ -27,12 +27,34 @@ def api():
     return api
 
 
-def test_an_answer_holds_only_for_the_same_user_info_and_only_for_a_while(api, monkeypatch):
+@pytest.fixture
+def clock(monkeypatch):
+    clock = [0]
+    monkeypatch.setattr(access_module, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    return clock
+
+
+def test_an_answer_holds_only_for_the_same_user_info_and_only_for_a_while(api, clock):
     access, scoped = NodeAccess(api), ADMIN | {"extra": {"scopes": ["one-project"]}}
     assert [access.is_allowed(user, 60) for user in (ADMIN, scoped) * 2] == [True, False] * 2
     assert len(api.asked) == 2
-    monkeypatch.setattr(access_module, "REMEMBERED_SECONDS", 0)
+    clock[0] = access_module.REMEMBERED_SECONDS
+    api.answering.clear()
     assert not access.is_known_to_be_allowed(ADMIN)
+    assert not access.is_allowed(ADMIN, 0)
+    api.answering.set()
+
+
+def test_an_answer_is_renewed_before_it_ends_and_no_review_waits_for_that(api, clock):
+    access = NodeAccess(api)
+    assert access.is_allowed(ADMIN, 60)
+    clock[0] = access_module.RENEWAL_SECONDS
+    api.answering.clear()
+    assert access.is_allowed(ADMIN, 0)
+    clock[0] = access_module.REMEMBERED_SECONDS
+    api.answering.set()
+    assert access.is_allowed(ADMIN, 60)
+    assert len(api.asked) == 2
 
 
 def test_a_late_answer_hides_now_and_serves_the_next_review(api):

@@ -72,8 +72,12 @@ def stored(monkeypatch):
 
     def start(**data):
         config_map, patches = {"metadata": {"resourceVersion": "1"}, "data": data}, []
-        watch = SimpleNamespace(start=lambda: SimpleNamespace(current=config_map))
-        monkeypatch.setattr(deleted_store, "ObjectWatch", lambda *_: watch)
+
+        def follow(watched):
+            watched.current = config_map
+            return watched
+
+        monkeypatch.setattr(deleted_store.ApiObject, "follow", follow)
 
         def request(_method, _path, body=None, **_):
             patches.extend([body["data"]] if body else [])
@@ -107,3 +111,16 @@ def test_a_namesake_that_went_with_no_finding_clears_the_entry(stored):
     store, patches = stored(logging=encoded([deleted("logging/agent")]))
     store.update({("logging", "agent"): None}, NOW)
     assert patches == [{"logging": None}]
+
+
+def test_the_latest_news_of_a_daemon_set_replaces_its_entry(stored):
+    """A replica can take one for deleted in the instant before its creation is published."""
+    store, patches = stored(logging=encoded([deleted("logging/agent", NOW - timedelta(days=6))]))
+    store.update({("logging", "agent"): Deleted(STORED, NOW)}, NOW)
+    assert decoded(patches[0]["logging"]) == [Deleted(STORED, NOW)]
+
+
+def test_one_that_is_too_large_to_keep_flushes_no_other():
+    huge = manifest("logging/huge", tolerations=[exists(f"key-{n}") for n in range(2000)])
+    deletions = [deleted("logging/agent"), Deleted(DaemonSet.model_validate(huge), NOW)]
+    assert names(bounded({"logging": deletions})["logging"]) == ["agent"]

@@ -23,7 +23,7 @@ def registration(*paths):
 def cluster(monkeypatch):
     """`current` is what the watch has seen, and `stored` what the API server has."""
     cluster = SimpleNamespace(now=0, current=None, stored=None)
-    cluster.fetch = lambda: cluster.stored
+    cluster.read = lambda: cluster.stored
     clock = SimpleNamespace(monotonic=lambda: cluster.now, sleep=lambda _: None)
     monkeypatch.setattr(callers_module, "time", clock)
     callers = Callers(RegisteredPaths(cluster))

@@ -73,7 +73,7 @@ class TestAnInternalError:
         decision = decided(state["warn"], ADMITTED)
         assert (decision.verdict, decision.unchecked) == ("warn", True)
         assert decision.warnings == [
-            "default/agent: not checked: ZeroDivisionError: division by zero"
+            "default/agent: not checked: internal error (ZeroDivisionError)"
         ]
 
     def test_is_denied_where_the_policy_asks(self, state):

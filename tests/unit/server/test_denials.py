@@ -8,7 +8,7 @@ import pytest
 from tests.support.server import admission_review
 from tests.support.serving import daemon_set
 from webhook.cluster.events import EventClient
-from webhook.server.admission import denials
+from webhook.server import metrics
 from webhook.server.admission.review import Decision, RuleResult, parse_review
 from webhook.server.events.denials import CHANGE_SECONDS, MOST_WAITING, REPEAT_SECONDS, DenialEvents
 from webhook.server.events.writer import EventWriter
@@ -29,7 +29,7 @@ def series(counter):
 
 
 def test_denying_rules_are_counted_and_a_denial_by_no_rule_too():
-    counter = denials.DenialCounter()
+    counter = metrics.DenialCounter()
     counter.count(review(), DENIAL)
     counter.count(review(), Decision("deny", "too large"))
     for suffix in ("x7k2p", "b9zzq"):
@@ -43,17 +43,17 @@ def test_denying_rules_are_counted_and_a_denial_by_no_rule_too():
 
 def test_series_are_bounded_and_idle_ones_make_room(monkeypatch):
     clock = [0]
-    monkeypatch.setattr(denials, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    counter = denials.DenialCounter()
-    for number in range(denials.MOST_SERIES + 50):
+    monkeypatch.setattr(metrics, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    counter = metrics.DenialCounter()
+    for number in range(metrics.MOST_SERIES + 50):
         counter.count(review(f"agent-{number}"), DENIAL)
-    assert len(series(counter)) == denials.MOST_SERIES + 1
+    assert len(series(counter)) == metrics.MOST_SERIES + 1
     assert series(counter)["(other)", "(other)", "strict"] == 50
 
-    clock[0] = denials.IDLE_SECONDS
+    clock[0] = metrics.IDLE_SECONDS
     counter.count(review("agent-0"), DENIAL)
     counter.count(review("late"), DENIAL)
-    assert len(series(counter)) == denials.MOST_SERIES
+    assert len(series(counter)) == metrics.MOST_SERIES
     assert series(counter)["default", "agent-0", "strict"] == 2
     assert series(counter)["default", "late", "strict"] == 1
 

@@ -113,9 +113,9 @@ def test_a_restore_is_forgiven_only_for_being_too_little(broken, pod, minutes, v
     assert decided(remembering, agent).verdict == verdict
 
 
-def applying_pool(state, *taints):
+def applying_pool(state, *taints, **metadata):
     spec = {"taints": [{"key": key, "effect": "NoSchedule"} for key in taints]}
-    pool = {"metadata": {"name": "batch"}, "spec": {"template": {"spec": spec}}}
+    pool = {"metadata": {"name": "batch", **metadata}, "spec": {"template": {"spec": spec}}}
     kind = {"group": "karpenter.sh", "version": "v1", "kind": "NodePool"}
     return decided(state, pool | {"apiVersion": "karpenter.sh/v1"}, kind=kind, namespace="")
 
@@ -131,3 +131,9 @@ def test_a_pool_that_required_agents_miss_gets_a_warning_that_names_them():
     assert decision.warnings[0] == f"{summary}: logging/old, security/edr"
     assert "untolerated taint batch:NoSchedule" in decision.warnings[1]
     assert applying_pool(state._replace(reader=has_no_rights), "batch").warnings == [summary]
+
+
+def test_a_pool_with_many_values_is_still_judged_as_a_pool():
+    state = ReviewState(policy(COVERS), cluster(FLEET, AGENT))
+    decision = applying_pool(state, "batch", labels={f"key-{n}": "value" for n in range(1500)})
+    assert "would be without 1 required DaemonSet" in decision.warnings[0]

@@ -9,7 +9,6 @@ from werkzeug.test import Client, create_environ
 
 from tests.support.server import admission_review
 from tests.support.serving import DENIED
-from webhook.placement.cluster import Cluster
 from webhook.server.admission import recorder as recorder_module
 from webhook.server.admission.recorder import Decided, DecisionRecorder
 from webhook.server.admission.review import Decision, parse_review
@@ -17,13 +16,12 @@ from webhook.server.http.app import metrics_app, webhook_app
 from webhook.server.http.bodies import SMALL_BODY_BYTES
 from webhook.server.http.callers import Callers
 from webhook.server.metrics import Metrics
-from webhook.server.sources import FixedCluster
 
 
 @pytest.fixture
 def site(monkeypatch):
     """`start` gets an answer as far as its body, which the caller has yet to send and close."""
-    lines, metrics = [], Metrics(FixedCluster(Cluster()))
+    lines, metrics = [], Metrics()
     monkeypatch.setattr(recorder_module, "write_decision", lines.append)
     recorder = DecisionRecorder(metrics, None)
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -9,15 +10,25 @@ from pydantic import ValidationError
 
 from webhook.analysis.pools.review import missing_from
 from webhook.cluster.deleted_store import DeletedStore
+from webhook.cluster.deletions import REMEMBERED_SECONDS
 from webhook.common.deadline import OutOfTime, until
+from webhook.common.deadline import check as check_deadline
 from webhook.common.deep_json import holds_more_than
 from webhook.common.text import counted, printable, shortened, some_of
+from webhook.kube.daemonset import DaemonSet
 from webhook.kube.node_pool import NodePool
 from webhook.kube.raw import field_at, first_fault
 from webhook.kube.template_size import judged_part, too_large
 from webhook.placement.cluster import Cluster
 from webhook.policy import size_limits
-from webhook.policy.change import RawChange
+from webhook.policy.change import (
+    Change,
+    DaemonSetChange,
+    RawChange,
+    Requester,
+    StoredSpec,
+    change_of,
+)
 from webhook.policy.evaluate import evaluate
 from webhook.policy.finishing import finish
 from webhook.policy.policy import Policy
@@ -26,7 +37,6 @@ from webhook.report.admission import NEEDS, denial_message, message_warnings, wa
 from webhook.report.findings import message_lines
 from webhook.report.redaction import redacted
 from webhook.results.verdict import Result
-from webhook.server.admission.changes import change_in
 from webhook.server.admission.readers import Reader, sees_everything
 from webhook.server.admission.review import Decision, Review, RuleResult
 
@@ -53,7 +63,7 @@ def decide(review: Review, state: ReviewState, deadline: float, *, small: bool =
     if reason := _out_of_scope(review):
         return Decision("admit", note=reason)
     try:
-        if not small and _is_large(review):
+        if not (small or review.is_of_pool) and _is_large(review):
             with until(deadline):
                 return _judged_large(review, state, deadline)
         with until(deadline, after_using=PLAIN_PROCESSOR_SECONDS):
@@ -66,8 +76,10 @@ def decide(review: Review, state: ReviewState, deadline: float, *, small: bool =
         fault = first_fault(error)
         our_fault = not isinstance(error, ValidationError)
         log.error("cannot judge %s: %s", review, fault, exc_info=our_fault)
-        raw = RawChange(review.new, review.old)
-        return _unjudged(review, fault, deny=must_be_checked(state.policy, state.cluster, raw))
+        deny = must_be_checked(state.policy, state.cluster, RawChange(review.new, review.old))
+        # An exception's text may name a node, so only the log gets it.
+        cause = f"internal error ({type(error).__name__})" if our_fault else fault
+        return _unjudged(review, cause, deny=deny)
 
 
 def warning(review: Review, text: str) -> str:
@@ -107,7 +119,7 @@ def _out_of_scope(review: Review) -> str:
 
 def _judged(review: Review, state: ReviewState, deadline: float) -> Decision:
     now = datetime.now(UTC)
-    change = change_in(review, state.cluster, state.deleted, now)
+    change = _change_in(review, state, now)
     (evaluation,) = evaluate(state.policy, change, now)
     # A late denial may admit, so causes and the fix get only the time that is left.
     with until(deadline):
@@ -119,6 +131,44 @@ def _judged(review: Review, state: ReviewState, deadline: float) -> Decision:
         )
     findings = _findings(review, [result])
     return Decision(result.verdict, denial, warnings, findings, result.unchecked, result=result)
+
+
+def _change_in(review: Review, state: ReviewState, now: datetime) -> Change:
+    cluster = state.cluster
+    requester = Requester(review.user, review.groups)
+    if review.operation == "DELETE":
+        deleted = DaemonSet.model_validate(review.old)
+        asked = DaemonSetChange(daemon_set=deleted, deleted=True, requester=requester)
+        after = cluster.without_daemon_sets({deleted.key})
+        return Change(before=cluster, after=after, daemon_sets=[asked])
+    daemon_set = DaemonSet.model_validate(review.new)
+    if review.namespace and daemon_set.namespace != review.namespace:
+        daemon_set = daemon_set.model_copy(update={"namespace": review.namespace})
+    new = daemon_set, StoredSpec(review.new["spec"])
+    if review.old is None:
+        asked = _with_predecessor(change_of(new, None, requester), state, now)
+    else:
+        check_deadline()
+        old = DaemonSet.model_validate(review.old), StoredSpec(review.old["spec"])
+        asked = change_of(new, old, requester)
+    return Change(before=cluster, after=cluster, daemon_sets=[asked])
+
+
+def _with_predecessor(
+    create: DaemonSetChange, state: ReviewState, now: datetime
+) -> DaemonSetChange:
+    """A create is held against the last DaemonSet of its name, if one is remembered."""
+    key, cluster = create.daemon_set.key, state.cluster
+    # After a forced replace, the news of the deletion may or may not have reached us.
+    last = cluster.daemon_sets.get(key)
+    if last is None or last.deletion_timestamp:
+        last = cluster.recently_deleted.get(key)
+    if last:
+        return replace(create, old=last, replaces=True)
+    if deleted := state.deleted and state.deleted.find(key, now):
+        is_late = (now - deleted.at).total_seconds() > REMEMBERED_SECONDS
+        return replace(create, old=deleted.daemon_set, replaces=True, restores=is_late)
+    return create
 
 
 def _texts(result: Result) -> tuple[str, list[str]]:

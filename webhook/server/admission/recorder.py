@@ -10,7 +10,6 @@ from pydantic_core import to_json
 
 from webhook.common.text import shortened
 from webhook.kube.raw import field_at
-from webhook.server.admission.denials import headline_of
 from webhook.server.admission.review import Decision, Review, RuleResult
 from webhook.server.events.denials import DenialEvents
 from webhook.server.log import write_decision
@@ -87,7 +86,7 @@ def _log_line(review: Review, decision: Decision, seconds: float) -> bytes:
         "microseconds": int(seconds * 1e6),
     }
     if decision.denial:
-        line["denial"] = headline_of(decision)
+        line["denial"] = decision.headline
     if decision.note:
         line["note"] = decision.note
     return to_json(line, ensure_ascii=True)

@@ -7,11 +7,13 @@ from pydantic_core import to_json
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from webhook.common.deep_json import TooCrowdedError, parse_json
+from webhook.common.text import shortened
 from webhook.kube.raw import Json, field_at
 from webhook.results.verdict import ExemptionSummary, Result, RuleFinding
 
 API_VERSION = "admission.k8s.io/v1"
 _LONGEST_TEXT = 512  # above any name that Kubernetes allows; keeps the log's lines short
+_LONGEST_NAME = 253
 
 
 class Review(NamedTuple):
@@ -29,7 +31,7 @@ class Review(NamedTuple):
     dry_run: bool
     new: Any
     old: Any
-    trusted: bool = True  # False if anyone may have sent it, so that `user` proves nothing
+    trusted: bool  # False if anyone may have sent it, so that `user` proves nothing
 
     def __str__(self) -> str:
         return f"NodePool {self.name}" if self.is_of_pool else f"{self.namespace}/{self.name}"
@@ -42,6 +44,13 @@ class Review(NamedTuple):
     def is_of_write(self) -> bool:
         """Whether it creates or updates a DaemonSet. No other is denied for want of a verdict."""
         return not self.is_of_pool and self.operation != "DELETE"
+
+    @property
+    def stable_name(self) -> str:
+        """The name, without the random suffix that each try at a create would get."""
+        prefix = field_at(self.new, "metadata", "generateName") if self.old is None else None
+        generated = isinstance(prefix, str) and prefix and self.name.startswith(prefix)
+        return (str(prefix) if generated else self.name)[:_LONGEST_NAME]
 
 
 class RuleResult(NamedTuple):
@@ -72,8 +81,12 @@ class Decision(NamedTuple):
     note: str = ""  # why the policy was not applied, when it was not
     result: Result | None = None  # whole, whatever the requester may see
 
+    @property
+    def headline(self) -> str:
+        return shortened(self.denial.partition("\n")[0], _LONGEST_TEXT)
 
-def parse_review(body: bytes | bytearray) -> Review:
+
+def parse_review(body: bytes | bytearray, *, trusted: bool = True) -> Review:
     try:
         document = parse_json(body)
     except TooCrowdedError as error:
@@ -109,6 +122,7 @@ def parse_review(body: bytes | bytearray) -> Review:
         dry_run=request.get("dryRun") is True,
         new=new,
         old=old,
+        trusted=trusted,
     )
 
 

@@ -1,14 +1,21 @@
 """A review's whole path: bytes in, a decision, bytes out."""
 
 import time
+from dataclasses import dataclass
 
 from werkzeug.exceptions import ServiceUnavailable
 
+from webhook import __version__
+from webhook.analysis.idle_rules import idle_rules
 from webhook.cluster.access import NodeAccess
 from webhook.cluster.deleted_store import DeletedStore
+from webhook.cluster.live import ClusterSource
 from webhook.common.text import counted, some_of
-from webhook.kube.kinds import NODE
+from webhook.kube.daemonset import PROBE_ANNOTATION
+from webhook.kube.kinds import DAEMON_SET, NODE
+from webhook.kube.raw import field_at
 from webhook.placement.cluster import Cluster
+from webhook.policy.policy import Policy
 from webhook.server.admission.decision import (
     PLAIN_VALUES,
     ReviewState,
@@ -17,12 +24,10 @@ from webhook.server.admission.decision import (
     with_message,
     with_warning,
 )
-from webhook.server.admission.probe import probe_echoes
 from webhook.server.admission.readers import AskedReader, Reader, has_no_rights, sees_everything
 from webhook.server.admission.recorder import Decided, DecisionRecorder
 from webhook.server.admission.review import Decision, Review, answer, parse_review
 from webhook.server.background.reloading import PolicyFiles
-from webhook.server.sources import ClusterSource
 
 DEFAULT_TIMEOUT_SECONDS = 3
 # So that the answer has left by 60%. The rest is for the network, and for the caller's rounding up.
@@ -34,58 +39,51 @@ WAITING_SHARE = 0.6
 LONGEST_WAIT_SECONDS = 8
 # How long a review waits for a new Namespace, or for a change of another DaemonSet.
 WATCH_LAG_SECONDS = 1
+_MOST_NOTES = 8  # in the answer to a probe
 
 
+@dataclass(frozen=True, kw_only=True)
 class Reviewer:
-    def __init__(
-        self,
-        policy: PolicyFiles,
-        source: ClusterSource,
-        recorder: DecisionRecorder,
-        *,
-        access: NodeAccess | None,
-        deleted: DeletedStore | None,
-        name_nodes: bool,
-    ) -> None:
-        """With no `access` there is nobody to ask, and everyone may see the nodes."""
-        self._policy = policy
-        self._source = source
-        self._recorder = recorder
-        self._access = access
-        self._deleted = deleted
-        self._name_nodes = name_nodes
+    files: PolicyFiles
+    source: ClusterSource
+    recorder: DecisionRecorder
+    access: NodeAccess | None  # With nobody to ask, everyone may see the nodes.
+    deleted: DeletedStore | None
+    name_nodes: bool
 
     def respond(
         self, body: bytes | bytearray, query: str, arrived: float, *, trusted: bool = True
     ) -> bytes:
         """The answer to a body whose request `arrived` at that reading of `perf_counter`."""
-        review = parse_review(body)._replace(trusted=trusted)
+        review = parse_review(body, trusted=trusted)
         started, timeout_at = arrived, arrived + _timeout_in(query)
-        if not (synced := self._source.synced.is_set()):
-            synced = self._await_first_lists(arrived, timeout_at)
+        if not (synced := self.source.synced.is_set()):
+            # A restarted worker gets reviews at once, since its pod is still ready.
+            allowed = min(WAITING_SHARE * (timeout_at - arrived), LONGEST_WAIT_SECONDS)
+            synced = self.source.synced.wait(arrived + allowed - time.perf_counter())
             started = time.perf_counter()
         seconds = timeout_at - started
         reader = self._reader(review, started + min(ACCESS_SHARE * seconds, LONGEST_WAIT_SECONDS))
         small = body.count(b",") <= PLAIN_VALUES
         decision = self._decide(review, reader, started + JUDGING_SHARE * seconds, small=small)
         decision = self._with_doubts_of_nodes(decision, review, reader)
-        decision = with_message(decision, self._policy.policy.message)
-        if echoes := probe_echoes(review, self._policy, self._source.cluster, reader):
+        decision = with_message(decision, self.files.policy.message)
+        if echoes := _probe_echoes(review, self.files, self.source.cluster, reader):
             decision = decision._replace(warnings=[*echoes, *decision.warnings])
         elif not synced and decision.unchecked and decision.verdict != "deny":
             # A failed call, and not an answer: the registration's failurePolicy decides.
             raise ServiceUnavailable("daemonguard is starting, and has not listed the cluster yet")
         response = answer(review, decision)
-        self._recorder.add(Decided(review, decision, time.perf_counter() - arrived, bool(echoes)))
+        self.recorder.add(Decided(review, decision, time.perf_counter() - arrived, bool(echoes)))
         return response
 
     def _decide(self, review: Review, reader: Reader, deadline: float, *, small: bool) -> Decision:
         """What a release wrote an instant ago may not have reached us, so it may wait for that."""
-        policy, cluster, now = self._policy.policy, self._source.cluster, time.perf_counter()
+        policy, cluster, now = self.files.policy, self.source.cluster, time.perf_counter()
         patience = min(WATCH_LAG_SECONDS, (deadline - now) * 3 / 4)
         if policy.reads_namespaces and review.namespace:
-            cluster = self._source.with_latest_namespace(review.namespace, patience)
-        state = ReviewState(policy, cluster, reader, self._deleted)
+            cluster = self.source.with_latest_namespace(review.namespace, patience)
+        state = ReviewState(policy, cluster, reader, self.deleted)
         decision = decide(review, state, deadline, small=small)
         # Another member of its agent may just have taken over the nodes that it leaves.
         while (
@@ -98,7 +96,7 @@ class Reviewer:
         return decision
 
     def _with_doubts_of_nodes(self, decision: Decision, review: Review, reader: Reader) -> Decision:
-        nodes = self._source.reflectors.get(NODE)
+        nodes = self.source.reflectors.get(NODE)
         if nodes is None or decision.note:
             return decision
         if unparsable := sorted(name for _, name in list(nodes.unparsable)):
@@ -111,27 +109,48 @@ class Reviewer:
         return decision
 
     def _reader(self, review: Review, wait_until: float) -> Reader:
-        if not (self._name_nodes and review.trusted):
+        if not (self.name_nodes and review.trusted):
             return has_no_rights
-        if self._access is None:
+        if self.access is None:
             return sees_everything
-        return AskedReader(self._access, review.user_info, wait_until)
+        return AskedReader(self.access, review.user_info, wait_until)
 
     def _later(self, cluster: Cluster, give_up_at: float) -> Cluster | None:
         """Waits for the watch to bring a change of some DaemonSet."""
-        while self._source.reflectors and time.perf_counter() < give_up_at:
-            if (latest := self._source.cluster).daemon_sets is not cluster.daemon_sets:
+        while self.source.reflectors and time.perf_counter() < give_up_at:
+            if (latest := self.source.cluster).daemon_sets is not cluster.daemon_sets:
                 return latest
             time.sleep(0.005)
         return None
-
-    def _await_first_lists(self, arrived: float, timeout_at: float) -> bool:
-        """A restarted worker gets reviews at once, since its pod is still ready."""
-        allowed = min(WAITING_SHARE * (timeout_at - arrived), LONGEST_WAIT_SECONDS)
-        return self._source.synced.wait(arrived + allowed - time.perf_counter())
 
 
 def _timeout_in(query: str) -> int:
     """The API server says how long it will wait, in whole seconds: `timeout=3s`."""
     seconds = query.partition("timeout=")[2].partition("s")[0]
     return int(seconds) if seconds.isdecimal() and len(seconds) < 3 else DEFAULT_TIMEOUT_SECONDS
+
+
+def _probe_echoes(
+    review: Review, files: PolicyFiles, cluster: Cluster, reader: Reader
+) -> list[str]:
+    """Tells `daemonguard doctor` that we were reached, and what we lack. Others get nothing."""
+    token = review.dry_run and field_at(review.new, "metadata", "annotations", PROBE_ANNOTATION)
+    if not token:
+        return []
+    lines = [f"answered by daemonguard {__version__}"]
+    if files.failure:
+        lines.append("fault: its policy files are bad, so it goes by the last good ones")
+    if lacking := ", ".join(kind.plural for kind in cluster.unreadable if not kind.optional):
+        lines.append(f"fault: it cannot read {lacking}, so the rules that need them are unchecked")
+    lines += reader(lambda: _of_policy(files.policy, cluster), list[str])
+    return [warning(review, f"probe {str(token)[:64]} {line}") for line in lines]
+
+
+def _of_policy(policy: Policy, cluster: Cluster) -> list[str]:
+    notes = [note.message for note in policy.warnings]
+    if cluster.knows(DAEMON_SET):
+        idle = cluster.memo.get((idle_rules, policy), lambda: list(idle_rules(policy, cluster)))
+        notes += [note.message for note in sorted(idle, key=lambda note: not note.is_warning)]
+    if rest := notes[_MOST_NOTES:]:
+        notes[_MOST_NOTES:] = [f"and {len(rest)} more; `daemonguard audit` lists them"]
+    return [f"digest: {policy.digest}", *(f"note: {note}" for note in notes)]

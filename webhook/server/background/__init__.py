@@ -1,1 +1,1 @@
-"""What runs beside the reviews: reloads, the audit, Events and certificates."""
+"""What runs beside the reviews: reloads, the audit, reports, restores and certificates."""

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from threading import Event
 
 from webhook.analysis.audit.whole_cluster import audit
+from webhook.cluster.live import ClusterSource
 from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.cluster import Cluster
 from webhook.results.audit import Audit
 from webhook.results.needs import Needs
 from webhook.server.background.reloading import PolicyFiles
-from webhook.server.sources import ClusterSource
 
 # A pool's nodes arrive one by one, so a change must hold still; but churn must not starve us.
 QUIET_SECONDS = 1.0
@@ -32,10 +32,7 @@ NEEDS = Needs(
 
 
 class Auditor:
-    def __init__(
-        self, policy: PolicyFiles, source: ClusterSource, cluster_name: str | None = None
-    ) -> None:
-        self._cluster_name = cluster_name
+    def __init__(self, policy: PolicyFiles, source: ClusterSource) -> None:
         self._policy = policy
         self._source = source
         self._result: Audit | None = None
@@ -62,7 +59,7 @@ class Auditor:
                 now = datetime.now(UTC)
                 policy = self._policy.policy
                 result = audit(policy, cluster, now, NEEDS, most_findings=MOST_FINDINGS)
-                evidence = result.evidence._replace(cluster_name=self._cluster_name, taken_at=now)
+                evidence = result.evidence._replace(cluster_name=policy.cluster_name, taken_at=now)
                 result = replace(result, evidence=evidence)
         finally:
             self._result = result if result and _is_whole(result) else None

@@ -10,19 +10,16 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
 
-from webhook.cluster.api import Api, ApiError
-from webhook.cluster.object_watch import ObjectWatch
+from webhook.cluster.api import ApiError
+from webhook.cluster.api_object import ApiObject, if_found
 from webhook.cluster.registration import (
     Registration,
-    read_registration,
-    read_secret,
+    client_config_patch,
+    files_in,
     registration_from,
-    secret_from,
-    write_client_config,
-    write_secret,
+    secret_patch,
 )
 from webhook.kube.raw import Json
-from webhook.tls.certificates import service_host
 from webhook.tls.folder import has_files, write_files
 from webhook.tls.renewal import Keyring, Renewal, first_keyring, next_renewal
 
@@ -33,23 +30,20 @@ FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 30
 
 
 class CertificateKeeper:
-    """`secret` is NAMESPACE/NAME, and `service` is in the same namespace."""
-
     def __init__(
-        self, api: Api, secret: str, service: str, configuration: str, cert_dir: Path
+        self, secret: ApiObject, registration: ApiObject, host: str, cert_dir: Path
     ) -> None:
-        self._api = api
-        self._namespace, _, self._secret = secret.partition("/")
-        self._host = service_host(self._namespace, service)
-        self._configuration = configuration
+        self._secret = secret
+        self._registration = registration
+        self._host = host
         self._cert_dir = cert_dir
         self._last_seen: tuple[Json | None, Json | None] | None = None
         self._failure: Exception | None = None
         self._retry_at, self._backoff = 0.0, FIRST_RETRY_SECONDS
 
-    def step_if_needed(self, secret: ObjectWatch, registration: ObjectWatch) -> None:
-        """Makes no call while neither object changes and no renewal is due."""
-        seen = secret.current, registration.current
+    def step_if_needed(self) -> None:
+        """Makes no call while neither followed object changes and no renewal is due."""
+        seen = self._secret.current, self._registration.current
         if seen == self._last_seen:
             if self._failure and time.monotonic() < self._retry_at:
                 raise self._failure.with_traceback(None)
@@ -65,7 +59,7 @@ class CertificateKeeper:
         self._failure, self._backoff = None, FIRST_RETRY_SECONDS
 
     def _is_up_to_date(self, secret: Json | None, registration: Json | None) -> bool:
-        keyring = Keyring.from_files(secret_from(secret).files) if secret else None
+        keyring = Keyring.from_files(files_in(secret)) if secret else None
         registered = registration_from(registration)
         if keyring is None or self._due(keyring, registered):
             return False
@@ -87,7 +81,7 @@ class CertificateKeeper:
         # The registration is read before the Secret. In the other order, a slow replica could
         # put an older bundle over a newer one.
         try:
-            registration = read_registration(self._api, self._configuration)
+            registration = registration_from(if_found(self._registration.read))
         except ApiError as error:
             if error.status == HTTPStatus.FORBIDDEN:
                 self._follow_secret(registration=None)
@@ -95,14 +89,17 @@ class CertificateKeeper:
         self._follow_secret(registration)
 
     def _follow_secret(self, registration: Registration | None) -> None:
-        secret = read_secret(self._api, self._namespace, self._secret)
-        keyring = Keyring.from_files(secret.files)
+        secret = self._secret.read()
+        keyring, metadata = Keyring.from_files(files_in(secret)), secret["metadata"]
         try:
             if renewal := self._due(keyring, registration):
-                files = renewal.keyring.files()
-                write_secret(self._api, self._namespace, self._secret, files, secret.version)
+                self._secret.patch(
+                    metadata["resourceVersion"], secret_patch(renewal.keyring.files())
+                )
                 keyring = renewal.keyring
-                log.info("%s, in Secret %s/%s", renewal.summary, self._namespace, self._secret)
+                log.info(
+                    "%s, in Secret %s/%s", renewal.summary, metadata["namespace"], metadata["name"]
+                )
             if keyring and registration:
                 self._update_registration(registration, keyring.bundle)
         finally:
@@ -117,7 +114,8 @@ class CertificateKeeper:
             "path": registration.needs_new_path(now),
         }
         if fields := [field for field, is_due in due.items() if is_due]:
-            write_client_config(self._api, registration, bundle, now)
+            patch = client_config_patch(registration, bundle, now)
+            self._registration.patch(registration.version, patch)
             log.info("set the %s of %s", " and ".join(fields), registration.name)
 
     def _due(self, keyring: Keyring | None, registration: Registration | None) -> Renewal | None:

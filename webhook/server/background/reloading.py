@@ -10,7 +10,7 @@ from webhook.common.text import counted
 from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.loading import load_policy, policy_files, policy_in
 from webhook.policy.policy import Policy
-from webhook.server.http.master import SharedBytes
+from webhook.server.http.runner import SharedBytes
 
 log = logging.getLogger(__name__)
 

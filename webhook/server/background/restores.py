@@ -4,12 +4,12 @@ import time
 from datetime import UTC, datetime
 
 from webhook.cluster.deleted_store import Deleted, DeletedStore
+from webhook.cluster.live import ClusterSource
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
 from webhook.policy.change import Change, DaemonSetChange
 from webhook.policy.evaluate import evaluate
 from webhook.server.background.reloading import PolicyFiles
-from webhook.server.sources import ClusterSource
 
 # Old entries are ignored at once, and removed this often.
 PRUNE_SECONDS = 3600

@@ -12,7 +12,6 @@ from webhook.common.text import printable
 from webhook.kube.raw import field_at
 from webhook.report.findings import headline
 from webhook.report.redaction import redacted
-from webhook.server.admission.denials import headline_of, stable_name
 from webhook.server.admission.review import Decision, Review
 from webhook.server.events.writer import EventWriter
 
@@ -44,7 +43,7 @@ class DenialEvents:
             return  # The registration promises `sideEffects: NoneOnDryRun`.
         # The uid in a denied create is never stored, so the Event refers to the name alone.
         uid = field_at(review.old, "metadata", "uid")
-        key = review.namespace, stable_name(review)
+        key = review.namespace, review.stable_name
         subject = Subject(*key, uid[:64] if isinstance(uid, str) else "")
         who = f"{review.operation.lower()} by {review.user}"
         message, now = printable(f"denied {who}: {_public_headline(decision)}"), datetime.now(UTC)
@@ -71,7 +70,7 @@ class DenialEvents:
 def _public_headline(decision: Decision) -> str:
     """Others than the requester will read the Event."""
     if decision.result is None:
-        return headline_of(decision)
+        return decision.headline
     denials = decision.result.with_action("deny")[:1]
     return headline(redacted(replace(decision.result, findings=denials, fix=None)).findings[0])
 

@@ -41,9 +41,8 @@ class EventWriter:
 
     def write_some(self, clock: float) -> None:
         for queue in self._queues.values():
-            for key in [key for key, job in queue.items() if job.not_before <= clock][
-                :MOST_AT_ONCE
-            ]:
+            due = [key for key, job in queue.items() if job.not_before <= clock]
+            for key in due[:MOST_AT_ONCE]:
                 job = queue.pop(key)
                 try:
                     job.write(self._client)

@@ -1,7 +1,7 @@
 """The routes."""
 
 import time
-from threading import Event
+from threading import Event, get_ident
 
 from flask import Flask, Response, request
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -12,15 +12,18 @@ from webhook.server.admission.recorder import DecisionRecorder
 from webhook.server.admission.reviewer import Reviewer
 from webhook.server.http.bodies import SMALL_BODY_BYTES, Body, BodyReader
 from webhook.server.http.callers import Callers
-from webhook.server.http.liveness import ReviewsInProgress
 from webhook.server.metrics import Metrics
+
+# No API server waits longer than 30 s, and every wait and loop in a review has a deadline.
+STUCK_SECONDS = 35
 
 
 def webhook_app(
     reviewer: Reviewer, recorder: DecisionRecorder, ready: Event, metrics: Metrics, callers: Callers
 ) -> Flask:
     app = Flask(__name__, static_folder=None)
-    bodies, in_progress = BodyReader(), ReviewsInProgress()
+    bodies = BodyReader()
+    reviewing_since: dict[int, float] = {}  # by thread
 
     @app.route("/", methods=["GET", "POST"])
     @app.route("/<path:_path>", methods=["GET", "POST"])
@@ -31,8 +34,11 @@ def webhook_app(
         trusted, query = callers.is_trusted(request), request.environ["QUERY_STRING"]
 
         def respond(body: Body) -> bytes:
-            with in_progress:
+            reviewing_since[get_ident()] = time.perf_counter()
+            try:
                 answer = reviewer.respond(body, query, arrived, trusted=trusted)
+            finally:
+                del reviewing_since[get_ident()]
             if len(body) >= SMALL_BODY_BYTES:
                 recorder.flush()  # or the parsed body would outlive its turn
             return answer
@@ -43,7 +49,10 @@ def webhook_app(
 
     @app.get("/healthz")
     def healthz() -> Response:
-        return _plain("a review is stuck", 503) if in_progress.any_stuck() else _plain("ok")
+        # Python cannot stop a thread, so only a restart frees what a stuck review holds.
+        overdue = time.perf_counter() - STUCK_SECONDS
+        is_stuck = any(since < overdue for since in reviewing_since.copy().values())
+        return _plain("a review is stuck", 503) if is_stuck else _plain("ok")
 
     @app.get("/readyz")
     def readyz() -> Response:

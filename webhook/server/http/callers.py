@@ -10,7 +10,7 @@ from flask import Request
 from werkzeug.exceptions import Forbidden, NotFound
 
 from webhook.cluster.api import ApiError
-from webhook.cluster.object_watch import ObjectWatch
+from webhook.cluster.api_object import ApiObject, if_found
 from webhook.cluster.registration import PUBLIC_PATH, registration_from
 from webhook.cluster.secret_path import is_secret
 from webhook.kube.raw import Json
@@ -29,15 +29,15 @@ READ_WAIT_SECONDS = 1
 class RegisteredPaths:
     """The paths that the registration names, or named a moment ago."""
 
-    def __init__(self, watch: ObjectWatch) -> None:
-        self._watch = watch
+    def __init__(self, registration: ApiObject) -> None:
+        self._registration = registration
         self._valid_until: dict[str, float] = {}
         self._updating, self._reading = Lock(), Lock()
         self._read_at = -math.inf
 
     def refresh(self) -> None:
         """To be called every second, since a path's grace runs from the last call that saw it."""
-        self._remember(self._watch.current)
+        self._remember(self._registration.current)
 
     def __contains__(self, path: str) -> bool:
         if not self._is_known(path):
@@ -70,7 +70,7 @@ class RegisteredPaths:
             if self._read_at < arrived:
                 time.sleep(max(0, self._read_at + READ_INTERVAL_SECONDS - time.monotonic()))
                 self._read_at = time.monotonic()
-                self._remember(self._watch.fetch())
+                self._remember(if_found(self._registration.read))
         except ApiError:
             pass  # The watch logs why the registration cannot be read.
         finally:

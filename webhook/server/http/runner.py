@@ -7,8 +7,10 @@ Nothing is loaded before the fork, which threads do not survive.
 import gc
 import json
 import logging
+import mmap
 import os
 import resource
+import signal
 import socket
 import ssl
 import sys
@@ -20,15 +22,17 @@ from typing import Any, NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
 
 from webhook.common.errors import InputError, Location
 from webhook.server.http.heap import tune_heap
-from webhook.server.http.master import Master
 from webhook.server.http.worker import DeadlineWorker
 from webhook.server.log import flush_logs, start_logging
 from webhook.server.settings import Address
 
 log = logging.getLogger(__name__)
+
+_LENGTH_BYTES = 4
 
 
 class Site(NamedTuple):
@@ -51,6 +55,30 @@ GUNICORN_SETTINGS = {
     "control_socket_disable": True,
     "loglevel": "warning",
 }
+
+
+class Master(Arbiter):  # type: ignore[misc]
+    def handle_hup(self) -> None:
+        """gunicorn would replace the worker, and lose its cache and its last good policy."""
+        self.kill_workers(signal.SIGHUP)
+
+
+class SharedBytes:
+    """A value that outlives the worker that stores it. Make it before the fork."""
+
+    def __init__(self, capacity: int = 64 * 2**20) -> None:
+        self._memory = mmap.mmap(-1, capacity)  # Pages cost nothing until they are written.
+
+    def load(self) -> bytes:
+        length = int.from_bytes(self._memory[:_LENGTH_BYTES])
+        return self._memory[_LENGTH_BYTES : _LENGTH_BYTES + length]
+
+    def store(self, value: bytes) -> None:
+        """A value that does not fit, or whose writer is killed, leaves nothing stored."""
+        self._memory[:_LENGTH_BYTES] = bytes(_LENGTH_BYTES)
+        if _LENGTH_BYTES + len(value) <= len(self._memory):
+            self._memory[_LENGTH_BYTES : _LENGTH_BYTES + len(value)] = value
+            self._memory[:_LENGTH_BYTES] = len(value).to_bytes(_LENGTH_BYTES)
 
 
 def run(load: Callable[[], Site], listen: Address, metrics_listen: Address | None = None) -> None:

@@ -1,13 +1,14 @@
-"""A local copy of one named object, with rights to that name alone."""
+"""One object in the API server, read, patched or followed with rights to its name alone."""
 
 import logging
 import time
+from collections.abc import Callable
 from http import HTTPStatus
 from threading import Thread
+from typing import Self, TypeVar
 from urllib.parse import quote
 
 from webhook.cluster.api import Api, ApiError
-from webhook.cluster.registration import if_found
 from webhook.cluster.watch import MAX_WATCH_SECONDS
 from webhook.common.errors import InputError
 from webhook.kube.raw import Json
@@ -17,32 +18,57 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 3
 LONGEST_RETRY_SECONDS = 60  # while a permission is missing
 
+T = TypeVar("T")
 
-class ObjectWatch:
+
+def namespaced_path(root: str, namespace: str, *rest: str) -> str:
+    return f"/{root}/namespaces/" + "/".join(quote(part, safe="") for part in (namespace, *rest))
+
+
+def if_found(read: Callable[[], T]) -> T | None:
+    try:
+        return read()
+    except ApiError as error:
+        if error.status == HTTPStatus.NOT_FOUND:
+            return None
+        raise
+
+
+class ApiObject:
     """`collection` is the path that lists such objects."""
 
     def __init__(self, api: Api, collection: str, name: str) -> None:
+        self.name = name
         self.current: Json | None = None  # as last seen; None if there is no such object
         self.known = False  # False before the first read, and after a failure
         self._api = api
         self._collection = collection
-        self._name = name
+        self._path = f"{collection}/{quote(name, safe='')}"
 
-    def start(self) -> "ObjectWatch":
-        Thread(target=self._follow, name=self._name, daemon=True).start()
-        return self
-
-    def fetch(self) -> Json | None:
+    def read(self) -> Json:
         """The object as it is now, which `current` may not show yet."""
-        path = f"{self._collection}/{quote(self._name, safe='')}"
-        return if_found(lambda: self._api.request("GET", path))
+        return self._api.request("GET", self._path)
+
+    def patch(self, version: str, changes: Json) -> None:
+        """Fails with 409 if anyone has written since `version` was read."""
+        self._api.request(
+            "PATCH",
+            self._path,
+            changes | {"metadata": {"resourceVersion": version}},
+            content_type="application/strategic-merge-patch+json",
+        )
+
+    def follow(self) -> Self:
+        """From now on a thread keeps `current` up to date."""
+        Thread(target=self._follow, name=self.name, daemon=True).start()
+        return self
 
     def _follow(self) -> None:
         pause, logged = RETRY_SECONDS, set()
         while True:
             status = None
             try:
-                self.current, self.known = self.fetch(), True
+                self.current, self.known = if_found(self.read), True
                 while self._watch_once():
                     pass
             except Exception as error:
@@ -51,7 +77,7 @@ class ObjectWatch:
                 if status not in logged:
                     logged.add(status)
                     unexpected = not isinstance(error, InputError)
-                    log.warning("cannot follow %s: %s", self._name, error, exc_info=unexpected)
+                    log.warning("cannot follow %s: %s", self.name, error, exc_info=unexpected)
             forbidden = status == HTTPStatus.FORBIDDEN
             pause = min(2 * pause, LONGEST_RETRY_SECONDS) if forbidden else RETRY_SECONDS
             time.sleep(pause)
@@ -59,7 +85,7 @@ class ObjectWatch:
     def _watch_once(self) -> bool:
         """Whether it ran its time. Each watch begins with the object as it is."""
         started, latest = time.monotonic(), None
-        for event in self._api.watch_object(self._collection, self._name, MAX_WATCH_SECONDS):
+        for event in self._api.watch_object(self._collection, self.name, MAX_WATCH_SECONDS):
             self.current = latest = None if event["type"] == "DELETED" else event["object"]
         if time.monotonic() - started < MAX_WATCH_SECONDS / 2:
             return False
