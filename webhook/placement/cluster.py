@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from webhook.common.memo import Memo, memoized
+from webhook.common.memo import Memo, lazy, memoized
 from webhook.kube import kinds
 from webhook.kube.controller_revision import ControllerRevision
 from webhook.kube.daemonset import DaemonSet
@@ -170,19 +170,19 @@ class Cluster:
         system = self.namespaces.get(SYSTEM_NAMESPACE)
         return (system and system.uid) or None
 
-    @property
+    @lazy
     def namespaces(self) -> Mapping[str, Namespace]:
         return self.of(kinds.NAMESPACE)
 
-    @property
+    @lazy
     def runtime_classes(self) -> Mapping[str, RuntimeClass]:
         return self.of(kinds.RUNTIME_CLASS)
 
-    @property
+    @lazy
     def priority_classes(self) -> Mapping[str, PriorityClass]:
         return self.of(kinds.PRIORITY_CLASS)
 
-    @property
+    @lazy
     def limit_ranges(self) -> Mapping[str, Sequence[LimitRange]]:
         """By namespace, in name order."""
         return self.of(kinds.LIMIT_RANGE)

@@ -102,18 +102,19 @@ def superfluous_tolerations(written: PodSpec, fixed: Sequence[Context]) -> set[T
     placements = [placed for context in fixed for placed in context.placements]
 
     def matched(toleration: Toleration) -> list[Target]:
-        found = ((placed, placed.fleet.with_taint(toleration.pattern)) for placed in placements)
-        return [(placed, nodes) for placed, nodes in found if nodes]
+        taint = toleration.pattern
+        return [(on, nodes) for on in placements if (nodes := on.fleet.with_taint(taint))]
 
+    conventions = fixed[0].settings.conventions
     superfluous: set[Toleration] = set()
     idle = [item for item in written.tolerations[:MOST_HINTED] if item.key and not matched(item)]
     for added in set(fixed[0].daemon_set.pod.tolerations).difference(written.tolerations):
-        superfluous.update(item for item in idle if is_misspelling(item, added))
+        if idle:
+            superfluous.update(item for item in idle if is_misspelling(item, added))
         # One remedy may have added it for nodes that a later one stopped selecting.
         targets = matched(added)
-        is_temporary = added.key in fixed[0].settings.conventions.temporary_taints
         opens_nodes = any(nodes & placed.placement.selected for placed, nodes in targets)
-        if targets and not (is_temporary or opens_nodes):
+        if targets and not (opens_nodes or added.key in conventions.temporary_taints):
             superfluous.add(added)
     return superfluous
 

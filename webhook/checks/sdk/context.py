@@ -120,7 +120,7 @@ class Context:
             placed.incomplete |= 0 if asked and asked <= fleet.questions else fleet.discovered
         return placed
 
-    @property
+    @lazy
     def placements(self) -> list[JudgedPlacement]:
         """On the nodes and on the pools, as far as they are known. Unlike `nodes`, never raises."""
         nodes = [] if self.why_no_nodes else [self.nodes]
@@ -130,7 +130,7 @@ class Context:
         """As `nodes`, given the cluster's fleet, but also where all its nodes are still joining."""
         return self._placed_on(fleet) if self.why_no_nodes else self.nodes
 
-    @property
+    @lazy
     def other_members(self) -> list[DaemonSet]:
         """The other DaemonSets of its agent."""
         return self.settings.agents.members_beside(self.daemon_set, self.cluster)

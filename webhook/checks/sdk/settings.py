@@ -24,7 +24,10 @@ class Agents:
 
     def name_of(self, daemon_set: DaemonSet | str) -> str | None:
         """A DaemonSet that the wildcards of several agents match belongs to the first."""
-        return next((name for name, scope in self.scopes.items() if str(daemon_set) in scope), None)
+        for name, scope in self.scopes.items():
+            if str(daemon_set) in scope:
+                return name
+        return None
 
     def are_one(self, daemon_set: DaemonSet, other: str) -> bool:
         name = self.name_of(daemon_set)
