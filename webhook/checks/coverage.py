@@ -8,9 +8,9 @@ from pydantic import Field, model_validator
 from webhook.checks.details.causes import (
     MOST_CAUSES,
     by_cause,
-    instead_of_values,
     pool_names,
     pools_by_cause,
+    quoting_label,
     waiting,
 )
 from webhook.checks.findings.deletions import GuardsDeletions
@@ -264,11 +264,10 @@ class _PerLabel:
         return f"{self._context.daemon_set} would be {how} for {where}"
 
     def _shares(self, failed: NodeSet, count: int, nodes: NodeSet) -> Iterator[Detail]:
-        public = instead_of_values(self._key)
         for value, group in islice(self._groups.among(failed), MOST_CAUSES):
             name = "without the label" if value is None else shown_value(value)
             share = f"{(group & nodes).bit_count()} of {counted(group.bit_count(), 'node')}"
-            yield Detail(f"{name}: on {share}", public_text=public)
+            yield Detail(quoting_label(self._key, f"{name}: on {share}", ""))
         if count > MOST_CAUSES:
             yield Detail(f"and {counted(count - MOST_CAUSES, 'more value')}")
 

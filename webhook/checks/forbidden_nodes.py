@@ -13,6 +13,7 @@ from webhook.checks.remedies.nodes import (
 )
 from webhook.checks.sdk import Check, Context, Detail, Finding, JudgedPlacement, NoFixError, edits
 from webhook.checks.sdk.parameters import NodeSetName
+from webhook.common.private_text import private
 from webhook.common.text import counted
 from webhook.kube.labels import selector_text
 from webhook.kube.pod import PodSpec
@@ -120,11 +121,9 @@ def _keeping_in(
         raise NoFixError("ask the platform team to label its namespace")
     if not any(within for _, within in members):
         wanted = " or ".join(map(selector_text, query.selectors)) if all(query.selectors) else ""
-        raise NoFixError(
-            f"no node matches {wanted} today; if that pool is empty for now, select it anyway"
-            if wanted
-            else f"the set {query} has no node today"
-        )
+        empty = f"the set {query} has no node today"
+        advice = f"no node matches {wanted} today; if that pool is empty for now, select it anyway"
+        raise NoFixError(private(advice, empty) if wanted else empty)
     yield (pod := confined(context, pod, query, outside))
     # If that leaves it nowhere, taints keep it off the nodes that it is meant for.
     if not any(placed.covered & within for placed, within in members):

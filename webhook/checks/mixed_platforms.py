@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from webhook.checks.details.causes import MOST_CAUSES, instead_of_values
+from webhook.checks.details.causes import MOST_CAUSES, quoting_label
 from webhook.checks.remedies.platforms import on_own_system
 from webhook.checks.sdk import POD_SPEC, Action, Check, Context, Detail, Finding, NoFixError, edits
 from webhook.checks.sdk.parameters import LabelKey, NonEmpty
@@ -97,10 +97,9 @@ def _constrains(context: Context, key: str, *, always: bool) -> bool:
 
 
 def _details(context: Context, key: str, groups: dict[str, NodeSet]) -> Iterator[Detail]:
-    public = instead_of_values(key)
     for value in sorted(groups, key=lambda value: groups[value].bit_count())[:MOST_CAUSES]:
         nodes = groups[value]
-        yield Detail(counted(nodes.bit_count(), f"{value} node"), nodes, public_text=public)
+        yield Detail(quoting_label(key, counted(nodes.bit_count(), f"{value} node"), ""), nodes)
     if key == OS_LABEL and context.daemon_set.pod.os_name:
         yield Detail("spec.os does not select nodes: the kubelet refuses the pods on the others")
 

@@ -6,6 +6,7 @@ from pydantic import ConfigDict, Field, model_validator
 from webhook.checks.forbidden_nodes import trespasses
 from webhook.checks.sdk import Check, Context, Finding
 from webhook.checks.sdk.parameters import LabelKey, NodeSetName
+from webhook.common.private_text import private
 from webhook.kube import kinds
 from webhook.kube.labels import Requirement, shown_value
 from webhook.placement.bitsets import NodeSet, without
@@ -80,7 +81,8 @@ class OnlyNodes(Check):
         cluster, name = context.cluster, context.daemon_set.namespace
         namespace = cluster.namespaces.get(name)
         if namespace and key in namespace.labels:
-            label = f"{key}={shown_value(namespace.labels[key])}"
+            value = shown_value(namespace.labels[key])
+            label = private(f"{key}={value}", f"its namespace's value of {key}")
             outside = "" if self.nodes == "all" else f"outside the set {query}, or "
             return LabelledQuery(query, key, namespace.labels[key]), f"{outside}without {label}"
         if namespace:

@@ -9,6 +9,7 @@ from webhook.checks.sdk import Action, Check, Context, Detail, Finding, no_fix
 from webhook.checks.sdk.parameters import NodeSetName, Scope, TaintPatterns
 from webhook.checks.sdk.placed import JudgedPools
 from webhook.checks.startup_deadlock import untolerated_startup_taints
+from webhook.common.private_text import private
 from webhook.common.text import counted, some_of
 from webhook.kube.running_pod import RunningPod
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, TaintPattern
@@ -115,7 +116,7 @@ class StartsFirst(Check):
                 first_causes([*placed.pods.why_not_ready, *placed.skips], nodes), "without it"
             )
             names = [str(pod) for pods in work.values() for pod in pods]
-            yield Detail(f"running there: {some_of(names)}", public_text="")
+            yield Detail(private(f"running there: {some_of(names)}", ""))
 
         yield Finding(
             "work-started",

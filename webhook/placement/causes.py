@@ -25,6 +25,8 @@ class Cause(NamedTuple):
     unconfirmed: bool = False
     # For a host port: the DaemonSet that holds it, as namespace/name.
     holder: str = ""
+    # If the message may name a pod or a label value: the same without.
+    public_message: str = ""
 
     def among(self, nodes: NodeSet) -> "Cause":
         return self._replace(nodes=self.nodes & nodes)

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal
 
 from webhook.common.errors import InputError, Location
+from webhook.common.private_text import has_private, public, whole
 from webhook.common.text import with_clusters
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.cluster import Missing
@@ -26,9 +27,14 @@ class Detail:
     kind: DetailKind = "fact"
     count: int | None = None
     outcome: str = ""
-    # For a line that quotes labels or pools: what a reader who may not list nodes gets in its
-    # place, or "" for nothing. Without it, report/redaction.py judges the line by its words.
-    public_text: str | None = None
+    # If a part was marked `private`: the line for a reader who may not list nodes.
+    public_line: str | None = None
+
+    def __post_init__(self) -> None:
+        if has_private(self.text) or has_private(self.outcome):
+            object.__setattr__(self, "public_line", public(str(self)))
+            object.__setattr__(self, "text", whole(self.text))
+            object.__setattr__(self, "outcome", whole(self.outcome))
 
     def __str__(self) -> str:
         line = f"{self.outcome}: {self.text}" if self.outcome else self.text

@@ -135,7 +135,7 @@ class _Finisher:
         lacked = any(
             finding.because == "unchecked" and finding.code == NO_NODES for finding in findings
         )
-        notes = (needs.not_evaluated and self._attempt("a note", self._caveats)) or ()
+        notes = self._attempt("a note", self._caveats) if needs.not_evaluated else None
         desired = None if context.why_no_nodes else context.nodes.placement.desired
         coverage, fixes = None, _NO_FIXES
         if needs.blocked_nodes and desired:
@@ -150,7 +150,7 @@ class _Finisher:
             findings=fixes.given_to(findings),
             fix=fixes.for_all.fix,
             no_fix=fixes.for_all.no_fix,
-            not_evaluated=notes,
+            not_evaluated=notes or (),
             fleet=context.cluster.fleet,
             desired=desired,
             lacked_nodes=context.why_no_nodes if lacked else None,
@@ -188,6 +188,7 @@ class _Finisher:
             rule=rule.summary,
             code=finding.code,
             headline=finding.headline,
+            public_headline=finding.public_headline,
             action=ruling.action,
             because=ruling.because,
             exemption=ruling.exemption.summary(self._evaluation.now) if ruling.exemption else None,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from webhook.checks.remedies.nodes import superfluous_tolerations
 from webhook.checks.sdk import NoFixError, edits
 from webhook.common import deadline
+from webhook.common.private_text import public, whole
 from webhook.kube import kinds
 from webhook.kube.pod import PodSpec
 from webhook.policy.candidates import (
@@ -90,7 +91,7 @@ class FixSearch:
             if finding.action == "deny" or not finding.unchecked
         ]
         no_fix = [
-            NoFix(finding.rule.name, reason)
+            NoFix(finding.rule.name, whole(reason), public(reason))
             for finding in left
             if not finding.unchecked and (reason := reasons.get(finding.key, untried))
         ]

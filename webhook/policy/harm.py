@@ -7,11 +7,12 @@ version has, and never one that a rule forbids.
 
 from collections.abc import Iterator
 
+from webhook.checks.details.causes import pool_names
 from webhook.checks.remedies.platforms import is_gpu_software, loses_every_gpu, other_system
 from webhook.checks.sdk import Context, JudgedPlacement
 from webhook.common.globs import Globs
 from webhook.common.memo import lazy
-from webhook.common.text import counted, named, some_of
+from webhook.common.text import counted, some_of
 from webhook.kube import well_known
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import PREFER_NO_SCHEDULE, TaintPattern
@@ -100,7 +101,7 @@ class Harm:
         places, pools = [], self._context.pools
         for before, _, lost in self.losses(fixed):
             if pools and before is pools:
-                places.append(named("pool", pools.fleet.pools_of(lost)))
+                places.append(pool_names(pools, lost))
             else:
                 places.append(counted(lost.bit_count(), "node"))
         if not places:

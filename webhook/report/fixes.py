@@ -51,7 +51,7 @@ def no_fix_text(no_fix: Sequence[NoFix]) -> str | None:
 
 def _rules_by_reason(no_fix: Sequence[NoFix]) -> dict[str, list[str]]:
     rules: dict[str, list[str]] = {}
-    for rule, reason in dict.fromkeys(no_fix):
+    for rule, reason, _ in dict.fromkeys(no_fix):
         rules.setdefault(reason, []).append(rule)
     return rules
 

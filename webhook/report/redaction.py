@@ -1,7 +1,9 @@
 """A result for a reader who may not list nodes.
 
 Such a reader gets no node's name, no label value that nodes have, no pool's name and no object of
-another namespace. Every text is searched for those, so a check need not know who will read it.
+another namespace. Nodes are sets, which cannot be named without the fleet. Values and pools are
+marked where they are written (common/private_text.py). Objects are known by their form,
+namespace/name. No text is searched for values, since a masked word would give its value away.
 """
 
 import re
@@ -9,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from webhook.common.memo import memoized
+from webhook.common.private_text import HIDDEN
 from webhook.kube.daemonset import CONFIRM_DROP_ANNOTATION, LEAVES_ANNOTATION, DaemonSet
 from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import PLATFORM_LABELS
@@ -17,16 +19,7 @@ from webhook.placement.fleet import Fleet
 from webhook.placement.notes import Detail
 from webhook.results.verdict import Fix, NoFix, Result, RuleFinding
 
-HIDDEN = "<hidden>"
-
 _FIX_WITHHELD = "it names nodes or their labels; `daemonguard check` shows it to who may list nodes"
-_CORRECTION_WITHHELD = Detail("something in its selectors looks misspelt", kind="correction")
-# Distributions use these as label values, and our messages use them as words.
-_EVERYDAY_WORDS = frozenset(
-    ["agent", "all", "default", "no", "node", "nodes", "none", "on", "server", "system", "true"]
-)
-# A word this short that is all digits is a count.
-_LONGEST_COUNT = 6
 _WORD = re.compile(r"[A-Za-z0-9](?:[\w./-]*[A-Za-z0-9])?")
 _NAMESPACED_NAME = re.compile(r"([a-z0-9-]+)/[a-z0-9.-]+")
 
@@ -46,15 +39,13 @@ class _Secrets:
     def __init__(self, result: Result, old: DaemonSet | None) -> None:
         self._result = result
         self._versions = [result.daemon_set, *([old] if old else [])]
-        self._fleet = fleet = result.fleet or Fleet(())
-        self._label_values = _private_values(fleet)
-        self._pools = {pool for finding in result.findings for pool in finding.pools}
+        self._fleet = result.fleet or Fleet(())
 
     def finding(self, finding: RuleFinding) -> RuleFinding:
         fix, no_fix = self.fix(finding.fix, finding.no_fix)
         return replace(
             finding,
-            headline=self._masked(finding.headline),
+            headline=self._masked(finding.public_headline or finding.headline),
             details=list(dict.fromkeys(filter(None, map(self._detail, finding.details)))),
             leaves=None if self._is_in(finding.leaves or "") else finding.leaves,
             pools=(),
@@ -64,7 +55,7 @@ class _Secrets:
         )
 
     def fix(self, fix: Fix | None, no_fix: Iterable[NoFix]) -> tuple[Fix | None, list[NoFix]]:
-        reasons = [NoFix(rule, self._masked(reason)) for rule, reason in no_fix]
+        reasons = [NoFix(rule, self._masked(public or reason)) for rule, reason, public in no_fix]
         if fix is None or not self._is_in_fix(fix):
             return fix, reasons
         rules = [finding.rule.name for finding in self._result.with_action("deny")]
@@ -73,16 +64,9 @@ class _Secrets:
         ] + reasons
 
     def _detail(self, detail: Detail) -> Detail | None:
-        """Causes are what everyone gets. Any other line is left out if it may hold a secret."""
-        if detail.public_text:
-            return Detail(self._masked(detail.public_text), kind=detail.kind)
-        if detail.public_text is None and detail.kind == "cause":
-            text, outcome = self._masked(detail.text), self._masked(detail.outcome)
-            return replace(detail, text=text, outcome=outcome)
-        if detail.public_text is None and not self._is_in(str(detail)):
-            return detail
-        # A denial must still say that the change may be a slip, before it says how to force it.
-        return _CORRECTION_WITHHELD if detail.kind == "correction" else None
+        if (line := detail.public_line) is not None:
+            return Detail(self._masked(line), kind=detail.kind) if line else None
+        return replace(detail, text=self._masked(detail.text))
 
     def _is_in_fix(self, fix: Fix) -> bool:
         labels = (value for key, value in _selected(fix.after) if key not in PLATFORM_LABELS)
@@ -98,16 +82,7 @@ class _Secrets:
         return any(map(self._is_secret, _WORD.findall(text)))
 
     def _is_secret(self, word: str) -> bool:
-        if word in _EVERYDAY_WORDS or (word.isdigit() and len(word) <= _LONGEST_COUNT):
-            return False
-        if "/" in word:
-            is_secret = self._is_foreign(word) or any(map(self._fleet.is_name, word.split("/")))
-        else:
-            is_secret = self._fleet.is_name(word) or (
-                (word in self._label_values or word in self._pools)
-                and all(word != rule.node_set for rule in self._result.rules)
-                and not self._is_in_a_taint(word)
-            )
+        is_secret = self._is_foreign(word) or self._is_node_in_a_taint(word)
         return is_secret and word not in self._in_request
 
     def _is_foreign(self, word: str) -> bool:
@@ -117,11 +92,11 @@ class _Secrets:
         is_key |= word in (LEAVES_ANNOTATION, CONFIRM_DROP_ANNOTATION)
         return name is not None and name[1] != self._result.daemon_set.namespace and not is_key
 
-    def _is_in_a_taint(self, word: str) -> bool:
-        taints = self._fleet.taints
-        return word in taints or any(
-            values.with_value(word) for by_effect in taints.values() for values in by_effect
-        )
+    def _is_node_in_a_taint(self, word: str) -> bool:
+        """Some controllers taint a node with its own name."""
+        node = self._fleet.named(word)
+        taints = (values for by_effect in self._fleet.taints.values() for values in by_effect)
+        return bool(node) and any(values.with_value(word) & node for values in taints)
 
     @cached_property
     def _in_request(self) -> set[str]:
@@ -142,9 +117,3 @@ def _selected(pod: PodSpec) -> Iterator[tuple[str, str]]:
     for term in pod.required_terms or ():
         for requirement in term.requirements:
             yield from ((requirement.key, value) for value in requirement.values or [""])
-
-
-@memoized
-def _private_values(fleet: Fleet) -> set[str]:
-    values = set[str]().union(*map(fleet.label_values, fleet.label_keys()))
-    return values.difference(*map(fleet.label_values, PLATFORM_LABELS))

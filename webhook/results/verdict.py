@@ -50,6 +50,8 @@ class NoFix(NamedTuple):
 
     rule: str
     reason: str
+    # For a reader who may not list nodes, if `reason` is not for all.
+    public_reason: str | None = None
 
 
 class RuleSummary(NamedTuple):
@@ -82,6 +84,8 @@ class RuleFinding:
     rule: RuleSummary
     code: str
     headline: str
+    # For a reader who may not list nodes, if that differs.
+    public_headline: str | None = None
     action: AppliedAction
     # Why the action is not simply the rule's own.
     because: Because | None

@@ -28,7 +28,7 @@ from tests.support.pools import POOL, node_pool
 from webhook.common.errors import InputError
 from webhook.kube.daemonset import DaemonSet
 from webhook.policy.change import DaemonSetChange, Requester
-from webhook.policy.judge import judge_deletion
+from webhook.policy.judge import judge, judge_deletion
 from webhook.report.admission import denial_message
 
 FLEET = [node(f"{pool}-1", {"pool": pool}) for pool in ("web", "arm", "gpu")]
@@ -71,6 +71,20 @@ def test_a_canary_is_pointed_to_agents_and_not_shipped_everywhere():
         denied
     )
     assert fired(verdict(WITH_AGENT, FLEET, canary, others=others, requester=HELM)) == {}
+
+
+@pytest.mark.parametrize("was_deleted", [False, True])
+def test_so_is_one_beside_an_agent_with_a_gap_and_one_whose_name_was_used_before(was_deleted):
+    fleet = [*FLEET, node("web-9", {"pool": "web"})]
+    change = DaemonSetChange(
+        daemon_set=DaemonSet.model_validate(new("fluent-bit", "arm")),
+        old=DaemonSet.model_validate(on("fluent-bit")) if was_deleted else None,
+        replaces=was_deleted,
+        requester=HELM,
+    )
+    denied = finished(judge(WITHOUT, cluster(fleet, on("fluentd", "web")), change, NOW))
+    assert denied.fix is None
+    assert "stands in for logging/fluentd" in denial_message(denied)
 
 
 def test_a_daemon_set_with_no_neighbour_that_covers_the_set_still_gets_its_fix():

@@ -15,6 +15,7 @@ from tests.support.judging import (
     rule,
     verdict,
 )
+from webhook.common.private_text import private
 from webhook.kube.daemonset import DaemonSet
 from webhook.placement.notes import Detail
 from webhook.policy.change import Requester
@@ -112,13 +113,19 @@ def test_a_name_that_is_a_taints_value_is_hidden_and_confirm_drop_stands_in():
     assert "daemonguard/confirm-drop" in public
 
 
-def test_a_new_message_is_hidden_without_saying_what_it_holds():
+def test_another_namespaces_object_is_hidden_in_any_message():
     result = finished(verdict(rule("coverage"), FLEET, manifest()))
-    lines = ["ask rival", "see omega", "it is hushed/agent", "team/other is fine"]
-    finding = replace(result.findings[0], headline="on vault", details=list(map(Detail, lines)))
+    lines = ["it is hushed/agent", "team/other is fine"]
+    finding = replace(result.findings[0], details=list(map(Detail, lines)))
     (public,) = redacted(replace(result, findings=[finding])).findings
-    assert public.headline == "on <hidden>"
-    assert list(map(str, public.details)) == ["team/other is fine"]
+    assert list(map(str, public.details)) == ["it is <hidden>", "team/other is fine"]
+
+
+def test_marks_in_a_users_own_text_uncover_nothing():
+    marked = private("acmebank")
+    for cut in range(len(marked)):
+        written = marked[:cut].replace("acmebank", "x")
+        assert "acmebank" not in Detail(f"{written} {marked} {written[::-1]}").public_line
 
 
 def test_a_set_keeps_its_name_though_a_label_has_it_too():

@@ -14,7 +14,7 @@ from webhook.policy.evaluate import evaluate
 from webhook.policy.finishing import finish
 from webhook.policy.policy import Policy, Rule
 from webhook.results.needs import Needs
-from webhook.results.verdict import Result
+from webhook.results.verdict import Result, RuleFinding
 
 _NEEDS = Needs(details=("warn",), not_evaluated=False)
 
@@ -38,9 +38,21 @@ def missing_from(
             continue
         result = finish(evaluation, _NEEDS)
         if missed := [
-            finding for finding in result.with_action("warn") if finding.code == "too-few"
+            _about(pool.name, finding, result)
+            for finding in result.with_action("warn")
+            if finding.code == "too-few"
         ]:
             yield replace(result, findings=missed)
+
+
+def _about(pool: str, finding: RuleFinding, result: Result) -> RuleFinding:
+    """Its gaps on other nodes and pools are no news to the pool's author."""
+    if pool not in finding.pools:
+        return finding
+    causes = [
+        detail for detail in finding.details if pool in detail.outcome.replace(",", "").split()
+    ]
+    return replace(finding, headline=f"{result.daemon_set} would miss pool {pool}", details=causes)
 
 
 def _as_warning(rule: Rule) -> Rule:

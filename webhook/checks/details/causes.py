@@ -3,9 +3,15 @@
 from collections.abc import Iterator, Sequence
 from heapq import nsmallest
 
-from webhook.checks.details.near_misses import MOST_HINTED, first_toleration_miss, label_miss
+from webhook.checks.details.near_misses import (
+    MOST_HINTED,
+    LabelMiss,
+    first_toleration_miss,
+    label_miss,
+)
 from webhook.checks.sdk import Detail, JudgedPlacement
 from webhook.checks.sdk.placed import JudgedPools
+from webhook.common.private_text import HIDDEN, private
 from webhook.common.text import counted, named, some_of
 from webhook.kube.labels import Requirement, shown_value
 from webhook.kube.pod import PodSpec
@@ -32,9 +38,13 @@ def by_cause(placed: JudgedPlacement, nodes: NodeSet, word: str) -> Iterator[Det
 def counts(groups: Sequence[Cause], word: str) -> Iterator[Detail]:
     for group in groups[:MOST_CAUSES]:
         count = group.nodes.bit_count()
-        yield Detail(group.message, group.nodes, kind="cause", count=count, outcome=word)
+        yield Detail(message_of(group), group.nodes, kind="cause", count=count, outcome=word)
     if rest := groups[MOST_CAUSES:]:
         yield Detail.counting(nodes_of(rest), f"{word} for {counted(len(rest), 'other cause')}")
+
+
+def message_of(cause: Cause) -> str:
+    return private(cause.message, cause.public_message) if cause.public_message else cause.message
 
 
 def blocked_details(blockage: Blockage) -> Iterator[Detail]:
@@ -55,14 +65,15 @@ def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iter
             by_part.setdefault(part_of(pools.fleet, name, group), []).append(name)
         for part, names in list(by_part.items())[:MOST_CAUSES]:
             which = named("pool", names) + (part and f" ({part})")
-            public = f"{counted(len(names), 'pool')} {word}: {group.message}"
-            yield Detail(group.message, kind="cause", outcome=f"{which} {word}", public_text=public)
+            which = private(which, counted(len(names), "pool"))
+            yield Detail(message_of(group), kind="cause", outcome=f"{which} {word}")
         if isinstance(group.subject, Taint):
             yield from taint_hints(pools.placement.daemon_set.pod, group.subject)
 
 
 def pool_names(pools: JudgedPools, among: NodeSet) -> str:
-    return named("pool", pools.fleet.pools_of(among))
+    names = pools.fleet.pools_of(among)
+    return private(named("pool", names), counted(len(names), "pool"))
 
 
 def waiting(placed: JudgedPlacement, nodes: NodeSet) -> Iterator[Detail]:
@@ -116,23 +127,21 @@ def label_requirements(pod: PodSpec) -> list[tuple[str, Requirement]]:
 
 def _unmatched(origin: str, requirement: Requirement, fleet: Fleet) -> Detail:
     miss = label_miss(requirement, fleet)
-    key = miss.meant.key if miss else requirement.key
-    values = fleet.label_values(key)
     if miss:
-        advice = miss.advice
-    elif values:
-        few = [shown_value(value) for value in nsmallest(5, values)]
-        advice = f"the nodes have {some_of(few, len(values), limit=5)}"
-    else:
-        advice = "none has that label"
-    quotes = miss.quotes_values if miss else bool(values)
-    return Detail(
-        f"{origin} matches no node; {advice}",
-        kind="correction" if miss else "fact",
-        public_text=instead_of_values(key, f"{origin} matches no node") if quotes else None,
-    )
+        return Detail(f"{origin} matches no node; {correction_of(miss)}", kind="correction")
+    advice = "; none has that label"
+    if values := fleet.label_values(requirement.key):
+        few = some_of([shown_value(value) for value in nsmallest(5, values)], len(values), limit=5)
+        advice = quoting_label(requirement.key, f"; the nodes have {few}", "")
+    return Detail(f"{origin} matches no node{advice}")
 
 
-def instead_of_values(key: str, public_text: str = "") -> str | None:
-    """The `public_text` of a detail that quotes the nodes' values of this label."""
-    return None if key in PLATFORM_LABELS else public_text
+def correction_of(miss: LabelMiss) -> str:
+    if miss.quotes_values:
+        return quoting_label(miss.meant.key, miss.advice, "it looks misspelt")
+    return miss.advice
+
+
+def quoting_label(key: str, text: str, instead: str = HIDDEN) -> str:
+    """For a text that holds the nodes' values of this label. Only their platform is public."""
+    return text if key in PLATFORM_LABELS else private(text, instead)

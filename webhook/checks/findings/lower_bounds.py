@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from webhook.checks.details.causes import message_of
 from webhook.checks.remedies.nodes import is_choosy
 from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement, no_fix
 from webhook.common import deadline
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.pod import host_ports
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
@@ -65,9 +66,10 @@ def doubts(context: Context) -> Iterator[Finding]:
             news = f"has to wait until {cause.holder} leaves its nodes, or is deleted"
         else:
             news = f"may have new pods {'refused' if code in codes.REFUSALS else 'blocked'}"
+        why = message_of(cause) if isinstance(cause, Cause) else cause.message
         yield Finding(
             code,
-            f"{context.daemon_set} {news}: {cause.message}",
+            f"{context.daemon_set} {news}: {why}",
             nodes=0 if placed is context.pools else cause.nodes & placed.reached,
             # It holds wherever the pods go, so a fix that wins nodes makes it no worse.
             items=frozenset([code]),
@@ -127,9 +129,10 @@ def is_arriving(context: Context) -> bool:
 
 
 def look_alike(context: Context, check: Check, missed: NodeSet) -> DaemonSet | None:
-    """A neighbour that covers the nodes which a new DaemonSet leaves out on purpose."""
+    """A neighbour that covers most of the nodes which a new DaemonSet leaves out on purpose."""
     own, cluster = context.daemon_set, context.cluster
-    if context.old or context.settings.agents.name_of(own) or not is_choosy(own.pod):
+    is_update = context.old and not context.replaces
+    if is_update or context.settings.agents.name_of(own) or not is_choosy(own.pod):
         return None
     stem = own.name.partition("-")[0]
     neighbours = (
@@ -139,7 +142,8 @@ def look_alike(context: Context, check: Check, missed: NodeSet) -> DaemonSet | N
         if other.name.startswith(stem) or check.applies_to(other, cluster)
     )
     for other in islice(neighbours, _MOST_NEIGHBOURS) if missed else ():
-        if not without(missed, context.footprint_of(other).runnable):
+        # The old agent may have gaps of its own.
+        if 2 * (missed & context.footprint_of(other).runnable).bit_count() > missed.bit_count():
             return other
     return None
 

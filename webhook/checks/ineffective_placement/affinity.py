@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product, starmap
 
-from webhook.checks.details.causes import instead_of_values, label_requirements
+from webhook.checks.details.causes import correction_of, label_requirements
 from webhook.checks.details.near_misses import MOST_HINTED, label_miss
 from webhook.checks.sdk import POD_SPEC, Context, Detail, Finding, edits
 from webhook.common.text import some_of
@@ -147,10 +147,7 @@ def near_miss_selector(context: Context) -> Iterator[Finding]:
         candidate = edits.replacing(pod, miss.written, miss.meant)
         # Manifests often list an old label beside the new one, on purpose.
         if selected_nodes(candidate, fleet) != selected_nodes(pod, fleet):
-            public = instead_of_values(miss.meant.key) if miss.quotes_values else None
-            lines[requirement] = Detail(
-                f"{origin}: {miss.advice}", kind="correction", public_text=public
-            )
+            lines[requirement] = Detail(f"{origin}: {correction_of(miss)}", kind="correction")
             corrected = edits.replacing(corrected, miss.written, miss.meant)
     if lines:
         words = [

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 from webhook.checks.sdk.placed import JudgedPlacement
+from webhook.common.private_text import has_private, public, whole
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import TaintPattern
 from webhook.placement.bitsets import NodeSet, without
@@ -66,6 +67,12 @@ class Finding:
     confirmation: Callable[[], str] | None = None
     leaves: Callable[[], str | None] | None = None
     intended: bool = False
+    # If a part of the headline was marked `private`.
+    public_headline: str | None = None
+
+    def __post_init__(self) -> None:
+        if has_private(self.headline):
+            self.headline, self.public_headline = whole(self.headline), public(self.headline)
 
     def adds_nothing_to(self, earlier: "Finding") -> bool:
         """Whether this is no worse than an earlier finding of the same rule."""

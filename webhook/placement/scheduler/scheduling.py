@@ -83,7 +83,14 @@ def _cause(code: str, message: str, holder: str, details: Mapping[str, str], fle
     distinct = set(details.values())
     shown = distinct.pop() if len(distinct) == 1 else message
     nodes = fleet.all_named(details)
-    return Cause(code, shown, nodes, detail=lambda node: details[node.name], holder=holder)
+    return Cause(
+        code,
+        shown,
+        nodes,
+        detail=lambda node: details[node.name],
+        holder=holder,
+        public_message=message,
+    )
 
 
 class Schedule(NamedTuple):

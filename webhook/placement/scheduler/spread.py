@@ -80,7 +80,9 @@ class PodTopologySpread:
                     f"{self._rule} allows {ceiling} in {domain}, "
                     f"which has {counted(present[domain], 'matching pod')}"
                 )
-                causes.append(Cause(codes.TOPOLOGY_SPREAD, message, set_of(positions)))
+                public = f"{self._rule} allows {counted(ceiling, 'matching pod')} there"
+                nodes = set_of(positions)
+                causes.append(Cause(codes.TOPOLOGY_SPREAD, message, nodes, public_message=public))
             elif self.counts_itself and spare < len(positions):
                 contested |= set_of(positions)
                 will_run += spare
