@@ -1,7 +1,6 @@
 """Starts the servers that are compared. All listen on loopback, with one certificate."""
 
 import json
-import os
 import socket
 import sys
 from collections.abc import Iterable, Iterator
@@ -31,11 +30,6 @@ class Running(NamedTuple):
         """Resident, or the peak of that with VmHWM. Pages that the processes share count twice."""
         lines = [line.split() for text in self._read("status") for line in text.splitlines()]
         return sum(int(words[1]) for words in lines if words[0] == f"{field}:") * 1024 / 1e6
-
-    def cpu_seconds(self) -> float:
-        # utime and stime, counted from the end of the command's name, which may hold spaces.
-        ticks = [n for text in self._read("stat") for n in text.rpartition(")")[2].split()[11:13]]
-        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
     def _read(self, name: str) -> list[str]:
         """A file in /proc, of the process and of its children."""
