@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from webhook.analysis.clusters import EvaluationOf, States, report_on
-from webhook.analysis.idle_rules import idle_rules
+from webhook.analysis.policy_observations import idle_rules
 from webhook.analysis.pools.coverage import unjudged_pools
 from webhook.analysis.proposal import Proposal, proposal_of
 from webhook.checks.sdk.placed import JudgedPools

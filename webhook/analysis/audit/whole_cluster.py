@@ -8,10 +8,10 @@ from datetime import datetime
 from webhook.analysis.audit.gaps import coverage_under_policy
 from webhook.analysis.audit.observations import failed_create, lacks_pods, observations_of
 from webhook.analysis.audit.overhead import overhead_by_pool
-from webhook.analysis.audit.policy_observations import ExemptionUse, policy_observations_of
 from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
 from webhook.analysis.clusters import EvaluationOf
+from webhook.analysis.policy_observations import ExemptionUse, policy_observations_of
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.analysis.requirements import require_daemon_sets
 from webhook.checks.sdk.check import NO_READINESS

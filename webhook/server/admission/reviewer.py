@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from werkzeug.exceptions import ServiceUnavailable
 
 from webhook import __version__
-from webhook.analysis.idle_rules import idle_rules
+from webhook.analysis.policy_observations import idle_rules
 from webhook.cluster.access import NodeAccess
 from webhook.cluster.deleted_store import DeletedStore
 from webhook.cluster.live import ClusterSource

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from prometheus_client.core import Metric
 
-from webhook.analysis.audit import policy_observations
+from webhook.analysis import policy_observations
 from webhook.results.audit import Audit
 from webhook.results.required import OUTCOMES
 from webhook.server.metrics import gauge, gauges
