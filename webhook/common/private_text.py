@@ -23,8 +23,8 @@ def has_private(text: str) -> bool:
 
 
 def whole(text: str) -> str:
-    return _PRIVATE.sub(r"\1", text)
+    return _PRIVATE.sub(r"\1", text) if _START in text else text
 
 
 def public(text: str) -> str:
-    return _PRIVATE.sub(r"\2", text)
+    return _PRIVATE.sub(r"\2", text) if _START in text else text

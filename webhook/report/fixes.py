@@ -1,6 +1,6 @@
 """A fix as YAML to paste, and as a JSON Patch."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -22,7 +22,8 @@ _MOST_REASONS = 3
 class _Step(NamedTuple):
     instruction: str
     yaml: list[str]
-    operations: list[Operation]
+    # Only a patch reads them, so they may be a generator.
+    operations: Iterable[Operation]
 
 
 def fix_lines(fix: Fix | None, no_fix: Sequence[NoFix] = ()) -> list[str]:
@@ -133,16 +134,22 @@ def _tolerations_step(before: tuple[Toleration, ...], after: tuple[Toleration, .
     field = f"{_FIELD}.tolerations"
     if not after:
         return _Step(f"remove {field}", [], [_remove("tolerations")])
-    if before and after[: len(before)] == before:
-        operations = [_add("tolerations/-", item.written()) for item in after[len(before) :]]
-    else:
-        operations = [_add("tolerations", [item.written() for item in after])]
+    operations = _tolerations_patch(before, after)
     if not before:
         return _Step(f"add to {field}:", [f"- {item}" for item in after], operations)
     # Always the whole list: Helm and kustomize replace a list, and would lose the other entries.
     kept = set(before)
     lines = [f"- {item}" if item in kept else f"- {item}  # new" for item in after]
     return _Step(f"replace {field} with:", lines, operations)
+
+
+def _tolerations_patch(
+    before: tuple[Toleration, ...], after: tuple[Toleration, ...]
+) -> Iterator[Operation]:
+    if before and after[: len(before)] == before:
+        yield from (_add("tolerations/-", item.written()) for item in after[len(before) :])
+    else:
+        yield _add("tolerations", [item.written() for item in after])
 
 
 def _affinity_step(before: PodSpec, after: PodSpec) -> _Step:

@@ -146,9 +146,11 @@ class Check(PolicyModel):
     ) -> bool:
         if not (self.names(daemon_set) and self.covers_namespace(daemon_set, cluster)):
             return False
+        if not self.selector:
+            return True
         # The old labels count too, or one update could remove the label and break the rule.
         labels = (version.labels for version in (daemon_set, old) if version)
-        return not self.selector or any(matches(self.selector, own) for own in labels)
+        return any(matches(self.selector, own) for own in labels)
 
     def covers_namespace(self, daemon_set: DaemonSet, cluster: Cluster) -> bool:
         """A Namespace that is unknown is covered."""

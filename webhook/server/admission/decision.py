@@ -98,9 +98,9 @@ def with_warning(decision: Decision, review: Review, text: str) -> Decision:
 
 def with_message(decision: Decision, message: str) -> Decision:
     """The policy's message, once in an answer that denies or warns."""
-    if decision.verdict == "deny":
+    if message and decision.verdict == "deny":
         return decision._replace(denial="\n".join([decision.denial, *message_lines(message)]))
-    if decision.verdict == "warn":
+    if message and decision.verdict == "warn":
         return decision._replace(warnings=[*decision.warnings, *message_warnings(message)])
     return decision
 

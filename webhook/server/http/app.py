@@ -28,10 +28,10 @@ def webhook_app(
     @app.route("/", methods=["GET", "POST"])
     @app.route("/<path:_path>", methods=["GET", "POST"])
     def review(_path: str = "") -> Response:
-        arrived = time.perf_counter()
+        arrived, environ = time.perf_counter(), request.environ
         if request.method != "POST":
             raise MethodNotAllowed(["POST"]) if request.path == PUBLIC_PATH else NotFound()
-        trusted, query = callers.is_trusted(request), request.environ["QUERY_STRING"]
+        trusted, query = callers.is_trusted(request), environ["QUERY_STRING"]
 
         def respond(body: Body) -> bytes:
             reviewing_since[get_ident()] = time.perf_counter()
@@ -43,7 +43,7 @@ def webhook_app(
                 recorder.flush()  # or the parsed body would outlive its turn
             return answer
 
-        response = Response(bodies.with_body(request.environ, respond), mimetype="application/json")
+        response = Response(bodies.with_body(environ, respond), content_type="application/json")
         response.call_on_close(recorder.flush)  # once it has left, or the caller has gone
         return response
 
