@@ -406,7 +406,7 @@ def test_a_filter_finds_what_breaks_a_rule_and_a_cell_leads_with_its_denial(show
 def test_totals_and_cards_follow_a_namespace_and_a_node(show, tmp_path):
     rule = {"name": "edr", "check": "running", "for": ["security/edr"], "nodes": "web"}
     nodes = [node("a", pool="web"), node("b", pool="db"), node("c", pool="db")]
-    objects = [*nodes, daemon_set(status=(3, 3, 1, 0))]
+    objects = [*nodes, daemon_set(status=(3, 3, 1, 0)), daemon_set("other", namespace="logs")]
     page = show(files(tmp_path, objects, policy(rule, nodeSets={"web": "pool=web"})))
     for query, namespace, expected in (
         ("", "", ["1 absent", "2 pods not ready"]),

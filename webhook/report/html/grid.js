@@ -51,7 +51,8 @@ function drawTotal(state, amount, text, daemonSetCount) {
 
 function drawTotals({ rows, absentRows, nodes }, flags) {
   const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
-  drawTotal("absent", absentRows.length, `${absentRows.length} absent`);
+  const absentCount = absentRows.filter(({ article }) => !article.matches(".unchecked")).length;
+  drawTotal("absent", absentCount, `${absentCount} absent`);
   for (const state of data.faults) {
     const byRow = rows.map((row) => nodes.filter((node) => row.stateOn(node) === state));
     const unnamed = rows.map((row) => (state === "not-ready" && row.unready ? unreadyOn(row, flags) : { least: 0, most: 0 }));

@@ -87,12 +87,13 @@ function withoutARule(row, gaps) {
 const headlineOf = (note) => note.block.firstElementChild.cloneNode(true);
 
 // What a note says beyond its headline and the causes, which the cell shows by itself.
-function adviceOf(note) {
+function adviceOf(note, isOneOfSeveral) {
   const advice = note.block.cloneNode(true);
   for (const repeated of advice.querySelectorAll(".count")) repeated.remove();
   advice.querySelector("ul:not(:has(li))")?.remove();
-  advice.firstElementChild.replaceChildren(advice.querySelector("cite"));
-  return advice.childElementCount > 1 ? [advice] : [];
+  if (advice.childElementCount === 1) return [];
+  advice.firstElementChild.replaceWith(isOneOfSeveral ? advice.querySelector("cite") : "");
+  return [advice];
 }
 
 // Denials and warnings lead. A gap comes with the findings that object to it, and no other gap's fix.
@@ -103,7 +104,8 @@ function cellBlocks(row, nodes) {
     .filter((reason) => reason.nodes.length);
   const gaps = own.filter(({ state }) => data.faults.includes(state));
   const isHere = (note) => note.nodes.some((node) => flags[node]);
-  const leading = row.violations.filter((note) => isHere(note) || !note.nodes.length);
+  const leading = row.violations.filter(isHere);
+  const ofTheTemplate = row.violations.filter((note) => !note.nodes.length);
   const remarks = row.notes.filter((note) => !leading.includes(note) && isHere(note));
   const blocks = (some) => someOf(some, REASONS_AT_FIRST, "cause", (reason) => reasonBlock(row, reason));
   const others = blocks(own.filter((reason) => !gaps.includes(reason)));
@@ -115,8 +117,9 @@ function cellBlocks(row, nodes) {
   return [
     ...(leading.length ? [element("div", "note", ...leading.map(headlineOf))] : []),
     ...blocks(gaps),
-    ...leading.flatMap(adviceOf),
+    ...leading.flatMap((note) => adviceOf(note, leading.length > 1)),
     ...withoutARule(row, gaps),
+    ...ofTheTemplate.map((note) => note.block.cloneNode(true)),
     ...others,
     ...remarks.filter(remarked).map((note) => note.block.cloneNode(true)),
   ];
