@@ -105,9 +105,11 @@ def cluster(fleet, *daemon_sets):
     )
 
 
-def verdict(rules, fleet, new, old=None, *, others=(), requester=None, now=NOW):
+def verdict(rules, fleet, new, old=None, *, others=(), requester=None, now=NOW, installed=False):
     """`rules` is a policy, or one rule."""
-    change = DaemonSetChange(daemon_set=DaemonSet.model_validate(new), requester=requester)
+    change = DaemonSetChange(
+        daemon_set=DaemonSet.model_validate(new), requester=requester, installed=installed
+    )
     if old:
         change = replace(
             change,
@@ -142,6 +144,10 @@ def text(evaluation):
 
 def codes(result):
     return [ruling.finding.code for ruling in result.rulings]
+
+
+def is_unchecked(evaluation):
+    return any(ruling.because == "unchecked" for ruling in evaluation.rulings)
 
 
 def concerned(result):

@@ -13,7 +13,6 @@ from webhook.checks.sdk.placed import JudgedPools
 from webhook.common.errors import Location
 from webhook.common.text import counted, named, some_of
 from webhook.inputs.cloud_pools.clusters import PoolOwners
-from webhook.inputs.manifests.manifest import Manifest
 from webhook.inputs.manifests.reading import ManifestSet
 from webhook.inputs.snapshots.state import State
 from webhook.kube import kinds
@@ -22,15 +21,15 @@ from webhook.placement.causes import nodes_of
 from webhook.placement.forecast import NO_OLD_VERSION
 from webhook.placement.notes import Detail, Note
 from webhook.policy.change import Requester, alterations
-from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.evaluate import evaluate
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
+from webhook.policy.scopes import scope_notes, scope_warnings
 from webhook.results.needs import Needs
 from webhook.results.report import Report
-from webhook.results.verdict import Fix, Result, RuleFinding
+from webhook.results.verdict import Result, RuleFinding
 
 _NOT_A_MANIFEST = Detail("it is not among the manifests, so the cluster's version was judged")
 
@@ -84,7 +83,7 @@ def _in_one_cluster(
     for evaluation in evaluate(policy, change, now):
         if (written := evaluation.change.manifest) is None:
             result = _of_installed(evaluation, needs, proposal)
-        elif not (result := _of_manifest(evaluation, needs, written)).deleted:
+        elif not (result := finish(evaluation, needs, written.document.locate)).deleted:
             own = [
                 note
                 for note in result.not_evaluated
@@ -119,22 +118,8 @@ def _recall(evaluation: Evaluation) -> Callable[[], Evaluation]:
     return partial(judge, policy, cluster, evaluation.change, evaluation.now, evaluation.before)
 
 
-def _of_manifest(evaluation: Evaluation, needs: Needs, written: Manifest) -> Result:
-    result = finish(evaluation, needs, written.document.locate)
-    if (mutation := evaluation.change.mutation) is None:
-        return result
-    pod = written.daemon_set.pod
-
-    def unmutated(fix: Fix | None) -> Fix | None:
-        """A fix is found on the mutated template, and must patch the manifest as it is written."""
-        return fix and fix._replace(before=pod, after=mutation.removed_from(fix.after, pod))
-
-    findings = [replace(finding, fix=unmutated(finding.fix)) for finding in result.findings]
-    return replace(result, findings=findings, fix=unmutated(result.fix))
-
-
 def _of_installed(evaluation: Evaluation, needs: Needs, proposal: Proposal) -> Result:
-    result = finish(evaluation, needs, installed=True)
+    result = finish(evaluation, needs)
     findings = [
         replace(
             finding,

@@ -89,10 +89,8 @@ def _with_one_fix(
     search: FixSearch | str
     if unjudged := [str(name) for name in concerned if name not in judged]:
         search = f"none can be verified in {some_of(unjudged)}"
-    elif manifest:
-        search = FixSearch(evaluations, manifest.daemon_set.pod)
-    elif any(pod != first for pod in others):
+    elif not manifest and any(pod != first for pod in others):
         search = "its pod spec differs between the clusters; give one alone for a fix there"
     else:
-        search = FixSearch(evaluations, installed=True)
+        search = FixSearch(evaluations)
     return with_fixes(results, search, needs)

@@ -183,9 +183,7 @@ def _effects(
     change = Change(before=before, after=after, daemon_sets=installed)
     names, judged = sorted(pool.name for pool in pools), policy or Policy.without_rules()
     effects = [
-        comparison.effect(
-            evaluation, names, finish(evaluation, needs, installed=True) if policy else None
-        )
+        comparison.effect(evaluation, names, finish(evaluation, needs) if policy else None)
         for evaluation in evaluate(judged, change, now)
     ]
     caveats = pool_caveats(after, judged.settings, judging=False) if pools else ()

@@ -9,9 +9,9 @@ from webhook.cli.clusters import Source
 from webhook.cli.output import tell_notes
 from webhook.common.errors import InputError, NoClusterError
 from webhook.placement.notes import Note
-from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.loading import default_policy, load_policy
 from webhook.policy.policy import Policy
+from webhook.policy.scopes import scope_notes, scope_warnings
 
 optional_policy_option = options.policy_option(
     "A policy file or folder. Default: the live cluster's, or else the built-in one."

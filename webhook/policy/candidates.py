@@ -38,15 +38,14 @@ class Outcome:
 
 
 class ClusterJudge:
-    """Judges pod specs in one cluster. `installed` says that the DaemonSet is there as judged."""
+    """Judges pod specs in one cluster."""
 
-    def __init__(self, evaluation: Evaluation, written: PodSpec, *, installed: bool) -> None:
+    def __init__(self, evaluation: Evaluation) -> None:
         self.start = Outcome(evaluation, {ruling.key: ruling for ruling in evaluation.rulings})
         self.name = evaluation.context.cluster.name
-        self.harm = Harm(evaluation, evaluation.context if installed else evaluation.context.old)
-        self._written = written
-        self._installed = installed
-        self._base = as_update(evaluation) if installed else evaluation
+        self.harm = Harm(evaluation)
+        self._installed = evaluation.change.installed
+        self._base = as_update(evaluation) if self._installed else evaluation
 
     def outcome(self, pod: PodSpec) -> Outcome:
         outcome = Outcome(judge_instead(self._base, pod), {})
@@ -125,8 +124,8 @@ class ClusterJudge:
         return f"{edits.describe(was, context.daemon_set.pod)} would {effect}" if effect else None
 
     def _as_written(self, pod: PodSpec) -> PodSpec:
-        mutation = self._base.change.mutation
-        return mutation.removed_from(pod, self._written) if mutation else pod
+        change = self._base.change
+        return change.mutation.removed_from(pod, change.written_pod) if change.mutation else pod
 
     def _is_exempt_remainder(self, ruling: Ruling) -> bool:
         """Whether all that is left of a finding is on nodes that an exemption waives."""

@@ -9,7 +9,7 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.defaults import stored_spec
 from webhook.kube.kinds import Kind
-from webhook.kube.pod import PLACEMENT_PATHS
+from webhook.kube.pod import PLACEMENT_PATHS, PodSpec
 from webhook.kube.raw import Json, field_at
 from webhook.kube.revision import Revision, altered_annotations
 from webhook.placement.cluster import Cluster
@@ -66,6 +66,11 @@ class DaemonSetChange:
             spec_changed=False,
             template_changed=False,
         )
+
+    @property
+    def written_pod(self) -> PodSpec:
+        """The pod spec before any mutation, which is what a fix changes."""
+        return (self.manifest or self).daemon_set.pod
 
     @property
     def altered_annotations(self) -> Collection[str]:

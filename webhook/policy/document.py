@@ -1,6 +1,7 @@
 """A policy file as its author writes it. The rules' own fields belong to their checks."""
 
 import re
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
@@ -13,11 +14,13 @@ from webhook.checks.sdk.parameters import (
     ObjectName,
     PolicyModel,
     RuleName,
-    ScopePattern,
+    Scope,
     WrittenDayOrTime,
     WrittenSelector,
     WrittenTaint,
 )
+from webhook.common.globs import Globs
+from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import is_label_key, parse_selector
 from webhook.placement.conventions import NamespaceSelectors, PodSecurityLevel
 
@@ -44,7 +47,6 @@ def _not_blank(text: str) -> str:
 
 
 _Text = Annotated[str, AfterValidator(_not_blank)]
-_Scope = Annotated[tuple[ScopePattern, ...], NonEmpty]
 _Selectors = Annotated[
     tuple[WrittenSelector, ...],
     NonEmpty,
@@ -63,7 +65,7 @@ class Pool(PolicyModel):
 class ExemptionDocument(PolicyModel):
     """Waives rules for some DaemonSets. Every field that is given must match."""
 
-    for_: _Scope = Field(alias="for", description="The DaemonSets, as in a rule.")
+    for_: Scope = Field(alias="for", description="The DaemonSets, as in a rule.")
     reason: _Text = Field(description="Why it is needed.")
     rules: Annotated[tuple[str, ...], NonEmpty] = Field((), description="Default: every rule.")
     namespaces: WrittenSelector | None = Field(None, description="As in a rule.")
@@ -105,8 +107,8 @@ class WrittenToleration(PolicyModel):
 class MutationDocument(PolicyModel):
     """What a mutating webhook of the cluster adds to the templates of some DaemonSets."""
 
-    for_: _Scope = Field(("*",), alias="for", description="The DaemonSets, as in a rule.")
-    except_: _Scope = Field((), alias="except", description="The DaemonSets that it leaves alone.")
+    for_: Scope = Field(("*",), alias="for", description="The DaemonSets, as in a rule.")
+    except_: Scope = Field((), alias="except", description="The DaemonSets that it leaves alone.")
     clusters: ClusterPatterns = Field((), description=_ONLY_IN_CLUSTERS)
     tolerations: Annotated[tuple[WrittenToleration, ...], NonEmpty] = Field(
         (), description="Each is appended, unless the template has it."
@@ -121,6 +123,14 @@ class MutationDocument(PolicyModel):
         if not (self.tolerations or self.node_selector or self.priority_class_name):
             raise ValueError("a mutation needs tolerations, nodeSelector or priorityClassName")
         return self
+
+    def names(self, daemon_set: DaemonSet) -> bool:
+        included, excluded = self._scope
+        return str(daemon_set) in included and str(daemon_set) not in excluded
+
+    @cached_property
+    def _scope(self) -> tuple[Globs, Globs]:
+        return Globs(self.for_), Globs(self.except_)
 
 
 def _policy_version(text: str) -> str:
@@ -162,7 +172,7 @@ class PolicyDocument(PolicyModel):
         strict=True,
         description="Also judge the pools of the cluster or snapshot.",
     )
-    agents: Annotated[dict[RuleName, _Scope], NonEmpty] = Field(
+    agents: Annotated[dict[RuleName, Scope], NonEmpty] = Field(
         default_factory=dict,
         description="Groups of DaemonSets that stand in for each other.",
     )

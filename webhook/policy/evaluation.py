@@ -58,10 +58,6 @@ class Evaluation:
         return verdict_of(self.rulings)
 
     @property
-    def unchecked(self) -> bool:
-        return any(ruling.because == "unchecked" for ruling in self.rulings)
-
-    @property
     def reported(self) -> Sequence[Ruling]:
         """Of a DaemonSet that a change does not write, only what the change makes worse."""
         if not (self.change.installed and self.baseline):

@@ -1,8 +1,7 @@
 """From an Evaluation to a Result. The verdict is settled already, and nothing here can undo it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from datetime import datetime
 from typing import TypeVar
 
 from webhook.checks.sdk.context import NO_NODES
@@ -15,7 +14,6 @@ from webhook.kube.daemonset import LABELS_FIELD
 from webhook.placement.notes import Detail, Note
 from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
 from webhook.policy.fixes import Fixes, FixSearch, fixes_for
-from webhook.policy.policy import Exemption
 from webhook.results.needs import Needs
 from webhook.results.verdict import Fault, Result, RuleFinding
 
@@ -26,15 +24,10 @@ Locate = Callable[..., Location | None]
 _NO_FIXES = Fixes()
 
 
-def finish(
-    evaluation: Evaluation, needs: Needs, locate: Locate | None = None, *, installed: bool = False
-) -> Result:
-    """The fixes of an `installed` DaemonSet are verified as updates of it."""
+def finish(evaluation: Evaluation, needs: Needs, locate: Locate | None = None) -> Result:
     if not evaluation.change.deleted:
-        return _Finisher(evaluation, needs, locate, installed).result(evaluation.reported)
-    result = _Finisher(evaluation, needs.without_fixes, locate, installed).result(
-        evaluation.rulings
-    )
+        return _Finisher(evaluation, needs, locate).result()
+    result = _Finisher(evaluation, needs.without_fixes, locate).result()
     before = result.desired
     return replace(result, deleted=True, desired=None if before is None else 0, old_desired=before)
 
@@ -45,21 +38,18 @@ def lack_of_nodes(results: Iterable[Result]) -> list[InputError]:
     return [InputError(f"some rules need nodes: {reason}") for reason in reasons[:1]]
 
 
-def _gets_through(exemption: Exemption, denial: Ruling, evaluation: Evaluation) -> bool:
-    """Whether an unused exemption is worth a word: it has expired, or would waive every denial."""
-    if exemption.has_expired(evaluation.now):
-        return exemption.waives(denial.rule)
-    waives_all = all(exemption.waives(ruling.rule) for ruling in evaluation.with_action("deny"))
-    return waives_all and exemption.annotation is not None and exemption.nodes is None
+def _unused_exemptions(evaluation: Evaluation, denial: Ruling) -> Iterator[Detail]:
+    """Those that are worth a word: they have expired, or would waive every denial."""
+    for exemption in evaluation.exemptions:
+        key, has_expired = exemption.annotation, exemption.has_expired(evaluation.now)
+        waives_all = all(exemption.waives(ruling.rule) for ruling in evaluation.with_action("deny"))
+        if has_expired and exemption.waives(denial.rule):
+            yield Detail(f"its exemption expired {exemption.end}")
+        elif key and waives_all and not (has_expired or exemption.nodes):
+            yield Detail(f"in an emergency, set or alter the annotation {key} in the same change")
 
 
-def _why_unused(exemption: Exemption, now: datetime) -> str:
-    if exemption.has_expired(now):
-        return f"its exemption expired {exemption.end}"
-    return f"in an emergency, set or alter the annotation {exemption.annotation} in the same change"
-
-
-def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Note]:
+def _unknown_scope(evaluation: Evaluation) -> Iterator[Note]:
     daemon_set, cluster = evaluation.change.daemon_set, evaluation.context.cluster
     scoped = [rule.name for rule in evaluation.rules if rule.check.namespaces]
     if scoped and daemon_set.namespace not in cluster.namespaces:
@@ -67,7 +57,7 @@ def _unknown_scope(evaluation: Evaluation, installed: bool) -> Iterator[Note]:
             f"its Namespace was not read, so the rules for some namespaces apply: {some_of(scoped)}"
         )
         yield Note("no-namespace", message)
-    if installed and not cluster.knows(kinds.DAEMON_SET, LABELS_FIELD):
+    if evaluation.change.installed and not cluster.knows(kinds.DAEMON_SET, LABELS_FIELD):
         rules = evaluation.policy.rules
         if names := [
             rule.name for rule in rules if rule.check.selector and rule.check.names(daemon_set)
@@ -115,21 +105,18 @@ def _altered_objects(evaluation: Evaluation, ruling: Ruling) -> Iterator[Detail]
 
 
 class _Finisher:
-    def __init__(
-        self, evaluation: Evaluation, needs: Needs, locate: Locate | None, installed: bool
-    ) -> None:
+    def __init__(self, evaluation: Evaluation, needs: Needs, locate: Locate | None) -> None:
         self._evaluation = evaluation
         self._needs = needs
         self._locate = locate
-        self._installed = installed
         self._faults = [
             Fault(f"rule {ruling.rule.name}", ruling.error)
             for ruling in evaluation.rulings
             if ruling.error
         ]
 
-    def result(self, rulings: Sequence[Ruling]) -> Result:
-        context, needs = self._evaluation.context, self._needs
+    def result(self) -> Result:
+        context, needs, rulings = self._evaluation.context, self._needs, self._evaluation.reported
         findings = [self._finding(ruling) for ruling in rulings]
         verdict = verdict_of(rulings)
         lacked = any(
@@ -141,7 +128,7 @@ class _Finisher:
         if needs.blocked_nodes and desired:
             coverage = self._attempt("the forecast", lambda: context.nodes.coverage)
         if findings and (needs.fix or needs.fix_for_each_finding):
-            search = FixSearch([self._evaluation], installed=self._installed)
+            search = FixSearch([self._evaluation])
             fixes = fixes_for(findings, search, needs)
         result = Result(
             daemon_set=context.daemon_set,
@@ -208,14 +195,7 @@ class _Finisher:
         details = self._attempt(where, lambda: list(dict.fromkeys(ruling.finding.details()))) or []
         details += _altered_objects(self._evaluation, ruling)
         if ruling.action == "deny":
-            unused = (
-                exemption
-                for exemption in self._evaluation.exemptions
-                if _gets_through(exemption, ruling, self._evaluation)
-            )
-            details += (
-                Detail(_why_unused(exemption, self._evaluation.now)) for exemption in unused
-            )
+            details += _unused_exemptions(self._evaluation, ruling)
         return details
 
     def _caveats(self) -> list[Note]:
@@ -226,7 +206,7 @@ class _Finisher:
         if evaluation.context.pools_stand_in:
             reason = evaluation.context.why_no_nodes
             own.append(Note(NO_NODES, f"only the pools were judged, and no live node: {reason}"))
-        return list(dict.fromkeys([*own, *_unknown_scope(evaluation, self._installed)]))
+        return list(dict.fromkeys([*own, *_unknown_scope(evaluation)]))
 
     def _attempt(self, where: str, compute: Callable[[], T]) -> T | None:
         try:

@@ -10,7 +10,6 @@ from webhook.checks.sdk import NoFixError, edits
 from webhook.common import deadline
 from webhook.common.private_text import public, whole
 from webhook.kube import kinds
-from webhook.kube.pod import PodSpec
 from webhook.policy.candidates import (
     TOO_MANY_FINDINGS,
     Candidate,
@@ -45,22 +44,11 @@ class Answer(NamedTuple):
 
 
 class FixSearch:
-    """The fixes of one DaemonSet, which has an evaluation for each cluster that it goes to.
+    """The fixes of one DaemonSet, which has an evaluation for each cluster that it goes to."""
 
-    `written` is its pod spec before any mutation. `installed` says that the clusters have it.
-    """
-
-    def __init__(
-        self,
-        evaluations: Sequence[Evaluation],
-        written: PodSpec | None = None,
-        *,
-        installed: bool = False,
-    ) -> None:
+    def __init__(self, evaluations: Sequence[Evaluation]) -> None:
         self._evaluations = evaluations
-        self._daemon_set = evaluations[0].context.daemon_set
-        self._written = written or self._daemon_set.pod
-        self._installed = installed
+        self._change = evaluations[0].change
         self._candidates: dict[bool, Candidates] = {}
 
     def clearing(self, findings: Sequence[RuleFinding]) -> Answer:
@@ -96,19 +84,16 @@ class FixSearch:
             if not finding.unchecked and (reason := reasons.get(finding.key, untried))
         ]
         names = list(dict.fromkeys(finding.rule.name for finding in left))
-        annotated = self._daemon_set.has_annotations
-        fix = Fix(self._written, best.pod, names, best.leaves, annotated) if best else None
+        written, annotated = self._change.written_pod, self._change.daemon_set.has_annotations
+        fix = Fix(written, best.pod, names, best.leaves, annotated) if best else None
         return Answer(fix, list(dict.fromkeys(no_fix)))
 
     def _for(self, findings: Sequence[RuleFinding]) -> Candidates:
         # A rule with `action: audit` is only being tried out, and has no say in others' fixes.
         audits = any(finding.rule.action == "audit" for finding in findings)
         if audits not in self._candidates:
-            clusters = [
-                ClusterJudge(_in_full(judged, audits), self._written, installed=self._installed)
-                for judged in self._evaluations
-            ]
-            self._candidates[audits] = Candidates(self._written, clusters)
+            clusters = [ClusterJudge(_in_full(judged, audits)) for judged in self._evaluations]
+            self._candidates[audits] = Candidates(self._change.written_pod, clusters)
         return self._candidates[audits]
 
 

@@ -32,10 +32,10 @@ _WAITS_FOR_NO_AGENT = Globs(
 class Harm:
     """Holds changed pod specs against the one that was judged, in one cluster."""
 
-    def __init__(self, evaluation: Evaluation, installed: Context | None) -> None:
+    def __init__(self, evaluation: Evaluation) -> None:
         self._context = evaluation.context
         self._pod = evaluation.context.daemon_set.pod
-        self._installed = installed
+        self._installed = self._context if evaluation.change.installed else self._context.old
         self._rules = evaluation.rules
         self._findings = [
             ruling.finding for ruling in evaluation.rulings if ruling.because != "exempt"

@@ -14,15 +14,12 @@ from webhook.inputs.files.disk import read_bytes, source_name
 from webhook.inputs.files.documents import Document, parse_documents
 from webhook.inputs.files.validation import require_known, validated
 from webhook.kube.node import Node
-from webhook.kube.tolerations import Toleration
 from webhook.placement.conventions import Conventions, PodSecurityDefaults
 from webhook.placement.notes import Note
 from webhook.placement.pools.fleet import PoolFleet
 from webhook.placement.queries import NodeQuery, node_queries
-from webhook.policy.document import MutationDocument
 from webhook.policy.layers import Layers, Part
-from webhook.policy.mutations import Mutation
-from webhook.policy.policy import Exemption, Policy, Rule, ScopedMutation
+from webhook.policy.policy import Exemption, Policy, Rule
 
 # A copy of policies/default.yaml, which `make manifests` refreshes.
 DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
@@ -99,7 +96,7 @@ def layered_policy(given: Mapping[Location, Sequence[Document]]) -> Policy:
     return Policy(
         rules=list(rules.values()),
         exemptions=[found for part in parts for found in _exemptions(part, rules, node_sets)],
-        mutations=[scoped_mutation(entry) for part in parts for entry in part.written.mutations],
+        mutations=[entry for part in parts for entry in part.written.mutations],
         settings=settings,
         when_unchecked=layers.with_setting("whenUnchecked").when_unchecked,
         node_set_locations=layers.locations("nodeSets"),
@@ -212,9 +209,3 @@ def _exemptions(
             location=document.locate(),
             clusters=written.clusters,
         )
-
-
-def scoped_mutation(written: MutationDocument) -> ScopedMutation:
-    tolerations = tuple(Toleration(**dict(toleration)) for toleration in written.tolerations)
-    mutation = Mutation(tolerations, written.node_selector, written.priority_class_name)
-    return ScopedMutation(Globs(written.for_), Globs(written.except_), mutation, written.clusters)

@@ -7,6 +7,7 @@ from webhook.inputs.manifests.manifest import Manifest
 from webhook.kube.pod import PodSpec
 from webhook.kube.revision import Revision
 from webhook.kube.tolerations import Toleration
+from webhook.policy.document import MutationDocument
 
 
 class Mutation(NamedTuple):
@@ -16,11 +17,15 @@ class Mutation(NamedTuple):
     node_selector: Mapping[str, str]
     priority_class_name: str
 
-    def then(self, later: "Mutation") -> "Mutation":
-        return Mutation(
-            tuple(dict.fromkeys([*self.tolerations, *later.tolerations])),
-            {**self.node_selector, **later.node_selector},
-            later.priority_class_name or self.priority_class_name,
+    @classmethod
+    def of(cls, entries: Sequence[MutationDocument]) -> "Mutation":
+        """One after another, so that the later wins."""
+        tolerations = [Toleration(**dict(item)) for entry in entries for item in entry.tolerations]
+        classes = [entry.priority_class_name for entry in entries if entry.priority_class_name]
+        return cls(
+            tuple(dict.fromkeys(tolerations)),
+            {key: value for entry in entries for key, value in entry.node_selector.items()},
+            classes[-1] if classes else "",
         )
 
     def applied_to(self, pod: PodSpec) -> PodSpec:

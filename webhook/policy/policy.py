@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -18,8 +18,8 @@ from webhook.kube.objects import Namespace
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
 from webhook.policy.change import DaemonSetChange, Requester
+from webhook.policy.document import MutationDocument
 from webhook.policy.mutations import Mutation
-from webhook.policy.scopes import ScopeIndex
 from webhook.results.verdict import ExemptionSummary, RuleSummary
 
 
@@ -32,18 +32,17 @@ class Rule:
 
     @cached_property
     def summary(self) -> RuleSummary:
-        check, citation = self.check, _cited(self.location)
-        description = (type(check).__doc__ or check.check).splitlines()[0]
+        check = self.check
         return RuleSummary(
-            self.name,
-            check.check,
-            self.action,
-            citation,
-            description,
-            check.message,
-            check.deny_from,
-            check.needs_old_version,
-            self.location,
+            name=self.name,
+            check=check.check,
+            action=self.action,
+            citation=_cited(self.location),
+            description=(type(check).__doc__ or check.check).splitlines()[0],
+            message=check.message,
+            deny_from=check.deny_from,
+            judges_changes_only=check.needs_old_version,
+            location=self.location,
             node_set=check.named_nodes()[0],
         )
 
@@ -111,20 +110,12 @@ def _cited(location: Location) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class ScopedMutation:
-    scope: Globs
-    except_: Globs
-    mutation: Mutation
-    clusters: Sequence[str] = ()
-
-
-@dataclass(frozen=True, eq=False)
 class Policy:
     """As it holds in one cluster. `in_cluster` gives it for another."""
 
     rules: Sequence[Rule]
     exemptions: Sequence[Exemption]
-    mutations: Sequence[ScopedMutation]
+    mutations: Sequence[MutationDocument]
     settings: ClusterSettings
     when_unchecked: Literal["warn", "deny"]
     node_set_locations: Mapping[str, Location]
@@ -175,7 +166,7 @@ class Policy:
             rules=applying(whole.rules),
             settings=whole.settings._replace(conventions=conventions),
             exemptions=[exemption for exemption in whole.exemptions if holds(exemption.clusters)],
-            mutations=[scoped for scoped in whole.mutations if holds(scoped.clusters)],
+            mutations=[entry for entry in whole.mutations if holds(entry.clusters)],
             cluster_name=name,
             source=whole,
         )
@@ -197,24 +188,35 @@ class Policy:
 
     def exemptions_for(self, change: DaemonSetChange, cluster: Cluster) -> list[Exemption]:
         """Those for any change come first, so that an emergency one is used only if needed."""
-        found = self._exemptions.holding(change.daemon_set)
+        found = self._exemptions_naming(change.daemon_set)
         namespace = cluster.namespaces.get(change.daemon_set.namespace) if found else None
         found = [exemption for exemption in found if exemption.is_for(change.requester, namespace)]
         return sorted(found, key=lambda exemption: exemption.is_for_one_change)
 
     def mutation_of(self, daemon_set: DaemonSet) -> Mutation | None:
-        name = str(daemon_set)
-        found = [
-            scoped.mutation
-            for scoped in self.mutations
-            if name in scoped.scope and name not in scoped.except_
-        ]
-        return reduce(Mutation.then, found) if found else None
+        found = [entry for entry in self.mutations if entry.names(daemon_set)]
+        return Mutation.of(found) if found else None
 
     def as_admitted(self, manifest: Manifest) -> Manifest:
         mutation = self.mutation_of(manifest.daemon_set)
         return mutation.mutated(manifest) if mutation else manifest
 
+    def _exemptions_naming(self, daemon_set: DaemonSet) -> list[Exemption]:
+        """In the policy's order. It may have one for each DaemonSet, so not all are asked."""
+        if not self.exemptions:
+            return []
+        name, index = str(daemon_set), self._exemption_index
+        keys = name, f"{daemon_set.namespace}/*", f"*/{daemon_set.name}", "*"
+        positions = sorted({position for key in keys for position in index.get(key, ())})
+        likely = (self.exemptions[position] for position in positions)
+        return [exemption for exemption in likely if name in exemption.scope]
+
     @cached_property
-    def _exemptions(self) -> ScopeIndex[Exemption]:
-        return ScopeIndex((exemption.scope, exemption) for exemption in self.exemptions)
+    def _exemption_index(self) -> dict[str, list[int]]:
+        """Their positions: by a whole name, else by the part that has no wildcard, else by "*"."""
+        index: dict[str, list[int]] = {}
+        for position, exemption in enumerate(self.exemptions):
+            for pattern in exemption.scope.patterns:
+                parts = ("*" if "*" in part else part for part in pattern.split("/"))
+                index.setdefault("/".join(parts).replace("*/*", "*"), []).append(position)
+        return index

@@ -1,36 +1,46 @@
-"""Finds the entries of a policy whose `for` holds a DaemonSet, without asking each of them."""
+"""Which parts of a policy concern a namespace or a cluster. None is left out in silence."""
 
-from collections.abc import Iterable
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Sequence
 
+from webhook.common.errors import did_you_mean
 from webhook.common.globs import Globs
-from webhook.kube.daemonset import DaemonSet
-
-T = TypeVar("T")
-
-
-class ScopeIndex(Generic[T]):
-    def __init__(self, entries: Iterable[tuple[Globs, T]]) -> None:
-        self._entries = list(entries)
-        # By a whole name, else by the part that has no wildcard, else under "*".
-        self._positions: dict[str, list[int]] = {}
-        for position, (scope, _) in enumerate(self._entries):
-            for pattern in scope.patterns:
-                parts = ("*" if "*" in part else part for part in pattern.split("/"))
-                self._positions.setdefault("/".join(parts).replace("*/*", "*"), []).append(position)
-
-    def holding(self, daemon_set: DaemonSet) -> list[T]:
-        """In the policy's order."""
-        if not self._entries:
-            return []
-        name = str(daemon_set)
-        keys = name, f"{daemon_set.namespace}/*", f"*/{daemon_set.name}", "*"
-        positions = sorted({position for key in keys for position in self._positions.get(key, ())})
-        return [
-            entry for scope, entry in map(self._entries.__getitem__, positions) if name in scope
-        ]
+from webhook.common.text import counted, some_of
+from webhook.placement.notes import Note
+from webhook.policy.policy import Policy
 
 
 def reaches_namespace(patterns: Iterable[str], namespace: str | None) -> bool:
     """Whether a `for` can hold a DaemonSet of this namespace. With none given, it can."""
     return not namespace or namespace in Globs(pattern.partition("/")[0] for pattern in patterns)
+
+
+def scope_notes(policy: Policy) -> list[Note]:
+    whole = policy.of_all_clusters
+    if policy.cluster_name is None:
+        note = (
+            "the cluster has no name, so rules with `clusters` apply, and such exemptions and "
+            "mutations do not; give --cluster-name"
+        )
+        return [Note("cluster-scope", note)] if _patterns(whole) else []
+    kept = {rule.name for rule in policy.rules}
+    names = [rule.name for rule in whole.rules if rule.name not in kept]
+    share = f"{len(names)} of {counted(len(whole.rules), 'rule')}"
+    message = f"the cluster's name leaves out {share}: {some_of(names)}"
+    return [Note("cluster-scope", message)] if names else []
+
+
+def scope_warnings(policy: Policy) -> list[Note]:
+    """A typo in the name would turn rules off."""
+    name, patterns = policy.cluster_name, _patterns(policy.of_all_clusters)
+    if name is None or not patterns or name in Globs(patterns):
+        return []
+    cause = f"the cluster name {name} matches none of the policy's `clusters`: {some_of(patterns)}"
+    hint = did_you_mean(name, Globs(patterns).literals)
+    return [Note("unmatched-cluster", cause + hint, is_warning=True)]
+
+
+def _patterns(policy: Policy) -> list[str]:
+    scopes: list[Sequence[str]] = [rule.check.clusters for rule in policy.rules]
+    scopes += [exemption.clusters for exemption in policy.exemptions]
+    scopes += [mutation.clusters for mutation in policy.mutations]
+    return list(dict.fromkeys(pattern for scope in scopes for pattern in scope))

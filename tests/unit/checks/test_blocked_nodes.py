@@ -12,7 +12,7 @@ from tests.support.blocking import (
     none_of,
     pod_terms,
 )
-from tests.support.judging import fix_for
+from tests.support.judging import fix_for, is_unchecked
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.policy.change import DaemonSetChange, Requester
@@ -66,12 +66,12 @@ def test_an_unreadable_kind_is_unchecked_only_where_it_matters(rule_on, spec, un
 
     verdict = rule_on(daemon_set(**spec), cluster)
 
-    assert verdict.unchecked == unchecked
+    assert is_unchecked(verdict) == unchecked
     assert all("cannot be read (forbidden)" in each.finding.headline for each in verdict.rulings)
 
 
 def test_a_foreign_scheduler_is_unchecked(rule_on):
-    assert rule_on(daemon_set(schedulerName="volcano"), cluster_of(node("a"))).unchecked
+    assert is_unchecked(rule_on(daemon_set(schedulerName="volcano"), cluster_of(node("a"))))
 
 
 def test_the_losers_of_a_contest_count(rule_on):

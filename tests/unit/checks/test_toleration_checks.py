@@ -6,6 +6,7 @@ from tests.support.judging import (
     exists,
     fargate_node,
     fixed_pod,
+    is_unchecked,
     manifest,
     node,
     policy,
@@ -160,4 +161,4 @@ def test_if_present_demands_only_the_taints_that_a_node_or_pool_has(on_node, in_
 
 def test_if_present_is_unchecked_without_the_nodes():
     present = rule("required-toleration", taints=["team:NoSchedule"], ifPresent=True)
-    assert verdict(present, None, manifest()).unchecked
+    assert is_unchecked(verdict(present, None, manifest()))

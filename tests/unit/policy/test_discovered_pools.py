@@ -12,6 +12,7 @@ from tests.support.judging import (
     expression,
     finished,
     fixed_pod,
+    is_unchecked,
     manifest,
     node,
     policy,
@@ -109,7 +110,11 @@ def test_a_rule_is_unchecked_for_a_pool_that_is_unknown(setting, outcome):
     cluster = cluster_with([node_pool()], [node("a", {POOL: "spot", "disk": "ssd"})])
     agent = manifest(nodeSelector={"disk": "ssd"})
     result = judged(rule("coverage"), cluster, agent, whenUnchecked=setting)
-    assert (result.outcome, result.unchecked, codes(result)) == (outcome, True, ["unknown-pool"])
+    assert (result.outcome, is_unchecked(result), codes(result)) == (
+        outcome,
+        True,
+        ["unknown-pool"],
+    )
     assert "depends on disk" in text(result)
 
 

@@ -48,7 +48,7 @@ def why_no_fix(evaluation):
 
 
 def installed(rules, fleet, raw):
-    result = finish(verdict(rules, fleet, raw), Needs(fix=("deny",)), installed=True)
+    result = finish(verdict(rules, fleet, raw, installed=True), Needs(fix=("deny",)))
     assert not result.faults
     return result
 
@@ -87,7 +87,7 @@ def test_the_fix_of_an_installed_daemon_set_mends_all_that_its_next_update_must(
     rules = policy(rule("required-priority-class", oneOf=["high"]), strict)
     raw = manifest(tolerations=[exists("gpu")])
     needs = Needs(fix_for_each_finding=True)
-    for finding in finish(verdict(rules, POOLS, raw), needs, installed=True).findings:
+    for finding in finish(verdict(rules, POOLS, raw, installed=True), needs).findings:
         assert verdict(rules, POOLS, patched(raw, finding.fix), raw).outcome != "deny"
 
 

@@ -23,12 +23,12 @@ from webhook.kube.kinds import DAEMON_SET
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
 from webhook.policy.change import Change, DaemonSetChange
-from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.evaluate import evaluate
 from webhook.policy.evaluation import Evaluation
 from webhook.policy.finishing import finish, lack_of_nodes
 from webhook.policy.judge import judge
 from webhook.policy.policy import Policy
+from webhook.policy.scopes import scope_notes, scope_warnings
 from webhook.results.audit import Audit, Audited, Evidence, RuleCount
 from webhook.results.needs import SEVEREST_FIRST, AppliedAction, Needs
 from webhook.results.report import Report
@@ -147,7 +147,7 @@ def _audited(
 ) -> Audited:
     context = evaluation.context
     locate = None if locations is None else lambda *_path: locations.get(context.daemon_set.key)
-    result = finish(evaluation, needs, locate, installed=True)
+    result = finish(evaluation, needs, locate)
     observations = list(stuck.observations(context)) if stuck else []
     if needs.observations:
         observations += failed_create(context.daemon_set, context.cluster)

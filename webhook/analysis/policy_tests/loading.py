@@ -27,7 +27,7 @@ from webhook.kube import kinds
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
 from webhook.policy.change import Change, Requester
-from webhook.policy.loading import load_policy, scoped_mutation
+from webhook.policy.loading import load_policy
 from webhook.policy.policy import Policy
 
 
@@ -99,7 +99,7 @@ def _case(
     cluster = clusters.of(case, document)
     mutations = (case if "mutations" in case.model_fields_set else suite).mutations
     whole = policy.of_all_clusters
-    whole = replace(whole, mutations=[*whole.mutations, *map(scoped_mutation, mutations)])
+    whole = replace(whole, mutations=[*whole.mutations, *mutations])
     policy = whole.in_cluster(cluster.name)
     new = next(iter(subject.daemon_sets), None)
     if new and case.operation == "audit":

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from webhook.common.errors import InputError
 from webhook.common.text import counted
-from webhook.policy.cluster_scope import scope_notes, scope_warnings
 from webhook.policy.loading import load_policy, policy_files, policy_in
 from webhook.policy.policy import Policy
+from webhook.policy.scopes import scope_notes, scope_warnings
 from webhook.server.http.runner import SharedBytes
 
 log = logging.getLogger(__name__)
