@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from webhook.checks.findings.deletions import GuardsDeletions
 from webhook.checks.sdk import Finding
@@ -93,7 +93,7 @@ def judge_instead(judged: Evaluation, pod: PodSpec) -> Evaluation:
     return _run_rules(_replace(judged, change=change, context=context, rulings=[]))
 
 
-def _replace(record: Record, /, **changes: object) -> Record:
+def _replace(record: Record, /, **changes: Any) -> Record:
     """`dataclasses.replace` at half the cost, since each candidate fix takes three copies."""
     values = vars(record)
     fields = {name: values[name] for name in record.__dataclass_fields__}

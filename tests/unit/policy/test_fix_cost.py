@@ -90,7 +90,8 @@ def test_whenever_time_runs_out_the_verdict_stands_and_any_fix_is_sound(monkeypa
         assert (result.verdict, result.faults) == ("deny", [])
         after = verdict(rules, FLEET, patched(raw, result.fix) if result.fix else raw)
         left = [ruling.rule.name for ruling in after.rulings]
-        assert result.no_fix == [(name, "no time was left to verify one") for name in left]
+        reasons = [(no_fix.rule, no_fix.reason) for no_fix in result.no_fix]
+        assert reasons == [(name, "no time was left to verify one") for name in left]
         cleared.append(3 - len(left))
         if not left:
             break
