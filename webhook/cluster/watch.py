@@ -25,6 +25,8 @@ Model = TypeVar("Model")
 
 # Each page costs a round trip, and no review runs while one is parsed: some 12 ms for 250 nodes.
 PAGE_SIZE = 250
+# Nobody waits for a later list, and its pages take memory beside a whole copy.
+RELIST_PAGE_SIZE = 80
 # Below the minute after which load balancers commonly drop a quiet connection.
 MAX_WATCH_SECONDS = 45
 # A quiet watch may carry no bookmark, so only one that runs its full time proves that we are in
@@ -123,9 +125,7 @@ class Reflector(Generic[Model]):
         """There is no such CRD, which is as good as an empty list. It may be installed later."""
         changed = bool(not self.revision or self.objects or self.unparsable)
         self.objects, self.unparsable, self._resource_version = {}, {}, ""
-        self._synced_at, self._unconfirmed_since = time.monotonic(), None
-        self._forbidden_since, self._forbidden, self.last_error = None, "", ""
-        self._backoff = INITIAL_BACKOFF
+        self._confirm()
         self.revision += changed
         self._on_change()
 
@@ -133,7 +133,8 @@ class Reflector(Generic[Model]):
         objects: dict[Key, Model] = {}
         unparsable: dict[Key, str] = {}
         listed_at = None
-        for page in self._api.pages(self.kind, PAGE_SIZE, partial(self._retry_page, stopping)):
+        size = min(PAGE_SIZE, RELIST_PAGE_SIZE) if self.revision else PAGE_SIZE
+        for page in self._api.pages(self.kind, size, partial(self._retry_page, stopping)):
             listed_at = listed_at or time.monotonic()  # All pages show the moment of the first.
             version = page["metadata"]["resourceVersion"]
             for raw in page.pop("items", None) or ():
@@ -167,6 +168,10 @@ class Reflector(Generic[Model]):
                 raise ApiError(0, "the watch ended early")
             self._unconfirmed_since = time.monotonic()  # Once is normal: proxies have time limits.
             return
+        self._confirm()
+
+    def _confirm(self) -> None:
+        """The copy is known to match the API server now."""
         self._synced_at, self._unconfirmed_since = time.monotonic(), None
         self._forbidden_since, self._forbidden = None, ""
         self._backoff, self.last_error = INITIAL_BACKOFF, ""

@@ -37,7 +37,7 @@ from webhook.server.events.violations import ViolationEvents
 from webhook.server.events.writer import EventWriter
 from webhook.server.http.app import metrics_app, webhook_app
 from webhook.server.http.callers import Callers, RegisteredPaths
-from webhook.server.http.heap import return_free_memory
+from webhook.server.http.heap import return_free_memory, trim_heap
 from webhook.server.http.runner import SharedBytes, Site
 from webhook.server.metrics import Metrics, cache_metrics, gauge
 from webhook.server.settings import Settings
@@ -48,7 +48,7 @@ from webhook.tls.reloading import ServingContext
 
 log = logging.getLogger(__name__)
 
-RELOAD_SECONDS = 1
+RELOAD_SECONDS = TRIM_SECONDS = 1
 AUDIT_SECONDS = EVENT_SECONDS = RESTORE_SECONDS = 0.5
 # In a fresh install the pod can start before its role is bound.
 FIRST_CERTIFICATE_ATTEMPTS = 20
@@ -124,7 +124,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     repeat(RELOAD_SECONDS, policy_reload)
     # On one thread, so that a reload never meets a pair that is half written.
     repeat(RELOAD_SECONDS, *filter(None, [keeper, tls_reload]))
-    Thread(target=_freeze_heap_when_ready, args=[source.ready], daemon=True).start()
+    Thread(target=_tend_heap, args=[source.ready], daemon=True).start()
     return Site(app, lambda: tls.context, metrics_app(metrics, recorder), policy.force_reload)
 
 
@@ -204,9 +204,10 @@ def _reload(tls: ServingContext) -> None:
         log.info("reloaded the certificate, which expires on %s", f"{tls.not_after:%Y-%m-%d}")
 
 
-def _freeze_heap_when_ready(ready: Event) -> None:
+def _tend_heap(ready: Event) -> None:
     ready.wait()
     return_free_memory()  # that of the first lists' pages
     # What exists now mostly stays. Frozen, it no longer lengthens the collector's pauses.
     gc.freeze()
     log.info("ready")
+    repeat(TRIM_SECONDS, PeriodicTask("return free memory", trim_heap))

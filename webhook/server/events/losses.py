@@ -40,7 +40,8 @@ class LossEvents:
         if audit is None or audit.fleet is None:
             return
         before, self._audit = self._audit, audit
-        for loss in losses_between(before, audit) if before and before is not audit else ():
+        losses = losses_between(before, audit) if before and before is not audit else ()
+        for loss in losses:
             subject = Subject(*loss.daemon_set.key, loss.daemon_set.uid)
             burst = self._bursts.setdefault(subject, _Burst(clock + LONGEST_BURST_SECONDS))
             burst.due, key = min(clock + QUIET_SECONDS, burst.latest_end), (loss.rule, loss.what)
@@ -48,9 +49,8 @@ class LossEvents:
                 burst.nodes.setdefault(key, set()).update(loss.nodes)
             else:
                 burst.unnamed[key] = loss.unnamed
-        for subject, burst in [pair for pair in self._bursts.items() if pair[1].due <= clock]:
-            del self._bursts[subject]
-            if parts := list(_lasting(burst, audit, audit.fleet)):
+        for subject in [subject for subject, burst in self._bursts.items() if burst.due <= clock]:
+            if parts := list(_lasting(self._bursts.pop(subject), audit, audit.fleet)):
                 self._report(subject, parts)
 
     def _report(self, subject: Subject, parts: list[tuple[str, list[str]]]) -> None:
@@ -68,10 +68,9 @@ def _lasting(burst: _Burst, audit: Audit, fleet: Fleet) -> Iterator[tuple[str, l
     for (rule, what), names in sorted(burst.nodes.items()):
         if nodes := without(fleet.all_named(names), leaving_nodes(fleet)):
             yield f"rule {rule}: {counted(nodes.bit_count(), 'node')} {what}", fleet.names(nodes)
-    sets = audit.required_sets
     unmet = [
         required.rule.name
-        for required in sets
+        for required in audit.required_sets
         if required.readiness and required.readiness.outcome == "unmet"
     ]
     for (rule, what), count in sorted(burst.unnamed.items()):

@@ -12,7 +12,7 @@ from webhook.placement.causes import Cause
 from webhook.placement.taint_table import TEMPORARY_TAINT
 from webhook.report.findings import detail_lines, headline
 from webhook.report.redaction import redacted
-from webhook.results.audit import Audit, Audited
+from webhook.results.audit import Audit
 from webhook.results.verdict import Result, RuleFinding
 from webhook.server.events.writer import EventWriter
 
@@ -46,10 +46,10 @@ class ViolationEvents:
         """With no audit nothing is written: not knowing is no reason to end a warning."""
         if audit is None:
             return
-        existing = {entry.daemon_set.uid: entry for entry in audit.daemon_sets if not entry.absent}
         if audit is not self._audit:
             self._audit = audit
-            self._records = {uid: self._revised(audited) for uid, audited in existing.items()}
+            results = (audited.result for audited in audit.daemon_sets if not audited.absent)
+            self._records = {result.daemon_set.uid: self._revised(result) for result in results}
         for uid, record in self._records.items():
             if record.due <= clock:
                 topic = "news" if record.due == -math.inf else "renewals"
@@ -58,11 +58,11 @@ class ViolationEvents:
                     clock + RENEWAL_SECONDS if record.signature or record.standing else math.inf
                 )
 
-    def _revised(self, audited: Audited) -> _Record:
-        record = self._records.get(audited.daemon_set.uid, _Record(audited.result))
-        record.result = audited.result
-        signature = frozenset(_signature_parts(audited.result))
-        if audited.result.unchecked:
+    def _revised(self, result: Result) -> _Record:
+        record = self._records.get(result.daemon_set.uid, _Record(result))
+        record.result = result
+        signature = frozenset(_signature_parts(result))
+        if result.unchecked:
             # A rule that could not be judged in full may only seem content.
             signature |= record.signature
         if signature != record.signature:
