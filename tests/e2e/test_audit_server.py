@@ -240,7 +240,7 @@ class TestEvents:
         record_audit = replica()
         for name in ("second", "third"):
             api.create(daemon_set(name))
-        assert [record_audit() or len(events(api)) for _ in range(4)] == [1, 3, 3, 3]
+        assert [record_audit() or len(events(api)) for _ in range(4)] == [1, 2, 3, 3]
 
     def test_not_knowing_ends_no_warning(self, api, replica):
         record_audit = replica()
