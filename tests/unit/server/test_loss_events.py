@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.audited import EVERYWHERE, audit_of, daemon_set, node, policy
+from webhook.analysis.audit.losses import losses_between
 from webhook.cluster.api import ApiError
 from webhook.server.events.losses import QUIET_SECONDS, LossEvents
 from webhook.server.events.writer import EventWriter
@@ -87,6 +88,13 @@ def test_ordinary_scaling_is_no_event(events, states):
 def test_a_successor_under_the_same_rule_is_no_loss(events):
     successor = daemon_set("agent-2", status=(3, 3, 3, 0))
     assert events([A, B, C, successor], rule=RUNNING | {"for": ["default/agent*"]}) == []
+
+
+def test_listing_it_under_agents_is_no_loss_though_the_rule_misses_another(tmp_path):
+    rule = RUNNING | {"for": ["default/agent", "security/edr"]}
+    policies = policy(rule), policy(rule, agents={"logs": ["default/agent", "default/other"]})
+    audits = [audit_of(tmp_path, [A, B, C, agent(), OTHER], rules) for rules in policies]
+    assert [*losses_between(*audits), *losses_between(*reversed(audits))] == []
 
 
 def test_only_the_log_has_names_and_a_failed_write_is_tried_again(events, caplog):

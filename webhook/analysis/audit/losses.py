@@ -1,7 +1,7 @@
 """What nodes that still exist have lost between two audits: a required set, or a required agent."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -35,11 +35,14 @@ def losses_between(before: Audit, after: Audit) -> Iterator[Loss]:
         by_rule[required.rule.name][required.agent] = required
     for was in before.required_sets:
         if later := by_rule[was.rule.name]:
-            yield from comparison.of(was, later.get(was.agent) or _in_its_place([*later.values()]))
+            yield from comparison.of(was, later.get(was.agent) or _in_its_place(was, later))
 
 
-def _in_its_place(sets: Sequence[RequiredSet]) -> RequiredSet:
-    """For a DaemonSet that has gone. Unless its rule now misses one, the others succeed it."""
+def _in_its_place(was: RequiredSet, later: Mapping[str, RequiredSet]) -> RequiredSet:
+    """A policy may regroup DaemonSets. If one has gone, the others succeed it, or none."""
+    members = set(was.daemon_sets)
+    regrouped = [required for required in later.values() if members & set(required.daemon_sets)]
+    sets = regrouped or list(later.values())
     is_missed = any(required.absent for required in sets)
     heirs = [] if is_missed else [key for required in sets for key in required.daemon_sets]
     return replace(sets[0], daemon_sets=heirs)
