@@ -38,6 +38,9 @@ def denial_message(result: Result) -> str:
 def warning_lines(result: Result) -> list[str]:
     """Those of each finding, and all within the budget."""
     findings, name = result.with_action("warn"), printable(str(result.daemon_set))
+    if any(map(_finds_a_slip, result.with_action("deny"))):
+        # The denial tells of the typo, and other rules would only say it again.
+        findings = [finding for finding in findings if not _finds_a_slip(finding)]
     lines: list[str] = []
     # Room is kept for the last line, for one that the server may add, and for the policy's message.
     room = WARNINGS_BUDGET - 2 * LONGEST_WARNING - sum(map(len, message_warnings(result.message)))
@@ -50,6 +53,10 @@ def warning_lines(result: Result) -> list[str]:
             return [*lines, shortened(name, LONGEST_WARNING - len(more)) + more]
         lines += own
     return lines
+
+
+def _finds_a_slip(finding: RuleFinding) -> bool:
+    return any(detail.kind == "correction" for detail in finding.details)
 
 
 def message_warnings(message: str) -> list[str]:

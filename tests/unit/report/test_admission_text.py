@@ -40,6 +40,14 @@ def test_a_denial_gives_counts_names_the_rule_and_last_a_fix():
     )
 
 
+def test_a_denied_typo_is_told_once():
+    rules = policy(rule("coverage"), rule("empty-coverage"), rule("ineffective-placement"))
+    result = verdict(rules, FLEET, manifest(nodeSelector={OS: "Linux"}))
+    assert len(result.with_action("warn")) == 2
+    assert "did you mean linux?" in denial_message(result)
+    assert warning_lines(result) == []
+
+
 def test_denying_rules_come_in_policy_order_and_others_are_left_out():
     rules = policy(
         rule("required-priority-class", name="z"),
