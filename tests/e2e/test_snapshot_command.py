@@ -104,6 +104,7 @@ def test_a_failure_leaves_the_earlier_snapshot_alone(plane, tmp_path):
 
     assert result.returncode == 2
     assert "nodes is forbidden" in result.stderr
+    assert "--dry-run=server" in result.stderr
     assert [each.read_text() for each in tmp_path.iterdir()] == ["earlier"]
 
 

@@ -15,6 +15,9 @@ from webhook.kube.kinds import Kind
 Progress = Callable[[Kind, int], None]
 
 _REPORT_EVERY = 100
+_WITHOUT_NODES = (
+    "give --snapshot, or get the webhook's verdict with `kubectl apply --dry-run=server`"
+)
 
 
 def read_live(
@@ -34,7 +37,10 @@ def read_live(
                 _list(api, kind, builder, progress)
             builder.listed.add(kind)
         except ApiError as error:
-            if kind is kinds.NODE or not (kind.optional or error.status == HTTPStatus.FORBIDDEN):
+            is_forbidden = error.status == HTTPStatus.FORBIDDEN
+            if kind is kinds.NODE and is_forbidden:
+                raise ApiError(error.status, f"{error.message}; {_WITHOUT_NODES}") from None
+            if kind is kinds.NODE or not (kind.optional or is_forbidden):
                 raise
             builder.unreadable[kind] = error.message
     return builder.build()
