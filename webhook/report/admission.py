@@ -37,7 +37,9 @@ def denial_message(result: Result) -> str:
 
 def warning_lines(result: Result) -> list[str]:
     """Those of each finding, and all within the budget."""
-    findings, name = result.with_action("warn"), printable(str(result.daemon_set))
+    if not (findings := result.with_action("warn")):
+        return []
+    name = printable(str(result.daemon_set))
     if any(map(_finds_a_slip, result.with_action("deny"))):
         # The denial tells of the typo, and other rules would only say it again.
         findings = [finding for finding in findings if not _finds_a_slip(finding)]
