@@ -12,7 +12,8 @@ from webhook.checks.findings.lower_bounds import (
     unless_foreign_scheduler,
 )
 from webhook.checks.remedies.nodes import matched_selectors
-from webhook.checks.sdk import Check, Context, Finding, JudgedPlacement, NoFixError, edits, no_fix
+from webhook.checks.sdk import Check, Context, Finding, JudgedPlacement, NoFixError, edits
+from webhook.checks.sdk.placed import JudgedPools
 from webhook.common.text import counted
 from webhook.kube.kinds import DEVICE_CLASS
 from webhook.kube.labels import Requirement
@@ -21,7 +22,6 @@ from webhook.kube.taints import Taint
 from webhook.kube.well_known import OS_LABEL
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
-from webhook.placement.forecast import Blockage
 from webhook.placement.membership import leaving_nodes
 from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
@@ -47,17 +47,21 @@ class BlockedNodes(Check):
           nodeSelector: {kubernetes.io/os: linux}
     """
 
-    max: int = Field(0, ge=0, strict=True, description="How many nodes may be blocked.")
+    max: int = Field(
+        0, ge=0, strict=True, description="How many nodes may be blocked. Pools count only at 0."
+    )
     deny_on: tuple[str, ...] = Field((), description="Has no effect: every cause counts.")
 
     def findings(self, context: Context) -> Iterator[Finding]:
         placed = nodes_or_pools(context)
+        if placed is context.nodes and placed.sure_blockage.count > self.max:
+            yield self._on_nodes(context)
+        elif (pools := context.pools) and not self.max and _blocked_in(pools):
+            yield _in_pools(context, pools)
+        elif placed.reached:
+            yield from unless_foreign_scheduler(context)
         if not placed.reached:
             return
-        if placed.sure_blockage.count > self.max:
-            yield self._finding(context, placed)
-        else:
-            yield from unless_foreign_scheduler(context)
         if placed.doubts and placed.blockage.count > self.max:
             yield from doubts(context)
         yield from _unchecked(context, placed.forecast.caveats)
@@ -67,16 +71,9 @@ class BlockedNodes(Check):
             return ()
         return context.nodes.forecast.caveats
 
-    def _finding(self, context: Context, placed: JudgedPlacement) -> Finding:
+    def _on_nodes(self, context: Context) -> Finding:
+        placed = context.nodes
         blockage = placed.sure_blockage
-        if (pools := context.pools) and pools is placed:
-            return Finding(
-                "blocked",
-                f"{context.daemon_set} would be blocked in {pool_names(pools, blockage.blocked)}",
-                pools=blockage.blocked,
-                details=partial(pools_by_cause, pools, blockage.blocked, "blocked"),
-                remedies=no_fix(advice_on(blockage.causes)),
-            )
         total = counted(placed.reached.bit_count(), "node")
         allowed = f", over the {self.max} allowed" if 0 < self.max < blockage.count else ""
         # A refusal holds wherever the pods go, so more nodes make it no worse.
@@ -85,15 +82,35 @@ class BlockedNodes(Check):
             "blocked",
             f"{context.daemon_set} would be blocked on {blockage.count} of its {total}{allowed}",
             nodes=blockage.concerned,
+            pools=_blocked_in(context.pools) if context.pools and not self.max else 0,
             items=frozenset(["refused"] if is_refused else []),
             # A quota's losers have no names, so only their number shows that it got worse.
             amount=math.inf if is_refused else blockage.count,
             reports_blocked=True,
             details=partial(blocked_details, blockage),
-            remedies=partial(_remedies, context, blockage),
+            remedies=partial(_remedies, context, placed),
             unwanted=partial(_never_meant, context),
             wanted=_behind_taints,
         )
+
+
+def _blocked_in(pools: JudgedPools) -> NodeSet:
+    return pools.fleet.certain(pools.sure_blockage.blocked)
+
+
+def _in_pools(context: Context, pools: JudgedPools) -> Finding:
+    blocked = _blocked_in(pools)
+    is_refused = any(cause.code in codes.REFUSALS for cause in pools.sure_blockage.causes)
+    return Finding(
+        "blocked",
+        f"{context.daemon_set} would be blocked in {pool_names(pools, blocked)}",
+        pools=blocked,
+        items=frozenset(["refused"] if is_refused else []),
+        details=partial(pools_by_cause, pools, blocked, "blocked"),
+        remedies=partial(_remedies, context, pools),
+        unwanted=partial(_never_meant, context),
+        wanted=_behind_taints,
+    )
 
 
 def _unchecked(context: Context, caveats: Sequence[Note]) -> Iterator[Finding]:
@@ -126,16 +143,17 @@ def _behind_taints(placed: JudgedPlacement) -> NodeSet:
     return nodes_of(cause for cause in placed.forecast.causes if isinstance(cause.subject, Taint))
 
 
-def _remedies(context: Context, blockage: Blockage) -> Iterator[PodSpec]:
+def _remedies(context: Context, placed: JudgedPlacement) -> Iterator[PodSpec]:
     """Keeps the pods off nodes that were never meant. Too little room has no such cure."""
     pod = original = context.daemon_set.pod
+    blockage = placed.sure_blockage
     blocked, causes = blockage.blocked, blockage.causes
     taints = []
     for cause in causes:
         if not cause.nodes & blocked:
             continue
         if isinstance(cause.subject, Taint):
-            if not cause.nodes & leaving_nodes(context.nodes.fleet):
+            if not cause.nodes & leaving_nodes(placed.fleet):
                 taints.append(cause.subject)
         elif isinstance(cause.subject, Requirement):
             pod = edits.selecting(pod, cause.subject.key, cause.subject.values[0])
@@ -144,7 +162,7 @@ def _remedies(context: Context, blockage: Blockage) -> Iterator[PodSpec]:
             pod = edits.selecting(pod, OS_LABEL, system)
         elif cause.code == codes.VIRTUAL_NODE:
             virtual = context.settings.conventions.virtual.selectors
-            pod = edits.avoiding(pod, matched_selectors(virtual, [(context.nodes, blocked)]))
+            pod = edits.avoiding(pod, matched_selectors(virtual, [(placed, blocked)]))
     if taints:
         yield from edits.tolerating(pod, taints)
     elif pod is not original:

@@ -4,11 +4,12 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from webhook.checks.details.causes import MOST_CAUSES, quoting_label
+from webhook.checks.details.causes import MOST_CAUSES, pool_names, quoting_label
 from webhook.checks.remedies.platforms import on_own_system
 from webhook.checks.sdk import POD_SPEC, Action, Check, Context, Detail, Finding, NoFixError, edits
 from webhook.checks.sdk.parameters import LabelKey, NonEmpty
 from webhook.common.text import counted
+from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import ARCH_LABEL, DEPRECATED_LABELS, OS_LABEL
 from webhook.placement.bitsets import NodeSet
@@ -18,8 +19,8 @@ from webhook.placement.selection import matching_term
 class MixedPlatforms(Check):
     """The pods must not land on several platforms by accident.
 
-    It fires when the covered nodes differ in a label that the template does not select by. To allow
-    several values, list them in each affinity term.
+    It fires when the covered nodes differ in a label that the template does not select by, or pools
+    in their OS. To allow several values, list them in each affinity term.
 
     Example:
         rule: {}
@@ -43,13 +44,28 @@ class MixedPlatforms(Check):
         description="The template must select by each key, whatever the nodes are.",
     )
 
+    def label_requirements(self, context: Context) -> list[Requirement]:
+        return [Requirement(key=OS_LABEL, operator="In", values=("windows",))]
+
     def findings(self, context: Context) -> Iterator[Finding]:
         for key in self.keys:
-            may_fire = self.always or len(context.nodes.fleet.label_values(key)) > 1
+            in_pools = _systems_in_pools(context) if key == OS_LABEL else {}
+            may_fire = self.always or len({*context.nodes.fleet.label_values(key), *in_pools}) > 1
             if may_fire and not _constrains(context, key, always=self.always):
-                groups = {} if context.why_no_nodes else _groups(context, key)
+                on_nodes = {} if context.why_no_nodes else _groups(context, key)
+                groups = {value: on_nodes.get(value, 0) for value in sorted(on_nodes | in_pools)}
                 if self.always or len(groups) > 1:
                     yield _unselected(context, key, groups)
+
+
+def _systems_in_pools(context: Context) -> dict[str, NodeSet]:
+    if not (pools := context.pools):
+        return {}
+    found = {
+        system: pools.fleet.certain(pools.fleet.with_label(OS_LABEL, system) & pools.covered)
+        for system in ("linux", "windows")
+    }
+    return {system: nodes for system, nodes in found.items() if nodes}
 
 
 def _groups(context: Context, key: str) -> dict[str, NodeSet]:
@@ -98,8 +114,10 @@ def _constrains(context: Context, key: str, *, always: bool) -> bool:
 
 def _details(context: Context, key: str, groups: dict[str, NodeSet]) -> Iterator[Detail]:
     for value in sorted(groups, key=lambda value: groups[value].bit_count())[:MOST_CAUSES]:
-        nodes = groups[value]
-        yield Detail(quoting_label(key, counted(nodes.bit_count(), f"{value} node"), ""), nodes)
+        if nodes := groups[value]:
+            yield Detail(quoting_label(key, counted(nodes.bit_count(), f"{value} node"), ""), nodes)
+        elif pools := context.pools:
+            yield Detail(f"{value} nodes in {pool_names(pools, _systems_in_pools(context)[value])}")
     if key == OS_LABEL and context.daemon_set.pod.os_name:
         yield Detail("spec.os does not select nodes: the kubelet refuses the pods on the others")
 

@@ -72,12 +72,14 @@ class DaemonSetChange:
         """The pod spec before any mutation, which is what a fix changes."""
         return (self.manifest or self).daemon_set.pod
 
-    @property
-    def altered_annotations(self) -> Collection[str]:
+    def altered_annotations(self, cluster: Cluster) -> Collection[str]:
         """The DaemonSet's own that it is known to set or alter. A snapshot has no old ones."""
         if self.old_is_live or self.installed:
             return ()
         old = self.old.annotation_digests if self.old else {}
+        if self.deleted and (revisions := cluster.revisions_of(self.daemon_set.uid)):
+            # A deletion alters none, so those count that were set since the last rollout.
+            old = revisions[-1].annotation_digests
         return altered_annotations(self.daemon_set.annotation_digests, old)
 
     @property

@@ -46,7 +46,8 @@ def _unused_exemptions(evaluation: Evaluation, denial: Ruling) -> Iterator[Detai
         if has_expired and exemption.waives(denial.rule):
             yield Detail(f"its exemption expired {exemption.end}")
         elif key and waives_all and not (has_expired or exemption.nodes):
-            yield Detail(f"in an emergency, set or alter the annotation {key} in the same change")
+            when = "first" if evaluation.change.deleted else "in the same change"
+            yield Detail(f"in an emergency, set or alter the annotation {key} {when}")
 
 
 def _unknown_scope(evaluation: Evaluation) -> Iterator[Note]:

@@ -96,8 +96,9 @@ class Exemption:
         groups = self.groups
         return not groups or bool(requester and any(group in groups for group in requester.groups))
 
-    def holds(self, change: DaemonSetChange, now: datetime) -> bool:
-        announced = self.annotation is None or self.annotation in change.altered_annotations
+    def holds(self, change: DaemonSetChange, cluster: Cluster, now: datetime) -> bool:
+        key = self.annotation
+        announced = key is None or key in change.altered_annotations(cluster)
         return announced and not self.has_expired(now)
 
     def summary(self, now: datetime) -> ExemptionSummary:

@@ -29,7 +29,8 @@ def ruling_on(
     """`of_template` is False for an AuditCheck's finding, which cannot be made again here."""
     exempt_sets: list[str] = []
     for exemption in evaluation.exemptions:
-        if not (exemption.waives(rule) and exemption.holds(evaluation.change, evaluation.now)):
+        holds = exemption.holds(evaluation.change, evaluation.context.cluster, evaluation.now)
+        if not (holds and exemption.waives(rule)):
             continue
         if exemption.nodes:
             exempt_sets.append(exemption.nodes)

@@ -230,3 +230,15 @@ class TestACreateUnderAKnownName:
 def test_what_was_written_to_a_terminating_daemon_set_excuses_nothing():
     unjudged = WIDE | {"metadata": WIDE["metadata"] | {"deletionTimestamp": minutes_ago(1)}}
     assert decided(KEEP_OFF[0], WIDE, None, state_of(*FLEET, unjudged).cluster) == DENIED
+
+
+@pytest.mark.parametrize(("ticket", "action"), [("INC-1", "deny"), ("INC-2", "warn")])
+def test_the_annotation_of_an_old_incident_waives_no_deletion(ticket, action):
+    installed = stored(WIDE)
+    installed["metadata"]["annotations"] = {INCIDENT: ticket}
+    cluster = state_of(
+        *FLEET, installed, revision(1, WIDE, annotations={INCIDENT: "INC-1"})
+    ).cluster
+    guarded = EVERYWHERE | {"deletion": "deny"}
+    exemptions = [BREAK_GLASS[0] | {"action": "warn"}]
+    assert decided(guarded, None, installed, cluster, exemptions=exemptions)[0][0] == action

@@ -156,3 +156,17 @@ class TestPools:
     def test_do_not_hide_that_a_server_has_lost_its_nodes(self):
         options = {"requester": Requester("helm"), "whenUnchecked": "deny"}
         assert found(EVERYWHERE, self.TOLERANT, self.GPUS, **options) == [("no-nodes", "deny")]
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [("blocked-nodes", ("blocked", "deny")), ("mixed-platforms", (OS, "warn"))],
+)
+@pytest.mark.parametrize("systems", [["windows"], ["linux", "windows"]])
+def test_a_windows_pool_at_zero_counts_beside_live_nodes(check, expected, systems):
+    pool = node_pool("win", {"key": OS, "operator": "In", "values": systems})
+    anywhere = manifest(os={"name": "linux"})
+    on_linux = manifest(os={"name": "linux"}, nodeSelector={OS: "linux"})
+    assert found(rule(check), anywhere, *FLEET, node_pool()) == []
+    assert found(rule(check), anywhere, *FLEET, pool) == [expected]
+    assert found(rule(check), on_linux, *FLEET, pool) == []
