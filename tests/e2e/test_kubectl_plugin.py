@@ -55,7 +55,7 @@ def names(result):
 
 def test_usage_says_how_it_was_called(kubectl):
     assert kubectl("daemonguard", "-h").stdout.startswith("Usage: kubectl daemonguard [OPTIONS]")
-    misused = kubectl("daemonguard", "audit")
+    misused = kubectl("daemonguard", "audit", "--no-such-flag")
     assert misused.returncode == 2
     assert "Try 'kubectl daemonguard audit " in misused.stderr
 

@@ -1,6 +1,7 @@
 """NodePools on a real API server, and their possible nodes under the real controller."""
 
 import json
+from functools import partial
 from random import Random
 
 import pytest
@@ -17,7 +18,7 @@ from tests.support.pools import (
     possible_labels,
     word_for,
 )
-from tests.support.server import Server
+from tests.support.server import QUICK_POLLS, Server
 from webhook.cluster.api import connect
 from webhook.cluster.listing import read_live
 from webhook.kube import kinds
@@ -37,6 +38,7 @@ CRD = {
         ],
     },
 }
+quick_server = partial(Server, constants=QUICK_POLLS)
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +66,7 @@ def test_the_server_follows_karpenter_as_it_comes_and_goes(plane, tmp_path):
     labels = {"namespace": "default", "daemonset": "agent", "rule": "everywhere", "action": "deny"}
     new = manifest("default/new")
 
-    with Server(tmp_path, POLICY, f"--kubeconfig={plane.kubeconfig}") as server:
+    with quick_server(tmp_path, POLICY, f"--kubeconfig={plane.kubeconfig}") as server:
 
         def is_denied():
             return not server.review(new)["allowed"]
@@ -117,7 +119,7 @@ def test_pools_are_read_in_v1beta1_and_through_an_upgrade_to_v1(plane, tmp_path)
     serve("v1beta1")
     create("early", "v1beta1")
     plane.wait_until(lambda: "early" in live().of(kinds.NODE_POOL))
-    with Server(tmp_path, POLICY, f"--kubeconfig={plane.kubeconfig}") as server:
+    with quick_server(tmp_path, POLICY, f"--kubeconfig={plane.kubeconfig}") as server:
         server.wait_until(lambda: "early" in denial())
         serve("v1")
         create("late", "v1")
@@ -138,7 +140,7 @@ def test_forbidden_pools_are_unknown_only_if_karpenter_is_there(plane, tmp_path)
     def withheld():
         return read_live(connect(str(kubeconfig)), pods=False).cluster.unreadable
 
-    with Server(tmp_path, POLICY, f"--kubeconfig={kubeconfig}") as server:
+    with quick_server(tmp_path, POLICY, f"--kubeconfig={kubeconfig}") as server:
 
         def warnings():
             return " ".join(server.review(manifest("default/new")).get("warnings", ()))

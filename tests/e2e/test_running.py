@@ -11,7 +11,7 @@ from tests.support.audited import daemon_set, node, policy
 from tests.support.command_line import daemonguard
 from tests.support.installation import CHART, helm
 from tests.support.recipes import DOCS, Reader
-from tests.support.server import Server
+from tests.support.server import QUICK_POLLS, Server
 from webhook.analysis.audit.whole_cluster import audit
 from webhook.cluster.api import connect
 from webhook.cluster.listing import read_live
@@ -115,8 +115,12 @@ def test_a_missing_crd_or_permission_costs_only_the_reports(
     control_plane.kubectl("delete", "crd", "--ignore-not-found", *names)
     success = "daemonguard_policy_reports_success"
     with (
-        Server(tmp_path / "1", policy(RULE), flags["guard"], "--policy-reports") as guard,
-        Server(tmp_path / "2", policy(RULE), flags["reader"], "--policy-reports") as reader,
+        Server(
+            tmp_path / "1", policy(RULE), flags["guard"], "--policy-reports", constants=QUICK_POLLS
+        ) as guard,
+        Server(
+            tmp_path / "2", policy(RULE), flags["reader"], "--policy-reports", constants=QUICK_POLLS
+        ) as reader,
     ):
         guard.wait_for_log("until their CRD is installed")
         reader.wait_for_log("cannot keep policyreports")

@@ -29,6 +29,12 @@ QUICK_RELOADS = {
     "webhook.server.assembly.RELOAD_SECONDS": 0.05,
     "webhook.server.background.auditor.QUIET_SECONDS": 0.05,
 }
+# For a test that installs a CRD under a running server.
+QUICK_POLLS = QUICK_RELOADS | {
+    "webhook.cluster.watch.ABSENT_POLL_SECONDS": 0.5,
+    "webhook.server.background.policy_reports.RETRY_SECONDS": 0.5,
+    "webhook.server.background.policy_reports.LEAST_REST_SECONDS": 0.2,
+}
 _WITH_CONSTANTS = """
 from unittest.mock import patch
 from webhook.__main__ import run
