@@ -27,6 +27,8 @@ class Detail:
     kind: DetailKind = "fact"
     count: int | None = None
     outcome: str = ""
+    # The names of those that a cause holds in.
+    pools: tuple[str, ...] = ()
     # If a part was marked `private`: the line for a reader who may not list nodes.
     public_line: str | None = None
 

@@ -16,6 +16,7 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.revision import GENERATION_ANNOTATION as GENERATION
 from webhook.server.admission.decision import ReviewState, decide
 from webhook.server.admission.review import parse_review
+from webhook.server.metrics import Metrics
 
 FLEET = [node("web"), node("gpu", {"gpu": "true"}, "gpu:NoSchedule")]
 NARROW, WIDE = manifest(), manifest(tolerations=[exists("gpu")])
@@ -60,11 +61,15 @@ def revision(number, raw, age=1, annotations=None):
     return kind | {"metadata": metadata, "revision": number, "data": data}
 
 
-def decided(one_rule, new, old, cluster, **settings):
+def decision_on(one_rule, new, old, cluster, **settings):
     review = parse_review(json.dumps(admission_review(new, old)).encode())
     rules = policy(one_rule, nodeSets={"gpu": "gpu=true", "plain": "!gpu"}, **settings)
-    decision = decide(review, ReviewState(rules, cluster), time.perf_counter() + 60)
-    return [(each.action, each.because) for each in decision.findings]
+    return review, decide(review, ReviewState(rules, cluster), time.perf_counter() + 60)
+
+
+def decided(*arguments, **settings):
+    _, decision = decision_on(*arguments, **settings)
+    return [(finding.action, finding.because) for finding in decision.findings]
 
 
 def rolled_back(one_rule, new, old, *revisions, age=10_000, **settings):
@@ -242,3 +247,17 @@ def test_the_annotation_of_an_old_incident_waives_no_deletion(ticket, action):
     guarded = EVERYWHERE | {"deletion": "deny"}
     exemptions = [BREAK_GLASS[0] | {"action": "warn"}]
     assert decided(guarded, None, installed, cluster, exemptions=exemptions)[0][0] == action
+
+
+@pytest.mark.parametrize("by", ["rollback", "replacement"])
+def test_a_waived_denial_is_counted(by):
+    if by == "rollback":
+        history = revision(1, NARROW, age=60), revision(2, WIDE)
+        change = stored(NARROW), stored(WIDE), state_of(*FLEET, stored(WIDE), *history).cluster
+    else:
+        deleted = {("team", "agent"): DaemonSet.model_validate(NARROW)}
+        change = NARROW, None, replace(state_of(*FLEET).cluster, recently_deleted=deleted)
+    metrics = Metrics()
+    metrics.count_review(*decision_on(EVERYWHERE, *change), 0)
+    labels = {"rule": EVERYWHERE["name"], "exemption": "", "by": by}
+    assert metrics.registry.get_sample_value("daemonguard_waived_denials_total", labels) == 1

@@ -133,6 +133,13 @@ def test_a_pool_that_required_agents_miss_gets_a_warning_that_names_them():
     assert applying_pool(state._replace(reader=has_no_rights), "batch").warnings == [summary]
 
 
+def test_the_warning_on_a_pool_leaves_out_the_agents_other_gaps():
+    state = ReviewState(policy(COVERS), cluster(FLEET, manifest("logging/old")))
+    _, reason = applying_pool(state, "batch").warnings
+    assert "would miss pool batch; pool batch missed: untolerated taint batch:NoSchedule" in reason
+    assert "gpu" not in reason
+
+
 def test_a_pool_with_many_values_is_still_judged_as_a_pool():
     state = ReviewState(policy(COVERS), cluster(FLEET, AGENT))
     decision = applying_pool(state, "batch", labels={f"key-{n}": "value" for n in range(1500)})

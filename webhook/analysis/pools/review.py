@@ -49,9 +49,7 @@ def _about(pool: str, finding: RuleFinding, result: Result) -> RuleFinding:
     """Its gaps on other nodes and pools are no news to the pool's author."""
     if pool not in finding.pools:
         return finding
-    causes = [
-        detail for detail in finding.details if pool in detail.outcome.replace(",", "").split()
-    ]
+    causes = [detail for detail in finding.details if pool in detail.pools]
     return replace(finding, headline=f"{result.daemon_set} would miss pool {pool}", details=causes)
 
 

@@ -66,7 +66,8 @@ def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iter
         for part, names in list(by_part.items())[:MOST_CAUSES]:
             which = named("pool", names) + (part and f" ({part})")
             which = private(which, counted(len(names), "pool"))
-            yield Detail(message_of(group), kind="cause", outcome=f"{which} {word}")
+            outcome = f"{which} {word}"
+            yield Detail(message_of(group), kind="cause", outcome=outcome, pools=tuple(names))
         if isinstance(group.subject, Taint):
             yield from taint_hints(pools.placement.daemon_set.pod, group.subject)
 
