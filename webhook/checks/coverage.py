@@ -145,7 +145,7 @@ class Coverage(GuardsDeletions):
         return without(self._members(placed), served(context, placed))
 
     def _too_few(self, context: Context, members: NodeSet, bound: Bound) -> Iterator[Finding]:
-        missed = self._missed(context, context.nodes)
+        missed = without(members, served(context, context.nodes))
         pools = 0
         if bound.is_everything:
             pools, unchecked = pools_where(context, partial(self._missed, context))

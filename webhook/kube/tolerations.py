@@ -71,6 +71,14 @@ def canonical_int(text: str) -> int | None:
     return number if str(number) == text else None
 
 
+def added_to(before: Sequence[Toleration], after: Sequence[Toleration]) -> Sequence[Toleration]:
+    """Those that only `after` has. Most fixes append theirs, and the rest need no comparing."""
+    rest = after[len(before) :] if after[: len(before)] == before else after
+    keys = {toleration.key for toleration in rest}
+    had = {toleration for toleration in before if toleration.key in keys}
+    return [toleration for toleration in rest if toleration not in had] if had else rest
+
+
 def first_match(tolerations: Iterable[Toleration], taint: Taint) -> Toleration | None:
     """The one whose `tolerationSeconds` decides on eviction. For many taints, see `Tolerations`."""
     keys = (taint.key, "")

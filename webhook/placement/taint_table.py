@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, product
+from operator import attrgetter
 from typing import NamedTuple
 
 from webhook.common import deadline
@@ -23,6 +24,8 @@ from webhook.placement.taint_values import ANY_VALUE, TaintValues
 
 UNTOLERATED_TAINT = "untolerated-taint"
 TEMPORARY_TAINT = "temporary-taint"
+
+_seconds_of = attrgetter("toleration_seconds")
 
 
 class TaintedNodes(NamedTuple):
@@ -93,7 +96,7 @@ class TaintTable:
         self, pod: PodSpec, nodes: NodeSet
     ) -> Iterator[tuple[TaintedNodes, Toleration]]:
         """The lasting taints that evict the pod from these nodes when a toleration runs out."""
-        if all(toleration.toleration_seconds is None for toleration in pod.tolerations):
+        if set(map(_seconds_of, pod.tolerations)) <= {None}:
             return
         tolerations = Tolerations(effective_tolerations(pod))
         for tainted in self.taints_in_use:

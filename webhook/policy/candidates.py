@@ -8,7 +8,7 @@ from webhook.checks.dropped_nodes.leaves import why_not_intended
 from webhook.checks.remedies.nodes import reaching
 from webhook.checks.sdk import NoFixError, edits
 from webhook.kube.pod import PodSpec
-from webhook.kube.tolerations import Toleration
+from webhook.kube.tolerations import Toleration, added_to
 from webhook.placement.bitsets import without
 from webhook.policy.evaluation import Evaluation, Ruling
 from webhook.policy.harm import Harm
@@ -83,9 +83,11 @@ class ClusterJudge:
             for before, after, lost in self.harm.losses(context)
             if (nodes := lost & after.placement.selected & self.harm.may_reach(before))
         ]
+        if not targets:
+            return None
         checks = [rule.check for rule in outcome.evaluation.rules]
         pod = context.daemon_set.pod
-        for kept in reaching(pod, targets) if targets else ():
+        for kept in reaching(pod, targets):
             added = kept.tolerations[len(pod.tolerations) :]
             if not any(check.forbids(toleration) for check in checks for toleration in added):
                 return self._as_written(kept)
@@ -177,12 +179,11 @@ class Candidate:
     @property
     def leaves(self) -> str | None:
         """The entries that any cluster needs."""
-        values = filter(None, (outcome.leaves for outcome in self.outcomes.values()))
-        return ";".join(dict.fromkeys(";".join(values).split(";"))) or None
+        values = [outcome.leaves for outcome in self.outcomes.values() if outcome.leaves]
+        return ";".join(dict.fromkeys(";".join(values).split(";"))) if values else None
 
     def objection(self, before: "Candidate") -> str | None:
-        leaves, had = self.leaves, set(before.pod.tolerations)
-        added = [toleration for toleration in self.pod.tolerations if toleration not in had]
+        leaves, added = self.leaves, added_to(before.pod.tolerations, self.pod.tolerations)
         for cluster, outcome in self.outcomes.items():
             reason = cluster.objection(outcome, before.outcomes[cluster], added)
             if not reason and leaves and outcome.leaves not in (None, leaves):

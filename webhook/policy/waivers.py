@@ -108,6 +108,8 @@ def _is_no_worse(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
 
 
 def _is_rollback(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
+    if evaluation.change.old is None:
+        return False
     check, context, before = rule.check, evaluation.context, evaluation.before
     if (check.rollbacks or ("deny" if check.is_boundary else check.existing)) == "deny":
         return False

@@ -115,7 +115,7 @@ def toleration_miss(toleration: Toleration, taint: Taint) -> str | None:
 def is_misspelling(written: Toleration, meant: Toleration) -> bool:
     """An older name or another effect is none: another cluster may have that taint."""
     if written.key != meant.key:
-        return is_typo_of(written.key, meant.key)
+        return _are_related(written.key, meant.key) and is_typo_of(written.key, meant.key)
     if written.operator == "Exists" or written.value == meant.value:
         return False
     return not (written.value and meant.value) or is_typo_of(written.value, meant.value)

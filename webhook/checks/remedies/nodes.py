@@ -9,7 +9,7 @@ from webhook.checks.sdk import Context, JudgedPlacement, edits
 from webhook.kube.labels import Requirement, Selector
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint
-from webhook.kube.tolerations import Toleration
+from webhook.kube.tolerations import Toleration, added_to
 from webhook.kube.well_known import PLATFORM_LABELS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.fleet import Fleet
@@ -101,20 +101,19 @@ def superfluous_tolerations(written: PodSpec, fixed: Sequence[Context]) -> set[T
     """In a fixed pod spec: misspelt ones beside the right one, and new ones that open no node."""
     placements = [placed for context in fixed for placed in context.placements]
 
-    def matched(toleration: Toleration) -> list[Target]:
-        taint = toleration.pattern
-        return [(on, nodes) for on in placements if (nodes := on.fleet.with_taint(taint))]
+    def is_idle(toleration: Toleration) -> bool:
+        return not any(placed.fleet.with_taint(toleration.pattern) for placed in placements)
 
     conventions = fixed[0].settings.conventions
     superfluous: set[Toleration] = set()
-    idle = [item for item in written.tolerations[:MOST_HINTED] if item.key and not matched(item)]
-    for added in set(fixed[0].daemon_set.pod.tolerations).difference(written.tolerations):
-        if idle:
-            superfluous.update(item for item in idle if is_misspelling(item, added))
+    for added in added_to(written.tolerations, fixed[0].daemon_set.pod.tolerations):
+        for item in written.tolerations[:MOST_HINTED]:
+            if item.key and is_misspelling(item, added) and is_idle(item):
+                superfluous.add(item)
         # One remedy may have added it for nodes that a later one stopped selecting.
-        targets = matched(added)
-        opens_nodes = any(nodes & placed.placement.selected for placed, nodes in targets)
-        if targets and not (opens_nodes or added.key in conventions.temporary_taints):
+        taint = added.pattern
+        opens_nodes = any(on.fleet.with_taint(taint) & on.placement.selected for on in placements)
+        if not (opens_nodes or added.key in conventions.temporary_taints or is_idle(added)):
             superfluous.add(added)
     return superfluous
 

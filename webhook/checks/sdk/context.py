@@ -97,8 +97,8 @@ class Context:
     @lazy
     def nodes(self) -> JudgedPlacement:
         """Raises NodesUnknownError, which makes the rule unchecked, unless the pools stand in."""
-        if not self.pools_stand_in:
-            self.require_nodes()
+        if self.why_no_nodes and not self.pools_stand_in:
+            raise NodesUnknownError(self.why_no_nodes)
         return self._placed_on(self.cluster.fleet or Fleet(()))
 
     def require_nodes(self) -> None:
