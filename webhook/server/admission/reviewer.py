@@ -32,8 +32,8 @@ from webhook.server.background.reloading import PolicyFiles
 DEFAULT_TIMEOUT_SECONDS = 3
 # So that the answer has left by 60%. The rest is for the network, and for the caller's rounding up.
 JUDGING_SHARE = 0.4
-# To learn whether the requester may list nodes, judging included.
-ACCESS_SHARE = 0.55
+# To learn whether the requester may list nodes. Giving up hides names; a late answer admits.
+ACCESS_SHARE = 0.2
 # For the first lists. It is less than the time after which the worker closes the connection.
 WAITING_SHARE = 0.6
 LONGEST_WAIT_SECONDS = 8
