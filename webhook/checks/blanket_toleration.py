@@ -52,14 +52,14 @@ class BlanketToleration(Check):
             "blanket-toleration",
             f"{context.daemon_set} tolerates every {which}taint",
             items=frozenset(effects),
-            reach=partial(_opened, offending),
+            reach=partial(_opened, set(offending)),
             details=partial(_details, offending[0]),
             remedies=lambda: [tolerating_less(context, offending)],
             path=(*POD_SPEC, "tolerations", min(blankets)),
         )
 
 
-def _opened(blankets: list[Toleration], placed: JudgedPlacement) -> NodeSet:
+def _opened(blankets: set[Toleration], placed: JudgedPlacement) -> NodeSet:
     """The covered nodes with a lasting taint that no other toleration gets the pods past."""
     written = placed.placement.daemon_set.pod.tolerations
     named = (toleration for toleration in written if toleration not in blankets)

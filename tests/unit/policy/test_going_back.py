@@ -14,6 +14,7 @@ from tests.support.server import admission_review
 from tests.support.snapshots import state_of
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.revision import GENERATION_ANNOTATION as GENERATION
+from webhook.kube.tolerations import Toleration
 from webhook.server.admission.decision import ReviewState, decide
 from webhook.server.admission.review import parse_review
 from webhook.server.metrics import Metrics
@@ -261,3 +262,17 @@ def test_a_waived_denial_is_counted(by):
     metrics.count_review(*decision_on(EVERYWHERE, *change), 0)
     labels = {"rule": EVERYWHERE["name"], "exemption": "", "by": by}
     assert metrics.registry.get_sample_value("daemonguard_waived_denials_total", labels) == 1
+
+
+@pytest.mark.parametrize("one_rule", [rule("blanket-toleration"), *BOUNDARIES])
+def test_an_update_compares_its_tolerations_in_linear_time(one_rule, monkeypatch):
+    """No deadline is looked at there, and a late answer would admit."""
+    comparisons, equals = [], Toleration.__eq__
+    monkeypatch.setattr(Toleration, "__eq__", lambda *pair: comparisons.append(1) or equals(*pair))
+    many = [
+        {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
+        for seconds in range(300)
+    ]
+    new, old = (manifest(tolerations=[exists("gpu"), *some]) for some in (many, many[1:]))
+    assert rolled_back(one_rule, new, old) == [("warn", "existing")]
+    assert len(comparisons) < 10 * len(many)
