@@ -27,7 +27,8 @@ def admitted(seed: int = 0) -> Iterator[Raw]:
     chance = random.Random(seed)
     for number in count():
         tolerations = [_toleration(pool, chance) for pool in _TAINTED]
-        raw = _daemon_set(f"resident-{seed}-{number}", tolerations, 9000 + number % 9000, chance)
+        port = 9000 + seed * 1000 + number % 1000  # Two with hostNetwork must not share one.
+        raw = _daemon_set(f"resident-{seed}-{number}", tolerations, port, chance)
         # A hundred of them must leave room on every node, or no denial would have a fix.
         resources = raw["spec"]["template"]["spec"]["containers"][0]["resources"]
         resources["requests"] = {"cpu": f"{1 + number % 10}m", "memory": "8Mi"}
