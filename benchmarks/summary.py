@@ -93,22 +93,17 @@ def _goals(figures: Raw) -> Iterator[Goal]:
         yield "100 clients at once", f"{errors} errors", "no error", not errors
 
 
+def _within_reach(what: str, run: Raw) -> Goal:
+    measured = f"{run['seconds']:.1f} s, {run['megabytes']:.0f} MB"
+    return what, measured, "under 30 s and 1 GB", run["seconds"] < 30 and run["megabytes"] < 1000
+
+
 def _command_goals(commands: Raw) -> Iterator[Goal]:
     check, explain = commands["check"], commands["explain"]
     yield _at_most("Offline `check`, 25 nodes", check["check"], check["imports"], "the imports", 2)
-    yield (
-        "`explain`, 5,000 nodes and 150,000 pods",
-        f"{explain['seconds']:.1f} s, {explain['megabytes']:.0f} MB",
-        "under 30 s and 1 GB",
-        explain["seconds"] < 30 and explain["megabytes"] < 1000,
-    )
+    yield _within_reach("`explain`, 5,000 nodes and 150,000 pods", explain)
     if audit := commands.get("audit"):
-        yield (
-            "`audit` with `running`, 5,000 nodes and 150,000 pods",
-            f"{audit['seconds']:.1f} s, {audit['megabytes']:.0f} MB",
-            "under 30 s and 1 GB",
-            audit["seconds"] < 30 and audit["megabytes"] < 1000,
-        )
+        yield _within_reach("`audit` with `running`, 5,000 nodes and 150,000 pods", audit)
         if other := audit.get("seconds of another version"):
             what = "The same, against another version"
             yield _at_most(what, audit["seconds"] * 1000, other * 1000, "its time", 1.25)

@@ -22,6 +22,7 @@ from webhook.kube.taints import Taint
 from webhook.kube.well_known import OS_LABEL
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
+from webhook.placement.forecast import Blockage
 from webhook.placement.membership import leaving_nodes
 from webhook.placement.notes import Note
 from webhook.placement.scheduler import codes
@@ -76,16 +77,15 @@ class BlockedNodes(Check):
         blockage = placed.sure_blockage
         total = counted(placed.reached.bit_count(), "node")
         allowed = f", over the {self.max} allowed" if 0 < self.max < blockage.count else ""
-        # A refusal holds wherever the pods go, so more nodes make it no worse.
-        is_refused = any(cause.code in codes.REFUSALS for cause in blockage.causes)
+        refusal = _refusal(blockage)
         return Finding(
             "blocked",
             f"{context.daemon_set} would be blocked on {blockage.count} of its {total}{allowed}",
             nodes=blockage.concerned,
             pools=_blocked_in(context.pools) if context.pools and not self.max else 0,
-            items=frozenset(["refused"] if is_refused else []),
+            items=refusal,
             # A quota's losers have no names, so only their number shows that it got worse.
-            amount=math.inf if is_refused else blockage.count,
+            amount=math.inf if refusal else blockage.count,
             reports_blocked=True,
             details=partial(blocked_details, blockage),
             remedies=partial(_remedies, context, placed),
@@ -94,18 +94,22 @@ class BlockedNodes(Check):
         )
 
 
+def _refusal(blockage: Blockage) -> frozenset[str]:
+    """A finding's `items`. A refusal holds wherever the pods go, so more nodes make it no worse."""
+    return frozenset("refused" for cause in blockage.causes if cause.code in codes.REFUSALS)
+
+
 def _blocked_in(pools: JudgedPools) -> NodeSet:
     return pools.fleet.certain(pools.sure_blockage.blocked)
 
 
 def _in_pools(context: Context, pools: JudgedPools) -> Finding:
     blocked = _blocked_in(pools)
-    is_refused = any(cause.code in codes.REFUSALS for cause in pools.sure_blockage.causes)
     return Finding(
         "blocked",
         f"{context.daemon_set} would be blocked in {pool_names(pools, blocked)}",
         pools=blocked,
-        items=frozenset(["refused"] if is_refused else []),
+        items=_refusal(pools.sure_blockage),
         details=partial(pools_by_cause, pools, blocked, "blocked"),
         remedies=partial(_remedies, context, pools),
         unwanted=partial(_never_meant, context),

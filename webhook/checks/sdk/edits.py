@@ -8,7 +8,7 @@ from webhook.kube.affinity import Affinity, NodeAffinity, NodeSelector, NodeSele
 from webhook.kube.labels import Requirement, Selector
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import NO_EXECUTE, Taint, TaintPattern
-from webhook.kube.tolerations import Toleration, first_match
+from webhook.kube.tolerations import Toleration, added_to, first_match
 from webhook.kube.well_known import TAINTS_OF_VARYING_VALUE
 from webhook.placement.startup_taints import AWAITED
 from webhook.placement.taint_values import ANY_VALUE
@@ -29,10 +29,9 @@ def changed(pod: PodSpec, **fields: Any) -> PodSpec:
 def describe(before: PodSpec, after: PodSpec) -> str:
     """As in `tolerating gpu:NoSchedule`. It names no label's value, which may be private."""
     changes = []
-    had, has = set(before.tolerations), set(after.tolerations)
-    if removed := [str(item) for item in before.tolerations if item not in has]:
+    if removed := [str(item) for item in added_to(after.tolerations, before.tolerations)]:
         changes.append(f"removing the toleration {some_of(removed)}")
-    if added := [str(item.pattern) for item in after.tolerations if item not in had]:
+    if added := [str(item.pattern) for item in added_to(before.tolerations, after.tolerations)]:
         changes.append(f"tolerating {some_of(added)}")
     if labels := before.node_selector.items() ^ after.node_selector.items():
         verb = "changing" if before.node_selector.keys() & dict(labels) else "setting"
