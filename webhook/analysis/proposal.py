@@ -18,7 +18,7 @@ from webhook.kube.labels import LabelSelector
 from webhook.kube.node_pool import NodePool
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
-from webhook.policy.change import Change, DaemonSetChange, Requester, change_of
+from webhook.policy.change import Change, DaemonSetChange, Requester, update_of
 from webhook.policy.policy import Policy
 
 
@@ -142,13 +142,13 @@ def _change(
         old = policy.as_admitted(old)
         before = old.daemon_set
         before = _filled_from(live, before, "status", "uid", "created") if live else before
-        change = change_of(new, (before, old.revision), requester)
+        change = update_of(new, (before, old.revision), requester)
     elif live:
-        change = change_of(new, (live, state.revisions[live.key]), requester)
+        change = update_of(new, (live, state.revisions[live.key]), requester)
     else:
         # The API server drops the status of a new object.
-        new = daemon_set.model_copy(update={"status": None}), admitted.revision
-        change = change_of(new, None, requester)
+        created = daemon_set.model_copy(update={"status": None})
+        change = DaemonSetChange(daemon_set=created, requester=requester)
     return replace(
         change,
         manifest=written,

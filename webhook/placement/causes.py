@@ -43,10 +43,9 @@ def first_causes(causes: Iterable[Cause], nodes: NodeSet) -> list[Cause]:
         if not nodes:
             break
         if group := cause.nodes & nodes:
-            split = cause.split
-            groups += split(group) if split else [Cause._make((*cause[:2], group, *cause[3:]))]
+            groups += cause.split(group) if cause.split else [cause.among(group)]
             nodes ^= group
-    return sorted(groups, key=lambda group: -group.nodes.bit_count()) if groups[1:] else groups
+    return sorted(groups, key=lambda group: -group.nodes.bit_count())
 
 
 def nodes_of(causes: Iterable[Cause]) -> NodeSet:

@@ -176,23 +176,10 @@ class StoredSpec(NamedTuple):
 Spec = TypeVar("Spec", Revision, StoredSpec)
 
 
-def change_of(
-    new: tuple[DaemonSet, Spec],
-    old: tuple[DaemonSet, Spec] | None = None,
-    requester: Requester | None = None,
-    *,
-    replaced: DaemonSet | None = None,
+def update_of(
+    new: tuple[DaemonSet, Spec], old: tuple[DaemonSet, Spec], requester: Requester | None
 ) -> DaemonSetChange:
-    """`replaced` is the last DaemonSet of that name, if this creates it again."""
-    daemon_set, spec = new
-    if old is None:
-        return DaemonSetChange(
-            daemon_set=daemon_set,
-            old=replaced,
-            replaces=replaced is not None,
-            requester=requester,
-        )
-    old_daemon_set, old_spec = old
+    (daemon_set, spec), (old_daemon_set, old_spec) = new, old
     template_changed = spec.changes_template_of(old_spec)
     return DaemonSetChange(
         daemon_set=daemon_set,

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from typing import Any, TypeVar
 
 from webhook.checks.findings.deletions import GuardsDeletions
 from webhook.checks.sdk import Finding
@@ -17,8 +16,6 @@ from webhook.policy.change import DaemonSetChange
 from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
 from webhook.policy.policy import Policy, Rule
 from webhook.policy.waivers import ruling_on
-
-Record = TypeVar("Record", DaemonSetChange, Context, Evaluation)
 
 
 def judge(
@@ -81,23 +78,16 @@ def judge_instead(judged: Evaluation, pod: PodSpec) -> Evaluation:
     change = judged.change
     pod = change.mutation.applied_to(pod) if change.mutation else pod
     daemon_set = change.daemon_set.model_copy(update={"pod": pod})
-    change = _replace(
+    change = replace(
         change, daemon_set=daemon_set, spec_changed=True, template_changed=True, specs=None
     )
-    context = _replace(
+    context = replace(
         judged.context,
         daemon_set=daemon_set,
         template_changed=change.old is not None,
         borrows_pool_fleet=True,
     )
-    return _run_rules(_replace(judged, change=change, context=context, rulings=[]))
-
-
-def _replace(record: Record, /, **changes: Any) -> Record:
-    """`dataclasses.replace` at half the cost, since each candidate fix takes three copies."""
-    values = vars(record)
-    fields = {name: values[name] for name in record.__dataclass_fields__}
-    return type(record)(**fields | changes)
+    return _run_rules(replace(judged, change=change, context=context, rulings=[]))
 
 
 def as_update(installed: Evaluation) -> Evaluation:

@@ -27,7 +27,7 @@ from webhook.policy.change import (
     RawChange,
     Requester,
     StoredSpec,
-    change_of,
+    update_of,
 )
 from webhook.policy.evaluate import evaluate
 from webhook.policy.finishing import finish
@@ -144,13 +144,14 @@ def _change_in(review: Review, state: ReviewState, now: datetime) -> Change:
     daemon_set = DaemonSet.model_validate(review.new)
     if review.namespace and daemon_set.namespace != review.namespace:
         daemon_set = daemon_set.model_copy(update={"namespace": review.namespace})
-    new = daemon_set, StoredSpec(review.new["spec"])
     if review.old is None:
-        asked = _with_predecessor(change_of(new, None, requester), state, now)
+        create = DaemonSetChange(daemon_set=daemon_set, requester=requester)
+        asked = _with_predecessor(create, state, now)
     else:
         check_deadline()
+        new = daemon_set, StoredSpec(review.new["spec"])
         old = DaemonSet.model_validate(review.old), StoredSpec(review.old["spec"])
-        asked = change_of(new, old, requester)
+        asked = update_of(new, old, requester)
     return Change(before=cluster, after=cluster, daemon_sets=[asked])
 
 
