@@ -171,7 +171,12 @@ def _callers(settings: Settings, registration: ApiObject | None) -> Callers:
     if registration and settings.managed_certificates:
         paths = RegisteredPaths(registration)
         repeat(RELOAD_SECONDS, PeriodicTask("follow the registration's path", paths.refresh))
-    return Callers(paths, demand_certificate=settings.client_ca is not None)
+    # Whoever registers /validate has chosen to limit the callers by other means. The chart has not:
+    # where it can keep no secret path, it names its registration and hides the nodes.
+    is_open = paths is None and registration is not None and not settings.name_nodes
+    return Callers(
+        paths, demand_certificate=settings.client_ca is not None, believe_public_path=not is_open
+    )
 
 
 def _start_events(api: Api, auditor: Auditor) -> DenialEvents:

@@ -69,7 +69,7 @@ spec:
             {{- if .Values.tls.clientCA }}
             - --client-ca=/etc/daemonguard/client-ca/ca.crt
             {{- end }}
-            {{- /* A caller that is not verified could name any user, so no user is shown the nodes. */}}
+            {{- /* An unverified caller could name any user. This also stops its denials from leaving Events. */}}
             {{- if or .Values.hideNodeNames (not (or $selfManaged .Values.tls.clientCA)) }}
             - --hide-node-names
             {{- end }}

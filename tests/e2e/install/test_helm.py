@@ -26,6 +26,12 @@ from webhook.tls.certificates import Pair, new_authority, new_leaf
 
 CLIENT_CA = new_authority(datetime.now(UTC))
 NOWHERE = "version: 1\nrules: [{name: ours, check: forbidden-nodes, nodes: all}]\n"
+NEED_A_PRIORITY = """\
+version: 1
+rules:
+  - {name: denies, check: required-priority-class, for: [default/forged]}
+  - {name: warns, check: required-priority-class, for: [default/warned], action: warn}
+"""
 
 
 def client_certificate():
@@ -144,9 +150,11 @@ def test_a_secret_of_ones_own_is_served_and_can_be_renewed(control_plane, releas
         plane.kubectl(verb, "-n", "daemonguard", "-f", "-", input=secret.stdout)
 
     plane.kubectl("create", "namespace", "daemonguard", check=False)
+    plane.api.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "to-audit"}})
     store("create")
     authority = (certs / "ca.crt").read_bytes()
-    release(tls={"source": "secret", "secretName": "own", "caBundle": authority.decode()})
+    tls = {"source": "secret", "secretName": "own", "caBundle": authority.decode()}
+    release(tls=tls, policy={"text": NEED_A_PRIORITY})
     with Replica(plane, tmp_path / "replica") as replica:
         replica.wait_until(lambda: is_answered(plane))
         store("replace", "--renew")
@@ -155,6 +163,14 @@ def test_a_secret_of_ones_own_is_served_and_can_be_renewed(control_plane, releas
         replica.wait_until(lambda: replica.certificate(trusting=authority) == renewed)
         doctor = daemonguard("doctor", f"--kubeconfig={plane.kubeconfig}")
         assert "--hide-node-names" in replica.container["args"]
+
+        # Anyone may have sent this. Its Event would be written before the audit's.
+        assert not replica.review(daemon_set("forged"))["allowed"]
+        replica.metrics_page()  # by which it has been recorded
+        warned = plane.api.create(daemon_set("warned"))
+        events = replica.wait_until(lambda: plane.api.items("/api/v1/namespaces/default/events"))
+        plane.api.request("DELETE", warned)
+        assert [event["reason"] for event in events] == ["PolicyViolation"]
     sound = ("ok certificate", "ok permissions", "ok dry run")
     for line in (*sound, "note callers not verified", "unknown policy"):
         assert line in " ".join(doctor.output.split())

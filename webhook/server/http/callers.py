@@ -81,10 +81,15 @@ class Callers:
     """Without `paths`, the registration is not ours to write, and reviews come to /validate."""
 
     def __init__(
-        self, paths: RegisteredPaths | None = None, *, demand_certificate: bool = False
+        self,
+        paths: RegisteredPaths | None = None,
+        *,
+        demand_certificate: bool = False,
+        believe_public_path: bool = True,
     ) -> None:
         self._paths = paths
         self._demand_certificate = demand_certificate
+        self._believe_public_path = believe_public_path
 
     def is_trusted(self, request: Request) -> bool:
         """Whether to believe the review's `userInfo`. Raises for a caller that gets no review."""
@@ -97,8 +102,8 @@ class Callers:
             raise Forbidden("a review needs a client certificate")
         if self._paths is not None and path not in self._paths:
             raise Forbidden("reviews are answered only at the path that the registration names")
-        # Whoever registers /validate has chosen to limit the callers by other means.
-        return self._demand_certificate or is_secret(path) or path == PUBLIC_PATH
+        is_verified = self._demand_certificate or is_secret(path)
+        return is_verified or (path == PUBLIC_PATH and self._believe_public_path)
 
 
 @cache
