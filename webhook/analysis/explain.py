@@ -28,14 +28,13 @@ from webhook.results.placement import MOST_CAUSES_EXPLAINED, Explanation
 
 def explain(
     cluster: Cluster,
-    policy: Policy | None,
+    policy: Policy,
     manifests: ManifestSet,
     names: Sequence[str],
     node: str | None,
     namespace: str | None = None,
 ) -> list[Explanation]:
     """The manifests, and then the cluster's DaemonSets with these names. With neither, all."""
-    policy = policy or Policy.without_rules()
     settings = policy.settings
     written = [Named(policy.as_admitted(manifest).daemon_set) for manifest in manifests.daemon_sets]
     installed = [named_by(name, namespace, cluster) for name in with_kinds_joined(names)]

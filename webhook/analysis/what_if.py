@@ -10,7 +10,7 @@ from webhook.analysis.pools.changes import edited, with_proposed_pools, without_
 from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
 from webhook.analysis.requirements import require_daemon_sets, require_fleet, require_node
 from webhook.checks.details.causes import counts
-from webhook.checks.sdk import ClusterSettings, Context, JudgedPlacement
+from webhook.checks.sdk import Context, JudgedPlacement
 from webhook.common.errors import InputError, did_you_mean
 from webhook.common.text import counted, some_of
 from webhook.inputs.node_edits import NodeEdit
@@ -47,13 +47,14 @@ class Target(NamedTuple):
 
 def what_if(
     cluster: Cluster,
-    policy: Policy | None,
+    policy: Policy,
     target: Target,
     edit: NodeEdit,
     now: datetime,
-    needs: Needs,
+    needs: Needs | None,
 ) -> WhatIf:
-    settings = policy.settings if policy else ClusterSettings.built_in()
+    """Without `needs`, the effects have no verdicts."""
+    settings = policy.settings
     if target.pool is not None and target.pool not in settings.pools.pools:
         return _of_discovered_pool(cluster, policy, target.pool, edit, now, needs)
     fleet, notes = require_fleet(cluster), []
@@ -74,7 +75,7 @@ def what_if(
 
 
 def what_if_proposed(
-    cluster: Cluster, policy: Policy | None, proposal: Proposal, now: datetime, needs: Needs
+    cluster: Cluster, policy: Policy, proposal: Proposal, now: datetime, needs: Needs | None
 ) -> WhatIf:
     """For the nodes and pools of `-f`."""
     nodes = {node.name: node for node in proposal.nodes}
@@ -92,7 +93,7 @@ def what_if_proposed(
     notes = [
         Note("replaced", f"the pool {name} was judged as given, not as the policy has it")
         for name in pools
-        if policy and name in policy.settings.pools.pools
+        if name in policy.settings.pools.pools
     ]
     if deleted := sorted(replaced.keys() - pools.keys()):
         message = f"not evaluated: the deletion of the pool {some_of(deleted)}; `check` judges it"
@@ -115,11 +116,11 @@ def what_if_proposed(
 
 
 def _of_discovered_pool(
-    cluster: Cluster, policy: Policy | None, name: str, edit: NodeEdit, now: datetime, needs: Needs
+    cluster: Cluster, policy: Policy, name: str, edit: NodeEdit, now: datetime, needs: Needs | None
 ) -> WhatIf:
     """As it would be after the edit or, with none, as if it were new."""
     if (pool := cluster.of(kinds.NODE_POOL).get(name)) is None:
-        known = [*cluster.of(kinds.NODE_POOL), *(policy.settings.pools.pools if policy else ())]
+        known = [*cluster.of(kinds.NODE_POOL), *policy.settings.pools.pools]
         hint = did_you_mean(name, known) if known else "; none was read, or given in a --policy"
         missing = cluster.why_missing(kinds.NODE_POOL)
         reason = missing and missing.error
@@ -159,9 +160,9 @@ def _new_node(fleet: Fleet, pools: Fleet, target: Target) -> tuple[str, Node]:
 
 def _effects(
     cluster: Cluster,
-    policy: Policy | None,
+    policy: Policy,
     now: datetime,
-    needs: Needs,
+    needs: Needs | None,
     *,
     title: str,
     nodes: Sequence[Node] = (),
@@ -181,13 +182,13 @@ def _effects(
     comparison = _Comparison(old_fleet, fleet, [node.name for node in nodes], relaunched)
     installed = [DaemonSetChange.untouched(one) for one in require_daemon_sets(cluster)]
     change = Change(before=before, after=after, daemon_sets=installed)
-    names, judged = sorted(pool.name for pool in pools), policy or Policy.without_rules()
+    names = sorted(pool.name for pool in pools)
     effects = [
-        comparison.effect(evaluation, names, finish(evaluation, needs) if policy else None)
-        for evaluation in evaluate(judged, change, now)
+        comparison.effect(evaluation, names, finish(evaluation, needs) if needs else None)
+        for evaluation in evaluate(policy, change, now)
     ]
-    caveats = pool_caveats(after, judged.settings, judging=False) if pools else ()
-    notes = [*caveats, *_unjudged_rules(judged, after, effects), *notes]
+    caveats = pool_caveats(after, policy.settings, judging=False) if pools else ()
+    notes = [*caveats, *_unjudged_rules(policy, after, effects), *notes]
     errors = lack_of_nodes(effect.result for effect in effects if effect.result)
     changed, adds_nodes = comparison.changed, comparison.adds_nodes
     return WhatIf(title, fleet, changed, adds_nodes, effects, notes, errors, names)

@@ -13,7 +13,7 @@ from webhook.analysis.explain import explain
 from webhook.cli import options
 from webhook.cli.clusters import Source, context_namespace, load_state, source_options
 from webhook.cli.output import present, tell_notes
-from webhook.cli.policy_choice import given_policy, policy_in_cluster
+from webhook.cli.policy_choice import given_policy, placing_policy
 from webhook.common.errors import InputError
 from webhook.inputs.cloud_pools.clusters import PoolOwners
 from webhook.inputs.companions import companions_in, with_companions
@@ -31,7 +31,9 @@ _NAME = re.compile(
 @click.option(
     "--node", metavar="NAME", help="Give every cause for this node, and what it would take."
 )
-@options.policy_option("Take temporary taints, namespace selectors and mutations from this.")
+@options.policy_option(
+    "Take temporary taints, namespace selectors and mutations from this. Default: the cluster's."
+)
 @options.namespace_option
 @options.all_namespaces_option
 @options.output_option("explain")
@@ -53,7 +55,7 @@ def command(
     """
     if not (subjects or node):
         raise click.UsageError("give a manifest, the name of a DaemonSet, or --node")
-    policy = given_policy(policy_paths)
+    given = given_policy(policy_paths)
     names = [subject for subject in subjects if _is_name(subject)]
     files = [subject for subject in subjects if subject not in names]
     found = read_manifests(files, namespace or context_namespace(source))
@@ -72,7 +74,7 @@ def command(
         source = replace(source, pods=True)
     cluster = load_state(source, events=bool(names or not subjects)).cluster
     cluster = with_companions(cluster, companions)
-    policy = policy_in_cluster(policy, cluster.name)
+    policy = placing_policy(given, source, cluster.name)
     _, render = printer(output, "explain")
     explanations = explain(
         cluster, policy, found, names, node, None if all_namespaces else namespace

@@ -1,4 +1,4 @@
-"""A command's policy: the one given or, for `check` and `audit`, the installed or default one."""
+"""A command's policy: the one given, else the installed one, else the default."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,11 +31,29 @@ def given_policy(paths: Sequence[str]) -> Policy | None:
     return policy
 
 
-def policy_in_cluster(policy: Policy | None, name: str | None) -> Policy | None:
-    if policy:
-        policy = policy.in_cluster(name)
+def placing_policy(given: Policy | None, source: Source, cluster_name: str | None) -> Policy:
+    """For `explain` and `what-if`, which take only the settings of a policy that was not given."""
+    if given:
+        policy = given.in_cluster(cluster_name)
         tell_notes([*scope_warnings(policy), *scope_notes(policy)])
-    return policy
+        return policy
+    if source.snapshots:
+        return Policy.without_rules()
+
+    from webhook.install.workload import find_installed_policy
+
+    try:
+        installed = find_installed_policy(source.connect())
+    except InputError as error:
+        text = f"not evaluated: the settings of any installed policy ({error})"
+        tell_notes([Note("not-evaluated", text)])
+        installed = None
+    if installed is None or installed.policy.digest == default_policy().digest:
+        return Policy.without_rules()
+    text = f"placed by the installed policy's settings, from {installed.origin}; no rule is judged"
+    tell_notes([Note("installed-policy", text)])
+    policy = installed.policy.in_cluster(cluster_name or installed.cluster_name)
+    return replace(Policy.without_rules(), settings=policy.settings, mutations=policy.mutations)
 
 
 def choose_policy(

@@ -10,7 +10,7 @@ from webhook.analysis.what_if import Target, what_if, what_if_proposed
 from webhook.cli import options
 from webhook.cli.clusters import Source, load_state, source_options
 from webhook.cli.output import present, tell_notes
-from webhook.cli.policy_choice import given_policy, policy_in_cluster
+from webhook.cli.policy_choice import given_policy, placing_policy
 from webhook.common.errors import InputError
 from webhook.inputs.node_edits import parse_node_edit
 from webhook.inputs.pools import read_proposal
@@ -67,7 +67,7 @@ def command(
     Without --node, -l or -f, it adds a new node. It never writes to the cluster. Exits with 1 if
     the change would break a rule that denies; else with 2 for bad input or no DaemonSet.
     """
-    if sum(given is not None for given in (names or None, selector, like, pool, files or None)) > 1:
+    if sum(value is not None for value in (names or None, selector, like, pool, files or None)) > 1:
         raise click.UsageError("give only one of --node, --selector, --like, --pool and -f")
     if not (labels or taints or like or pool or files):
         raise click.UsageError("say what changes, with --label, --taint, --like, --pool or -f")
@@ -77,15 +77,16 @@ def command(
         edit = parse_node_edit(labels, taints)
     except ValueError as error:
         raise InputError(str(error)) from None
-    policy = given_policy(policy_paths)
+    given = given_policy(policy_paths)
     needs, render = printer(output, "what-if")
     cluster, now = load_state(source).cluster, datetime.now(UTC)
-    policy = policy_in_cluster(policy, cluster.name)
+    policy = placing_policy(given, source, cluster.name)
+    verdicts = needs if given else None
     if files:
         proposal = read_proposal(files, cluster.name)
         tell_notes(proposal.warnings)
-        result = what_if_proposed(cluster, policy, proposal, now, needs)
+        result = what_if_proposed(cluster, policy, proposal, now, verdicts)
     else:
-        result = what_if(cluster, policy, Target(names, selector, like, pool), edit, now, needs)
+        result = what_if(cluster, policy, Target(names, selector, like, pool), edit, now, verdicts)
     results = [effect.result for effect in result.effects if effect.result]
     present(Report(results, result.errors, result.notes), partial(render, result))

@@ -1,4 +1,4 @@
-"""`check` and `audit` with no --policy, on a live cluster."""
+"""The commands with no --policy, on a live cluster."""
 
 import json
 
@@ -11,6 +11,7 @@ from tests.support.installation import CHART, daemon_set, helm
 
 OURS = """\
 version: 1
+temporaryTaints: [example.com/repair]
 rules:
   - {name: ours, check: forbidden-nodes, nodes: all}
   - {name: elsewhere, check: required-priority-class, clusters: [staging]}
@@ -65,8 +66,22 @@ class TestInstalled:
         result = run(command)
         assert result.exit_code == 1
         assert "installed policy, from ConfigMap daemonguard/daemonguard-policy" in result.output
-        assert "rule ours, policy.yaml:3" in result.output
+        assert "rule ours, policy.yaml:4" in result.output
         assert "no priority class" not in result.output
+
+    def test_explain_and_what_if_take_its_settings_and_not_its_rules(self, plane, run):
+        new_node = run("what-if", "--like=only", "--taint=example.com/repair:NoSchedule")
+        assert "untolerated temporary taint" in new_node.stdout
+        # With the policy given, one more node that `ours` forbids makes the status 1.
+        assert run("what-if", "--like=only").exit_code == 0
+        plane.kubectl("taint", "node", "only", "example.com/repair:NoSchedule")
+        explained, hidden = (
+            run("explain", "default/installed", user=user) for user in ("admin", "developer")
+        )
+        plane.kubectl("taint", "node", "only", "example.com/repair-")
+        assert "1 waiting" in explained.stdout
+        assert (hidden.exit_code, "1 skipped" in hidden.stdout) == (0, True)
+        assert "not evaluated: the settings of any installed policy" in hidden.stderr
 
     def test_the_digest_is_that_of_the_file(self, run, tmp_path):
         (tmp_path / "ours.yaml").write_text(OURS)
