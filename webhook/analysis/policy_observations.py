@@ -76,7 +76,8 @@ def _unmatched_patterns(
                 what, hint = f"is for {pattern}, which {why}", did_you_mean(pattern, names)
                 idle = _idle(UNMATCHED_NAME, rule, what, hint)
                 # A hint may be a sibling's name, and so is no sign of a typo by itself.
-                yield replace(idle, is_warning=closest(pattern, names) is not None), [pattern]
+                is_typo = closest(pattern, names) is not None
+                yield replace(idle, is_warning=is_typo, unmatched=pattern), [pattern]
         elif not fits_any(pattern, names) and (meant := _meant(pattern, names, cluster.namespaces)):
             what = f"is for {pattern}, which matches no DaemonSet"
             yield _idle(UNMATCHED_SCOPE, rule, what, f"; did you mean {meant}?"), [pattern, meant]
@@ -111,7 +112,8 @@ def _unmatched_scope(
             return
     # On a cluster with none at all, this would be said of every rule.
     if daemon_sets:
-        yield _idle(UNMATCHED_SCOPE, rule, "applies to no DaemonSet", "")
+        idle = _idle(UNMATCHED_SCOPE, rule, "applies to no DaemonSet", "")
+        yield replace(idle, unmatched=next(iter(check.for_), ""))
 
 
 def _unmatched_nodes(rule: Rule, policy: Policy, fleet: Fleet, cluster: Cluster) -> Iterator[Note]:

@@ -64,6 +64,8 @@ class Note:
     details: Sequence[Detail] = field(default=(), hash=False)
     # What the cluster could not say, if that is why something was not evaluated.
     missing: Missing | None = None
+    # The name or pattern of a rule that matches no DaemonSet, if that is all it says.
+    unmatched: str = ""
 
     def __str__(self) -> str:
         return f"{self.location}: {self.message}" if self.location else self.message

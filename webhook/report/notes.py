@@ -41,7 +41,7 @@ def observations_of(audit: Audit) -> Iterator[Note]:
     for audited in audit.daemon_sets:
         for note in audited.observations:
             yield replace(note, message=f"{audited.daemon_set} {note.message}")
-    yield from audit.policy_observations
+    yield from audit.policy_notes
 
 
 def caveats_of(report: Report) -> list[str]:

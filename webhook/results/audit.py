@@ -109,6 +109,16 @@ class Audit:
     def results(self) -> list[Result]:
         return [audited.result for audited in self.daemon_sets]
 
+    @property
+    def policy_notes(self) -> list[Note]:
+        """The observations of the policy, but for those that a denial or warning tells already."""
+        told = {
+            str(audited.daemon_set)
+            for audited in self.daemon_sets
+            if audited.absent and audited.result.verdict != "admit"
+        }
+        return [note for note in self.policy_observations if note.unmatched not in told]
+
     def with_results(self, replacements: Mapping[int, Result]) -> "Audit":
         """Takes new results, by the `id` of those that they replace."""
         daemon_sets = [

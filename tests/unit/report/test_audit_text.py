@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.audited import EVERYWHERE, SILENT, daemon_set, files, node, pod, policy
 from tests.support.command_line import daemonguard
 from webhook.policy.loading import DEFAULT_POLICY
@@ -138,3 +140,17 @@ def test_a_pod_that_a_finding_tells_of_gets_no_note_too(tmp_path):
     assert "has a pod that is not Ready" in audit(tmp_path, objects, policy(SILENT))
     text = audit(tmp_path, objects, policy(running))
     assert ("1 without it" in text, "has a pod that is not Ready" in text) == (True, False)
+
+
+@pytest.mark.parametrize("output", ["text", "markdown"])
+@pytest.mark.parametrize("pattern", ["security/edr", "security/*"])
+def test_an_absent_agent_is_told_once(tmp_path, pattern, output):
+    running = {"name": "edr", "check": "running", "for": [pattern]}
+    objects = [WEB, daemon_set(), daemon_set(namespace="tools")]
+    arguments = tmp_path, objects, policy(running, EVERYWHERE | {"for": [pattern]})
+    text = audit(*arguments, "-o", output)
+    assert "and must run on 1 node" in text
+    assert "which does not exist" not in text
+    assert "applies to no DaemonSet" not in text
+    # An alert counts these.
+    assert len(json.loads(audit(*arguments, "-ojson"))["observations"]) == 2

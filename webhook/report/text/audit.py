@@ -91,7 +91,7 @@ class _Cluster:
     def notes(self, is_own_policy: bool) -> Iterator[str]:
         """A rule that guards nothing may be a mistake, unless it is of the built-in policy."""
         audit = self._audit
-        for note in audit.policy_observations:
+        for note in audit.policy_notes:
             if self._verbose or (is_own_policy and note.code != "exemption-unneeded"):
                 place = style(printable(f"{note.location}: "), bold=True)
                 yield place + _NOTE + safe_line(note.message)
