@@ -181,3 +181,9 @@ def test_no_rule_is_written_for_an_agent_that_would_at_once_be_exempt_from_it():
     pool = node_pool("batch", taints=["batch:NoSchedule"])
     policy = written(init(node("a", LINUX), pool, daemon_set("logs", nodeSelector=LINUX)))
     assert "coverage" not in {rule["check"] for rule in policy["rules"]}
+
+
+def test_gpu_software_is_not_required_on_nodes_without_gpus():
+    plugin = daemon_set("nvidia-device-plugin")
+    policy = written(init(node("a", LINUX), daemon_set("logs"), plugin))
+    assert rules(policy)["agents-on-linux"]["for"] == ["apps/logs"]

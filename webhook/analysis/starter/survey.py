@@ -5,7 +5,7 @@ from itertools import starmap
 from typing import NamedTuple
 
 from webhook.checks.remedies.nodes import is_choosy
-from webhook.checks.remedies.platforms import is_about_gpus, other_system
+from webhook.checks.remedies.platforms import is_about_gpus, is_gpu_software, other_system
 from webhook.checks.sdk import ClusterSettings, Context
 from webhook.common.errors import InputError
 from webhook.kube import well_known
@@ -62,7 +62,8 @@ class Survey:
             nodes = without(
                 context.nodes.runnable & self._real, other_system(daemon_set.pod, self.fleet)
             )
-            if is_choosy(daemon_set.pod):
+            # So is GPU software on the nodes that have none.
+            if is_choosy(daemon_set.pod) or is_gpu_software(daemon_set):
                 groups = [
                     group for group in found if group not in self._wide and group.nodes == nodes
                 ]
