@@ -110,7 +110,9 @@ def _probe_outcomes(
         yield "policy", Outcome("unknown", text, "see the metric daemonguard_policy_info")
     else:
         yield "policy", backend.policy(echo.digest) if backend else Outcome("ok", echo.digest)
-    yield from (("policy", Outcome("note", note)) for note in echo.notes)
+    # The default policy guesses at the names of agents, so its idle rules are no mistake.
+    if echo.digest != default_policy().digest:
+        yield from (("policy", Outcome("note", note)) for note in echo.notes)
 
 
 def _why_unanswered(

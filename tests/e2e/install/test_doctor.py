@@ -14,7 +14,7 @@ from tests.support.installation import (
     as_secret_data,
 )
 from tests.support.processes import wait_until
-from webhook.policy.loading import parse_policy
+from webhook.policy.loading import DEFAULT_POLICY, parse_policy
 from webhook.tls.certificates import new_authority
 
 ROLE = "/apis/rbac.authorization.k8s.io/v1/namespaces/daemonguard/roles/daemonguard"
@@ -115,6 +115,19 @@ class TestWithAReplica:
         change(POLICY, "/data/default.yaml", DENY_ALL)
         replica.sync_volumes()
         assert_doctor_says(plane, 0, "ok replica")
+
+    def test_idle_rules_are_told_unless_they_are_the_default_policys(self, plane, replica, change):
+        def load(text):
+            change(POLICY, "/data/default.yaml", text)
+            replica.sync_volumes()
+
+        load(DENY_ALL.replace("ours,", "ours, for: [default/gone],"))
+        assert_doctor_says(plane, 0, "note policy rule ours is for default/gone")
+        load(DEFAULT_POLICY.read_text())
+        assert_doctor_says(plane, 0, "ok policy the default policy")
+        assert "note" not in daemonguard("doctor", f"--kubeconfig={plane.kubeconfig}").output
+        load(DENY_ALL)
+        assert_doctor_says(plane, 0, "ok policy 1 rule")
 
     def test_a_missing_namespace(self, plane):
         assert_doctor_says(plane, 2, "needs the namespace nowhere", arguments=["-nnowhere"])

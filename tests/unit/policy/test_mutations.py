@@ -58,6 +58,12 @@ def test_without_one_the_drop_says_that_the_manifest_replaces_the_object_whole(m
     assert "whole" not in run("check", "agent.yaml", "--old=live.yaml", mutations=mutations).stdout
 
 
+def test_a_drop_that_no_mutation_could_explain_does_not_suggest_one():
+    write(Path("agent.yaml"), manifest(**ADDED | {"nodeSelector": {"team": "a", "disk": "ssd"}}))
+    result = run("check", "agent.yaml", "--snapshot=live.yaml", mutations=[])
+    assert (result.exit_code, "mutations" in result.stdout) == (1, False)
+
+
 def test_a_fix_patches_the_manifest_as_it_is_written():
     rules = [rule("coverage", nodes="ours")]
     [entry] = json.loads(run("check", "agent.yaml", "-ojson", rules=rules).stdout)["daemonSets"]

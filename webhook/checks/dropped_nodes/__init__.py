@@ -174,9 +174,19 @@ def _details(context: Context, old: Context, lost: Losses, objection: str | None
         details.append(Detail(text, nodes))
     if objection:
         details.append(Detail(f"its {LEAVES_ANNOTATION} does not waive this: {objection}"))
-    if context.old_is_live:
+    if context.old_is_live and _lacks_what_a_mutation_adds(
+        context.daemon_set.pod, old.daemon_set.pod
+    ):
         details.append(Detail(_REPLACED_WHOLE, kind="advice"))
     return details
+
+
+def _lacks_what_a_mutation_adds(pod: PodSpec, live: PodSpec) -> bool:
+    """A selector that the live version lacks, or has alone, explains no loss."""
+    overridden = any(
+        live.node_selector.get(key, own) != own for key, own in pod.node_selector.items()
+    )
+    return overridden or any(toleration not in pod.tolerations for toleration in live.tolerations)
 
 
 def _mistyped_keys(context: Context, old: Context, lost: NodeSet) -> Iterator[tuple[str, str]]:

@@ -50,8 +50,8 @@ def _fleet_text(explained: Explanation) -> str:
     for contest in coverage.blockage.contests:
         sound = without(sound, contest.nodes)
     if sound:
-        gets = "gets a pod" if sound.bit_count() == 1 else "get a pod"
-        lines.append(_row("runs" if coverage.ready & sound else gets, "green", "", sound, fleet))
+        gets, runs = ("gets a pod", "runs") if sound.bit_count() == 1 else ("get a pod", "run")
+        lines.append(_row(runs if coverage.ready & sound else gets, "green", "", sound, fleet))
     lines += _rows("not ready", "red", coverage.causes("not-ready"), fleet)
     for contest in coverage.blockage.contests:
         lines.append(_row("contested", "yellow", _odds(contest), contest.nodes, fleet))
