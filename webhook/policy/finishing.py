@@ -28,8 +28,16 @@ def finish(evaluation: Evaluation, needs: Needs, locate: Locate | None = None) -
     if not evaluation.change.deleted:
         return _Finisher(evaluation, needs, locate).result()
     result = _Finisher(evaluation, needs.without_fixes, locate).result()
-    before = result.desired
-    return replace(result, deleted=True, desired=None if before is None else 0, old_desired=before)
+    # What was judged is the version that goes.
+    covered = {name: word for name, word in sorted(result.pools.items()) if word != "never"}
+    return replace(
+        result,
+        deleted=True,
+        desired=None if result.desired is None else 0,
+        old_desired=result.desired,
+        pool_changes={name: (word, "never") for name, word in covered.items()},
+        coverage=None,
+    )
 
 
 def lack_of_nodes(results: Iterable[Result]) -> list[InputError]:

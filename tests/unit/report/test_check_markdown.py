@@ -121,6 +121,16 @@ def test_a_removal_loses_all_its_nodes():
     assert "| all | 5 | 5 | **0** (-5) |" in text
 
 
+def test_a_removal_leaves_the_pools_that_it_covered_and_has_no_blocked_pods():
+    with_rules(rule("dropped-nodes"), pools={"zero": {}, "ml": {"taints": ["ml:NoSchedule"]}})
+    write(Path("fleet.yaml"), *FLEET, node("far", {"eks.amazonaws.com/compute-type": "fargate"}))
+    rows = report([], "--prune", "--allow-empty").splitlines()
+    assert "| all | 6 | 6 | **0** (-6) |" in rows
+    assert [row for row in rows if "new ones" in row] == [
+        "| `zero` | new ones | always | **never** |"
+    ]
+
+
 def test_many_unchanged_daemon_sets_are_cut_and_the_denial_is_whole():
     same = [manifest(f"team/same-{number}") for number in range(300)]
     write(Path("old.yaml"), manifest(**EVERYWHERE), *same)
