@@ -19,7 +19,7 @@ from webhook.checks.sdk.registry import check_names
 from webhook.cli.main import main
 from webhook.common.flow_yaml import flow_yaml
 from webhook.policy import document as policy
-from webhook.report.markdown.manuals import manual_markdown
+from webhook.report.markdown.list_checks import manual_markdown
 
 CHART = Path(__file__).parent.parent / "manifests/chart"
 _SECTION = re.compile(r"(<!-- generated: ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)

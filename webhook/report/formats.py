@@ -1,7 +1,7 @@
 """The values of `-o`. A format is the module of its name, imported only when it is chosen.
 
 That module has NEEDS, which says what it shows, and `render_COMMAND` for each of its commands, or
-one `render` for them all.
+one `render` for them all. In a package, each may instead be in a file named for its command.
 """
 
 import importlib
@@ -25,5 +25,8 @@ FOR_ONE_CLUSTER = ("html", "policyreport")
 
 def printer(name: str, command: str) -> tuple[Needs, Callable[..., Any]]:
     module = importlib.import_module(f"webhook.report.{name}")
-    render = getattr(module, f"render_{command.replace('-', '_')}", None) or module.render
-    return module.NEEDS, render
+    needs, command = module.NEEDS, command.replace("-", "_")
+    function = f"render_{command}"
+    if not (hasattr(module, function) or hasattr(module, "render")):
+        module = importlib.import_module(f"{module.__name__}.{command}")
+    return needs, getattr(module, function, None) or module.render

@@ -118,7 +118,6 @@ class PageData:
             "namespace": printable(daemon_set.namespace),
             "name": printable(str(daemon_set)),
             "breaksARule": row.audited.result.verdict != "admit",
-            "blocked": known.blockage.count,
             "unready": known.unready_by_status,
             "required": index(known.required),
             "reasons": list(self._first_reasons(row)),
