@@ -96,7 +96,7 @@ def _word_for(placed: JudgedPools | None, pool: str) -> str:
 def _altered_objects(evaluation: Evaluation, ruling: Ruling) -> Iterator[Detail]:
     """Says what else changes, since the DaemonSet itself may be as it was."""
     before, change, pools = evaluation.before, evaluation.change, evaluation.context.pools
-    if before is None or ruling.because == "existing":
+    if before is None or ruling.because in ("existing", "unchecked"):
         return
     concerned = pools.fleet.pools_of(ruling.finding.pools) if pools else []
     groups: dict[tuple[str, str], list[str]] = {}

@@ -131,6 +131,14 @@ def test_a_removal_leaves_the_pools_that_it_covered_and_has_no_blocked_pods():
     ]
 
 
+def test_a_changed_pool_is_not_given_as_the_cause_of_a_rule_that_had_no_nodes():
+    with_rules(rule("empty-coverage"))
+    write(Path("old.yaml"), manifest(), node_pool("batch"))
+    text = report([manifest()], "--prune", source=())
+    assert "team/agent was not checked" in text
+    assert "this change" not in text
+
+
 def test_many_unchanged_daemon_sets_are_cut_and_the_denial_is_whole():
     same = [manifest(f"team/same-{number}") for number in range(300)]
     write(Path("old.yaml"), manifest(**EVERYWHERE), *same)
