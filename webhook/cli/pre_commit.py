@@ -16,11 +16,23 @@ def _command() -> Callable[..., object]:
 
     from webhook.cli import check
     from webhook.cli.main import Command
+    from webhook.cli.output import tell_notes
+    from webhook.common.errors import Location
     from webhook.inputs.files.disk import read_bytes
     from webhook.inputs.manifests.reading import read_manifests
-    from webhook.inputs.manifests.unrendered import may_hold_our_kinds
+    from webhook.inputs.manifests.unrendered import (
+        NOT_RENDERED,
+        is_kustomize_patch,
+        may_hold_our_kinds,
+    )
+    from webhook.placement.notes import Note
 
     def is_relevant(path: str) -> bool:
+        if is_kustomize_patch(path):
+            tell_notes(
+                [Note(NOT_RENDERED, "not judged: a kustomize patch", location=Location(path))]
+            )
+            return False
         return may_hold_our_kinds(read_bytes(path)) or not read_manifests([path], None).errors
 
     @click.command(cls=Command, params=list(check.command.params))

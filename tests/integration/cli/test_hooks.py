@@ -45,6 +45,22 @@ def test_the_hook_passes_over_a_charts_template_of_a_service_account(repository)
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
+def test_the_hook_passes_over_a_kustomize_patch_but_not_its_base_or_a_stray_part(repository):
+    part = "apiVersion: apps/v1\nkind: DaemonSet\nmetadata: {name: node-exporter}\n"
+    (repository / "prod").mkdir()
+    for name in ("prod/patch.yaml", "prod/stray.yaml"):
+        (repository / name).write_text(part)
+    kustomization = "resources: [gaps.yaml]\npatches: [{path: prod/patch.yaml}]\n"
+    (repository / "kustomization.yaml").write_text(kustomization)
+    result = hook(repository, "prod/patch.yaml", "kustomization.yaml")
+    assert result.returncode == 0
+    assert result.stderr == "prod/patch.yaml: note: not judged: a kustomize patch\n"
+
+    result = hook(repository, "prod/stray.yaml", "gaps.yaml")
+    assert result.stdout.startswith("gaps.yaml:")
+    assert result.stderr.startswith("prod/stray.yaml:1: error: ")
+
+
 def test_the_hook_stops_a_denied_manifest(repository):
     result = hook(repository, "site.yml", "gaps.yaml")
     assert result.returncode == 1

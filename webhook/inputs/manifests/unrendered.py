@@ -56,14 +56,21 @@ def may_hold_our_kinds(data: bytes) -> bool:
     return False
 
 
+def is_kustomize_patch(file: str) -> bool:
+    """kustomize takes patches only from its own folder and those below, so look upwards."""
+    above = (folder / name for folder in Path(file).parents for name in KUSTOMIZATIONS)
+    return os.path.realpath(file) in Unrendered(list(map(str, above)), ()).patches
+
+
 class Unrendered:
     """Gathers those that may hold a kind that we read, by what renders them."""
 
     def __init__(self, files: Sequence[str], exclude: Sequence[str]) -> None:
         self._exclude = exclude
         self._places: dict[str, list[Location]] = defaultdict(list)
-        # Patches and the bases that they change, by real path.
-        self._parts: set[str] = set()
+        # Both by real path.
+        self.patches: set[str] = set()
+        self._patched_bases: set[str] = set()
         for file in files:
             if Path(file).name in KUSTOMIZATIONS:
                 with suppress(InputError):  # It is read again, like any other file.
@@ -75,7 +82,8 @@ class Unrendered:
         chart = _chart_of(Path(file)) if b"{{" in data else None
         if chart and may_hold_our_kinds(data):
             self._places[_output_of("helm", "template", chart)].append(Location(file))
-        return bool(chart) or os.path.realpath(file) in self._parts
+        path = os.path.realpath(file)
+        return bool(chart) or path in self.patches or path in self._patched_bases
 
     def excuses(self, file: str, data: bytes) -> bool:
         """Whether it is no error that the file cannot be parsed."""
@@ -124,12 +132,12 @@ class Unrendered:
                     patches_daemon_sets |= "DaemonSet" in f"{patch}{content!r}"
                 # With a target, a patch's own kind means nothing.
                 if is_file and may_hold_our_kinds(content):
-                    self._parts.add(os.path.realpath(file))
+                    self.patches.add(os.path.realpath(file))
         # Without its patches, a base would be denied, or fixed, for what they put right.
         for file in _resource_files(kustomization, set()) if patches_daemon_sets else ():
             if b"DaemonSet" in read_bytes(file) and not is_excluded(Path(file), self._exclude):
                 self._places[renderer].append(Location(file))
-                self._parts.add(os.path.realpath(file))
+                self._patched_bases.add(os.path.realpath(file))
 
 
 def _resource_files(kustomization: Document, seen: set[str]) -> Iterator[str]:
