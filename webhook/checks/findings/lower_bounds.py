@@ -9,8 +9,8 @@ from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, Judged
 from webhook.common import deadline
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.pod import host_ports
-from webhook.placement.bitsets import NodeSet
-from webhook.placement.causes import Cause
+from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
 
@@ -105,8 +105,9 @@ def stand_ins(context: Context, placed: JudgedPlacement, *, deleting: bool = Fal
     nodes = 0
     for member in context.other_members:
         deadline.check()
-        waits_for_the_port = deleting and _share_a_port(member, context.daemon_set)
-        if _is_down(member, context) and not waits_for_the_port:
+        if _is_down(member, context) and not (
+            deleting and _share_a_port(member, context.daemon_set)
+        ):
             continue
         if placed is context.pools:
             nodes |= pools.runnable if (pools := context.beside(member).pools) else 0
@@ -116,10 +117,20 @@ def stand_ins(context: Context, placed: JudgedPlacement, *, deleting: bool = Fal
 
 
 def _is_down(member: DaemonSet, context: Context) -> bool:
-    """Whether its status shows pods, and none of them Ready."""
+    """Whether its status shows pods, and none of them Ready, though some could be."""
     # A manifest has no status, so it is that of the version which it replaces.
     status = (context.cluster.standing(member.key) or member).status
-    return bool(status and status.current_number_scheduled and not status.number_ready)
+    none_is_ready = bool(status and status.current_number_scheduled and not status.number_ready)
+    return none_is_ready and not _only_waits_for_the_port(member, context)
+
+
+def _only_waits_for_the_port(member: DaemonSet, context: Context) -> bool:
+    """Whether the version that an update replaces holds the member's port on all its nodes."""
+    if context.old is None or context.why_no_nodes:
+        return False
+    placed, holder = context.old.beside(member).nodes, str(context.daemon_set)
+    held = nodes_of(cause for cause in placed.blockage.causes if cause.holder == holder)
+    return bool(held) and not without(placed.runnable & placed.placement.desired, held)
 
 
 def is_arriving(context: Context) -> bool:
