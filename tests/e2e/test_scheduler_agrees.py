@@ -14,6 +14,7 @@ from random import Random
 
 import pytest
 
+from tests.support import blocking
 from tests.support import generated_scheduling as generated
 from tests.support.api_client import ApiError, object_path
 from tests.support.differential import case_count, clear_namespace, daemon_pods
@@ -59,18 +60,23 @@ def control_plane_options():
     }
 
 
+@pytest.fixture(scope="module")
+def stage(control_plane):
+    return Stage(control_plane)
+
+
 @pytest.mark.timeout(0)  # every wait has its own bound, and the number of cases has none
-def test_blocked_nodes_are_those_whose_pods_do_not_get_bound(control_plane, pytestconfig):
+def test_blocked_nodes_are_those_whose_pods_do_not_get_bound(stage, pytestconfig):
     random = Random(pytestconfig.getoption("--differential-seed"))
     total = case_count(pytestconfig, 150)
-    stage, tally = Stage(control_plane), Tally()
+    tally = Tally()
 
     for batch, first in enumerate(range(0, total, BATCH)):
         cases = [stage.valid_case(random, n) for n in range(first, min(first + BATCH, total))]
         stage.set_default_priority("middle" if batch % 2 else None)
         stage.set_up(cases)
         cluster = stage.read_cluster()
-        subjects = [control_plane.api.create(case.daemon_set) for case in cases]
+        subjects = [stage.api.create(case.daemon_set) for case in cases]
         bound = stage.settle(subjects)
         for case, subject in zip(cases, subjects, strict=True):
             tally.compare(case, DaemonSet.model_validate(subject), cluster, bound)
@@ -82,6 +88,33 @@ def test_blocked_nodes_are_those_whose_pods_do_not_get_bound(control_plane, pyte
     expected |= {"preemption", "contest with a known count"}
     expected |= {f"{code} without pods" for code in FROM_TEMPLATES}
     assert expected <= tally.seen.keys(), "the cases must bring about every outcome"
+
+
+@pytest.mark.parametrize("by", ["port", "anti-affinity"])
+def test_of_two_that_exclude_each_other_only_one_takes_room(stage, by):
+    api = stage.api
+
+    def asks(name, memory, ports=(), **spec):
+        main = blocking.container(requests={"memory": memory}, ports=list(ports))
+        return blocking.daemon_set(name, containers=[main], **spec)
+
+    if by == "port":
+        apart = {"ports": [{"containerPort": 2020, "hostPort": 2020}]}
+        rivals = asks("old", "500Mi", **apart), asks("new", "500Mi", **apart)
+    else:
+        apart = blocking.pod_terms("podAntiAffinity", "kubernetes.io/hostname", "old")
+        rivals = asks("old", "500Mi"), asks("new", "500Mi", **apart)
+    for name, memory in (("fits", "1200Mi"), ("full", "1199Mi")):
+        api.create(blocking.node(name, memory=memory))
+    stage.settle([api.create(rival) for rival in rivals])
+    cluster = stage.read_cluster()
+    cluster = replace(cluster, pods=(), listed=cluster.listed - {kinds.POD})
+    subject = api.create(asks("third", "700Mi"))
+
+    assert stage.settle([subject]) == {key_of(subject): {"fits"}}
+    placement = place(DaemonSet.model_validate(subject), cluster.fleet, cluster, CONVENTIONS)
+    assert cluster.fleet.names(nodes_of(forecast(placement).causes)) == ["full"]
+    stage.clear([])
 
 
 class Tally:

@@ -12,7 +12,7 @@ from webhook.kube import kinds
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import CPU, MEMORY, PODS
 from webhook.placement.bitsets import NodeSet, lowest_positions, without
-from webhook.placement.daemon_requests import Totals, requests_around, with_pod
+from webhook.placement.daemon_requests import Totals, requests_around, sure_beside, with_pod
 from webhook.placement.membership import leaving_nodes
 from webhook.placement.notes import Note
 from webhook.placement.scheduler.admission import admit
@@ -67,11 +67,14 @@ class DaemonOverhead(Check):
         if not (among := without(among, leaving_nodes(placed.fleet))):
             return
         requests = with_pod(admit(placed.placement))
-        totals = requests_around(placed.placement).all
+        everyone = requests_around(placed.placement).all
         share = self.max.numerator, self.max.denominator or 1
         for resource in dict.fromkeys(self.resources):
             amount = requests.get(resource, 0)
-            if nodes := amount and totals.over(resource, amount, daemon_set.key, share) & among:
+            if not (amount and everyone.over(resource, amount, daemon_set.key, share) & among):
+                continue
+            totals = sure_beside(placed.placement, everyone)
+            if nodes := totals.over(resource, amount, daemon_set.key, share) & among:
                 yield Finding(
                     resource,
                     f"{daemon_set} and the other DaemonSets ask for more than {self.max} of "

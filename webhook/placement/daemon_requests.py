@@ -11,6 +11,7 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
 from webhook.kube.requests import CPU, MEMORY, PODS, Amounts, rounded_up
+from webhook.kube.well_known import HOSTNAME_LABEL
 from webhook.placement.bitsets import NodeSet, Ranking, positions_in, union, without
 from webhook.placement.causes import nodes_of
 from webhook.placement.cluster import Cluster
@@ -20,10 +21,13 @@ from webhook.placement.fleet import Fleet
 from webhook.placement.scheduler.admission import Admitted, admit
 from webhook.placement.scheduler.devices import left_to_devices
 from webhook.placement.scheduler.priority import Priority
+from webhook.placement.scheduler.rivals import repelling_keys, rivals_of
 
 # A part of a node's allocatable, as numerator and denominator.
 Share = tuple[int, int]
 WHOLE: Share = (1, 1)
+# Groups of DaemonSets of which no two can share a node, by each of their members.
+Rivals = Mapping[Key, frozenset[Key]]
 
 # What `place` and `admit` read besides the template and the nodes.
 _DECIDING_KINDS = (
@@ -59,10 +63,14 @@ class Totals:
     """Some DaemonSets' requests, summed for each node. A question then costs a few look-ups.
 
     Each question can leave out one of them, which is the stored version of the one being judged.
+    That must have no `rivals`, of whom only the one that asks for the least is counted.
     """
 
-    def __init__(self, demands: Iterable[Demand], fleet: Fleet) -> None:
+    def __init__(
+        self, demands: Iterable[Demand], fleet: Fleet, rivals: Rivals | None = None
+    ) -> None:
         self.demands = {demand.key: demand for demand in demands}
+        self.rivals = rivals or {}
         self._fleet = fleet
         self.memo = Memo()
         self._resources = {name for demand in self.demands.values() for name in demand.requests}
@@ -121,8 +129,15 @@ class Totals:
 
     @memoized
     def _largest_first(self, resource: str, part: int) -> list[Demand]:
-        asking = (demand for demand in self._parts[part][1] if resource in demand.requests)
+        counted = self._counted(resource, self._parts[part][1])
+        asking = (demand for demand in counted if resource in demand.requests)
         return sorted(asking, key=lambda demand: -demand.requests[resource])
+
+    def _counted(self, resource: str, demands: list[Demand]) -> Iterable[Demand]:
+        if not self.rivals:
+            return demands
+        ranked = sorted(demands, key=lambda demand: -demand.requests.get(resource, 0))
+        return {self.rivals.get(demand.key, demand.key): demand for demand in ranked}.values()
 
     @lazy
     def _parts(self) -> list[tuple[list[int], list[Demand]]]:
@@ -151,7 +166,8 @@ class Totals:
     def _sums(self, resource: str) -> list[int]:
         sums = [0] * len(self._fleet)
         for positions, demands in self._parts:
-            total = sum(demand.requests.get(resource, 0) for demand in demands)
+            counted = self._counted(resource, demands)
+            total = sum(demand.requests.get(resource, 0) for demand in counted)
             for position in positions:
                 sums[position] = total
         return sums
@@ -205,6 +221,39 @@ def requests_around(placement: Placement) -> DaemonRequests:
     return daemon_requests(placement.cluster, placement.fleet, placement.conventions)
 
 
+def sure_beside(placement: Placement, totals: Totals) -> Totals:
+    """What is sure to share a node with this pod. It costs more, so first ask `totals` itself."""
+    own, cluster, demands = placement.daemon_set, placement.cluster, totals.demands
+    rivals = rivals_of(own, cluster) & demands.keys()
+    absent = {key for key in rivals if demands[key].nodes & placement.covered}
+    sure = sure_part(cluster, placement.fleet, totals)
+    if not absent and own.key not in sure.rivals:
+        return sure
+    present = (demand for key, demand in demands.items() if key not in absent and key != own.key)
+    return Totals(present, placement.fleet, sure.rivals)
+
+
+@memoized
+def sure_part(cluster: Cluster, fleet: Fleet, totals: Totals) -> Totals:
+    """Of DaemonSets that exclude each other a node has only one, and we cannot tell which.
+
+    Each is in one group at most, so one that excludes all the others cannot hide them all.
+    """
+    demands, rivals = totals.demands, dict[Key, frozenset[Key]]()
+    excluded = {key: rivals_of(cluster.daemon_sets[key], cluster) for key in sorted(demands)}
+    left = set(demands)
+    for key in filter(left.__contains__, excluded):
+        group = {key}
+        for other in sorted(excluded[key] & left):
+            if group <= excluded[other]:
+                group.add(other)
+        left -= group
+        nodes = [demands[member].nodes for member in group]
+        if union(nodes).bit_count() < sum(map(int.bit_count, nodes)):
+            rivals |= dict.fromkeys(group, frozenset(group))
+    return Totals(demands.values(), fleet, rivals) if rivals else totals
+
+
 @memoized
 def daemon_requests(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> DaemonRequests:
     latest = fleet.memo.get((_Latest, conventions), _Latest)
@@ -244,4 +293,11 @@ def _demand(
         # Whether such a pod gets its device, and so takes any room, is not known.
         nodes = without(nodes, left_to_devices(resource, placement))
     waiting = without(nodes, placement.desired)
-    return Demand(daemon_set.key, with_pod(admitted), admitted.priority, nodes, waiting)
+    requests = {} if _depends_on_other_pods(daemon_set) else with_pod(admitted)
+    return Demand(daemon_set.key, requests, admitted.priority, nodes, waiting)
+
+
+def _depends_on_other_pods(daemon_set: DaemonSet) -> bool:
+    """Then it may be Pending on any node, and is not sure to take room on one."""
+    once_a_domain = set(repelling_keys(daemon_set, daemon_set)) - {HOSTNAME_LABEL}
+    return bool(once_a_domain or daemon_set.pod.required_pod_affinity)

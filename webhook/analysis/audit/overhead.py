@@ -4,7 +4,7 @@ from webhook.kube.requests import CPU, MEMORY, PODS
 from webhook.placement.bitsets import positions_in, union, without
 from webhook.placement.cluster import Cluster
 from webhook.placement.conventions import Conventions
-from webhook.placement.daemon_requests import Totals, daemon_requests
+from webhook.placement.daemon_requests import Totals, daemon_requests, sure_part
 from webhook.placement.fleet import Fleet
 from webhook.placement.membership import leaving_nodes
 from webhook.placement.pools.members import members_by_pool
@@ -15,7 +15,8 @@ def overhead_by_pool(cluster: Cluster, conventions: Conventions) -> list[PoolOve
     """Fullest first. Nodes that do not say their size, are virtual or are leaving do not count."""
     if not (fleet := cluster.fleet):
         return []
-    totals, virtual = daemon_requests(cluster, fleet, conventions).all, conventions.virtual
+    totals = sure_part(cluster, fleet, daemon_requests(cluster, fleet, conventions).all)
+    virtual = conventions.virtual
     named = members_by_pool(fleet, virtual.select(fleet))
     pools = [*named.items(), (None, without(fleet.everyone, union(named.values())))]
     sized = fleet.allocatable(MEMORY).above(0) | fleet.allocatable(CPU).above(0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from webhook.common import deadline
 from webhook.kube.labels import LabelSelector, Requirement
-from webhook.kube.pod import host_ports
+from webhook.kube.pod import HostPort, host_ports
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import PODS, rounded_up
 from webhook.kube.running_pod import RunningPod
@@ -83,6 +83,7 @@ class IncomingPod:
 class NodeResourcesFit:
     def __init__(self, incoming: IncomingPod) -> None:
         self._incoming = incoming
+        self._ports = NodePorts(incoming)
         self._own = incoming.existing.owned_by(incoming.placement.daemon_set)
         priority = incoming.admitted.priority
         value = f" ({priority.value})" if priority.known else ""
@@ -114,8 +115,11 @@ class NodeResourcesFit:
         return Unschedulable(code, message + self._preemption_note, detail + self._preemption_note)
 
     def _usage(self, position: int, preempting: bool) -> Mapping[str, int]:
-        if preempting:
-            return usage_of(self._incoming.others_on(position, preempting))
+        # A pod that holds one of its ports has to go first, and then frees its room as well.
+        holders = [pod for _, pod in self._ports.holders(position, preempting)]
+        if preempting or holders:
+            others = self._incoming.others_on(position, preempting)
+            return usage_of([pod for pod in others if pod not in holders])
         usage = self._incoming.existing.usage[position]
         if position not in self._own:
             return usage
@@ -132,6 +136,14 @@ class NodePorts:
         ]
 
     def __call__(self, position: int, preempting: bool) -> Iterator[Unschedulable]:
+        for port, pod in self.holders(position, preempting):
+            held = f"host port {port} is held by"
+            holder = f"{pod.namespace}/{pod.daemon_set}" if pod.daemon_set else ""
+            owner = holder and f"{held} {holder}"
+            message, detail = owner or f"{held} another pod", owner or f"{held} pod {pod}"
+            yield Unschedulable(codes.HOST_PORT, message, detail, holder)
+
+    def holders(self, position: int, preempting: bool) -> Iterator[tuple[HostPort, RunningPod]]:
         incoming = self._incoming
         for port, holders in self._contended:
             deadline.check()
@@ -139,9 +151,5 @@ class NodePorts:
                 if incoming.owns(pod) or not incoming.survives(pod, position, preempting):
                     continue
                 if any(map(port.conflicts_with, pod.host_ports)):
-                    held = f"host port {port} is held by"
-                    holder = f"{pod.namespace}/{pod.daemon_set}" if pod.daemon_set else ""
-                    owner = holder and f"{held} {holder}"
-                    message, detail = owner or f"{held} another pod", owner or f"{held} pod {pod}"
-                    yield Unschedulable(codes.HOST_PORT, message, detail, holder)
+                    yield port, pod
                     break

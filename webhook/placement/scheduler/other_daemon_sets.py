@@ -1,6 +1,5 @@
 """The room and the host ports that other DaemonSets hold, known from their templates."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -11,14 +10,13 @@ from webhook.common.text import counted
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import POD, Key
 from webhook.kube.node import Node
-from webhook.kube.pod import ANY_ADDRESS, HostPort, host_ports
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import PODS, Amounts
 from webhook.placement.bitsets import NodeSet, set_of, union, without
 from webhook.placement.causes import Cause, nodes_of
 from webhook.placement.cluster import Cluster
 from webhook.placement.controller import Placement, place
-from webhook.placement.daemon_requests import Totals, requests_around, with_pod
+from webhook.placement.daemon_requests import Totals, requests_around, sure_beside, with_pod
 from webhook.placement.fleet import Fleet
 from webhook.placement.membership import leaving_nodes
 from webhook.placement.notes import Note
@@ -27,10 +25,8 @@ from webhook.placement.scheduler.admission import Admitted, admit
 from webhook.placement.scheduler.caveats import PREEMPTION
 from webhook.placement.scheduler.existing_pods import existing_pods_of
 from webhook.placement.scheduler.priority import Priority
+from webhook.placement.scheduler.rivals import port_rivals
 from webhook.placement.scheduler.template_causes import needs
-
-# DaemonSets by port number and protocol, and then by address.
-_Claims = dict[tuple[int, str], dict[str, list[DaemonSet]]]
 
 
 def daemon_fit(placement: Placement, admitted: Admitted) -> Iterator[Cause | Note]:
@@ -42,14 +38,16 @@ def daemon_fit(placement: Placement, admitted: Admitted) -> Iterator[Cause | Not
     requests, everyone = with_pod(admitted), requests_around(placement).all
     if everyone.leave_room_for(requests):
         return
-    if not (tight := union(_short(everyone, requests, own).values()) & placement.covered):
+    if not union(_short(everyone, requests, own).values()) & placement.covered:
         return
+    tight = union(_short(sure_beside(placement, everyone), requests, own).values())
+    tight &= placement.covered
     too_large = nodes_of(
         cause for cause in admitted.causes if cause.code == codes.EXCEEDS_ALLOCATABLE
     )
     tight = without(tight, too_large | leaving_nodes(placement.fleet) | _left_to_pods(placement))
 
-    others = surviving_others(placement, admitted)
+    others = sure_beside(placement, surviving_others(placement, admitted))
     short = _short(others, requests, own)
     # A pod that a temporary taint holds back comes after ours, and takes no room from it.
     sure = without(tight, others.waiting & placement.desired)
@@ -142,7 +140,7 @@ class _PortHolder(NamedTuple):
 def host_port_conflicts(placement: Placement, priority: Priority) -> Iterator[Cause | Note]:
     """A cause for each DaemonSet that holds one of the ports, or a caveat if it gets preempted."""
     own, cluster = placement.daemon_set, placement.cluster
-    for other, port in _conflicting(own, cluster):
+    for other, port in port_rivals(own, cluster):
         deadline.check()
         key = ("port holder", other.key, placement.fleet, placement.conventions)
         holder = cluster.memo.get(key, partial(_holder, other, placement))
@@ -156,28 +154,6 @@ def host_port_conflicts(placement: Placement, priority: Priority) -> Iterator[Ca
             verb = "preempts" if priority.known and holder.priority.known else "must preempt"
             where = counted(nodes.bit_count(), "node")
             yield Note(PREEMPTION, f"it {verb} {other} for host port {port} on {where}")
-
-
-def _conflicting(own: DaemonSet, cluster: Cluster) -> Iterator[tuple[DaemonSet, HostPort]]:
-    seen = {own.key}
-    for port in host_ports(own.pod):
-        deadline.check()
-        by_address = _claims(cluster).get(port.slot, {})
-        # A look-up, not a scan: a template may list one port for thousands of addresses.
-        for address in by_address if port.address == ANY_ADDRESS else (ANY_ADDRESS, port.address):
-            for other in by_address.get(address, ()):
-                if other.key not in seen:
-                    seen.add(other.key)
-                    yield other, port
-
-
-@memoized
-def _claims(cluster: Cluster) -> _Claims:
-    claims: _Claims = defaultdict(lambda: defaultdict(list))
-    for daemon_set in (*cluster.active_daemon_sets(), *cluster.outgoing.values()):
-        for port in host_ports(daemon_set.pod):
-            claims[port.slot][port.address].append(daemon_set)
-    return claims
 
 
 def _holder(other: DaemonSet, ours: Placement) -> _PortHolder:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from webhook.common import deadline
-from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import POD
 from webhook.kube.pod import ANY_ADDRESS, host_ports
 from webhook.kube.quantity import format_quantity
@@ -11,13 +10,14 @@ from webhook.kube.requests import PODS, rounded_up
 from webhook.placement.bitsets import NodeSet, positions_in, set_of
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
-from webhook.placement.daemon_requests import with_pod
+from webhook.placement.daemon_requests import sure_beside, with_pod
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import Admitted, admit
 from webhook.placement.scheduler.existing_pods import usage_of
 from webhook.placement.scheduler.filters import IncomingPod
 from webhook.placement.scheduler.other_daemon_sets import surviving_others
 from webhook.placement.scheduler.quota import full_quota
+from webhook.placement.scheduler.rivals import repelling_keys
 from webhook.placement.scheduler.template_causes import needs
 
 
@@ -27,9 +27,7 @@ def surge_conflicts(old: Placement, new: Placement) -> Iterator[Cause]:
     if after.priority.may_preempt(before.priority) and not new.daemon_set.pod.node_name:
         return
     yield from _shared_ports(old, new)
-    for key in dict.fromkeys(
-        [*_repelled(new.daemon_set, old.daemon_set), *_repelled(old.daemon_set, new.daemon_set)]
-    ):
+    for key in repelling_keys(new.daemon_set, old.daemon_set):
         if nodes := new.fleet.with_key(key) & new.desired:
             message = "pod anti-affinity keeps the new pod away from the old one"
             yield Cause(codes.POD_ANTI_AFFINITY, message, nodes)
@@ -54,25 +52,13 @@ def _shared_ports(old: Placement, new: Placement) -> Iterator[Cause]:
             return
 
 
-def _repelled(owner: DaemonSet, other: DaemonSet) -> Iterator[str]:
-    """The topology keys of the anti-affinity terms that surely match the other version's pods."""
-    if owner.pod.node_name:
-        return
-    for term in owner.pod.required_pod_anti_affinity:
-        deadline.check()
-        by_default = not term.namespaces and term.namespace_selector is None
-        # These are the way to tell one revision's pods from another's.
-        narrowed = term.match_label_keys or term.mismatch_label_keys
-        selector = None if narrowed else term.label_selector
-        in_scope = by_default or owner.namespace in term.namespaces
-        if in_scope and selector and selector.matches(other.pod_labels):
-            yield term.topology_key
-
-
 def _short(resource: str, both: int, new: Placement, admitted: Admitted) -> NodeSet:
     own = new.daemon_set.key
     if not new.cluster.knows(POD):
         others = surviving_others(new, admitted)
+        if not others.over(resource, both, own) & new.desired:
+            return 0
+        others = sure_beside(new, others)
         nodes = others.over(resource, both, own) & new.desired
         # Where the others do not fit by themselves, how much they hold is left to chance.
         for crowded in others.overcommitted if nodes else ():

@@ -6,12 +6,14 @@ from tests.support.blocking import (
     Outlook,
     asking,
     cluster_of,
+    container,
     daemon_set,
     limit_range,
     manifest,
     node,
     none_of,
     pod,
+    pod_terms,
     priority_class,
 )
 from webhook.kube import kinds
@@ -99,6 +101,49 @@ def test_a_small_pod_may_fit_where_another_is_pending(memory, blocked):
 def test_a_node_that_is_being_removed_does_not_count():
     taint = {"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}
     assert not Outlook(agent(), node("going", taints=[taint], memory="1400Mi"), SHIPPER).blocked
+
+
+def with_port(name, memory):
+    ports = [{"containerPort": 2020, "hostPort": 2020}]
+    return daemon_set(name, containers=[container(requests={"memory": memory}, ports=ports)])
+
+
+def avoiding(name, memory, app, key="kubernetes.io/hostname"):
+    return daemon_set(name, **asking(memory=memory), **pod_terms("podAntiAffinity", key, app))
+
+
+class TestDaemonSetsThatExcludeEachOther:
+    @pytest.mark.parametrize(("memory", "codes"), [("900Mi", []), ("901Mi", ["no-room"])])
+    @pytest.mark.parametrize("new", [with_port("new", "500Mi"), avoiding("new", "500Mi", "old")])
+    def test_only_the_smaller_is_sure_to_be_there(self, new, memory, codes):
+        outlook = Outlook(agent(memory), *FLEET, with_port("old", "600Mi"), new)
+        assert outlook.codes == codes
+        assert not any("preempts" in note for note in outlook.notes)
+
+    @pytest.mark.parametrize("with_pods", [False, True])
+    @pytest.mark.parametrize(
+        ("memory", "codes"), [("1300Mi", ["host-port"]), ("1301Mi", ["host-port", "no-room"])]
+    )
+    def test_a_ports_holder_would_leave_its_room_too(self, memory, codes, with_pods):
+        old, small = with_port("old", "900Mi"), daemon_set("small", **asking(memory="100Mi"))
+        spec = old["spec"]["template"]["spec"]
+        pods = [pod("o", "small", owner="old", **spec)] if with_pods else []
+        outlook = Outlook(with_port("new", memory), FLEET[0], old, small, *pods)
+        assert sorted(outlook.codes) == codes
+
+    def test_one_that_avoids_all_the_others_does_not_hide_them(self):
+        others = [daemon_set(name, labels={"app": "x"}, **asking(memory="900Mi")) for name in "bc"]
+        assert Outlook(agent(), *FLEET, *others, avoiding("a", "1Mi", "x")).codes == ["no-room"]
+
+    def test_an_update_that_gives_up_the_port_needs_room_beside_its_holder(self):
+        installed = with_port("old", "900Mi"), with_port("agent", "100Mi")
+        assert Outlook(agent(), *FLEET, *installed).codes == ["no-room"]
+
+    @pytest.mark.parametrize(
+        ("key", "codes"), [("kubernetes.io/hostname", ["no-room"]), ("zone", [])]
+    )
+    def test_one_that_runs_once_a_zone_is_sure_of_no_node(self, key, codes):
+        assert Outlook(agent(), *FLEET, avoiding("other", "900Mi", "other", key)).codes == codes
 
 
 class TestWhereADeviceClassAnswers:

@@ -1,0 +1,73 @@
+"""DaemonSets whose pods cannot share a node, for a host port or by anti-affinity."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from webhook.common import deadline
+from webhook.common.memo import memoized
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.kinds import Key
+from webhook.kube.labels import LabelSelector
+from webhook.kube.pod import ANY_ADDRESS, HostPort, host_ports
+from webhook.placement.cluster import Cluster
+
+# DaemonSets by port number and protocol, and then by address.
+_Claims = dict[tuple[int, str], dict[str, list[DaemonSet]]]
+
+
+def rivals_of(own: DaemonSet, cluster: Cluster) -> set[Key]:
+    rivals = {other.key for other, _ in port_rivals(own, cluster)}
+    avoids = own.pod.required_pod_anti_affinity
+    for other in cluster.daemon_sets.values() if avoids else _with_anti_affinity(cluster):
+        if other.key != own.key and repelling_keys(own, other):
+            rivals.add(other.key)
+    return rivals
+
+
+def port_rivals(own: DaemonSet, cluster: Cluster) -> Iterator[tuple[DaemonSet, HostPort]]:
+    seen = {own.key}
+    for port in host_ports(own.pod):
+        deadline.check()
+        by_address = _claims(cluster).get(port.slot, {})
+        # A look-up, not a scan: a template may list one port for thousands of addresses.
+        for address in by_address if port.address == ANY_ADDRESS else (ANY_ADDRESS, port.address):
+            for other in by_address.get(address, ()):
+                if other.key not in seen:
+                    seen.add(other.key)
+                    yield other, port
+
+
+def repelling_keys(one: DaemonSet, other: DaemonSet) -> list[str]:
+    """The topology keys of the anti-affinity terms of either that surely match the other's pods."""
+    return list(dict.fromkeys([*_repelled(one, other), *_repelled(other, one)]))
+
+
+def _repelled(owner: DaemonSet, other: DaemonSet) -> Iterator[str]:
+    if owner.pod.node_name:
+        return
+    for term in owner.pod.required_pod_anti_affinity:
+        deadline.check()
+        if term.namespace_selector is None:
+            in_scope = other.namespace in (term.namespaces or [owner.namespace])
+        else:
+            in_every_namespace = term.namespace_selector == LabelSelector()
+            in_scope = in_every_namespace or other.namespace in term.namespaces
+        # These are the way to tell one revision's pods from another's.
+        narrowed = term.match_label_keys or term.mismatch_label_keys
+        selector = None if narrowed else term.label_selector
+        if in_scope and selector and selector.matches(other.pod_labels):
+            yield term.topology_key
+
+
+@memoized
+def _claims(cluster: Cluster) -> _Claims:
+    claims: _Claims = defaultdict(lambda: defaultdict(list))
+    for daemon_set in (*cluster.active_daemon_sets(), *cluster.outgoing.values()):
+        for port in host_ports(daemon_set.pod):
+            claims[port.slot][port.address].append(daemon_set)
+    return claims
+
+
+@memoized
+def _with_anti_affinity(cluster: Cluster) -> list[DaemonSet]:
+    return [found for found in cluster.daemon_sets.values() if found.pod.required_pod_anti_affinity]
