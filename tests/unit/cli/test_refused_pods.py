@@ -168,6 +168,43 @@ def test_an_applied_quota_keeps_its_use(check):
     assert "pods is limited to 7, other pods use 5" in entry["findings"][0]["message"]
 
 
+@pytest.mark.parametrize(("hard", "verdict"), [("7", "admit"), ("6", "deny"), ("4", "deny")])
+def test_the_daemon_sets_of_one_change_share_a_quota(file, hard, verdict):
+    cluster = file(*NODES, NO_OTHERS, quota({"pods": hard}, {"pods": "1"}))
+    change = file(daemon_set("one"), daemon_set("two"), daemon_set(namespace="elsewhere"))
+
+    result = daemonguard(
+        "check", change, f"--policy={file(policy())}", f"--snapshot={cluster}", "-ojson"
+    )
+
+    verdicts = {
+        entry["name"]: entry["verdict"] for entry in json.loads(result.stdout)["daemonSets"]
+    }
+    assert verdicts == {"one": verdict, "two": verdict, "agent": "admit"}
+    told = "other pods use 1, the other DaemonSets of this change add 3"
+    assert (told in result.stdout) == (verdict == "deny")
+
+
+@pytest.mark.parametrize(("options", "status"), [(["--prune"], 0), ([], 1)])
+def test_a_renamed_daemon_set_has_the_quota_of_its_former_self(file, options, status):
+    old = daemon_set("old")
+    cluster = file(*NODES, installed(old, 3), quota({"pods": "3"}, {"pods": "3"}))
+    options = [*options, f"--old={file(old)}", f"--policy={file(policy())}"]
+
+    result = daemonguard("check", file(daemon_set()), f"--snapshot={cluster}", *options)
+
+    assert result.exit_code == status, result.output
+
+
+def test_an_unchanged_neighbour_is_counted_once(file):
+    cluster = file(*NODES, installed(daemon_set("old"), 3), quota({"pods": "6"}, {"pods": "3"}))
+    change = file(daemon_set("old"), daemon_set())
+
+    result = daemonguard("check", change, f"--policy={file(policy())}", f"--snapshot={cluster}")
+
+    assert result.stdout.count("admitted; 3 of 3 nodes") == 2
+
+
 def test_the_policy_states_the_clusters_default(check):
     def findings(**settings):
         cluster = [*NODES, namespace()]

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from webhook.common import deadline
-from webhook.common.memo import lazy
+from webhook.common.memo import lazy, memoized
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
+from webhook.kube.daemonset import DaemonSet
+from webhook.kube.kinds import Key
 from webhook.kube.objects import POD_COUNTS, ResourceQuota, Scope, counted_resource
 from webhook.kube.pod import PodSpec
 from webhook.kube.quantity import format_quantity
@@ -14,8 +16,10 @@ from webhook.kube.requests import CPU, MEMORY, Amounts, peak, pod_level_requests
 from webhook.placement.bitsets import without
 from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
-from webhook.placement.controller import Placement
+from webhook.placement.controller import Placement, place
+from webhook.placement.conventions import Conventions
 from webhook.placement.daemon_pods import daemon_pods
+from webhook.placement.fleet import Fleet
 from webhook.placement.forecast import Contest, Predicted, blocked_by
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import refusal
@@ -104,15 +108,31 @@ class _QuotaPod:
         return any(term.namespaces or term.namespace_selector is not None for term in terms)
 
 
-class _OwnPods(NamedTuple):
-    """Those in a quota's `used` that the new pods replace."""
-
+class _Pods(NamedTuple):
     pod: _QuotaPod
     number: int
+
+    def usage(self, quota: ResourceQuota, name: str) -> int:
+        return self.number * self.pod.usage(name) if self.pod.counts_in(quota) else 0
+
+
+class _Turnover(NamedTuple):
+    """One DaemonSet's pods in a quota's `used`, and those that a change puts in their place."""
+
+    old: _Pods
+    new: _Pods
+
+    def growth(self, quota: ResourceQuota, name: str) -> int:
+        if any(_unstated(quota, self.new.pod)):
+            return 0  # The new pods are refused.
+        old = self.old.usage(quota, name) if name in quota.used else 0
+        return self.new.usage(quota, name) - old
 
 
 class _Room(NamedTuple):
     pods: int
+    # There would be more but for the other DaemonSets of the change, and any of them may lose.
+    is_shared: bool
     why: str
     # If not, the quota is new, and other pods may have taken some of it.
     use_is_known: bool
@@ -137,10 +157,16 @@ def resource_quotas(placement: Placement, found: Sequence[Predicted]) -> Iterato
         return
 
     own = _own_pods(placement, pod)
-    rooms = (room for quota in matching for room in _rooms(quota, pod, own))
+    changed = _turnovers(cluster, placement.fleet, placement.conventions)
+    beside = [
+        turnover
+        for (namespace, name), turnover in changed.items()
+        if namespace == daemon_set.namespace and name != daemon_set.name
+    ]
+    rooms = (room for quota in matching for room in _rooms(quota, pod, own, beside))
     room = min(rooms, default=None)
     reasons = [why for quota in matching for why in _unstated(quota, pod)]
-    reasons += [room.why] if room and not room.pods else []
+    reasons += [room.why] if room and not (room.pods or room.is_shared) else []
     for why in reasons[:_MOST_REFUSALS]:
         yield refusal(codes.RESOURCE_QUOTA, why, placement)
     if room and not reasons:
@@ -159,7 +185,7 @@ def full_quota(placement: Placement) -> Iterator[Cause]:
     if quotas := cluster.of(kinds.RESOURCE_QUOTA).get(daemon_set.namespace):
         pod = _QuotaPod(daemon_set.pod, daemon_set.namespace, cluster)
         for quota in filter(pod.counts_in, quotas):
-            if (room := min(_rooms(quota, pod, _OwnPods(pod, 0)), default=None)) and not room.pods:
+            if (room := min(_rooms(quota, pod, _Pods(pod, 0)), default=None)) and not room.pods:
                 yield refusal(codes.RESOURCE_QUOTA, room.why, placement)
 
 
@@ -187,31 +213,58 @@ def _unstated(quota: ResourceQuota, pod: _QuotaPod) -> Iterator[str]:
         yield f"ResourceQuota {quota.name} requires {', '.join(fields)} ({where})"
 
 
-def _rooms(quota: ResourceQuota, pod: _QuotaPod, own: _OwnPods) -> Iterator[_Room]:
-    replaced = own.number if own.pod.counts_in(quota) else 0
+def _rooms(
+    quota: ResourceQuota, pod: _QuotaPod, own: _Pods, beside: Sequence[_Turnover] = ()
+) -> Iterator[_Room]:
     for name, hard in quota.hard.items():
         deadline.check()
         if (per_pod := pod.usage(name)) <= 0:
             continue
-        others = max(quota.used.get(name, 0) - replaced * own.pod.usage(name), 0)
-        pods = max(hard - others, 0) // per_pod
+        growth = sum(turnover.growth(quota, name) for turnover in beside)
+        others = max(quota.used.get(name, 0) - own.usage(quota, name) + min(growth, 0), 0)
+        alone = max(hard - others, 0) // per_pod
+        pods = max(hard - others - max(growth, 0), 0) // per_pod
+        is_shared = pods < alone
         why = f"ResourceQuota {quota.name} has room for {counted(pods, 'pod') if pods else 'none'}"
         why += f": {name} is limited to {format_quantity(hard)}"
         why += f", other pods use {format_quantity(others)}" if others else ""
+        if is_shared:
+            why += f", the other DaemonSets of this change add {format_quantity(growth)}"
         why += f", and each needs {format_quantity(per_pod)}" if name not in POD_COUNTS else ""
-        yield _Room(pods, why, name in quota.used)
+        yield _Room(pods, is_shared, why, name in quota.used)
 
 
-def _own_pods(placement: Placement, new: _QuotaPod) -> _OwnPods:
+@memoized
+def _turnovers(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> dict[Key, _Turnover]:
+    """Of the DaemonSets that a change applies or deletes. A review has only its own."""
+    turnovers = {}
+    for key in cluster.superseded.keys() & cluster.daemon_sets.keys():
+        placement = place(cluster.daemon_sets[key], fleet, cluster, conventions)
+        pod = _QuotaPod(placement.daemon_set.pod, key[0], cluster)
+        new = _Pods(pod, placement.desired.bit_count())
+        turnovers[key] = _Turnover(_own_pods(placement, pod), new)
+    for key, gone in cluster.outgoing.items():
+        pod = _QuotaPod(gone.pod, gone.namespace, cluster)
+        turnovers[key] = _Turnover(_Pods(pod, _scheduled(gone)), _Pods(pod, 0))
+    return turnovers
+
+
+def _scheduled(daemon_set: DaemonSet) -> int:
+    status = daemon_set.status
+    return status.current_number_scheduled + status.number_misscheduled if status else 0
+
+
+def _own_pods(placement: Placement, new: _QuotaPod) -> _Pods:
+    """Those in a quota's `used` that the new pods replace."""
     cluster, key = placement.cluster, placement.daemon_set.key
     # The quota may still count the pods of one that was deleted a moment ago.
     standing = cluster.standing(key) or cluster.recently_deleted.get(key)
     if standing is None and cluster.knows(kinds.DAEMON_SET, namespace=key[0]):
-        return _OwnPods(new, 0)
+        return _Pods(new, 0)
     pod = _QuotaPod(standing.pod, standing.namespace, cluster) if standing else new
     if daemon_pods(placement).were_read:
-        return _OwnPods(pod, len(daemon_pods(placement).active))
-    if standing and (status := standing.status):
-        return _OwnPods(pod, status.current_number_scheduled + status.number_misscheduled)
+        return _Pods(pod, len(daemon_pods(placement).active))
+    if standing and standing.status:
+        return _Pods(pod, _scheduled(standing))
     # With no way to tell, it may have all its pods already.
-    return _OwnPods(pod, placement.desired.bit_count())
+    return _Pods(pod, placement.desired.bit_count())
