@@ -1,6 +1,7 @@
 """The labels that each provider of pools gives a node, beyond those that the pool declares."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from webhook.common.globs import Globs
@@ -15,6 +16,26 @@ KARPENTER_POOL_LABEL = "karpenter.sh/nodepool"
 _CAPACITY_TYPE = "karpenter.sh/capacity-type"
 _COMPUTE_TYPE = "eks.amazonaws.com/compute-type"
 _MACHINE = (ZONE_LABEL, REGION_LABEL, INSTANCE_TYPE_LABEL)
+# As in t4g.large and g5g, but not g5.xlarge.
+_AWS_ARM_TYPE = re.compile(r"a1\b|[a-z]+\d+g|p6e-gb")
+# As in Standard_D2pds_v5 and Standard_ND128isr_NDR_GB200_v6.
+_AZURE_ARM_SIZE = re.compile(r"^standard_[a-z]+[0-9-]+[a-z]*p|_gb\d00_", re.IGNORECASE)
+# A pool that lists values for one of these may have machines of one architecture only.
+NARROWS_ARCH = Globs(
+    ["*/instance-type", "*/instance-family", "*/sku-family", "*-gpu-name", "*-accelerator-name"]
+)
+
+
+def arch_on_aws(type_or_family: str) -> str:
+    return "arm64" if _AWS_ARM_TYPE.match(type_or_family) else "amd64"
+
+
+def arch_on_azure(size: str) -> str:
+    return "arm64" if _AZURE_ARM_SIZE.search(size) else "amd64"
+
+
+def _arch_by_maker(name: str) -> str:
+    return "amd64" if name in ("intel", "amd") else "arm64"
 
 
 class Provider(NamedTuple):
@@ -33,6 +54,8 @@ class Provider(NamedTuple):
     # On every node, with a value that we are not told.
     untold: Globs = Globs(())
     absent: Globs = Globs(())
+    # The keys whose value tells a machine's architecture, and how.
+    arch_by: Mapping[str, Callable[[str], str]] = {}
 
     @property
     def is_karpenter(self) -> bool:
@@ -70,6 +93,11 @@ _KARPENTER_BY_GROUP = {
         picked=Globs([*_MACHINE, "karpenter.k8s.aws/instance-*", "topology.k8s.aws/zone-id"]),
         optional=Globs(f"karpenter.k8s.aws/{name}" for name in _AWS_EXTRAS),
         absent=Globs([_COMPUTE_TYPE, "eks.amazonaws.com/instance-*", *_NODE_GROUP_KEYS]),
+        arch_by={
+            INSTANCE_TYPE_LABEL: arch_on_aws,
+            "karpenter.k8s.aws/instance-family": arch_on_aws,
+            "karpenter.k8s.aws/instance-cpu-manufacturer": _arch_by_maker,
+        },
     ),
     # EKS Auto Mode.
     "eks.amazonaws.com": Provider(
@@ -80,6 +108,11 @@ _KARPENTER_BY_GROUP = {
         picked=Globs([*_MACHINE, "eks.amazonaws.com/instance-*", "topology.k8s.aws/zone-id"]),
         optional=Globs(f"eks.amazonaws.com/{name}" for name in _AWS_EXTRAS),
         absent=Globs(["karpenter.k8s.aws/*", *_NODE_GROUP_KEYS]),
+        arch_by={
+            INSTANCE_TYPE_LABEL: arch_on_aws,
+            "eks.amazonaws.com/instance-family": arch_on_aws,
+            "eks.amazonaws.com/instance-cpu-manufacturer": _arch_by_maker,
+        },
     ),
     "karpenter.azure.com": Provider(
         KARPENTER_POOL_LABEL,
@@ -97,6 +130,7 @@ _KARPENTER_BY_GROUP = {
             for name in ("gpu-name", "gpu-manufacturer", "storage-*", "networking-*")
         ),
         untold=Globs(["kubernetes.azure.com/cluster"]),
+        arch_by={INSTANCE_TYPE_LABEL: arch_on_azure, "karpenter.azure.com/sku-name": arch_on_azure},
     ),
 }
 _CLOUDS = {

@@ -61,6 +61,34 @@ def test_what_a_pool_declares_and_leaves_open(declared, terms, covered):
     assert coverage(node_pool("spot", *declared), requiring(*terms)).covered == covered
 
 
+@pytest.mark.parametrize(
+    ("key", "values", "covered"),
+    [
+        ("node.kubernetes.io/instance-type", ["m5.large", "g6e.8xlarge"], "always"),
+        ("beta.kubernetes.io/instance-type", ["t4g.small"], "never"),
+        ("karpenter.k8s.aws/instance-family", ["g5", "c7i-flex"], "always"),
+        ("karpenter.k8s.aws/instance-family", ["a1", "g5g"], "never"),
+        ("karpenter.k8s.aws/instance-family", ["m5", "m6g"], "sometimes"),
+        ("karpenter.k8s.aws/instance-cpu-manufacturer", ["intel", "amd"], "always"),
+        ("karpenter.k8s.aws/instance-category", ["c", "m"], "sometimes"),
+        ("karpenter.k8s.aws/instance-gpu-name", ["a10g"], "unknown"),
+    ],
+)
+def test_the_machines_that_a_pool_lists_decide_its_architecture(key, values, covered):
+    pool = node_pool("spot", expression(key, "In", *values))
+    assert coverage(pool, requiring(expression(ARCH, "In", "amd64"))).covered == covered
+
+
+@pytest.mark.parametrize(
+    ("group", "covered"), [("karpenter.azure.com", "never"), ("example.com", "unknown")]
+)
+def test_a_machines_name_is_read_only_as_its_own_clouds(group, covered):
+    sizes = expression("node.kubernetes.io/instance-type", "In", "Standard_D2pds_v5")
+    pool = node_pool("spot", sizes)
+    pool["spec"]["template"]["spec"]["nodeClassRef"] = {"group": group, "name": "default"}
+    assert coverage(pool, requiring(expression(ARCH, "In", "amd64"))).covered == covered
+
+
 def gets_a_pod(daemon_set, pool, labels):
     pod = daemon_set["spec"]["template"]["spec"]
     terms = pod["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]

@@ -12,7 +12,13 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from webhook.inputs.files.documents import Document
 from webhook.kube.model import KubeModel, at
 from webhook.kube.node_pool import UNKNOWN, Cloud, NodePool, PoolRequirement
-from webhook.kube.providers import INSTANCE_TYPE_LABEL, POOL_LABEL_OF, ZONE_LABEL
+from webhook.kube.providers import (
+    INSTANCE_TYPE_LABEL,
+    POOL_LABEL_OF,
+    ZONE_LABEL,
+    arch_on_aws,
+    arch_on_azure,
+)
 from webhook.kube.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint, parse_taint
 from webhook.kube.well_known import ARCH_LABEL, OS_LABEL
 
@@ -22,15 +28,11 @@ _EFFECTS = {
     "PREFER_NO_SCHEDULE": PREFER_NO_SCHEDULE,
     UNKNOWN: UNKNOWN,
 }
-# As in t4g.large and g5g.xlarge, but not g5.xlarge.
-_AWS_ARM_TYPE = re.compile(r"a1\.|[a-z]+\d+g|p6e-gb")
 _GKE_FAMILY = re.compile(r"[a-z]+\d+[a-z]*|custom")
 _GKE_ARM_FAMILIES = ("t2a", "c4a", "n4a", "e4a", "a4x")
 _GKE_GPU_FAMILIES = ("a2", "a3", "a4", "a4x", "g2", "g4")
 _GKE_LINUX_IMAGES = ("COS", "UBUNTU", "CUSTOM")
 GKE_SANDBOX = "sandbox.gke.io/runtime"
-# As in Standard_D2pds_v5 and Standard_ND128isr_NDR_GB200_v6.
-_AKS_ARM_SIZE = re.compile(r"^standard_[a-z]+[0-9-]+[a-z]*p|_gb\d00_", re.IGNORECASE)
 _AKS_GPU_SIZE = re.compile(r"standard_n[cdv]", re.IGNORECASE)
 _AKS_AMD_GPU_SIZE = re.compile(r"_mi\d|_v710_|_nv\d+a[a-z]*_v4", re.IGNORECASE)
 _AKS_VERSIONED_SKU = re.compile(r"(Ubuntu|AzureLinux)\d*")
@@ -102,10 +104,7 @@ def _taints(written: Iterable[_ApiTaint]) -> list[Taint]:
 
 def aws_arch(instance_types: Iterable[str]) -> str:
     """Empty unless all of them are known, and agree."""
-    found = {
-        "" if "." not in name else "arm64" if _AWS_ARM_TYPE.match(name) else "amd64"
-        for name in instance_types
-    }
+    found = {arch_on_aws(name) if "." in name else "" for name in instance_types}
     return found.pop() if len(found) == 1 else ""
 
 
@@ -231,7 +230,7 @@ class AksNodePool(KubeModel):
 
     def pool(self) -> NodePool:
         size, priority = self.vm_size, self.scale_set_priority.lower()
-        arch: str = "arm64" if _AKS_ARM_SIZE.search(size) else "amd64"
+        arch = arch_on_azure(size)
         is_nvidia = _AKS_GPU_SIZE.match(size) and not _AKS_AMD_GPU_SIZE.search(size)
         accelerator = "nvidia" if is_nvidia else None
         if size in ("", UNKNOWN):

@@ -7,7 +7,13 @@ from typing import NamedTuple
 from webhook.common import deadline
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node_pool import NodePool, PoolRequirement
-from webhook.kube.providers import CLOUD_DOMAINS, REGION_LABEL, added_labels, provider_of
+from webhook.kube.providers import (
+    CLOUD_DOMAINS,
+    NARROWS_ARCH,
+    REGION_LABEL,
+    added_labels,
+    provider_of,
+)
 from webhook.kube.well_known import ARCH_LABEL, HOSTNAME_LABEL, OS_LABEL
 from webhook.placement.fleet import Fleet
 
@@ -211,7 +217,18 @@ class PoolLabels:
         if key == OS_LABEL:
             # The node class decides. We read none, and a Windows pool is expected to say so.
             return Possible((_among(seen or ["linux"]),))
-        return Possible((_among(["amd64"] if self._is_windows() else PLATFORMS[key]),))
+        return Possible((_among(["amd64"]),)) if self._is_windows() else self._arch_of_machines()
+
+    def _arch_of_machines(self) -> Possible:
+        """Karpenter launches either architecture, unless the machines that it may pick have one."""
+        archs, is_told, is_narrowed = set(PLATFORMS[ARCH_LABEL]), False, False
+        for key, conditions in self._declared.items():
+            values = list(filter(None, Possible(tuple(conditions)).listed or ()))
+            if values and (arch_of := self.provider.arch_by.get(key)):
+                archs &= set(map(arch_of, values))
+                is_told = True
+            is_narrowed |= bool(values) and key in NARROWS_ARCH
+        return Possible((_among(archs),), known=is_told or not is_narrowed)
 
     def _is_windows(self) -> bool:
         return self.possible(OS_LABEL).listed == ["windows"]
