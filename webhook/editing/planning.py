@@ -168,6 +168,8 @@ def plan_for(
 
 
 def _why_not_in_place(manifest: Manifest) -> str:
+    if owner := manifest.daemon_set.controller:
+        return f"{' '.join(owner)} manages it, and would undo an edit; give its file in --source"
     helm, kustomize = marks_of_rendering(manifest.document)
     if kustomize:
         return "kustomize built it; give the base and the patches in --source"

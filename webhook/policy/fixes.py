@@ -84,8 +84,9 @@ class FixSearch:
             if not finding.unchecked and (reason := reasons.get(finding.key, untried))
         ]
         names = list(dict.fromkeys(finding.rule.name for finding in left))
-        written, annotated = self._change.written_pod, self._change.daemon_set.has_annotations
-        fix = Fix(written, best.pod, names, best.leaves, annotated) if best else None
+        written, daemon_set = self._change.written_pod, self._change.daemon_set
+        annotated, owner = daemon_set.has_annotations, daemon_set.controller
+        fix = Fix(written, best.pod, names, best.leaves, annotated, owner) if best else None
         return Answer(fix, list(dict.fromkeys(no_fix)))
 
     def _for(self, findings: Sequence[RuleFinding]) -> Candidates:

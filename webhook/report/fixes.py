@@ -35,6 +35,8 @@ def fix_steps(fix: Fix | None, no_fix: Sequence[NoFix]) -> Iterator[tuple[str, l
     """Each instruction with its YAML, and then why there is no fix for the first thing left."""
     if fix:
         label = f"partial fix (does not clear {some_of(fix.left)})" if fix.left else "fix"
+        if fix.owner and not fix.sources:
+            label += printable(f", for {' '.join(fix.owner)} to make")
         for field, step in _steps(fix):
             source = fix.sources.get(field)
             instruction, yaml, _ = _source_step(source) if source else step

@@ -41,6 +41,8 @@ class Fix(NamedTuple):
     leaves: str | None = None
     # If not, a patch has to create metadata.annotations.
     has_annotations: bool = True
+    # The kind and name of the DaemonSet's controller, which would undo a direct edit.
+    owner: tuple[str, str] | None = None
     # By the name of the pod's field, such as `tolerations`.
     sources: Mapping[str, SourceFix] = {}
 

@@ -50,6 +50,12 @@ def test_a_managed_daemon_set_is_changed_through_its_owner():
     text = check(DROPS, new=managed)
     assert text.count("it is managed by Agent main: change that") == 1
     assert WAY_THROUGH not in text
+    assert "\nfix, for Agent main to make: " in text
+
+    written = Path("new.yaml").read_text()
+    flags = "--policy=policy.yaml", "--snapshot=fleet.yaml", "--old=old.yaml", "--fix"
+    assert "not fixed: Agent main manages it" in daemonguard("check", "new.yaml", *flags).output
+    assert Path("new.yaml").read_text() == written
 
 
 def test_the_summary_names_the_nodes_that_an_update_gains():
