@@ -29,6 +29,8 @@ class Audited:
     # No DaemonSet, but a pattern of a rule that matches none. It has findings and no node states.
     absent: bool = False
     pools: Mapping[str, PoolCoverage] = field(default_factory=dict)
+    # The one of the policy's `agents` that it is a member of.
+    agent: str | None = None
 
     @property
     def daemon_set(self) -> DaemonSet:

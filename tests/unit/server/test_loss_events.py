@@ -97,6 +97,16 @@ def test_listing_it_under_agents_is_no_loss_though_the_rule_misses_another(tmp_p
     assert [*losses_between(*audits), *losses_between(*reversed(audits))] == []
 
 
+@pytest.mark.parametrize("old", [[daemon_set(nodeSelector={"pool": "old"})], []])
+def test_a_migration_loses_only_the_nodes_that_no_member_has(tmp_path, old):
+    nodes = [node("a", pool="old"), node("b", pool="new"), node("c", pool="neither")]
+    new = daemon_set("new", nodeSelector={"pool": "new"})
+    rules = policy(EVERYWHERE, agents={"logs": ["default/agent", "default/new"]})
+    before, after = (audit_of(tmp_path, [*nodes, new, *rest], rules) for rest in ([agent()], old))
+    [loss] = losses_between(before, after)
+    assert loss.nodes == ({"c"} if old else {"a", "c"})
+
+
 def test_only_the_log_has_names_and_a_failed_write_is_tried_again(events, caplog):
     messages = events([A, B, node("c", "x:NoExecute"), agent(2)], failures=1)
     assert messages == ["1 node of the set linux lost coverage"]

@@ -66,8 +66,7 @@ class _Comparison:
                 yield from (self._loss(key, rule, what, nodes) for key in was.daemon_sets)
         staying = members & required.counted
         for key in was.daemon_sets:
-            # Under a rule about running pods, any DaemonSet of the agent will do.
-            heirs = required.daemon_sets if readiness else {key} & self._after.keys()
+            heirs = required.daemon_sets if readiness else self._with_its_agent(key)
             kept = union(_covered(self._after[heir]) for heir in heirs)
             if nodes := without(self._today(_covered(self._before[key])) & staying, kept):
                 what = "lost coverage" if key in self._after else "lost it, as it was deleted"
@@ -79,6 +78,12 @@ class _Comparison:
                 for audited in map(self._after.__getitem__, required.daemon_sets):
                     if any(finding.rule.name == rule for finding in audited.result.findings):
                         yield Loss(audited.daemon_set, rule, what, frozenset(), count)
+
+    def _with_its_agent(self, key: Key) -> list[Key]:
+        """Itself, if it is still there, and those that stand in for it."""
+        if agent := self._after.get(key, self._before[key]).agent:
+            return [member for member, audited in self._after.items() if audited.agent == agent]
+        return [key] if key in self._after else []
 
     def _loss(self, key: Key, rule: str, what: str, nodes: NodeSet) -> Loss:
         return Loss(self._before[key].daemon_set, rule, what, frozenset(self._fleet.names(nodes)))

@@ -166,6 +166,7 @@ def _audited(
         observations=observations,
         not_evaluated=[*dict.fromkeys([*caveats, *result.not_evaluated])],
         pools=pools,
+        agent=context.settings.agents.name_of(context.daemon_set),
     )
 
 
