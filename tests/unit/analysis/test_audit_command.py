@@ -136,6 +136,16 @@ class TestObservations:
     def test_the_status_is_held_against_the_prediction(self, audit, status, codes):
         assert [*observed(audit([WEB, daemon_set(status=status)], SILENT))] == codes
 
+    @pytest.mark.parametrize(("updated", "is_blamed"), [(1, True), (2, False)])
+    def test_a_pending_pod_is_put_down_to_a_rollout_only_during_one(
+        self, tmp_path, updated, is_blamed
+    ):
+        agent = daemon_set(status=(2, 2, 1, 0))
+        agent["status"]["updatedNumberScheduled"] = updated
+        objects = [WEB, node("slow"), pod("web"), pod("slow", "Pending"), agent]
+        text = daemonguard("audit", *files(tmp_path, objects, policy(SILENT))).stdout
+        assert ("1 pending: a rollout is not finished" in text) == is_blamed
+
     def test_pods_are_held_against_the_prediction(self, audit):
         nodes = [WEB, GPU, node("bare"), node("slow"), node("failed")]
         pods = [pod("web"), pod("gpu"), pod("slow", "Pending"), pod("failed", "Failed")]

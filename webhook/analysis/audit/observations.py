@@ -110,9 +110,11 @@ def _pods_by_status(placed: JudgedPlacement) -> Iterator[Note]:
 
 
 def _against_pods(placed: JudgedPlacement) -> Iterator[Note]:
-    pods, desired = placed.pods, placed.placement.desired
-    rest = Cause("unexplained", "placement does not explain it; see the Events", desired)
-    causes = [*pods.troubles, *placed.blockage.reasons, rest]
+    pods, desired, status = placed.pods, placed.placement.desired, placed.pods.status
+    rest = "placement does not explain it; see the Events"
+    if status and 0 < status.updated_number_scheduled < status.current_number_scheduled:
+        rest = "a rollout is not finished; if this lasts, see the Events"
+    causes = [*pods.troubles, *placed.blockage.reasons, Cause("unexplained", rest, desired)]
     if missing := without(desired, pods.present):
         message = f"has no pod on {_nodes(missing)} that should have one"
         yield _by_cause("pods-missing", message, missing, causes, "missing")
