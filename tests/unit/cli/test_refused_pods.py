@@ -185,17 +185,6 @@ def test_the_daemon_sets_of_one_change_share_a_quota(file, hard, verdict):
     assert (told in result.stdout) == (verdict == "deny")
 
 
-@pytest.mark.parametrize(("options", "status"), [(["--prune"], 0), ([], 1)])
-def test_a_renamed_daemon_set_has_the_quota_of_its_former_self(file, options, status):
-    old = daemon_set("old")
-    cluster = file(*NODES, installed(old, 3), quota({"pods": "3"}, {"pods": "3"}))
-    options = [*options, f"--old={file(old)}", f"--policy={file(policy())}"]
-
-    result = daemonguard("check", file(daemon_set()), f"--snapshot={cluster}", *options)
-
-    assert result.exit_code == status, result.output
-
-
 def test_an_unchanged_neighbour_is_counted_once(file):
     cluster = file(*NODES, installed(daemon_set("old"), 3), quota({"pods": "6"}, {"pods": "3"}))
     change = file(daemon_set("old"), daemon_set())

@@ -7,7 +7,6 @@ from webhook.common import deadline
 from webhook.common.memo import lazy, memoized
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
-from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
 from webhook.kube.objects import POD_COUNTS, ResourceQuota, Scope, counted_resource
 from webhook.kube.pod import PodSpec
@@ -123,10 +122,11 @@ class _Turnover(NamedTuple):
     new: _Pods
 
     def growth(self, quota: ResourceQuota, name: str) -> int:
+        """What one frees does not count: it is not yet free when the webhook sees the others."""
         if any(_unstated(quota, self.new.pod)):
             return 0  # The new pods are refused.
         old = self.old.usage(quota, name) if name in quota.used else 0
-        return self.new.usage(quota, name) - old
+        return max(self.new.usage(quota, name) - old, 0)
 
 
 class _Room(NamedTuple):
@@ -221,9 +221,9 @@ def _rooms(
         if (per_pod := pod.usage(name)) <= 0:
             continue
         growth = sum(turnover.growth(quota, name) for turnover in beside)
-        others = max(quota.used.get(name, 0) - own.usage(quota, name) + min(growth, 0), 0)
+        others = max(quota.used.get(name, 0) - own.usage(quota, name), 0)
         alone = max(hard - others, 0) // per_pod
-        pods = max(hard - others - max(growth, 0), 0) // per_pod
+        pods = max(hard - others - growth, 0) // per_pod
         is_shared = pods < alone
         why = f"ResourceQuota {quota.name} has room for {counted(pods, 'pod') if pods else 'none'}"
         why += f": {name} is limited to {format_quantity(hard)}"
@@ -236,22 +236,14 @@ def _rooms(
 
 @memoized
 def _turnovers(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> dict[Key, _Turnover]:
-    """Of the DaemonSets that a change applies or deletes. A review has only its own."""
+    """Of the DaemonSets that a change applies. A review has only its own."""
     turnovers = {}
     for key in cluster.superseded.keys() & cluster.daemon_sets.keys():
         placement = place(cluster.daemon_sets[key], fleet, cluster, conventions)
         pod = _QuotaPod(placement.daemon_set.pod, key[0], cluster)
         new = _Pods(pod, placement.desired.bit_count())
         turnovers[key] = _Turnover(_own_pods(placement, pod), new)
-    for key, gone in cluster.outgoing.items():
-        pod = _QuotaPod(gone.pod, gone.namespace, cluster)
-        turnovers[key] = _Turnover(_Pods(pod, _scheduled(gone)), _Pods(pod, 0))
     return turnovers
-
-
-def _scheduled(daemon_set: DaemonSet) -> int:
-    status = daemon_set.status
-    return status.current_number_scheduled + status.number_misscheduled if status else 0
 
 
 def _own_pods(placement: Placement, new: _QuotaPod) -> _Pods:
@@ -264,7 +256,7 @@ def _own_pods(placement: Placement, new: _QuotaPod) -> _Pods:
     pod = _QuotaPod(standing.pod, standing.namespace, cluster) if standing else new
     if daemon_pods(placement).were_read:
         return _Pods(pod, len(daemon_pods(placement).active))
-    if standing and standing.status:
-        return _Pods(pod, _scheduled(standing))
+    if standing and (status := standing.status):
+        return _Pods(pod, status.current_number_scheduled + status.number_misscheduled)
     # With no way to tell, it may have all its pods already.
     return _Pods(pod, placement.desired.bit_count())
