@@ -84,7 +84,7 @@ def _details(context: Context, lost: NodeSet) -> Iterator[Detail]:
     others = context.other_members
     if others and lost:
         yield Detail.counting(lost, f"not covered by {some_of(list(map(str, others)))}")
-    yield from idle_members(context)
+    yield from idle_members(context, deleting=True)
     if not context.cluster.knows(kinds.DAEMON_SET):
         yield Detail(
             "the cluster's DaemonSets were not read, so only a manifest can take its place"

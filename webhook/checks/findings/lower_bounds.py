@@ -105,9 +105,7 @@ def stand_ins(context: Context, placed: JudgedPlacement, *, deleting: bool = Fal
     nodes = 0
     for member in context.other_members:
         deadline.check()
-        if _is_down(member, context) and not (
-            deleting and _share_a_port(member, context.daemon_set)
-        ):
+        if _is_down(member, context, deleting):
             continue
         if placed is context.pools:
             nodes |= pools.runnable if (pools := context.beside(member).pools) else 0
@@ -116,12 +114,15 @@ def stand_ins(context: Context, placed: JudgedPlacement, *, deleting: bool = Fal
     return nodes & placed.placement.judged
 
 
-def _is_down(member: DaemonSet, context: Context) -> bool:
+def _is_down(member: DaemonSet, context: Context, deleting: bool) -> bool:
     """Whether its status shows pods, and none of them Ready, though some could be."""
     # A manifest has no status, so it is that of the version which it replaces.
     status = (context.cluster.standing(member.key) or member).status
-    none_is_ready = bool(status and status.current_number_scheduled and not status.number_ready)
-    return none_is_ready and not _only_waits_for_the_port(member, context)
+    if not (status and status.current_number_scheduled) or status.number_ready:
+        return False
+    if deleting:
+        return not _share_a_port(member, context.daemon_set)
+    return not _only_waits_for_the_port(member, context)
 
 
 def _only_waits_for_the_port(member: DaemonSet, context: Context) -> bool:
@@ -165,8 +166,8 @@ def _share_a_port(one: DaemonSet, other: DaemonSet) -> bool:
     return any(port.slot in slots for port in host_ports(other.pod))
 
 
-def idle_members(context: Context) -> Iterator[Detail]:
+def idle_members(context: Context, *, deleting: bool = False) -> Iterator[Detail]:
     """Says why a member does not stand in."""
     for member in context.other_members:
-        if _is_down(member, context):
+        if _is_down(member, context, deleting):
             yield Detail(f"{member} has no Ready pod, so it stands in for no other")
