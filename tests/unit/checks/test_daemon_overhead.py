@@ -55,6 +55,14 @@ def test_it_names_the_largest_on_the_smallest_node():
     assert "the largest: logging/shipper 300m, team/agent 250m, security/scanner 100m" in said
 
 
+@pytest.mark.parametrize(("cpu", "outcome"), [("200m", "admit"), ("201m", "deny")])
+def test_of_two_with_one_host_port_only_one_counts(cpu, outcome):
+    port = [{"containerPort": 2020, "hostPort": 2020}]
+    holder = containers(ports=port, resources={"requests": {"cpu": "300m"}})
+    others = [manifest(f"logging/{name}", containers=holder) for name in ("old", "new")]
+    assert verdict(HALF, FLEET, asking(cpu), others=others).outcome == outcome
+
+
 def test_priority_makes_no_difference():
     critical = asking("200m", priorityClassName="system-node-critical")
     assert verdict(HALF, FLEET, critical, others=OTHERS).outcome == "deny"
