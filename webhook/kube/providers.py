@@ -20,10 +20,21 @@ _MACHINE = (ZONE_LABEL, REGION_LABEL, INSTANCE_TYPE_LABEL)
 _AWS_ARM_TYPE = re.compile(r"a1\b|[a-z]+\d+g|p6e-gb")
 # As in Standard_D2pds_v5 and Standard_ND128isr_NDR_GB200_v6.
 _AZURE_ARM_SIZE = re.compile(r"^standard_[a-z]+[0-9-]+[a-z]*p|_gb\d00_", re.IGNORECASE)
-# A pool that lists values for one of these may have machines of one architecture only.
-NARROWS_ARCH = Globs(
-    ["*/instance-type", "*/instance-family", "*/sku-family", "*-gpu-name", "*-accelerator-name"]
+# The labels that follow from a machine's type.
+MACHINE_TRAITS = Globs(["*/instance-*", "*/sku-*"])
+# A pool that lists values for one of these leaves little choice in the others.
+PINNING_TRAITS = Globs(
+    [
+        "*/instance-type",
+        "*/instance-family",
+        "*/sku-name",
+        "*/sku-family",
+        "*-gpu-name",
+        "*-accelerator-name",
+    ]
 )
+# The category alone decides these.
+DEVICE_TRAITS = Globs(["*-gpu-*", "*-accelerator-*"])
 
 
 def arch_on_aws(type_or_family: str) -> str:

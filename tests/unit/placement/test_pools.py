@@ -89,6 +89,24 @@ def test_a_machines_name_is_read_only_as_its_own_clouds(group, covered):
     assert coverage(pool, requiring(expression(ARCH, "In", "amd64"))).covered == covered
 
 
+@pytest.mark.parametrize(
+    ("pinned", "asked", "covered"),
+    [
+        (("family", "In", "m5"), ("gpu-name", "DoesNotExist"), "unknown"),
+        (("family", "In", "m5"), ("category", "In", "m"), "unknown"),
+        (("family", "In", "m5"), ("category", "Exists"), "always"),
+        (("family", "NotIn", "m5"), ("category", "In", "m"), "sometimes"),
+        (("category", "In", "c", "m"), ("gpu-name", "Exists"), "unknown"),
+        (("category", "In", "c", "m"), ("size", "NotIn", "large"), "sometimes"),
+    ],
+)
+def test_what_else_follows_from_those_machines_is_unknown(pinned, asked, covered):
+    declared, term = (
+        expression(f"karpenter.k8s.aws/instance-{name}", *rest) for name, *rest in (pinned, asked)
+    )
+    assert coverage(node_pool("spot", declared), requiring(term)).covered == covered
+
+
 def gets_a_pod(daemon_set, pool, labels):
     pod = daemon_set["spec"]["template"]["spec"]
     terms = pod["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]

@@ -15,6 +15,7 @@ from webhook.common.text import some_of
 from webhook.kube.providers import CLOUD_DOMAINS
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.causes import nodes_of
+from webhook.placement.pools.labels import PLATFORMS
 from webhook.placement.pools.wording import why_unknown
 
 
@@ -71,6 +72,8 @@ def no_room_reserved(placed: JudgedPools, pool: str) -> Iterator[str]:
         for _, requirement in label_requirements(placed.placement.daemon_set.pod)
         if not requirement.matches({})
         and not labels.possible(labels.stable(requirement.key)).known
+        and labels.stable(requirement.key) not in PLATFORMS
+        and labels.stable(requirement.key) not in labels.provider.picked
         and (requirement.key not in CLOUD_DOMAINS or labels.is_on_live_nodes(requirement.key))
     }
     if keys:

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from webhook.common import deadline
+from webhook.common.memo import lazy
 from webhook.kube.labels import Requirement, as_int64
 from webhook.kube.node_pool import NodePool, PoolRequirement
 from webhook.kube.providers import (
     CLOUD_DOMAINS,
-    NARROWS_ARCH,
+    DEVICE_TRAITS,
+    MACHINE_TRAITS,
+    PINNING_TRAITS,
     REGION_LABEL,
     added_labels,
     provider_of,
@@ -202,9 +205,9 @@ class PoolLabels:
         if key in provider.choices:
             return Possible((_among(provider.choices[key]),))
         if key in provider.optional:
-            return Possible(())
+            return Possible((), known=not self._is_pinned(key))
         if key in provider.picked:
-            return Possible((_PRESENT,))
+            return Possible((_PRESENT,), known=not self._is_pinned(key))
         if key in provider.untold or (key == _WINDOWS_BUILD and self._is_windows()):
             return Possible((_PRESENT,), known=False)
         return None
@@ -221,14 +224,26 @@ class PoolLabels:
 
     def _arch_of_machines(self) -> Possible:
         """Karpenter launches either architecture, unless the machines that it may pick have one."""
-        archs, is_told, is_narrowed = set(PLATFORMS[ARCH_LABEL]), False, False
-        for key, conditions in self._declared.items():
-            values = list(filter(None, Possible(tuple(conditions)).listed or ()))
-            if values and (arch_of := self.provider.arch_by.get(key)):
-                archs &= set(map(arch_of, values))
+        archs, is_told = set(PLATFORMS[ARCH_LABEL]), False
+        for key, arch_of in self.provider.arch_by.items():
+            if key in self._listed:
+                archs &= set(map(arch_of, self._listed[key]))
                 is_told = True
-            is_narrowed |= bool(values) and key in NARROWS_ARCH
-        return Possible((_among(archs),), known=is_told or not is_narrowed)
+        is_open = not any(key in PINNING_TRAITS for key in self._listed)
+        return Possible((_among(archs),), known=is_told or is_open)
+
+    def _is_pinned(self, key: str) -> bool:
+        """Whether the machines that the pool lists decide this label, in a way we do not know."""
+        return key in MACHINE_TRAITS and any(
+            other in PINNING_TRAITS or (key in DEVICE_TRAITS and other.endswith("-category"))
+            for other in self._listed
+        )
+
+    @lazy
+    def _listed(self) -> dict[str, list[str]]:
+        """The keys for which the pool lists values."""
+        lists = {key: Possible(tuple(declared)).listed for key, declared in self._declared.items()}
+        return {key: values for key in lists if (values := list(filter(None, lists[key] or ())))}
 
     def _is_windows(self) -> bool:
         return self.possible(OS_LABEL).listed == ["windows"]
