@@ -5,15 +5,18 @@ A caveat is a note on what could not be taken into account.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from webhook.common.text import printable, some_of, with_clusters
 from webhook.kube import kinds
 from webhook.kube.pod import PodSpec, host_ports
 from webhook.placement.notes import Note, across_clusters
 from webhook.report.findings import safe_line
-from webhook.results.audit import Audit
 from webhook.results.report import Report
 from webhook.results.verdict import Result
+
+if TYPE_CHECKING:
+    from webhook.results.audit import Audit
 
 _DEPENDS_ON = {
     kinds.POD: "the pods that are on the nodes already",
@@ -37,7 +40,7 @@ def notes_of(report: Report) -> list[Note]:
     return [*report.notes, *across_clusters(observed, len(observed))]
 
 
-def observations_of(audit: Audit) -> Iterator[Note]:
+def observations_of(audit: "Audit") -> Iterator[Note]:
     for audited in audit.daemon_sets:
         for note in audited.observations:
             yield replace(note, message=f"{audited.daemon_set} {note.message}")
@@ -74,7 +77,7 @@ def _depends_on_other_pods(pod: PodSpec) -> bool:
     return bool(terms or pod.topology_spread_constraints or host_ports(pod))
 
 
-def audit_caveats(audit: Audit) -> list[str]:
+def audit_caveats(audit: "Audit") -> list[str]:
     by_name = {str(audited.daemon_set): audited.not_evaluated for audited in audit.daemon_sets}
     return caveat_texts(by_name, *audit.not_evaluated)
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from webhook.common.errors import InputError
 from webhook.placement.notes import Note
-from webhook.results.audit import Audit
 from webhook.results.verdict import Result
+
+if TYPE_CHECKING:
+    from webhook.results.audit import Audit
 
 
 class Report(NamedTuple):
@@ -18,7 +20,7 @@ class Report(NamedTuple):
     # The named clusters, each with the reason if it was not judged. `errors` has those too.
     clusters: Mapping[str, InputError | None] = {}
     # What an audit finds beside its results, for each cluster that it could read.
-    audits: Sequence[Audit] = ()
+    audits: Sequence["Audit"] = ()
 
     @property
     def has_several_clusters(self) -> bool:

@@ -35,8 +35,17 @@ def test_colour_is_for_terminals_only_and_no_color_turns_it_off():
     "command", [CHECK, ["audit", *EXAMPLE], ["what-if", "--like=web-1", *EXAMPLE]]
 )
 def test_an_offline_command_imports_no_heavy_library(command):
+    assert not imported_by(command) & {"kubernetes", "flask", "jinja2", "rich", "cryptography"}
+
+
+def test_a_plain_check_imports_no_other_reader_or_printer():
+    others = {"rapidfuzz", "webhook.inputs.cloud_pools.descriptions", "webhook.results.audit"}
+    assert not imported_by(CHECK) & others
+
+
+def imported_by(command):
     words = [sys.executable, "-X", "importtime", "-m", "webhook", *command]
     log = subprocess.run(words, capture_output=True, text=True, timeout=120).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "pydantic" in imported
-    assert not imported & {"kubernetes", "flask", "jinja2", "rich", "cryptography"}
+    return imported

@@ -26,7 +26,8 @@ from webhook.report.notes import (
     said_once,
 )
 from webhook.report.pools import pool_summaries
-from webhook.report.text.tables import cluster_table, matrix_table, overhead_table
+from webhook.report.text.audit_tables import matrix_table, overhead_table
+from webhook.report.text.tables import cluster_table
 from webhook.report.text.violations import violations
 from webhook.results.audit import Audit, Audited
 from webhook.results.coverage import Gap, NodeState

@@ -1,19 +1,11 @@
-"""The terminal's tables: DaemonSets by clusters, DaemonSets by groups of nodes, and overhead."""
+"""The terminal's table of DaemonSets by clusters, and the table of marks that it can shrink to."""
 
 from collections.abc import Iterator, Sequence
 
 from click import style
 
 from webhook.common.text import printable, shortened
-from webhook.report.audit_wording import (
-    MOST_POOLS,
-    OVERHEAD_HEADINGS,
-    OVERHEAD_TITLE,
-    overhead_rows,
-)
-from webhook.report.matrix import Matrix, state_words
 from webhook.report.verdicts import cluster_rows
-from webhook.results.audit import PoolOverhead
 from webhook.results.report import Report
 
 _WIDEST = 120
@@ -35,8 +27,8 @@ _MARKS = {
 
 
 def cluster_table(report: Report, *, if_missing: str) -> list[str]:
-    clusters = [_fitted(name) for name in report.clusters]
-    rows = [(_fitted(name), cells) for name, cells in cluster_rows(report, if_missing=if_missing)]
+    clusters = [fitted(name) for name in report.clusters]
+    rows = [(fitted(name), cells) for name, cells in cluster_rows(report, if_missing=if_missing)]
     if not rows:
         return []
     margin = max(len(name) for name, _ in rows) + 2
@@ -46,7 +38,7 @@ def cluster_table(report: Report, *, if_missing: str) -> list[str]:
     ]
     if margin + sum(widths) > _WIDEST:
         words = [(name, [cell.word for cell in cells], "") for name, cells in rows]
-        return list(_marks(clusters, words))
+        return list(marks_table(clusters, words))
     lines = [" " * margin + "".join(map(str.ljust, clusters, widths))]
     for name, cells in rows:
         padded = (
@@ -59,36 +51,9 @@ def cluster_table(report: Report, *, if_missing: str) -> list[str]:
     return [line.rstrip() for line in lines]
 
 
-def matrix_table(matrix: Matrix) -> Iterator[str]:
-    if not matrix.rows:
-        return
-    headings = [f"{_fitted(group)} ({group.nodes.bit_count()})" for group in matrix.groups]
-    rows = [
-        (
-            _fitted(row.audited.daemon_set),
-            [state_words(cell.state) for cell in row.cells],
-            row.share,
-        )
-        for row in matrix.rows
-    ]
-    yield from _marks(headings, rows)
-    if matrix.is_coarse:
-        yield "where a group's nodes differ, any gap among them is shown"
-
-
-def overhead_table(overheads: Sequence[PoolOverhead]) -> Iterator[str]:
-    if not overheads:
-        return
-    rows = [list(OVERHEAD_HEADINGS), *overhead_rows(overheads)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield f"{OVERHEAD_TITLE}:"
-    for row in rows:
-        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
-    if hidden := len(overheads[MOST_POOLS:]):
-        yield f"  and {hidden} more: see `-o json`"
-
-
-def _marks(headings: Sequence[str], rows: Sequence[tuple[str, list[str], str]]) -> Iterator[str]:
+def marks_table(
+    headings: Sequence[str], rows: Sequence[tuple[str, list[str], str]]
+) -> Iterator[str]:
     """A row is a name, a word for each column, and what follows those. The headings form a
     staircase, so that a column is one character wide and keeps its name."""
     margin = max(len(name) for name, _, _ in rows) + 2
@@ -103,5 +68,5 @@ def _marks(headings: Sequence[str], rows: Sequence[tuple[str, list[str], str]]) 
     yield " " * margin + "  ".join(f"{mark} {word}" for word, mark in marks.items())
 
 
-def _fitted(name: object) -> str:
+def fitted(name: object) -> str:
     return shortened(printable(str(name)), _LONGEST_NAME)
