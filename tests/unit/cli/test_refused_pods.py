@@ -185,13 +185,15 @@ def test_the_daemon_sets_of_one_change_share_a_quota(file, hard, verdict):
     assert (told in result.stdout) == (verdict == "deny")
 
 
-def test_an_unchanged_neighbour_is_counted_once(file):
-    cluster = file(*NODES, installed(daemon_set("old"), 3), quota({"pods": "6"}, {"pods": "3"}))
-    change = file(daemon_set("old"), daemon_set())
+@pytest.mark.parametrize(("hard", "verdict"), [("6", "admitted;"), ("5", "denied;")])
+def test_a_neighbour_that_asks_for_no_more_is_counted_once_and_not_blamed(file, hard, verdict):
+    cluster = file(*NODES, installed(daemon_set("old"), 3), quota({"pods": hard}, {"pods": "3"}))
+    change = file(daemon_set("old", annotations={"version": "2"}), daemon_set())
 
     result = daemonguard("check", change, f"--policy={file(policy())}", f"--snapshot={cluster}")
 
-    assert result.stdout.count("admitted; 3 of 3 nodes") == 2
+    assert "default/old: admitted; 3 of 3 nodes" in result.stdout
+    assert f"default/agent: {verdict}" in result.stdout
 
 
 def test_the_policy_states_the_clusters_default(check):

@@ -156,14 +156,14 @@ def resource_quotas(placement: Placement, found: Sequence[Predicted]) -> Iterato
     if not matching:
         return
 
-    own = _own_pods(placement, pod)
+    own = _turnover(placement, pod)
     changed = _turnovers(cluster, placement.fleet, placement.conventions)
     beside = [
         turnover
         for (namespace, name), turnover in changed.items()
         if namespace == daemon_set.namespace and name != daemon_set.name
     ]
-    rooms = (room for quota in matching for room in _rooms(quota, pod, own, beside))
+    rooms = (room for quota in matching for room in _rooms(quota, own, beside))
     room = min(rooms, default=None)
     reasons = [why for quota in matching for why in _unstated(quota, pod)]
     reasons += [room.why] if room and not (room.pods or room.is_shared) else []
@@ -184,8 +184,9 @@ def full_quota(placement: Placement) -> Iterator[Cause]:
     daemon_set, cluster = placement.daemon_set, placement.cluster
     if quotas := cluster.of(kinds.RESOURCE_QUOTA).get(daemon_set.namespace):
         pod = _QuotaPod(daemon_set.pod, daemon_set.namespace, cluster)
+        one_more = _Turnover(_Pods(pod, 0), _Pods(pod, 1))
         for quota in filter(pod.counts_in, quotas):
-            if (room := min(_rooms(quota, pod, _Pods(pod, 0)), default=None)) and not room.pods:
+            if (room := min(_rooms(quota, one_more), default=None)) and not room.pods:
                 yield refusal(codes.RESOURCE_QUOTA, room.why, placement)
 
 
@@ -214,14 +215,15 @@ def _unstated(quota: ResourceQuota, pod: _QuotaPod) -> Iterator[str]:
 
 
 def _rooms(
-    quota: ResourceQuota, pod: _QuotaPod, own: _Pods, beside: Sequence[_Turnover] = ()
+    quota: ResourceQuota, own: _Turnover, beside: Sequence[_Turnover] = ()
 ) -> Iterator[_Room]:
     for name, hard in quota.hard.items():
         deadline.check()
-        if (per_pod := pod.usage(name)) <= 0:
+        if (per_pod := own.new.pod.usage(name)) <= 0:
             continue
-        growth = sum(turnover.growth(quota, name) for turnover in beside)
-        others = max(quota.used.get(name, 0) - own.usage(quota, name), 0)
+        # One that asks for no more than it has is not to blame for what the others add.
+        growth = own.growth(quota, name) and sum(other.growth(quota, name) for other in beside)
+        others = max(quota.used.get(name, 0) - own.old.usage(quota, name), 0)
         alone = max(hard - others, 0) // per_pod
         pods = max(hard - others - growth, 0) // per_pod
         is_shared = pods < alone
@@ -240,10 +242,12 @@ def _turnovers(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> dict
     turnovers = {}
     for key in cluster.superseded.keys() & cluster.daemon_sets.keys():
         placement = place(cluster.daemon_sets[key], fleet, cluster, conventions)
-        pod = _QuotaPod(placement.daemon_set.pod, key[0], cluster)
-        new = _Pods(pod, placement.desired.bit_count())
-        turnovers[key] = _Turnover(_own_pods(placement, pod), new)
+        turnovers[key] = _turnover(placement, _QuotaPod(placement.daemon_set.pod, key[0], cluster))
     return turnovers
+
+
+def _turnover(placement: Placement, new: _QuotaPod) -> _Turnover:
+    return _Turnover(_own_pods(placement, new), _Pods(new, placement.desired.bit_count()))
 
 
 def _own_pods(placement: Placement, new: _QuotaPod) -> _Pods:
