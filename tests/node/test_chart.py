@@ -1,6 +1,6 @@
 """The chart and the image on a kubelet. Every review goes from the API server through the Service.
 
-Of the values, only `image` is set.
+Of the values, only `image` is set, and for the upgrade `timeoutSeconds`.
 """
 
 import time
@@ -47,10 +47,10 @@ def release(cluster, *arguments, values=None):
     return helm(*arguments, *target, values=values).stdout
 
 
-def install(cluster, chart, image):
+def install(cluster, chart, image, **values):
     """The manual's command, which also upgrades. Returns once only new, ready pods are left."""
     command = ("upgrade", "--install", "daemonguard", chart, "--create-namespace")
-    release(cluster, *command, values={"image": image})
+    release(cluster, *command, values={"image": image, **values})
 
     def is_rolled_out():
         deployment = cluster.api.get(DEPLOYMENT)
@@ -222,12 +222,15 @@ class TestANewInstall:
 def test_the_changelogs_upgrade_from_the_last_release_fails_no_review(cluster, released_source):
     """The image goes first, since the released one answers only at /validate."""
     released_chart = released_source / "manifests/chart"
+    # A starting container starves the one emulated processor, and then a review of either release
+    # can take seconds. This test is about calls that are refused or lost, not about slow ones.
+    patient = {"timeoutSeconds": 30}
     try:
-        install(cluster, released_chart, images.RELEASED)
+        install(cluster, released_chart, images.RELEASED, **patient)
         bundle = ca_bundle(cluster)
         with no_failed_review(cluster):
-            install(cluster, released_chart, images.CURRENT)
-            install(cluster, CHART, images.CURRENT)
+            install(cluster, released_chart, images.CURRENT, **patient)
+            install(cluster, CHART, images.CURRENT, **patient)
         assert ca_bundle(cluster) == bundle
         assert restarts(cluster) == [0, 0]
         doctor(cluster)

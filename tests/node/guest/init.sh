@@ -6,7 +6,8 @@ address=10.0.0.1 pki=/opt/kubernetes/pki
 
 mount -t cgroup2 none /sys/fs/cgroup
 # As on any node, the system's programs together get one share of the processor, and the pods another.
-mkdir /sys/fs/cgroup/system
+# The API server gets a third, in place of a machine of its own.
+mkdir /sys/fs/cgroup/system /sys/fs/cgroup/control-plane
 echo $$ >/sys/fs/cgroup/system/cgroup.procs
 mount --make-rshared /
 modprobe --all virtio_console overlay br_netfilter dummy
@@ -38,6 +39,7 @@ done &
 
 ctr --connect-timeout=300s --namespace=k8s.io images import /opt/images.tar
 
+echo $$ >/sys/fs/cgroup/control-plane/cgroup.procs
 # The feature that is turned off needs a newer etcd, and would retry without end.
 start etcd --data-dir=/run/etcd --unsafe-no-fsync
 start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address=$address \
@@ -49,6 +51,7 @@ start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address=$a
     --kubelet-preferred-address-types=InternalIP --feature-gates=SizeBasedListCostEstimate=false \
     --service-account-issuer=https://kubernetes.default.svc \
     --service-account-key-file=$pki/sa.pub --service-account-signing-key-file=$pki/sa.key
+echo $$ >/sys/fs/cgroup/system/cgroup.procs
 admin=--kubeconfig=/opt/kubernetes/super-admin.conf
 until kubectl $admin get --raw=/readyz; do sleep 10; done
 kubectl $admin create clusterrolebinding logs-and-exec --clusterrole=system:kubelet-api-admin \
