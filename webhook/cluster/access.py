@@ -40,10 +40,6 @@ class NodeAccess:
         self._lock = Lock()
         self._logged_statuses: set[int] = set()
 
-    def connect(self) -> None:
-        """The watches hold every connection, so the first review would wait for a handshake."""
-        self.is_allowed({"username": "system:anonymous"}, wait_seconds=0)
-
     def is_known_to_be_allowed(self, user_info: Json) -> bool:
         """This makes no call, and is False once the answer is due for renewal."""
         return self._answer(_key_of(user_info), RENEWAL_SECONDS) is True
