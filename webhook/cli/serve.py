@@ -111,6 +111,11 @@ def _qualified(name: str, flag: str) -> str:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Answer reviews only to clients with a certificate from this authority.",
 )
+@click.option(
+    "--unverified-callers",
+    is_flag=True,
+    help="Anyone can reach /validate, so name no nodes there, and write no Event for a denial.",
+)
 @click.option("--hide-node-names", is_flag=True, help="Leave node names out of messages.")
 @click.option("--no-audit", is_flag=True, help="Do not audit the DaemonSets in the background.")
 @click.option("--no-events", is_flag=True, help="Write no Events, of the audit or of denials.")
@@ -148,6 +153,7 @@ def command(
     context: str | None,
     max_staleness: float,
     client_ca: Path | None,
+    unverified_callers: bool,
     hide_node_names: bool,
     no_audit: bool,
     no_events: bool,
@@ -174,6 +180,7 @@ def command(
         context=context,
         max_staleness=max_staleness,
         client_ca=client_ca,
+        unverified_callers=unverified_callers,
         name_nodes=not hide_node_names,
         audit=not no_audit,
         events=not (no_events or snapshots),

@@ -124,7 +124,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     repeat(RELOAD_SECONDS, policy_reload)
     # On one thread, so that a reload never meets a pair that is half written.
     repeat(RELOAD_SECONDS, *filter(None, [keeper, tls_reload]))
-    Thread(target=_once_ready, args=[source.ready, access], daemon=True).start()
+    Thread(target=_once_ready, args=[source.ready], daemon=True).start()
     return Site(app, lambda: tls.context, metrics_app(metrics, recorder), policy.force_reload)
 
 
@@ -171,11 +171,10 @@ def _callers(settings: Settings, registration: ApiObject | None) -> Callers:
     if registration and settings.managed_certificates:
         paths = RegisteredPaths(registration)
         repeat(RELOAD_SECONDS, PeriodicTask("follow the registration's path", paths.refresh))
-    # Whoever registers /validate has chosen to limit the callers by other means. The chart has not:
-    # where it can keep no secret path, it names its registration and hides the nodes.
-    is_open = paths is None and registration is not None and not settings.name_nodes
     return Callers(
-        paths, demand_certificate=settings.client_ca is not None, believe_public_path=not is_open
+        paths,
+        demand_certificate=settings.client_ca is not None,
+        believe_public_path=not settings.unverified_callers,
     )
 
 
@@ -209,10 +208,8 @@ def _reload(tls: ServingContext) -> None:
         log.info("reloaded the certificate, which expires on %s", f"{tls.not_after:%Y-%m-%d}")
 
 
-def _once_ready(ready: Event, access: NodeAccess | None) -> None:
+def _once_ready(ready: Event) -> None:
     ready.wait()
-    if access:
-        access.connect()
     return_free_memory()  # that of the first lists' pages
     # What exists now mostly stays. Frozen, it no longer lengthens the collector's pauses.
     gc.freeze()

@@ -35,3 +35,4 @@ class Settings:
     cluster_name: str | None = None
     deleted_config_map: str | None = None  # NAMESPACE/NAME
     policy_reports: bool = False
+    unverified_callers: bool = False

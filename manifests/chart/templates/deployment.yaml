@@ -68,9 +68,10 @@ spec:
             - --deleted-config-map=daemonguard-deleted
             {{- if .Values.tls.clientCA }}
             - --client-ca=/etc/daemonguard/client-ca/ca.crt
+            {{- else if not $selfManaged }}
+            - --unverified-callers
             {{- end }}
-            {{- /* An unverified caller could name any user. This also stops its denials from leaving Events. */}}
-            {{- if or .Values.hideNodeNames (not (or $selfManaged .Values.tls.clientCA)) }}
+            {{- if .Values.hideNodeNames }}
             - --hide-node-names
             {{- end }}
             {{- with .Values.clusterName }}

@@ -162,7 +162,7 @@ def test_a_secret_of_ones_own_is_served_and_can_be_renewed(control_plane, releas
         renewed = (certs / "tls.crt").read_bytes()
         replica.wait_until(lambda: replica.certificate(trusting=authority) == renewed)
         doctor = daemonguard("doctor", f"--kubeconfig={plane.kubeconfig}")
-        assert "--hide-node-names" in replica.container["args"]
+        assert "--unverified-callers" in replica.container["args"]
 
         # Anyone may have sent this. Its Event would be written before the audit's.
         assert not replica.review(daemon_set("forged"))["allowed"]

@@ -102,6 +102,7 @@ class Callers:
             raise Forbidden("a review needs a client certificate")
         if self._paths is not None and path not in self._paths:
             raise Forbidden("reviews are answered only at the path that the registration names")
+        # Whoever registers /validate has chosen to limit the callers by other means.
         is_verified = self._demand_certificate or is_secret(path)
         return is_verified or (path == PUBLIC_PATH and self._believe_public_path)
 
