@@ -1,15 +1,9 @@
-"""Which word was meant.
-
-To import rapidfuzz takes some 20 ms, so words with too few letters in common are ruled out first.
-"""
+"""Which word was meant. rapidfuzz is imported late, because that takes some 20 ms."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable
 
 _SEGMENT = re.compile(r"[a-z0-9]+")
-# rapidfuzz goes through more words than this faster than we can rule them out.
-_FEW = 50
 
 
 def is_typo_of(written: str, meant: str) -> bool:
@@ -25,8 +19,6 @@ def is_typo_of(written: str, meant: str) -> bool:
     if written_prefix and written_prefix == meant_prefix:
         # A long shared prefix must not make example.com/gpu a typo of example.com/tpu.
         return is_typo_of(written_name, meant_name)
-    if _least_edits(written, meant) > allowed:
-        return False
     from rapidfuzz.distance import OSA
 
     return OSA.distance(written, meant, score_cutoff=allowed) <= allowed
@@ -34,12 +26,10 @@ def is_typo_of(written: str, meant: str) -> bool:
 
 def closest(written: str, known: Collection[str]) -> str | None:
     """The known word that is fewest edits away, if that is few. Good for a hint only."""
-    allowed = 0 if len(written) < 3 else 1 if len(written) < 8 else 2
-    if len(known) <= _FEW and all(_least_edits(written, word) > allowed for word in known):
-        return None
     from rapidfuzz import process
     from rapidfuzz.distance import OSA, JaroWinkler
 
+    allowed = 0 if len(written) < 3 else 1 if len(written) < 8 else 2
     near = process.extract(
         written, list(known), scorer=OSA.distance, processor=str.lower, score_cutoff=allowed
     )
@@ -49,24 +39,12 @@ def closest(written: str, known: Collection[str]) -> str | None:
 
 def most_similar(written: str, known: Iterable[str], at_least: float) -> str | None:
     """The known word that has most letters in common, if their share is `at_least`."""
-    written, known = written[:300].lower(), list(known)
-    if len(known) <= _FEW and all(
-        2 * _shared_letters(written, word) < at_least * len(written + word) for word in known
-    ):
-        return None
     from rapidfuzz.distance.Indel import normalized_similarity
 
+    written = written[:300].lower()
     scores = ((normalized_similarity(written, word.lower()), word.lower(), word) for word in known)
     score, _, best = max(scores, default=(0, "", None))
     return best if score >= at_least else None
-
-
-def _least_edits(one: str, other: str) -> int:
-    return max(len(one), len(other)) - _shared_letters(one, other)
-
-
-def _shared_letters(one: str, other: str) -> int:
-    return (Counter(one.lower()) & Counter(other.lower())).total()
 
 
 def _skeleton(word: str) -> list[str]:

@@ -39,7 +39,7 @@ def test_an_offline_command_imports_no_heavy_library(command):
 
 
 def test_a_plain_check_imports_no_other_reader_or_printer():
-    others = {"rapidfuzz", "webhook.inputs.cloud_pools.descriptions", "webhook.results.audit"}
+    others = {"webhook.inputs.cloud_pools.descriptions", "webhook.results.audit"}
     assert not imported_by(CHECK) & others
 
 
