@@ -220,27 +220,6 @@ def test_members_with_one_host_port_can_hand_over_a_pool():
     assert leave.outcome == "admit"
 
 
-@pytest.mark.parametrize(("keeps", "outcome"), [(("web", "gpu"), "admit"), (("web",), "deny")])
-def test_a_canary_that_only_waits_for_the_port_gets_its_pool(keeps, outcome, tmp_path):
-    fluentd = on("fluentd", containers=PORT)
-    canary = on("fluent-bit", "arm", ready=0, containers=PORT)
-    narrower = new("fluentd", *keeps, containers=PORT)
-    judged = verdict(WITH_AGENT, FLEET, narrower, fluentd, others=[fluentd, canary], requester=HELM)
-    assert judged.outcome == outcome
-    path, installed = write(tmp_path / "new.yaml", narrower), [*FLEET, fluentd, canary]
-    checked = run(tmp_path, "check", path, installed=installed, agents=AGENTS)
-    assert checked.exit_code == (outcome == "deny")
-
-
-def test_one_that_is_not_ready_where_it_has_the_port_gets_no_more():
-    fluentd = on("fluentd", "web", "gpu", containers=PORT)
-    others = [fluentd, on("fluent-bit", "arm", "gpu", ready=0, containers=PORT)]
-    narrower = new("fluentd", "web", containers=PORT)
-    judged = verdict(WITH_AGENT, FLEET, narrower, fluentd, others=others, requester=HELM)
-    assert judged.outcome == "deny"
-    assert "logging/fluent-bit has no Ready pod" in text(judged)
-
-
 def test_an_update_that_takes_a_members_port_is_denied():
     others, old = [on("fluentd", containers=PORT)], on("fluent-bit")
     greedy = new("fluent-bit", containers=PORT)

@@ -9,8 +9,8 @@ from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, Judged
 from webhook.common import deadline
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.pod import host_ports
-from webhook.placement.bitsets import NodeSet, without
-from webhook.placement.causes import Cause, nodes_of
+from webhook.placement.bitsets import NodeSet
+from webhook.placement.causes import Cause
 from webhook.placement.forecast import Contest
 from webhook.placement.scheduler import codes
 
@@ -120,18 +120,7 @@ def _is_down(member: DaemonSet, context: Context, deleting: bool) -> bool:
     status = (context.cluster.standing(member.key) or member).status
     if not (status and status.current_number_scheduled) or status.number_ready:
         return False
-    if deleting:
-        return not _share_a_port(member, context.daemon_set)
-    return not _only_waits_for_the_port(member, context)
-
-
-def _only_waits_for_the_port(member: DaemonSet, context: Context) -> bool:
-    """Whether the version that an update replaces holds the member's port on all its nodes."""
-    if context.old is None or context.why_no_nodes:
-        return False
-    placed, holder = context.old.beside(member).nodes, str(context.daemon_set)
-    held = nodes_of(cause for cause in placed.blockage.causes if cause.holder == holder)
-    return bool(held) and not without(placed.runnable & placed.placement.desired, held)
+    return not (deleting and _share_a_port(member, context.daemon_set))
 
 
 def is_arriving(context: Context) -> bool:
