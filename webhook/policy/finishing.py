@@ -22,6 +22,7 @@ T = TypeVar("T")
 Locate = Callable[..., Location | None]
 
 _NO_FIXES = Fixes()
+_NO_ROLLBACK = Detail("this is no rollback: that revision was undone, or made under break-glass")
 
 
 def finish(evaluation: Evaluation, needs: Needs, locate: Locate | None = None) -> Result:
@@ -204,6 +205,8 @@ class _Finisher:
         details = self._attempt(where, lambda: list(dict.fromkeys(ruling.finding.details()))) or []
         details += _altered_objects(self._evaluation, ruling)
         if ruling.action == "deny":
+            if self._evaluation.rollback == "unsettled" and not ruling.rule.check.is_boundary:
+                details.append(_NO_ROLLBACK)
             details += _unused_exemptions(self._evaluation, ruling)
         return details
 

@@ -11,7 +11,8 @@ from webhook.policy.change import DaemonSetChange
 from webhook.policy.policy import Policy
 
 # `undo` goes back to the revision just before, and soon. Any other rollback is `older`.
-Rollback = Literal["undo", "older"]
+# `unsettled` is none: it goes to a revision that was undone, or made under break-glass.
+Rollback = Literal["undo", "older", "unsettled"]
 
 UNDO_WITHIN = timedelta(hours=1)
 
@@ -25,8 +26,10 @@ def rollback_of(
     if not revisions:
         return None
     wanted, current = (spec.template for spec in change.specs)
-    if wanted == current or not _was_settled(wanted, revisions, policy):
+    if wanted == current or all(made.template != wanted for made in revisions):
         return None
+    if not _was_settled(wanted, revisions, policy):
+        return "unsettled"
     # A restart makes a revision with the same template, and is no new release.
     earlier, release = list(revisions), None
     while earlier[-1].template == current:
@@ -45,12 +48,10 @@ def rollback_of(
 
 
 def _was_settled(template: str, revisions: Sequence[ControllerRevision], policy: Policy) -> bool:
-    """Whether the DaemonSet had this template, which was neither undone nor an emergency's."""
+    """Whether this earlier template was neither undone nor an emergency's."""
     # A creation time has whole seconds, so the template's generation breaks ties.
     by_age = sorted(revisions, key=lambda made: (made.created, made.generation, made.revision))
     positions = [index for index, made in enumerate(by_age) if made.template == template]
-    if not positions:
-        return False
     first = positions[0]
     # An undo gives an older revision the next number.
     last_number = max(by_age[index].revision for index in positions)

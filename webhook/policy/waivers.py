@@ -117,7 +117,7 @@ def _is_rollback(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
         # The revision never ran on the pools as they will be.
         return False
     rollback = evaluation.rollback
-    if not rollback or (rollback == "older" and check.keeps_pods_off(finding)):
+    if rollback in (None, "unsettled") or (rollback == "older" and check.keeps_pods_off(finding)):
         return False
     # Going back to no pods at all repairs nothing.
     return bool(context.why_no_nodes) or any(placed.runnable for placed in context.placements)

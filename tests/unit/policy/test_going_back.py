@@ -149,6 +149,14 @@ def test_a_revision_that_was_undone_is_no_way_back():
     )
 
 
+@pytest.mark.parametrize(("earlier", "is_told"), [(NARROW, True), (NEW_IMAGE, False)])
+def test_the_denial_says_why_going_back_is_no_rollback(earlier, is_told):
+    cluster = state_of(*FLEET, stored(WIDE), revision(3, WIDE, 9000), revision(2, earlier)).cluster
+    _, decision = decision_on(DROPS, stored(NARROW), stored(WIDE), cluster)
+    assert decision.verdict == "deny"
+    assert ("this is no rollback: that revision was undone" in decision.denial) == is_told
+
+
 def test_of_revisions_made_in_one_second_the_generation_tells_which_was_undone():
     def history(wide, narrow):
         made = (

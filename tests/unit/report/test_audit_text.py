@@ -154,3 +154,11 @@ def test_an_absent_agent_is_told_once(tmp_path, pattern, output):
     assert "applies to no DaemonSet" not in text
     # An alert counts these.
     assert len(json.loads(audit(*arguments, "-ojson"))["observations"]) == 2
+
+
+@pytest.mark.parametrize(("check", "is_noted"), [("running", False), ("coverage", True)])
+def test_pods_that_a_finding_counts_as_not_ready_get_no_note(tmp_path, check, is_noted):
+    rule = {"name": "agent", "check": check, "for": ["default/agent"]}
+    text = audit(tmp_path, [WEB, daemon_set(status=(1, 1, 0, 0))], policy(rule))
+    assert ("has 0 of 1 pod ready" in text) == is_noted
+    assert ("runs on 0 of 1 node" in text) != is_noted

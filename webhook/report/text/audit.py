@@ -54,6 +54,7 @@ _URGENT_NOTES = (
     "pods-not-ready",
     "rollout-stuck",
 )
+_SHORT_OF_PODS = ("pods-missing", "pods-not-ready")
 # It leaves out the caveats that bear only on observations.
 _OF_OBSERVATIONS = ("no-pods", "no-status", "no-node-age")
 
@@ -182,6 +183,11 @@ class _Cluster:
 def _is_told(note: Note, audited: Audited) -> bool:
     """Whether a denial or warning has given the same causes for the same nodes."""
     findings = audited.result.with_action("deny") + audited.result.with_action("warn")
+    if note.code in _SHORT_OF_PODS and not note.details:
+        # The status gives only a count, and so does the finding.
+        return any(
+            finding.rule.check == "running" and not finding.unchecked for finding in findings
+        )
     told = {(detail.text, detail.nodes) for finding in findings for detail in finding.details}
     return bool(note.details) and {(detail.text, detail.nodes) for detail in note.details} <= told
 
