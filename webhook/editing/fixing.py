@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import cycle
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
@@ -204,10 +203,9 @@ def _reread(
         for path, file in written.items()
         if path in read
     }
-    # A file may have been given twice.
-    fresh = {path: cycle(found.daemon_sets) for path, found in parsed.items()}
+    fresh = {path: iter(found.daemon_sets) for path, found in parsed.items()}
     daemon_sets = [
-        replace(next(fresh[path]))
+        next(fresh[path])
         if (path := os.path.realpath(manifest.document.source)) in fresh
         else manifest
         for manifest in manifests.daemon_sets

@@ -110,7 +110,7 @@ def kustomization(patches, **files):
     return files | {"prod/kustomization.yaml": f"resources: [..]\n{patches}"}
 
 
-HELM, KUSTOMIZE = "`helm template new/chart`", "`kustomize build new/prod`"
+HELM, KUSTOMIZE = "`helm template RELEASE new/chart -n NAMESPACE`", "`kustomize build new/prod`"
 
 
 @pytest.mark.parametrize(
@@ -176,6 +176,19 @@ def test_a_linked_folder_is_read_once():
     for link, target in links.items():
         Path("new", link).symlink_to(target)
     assert judged("new") == ["agent", "b"]
+
+
+@pytest.mark.parametrize(
+    "paths", ["new/agent.yaml ./new/agent.yaml", "new new/agent.yaml", "new/agent.yaml new ./new"]
+)
+def test_a_file_that_is_given_twice_is_judged_once(paths):
+    assert judged(*paths.split()) == ["agent"]
+
+
+@pytest.mark.parametrize("again", ["new/prod", "new/prod/kustomization.yaml"])
+def test_a_patch_that_is_reached_twice_is_listed_once(again):
+    save(kustomization("patches: [{path: a.yaml}]", a=PATCH), "new")
+    assert check("new", again).stderr.count("new/prod/a.yaml") == 1
 
 
 def change_release(release, before, after):

@@ -10,7 +10,7 @@ from webhook.inputs.files.limits import TOO_DEEP
 
 _UNRENDERED = (
     "this looks like a template that was not rendered ({{ ... }}); "
-    "for a chart, pipe `helm template` into daemonguard and name the file `-`"
+    "for a chart, pipe `helm template RELEASE CHART` into daemonguard and name the file `-`"
 )
 _NO_BREAK_SPACE = "this line has a no-break space (U+00A0), as text from a web page often does"
 _DUMP_WITH_LOGS = (

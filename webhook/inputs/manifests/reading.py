@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.common.errors import InputError
 from webhook.inputs.cloud_pools import cloud_pools_in
@@ -40,6 +40,12 @@ class ManifestSet:
     source_fields: SourceFields = field(default_factory=SourceFields)
 
 
+class _File(NamedTuple):
+    path: str
+    is_named: bool = False
+    is_in_folder: bool = False
+
+
 def read_manifests(
     paths: Sequence[str],
     namespace: str | None,
@@ -51,50 +57,55 @@ def read_manifests(
 
     Inside a folder, snapshots and the `other_inputs` are passed over: they tell of the past.
     """
-    fields = SourceFields(_source_documents(source_paths, other_inputs, exclude))
+    fields = SourceFields(_source_documents(_files_in(source_paths, other_inputs, exclude, [])))
     found, sources = ManifestSet(source_fields=fields), Sources()
-    for path in paths:
-        files = manifest_files(path, found.errors, exclude)
-        if files == [path]:
-            with _collecting(found.errors):
-                _collect_all(map(sources.traced, _in_named_file(path)), namespace, found)
-            continue
-        files = _without(other_inputs, files, path)
-        unrendered = Unrendered(files, exclude)
-        for file in files:
-            with _collecting(found.errors):
-                _collect_all(map(sources.traced, _in_folder(file, unrendered)), namespace, found)
-        found.warnings.extend(unrendered.notes())
+    files = _files_in(paths, other_inputs, exclude, found.errors)
+    unrendered = Unrendered([file.path for file in files if file.is_in_folder], exclude)
+    for path, is_named, _ in files:
+        with _collecting(found.errors):
+            documents = _in_named_file(path) if is_named else _in_folder(path, unrendered)
+            _collect_all(map(sources.traced, documents), namespace, found)
+    found.warnings.extend(unrendered.notes())
     return found
 
 
-def _without(other_inputs: Sequence[str], files: list[str], folder: str) -> list[str]:
-    for other in (Path(os.path.realpath(other)) for other in other_inputs if other != STDIN):
-        if Path(os.path.realpath(folder)) in other.parents:
-            files = [
-                file for file in files if not Path(os.path.realpath(file)).is_relative_to(other)
-            ]
-    return files
-
-
-def _source_documents(
-    paths: Sequence[str], other_inputs: Sequence[str], exclude: Sequence[str]
-) -> list[Document]:
-    """Templates, snapshots and what has been rendered are no sources of values."""
-    by_file: dict[str, list[Document]] = {}
+def _files_in(
+    paths: Sequence[str],
+    other_inputs: Sequence[str],
+    exclude: Sequence[str],
+    errors: list[InputError],
+) -> list[_File]:
+    """Each once, however many of the paths lead to it."""
+    others = [_real(other) for other in other_inputs if other != STDIN]
+    files: dict[Path, _File] = {}
     for path in paths:
-        for file in _without(other_inputs, manifest_files(path, [], exclude), path):
-            lists: list[Document] = []
-            try:
-                documents = list(read_objects(file, lists.append))
-            except InputError:
-                if file == path:
-                    raise
-                continue
-            if not (lists and is_snapshot(lists[0])):
-                by_file[os.path.realpath(file)] = documents
-    everything = (document for documents in by_file.values() for document in documents)
-    return [document for document in everything if not any(marks_of_rendering(document))]
+        left_out = [other for other in others if _real(path) in other.parents]
+        for name in manifest_files(path, errors, exclude):
+            real = _real(name)
+            file = files.get(real, _File(name))
+            if name == path:
+                files[real] = file._replace(is_named=True)
+            elif not any(map(real.is_relative_to, left_out)):
+                files[real] = file._replace(is_in_folder=True)
+    return list(files.values())
+
+
+def _real(path: str) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises for a loop of links.
+
+
+def _source_documents(files: Sequence[_File]) -> Iterator[Document]:
+    """Templates, snapshots and what has been rendered are no sources of values."""
+    for file in files:
+        lists: list[Document] = []
+        try:
+            documents = list(read_objects(file.path, lists.append))
+        except InputError:
+            if file.is_named:
+                raise
+            continue
+        if not (lists and is_snapshot(lists[0])):
+            yield from (found for found in documents if not any(marks_of_rendering(found)))
 
 
 def _in_named_file(path: str) -> Iterator[Document]:

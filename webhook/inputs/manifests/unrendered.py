@@ -81,7 +81,9 @@ class Unrendered:
         """Whether the file is no manifest as it stands, even if it happens to be valid YAML."""
         chart = _chart_of(Path(file)) if b"{{" in data else None
         if chart and may_hold_our_kinds(data):
-            self._places[_output_of("helm", "template", chart)].append(Location(file))
+            # Without the release's name and namespace, an update would be judged as new.
+            renderer = _output_of("helm", "template", "RELEASE", chart, "-n", "NAMESPACE")
+            self._places[renderer].append(Location(file))
         path = os.path.realpath(file)
         return bool(chart) or path in self.patches or path in self._patched_bases
 
