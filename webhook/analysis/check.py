@@ -78,7 +78,7 @@ def _in_one_cluster(
     """The results include the installed DaemonSets that the change affects."""
     change = proposal.change
     pool_notes = list(unjudged_pools(change.after, policy.settings))
-    results, evaluations = list[Result](), dict[int, Callable[[], Evaluation]]()
+    results, evaluations = list[Result](), dict[Result, Callable[[], Evaluation]]()
     shut_out: dict[str, list[str]] = {}
     for evaluation in evaluate(policy, change, now):
         if (written := evaluation.change.manifest) is None:
@@ -91,7 +91,7 @@ def _in_one_cluster(
             ]
             result = replace(result, not_evaluated=[*own, *pool_notes])
         results.append(result)
-        evaluations[id(result)] = _recall(evaluation)
+        evaluations[result] = _recall(evaluation)
         if not result.findings and (place := _place_lost(evaluation)):
             shut_out.setdefault(place, []).append(str(result.daemon_set))
     installed = [result for result in results if result.installed]
@@ -107,7 +107,7 @@ def _in_one_cluster(
         message = f"the change keeps {some_of(names, limit=10)} off {place}; no rule objects"
         notes.append(Note("shut-out", message, is_warning=True))
     report = Report(results, [*proposal.errors, *lack_of_nodes(results)], notes)
-    return report, lambda result: evaluations[id(result)]()
+    return report, lambda result: evaluations[result]()
 
 
 def _recall(evaluation: Evaluation) -> Callable[[], Evaluation]:

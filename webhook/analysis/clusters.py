@@ -42,8 +42,8 @@ def report_on(
             message = f"cluster {name} was not judged: {error.cause}"
             failures[name] = InputError(message, error.location)
 
-    # Each result by its identity, with the fix that it shares with the other clusters.
-    results: dict[int, Result] = {}
+    # From each result to its copy with the fix, which all the clusters share.
+    results: dict[Result, Result] = {}
     for group in by_daemon_set(result for own in reports.values() for result in own.results):
         has_findings = any(result.findings for result in group)
         fixed = group
@@ -52,7 +52,7 @@ def report_on(
             fixed = _with_one_fix(group, list(filter(None, evaluations)), states, failures, needs)
         # One that is not among the manifests is news only if the change harms it somewhere.
         if has_findings or not group[0].installed:
-            results.update(zip(map(id, group), fixed, strict=True))
+            results.update(zip(group, fixed, strict=True))
 
     errors = {
         name: [(error.cause, error.location) for error in own.errors]

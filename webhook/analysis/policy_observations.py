@@ -150,7 +150,7 @@ class ExemptionUse:
         for exemption in evaluation.exemptions:
             self.matching.add(exemption)
             waives = any(exemption.waives(ruling.rule) for ruling in evaluation.rulings)
-            if waives or on_updates & exemption.rules:
+            if waives or on_updates.intersection(exemption.rules):
                 self.needed.add(exemption)
 
 

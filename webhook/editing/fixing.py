@@ -25,7 +25,7 @@ from webhook.results.verdict import Fix, Result
 Judge = Callable[[ManifestSet, Needs], Report]
 
 # A rule with `action: audit` is only being tried out, so it changes no file.
-_NEEDS = Needs(details=(), fix=("deny", "warn"), not_evaluated=False, old_nodes=True)
+_NEEDS = Needs(details=(), fix=("deny", "warn"), not_evaluated=False, before_and_after=True)
 _MEANT = ("confirmed", "exempt", "rollback")
 
 

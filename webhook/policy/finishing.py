@@ -13,7 +13,7 @@ from webhook.kube import kinds
 from webhook.kube.daemonset import LABELS_FIELD
 from webhook.placement.notes import Detail, Note
 from webhook.policy.evaluation import Evaluation, Ruling, verdict_of
-from webhook.policy.fixes import Fixes, FixSearch, fixes_for
+from webhook.policy.fixes import FixSearch, with_fixes
 from webhook.results.needs import Needs
 from webhook.results.verdict import Fault, Result, RuleFinding
 
@@ -21,7 +21,6 @@ T = TypeVar("T")
 # Takes the path of a manifest's field.
 Locate = Callable[..., Location | None]
 
-_NO_FIXES = Fixes()
 _NO_ROLLBACK = Detail("this is no rollback: that revision was undone, or made under break-glass")
 
 
@@ -29,7 +28,7 @@ def finish(evaluation: Evaluation, needs: Needs, locate: Locate | None = None) -
     if not evaluation.change.deleted:
         return _Finisher(evaluation, needs, locate).result()
     result = _Finisher(evaluation, needs.without_fixes, locate).result()
-    # What was judged is the version that goes.
+    # The deleted version was judged, so its nodes and pools are those of before the change.
     covered = {name: word for name, word in sorted(result.pools.items()) if word != "never"}
     return replace(
         result,
@@ -133,33 +132,27 @@ class _Finisher:
             finding.because == "unchecked" and finding.code == NO_NODES for finding in findings
         )
         notes = self._attempt("a note", self._caveats) if needs.not_evaluated else None
-        desired = None if context.why_no_nodes else context.nodes.placement.desired
-        coverage, fixes = None, _NO_FIXES
-        if needs.blocked_nodes and desired:
-            coverage = self._attempt("the forecast", lambda: context.nodes.coverage)
-        if findings and (needs.fix or needs.fix_for_each_finding):
-            search = FixSearch([self._evaluation])
-            fixes = fixes_for(findings, search, needs)
         result = Result(
             daemon_set=context.daemon_set,
             verdict=verdict,
             rules=[rule.summary for rule in self._evaluation.rules],
-            findings=fixes.given_to(findings),
-            fix=fixes.for_all.fix,
-            no_fix=fixes.for_all.no_fix,
+            findings=findings,
             not_evaluated=notes or (),
             fleet=context.cluster.fleet,
-            desired=desired,
+            desired=None if context.why_no_nodes else context.nodes.placement.desired,
             lacked_nodes=context.why_no_nodes if lacked else None,
-            faults=[*self._faults, *fixes.faults],
+            faults=self._faults,
             on_admission=context.on_admission,
             message="" if verdict == "admit" else self._evaluation.policy.message,
             cluster=context.cluster.name,
-            coverage=coverage,
         )
-        return self._with_old_nodes(result) if needs.old_nodes else result
+        if needs.before_and_after:
+            result = self._with_before_and_after(result)
+        if findings and (needs.fix or needs.fix_for_each_finding):
+            [result] = with_fixes([result], FixSearch([self._evaluation]), needs)
+        return result
 
-    def _with_old_nodes(self, result: Result) -> Result:
+    def _with_before_and_after(self, result: Result) -> Result:
         context = self._evaluation.context
         pools = context.pools
         result = replace(
@@ -169,11 +162,13 @@ class _Finisher:
         )
         if context.why_no_nodes:
             return result
-        old, baseline = None, self._evaluation.baseline
+        old, coverage, baseline = None, None, self._evaluation.baseline
         if baseline and not baseline.context.why_no_nodes:
             old = baseline.moved(baseline.context.nodes.placement.desired)
+        if result.desired:
+            coverage = self._attempt("the forecast", lambda: context.nodes.coverage)
         virtual = context.settings.conventions.virtual.select(context.nodes.fleet)
-        return replace(result, old_desired=old, virtual_nodes=virtual)
+        return replace(result, old_desired=old, virtual_nodes=virtual, coverage=coverage)
 
     def _finding(self, ruling: Ruling) -> RuleFinding:
         rule, finding, needs = ruling.rule, ruling.finding, self._needs
@@ -205,7 +200,7 @@ class _Finisher:
         details = self._attempt(where, lambda: list(dict.fromkeys(ruling.finding.details()))) or []
         details += _altered_objects(self._evaluation, ruling)
         if ruling.action == "deny":
-            if self._evaluation.rollback == "unsettled" and not ruling.rule.check.is_boundary:
+            if ruling.rule.allows_rollbacks and self._evaluation.rollback == "unsettled":
                 details.append(_NO_ROLLBACK)
             details += _unused_exemptions(self._evaluation, ruling)
         return details

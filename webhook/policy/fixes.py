@@ -1,6 +1,6 @@
 """The search for one fix: it composes the checks' remedies, and keeps only what was verified."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -98,34 +98,9 @@ class FixSearch:
         return self._candidates[audits]
 
 
-class Fixes(NamedTuple):
-    for_all: Answer = Answer()
-    for_each: Mapping[Key, Answer] = {}
-    faults: Sequence[Fault] = ()
-
-    def given_to(self, findings: Sequence[RuleFinding]) -> Sequence[RuleFinding]:
-        if not self.for_each:
-            return findings
-        return [replace(finding, **self.for_each[finding.key]._asdict()) for finding in findings]
-
-
 def with_fixes(results: Sequence[Result], search: FixSearch | str, needs: Needs) -> list[Result]:
-    """Takes one DaemonSet's result in each cluster."""
-    fixes = fixes_for([finding for result in results for finding in result.findings], search, needs)
-    return [
-        replace(
-            result,
-            findings=fixes.given_to(result.findings),
-            fix=fixes.for_all.fix,
-            no_fix=fixes.for_all.no_fix,
-            faults=[*result.faults, *fixes.faults],
-        )
-        for result in results
-    ]
-
-
-def fixes_for(findings: Sequence[RuleFinding], search: FixSearch | str, needs: Needs) -> Fixes:
-    """A text in place of the search says why there can be no fix."""
+    """Takes one DaemonSet's result in each cluster. A text as `search` is why there is no fix."""
+    findings = [finding for result in results for finding in result.findings]
     faults: list[Fault] = []
 
     def answer(asked: Sequence[RuleFinding]) -> Answer:
@@ -147,7 +122,19 @@ def fixes_for(findings: Sequence[RuleFinding], search: FixSearch | str, needs: N
         for finding in sorted(findings, key=lambda finding: SEVEREST_FIRST.index(finding.action)):
             if finding.key not in own:
                 own[finding.key] = answer([finding])
-    return Fixes(for_all, own, faults)
+    return [
+        replace(
+            result,
+            findings=[
+                replace(finding, **own[finding.key]._asdict()) if own else finding
+                for finding in result.findings
+            ],
+            fix=for_all.fix,
+            no_fix=for_all.no_fix,
+            faults=[*result.faults, *faults],
+        )
+        for result in results
+    ]
 
 
 def _in_full(evaluation: Evaluation, audits: bool) -> Evaluation:

@@ -9,7 +9,6 @@ from webhook.checks.sdk import ClusterSettings
 from webhook.checks.sdk.registry import check_named, check_names
 from webhook.checks.sdk.settings import Agents
 from webhook.common.errors import InputError, Location, did_you_mean
-from webhook.common.globs import Globs
 from webhook.inputs.files.disk import read_bytes, source_name
 from webhook.inputs.files.documents import Document, parse_documents
 from webhook.inputs.files.validation import require_known, validated
@@ -25,16 +24,8 @@ from webhook.policy.policy import Exemption, Policy, Rule
 DEFAULT_POLICY = Path(__file__).with_name("default.yaml")
 
 
-def policy_files(path: str | Path) -> list[Path]:
-    """The file itself, or a folder's YAML files in name order."""
-    path = Path(path)
-    if not path.is_dir():
-        return [path]
-    try:
-        files = sorted(path.iterdir())
-    except OSError as error:
-        raise InputError(f"cannot read the folder: {error.strerror}", Location(str(path))) from None
-    return [file for file in files if is_policy_file(file.name) and not file.is_dir()]
+# For each `--policy`, the content of each of its files, by name.
+Contents = dict[str, dict[str, bytes]]
 
 
 def is_policy_file(name: str) -> bool:
@@ -42,7 +33,11 @@ def is_policy_file(name: str) -> bool:
 
 
 def load_policy(*paths: str | Path) -> Policy:
-    return policy_in({str(path): _contents(Path(path)) for path in paths})
+    return policy_in(read_policy_files(*paths))
+
+
+def read_policy_files(*paths: str | Path) -> Contents:
+    return {str(path): _contents(Path(path)) for path in paths}
 
 
 def default_policy() -> Policy:
@@ -53,8 +48,7 @@ def parse_policy(text: str, source: str) -> Policy:
     return policy_in({source: {source: text.encode()}})
 
 
-def policy_in(layers: Mapping[str, Mapping[str, bytes]]) -> Policy:
-    """For each `--policy`, the content of each of its files, by name."""
+def policy_in(layers: Contents) -> Policy:
     return layered_policy(
         {Location(origin): list(_documents(files)) for origin, files in layers.items()}
     )
@@ -65,7 +59,11 @@ def _contents(path: Path) -> dict[str, bytes]:
         return {source_name(str(path)): read_bytes(str(path))}
     # A mounted ConfigMap changes by swapping this link. Following it once reads one version.
     mounted = path / "..data"
-    files = policy_files(mounted.resolve() if mounted.is_dir() else path)
+    try:
+        entries = sorted((mounted.resolve() if mounted.is_dir() else path).iterdir())
+    except OSError as error:
+        raise InputError(f"cannot read the folder: {error.strerror}", Location(str(path))) from None
+    files = [file for file in entries if is_policy_file(file.name) and not file.is_dir()]
     if not files:
         raise InputError("the folder has no *.yaml or *.yml file", Location(str(path)))
     return {str(path / file.name): read_bytes(str(file)) for file in files}
@@ -195,17 +193,4 @@ def _exemptions(
             require_known("rule", name, rule_names, document.child("rules", position))
         if written.nodes:
             require_known("node set", written.nodes, node_sets, document.child("nodes"))
-        yield Exemption(
-            scope=Globs(written.for_),
-            reason=written.reason,
-            rules=frozenset(written.rules),
-            action=written.action,
-            namespaces=written.namespaces,
-            users=Globs(written.users) if written.users else None,
-            groups=Globs(written.groups) if written.groups else None,
-            annotation=written.annotation,
-            nodes=written.nodes,
-            expires=written.expires,
-            location=document.locate(),
-            clusters=written.clusters,
-        )
+        yield Exemption.model_construct(**dict(written), location=document.locate())

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -13,12 +13,12 @@ from webhook.common.globs import Globs
 from webhook.common.times import day_or_time
 from webhook.inputs.manifests.manifest import Manifest
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.labels import Selector, matches
+from webhook.kube.labels import matches
 from webhook.kube.objects import Namespace
 from webhook.placement.cluster import Cluster
 from webhook.placement.notes import Note
 from webhook.policy.change import DaemonSetChange, Requester
-from webhook.policy.document import MutationDocument
+from webhook.policy.document import ExemptionDocument, MutationDocument
 from webhook.policy.mutations import Mutation
 from webhook.results.verdict import ExemptionSummary, RuleSummary
 
@@ -29,6 +29,11 @@ class Rule:
     check: Check
     action: Action
     location: Location
+
+    @property
+    def allows_rollbacks(self) -> bool:
+        check = self.check
+        return (check.rollbacks or ("deny" if check.is_boundary else check.existing)) != "deny"
 
     @cached_property
     def summary(self) -> RuleSummary:
@@ -43,27 +48,21 @@ class Rule:
             deny_from=check.deny_from,
             judges_changes_only=check.needs_old_version,
             location=self.location,
-            node_set=check.named_nodes()[0],
         )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Exemption:
-    scope: Globs
-    reason: str
-    action: Literal["none", "warn"]
-    # Each of these is empty or None if it was not given, and then matches anything.
-    rules: frozenset[str]
-    namespaces: Selector | None
-    users: Globs | None
-    groups: Globs | None
-    annotation: str | None
-    # The name of a node set.
-    nodes: str | None
-    # Its last day, or the datetime at which it ends.
-    expires: date | None
+class Exemption(ExemptionDocument):
+    """An entry of a loaded policy. A field that was not given matches anything."""
+
     location: Location
-    clusters: Sequence[str] = ()
+
+    @cached_property
+    def scope(self) -> Globs:
+        return Globs(self.for_)
+
+    @cached_property
+    def _requesters(self) -> tuple[Globs, Globs]:
+        return Globs(self.users), Globs(self.groups)
 
     @property
     def is_for_one_change(self) -> bool:
@@ -91,10 +90,10 @@ class Exemption:
         """Where the requester or the Namespace matters and is unknown, it is not."""
         if self.namespaces and not (namespace and matches(self.namespaces, namespace.labels)):
             return False
-        if self.users and not (requester and requester.username in self.users):
+        users, groups = self._requesters
+        if self.users and not (requester and requester.username in users):
             return False
-        groups = self.groups
-        return not groups or bool(requester and any(group in groups for group in requester.groups))
+        return not self.groups or bool(requester and any(own in groups for own in requester.groups))
 
     def holds(self, change: DaemonSetChange, cluster: Cluster, now: datetime) -> bool:
         key = self.annotation
@@ -122,14 +121,14 @@ class Policy:
     node_set_locations: Mapping[str, Location]
     pool_locations: Mapping[str, Location]
     agent_locations: Mapping[str, Location]
-    # Mistakes that an earlier release loaded, and so this one must.
+    # Likely mistakes, which do not stop it from loading.
     warnings: Sequence[Note] = ()
     message: str = ""
     # If `--rule` has left some rules out, the policy that has them all.
     narrowed_from: "Policy | None" = None
     digest: str = ""
     cluster_name: str | None = None
-    # With the entries of every cluster.
+    # The policy as it was loaded, before `in_cluster` left out what is for other clusters.
     source: "Policy | None" = None
 
     @classmethod

@@ -11,7 +11,7 @@ from webhook.policy.change import DaemonSetChange
 from webhook.policy.policy import Policy
 
 # `undo` goes back to the revision just before, and soon. Any other rollback is `older`.
-# `unsettled` is none: it goes to a revision that was undone, or made under break-glass.
+# `unsettled` waives nothing: it goes to a revision that was undone, or made under break-glass.
 Rollback = Literal["undo", "older", "unsettled"]
 
 UNDO_WITHIN = timedelta(hours=1)

@@ -15,7 +15,7 @@ from webhook.policy.evaluation import INTERNAL_ERROR, Evaluation, Ruling
 from webhook.policy.policy import Exemption, Policy, Rule
 from webhook.results.verdict import Because, WaivedBy
 
-# The last stands for both where the controllers have no ServiceAccounts of their own.
+# Without --use-service-account-credentials, both controllers act as the controller manager.
 _CLEANERS = (
     "system:serviceaccount:kube-system:generic-garbage-collector",
     "system:serviceaccount:kube-system:namespace-controller",
@@ -108,11 +108,9 @@ def _is_no_worse(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
 
 
 def _is_rollback(rule: Rule, finding: Finding, evaluation: Evaluation) -> bool:
-    if evaluation.change.old is None:
+    if evaluation.change.old is None or not rule.allows_rollbacks:
         return False
     check, context, before = rule.check, evaluation.context, evaluation.before
-    if (check.rollbacks or ("deny" if check.is_boundary else check.existing)) == "deny":
-        return False
     if finding.pools and before and before.alters_nodes and not check.needs_old_version:
         # The revision never ran on the pools as they will be.
         return False

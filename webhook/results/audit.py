@@ -29,7 +29,7 @@ class Audited:
     # No DaemonSet, but a pattern of a rule that matches none. It has findings and no node states.
     absent: bool = False
     pools: Mapping[str, PoolCoverage] = field(default_factory=dict)
-    # The one of the policy's `agents` that it is a member of.
+    # The name of its group in the policy's `agents`, if it is in one.
     agent: str | None = None
 
     @property
@@ -113,7 +113,7 @@ class Audit:
 
     @property
     def policy_notes(self) -> list[Note]:
-        """The observations of the policy, but for those that a denial or warning tells already."""
+        """Without those that only repeat a finding about an absent DaemonSet."""
         told = {
             str(audited.daemon_set)
             for audited in self.daemon_sets
@@ -121,10 +121,9 @@ class Audit:
         }
         return [note for note in self.policy_observations if note.unmatched not in told]
 
-    def with_results(self, replacements: Mapping[int, Result]) -> "Audit":
-        """Takes new results, by the `id` of those that they replace."""
+    def with_results(self, replacements: Mapping[Result, Result]) -> "Audit":
         daemon_sets = [
-            replace(audited, result=replacements.get(id(audited.result), audited.result))
+            replace(audited, result=replacements.get(audited.result, audited.result))
             for audited in self.daemon_sets
         ]
         return replace(self, daemon_sets=daemon_sets)

@@ -15,10 +15,8 @@ class Needs(NamedTuple):
     fix_for_each_finding: bool = False
     causes_of_each_finding: bool = False
     not_evaluated: bool = True
-    # Where the version that is replaced has its pods.
-    old_nodes: bool = False
-    # Where its pods would be refused, or could not run.
-    blocked_nodes: bool = False
+    # The nodes and pools that get a pod before and after the change, and where it is blocked.
+    before_and_after: bool = False
     # Only audits have these. `locations` are those of the DaemonSets in a snapshot.
     locations: bool = False
     observations: bool = True

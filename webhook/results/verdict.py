@@ -68,8 +68,6 @@ class RuleSummary(NamedTuple):
     # An audit sees no change, so its silence on such a rule is no pass.
     judges_changes_only: bool = False
     location: Location | None = None
-    # The name of the set that it is about, if any.
-    node_set: str | None = None
 
 
 class ExemptionSummary(NamedTuple):
@@ -81,7 +79,7 @@ class ExemptionSummary(NamedTuple):
     expires: date | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RuleFinding:
     rule: RuleSummary
     code: str
@@ -121,7 +119,7 @@ class Fault(NamedTuple):
     error: Exception
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Result:
     daemon_set: DaemonSet
     verdict: Verdict
@@ -148,7 +146,9 @@ class Result:
     deleted: bool = False
     # In `check`: it is the cluster's own, and the manifests change what is around it.
     installed: bool = False
-    # Only for `Needs.old_nodes`. As `desired`, of the version that this replaces, if there is one.
+
+    # The rest is only for `Needs.before_and_after`.
+    # As `desired`, of the version that this replaces, if there is one.
     old_desired: NodeSet | None = None
     virtual_nodes: NodeSet = 0
     # For each judged pool: whether it is covered `always`, `sometimes`, `never` or `unknown`.
@@ -156,7 +156,7 @@ class Result:
     # Those whose possible nodes differ, before and after. Before, it may also be `no such pool`,
     # or None for a new DaemonSet.
     pool_changes: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)
-    # Only for `Needs.blocked_nodes`. Of the version after the change.
+    # Of the version after the change.
     coverage: Coverage | None = None
 
     @property

@@ -157,6 +157,21 @@ def test_the_denial_says_why_going_back_is_no_rollback(earlier, is_told):
     assert ("this is no rollback: that revision was undone" in decision.denial) == is_told
 
 
+@pytest.mark.parametrize(
+    ("written", "new", "old", "is_told"),
+    [
+        (DROPS | {"rollbacks": "deny"}, NARROW, WIDE, False),
+        (BOUNDARIES[0], WIDE, NARROW, False),
+        (KEEP_OFF[0], WIDE, NARROW, True),
+    ],
+)
+def test_only_a_rule_that_allows_rollbacks_says_that_this_is_none(written, new, old, is_told):
+    cluster = state_of(*FLEET, stored(old), revision(3, old, 9000), revision(2, new)).cluster
+    _, decision = decision_on(written, stored(new), stored(old), cluster)
+    assert decision.verdict == "deny"
+    assert ("this is no rollback" in decision.denial) == is_told
+
+
 def test_of_revisions_made_in_one_second_the_generation_tells_which_was_undone():
     def history(wide, narrow):
         made = (

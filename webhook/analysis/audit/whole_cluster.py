@@ -47,8 +47,8 @@ def audit_report(
     # Where a rule requires a DaemonSet, a cluster that has none is a finding and no error.
     if not (cluster.knows(DAEMON_SET) and any(rule.check.audit_only for rule in policy.rules)):
         require_daemon_sets(cluster)
-    # A format asks for this on behalf of `check`. An audit has no before.
-    needs = needs._replace(old_nodes=False)
+    # A format has one Needs for all its commands, and an audit has no before.
+    needs = needs._replace(before_and_after=False)
     locations = state.locations if needs.locations else None
     found = audit(
         policy, cluster, now, needs, namespace=namespace, locations=locations, on_judged=on_judged

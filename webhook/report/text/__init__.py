@@ -2,4 +2,4 @@
 
 from webhook.results.needs import Needs
 
-NEEDS = Needs(fix=("deny", "warn", "audit"), blocked_nodes=True, old_nodes=True)
+NEEDS = Needs(fix=("deny", "warn", "audit"), before_and_after=True)

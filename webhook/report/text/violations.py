@@ -38,7 +38,7 @@ def violations(report: Report, *, verbose: bool) -> list[list[str]]:
     if not verbose:
         alike = [] if several else _alike(results)
         blocks += [(found[0][1].action, list(_alike_lines(found))) for found in alike]
-        told = {id(finding) for found in alike for _, finding in found}
+        told = {finding for found in alike for _, finding in found}
         results = [_without_told(result, told) for result in results]
     for group in by_daemon_set(results):
         if any(result.findings for result in group):
@@ -47,9 +47,9 @@ def violations(report: Report, *, verbose: bool) -> list[list[str]]:
     return [lines for verdict in WORST_FIRST for word, lines in blocks if word == verdict]
 
 
-def _without_told(result: Result, told: set[int]) -> Result:
-    left = [finding for finding in _loud(result) if id(finding) not in told]
-    if any(id(finding) in told for finding in _severest(result)):
+def _without_told(result: Result, told: set[RuleFinding]) -> Result:
+    left = [finding for finding in _loud(result) if finding not in told]
+    if any(finding in told for finding in _severest(result)):
         # The fix is for all the severest findings, and would make no sense beside only some.
         verdict: Verdict = "deny" if left and left[0].action == "deny" else "warn"
         return replace(result, findings=left, verdict=verdict, fix=None, no_fix=())

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from webhook.common.errors import InputError
 from webhook.common.text import counted
-from webhook.policy.loading import load_policy, policy_files, policy_in
+from webhook.inputs.files.disk import STDIN
+from webhook.policy.loading import Contents, policy_in, read_policy_files
 from webhook.policy.policy import Policy
 from webhook.policy.scopes import scope_notes, scope_warnings
 from webhook.server.http.runner import SharedBytes
 
 log = logging.getLogger(__name__)
-
-Contents = dict[str, dict[str, bytes]]  # by `--policy`, and the path of each of its files
 
 
 class PolicyFiles:
@@ -31,10 +30,11 @@ class PolicyFiles:
         self._seen = self._contents()
         self.policy: Policy
         self.failure: InputError | None = None
-        if inherited := self._last_good.load():
-            self._use(policy_in(contents := marshal.loads(inherited)), contents)
-        else:
-            self._use(load_policy(*paths), self._seen)
+        inherited = self._last_good.load()
+        contents = (
+            marshal.loads(inherited) if inherited else self._seen or read_policy_files(*paths)
+        )
+        self._use(policy_in(contents), contents)
 
     def name_cluster(self, name: str | None) -> None:
         """From now on, `policy` has only what holds in that cluster."""
@@ -51,6 +51,8 @@ class PolicyFiles:
 
     def reload(self) -> None:
         """Raises InputError for as long as the files are bad."""
+        if Path(STDIN) in self._paths:
+            return
         contents, seen_before = self._contents(), self._seen
         self._seen = contents
         # Half of a file can be a valid policy, so a change must hold still for one round.
@@ -61,12 +63,11 @@ class PolicyFiles:
 
     def _load(self, contents: Contents) -> None:
         try:
-            policy = load_policy(*self._paths).in_cluster(self.policy.cluster_name)
+            contents = contents or read_policy_files(*self._paths)  # to raise the cause
+            policy = policy_in(contents).in_cluster(self.policy.cluster_name)
         except InputError as error:
             self._tried, self.failure = contents, error
             return
-        if self._contents() != contents:
-            return  # swapped again while we read: this may be a mix of two versions
         kept = {rule.name for rule in policy.rules}
         removed = [rule for rule in self.policy.rules if rule.name not in kept]
         self._use(policy, contents)
@@ -91,9 +92,6 @@ class PolicyFiles:
 
     def _contents(self) -> Contents:
         try:
-            return {
-                str(path): {str(file): file.read_bytes() for file in policy_files(path)}
-                for path in self._paths
-            }
+            return read_policy_files(*self._paths)
         except (InputError, OSError):
             return {}  # Loading will say what is wrong.
