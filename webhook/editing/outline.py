@@ -1,15 +1,15 @@
 """Where each value of a YAML or JSON text starts and ends, in characters."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from json import JSONDecodeError
 from typing import Any, NamedTuple
 
 import yaml
 
-from webhook.inputs.files.json_documents import TOKEN
-from webhook.inputs.files.yaml_parser import Parser
+from webhook.inputs.files.builder import yaml_events
+from webhook.inputs.files.json_events import JsonParser
 
 _DASH = re.compile(r"(?:\s++|#[^\r\n]*+|[&!]\S*+)*+(-)")
 
@@ -49,14 +49,15 @@ class Node:
 
 
 def outline(text: str) -> list[Node]:
-    """The objects, in the order of `read_objects`. Broken YAML has none."""
+    """The objects, in the order of `read_objects`. Broken text has none."""
     try:
-        roots = list(_yaml_roots(text))
+        roots = list(_roots(yaml_events(text), text))
     except yaml.YAMLError:
-        if not text.lstrip().startswith(("{", "[")):
-            return []
         # JSON that is not also YAML: values one after another, or escaped surrogate pairs.
-        roots = list(_json_roots(text))
+        try:
+            roots = list(_roots(JsonParser(text, "").events(), text))
+        except JSONDecodeError:
+            return []
     return [node for root in roots for node in _objects_in(root)]
 
 
@@ -73,55 +74,47 @@ def _is_null(node: Node) -> bool:
     return node.kind is str and not node.style and node.text.lower() in ("", "~", "null")
 
 
-class _Tree:
-    """Nodes in the order of the text, put under their parents."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self.open: list[Node] = []
-        self._keys: dict[Node, Node] = {}
-
-    def add(self, node: Node) -> Iterator[Node]:
-        """Takes a finished node, and yields it if it is a root."""
-        if not self.open:
-            yield node
-            return
-        parent = self.open[-1]
-        if parent.kind is list:
-            after = parent.entries[-1].value.end if parent.entries else parent.start
-            dash = None if parent.is_flow else _DASH.match(self._text, after)
-            parent.entries.append(Entry(dash.start(1) if dash else node.start, None, node))
-        elif key := self._keys.pop(parent, None):
-            parent.entries.append(Entry(key.start, key, node))
-        else:
-            self._keys[parent] = node
-
-    def close(self, end: int) -> Iterator[Node]:
-        node = self.open.pop()
-        # The parser ends a block after the comments that follow it.
-        node.end = end if node.is_flow else node.entries[-1].value.end
-        return self.add(node)
-
-
-def _yaml_roots(text: str) -> Iterator[Node]:
-    tree, anchors = _Tree(text), dict[str | None, Node]()
-    event: Any
-    for event in iter(Parser(text).get_event, None):
+def _roots(events: Iterable[Any], text: str) -> Iterator[Node]:
+    anchors: dict[str | None, Node] = {}
+    # Each mapping or list whose end is still to come, with its children so far.
+    unclosed: list[tuple[Node, list[Node]]] = []
+    for event in events:
         start, end = event.start_mark.index, event.end_mark.index
-        if isinstance(event, yaml.AliasEvent):
-            anchors[event.anchor].is_shared = True
-            yield from tree.add(Node(str, start, end, "*", is_shared=True))
+        if isinstance(event, yaml.CollectionStartEvent):
+            kind = dict if isinstance(event, yaml.MappingStartEvent) else list
+            anchors[event.anchor] = Node(kind, start, end, is_flow=bool(event.flow_style))
+            unclosed.append((anchors[event.anchor], []))
+            continue
+        if isinstance(event, yaml.CollectionEndEvent):
+            node, children = unclosed.pop()
+            node.entries = list(_entries(node, children, text))
+            # The parser ends a block after the comments that follow it.
+            node.end = end if node.is_flow else children[-1].end
         elif isinstance(event, yaml.ScalarEvent):
             if event.style in ("|", ">"):
                 end = _end_of_block_scalar(text[start:end], event.value) + start
-            anchors[event.anchor] = Node(str, start, end, event.value, event.style or "")
-            yield from tree.add(anchors[event.anchor])
-        elif isinstance(event, yaml.CollectionStartEvent):
-            kind = dict if isinstance(event, yaml.MappingStartEvent) else list
-            anchors[event.anchor] = Node(kind, start, end, is_flow=bool(event.flow_style))
-            tree.open.append(anchors[event.anchor])
-        elif isinstance(event, yaml.CollectionEndEvent):
-            yield from tree.close(end)
+            node = anchors[event.anchor] = Node(str, start, end, event.value, event.style or "")
+        elif isinstance(event, yaml.AliasEvent):
+            anchors[event.anchor].is_shared = True
+            node = Node(str, start, end, "*", is_shared=True)
+        else:
+            continue
+        if unclosed:
+            unclosed[-1][1].append(node)
+        else:
+            yield node
+
+
+def _entries(parent: Node, children: list[Node], text: str) -> Iterator[Entry]:
+    if parent.kind is dict:
+        for key, value in zip(children[::2], children[1::2], strict=True):
+            yield Entry(key.start, key, value)
+        return
+    after = parent.start
+    for item in children:
+        dash = None if parent.is_flow else _DASH.match(text, after)
+        yield Entry(dash.start(1) if dash else item.start, None, item)
+        after = item.end
 
 
 def _end_of_block_scalar(written: str, value: str) -> int:
@@ -129,16 +122,3 @@ def _end_of_block_scalar(written: str, value: str) -> int:
     if value.endswith("\n\n"):
         return len(written.removesuffix("\n").removesuffix("\r"))
     return len(written.rstrip())
-
-
-def _json_roots(text: str) -> Iterator[Node]:
-    tree = _Tree(text)
-    for token in TOKEN.finditer(text):
-        if token["string"]:
-            yield from tree.add(Node(str, *token.span("string"), json.loads(token["string"]), '"'))
-        elif token[0] in "[{":
-            tree.open.append(Node(list if token[0] == "[" else dict, *token.span(), is_flow=True))
-        elif token[0] in "]}":
-            yield from tree.close(token.end())
-        else:
-            yield from tree.add(Node(str, *token.span(), token[0]))

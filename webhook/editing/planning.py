@@ -15,9 +15,8 @@ from typing import Any, NamedTuple
 from webhook.common.errors import InputError, Location
 from webhook.editing.source_edits import source_edits
 from webhook.editing.splicing import UNUSUAL, UneditableError, spliced
-from webhook.editing.steps import canonical
 from webhook.inputs.files.disk import STDIN, replace_file, source_name
-from webhook.inputs.files.document import FieldPath
+from webhook.inputs.files.document import FieldPath, canonical
 from webhook.inputs.files.documents import Document, parse_objects, read_bytes
 from webhook.inputs.manifests.manifest import Manifest
 from webhook.inputs.manifests.rendered import marks_of_rendering

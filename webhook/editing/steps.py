@@ -1,11 +1,10 @@
 """The smallest steps from one value to another, so that what stays is not written again."""
 
-import json
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
-from webhook.inputs.files.document import FieldPath
+from webhook.inputs.files.document import FieldPath, canonical
 from webhook.kube.raw import without_empty
 from webhook.report.fixes import Operation
 
@@ -53,11 +52,6 @@ def _as_written(new: Any, old: Any) -> Any:
 def _taken_from(written: list[Any], item: Any) -> Any:
     meant = without_empty(written)
     return written.pop(meant.index(item)) if item in meant else item
-
-
-def canonical(value: Any) -> str:
-    """Equal values give the same text, which can be a key."""
-    return json.dumps(value, sort_keys=True)
 
 
 def steps(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Step]:

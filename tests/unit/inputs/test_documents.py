@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from tests.support.input_cases import MINIMAL, document_of
 from webhook.common.errors import InputError
-from webhook.inputs.files import json_documents
 from webhook.inputs.files.documents import parse_documents, read_bytes, read_objects, validated
+from webhook.inputs.files.json_events import JsonParser
 from webhook.inputs.files.limits import MAX_DEPTH, MAX_FILE_BYTES
 
 CLEAN = document_of(MINIMAL).value
@@ -139,11 +139,9 @@ def test_deep_managed_fields_do_not_spoil_a_dump(objects, start, depth):
 
 
 def test_a_json_file_is_searched_for_lines_once_and_only_on_demand(monkeypatch):
-    searches, tokens = [], json_documents._Source.tokens
-    monkeypatch.setattr(
-        json_documents._Source, "tokens", lambda at: searches.append(at) or tokens(at)
-    )
     document = document_of(json.dumps({"rules": [{"name": "a"}] * 2000}, indent=1))
+    searches, events = [], JsonParser.events
+    monkeypatch.setattr(JsonParser, "events", lambda at: searches.append(at) or events(at))
     assert (document.locate().line, len(searches)) == (1, 0)
     assert [document.locate("rules", at).line for at in range(2000)] == list(range(3, 6003, 3))
     assert len(searches) == 1

@@ -8,22 +8,12 @@ from webhook.analysis.policy_tests.document import CompactNode, CompactPods, Com
 from webhook.common.errors import unknown_name
 from webhook.common.globs import Globs, fits_any
 from webhook.common.times import parse_duration, time_text
-from webhook.inputs.files.document import Document, FieldPath, Written
+from webhook.inputs.files.document import Document, Lines
 from webhook.inputs.manifests.manifest import Manifest, manifest_from
 from webhook.kube.node import Node
 from webhook.kube.node_pool import NodePool, PoolRequirement
 from webhook.kube.running_pod import RunningPod
 from webhook.kube.well_known import HOSTNAME_LABEL
-
-# The parts of a manifest, and the keys of the compact form that they come from.
-_SOURCES: dict[FieldPath, str] = {
-    ("metadata", "name"): "name",
-    ("metadata", "namespace"): "name",
-    ("metadata", "labels"): "labels",
-    ("metadata", "annotations"): "annotations",
-    ("spec", "updateStrategy"): "updateStrategy",
-    ("spec", "template", "spec"): "pod",
-}
 
 
 def expanded_nodes(
@@ -98,7 +88,7 @@ def expanded_manifest(compact: Document, qualified_name: str) -> Manifest:
             "template": {"metadata": {"labels": labels}, "spec": _whole(written.get("pod", {}))},
         },
     }
-    return manifest_from(Document(manifest, compact.source, _CompactOrigin(compact)))
+    return manifest_from(Document(manifest, compact.source, _lines_in(compact)))
 
 
 def _whole(pod: dict[str, Any]) -> dict[str, Any]:
@@ -115,16 +105,11 @@ def _whole(pod: dict[str, Any]) -> dict[str, Any]:
     return whole
 
 
-class _CompactOrigin:
-    def __init__(self, compact: Document) -> None:
-        self._compact = compact
-
-    def duplicate_keys(self, _path: FieldPath, /) -> tuple[()]:
-        return ()  # A test file that has one is refused as it is read.
-
-    def find(self, path: FieldPath) -> Written:
-        for prefix, key in _SOURCES.items():
-            if path[: len(prefix)] == prefix:
-                inner = (key, *path[len(prefix) :])
-                return Written(self._compact.locate(*inner).line, self._compact.spelling(*inner))
-        return Written(self._compact.locate().line)
+def _lines_in(compact: Document) -> Lines:
+    """Each part of the manifest gets the lines of the key that it comes from."""
+    line = compact.locate().line
+    metadata = {key: compact.written(key) for key in ("name", "labels", "annotations")}
+    metadata["namespace"] = metadata["name"]
+    template = line, {"spec": compact.written("pod")}
+    spec = {"updateStrategy": compact.written("updateStrategy"), "template": template}
+    return Lines(line, {"metadata": (line, metadata), "spec": (line, spec)})

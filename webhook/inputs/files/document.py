@@ -1,9 +1,9 @@
 """A parsed value that can say where each of its parts was written."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import shortened
@@ -26,7 +26,8 @@ class DuplicateKey(NamedTuple):
     @classmethod
     def of(cls, key: str, lines: tuple[int, int], first: Any, last: Any) -> "DuplicateKey | None":
         """None if the values are equal, since nothing is lost then."""
-        if _equal(first, last):
+        # Compared as JSON, since to Python true is 1.
+        if canonical(first) == canonical(last):
             return None
         return cls(lines[1], lines[0], key, first if isinstance(first, str) else "")
 
@@ -39,17 +40,16 @@ class DuplicateKey(NamedTuple):
         return InputError(cause, Location(source, self.line))
 
 
-class Written(NamedTuple):
-    line: int | None
-    spelling: str | None = None
+class Lines(NamedTuple):
+    """A value's line, and its detail: a line and a detail for each child, or a scalar's spelling.
 
+    A mapping's duplicate keys are keys of its detail too, so aliases and `<<` carry them along.
+    A detail that is costly to find is an object, whose attribute `detail` finds it.
+    """
 
-class Origin(Protocol):
-    def find(self, path: FieldPath) -> Written:
-        """How the value at the path, or else its nearest parent, was written."""
-
-    def duplicate_keys(self, path: FieldPath, /) -> Iterable[DuplicateKey]:
-        """Those at any depth of the value at the path."""
+    line: int | None = None
+    detail: Any = None
+    may_have_duplicates: bool = False
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -58,7 +58,7 @@ class Document:
 
     value: Any
     source: str
-    _origin: Origin | None = None
+    _lines: Lines = Lines()  # noqa: RUF009 (immutable)
     _path: FieldPath = ()
     # Those above the first line of a YAML document.
     comments: str = ""
@@ -67,7 +67,7 @@ class Document:
     def locate(self, *path: str | int) -> Location:
         """The file and line of a key or item, or of its nearest parent that exists."""
         elsewhere = self._relocate(self._path + path) if self._relocate else None
-        return elsewhere or Location(self.source, self._written(path).line)
+        return elsewhere or Location(self.source, self.written(*path)[0])
 
     def located_by(self, locate: Relocate) -> "Document":
         """`locate` takes a path in this document, and is asked first from now on."""
@@ -75,8 +75,19 @@ class Document:
         return self._with(self.value, self._path, lambda path: locate(path[depth:]))
 
     def spelling(self, *path: str | int) -> str | None:
-        """The text of an unquoted YAML boolean or number, such as `yes` or `1.10`."""
-        return self._written(path).spelling
+        """The text of an unquoted boolean or number, such as `yes` or `1.10`."""
+        _, detail = self.written(*path)
+        return detail if isinstance(detail, str) else None
+
+    def written(self, *path: str | int) -> tuple[int | None, Any]:
+        """The line and detail of a part, or else the line of its nearest parent."""
+        line, detail, _ = self._lines
+        for step in self._path + path:
+            detail = getattr(detail, "detail", detail)
+            if not has_step(detail, step):
+                return line, None
+            line, detail = detail[step]
+        return line, detail
 
     def may_be_secret(self, *path: str | int) -> bool:
         """Whether errors must not quote this value: an env value, an argument, or a whole text."""
@@ -85,7 +96,16 @@ class Document:
 
     def duplicate_keys(self) -> list[DuplicateKey]:
         """Those at any depth, in the order of their lines."""
-        return sorted(set(self._origin.duplicate_keys(self._path))) if self._origin else []
+        found: set[DuplicateKey] = set()
+        pending = [self.written()] if self._lines.may_have_duplicates else []
+        while pending:
+            _, detail = pending.pop()
+            if isinstance(detail, dict):
+                found.update(key for key in detail if isinstance(key, DuplicateKey))
+                pending += detail.values()
+            elif isinstance(detail, list):
+                pending += detail
+        return sorted(found)
 
     def refuse_duplicate_keys(self) -> None:
         if duplicates := self.duplicate_keys():
@@ -107,21 +127,7 @@ class Document:
         return InputError(f"{dotted(path)}: {cause}" if path else cause, self.locate(*path))
 
     def _with(self, value: Any, path: FieldPath, relocate: Relocate | None) -> "Document":
-        return Document(value, self.source, self._origin, path, self.comments, relocate)
-
-    def _written(self, path: FieldPath) -> Written:
-        return self._origin.find(self._path + path) if self._origin else Written(None)
-
-
-class Part(NamedTuple):
-    """What a parser yields. Asked to split lists, it never holds all the `items` of one.
-
-    A list then comes as its `head` (the fields before `items`), each `item`, and its `tail` (all
-    its fields, with `items` empty). Anything else is one `whole`.
-    """
-
-    role: Literal["whole", "head", "item", "tail"]
-    document: Document
+        return Document(value, self.source, self._lines, path, self.comments, relocate)
 
 
 def has_step(value: Any, step: str | int) -> bool:
@@ -139,9 +145,6 @@ def dotted(path: Sequence[str | int]) -> str:
     return shortened("".join(steps).removeprefix("."), 300)
 
 
-def _equal(first: Any, second: Any) -> bool:
-    """Compared as JSON, since to Python true is 1."""
-    try:
-        return json.dumps(first, sort_keys=True) == json.dumps(second, sort_keys=True)
-    except RecursionError:
-        return False
+def canonical(value: Any) -> str:
+    """Equal values give the same text, which can be a key."""
+    return json.dumps(value, sort_keys=True)

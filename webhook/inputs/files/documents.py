@@ -7,13 +7,13 @@ from json import JSONDecodeError
 from typing import Any
 
 from webhook.common.errors import InputError
+from webhook.inputs.files.builder import Builder, Part, parse_yaml
 from webhook.inputs.files.disk import decode, read_bytes, source_name
-from webhook.inputs.files.document import Document, Part
-from webhook.inputs.files.json_documents import JsonReader
+from webhook.inputs.files.document import Document
+from webhook.inputs.files.json_events import JsonParser
 from webhook.inputs.files.limits import MIB
 from webhook.inputs.files.syntax_errors import json_syntax_error, refuse_kubectl_text
 from webhook.inputs.files.validation import validated
-from webhook.inputs.files.yaml_parser import parse_yaml
 
 __all__ = [
     "Document",
@@ -83,9 +83,9 @@ def _parse(text: str, source: str, *, split_lists: bool) -> Iterator[Part]:
     if not _JSON_START.match(text):
         yield from parse_yaml(text, source, split_lists=split_lists)
         return
-    done = 0
+    done, events = 0, JsonParser(text, source).events(prebuild=True)
     try:
-        for part in JsonReader(text, source).parts(split_lists=split_lists):
+        for part in Builder(text, source, split_lists=split_lists).parts(events):
             yield part
             done += 1
     except JSONDecodeError as error:

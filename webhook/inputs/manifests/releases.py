@@ -14,7 +14,6 @@ from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
 from webhook.inputs.files.document import Document, FieldPath, dotted
 from webhook.inputs.files.documents import parse_objects
-from webhook.inputs.files.limits import MAX_DEPTH, TOO_DEEP, depth_of
 from webhook.inputs.manifests.rendered import marks_of_rendering
 from webhook.inputs.manifests.unrendered import NOT_RENDERED, PLACEMENT_KEY
 from webhook.kube.raw import field_at, items_at
@@ -156,8 +155,6 @@ def _of_argo(document: Document) -> Iterator[_Release]:
 
 def _placement_in(values: Document, path: FieldPath = ()) -> Iterator[tuple[str, Any]]:
     part = values.child(*path).value
-    if not path and depth_of(part) > MAX_DEPTH:  # The parsers let managedFields go deeper.
-        raise values.error(TOO_DEEP)
     if isinstance(part, list):
         for index in range(len(part)):
             yield from _placement_in(values, (*path, index))

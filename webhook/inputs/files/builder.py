@@ -1,4 +1,4 @@
-"""YAML values built from the C parser's events.
+"""Values, and the lines that they stand on, built from a parser's events.
 
 PyYAML's own loaders read scalars differently from kubectl, lose line numbers, hide duplicate
 keys, follow aliases without bound, recurse, and are ten times slower.
@@ -6,8 +6,8 @@ keys, follow aliases without bound, recurse, and are ten times slower.
 No error quotes the text: while it is parsed, we cannot know whether it is a Secret.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, NamedTuple
 
 import yaml
 from yaml.events import (
@@ -21,47 +21,37 @@ from yaml.events import (
 )
 
 from webhook.common.errors import InputError, Location
+from webhook.common.memo import lazy
 from webhook.inputs.files import limits
-from webhook.inputs.files.document import Document, DuplicateKey, FieldPath, Part, Written, has_step
+from webhook.inputs.files.document import Document, DuplicateKey, Lines
 from webhook.inputs.files.scalars import key_text, plain_value, tagged_value
 from webhook.inputs.files.syntax_errors import yaml_error, yaml_syntax_error
 
-Parser = yaml.CBaseLoader
 _MERGE = object()
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 
 
-class _Lines(NamedTuple):
-    """A value's line, and its detail: the same for each child, or a scalar's spelling.
+class Part(NamedTuple):
+    """Asked to split lists, the builder never holds all the `items` of one.
 
-    A mapping's duplicate keys are keys of its detail too, so aliases and `<<` carry them along.
+    A list then comes as its `head` (the fields before `items`), each `item`, and its `tail` (all
+    its fields, with `items` empty). Anything else is one `whole`.
     """
 
-    line: int
-    detail: Any
-    may_have_duplicates: bool
+    role: Literal["whole", "head", "item", "tail"]
+    document: Document
 
-    def find(self, path: FieldPath) -> Written:
-        line, detail, _ = self
-        for step in path:
-            if not has_step(detail, step):
-                return Written(line)
-            line, detail = detail[step]
-        return Written(line, detail if isinstance(detail, str) else None)
 
-    def duplicate_keys(self, path: FieldPath) -> Iterator[DuplicateKey]:
-        if not self.may_have_duplicates:
-            return
-        detail = self.detail
-        for step in path:
-            detail = detail[step][1] if has_step(detail, step) else None
-        pending = [detail]
-        while pending:
-            if isinstance(detail := pending.pop(), dict):
-                yield from (key for key in detail if isinstance(key, DuplicateKey))
-                pending += (child for _, child in detail.values())
-            elif isinstance(detail, list):
-                pending += (child for _, child in detail)
+class Prebuilt:
+    """An event that stands for a whole value. Its own events are read if a message needs a line."""
+
+    def __init__(self, value: Any, line: int, events: Callable[[], Iterable[Any]]) -> None:
+        self.value, self.line, self._events = value, line, events
+
+    @lazy
+    def detail(self) -> Any:
+        (part,) = Builder("", "", split_lists=False).parts(self._events())
+        return part.document.written()[1]
 
 
 class _Anchored(NamedTuple):
@@ -85,20 +75,24 @@ class _Open:
         self.merged: set[str] = set()
 
 
+def yaml_events(text: str) -> Iterator[Any]:
+    return iter(yaml.CBaseLoader(text).get_event, None)
+
+
 def parse_yaml(text: str, source: str, *, split_lists: bool) -> Iterator[Part]:
-    builder = _Builder(text, source, split_lists)
+    builder = Builder(text, source, split_lists=split_lists)
     try:
-        yield from builder.parts()
+        yield from builder.parts(yaml_events(text))
     except yaml.YAMLError as error:
         raise yaml_syntax_error(error, text, source) from None
     except ValueError as error:
         raise yaml_error(str(error), text, Location(source, builder.line)) from None
 
 
-class _Builder:
+class Builder:
     """Keeps its own stack, so that depth is bounded by our limit and not by Python's."""
 
-    def __init__(self, text: str, source: str, split_lists: bool) -> None:
+    def __init__(self, text: str, source: str, *, split_lists: bool) -> None:
         self.line = 1
         self._text = text
         self._source = source
@@ -111,10 +105,9 @@ class _Builder:
         self._previous_end = 0
         self._comments = ""
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self, events: Iterable[Any]) -> Iterator[Part]:
         stack = self._stack
-        event: Any
-        for event in iter(Parser(self._text).get_event, None):
+        for event in events:
             kind = type(event)
             if kind is ScalarEvent:
                 value, detail = self._scalar(event)
@@ -126,6 +119,8 @@ class _Builder:
                 value, detail = self._close(event)
             elif kind is AliasEvent:
                 value, detail = self._alias(event)
+            elif kind is Prebuilt:
+                value, detail, self.line = event.value, event, event.line + 1
             else:
                 if kind is DocumentEndEvent:
                     self._previous_end = event.end_mark.index
@@ -137,7 +132,7 @@ class _Builder:
             if stack and stack[-1] is not self._items:
                 self._add(stack[-1], value, detail, event)
             elif value is not None:
-                lines = _Lines(self.line, detail, self._has_duplicates)
+                lines = Lines(self.line, detail, self._has_duplicates)
                 document = Document(value, self._source, lines, (), self._comments)
                 yield Part("item" if stack else "tail" if self._items else "whole", document)
 
@@ -174,13 +169,15 @@ class _Builder:
 
     def _head(self) -> Part:
         root = self._stack[0]
-        lines = _Lines(root.start.start_mark.line + 1, root.detail, self._has_duplicates)
+        lines = Lines(root.start.start_mark.line + 1, root.detail, self._has_duplicates)
         return Part("head", Document(dict(root.value), self._source, lines))
 
     def _close(self, event: Any) -> tuple[Any, Any]:
         closed = self._stack.pop()
         start = closed.start
         self.line = start.start_mark.line + 1
+        if len(self._stack) >= limits.MAX_DEPTH:  # Only managedFields gets here.
+            closed.value = closed.detail = None
         if start.anchor:
             written = event.end_mark.index - start.start_mark.index
             characters = written + self._aliased - closed.aliased_before
