@@ -33,7 +33,7 @@ PINNING_TRAITS = Globs(
         "*-accelerator-name",
     ]
 )
-# The category alone decides these.
+# The labels of a machine's devices. A pool that lists only categories pins these too.
 DEVICE_TRAITS = Globs(["*-gpu-*", "*-accelerator-*"])
 
 
@@ -83,7 +83,6 @@ _AZURE_ALIASES = {**DEPRECATED_LABELS, "topology.disk.csi.azure.com/zone": ZONE_
 _AKS_SHORT_KEYS = {
     name: f"kubernetes.azure.com/{name}" for name in ("agentpool", "storageprofile", "storagetier")
 }
-_AWS_CAPACITY = {_CAPACITY_TYPE: ("on-demand", "spot", "reserved")}
 _AWS_EXTRAS = ("instance-gpu-*", "instance-accelerator-*", "instance-local-nvme", "capacity-res*")
 _NODE_GROUP_KEYS = ("eks.amazonaws.com/nodegroup*", "eks.amazonaws.com/capacityType")
 
@@ -95,35 +94,32 @@ _KARPENTER = Provider(
     picked=Globs(_MACHINE),
     absent=Globs([_COMPUTE_TYPE]),
 )
-_KARPENTER_BY_GROUP = {
-    "karpenter.k8s.aws": Provider(
+
+
+def _on_aws(group: str, choices: Mapping[str, tuple[str, ...]], *absent: str) -> Provider:
+    return Provider(
         KARPENTER_POOL_LABEL,
         _AWS_ALIASES,
         Globs(_AWS_DOMAINS),
-        _AWS_CAPACITY,
-        picked=Globs([*_MACHINE, "karpenter.k8s.aws/instance-*", "topology.k8s.aws/zone-id"]),
-        optional=Globs(f"karpenter.k8s.aws/{name}" for name in _AWS_EXTRAS),
-        absent=Globs([_COMPUTE_TYPE, "eks.amazonaws.com/instance-*", *_NODE_GROUP_KEYS]),
+        {_CAPACITY_TYPE: ("on-demand", "spot", "reserved"), **choices},
+        picked=Globs([*_MACHINE, f"{group}/instance-*", "topology.k8s.aws/zone-id"]),
+        optional=Globs(f"{group}/{name}" for name in _AWS_EXTRAS),
+        absent=Globs([*absent, *_NODE_GROUP_KEYS]),
         arch_by={
             INSTANCE_TYPE_LABEL: arch_on_aws,
-            "karpenter.k8s.aws/instance-family": arch_on_aws,
-            "karpenter.k8s.aws/instance-cpu-manufacturer": _arch_by_maker,
+            f"{group}/instance-family": arch_on_aws,
+            f"{group}/instance-cpu-manufacturer": _arch_by_maker,
         },
+    )
+
+
+_KARPENTER_BY_GROUP = {
+    "karpenter.k8s.aws": _on_aws(
+        "karpenter.k8s.aws", {}, _COMPUTE_TYPE, "eks.amazonaws.com/instance-*"
     ),
     # EKS Auto Mode.
-    "eks.amazonaws.com": Provider(
-        KARPENTER_POOL_LABEL,
-        _AWS_ALIASES,
-        Globs(_AWS_DOMAINS),
-        {**_AWS_CAPACITY, _COMPUTE_TYPE: ("auto",)},
-        picked=Globs([*_MACHINE, "eks.amazonaws.com/instance-*", "topology.k8s.aws/zone-id"]),
-        optional=Globs(f"eks.amazonaws.com/{name}" for name in _AWS_EXTRAS),
-        absent=Globs(["karpenter.k8s.aws/*", *_NODE_GROUP_KEYS]),
-        arch_by={
-            INSTANCE_TYPE_LABEL: arch_on_aws,
-            "eks.amazonaws.com/instance-family": arch_on_aws,
-            "eks.amazonaws.com/instance-cpu-manufacturer": _arch_by_maker,
-        },
+    "eks.amazonaws.com": _on_aws(
+        "eks.amazonaws.com", {_COMPUTE_TYPE: ("auto",)}, "karpenter.k8s.aws/*"
     ),
     "karpenter.azure.com": Provider(
         KARPENTER_POOL_LABEL,

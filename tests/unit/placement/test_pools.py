@@ -79,6 +79,12 @@ def test_the_machines_that_a_pool_lists_decide_its_architecture(key, values, cov
     assert coverage(pool, requiring(expression(ARCH, "In", "amd64"))).covered == covered
 
 
+def test_the_machines_decide_also_where_a_pool_allows_both_architectures():
+    families = expression("karpenter.k8s.aws/instance-family", "In", "m5")
+    pool = node_pool("spot", families, expression(ARCH, "In", "amd64", "arm64"))
+    assert coverage(pool, requiring(expression(ARCH, "In", "amd64"))).covered == "always"
+
+
 @pytest.mark.parametrize(
     ("group", "covered"), [("karpenter.azure.com", "never"), ("example.com", "unknown")]
 )

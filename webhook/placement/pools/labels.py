@@ -160,7 +160,9 @@ class PoolLabels:
     def possible(self, key: str) -> Possible:
         """The key must be no alias."""
         declared = tuple(self._declared.get(key, ()))
-        if any(condition.operator in ("In", "DoesNotExist") for condition in declared):
+        # A NodePool that allows both architectures may list machines of only one.
+        is_open = key == ARCH_LABEL and self.provider.is_karpenter and self._listed.get(key, [])[1:]
+        if not is_open and Possible(declared).listed is not None:
             return Possible(declared)
         if self.is_hidden(key) and key not in PLATFORMS:
             return Possible(declared, known=False)
