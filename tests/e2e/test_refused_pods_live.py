@@ -88,6 +88,40 @@ def test_a_quota_that_its_own_pods_fill_has_room_for_as_many(plane, tmp_path):
     assert explained(plane, tmp_path / "smaller.json")["contested"] == []
 
 
+@pytest.mark.parametrize(("room", "verdict"), [(5, "deny"), (6, "admit")])
+def test_two_daemon_sets_get_all_their_pods_only_if_check_says_that_they_fit_one_quota(
+    plane, tmp_path, room, verdict
+):
+    home = f"shared-{room}"
+    plane.api.create(namespace(name=home))
+    limit = add_quota(plane, home, {"pods": str(room)})
+    plane.wait_until(
+        lambda: plane.api.request("GET", account("default", home)).status == 200, "the account"
+    )
+    pair = [daemon_set(name, namespace=home) for name in ("one", "two")]
+    (tmp_path / "policy.yaml").write_text(POLICY)
+
+    def verdicts(*manifests):
+        (tmp_path / "change.json").write_text("\n".join(map(json.dumps, manifests)))
+        options = f"--policy={tmp_path}/policy.yaml", f"--kubeconfig={plane.kubeconfig}", "-ojson"
+        result = daemonguard("check", tmp_path / "change.json", *options)
+        return [entry["verdict"] for entry in json.loads(result.stdout)["daemonSets"]]
+
+    assert verdicts(pair[0]) == verdicts(pair[1]) == ["admit"]
+    assert verdicts(*pair) == [verdict, verdict]
+
+    created = [plane.api.create(subject) for subject in pair]
+
+    def has_settled():
+        pods = sum(plane.api.get(made)["status"]["currentNumberScheduled"] for made in created)
+        events = plane.api.items(f"/api/v1/namespaces/{home}/events")
+        is_refused = "exceeded quota" in json.dumps(events)
+        used = plane.api.get(limit)["status"]["used"]["pods"]
+        return (pods, used, is_refused) == (room, str(room), verdict == "deny")
+
+    plane.wait_until(has_settled, f"{room} of the 6 pods")
+
+
 def test_the_server_follows_the_new_kinds_and_does_without_them(plane, tmp_path):
     plane.api.create(namespace("baseline", name="guarded"))
     add_quota(plane, "guarded", {"requests.cpu": "4"})

@@ -1,17 +1,17 @@
 """Which pods a namespace's ResourceQuotas refuse, and how many they leave room for."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.common import deadline
 from webhook.common.memo import lazy, memoized
 from webhook.common.text import counted, some_of
 from webhook.kube import kinds
-from webhook.kube.kinds import Key
 from webhook.kube.objects import POD_COUNTS, ResourceQuota, Scope, counted_resource
 from webhook.kube.pod import PodSpec
 from webhook.kube.quantity import format_quantity
-from webhook.kube.requests import CPU, MEMORY, Amounts, peak, pod_level_requests
+from webhook.kube.requests import CPU, MEMORY, Amounts, pod_level_requests
 from webhook.placement.bitsets import without
 from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
@@ -30,6 +30,9 @@ _PRIORITY_CLASS = "PriorityClass"
 _ONE = 1000
 _MOST_REFUSALS = 5
 
+# What some DaemonSets add to what the quotas count, by the quota's name and its key.
+_Growth = Counter[tuple[str, str]]
+
 
 class _QuotaPod:
     """A pod as the quota plugin sees it: after LimitRanges, RuntimeClass and priority."""
@@ -41,18 +44,11 @@ class _QuotaPod:
         self._overhead = runtime_class.overhead if runtime_class else spec.overhead
         self.priority_class = priority_of(spec, cluster).class_name
         # `spec.resources`, which stands in for the containers' own.
-        self._whole = {
-            "requests": pod_level_requests(spec),
-            "limits": spec.resources.limits if spec.resources else {},
-        }
-        self._sides = {"requests": self._defaults.requests_of, "limits": self._defaults.limits_of}
+        self._whole = pod_level_requests(spec), spec.resources.limits if spec.resources else {}
 
     @lazy
-    def _totals(self) -> dict[str, Amounts]:
-        return {
-            side: {**peak(self._spec, amounts_of), **self._whole[side]}
-            for side, amounts_of in self._sides.items()
-        }
+    def _totals(self) -> tuple[Amounts, Amounts]:
+        return self._defaults.of_pod(self._spec)
 
     def usage(self, name: str) -> int:
         if name in POD_COUNTS:
@@ -60,21 +56,19 @@ class _QuotaPod:
         if (counted_as := counted_resource(name)) is None:
             return 0
         side, resource = counted_as
-        amount = self._totals[side].get(resource, 0)
+        requests, limits = self._totals
+        amount = (requests if side == "requests" else limits).get(resource, 0)
         # Overhead raises a limit, but sets none.
         return amount + self._overhead.get(resource, 0) if amount or side == "requests" else 0
 
     def lacking(self, name: str) -> list[str]:
         """The containers that leave out what a quota on CPU or memory makes them state."""
         side, resource = counted_resource(name) or ("", "")
-        if resource not in (CPU, MEMORY) or any(self._whole.values()):
+        if resource not in (CPU, MEMORY) or any(self._whole):
             return []
+        stated = self._defaults.requests_of if side == "requests" else self._defaults.limits_of
         containers = (*self._spec.init_containers, *self._spec.containers)
-        return [
-            container.name
-            for container in containers
-            if resource not in self._sides[side](container)
-        ]
+        return [container.name for container in containers if resource not in stated(container)]
 
     def counts_in(self, quota: ResourceQuota) -> bool:
         return all(map(self.matches, quota.all_scopes))
@@ -96,8 +90,8 @@ class _QuotaPod:
 
     @lazy
     def _is_best_effort(self) -> bool:
-        sizes = self._whole if any(self._whole.values()) else self._totals
-        return not any(amounts.get(CPU) or amounts.get(MEMORY) for amounts in sizes.values())
+        sizes = self._whole if any(self._whole) else self._totals
+        return not any(amounts.get(CPU) or amounts.get(MEMORY) for amounts in sizes)
 
     @lazy
     def _looks_at_other_namespaces(self) -> bool:
@@ -113,20 +107,6 @@ class _Pods(NamedTuple):
 
     def usage(self, quota: ResourceQuota, name: str) -> int:
         return self.number * self.pod.usage(name) if self.pod.counts_in(quota) else 0
-
-
-class _Turnover(NamedTuple):
-    """One DaemonSet's pods in a quota's `used`, and those that a change puts in their place."""
-
-    old: _Pods
-    new: _Pods
-
-    def growth(self, quota: ResourceQuota, name: str) -> int:
-        """What one frees does not count: it is not yet free when the webhook sees the others."""
-        if any(_unstated(quota, self.new.pod)):
-            return 0  # The new pods are refused.
-        old = self.old.usage(quota, name) if name in quota.used else 0
-        return max(self.new.usage(quota, name) - old, 0)
 
 
 class _Room(NamedTuple):
@@ -156,14 +136,14 @@ def resource_quotas(placement: Placement, found: Sequence[Predicted]) -> Iterato
     if not matching:
         return
 
-    own = _turnover(placement, pod)
-    changed = _turnovers(cluster, placement.fleet, placement.conventions)
-    beside = [
-        turnover
-        for (namespace, name), turnover in changed.items()
-        if namespace == daemon_set.namespace and name != daemon_set.name
-    ]
-    rooms = (room for quota in matching for room in _rooms(quota, own, beside))
+    old = _own_pods(placement, pod)
+    total, by_name = _growth_in(
+        cluster, placement.fleet, placement.conventions, daemon_set.namespace
+    )
+    beside = total - by_name.get(daemon_set.name, Counter())
+    # One that asks for no more than it has is not to blame for what the others add.
+    shared = {key: beside[key] for key in _growth(placement, pod)} if beside else {}
+    rooms = (room for quota in matching for room in _rooms(quota, pod, old, shared))
     room = min(rooms, default=None)
     reasons = [why for quota in matching for why in _unstated(quota, pod)]
     reasons += [room.why] if room and not (room.pods or room.is_shared) else []
@@ -184,9 +164,9 @@ def full_quota(placement: Placement) -> Iterator[Cause]:
     daemon_set, cluster = placement.daemon_set, placement.cluster
     if quotas := cluster.of(kinds.RESOURCE_QUOTA).get(daemon_set.namespace):
         pod = _QuotaPod(daemon_set.pod, daemon_set.namespace, cluster)
-        one_more = _Turnover(_Pods(pod, 0), _Pods(pod, 1))
         for quota in filter(pod.counts_in, quotas):
-            if (room := min(_rooms(quota, one_more), default=None)) and not room.pods:
+            room = min(_rooms(quota, pod, _Pods(pod, 0), {}), default=None)
+            if room and not room.pods:
                 yield refusal(codes.RESOURCE_QUOTA, room.why, placement)
 
 
@@ -215,15 +195,14 @@ def _unstated(quota: ResourceQuota, pod: _QuotaPod) -> Iterator[str]:
 
 
 def _rooms(
-    quota: ResourceQuota, own: _Turnover, beside: Sequence[_Turnover] = ()
+    quota: ResourceQuota, pod: _QuotaPod, old: _Pods, beside: Mapping[tuple[str, str], int]
 ) -> Iterator[_Room]:
     for name, hard in quota.hard.items():
         deadline.check()
-        if (per_pod := own.new.pod.usage(name)) <= 0:
+        if (per_pod := pod.usage(name)) <= 0:
             continue
-        # One that asks for no more than it has is not to blame for what the others add.
-        growth = own.growth(quota, name) and sum(other.growth(quota, name) for other in beside)
-        others = max(quota.used.get(name, 0) - own.old.usage(quota, name), 0)
+        growth = beside.get((quota.name, name), 0)
+        others = max(quota.used.get(name, 0) - old.usage(quota, name), 0)
         alone = max(hard - others, 0) // per_pod
         pods = max(hard - others - growth, 0) // per_pod
         is_shared = pods < alone
@@ -237,17 +216,28 @@ def _rooms(
 
 
 @memoized
-def _turnovers(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> dict[Key, _Turnover]:
-    """Of the DaemonSets that a change applies. A review has only its own."""
-    turnovers = {}
-    for key in cluster.superseded.keys() & cluster.daemon_sets.keys():
-        placement = place(cluster.daemon_sets[key], fleet, cluster, conventions)
-        turnovers[key] = _turnover(placement, _QuotaPod(placement.daemon_set.pod, key[0], cluster))
-    return turnovers
+def _growth_in(
+    cluster: Cluster, fleet: Fleet, conventions: Conventions, namespace: str
+) -> tuple[_Growth, dict[str, _Growth]]:
+    """Of the DaemonSets that a change applies there: together, and each by its name."""
+    by_name = {}
+    for key in cluster.superseded:
+        if key[0] == namespace and (applied := cluster.daemon_sets.get(key)):
+            placement = place(applied, fleet, cluster, conventions)
+            by_name[applied.name] = _growth(placement, _QuotaPod(applied.pod, namespace, cluster))
+    return sum(by_name.values(), _Growth()), by_name
 
 
-def _turnover(placement: Placement, new: _QuotaPod) -> _Turnover:
-    return _Turnover(_own_pods(placement, new), _Pods(new, placement.desired.bit_count()))
+def _growth(placement: Placement, pod: _QuotaPod) -> _Growth:
+    """What it frees does not count: that is not yet free when the webhook sees the others."""
+    old, new = _own_pods(placement, pod), _Pods(pod, placement.desired.bit_count())
+    growth = _Growth()
+    for quota in placement.cluster.of(kinds.RESOURCE_QUOTA)[placement.daemon_set.namespace]:
+        # Pods that the quota refuses take none of it.
+        for name in () if any(_unstated(quota, pod)) else quota.hard:
+            counted_now = old.usage(quota, name) if name in quota.used else 0
+            growth[quota.name, name] = new.usage(quota, name) - counted_now
+    return +growth
 
 
 def _own_pods(placement: Placement, new: _QuotaPod) -> _Pods:

@@ -42,6 +42,11 @@ class Defaults(NamedTuple):
         deadline.check()
         return {**self.limits, **container_limits(container)}
 
+    def of_pod(self, pod: PodSpec) -> tuple[Amounts, Amounts]:
+        """The requests and the limits of the whole pod, without overhead."""
+        requests = {**peak(pod, self.requests_of), **pod_level_requests(pod)}
+        return requests, peak(pod, self.limits_of) | (pod.resources.limits if pod.resources else {})
+
 
 def container_defaults(ranges: Sequence[LimitRange]) -> Defaults:
     """Where two ranges give a default, Kubernetes takes either. We take the first by name."""
@@ -71,7 +76,9 @@ def limit_range_refusals(
     for limit_range in ranges:
         for item in limit_range.limits:
             if item.type in ("Container", "Pod"):
-                subjects = containers if item.type == "Container" else [_whole(pod, defaults)]
+                subjects = (
+                    [("the pod", *defaults.of_pod(pod))] if item.type == "Pod" else containers
+                )
                 for subject, requests, limits in subjects:
                     for violation in _violations(item, requests, limits):
                         yield f"{subject} {violation} of LimitRange {limit_range.name}"
@@ -80,12 +87,6 @@ def limit_range_refusals(
             yield f"with a LimitRange's defaults, {subject} requests {excess} that is its limit"
     if pod.resources:
         yield from _pod_level_refusals(pod, pod.resources.limits, defaults)
-
-
-def _whole(pod: PodSpec, defaults: Defaults) -> tuple[str, Amounts, Amounts]:
-    requests = {**peak(pod, defaults.requests_of), **pod_level_requests(pod)}
-    limits = peak(pod, defaults.limits_of) | (pod.resources.limits if pod.resources else {})
-    return "the pod", requests, limits
 
 
 def _pod_level_refusals(pod: PodSpec, limits: Amounts, defaults: Defaults) -> Iterator[str]:
