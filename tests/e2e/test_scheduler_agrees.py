@@ -117,6 +117,22 @@ def test_of_two_that_exclude_each_other_only_one_takes_room(stage, by):
     stage.clear([])
 
 
+def test_anti_affinity_by_a_label_that_the_node_lacks_frees_no_room(stage):
+    api = stage.api
+    for name, memory in (("fits", "1200Mi"), ("full", "1199Mi")):
+        api.create(blocking.node(name, memory=memory))
+    stage.settle([api.create(blocking.daemon_set("old", **blocking.asking(memory="500Mi")))])
+    cluster = stage.read_cluster()
+    cluster = replace(cluster, pods=(), listed=cluster.listed - {kinds.POD})
+    apart = blocking.pod_terms("podAntiAffinity", "rack", "old")
+    subject = api.create(blocking.daemon_set("new", **blocking.asking(memory="700Mi"), **apart))
+
+    assert stage.settle([subject]) == {key_of(subject): {"fits"}}
+    placement = place(DaemonSet.model_validate(subject), cluster.fleet, cluster, CONVENTIONS)
+    assert cluster.fleet.names(nodes_of(forecast(placement).causes)) == ["full"]
+    stage.clear([])
+
+
 class Tally:
     def __init__(self):
         self.seen = Counter()

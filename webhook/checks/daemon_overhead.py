@@ -67,13 +67,13 @@ class DaemonOverhead(Check):
         if not (among := without(among, leaving_nodes(placed.fleet))):
             return
         requests = with_pod(admit(placed.placement))
-        everyone = requests_around(placed.placement).all
+        everyone = requests_around(placed.placement)
         share = self.max.numerator, self.max.denominator or 1
         for resource in dict.fromkeys(self.resources):
             amount = requests.get(resource, 0)
             if not (amount and everyone.over(resource, amount, daemon_set.key, share) & among):
                 continue
-            totals = sure_beside(placed.placement, everyone)
+            totals = sure_beside(placed.placement)
             if nodes := totals.over(resource, amount, daemon_set.key, share) & among:
                 yield Finding(
                     resource,

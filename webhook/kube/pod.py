@@ -227,3 +227,14 @@ def host_ports(pod: PodSpec) -> tuple[HostPort, ...]:
         if (number := port.host_port or (port.container_port if pod.host_network else 0)) > 0
     }
     return tuple(ports)
+
+
+def shared_port(pod: PodSpec, other: PodSpec) -> HostPort | None:
+    """The first of a pod's host ports that it cannot have while the other is on its node."""
+    held = set(host_ports(other))
+    # A pod that wants every address conflicts with one that holds any.
+    taken = held | {port._replace(address=ANY_ADDRESS) for port in held}
+    for port in host_ports(pod):
+        if port in taken or port._replace(address=ANY_ADDRESS) in held:
+            return port
+    return None

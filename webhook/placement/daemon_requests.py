@@ -3,6 +3,7 @@
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from webhook.common import deadline
@@ -26,7 +27,7 @@ from webhook.placement.scheduler.rivals import repelling_keys, rivals_of
 # A part of a node's allocatable, as numerator and denominator.
 Share = tuple[int, int]
 WHOLE: Share = (1, 1)
-# Groups of DaemonSets of which no two can share a node, by each of their members.
+# For each DaemonSet that has rivals, its group: no two of them can share a node.
 Rivals = Mapping[Key, frozenset[Key]]
 
 # What `place` and `admit` read besides the template and the nodes.
@@ -47,9 +48,11 @@ class Demand(NamedTuple):
     # With the pod itself as one more resource.
     requests: Amounts
     priority: Priority
-    # The covered nodes on which its pod could run alone, and those that have none for now.
+    # The covered nodes on which its pod could run alone, and those where a taint delays it.
     nodes: NodeSet
     waiting: NodeSet
+    # It decides who its rivals are, so a Demand must differ whenever this does.
+    template: object
 
     def __str__(self) -> str:
         return "/".join(self.key)
@@ -63,7 +66,7 @@ class Totals:
     """Some DaemonSets' requests, summed for each node. A question then costs a few look-ups.
 
     Each question can leave out one of them, which is the stored version of the one being judged.
-    That must have no `rivals`, of whom only the one that asks for the least is counted.
+    That one must not be among the `rivals`. Of each group of those, only the smallest counts.
     """
 
     def __init__(
@@ -71,9 +74,18 @@ class Totals:
     ) -> None:
         self.demands = {demand.key: demand for demand in demands}
         self.rivals = rivals or {}
-        self._fleet = fleet
+        self.fleet = fleet
         self.memo = Memo()
+        self._priorities = {demand.priority for demand in self.demands.values()}
         self._resources = {name for demand in self.demands.values() for name in demand.requests}
+
+    def surviving(self, priority: Priority) -> "Totals":
+        """Of the DaemonSets that a pod of this priority cannot preempt."""
+        victims = frozenset(filter(priority.may_preempt, self._priorities))
+        if not victims:
+            return self
+        survivors = (demand for demand in self.demands.values() if demand.priority not in victims)
+        return self.memo.get(victims, lambda: Totals(survivors, self.fleet, self.rivals))
 
     def over(self, resource: str, amount: int, but: Key, share: Share = WHOLE) -> NodeSet:
         """The nodes on which `amount` more would take the sum past that share of allocatable.
@@ -81,7 +93,7 @@ class Totals:
         Never those that list none of it: there the pod is too large, or a DeviceClass decides.
         """
         deadline.check()
-        sizes = self._fleet.allocatable(resource)
+        sizes = self.fleet.allocatable(resource)
         # Most often even the fullest node's load fits the smallest, and no node need be visited.
         enough = -(-(self._most(resource) + amount) * share[1] // max(share[0], 1))
         if not sizes.above(0) or (share[0] and not sizes.below(enough) & sizes.above(0)):
@@ -99,7 +111,7 @@ class Totals:
 
     @lazy
     def _least_room(self) -> dict[str, int]:
-        sizes = {resource: self._fleet.allocatable(resource) for resource in (CPU, MEMORY, PODS)}
+        sizes = {resource: self.fleet.allocatable(resource) for resource in (CPU, MEMORY, PODS)}
         return {
             resource: next(filter(None, ranking.values), 0) - self._most(resource)
             for resource, ranking in sizes.items()
@@ -145,7 +157,7 @@ class Totals:
         alike = defaultdict(list)
         for _, demand in sorted(self.demands.items()):
             alike[demand.nodes].append(demand)
-        parts: list[tuple[NodeSet, list[Demand]]] = [(self._fleet.everyone, [])]
+        parts: list[tuple[NodeSet, list[Demand]]] = [(self.fleet.everyone, [])]
         for nodes, demands in alike.items():
             deadline.check()
             inside = [(part & nodes, there + demands) for part, there in parts if part & nodes]
@@ -164,7 +176,7 @@ class Totals:
 
     @memoized
     def _sums(self, resource: str) -> list[int]:
-        sums = [0] * len(self._fleet)
+        sums = [0] * len(self.fleet)
         for positions, demands in self._parts:
             counted = self._counted(resource, demands)
             total = sum(demand.requests.get(resource, 0) for demand in counted)
@@ -175,7 +187,7 @@ class Totals:
     @memoized
     def _free(self, resource: str, share: Share) -> Ranking:
         sums, groups = self._sums(resource), defaultdict(list)
-        for position, node in enumerate(deadline.checking(self._fleet.nodes)):
+        for position, node in enumerate(deadline.checking(self.fleet.nodes)):
             if size := node.allocatable.get(resource):
                 free = rounded_up(resource, size) * share[0] // share[1] - sums[position]
                 groups[free].append(position)
@@ -190,72 +202,60 @@ class Totals:
         return Ranking(groups)
 
 
-class DaemonRequests:
-    def __init__(self, demands: Mapping[Key, Demand], fleet: Fleet) -> None:
-        self.demands = demands
-        # The Fleet keeps this. A cycle would keep each old one until the next full collection.
-        self._fleet: Fleet = weakref.proxy(fleet)
-        self.all = Totals(demands.values(), self._fleet)
-        self._priorities = {demand.priority for demand in demands.values()}
-        self.memo = Memo()
-
-    def surviving(self, priority: Priority) -> Totals:
-        """Of the DaemonSets that a pod of this priority cannot preempt."""
-        victims = frozenset(filter(priority.may_preempt, self._priorities))
-        if not victims:
-            return self.all
-        survivors = (demand for demand in self.demands.values() if demand.priority not in victims)
-        return self.memo.get(victims, lambda: Totals(survivors, self._fleet))
-
-
 class _Latest:
     """Kept with a Fleet, which outlives the Clusters that each change of a status brings."""
 
     def __init__(self) -> None:
-        self.requests: DaemonRequests | None = None
+        self.totals: Totals | None = None
         # What the demands were worked out from besides the templates, and each with its template.
         self.known: tuple[object, dict[Key, tuple[object, Demand]]] = (None, {})
 
 
-def requests_around(placement: Placement) -> DaemonRequests:
+def requests_around(placement: Placement) -> Totals:
     return daemon_requests(placement.cluster, placement.fleet, placement.conventions)
 
 
-def sure_beside(placement: Placement, totals: Totals) -> Totals:
-    """What is sure to share a node with this pod. It costs more, so first ask `totals` itself."""
-    own, cluster, demands = placement.daemon_set, placement.cluster, totals.demands
-    rivals = rivals_of(own, cluster) & demands.keys()
-    absent = {key for key in rivals if demands[key].nodes & placement.covered}
-    sure = sure_part(cluster, placement.fleet, totals)
-    if not absent and own.key not in sure.rivals:
+def sure_beside(placement: Placement) -> Totals:
+    """What is sure to share a node with this pod. It costs more, so first ask `requests_around`."""
+    own, sure = placement.daemon_set, sure_part(requests_around(placement), placement.cluster)
+    displaced = {
+        key: demand._replace(
+            nodes=without(demand.nodes, nodes), waiting=without(demand.waiting, nodes)
+        )
+        for key, nodes in rivals_of(own, placement.cluster, placement.fleet).items()
+        if (demand := sure.demands.get(key)) and demand.nodes & nodes & placement.covered
+    }
+    if not displaced and own.key not in sure.rivals:
         return sure
-    present = (demand for key, demand in demands.items() if key not in absent and key != own.key)
-    return Totals(present, placement.fleet, sure.rivals)
+    others = (demand for key, demand in (sure.demands | displaced).items() if key != own.key)
+    return Totals(others, placement.fleet, sure.rivals)
 
 
-@memoized
-def sure_part(cluster: Cluster, fleet: Fleet, totals: Totals) -> Totals:
-    """Of DaemonSets that exclude each other a node has only one, and we cannot tell which.
+def sure_part(totals: Totals, cluster: Cluster) -> Totals:
+    """Of DaemonSets that exclude each other a node has only one, and we cannot tell which."""
+    # Kept with the Totals, since every change of a status brings a new Cluster.
+    return totals.memo.get(sure_part, partial(_with_rivals, totals, cluster)) or totals
 
-    Each is in one group at most, so one that excludes all the others cannot hide them all.
-    """
-    demands, rivals = totals.demands, dict[Key, frozenset[Key]]()
-    excluded = {key: rivals_of(cluster.daemon_sets[key], cluster) for key in sorted(demands)}
+
+def _with_rivals(totals: Totals, cluster: Cluster) -> Totals | None:
+    """Each is in one group at most, so one that excludes all the others cannot hide them all."""
+    demands, fleet, rivals = totals.demands, totals.fleet, dict[Key, frozenset[Key]]()
+    excluded = {key: rivals_of(cluster.daemon_sets[key], cluster, fleet) for key in sorted(demands)}
     left = set(demands)
     for key in filter(left.__contains__, excluded):
         group = {key}
-        for other in sorted(excluded[key] & left):
-            if group <= excluded[other]:
+        for other in sorted(left.intersection(excluded[key])):
+            if group <= excluded[other].keys():
                 group.add(other)
         left -= group
         nodes = [demands[member].nodes for member in group]
         if union(nodes).bit_count() < sum(map(int.bit_count, nodes)):
             rivals |= dict.fromkeys(group, frozenset(group))
-    return Totals(demands.values(), fleet, rivals) if rivals else totals
+    return Totals(demands.values(), fleet, rivals) if rivals else None
 
 
 @memoized
-def daemon_requests(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> DaemonRequests:
+def daemon_requests(cluster: Cluster, fleet: Fleet, conventions: Conventions) -> Totals:
     latest = fleet.memo.get((_Latest, conventions), _Latest)
     deciding = cluster.listed, [cluster.of(kind) for kind in _DECIDING_KINDS]
     # Two threads may be here with different Clusters, so each field is read and written whole.
@@ -275,10 +275,11 @@ def daemon_requests(cluster: Cluster, fleet: Fleet, conventions: Conventions) ->
         known[key], demands[key] = (template, entry[1]), entry[1]
     for key in known.copy().keys() - demands.keys():
         known.pop(key, None)
-    requests = latest.requests
-    if requests is None or requests.demands != demands:
-        requests = latest.requests = DaemonRequests(demands, fleet)
-    return requests
+    totals = latest.totals
+    if totals is None or totals.demands != demands:
+        # The Fleet keeps this. A cycle would keep each old one until the next full collection.
+        totals = latest.totals = Totals(demands.values(), weakref.proxy(fleet))
+    return totals
 
 
 def _demand(
@@ -292,12 +293,10 @@ def _demand(
     for resource in admitted.requests:
         # Whether such a pod gets its device, and so takes any room, is not known.
         nodes = without(nodes, left_to_devices(resource, placement))
-    waiting = without(nodes, placement.desired)
-    requests = {} if _depends_on_other_pods(daemon_set) else with_pod(admitted)
-    return Demand(daemon_set.key, requests, admitted.priority, nodes, waiting)
-
-
-def _depends_on_other_pods(daemon_set: DaemonSet) -> bool:
-    """Then it may be Pending on any node, and is not sure to take room on one."""
-    once_a_domain = set(repelling_keys(daemon_set, daemon_set)) - {HOSTNAME_LABEL}
-    return bool(once_a_domain or daemon_set.pod.required_pod_affinity)
+    # With affinity, or anti-affinity to its own pods in a zone, it may be Pending on any one node.
+    if daemon_set.pod.required_pod_affinity:
+        nodes = 0
+    for key in set(repelling_keys(daemon_set, daemon_set)) - {HOSTNAME_LABEL}:
+        nodes = without(nodes, fleet.with_key(key))
+    waiting, template = without(nodes, placement.desired), (daemon_set.pod, daemon_set.pod_labels)
+    return Demand(daemon_set.key, with_pod(admitted), admitted.priority, nodes, waiting, template)

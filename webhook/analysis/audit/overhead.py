@@ -15,7 +15,7 @@ def overhead_by_pool(cluster: Cluster, conventions: Conventions) -> list[PoolOve
     """Fullest first. Nodes that do not say their size, are virtual or are leaving do not count."""
     if not (fleet := cluster.fleet):
         return []
-    totals = sure_part(cluster, fleet, daemon_requests(cluster, fleet, conventions).all)
+    totals = sure_part(daemon_requests(cluster, fleet, conventions), cluster)
     virtual = conventions.virtual
     named = members_by_pool(fleet, virtual.select(fleet))
     pools = [*named.items(), (None, without(fleet.everyone, union(named.values())))]

@@ -8,7 +8,7 @@ from webhook.checks.remedies.nodes import is_choosy
 from webhook.checks.sdk import POD_SPEC, Check, Context, Detail, Finding, JudgedPlacement, no_fix
 from webhook.common import deadline
 from webhook.kube.daemonset import DaemonSet
-from webhook.kube.pod import host_ports
+from webhook.kube.pod import shared_port
 from webhook.placement.bitsets import NodeSet
 from webhook.placement.causes import Cause
 from webhook.placement.forecast import Contest
@@ -115,12 +115,12 @@ def stand_ins(context: Context, placed: JudgedPlacement, *, deleting: bool = Fal
 
 
 def _is_down(member: DaemonSet, context: Context, deleting: bool) -> bool:
-    """Whether its status shows pods, and none of them Ready, though some could be."""
+    """Whether it has pods and none is Ready, unless they wait for the deleted one's host port."""
     # A manifest has no status, so it is that of the version which it replaces.
     status = (context.cluster.standing(member.key) or member).status
     if not (status and status.current_number_scheduled) or status.number_ready:
         return False
-    return not (deleting and _share_a_port(member, context.daemon_set))
+    return not (deleting and shared_port(member.pod, context.daemon_set.pod))
 
 
 def is_arriving(context: Context) -> bool:
@@ -147,12 +147,6 @@ def look_alike(context: Context, check: Check, missed: NodeSet) -> DaemonSet | N
         if 2 * (missed & context.footprint_of(other).runnable).bit_count() > missed.bit_count():
             return other
     return None
-
-
-def _share_a_port(one: DaemonSet, other: DaemonSet) -> bool:
-    """Then the pods of one cannot start before those of the other have gone."""
-    slots = {port.slot for port in host_ports(one.pod)}
-    return any(port.slot in slots for port in host_ports(other.pod))
 
 
 def idle_members(context: Context, *, deleting: bool = False) -> Iterator[Detail]:

@@ -35,19 +35,19 @@ def daemon_fit(placement: Placement, admitted: Admitted) -> Iterator[Cause | Not
     # Where there is no scheduler to do so, the kubelet makes room for a critical pod.
     if not placement.covered or (pod.node_name and admitted.priority.critical):
         return
-    requests, everyone = with_pod(admitted), requests_around(placement).all
+    requests, everyone = with_pod(admitted), requests_around(placement)
     if everyone.leave_room_for(requests):
         return
     if not union(_short(everyone, requests, own).values()) & placement.covered:
         return
-    tight = union(_short(sure_beside(placement, everyone), requests, own).values())
-    tight &= placement.covered
+    beside = sure_beside(placement)
+    tight = union(_short(beside, requests, own).values()) & placement.covered
     too_large = nodes_of(
         cause for cause in admitted.causes if cause.code == codes.EXCEEDS_ALLOCATABLE
     )
     tight = without(tight, too_large | leaving_nodes(placement.fleet) | _left_to_pods(placement))
 
-    others = sure_beside(placement, surviving_others(placement, admitted))
+    others = surviving(beside, placement)
     short = _short(others, requests, own)
     # A pod that a temporary taint holds back comes after ours, and takes no room from it.
     sure = without(tight, others.waiting & placement.desired)
@@ -61,11 +61,10 @@ def daemon_fit(placement: Placement, admitted: Admitted) -> Iterator[Cause | Not
         yield Note(PREEMPTION, f"it {verb} DaemonSets of lower priority on {where}")
 
 
-def surviving_others(placement: Placement, admitted: Admitted) -> Totals:
-    requests = requests_around(placement)
-    # With nodeName the pod never meets the scheduler.
+def surviving(others: Totals, placement: Placement) -> Totals:
+    # With nodeName the pod never meets the scheduler, and so preempts nothing.
     by_name = placement.daemon_set.pod.node_name
-    return requests.all if by_name else requests.surviving(admitted.priority)
+    return others if by_name else others.surviving(admit(placement).priority)
 
 
 def _short(others: Totals, requests: Amounts, own: Key) -> dict[str, NodeSet]:

@@ -9,19 +9,25 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.kinds import Key
 from webhook.kube.labels import LabelSelector
 from webhook.kube.pod import ANY_ADDRESS, HostPort, host_ports
+from webhook.placement.bitsets import NodeSet, union
 from webhook.placement.cluster import Cluster
+from webhook.placement.fleet import Fleet
 
 # DaemonSets by port number and protocol, and then by address.
 _Claims = dict[tuple[int, str], dict[str, list[DaemonSet]]]
+_ANY = LabelSelector()
 
 
-def rivals_of(own: DaemonSet, cluster: Cluster) -> set[Key]:
-    rivals = {other.key for other, _ in port_rivals(own, cluster)}
+def rivals_of(own: DaemonSet, cluster: Cluster, fleet: Fleet) -> dict[Key, NodeSet]:
+    """Each with the nodes that cannot have both. Anti-affinity holds only where its label is."""
+    rivals = {}
     avoids = own.pod.required_pod_anti_affinity
     for other in cluster.daemon_sets.values() if avoids else _with_anti_affinity(cluster):
-        if other.key != own.key and repelling_keys(own, other):
-            rivals.add(other.key)
-    return rivals
+        if other.key != own.key and (
+            nodes := union(map(fleet.with_key, repelling_keys(own, other)))
+        ):
+            rivals[other.key] = nodes
+    return rivals | {other.key: fleet.everyone for other, _ in port_rivals(own, cluster)}
 
 
 def port_rivals(own: DaemonSet, cluster: Cluster) -> Iterator[tuple[DaemonSet, HostPort]]:
@@ -47,15 +53,12 @@ def _repelled(owner: DaemonSet, other: DaemonSet) -> Iterator[str]:
         return
     for term in owner.pod.required_pod_anti_affinity:
         deadline.check()
-        if term.namespace_selector is None:
-            in_scope = other.namespace in (term.namespaces or [owner.namespace])
-        else:
-            in_every_namespace = term.namespace_selector == LabelSelector()
-            in_scope = in_every_namespace or other.namespace in term.namespaces
-        # These are the way to tell one revision's pods from another's.
-        narrowed = term.match_label_keys or term.mismatch_label_keys
-        selector = None if narrowed else term.label_selector
-        if in_scope and selector and selector.matches(other.pod_labels):
+        selector, namespaces = term.label_selector, term.namespace_selector
+        # With these keys a term may match only some revisions of the other's pods.
+        if term.match_label_keys or term.mismatch_label_keys or selector is None:
+            continue
+        named = term.namespaces or ([owner.namespace] if namespaces is None else [])
+        if (namespaces == _ANY or other.namespace in named) and selector.matches(other.pod_labels):
             yield term.topology_key
 
 

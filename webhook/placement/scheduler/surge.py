@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from webhook.common import deadline
 from webhook.kube.kinds import POD
-from webhook.kube.pod import ANY_ADDRESS, host_ports
+from webhook.kube.pod import shared_port
 from webhook.kube.quantity import format_quantity
 from webhook.kube.requests import PODS, rounded_up
-from webhook.placement.bitsets import NodeSet, positions_in, set_of
+from webhook.placement.bitsets import NodeSet, positions_in, set_of, without
 from webhook.placement.causes import Cause
 from webhook.placement.controller import Placement
-from webhook.placement.daemon_requests import sure_beside, with_pod
+from webhook.placement.daemon_requests import requests_around, sure_beside, with_pod
 from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.admission import Admitted, admit
 from webhook.placement.scheduler.existing_pods import usage_of
 from webhook.placement.scheduler.filters import IncomingPod
-from webhook.placement.scheduler.other_daemon_sets import surviving_others
+from webhook.placement.scheduler.other_daemon_sets import surviving
 from webhook.placement.scheduler.quota import full_quota
 from webhook.placement.scheduler.rivals import repelling_keys
 from webhook.placement.scheduler.template_causes import needs
@@ -26,7 +26,8 @@ def surge_conflicts(old: Placement, new: Placement) -> Iterator[Cause]:
     before, after = admit(old), admit(new)
     if after.priority.may_preempt(before.priority) and not new.daemon_set.pod.node_name:
         return
-    yield from _shared_ports(old, new)
+    if port := shared_port(new.daemon_set.pod, old.daemon_set.pod):
+        yield Cause(codes.HOST_PORT, f"host port {port} is held by the old pod", new.desired)
     for key in repelling_keys(new.daemon_set, old.daemon_set):
         if nodes := new.fleet.with_key(key) & new.desired:
             message = "pod anti-affinity keeps the new pod away from the old one"
@@ -42,27 +43,16 @@ def surge_conflicts(old: Placement, new: Placement) -> Iterator[Cause]:
                 yield Cause(codes.NO_ROOM, message, nodes)
 
 
-def _shared_ports(old: Placement, new: Placement) -> Iterator[Cause]:
-    held = set(host_ports(old.daemon_set.pod))
-    slots = {port.slot for port in held}
-    for port in host_ports(new.daemon_set.pod):
-        on_any = port._replace(address=ANY_ADDRESS)
-        if port in held or on_any in held or (port == on_any and port.slot in slots):
-            yield Cause(codes.HOST_PORT, f"host port {port} is held by the old pod", new.desired)
-            return
-
-
 def _short(resource: str, both: int, new: Placement, admitted: Admitted) -> NodeSet:
     own = new.daemon_set.key
     if not new.cluster.knows(POD):
-        others = surviving_others(new, admitted)
-        if not others.over(resource, both, own) & new.desired:
+        if not requests_around(new).over(resource, both, own) & new.desired:
             return 0
-        others = sure_beside(new, others)
+        others = surviving(sure_beside(new), new)
         nodes = others.over(resource, both, own) & new.desired
         # Where the others do not fit by themselves, how much they hold is left to chance.
         for crowded in others.overcommitted if nodes else ():
-            nodes ^= nodes & others.over(crowded, 0, own)
+            nodes = without(nodes, others.over(crowded, 0, own))
         return nodes
     incoming, short = IncomingPod(new, admitted), []
     for position in positions_in(new.desired):

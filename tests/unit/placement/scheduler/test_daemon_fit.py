@@ -19,7 +19,7 @@ from tests.support.blocking import (
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet, DaemonSetStatus
 from webhook.placement.conventions import Conventions
-from webhook.placement.daemon_requests import daemon_requests
+from webhook.placement.daemon_requests import daemon_requests, sure_part
 
 FLEET = [node("small", {"size": "small"}, memory="1400Mi"), node("large", memory="16Gi")]
 SHIPPER = daemon_set("shipper", **asking(memory="900Mi"))
@@ -140,10 +140,29 @@ class TestDaemonSetsThatExcludeEachOther:
         assert Outlook(agent(), *FLEET, *installed).codes == ["no-room"]
 
     @pytest.mark.parametrize(
-        ("key", "codes"), [("kubernetes.io/hostname", ["no-room"]), ("zone", [])]
+        ("key", "codes"),
+        [("kubernetes.io/hostname", ["no-room"]), ("size", []), ("on-no-node", ["no-room"])],
     )
     def test_one_that_runs_once_a_zone_is_sure_of_no_node(self, key, codes):
         assert Outlook(agent(), *FLEET, avoiding("other", "900Mi", "other", key)).codes == codes
+
+    @pytest.mark.parametrize(("key", "codes"), [("size", []), ("rack", ["no-room"])])
+    def test_anti_affinity_frees_room_only_on_nodes_that_have_its_label(self, key, codes):
+        subject, racked = avoiding("agent", "700Mi", "shipper", key), node("racked", {"rack": "1"})
+        assert Outlook(subject, *FLEET, racked, SHIPPER).codes == codes
+
+    def test_who_they_are_outlives_a_cluster_but_not_a_change_of_ports(self):
+        cluster = cluster_of(*FLEET, with_port("a", "1Mi"), with_port("b", "1Mi"))
+        conventions = Conventions()
+
+        def sure(**changes):
+            changed = replace(cluster, **changes)
+            return sure_part(daemon_requests(changed, cluster.fleet, conventions), changed)
+
+        assert sure() is sure()
+        assert len(sure().rivals) == 2
+        portless = cluster_of(with_port("a", "1Mi"), daemon_set("b", **asking(memory="1Mi")))
+        assert not sure(daemon_sets=portless.daemon_sets).rivals
 
 
 class TestWhereADeviceClassAnswers:
@@ -193,7 +212,7 @@ def test_the_sums_outlive_a_change_of_status_and_no_other():
 
     small, mebibyte = cluster.fleet.positions["small"], 1000 * 2**20
     shrunk = DaemonSet.model_validate(daemon_set("shipper", **asking(memory="1Mi")))
-    assert with_shipper(shrunk).all.asked("memory", small) == mebibyte
+    assert with_shipper(shrunk).asked("memory", small) == mebibyte
     ranges = cluster_of(limit_range(defaultRequest={"memory": "5Mi"})).other_kinds
-    assert sums(other_kinds=ranges).all.asked("memory", small) == 905 * mebibyte
-    assert sums(daemon_sets={}).all.asked("memory", small) == 0
+    assert sums(other_kinds=ranges).asked("memory", small) == 905 * mebibyte
+    assert sums(daemon_sets={}).asked("memory", small) == 0
