@@ -111,7 +111,7 @@ def _in_one_cluster(
 
 
 def _recall(evaluation: Evaluation) -> Callable[[], Evaluation]:
-    """An installed one is judged again if need be: to keep them all would take much memory."""
+    """Keeps a manifest's evaluation. An installed DaemonSet is judged again, to save memory."""
     if evaluation.change.manifest:
         return lambda: evaluation
     policy, cluster = evaluation.policy, evaluation.context.cluster

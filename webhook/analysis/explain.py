@@ -73,7 +73,7 @@ def _explanation(
     not_evaluated += pods.caveats if is_installed else ()
     if name is None:
         skips = coverage.causes("not-expected")
-        not_evaluated += pool_caveats(cluster, settings, judging=False)
+        not_evaluated += pool_caveats(cluster, settings)
     else:
         node = require_node(fleet, name)
         skips = [cause for cause in placed.skips if cause.nodes & fleet.named(name)]

@@ -45,18 +45,20 @@ class Target(NamedTuple):
     pool: str | None
 
 
-def what_if(
-    cluster: Cluster,
-    policy: Policy,
-    target: Target,
-    edit: NodeEdit,
-    now: datetime,
-    needs: Needs | None,
-) -> WhatIf:
-    """Without `needs`, the effects have no verdicts."""
+class Hypothesis(NamedTuple):
+    """Each node or pool is new, or takes the place of the cluster's one with its name."""
+
+    title: str
+    cluster: Cluster
+    nodes: Sequence[Node] = ()
+    pools: Sequence[NodePool] = ()
+    notes: Sequence[Note] = ()
+
+
+def of_edit(cluster: Cluster, policy: Policy, target: Target, edit: NodeEdit) -> Hypothesis:
     settings = policy.settings
     if target.pool is not None and target.pool not in settings.pools.pools:
-        return _of_discovered_pool(cluster, policy, target.pool, edit, now, needs)
+        return _of_discovered_pool(cluster, policy, target.pool, edit)
     fleet, notes = require_fleet(cluster), []
     require_daemon_sets(cluster)
     if target.names or target.selector is not None:
@@ -71,12 +73,10 @@ def what_if(
     notes += (Note("nothing-to-remove", message) for message in edit.idle_removals(nodes))
     nodes = [edit.applied_to(node) for node in nodes]
     title = f"{subject} with {edit}" if str(edit) else subject
-    return _effects(cluster, policy, now, needs, title=title, nodes=nodes, notes=notes)
+    return Hypothesis(title, cluster, nodes=nodes, notes=notes)
 
 
-def what_if_proposed(
-    cluster: Cluster, policy: Policy, proposal: Proposal, now: datetime, needs: Needs | None
-) -> WhatIf:
+def of_proposal(cluster: Cluster, policy: Policy, proposal: Proposal) -> Hypothesis:
     """For the nodes and pools of `-f`."""
     nodes = {node.name: node for node in proposal.nodes}
     pools = {pool.name: pool for pool in proposal.pools}
@@ -103,21 +103,10 @@ def what_if_proposed(
         for name, node in nodes.items()
         if OS_LABEL not in node.labels
     )
-    return _effects(
-        cluster,
-        policy,
-        now,
-        needs,
-        title=title,
-        nodes=[*nodes.values()],
-        pools=[*pools.values()],
-        notes=notes,
-    )
+    return Hypothesis(title, cluster, [*nodes.values()], [*pools.values()], notes)
 
 
-def _of_discovered_pool(
-    cluster: Cluster, policy: Policy, name: str, edit: NodeEdit, now: datetime, needs: Needs | None
-) -> WhatIf:
+def _of_discovered_pool(cluster: Cluster, policy: Policy, name: str, edit: NodeEdit) -> Hypothesis:
     """As it would be after the edit or, with none, as if it were new."""
     if (pool := cluster.of(kinds.NODE_POOL).get(name)) is None:
         known = [*cluster.of(kinds.NODE_POOL), *policy.settings.pools.pools]
@@ -130,7 +119,7 @@ def _of_discovered_pool(
         title, pool = f"{title} with {edit}", edited(pool, edit)
     else:
         cluster = without_pool(cluster, name)
-    return _effects(cluster, policy, now, needs, title=title, pools=[pool])
+    return Hypothesis(title, cluster, pools=[pool])
 
 
 def _existing_nodes(fleet: Fleet, target: Target) -> list[Node]:
@@ -158,18 +147,9 @@ def _new_node(fleet: Fleet, pools: Fleet, target: Target) -> tuple[str, Node]:
     return subject, model.model_copy(update={"name": name, "labels": labels})
 
 
-def _effects(
-    cluster: Cluster,
-    policy: Policy,
-    now: datetime,
-    needs: Needs | None,
-    *,
-    title: str,
-    nodes: Sequence[Node] = (),
-    pools: Sequence[NodePool] = (),
-    notes: Sequence[Note] = (),
-) -> WhatIf:
-    """Each node or pool is new, or takes the place of the one with its name."""
+def what_if(hypothesis: Hypothesis, policy: Policy, now: datetime, needs: Needs | None) -> WhatIf:
+    """Without `needs`, the effects have no verdicts."""
+    title, cluster, nodes, pools, notes = hypothesis
     old_fleet = cluster.fleet or Fleet(())
     before, after = with_proposed_pools(cluster, pools)
     fleet = after.fleet or old_fleet
@@ -187,7 +167,7 @@ def _effects(
         comparison.effect(evaluation, names, finish(evaluation, needs) if needs else None)
         for evaluation in evaluate(policy, change, now)
     ]
-    caveats = pool_caveats(after, policy.settings, judging=False) if pools else ()
+    caveats = pool_caveats(after, policy.settings) if pools else ()
     notes = [*caveats, *_unjudged_rules(policy, after, effects), *notes]
     errors = lack_of_nodes(effect.result for effect in effects if effect.result)
     changed, adds_nodes = comparison.changed, comparison.adds_nodes

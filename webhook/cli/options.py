@@ -12,7 +12,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def claimed(path: str) -> str:
-    """Takes each path that is to be read, since only one of them can be standard input."""
+    """Every input path goes through here, so that a second `-` is refused."""
     if path == "-":
         shared = click.get_current_context().meta
         if shared.get("reads stdin"):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from webhook.cli import options
 from webhook.cli.clusters import Source
@@ -16,11 +15,6 @@ from webhook.policy.scopes import scope_notes, scope_warnings
 optional_policy_option = options.policy_option(
     "A policy file or folder. Default: the live cluster's, or else the built-in one."
 )
-
-
-class _Choice(NamedTuple):
-    policy: Policy
-    cluster_name: str | None = None
 
 
 def given_policy(paths: Sequence[str]) -> Policy | None:
@@ -61,23 +55,19 @@ def choose_policy(
 ) -> tuple[Policy, Sequence[Source]]:
     """Under an installed policy, a cluster with no name gets the one that its webhook uses."""
     if (policy := given_policy(paths)) is None:
-        choices = [_choice_for(source) for source in sources]
-        policy = choices[0].policy
-        if any(choice.policy.digest != policy.digest for choice in choices):
+        policies, sources = zip(*map(_choice_for, sources), strict=True)
+        policy = policies[0]
+        if any(other.digest != policy.digest for other in policies):
             raise InputError(
                 "these clusters have different policies; pass --policy, or take one a run"
             )
         tell_notes(policy.warnings)
-        sources = [
-            replace(source, cluster_name=source.cluster_name or choice.cluster_name)
-            for source, choice in zip(sources, choices, strict=True)
-        ]
     return policy.only(rules) if rules else policy, sources
 
 
-def _choice_for(source: Source) -> _Choice:
+def _choice_for(source: Source) -> tuple[Policy, Source]:
     if source.snapshots:
-        return _default("no --policy was given")
+        return _default("no --policy was given"), source
 
     from webhook.cluster.api import ApiError
     from webhook.install.workload import InstallHiddenError, find_installed_policy
@@ -85,24 +75,25 @@ def _choice_for(source: Source) -> _Choice:
     try:
         api = source.connect()
     except NoClusterError:
-        return _default("no --policy was given")
+        return _default("no --policy was given"), source
     try:
         installed = find_installed_policy(api)
     except InstallHiddenError as error:
         why = f"you may not see whether another is installed, so the webhook may differ ({error})"
-        return _default(why, is_warning=True)
+        return _default(why, is_warning=True), source
     except InputError as error:
         if isinstance(error, ApiError) and error.status in (0, 401):
             raise  # Nothing else can be read either.
         raise InputError(f"cannot read the installed policy, so pass --policy: {error}") from None
     if installed is None:
-        return _default("no webhook is registered in this cluster")
+        return _default("no webhook is registered in this cluster"), source
     text = f"judged by the installed policy, from {installed.origin}"
     tell_notes([Note("installed-policy", text)])
-    return _Choice(installed.policy, installed.cluster_name)
+    name = source.cluster_name or installed.cluster_name
+    return installed.policy, replace(source, cluster_name=name)
 
 
-def _default(why: str, *, is_warning: bool = False) -> _Choice:
+def _default(why: str, *, is_warning: bool = False) -> Policy:
     text = f"judged by the built-in default policy: {why}"
     tell_notes([Note("default-policy", text, is_warning=is_warning)])
-    return _Choice(default_policy())
+    return default_policy()

@@ -3,13 +3,13 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from webhook.cli.options import cluster_name_option, context_option, kubeconfig_option
 from webhook.common.times import parse_duration
-from webhook.server.settings import Address, ManagedCertificates, Settings
+from webhook.server.settings import Address, Settings
 
 if TYPE_CHECKING:
     from webhook.server.http.runner import Site
@@ -39,24 +39,14 @@ def _staleness(_context: click.Context, _option: click.Parameter, text: str) -> 
     return seconds
 
 
-def _managed_certificates(
-    secret: str | None, service: str | None, configuration: str | None
-) -> ManagedCertificates | None:
-    if secret and service and configuration:
-        return ManagedCertificates(_qualified(secret, "--cert-secret"), service)
-    if secret or service:
-        raise click.UsageError("--cert-secret, --service and --webhook-configuration go together")
-    return None
-
-
-def _qualified(name: str, flag: str) -> str:
+def _qualified(_context: click.Context, option: click.Parameter, name: str | None) -> str | None:
     """As NAMESPACE/NAME. The default is the pod's own, found where client-go finds it."""
-    if "/" in name:
+    if not name or "/" in name:
         return name
     try:
         return f"{os.environ.get('POD_NAMESPACE') or _NAMESPACE_FILE.read_text().strip()}/{name}"
     except OSError:
-        raise click.UsageError(f"outside a pod, give {flag} as NAMESPACE/NAME") from None
+        raise click.UsageError(f"outside a pod, give {option.opts[0]} as NAMESPACE/NAME") from None
 
 
 @click.command("serve")
@@ -128,6 +118,7 @@ def _qualified(name: str, flag: str) -> str:
 @click.option(
     "--cert-secret",
     metavar="[NAMESPACE/]NAME",
+    callback=_qualified,
     help="Make and renew the certificates, and share them with other replicas in this Secret. "
     "The default namespace is the pod's own.",
 )
@@ -141,56 +132,22 @@ def _qualified(name: str, flag: str) -> str:
 @click.option(
     "--deleted-config-map",
     metavar="[NAMESPACE/]NAME",
+    callback=_qualified,
     help="Remember deleted DaemonSets in this ConfigMap for 7 days, so that they can be restored.",
 )
-def command(
-    policy: tuple[Path, ...],
-    listen: Address,
-    metrics_listen: Address | None,
-    cert_dir: Path,
-    snapshots: tuple[str, ...],
-    kubeconfig: str | None,
-    context: str | None,
-    max_staleness: float,
-    client_ca: Path | None,
-    unverified_callers: bool,
-    hide_node_names: bool,
-    no_audit: bool,
-    no_events: bool,
-    policy_reports: bool,
-    cluster_name: str | None,
-    cert_secret: str | None,
-    service: str | None,
-    webhook_configuration: str | None,
-    deleted_config_map: str | None,
-) -> None:
+def command(listen: Address, metrics_listen: Address | None, **given: Any) -> None:
     """Run the admission webhook.
 
     Each decision is one JSON line on stdout. The rest of the log goes to stderr.
     """
     from webhook.server.http.runner import SharedBytes, run
 
-    if policy_reports and (no_audit or snapshots):
+    settings = Settings(**given)
+    if settings.policy_reports and (settings.no_audit or settings.snapshots):
         raise click.UsageError("--policy-reports needs the audit of a live cluster")
-    settings = Settings(
-        policy=policy,
-        cert_dir=cert_dir,
-        snapshots=snapshots,
-        kubeconfig=kubeconfig,
-        context=context,
-        max_staleness=max_staleness,
-        client_ca=client_ca,
-        unverified_callers=unverified_callers,
-        name_nodes=not hide_node_names,
-        audit=not no_audit,
-        events=not (no_events or snapshots),
-        managed_certificates=_managed_certificates(cert_secret, service, webhook_configuration),
-        registration=webhook_configuration,
-        cluster_name=cluster_name,
-        policy_reports=policy_reports,
-        deleted_config_map=deleted_config_map
-        and _qualified(deleted_config_map, "--deleted-config-map"),
-    )
+    together = settings.cert_secret, settings.service, settings.webhook_configuration
+    if (settings.cert_secret or settings.service) and not all(together):
+        raise click.UsageError("--cert-secret, --service and --webhook-configuration go together")
     last_good_policy = SharedBytes()
 
     def load() -> "Site":

@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from webhook.analysis.what_if import Target, what_if, what_if_proposed
+from webhook.analysis.what_if import Target, of_edit, of_proposal, what_if
 from webhook.cli import options
 from webhook.cli.clusters import Source, load_state, source_options
 from webhook.cli.output import present, tell_notes
@@ -79,14 +79,14 @@ def command(
         raise InputError(str(error)) from None
     given = given_policy(policy_paths)
     needs, render = printer(output, "what-if")
-    cluster, now = load_state(source).cluster, datetime.now(UTC)
+    cluster = load_state(source).cluster
     policy = placing_policy(given, source, cluster.name)
-    verdicts = needs if given else None
     if files:
         proposal = read_proposal(files, cluster.name)
         tell_notes(proposal.warnings)
-        result = what_if_proposed(cluster, policy, proposal, now, verdicts)
+        hypothesis = of_proposal(cluster, policy, proposal)
     else:
-        result = what_if(cluster, policy, Target(names, selector, like, pool), edit, now, verdicts)
+        hypothesis = of_edit(cluster, policy, Target(names, selector, like, pool), edit)
+    result = what_if(hypothesis, policy, datetime.now(UTC), needs if given else None)
     results = [effect.result for effect in result.effects if effect.result]
     present(Report(results, result.errors, result.notes), partial(render, result))

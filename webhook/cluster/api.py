@@ -21,7 +21,7 @@ from webhook.cluster.credentials import Credentials, Session, find_credentials
 from webhook.common.deep_json import TooCrowdedError, parse_json
 from webhook.common.errors import InputError
 from webhook.common.text import shortened
-from webhook.kube.kinds import Kind
+from webhook.kube.kinds import Key, Kind
 from webhook.kube.raw import Json
 
 # urllib3 is imported late: that opens a socket, and a `check` that finds no cluster needs none.
@@ -61,6 +61,21 @@ class NotInstalledError(ApiError):
 
 class _TooLargeError(BadAnswerError):
     pass
+
+
+@contextmanager
+def ignoring(status: HTTPStatus) -> Iterator[None]:
+    """As `contextlib.suppress`, for an ApiError with this status."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != status:
+            raise
+
+
+def key_of(raw: Json) -> Key:
+    metadata = raw.get("metadata") or {}
+    return str(metadata.get("namespace", "")), str(metadata.get("name", ""))
 
 
 # Given an error, and the seconds for which this page has been tried: waits, or raises to give up.
@@ -126,13 +141,12 @@ class Api:
 
     def list(self, kind: Kind) -> Iterator[Json]:
         """Every object of a kind, once, even if the list expires and has to start again."""
-        seen: set[tuple[str | None, str]] = set()
+        seen: set[Key] = set()
         for attempt in range(1, ATTEMPTS + 1):
             try:
                 for page in self.pages(kind, size=500):
                     for item in page.get("items") or ():
-                        key = item["metadata"].get("namespace"), item["metadata"]["name"]
-                        if key not in seen:
+                        if (key := key_of(item)) not in seen:
                             seen.add(key)
                             yield item
                 return

@@ -8,7 +8,7 @@ from threading import Thread
 from typing import Self, TypeVar
 from urllib.parse import quote
 
-from webhook.cluster.api import Api, ApiError
+from webhook.cluster.api import Api, ApiError, ignoring
 from webhook.cluster.watch import MAX_WATCH_SECONDS
 from webhook.common.errors import InputError
 from webhook.kube.raw import Json
@@ -26,12 +26,9 @@ def namespaced_path(root: str, namespace: str, *rest: str) -> str:
 
 
 def if_found(read: Callable[[], T]) -> T | None:
-    try:
+    with ignoring(HTTPStatus.NOT_FOUND):
         return read()
-    except ApiError as error:
-        if error.status == HTTPStatus.NOT_FOUND:
-            return None
-        raise
+    return None
 
 
 class ApiObject:

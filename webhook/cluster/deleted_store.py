@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from webhook.cluster.api import Api, ApiError
+from webhook.cluster.api import Api, ignoring
 from webhook.cluster.api_object import ApiObject, namespaced_path
 from webhook.inputs.snapshots.items import raw_object
 from webhook.kube.daemonset import DaemonSet
@@ -113,14 +113,11 @@ class DeletedStore:
                 by_namespace.setdefault(namespace, []).append(deleted)
         if (wanted := bounded(by_namespace)) == ours:
             return True
-        try:
+        with ignoring(HTTPStatus.CONFLICT):
             version = stored["metadata"]["resourceVersion"]
             self._config_map.patch(version, {"data": dict.fromkeys(ours) | wanted})
-        except ApiError as error:
-            if error.status != HTTPStatus.CONFLICT:
-                raise
-            return False
-        return True
+            return True
+        return False
 
 
 def _is_newer(value: str) -> bool:

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import NamedTuple
 
-from webhook.cluster.api import Api, ApiError
+from webhook.cluster.api import Api, ignoring
 from webhook.cluster.api_object import namespaced_path
 from webhook.common.rate_limit import RateLimiter
 from webhook.common.text import shortened
@@ -77,13 +77,10 @@ class EventClient:
             "count": count,
         }
         path = namespaced_path("api/v1", subject.namespace, "events")
-        try:
+        with ignoring(HTTPStatus.CONFLICT):
             self._api.request("POST", path, event, query={"dryRun": "All"} if dry_run else None)
-        except ApiError as error:
-            if error.status != HTTPStatus.CONFLICT:
-                raise
-            return False
-        return True
+            return True
+        return False
 
 
 class WarningEvent:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from webhook.cluster.api import Api, ApiError, NotInstalledError
+from webhook.cluster.api import Api, ApiError, NotInstalledError, key_of
 from webhook.inputs.files.documents import Document
 from webhook.inputs.snapshots.state import State, StateBuilder
 from webhook.kube import kinds
@@ -50,7 +50,7 @@ def _list(api: Api, kind: Kind, builder: StateBuilder, progress: Progress) -> No
     count = 0
     progress(kind, count)
     for count, raw in enumerate(api.list(kind), 1):
-        name = "/".join(filter(None, map(raw["metadata"].get, ("namespace", "name"))))
+        name = "/".join(key_of(raw)).lstrip("/")
         builder.add(kind, Document(raw, f"{kind.name} {name}"))
         if count % _REPORT_EVERY == 0:
             progress(kind, count)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from http import HTTPStatus
 
-from webhook.cluster.api import Api, ApiError
+from webhook.cluster.api import Api, ignoring, key_of
 from webhook.cluster.api_object import namespaced_path
 from webhook.common.rate_limit import RateLimiter
 from webhook.kube.kinds import Key, Kind
@@ -14,10 +14,6 @@ REPORT_APIS = (
     ("Report", "openreports.io/v1alpha1", "reports"),
 )
 _PER_SECOND, _BURST = 10, 50
-
-
-def key_of(report: Json) -> Key:
-    return report["metadata"]["namespace"], report["metadata"]["name"]
 
 
 def is_our_key(key: str) -> bool:
@@ -42,13 +38,10 @@ class ReportClient:
     def create(self, report: Json) -> Json | None:
         """If its name is taken, returns the report that has it."""
         namespace, name = key_of(report)
-        try:
+        with ignoring(HTTPStatus.CONFLICT):
             self._write("POST", self._path(namespace), self._typed(report))
-        except ApiError as error:
-            if error.status != HTTPStatus.CONFLICT:
-                raise
-            return self._api.request("GET", self._path(namespace, name))
-        return None
+            return None
+        return self._api.request("GET", self._path(namespace, name))
 
     def replace(self, stored: Json, report: Json) -> None:
         """Refused as a conflict if it has changed since it was read. Others' metadata stays."""

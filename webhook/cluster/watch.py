@@ -13,7 +13,7 @@ from http import HTTPStatus
 from threading import Event
 from typing import Generic, TypeVar
 
-from webhook.cluster.api import Api, ApiError, BadAnswerError, NotInstalledError
+from webhook.cluster.api import Api, ApiError, BadAnswerError, NotInstalledError, key_of
 from webhook.common.errors import InputError
 from webhook.common.text import shortened
 from webhook.kube.kinds import Key, Kind
@@ -177,7 +177,7 @@ class Reflector(Generic[Model]):
         self._backoff, self.last_error = INITIAL_BACKOFF, ""
 
     def _handle_event(self, event_type: str, raw: Json) -> None:
-        key = _key_of(raw)
+        key = key_of(raw)
         before = self.objects.get(key), self.unparsable.get(key)
         if event_type == "DELETED":
             self.objects.pop(key, None)
@@ -189,7 +189,7 @@ class Reflector(Generic[Model]):
             self._on_change()
 
     def _store(self, raw: Json, objects: dict[Key, Model], unparsable: dict[Key, str]) -> None:
-        key = _key_of(raw)
+        key = key_of(raw)
         try:
             model = self._parse(raw)
         except Exception as error:  # noqa: BLE001 (one odd object must not hide the others)
@@ -234,8 +234,3 @@ class Reflector(Generic[Model]):
         seconds = min(self._backoff, longest)
         stopping.wait(seconds * random.uniform(0.5, 1))
         self._backoff = 2 * seconds
-
-
-def _key_of(raw: Json) -> Key:
-    metadata = raw.get("metadata") or {}
-    return str(metadata.get("namespace", "")), str(metadata.get("name", ""))

@@ -23,7 +23,7 @@ from webhook.cluster.secret_path import is_fresh, is_secret, without_secret_path
 from webhook.common.errors import InputError
 from webhook.common.text import counted, some_of
 from webhook.install.probe import send_probe
-from webhook.install.workload import Workload, policy_of, workload_of
+from webhook.install.workload import Workload
 from webhook.kube.kinds import REQUIRED
 from webhook.kube.raw import Json
 from webhook.policy.loading import default_policy
@@ -173,7 +173,7 @@ class _Backend:
     def policy(self, digest: str) -> Outcome:
         """Names the policy that a replica has loaded, if it is the one that is stored."""
         try:
-            stored = policy_of(self._api, self._workload)
+            stored = self._workload.read_policy()
         except InputError as error:
             return Outcome("note", digest, f"it was not compared with the stored one: {error}")
         if stored.policy.digest != digest:
@@ -185,7 +185,7 @@ class _Backend:
 
     @cached_property
     def _workload(self) -> Workload:
-        return workload_of(installation.read_deployment(self._api, self._namespace, self._name))
+        return Workload(self._api, self._namespace, self._name)
 
     @property
     def _replicas_mend_it(self) -> str:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from itertools import pairwise
 
-from webhook.cluster import installation
-from webhook.cluster.api import Api, ApiError
-from webhook.cluster.api_object import if_found
+from webhook.cluster.api import Api, ApiError, ignoring
+from webhook.cluster.installation import read_config_map, read_deployment
 from webhook.cluster.registration import read_registration
 from webhook.common.errors import InputError
 from webhook.kube.raw import Json
@@ -28,34 +27,37 @@ class InstalledPolicy:
     cluster_name: str | None  # as the webhook knows it
 
 
-@dataclass(frozen=True, kw_only=True)
 class Workload:
-    namespace: str
-    service_account: str
-    secret: str | None  # the one that holds its certificate
-    self_managed: bool  # the replicas issue and renew that certificate
-    demands_client_certificate: bool
-    policy_config_maps: list[str]  # empty unless each `--policy` is a whole ConfigMap
-    deleted_config_map: str | None  # where the replicas remember deleted DaemonSets
-    cluster_name: str | None
+    """Reads the Deployment. Raises ApiError."""
 
+    def __init__(self, api: Api, namespace: str, name: str) -> None:
+        self._api, self._namespace = api, namespace
+        self._pod = pod = read_deployment(api, namespace, name)["spec"]["template"]["spec"]
+        managed_secret = _last_value(pod, "--cert-secret").rpartition("/")[2]
+        mounted_secret = _volume_at(pod, _last_value(pod, "--cert-dir")).get("secret", {})
+        self.service_account: str = pod.get("serviceAccountName", "default")
+        # The Secret with its certificate, and whether the replicas issue and renew that.
+        self.secret: str | None = managed_secret or mounted_secret.get("secretName")
+        self.self_managed = bool(managed_secret)
+        self.demands_client_certificate = bool(_values(pod, "--client-ca"))
+        self.deleted_config_map = _last_value(pod, "--deleted-config-map").rpartition("/")[2]
 
-def workload_of(deployment: Json) -> Workload:
-    pod = deployment["spec"]["template"]["spec"]
-    managed_secret = _last_value(pod, "--cert-secret").rpartition("/")[2]
-    mounted_secret = _volume_at(pod, _last_value(pod, "--cert-dir")).get("secret", {})
-    config_maps = [_volume_at(pod, path).get("configMap") for path in _values(pod, "--policy")]
-    whole = [source["name"] for source in config_maps if source and "items" not in source]
-    return Workload(
-        namespace=deployment["metadata"]["namespace"],
-        service_account=pod.get("serviceAccountName", "default"),
-        secret=managed_secret or mounted_secret.get("secretName"),
-        self_managed=bool(managed_secret),
-        demands_client_certificate=bool(_values(pod, "--client-ca")),
-        policy_config_maps=whole if len(whole) == len(config_maps) else [],
-        deleted_config_map=_last_value(pod, "--deleted-config-map").rpartition("/")[2] or None,
-        cluster_name=_last_value(pod, "--cluster-name").strip() or None,
-    )
+    def read_policy(self) -> InstalledPolicy:
+        pod = self._pod
+        sources = [_volume_at(pod, path).get("configMap", {}) for path in _values(pod, "--policy")]
+        if not sources or not all(source and "items" not in source for source in sources):
+            raise InputError("the Deployment does not take it from whole ConfigMaps")
+        layers = {}
+        for source in sources:
+            folder = f"{self._namespace}/{source['name']}"
+            files = read_config_map(self._api, self._namespace, source["name"])
+            keys = sorted(filter(is_policy_file, files))
+            layers[folder] = {f"{folder}/{key}": files[key] for key in keys}
+        return InstalledPolicy(
+            policy=policy_in(layers),
+            origin=f"ConfigMap {' and '.join(layers)}",
+            cluster_name=_last_value(pod, "--cluster-name").strip() or None,
+        )
 
 
 def _volume_at(pod: Json, path: str) -> Json:
@@ -95,34 +97,14 @@ def find_installed_policy(api: Api) -> InstalledPolicy | None:
     service = registration.webhooks[0]["clientConfig"].get("service")
     if service is None:
         raise InputError("the webhook runs outside the cluster")
-    deployment = installation.read_deployment(api, service["namespace"], service["name"])
-    return policy_of(api, workload_of(deployment))
+    return Workload(api, service["namespace"], service["name"]).read_policy()
 
 
 def _in_the_usual_namespace(api: Api, refusal: ApiError) -> InstalledPolicy:
     """Few users may read the registration. No search by label: a tenant could plant a match."""
-    try:
-        deployment = if_found(lambda: installation.read_deployment(api, NAME, NAME))
-    except ApiError as error:
-        if error.status != HTTPStatus.FORBIDDEN:
-            raise
-        deployment = None
-    if deployment is None:
+    workload = None
+    with ignoring(HTTPStatus.FORBIDDEN), ignoring(HTTPStatus.NOT_FOUND):
+        workload = Workload(api, NAME, NAME)
+    if workload is None:
         raise InstallHiddenError(refusal.message)
-    return policy_of(api, workload_of(deployment))
-
-
-def policy_of(api: Api, workload: Workload) -> InstalledPolicy:
-    if not workload.policy_config_maps:
-        raise InputError("the Deployment does not take it from whole ConfigMaps")
-    layers = {}
-    for name in workload.policy_config_maps:
-        folder = f"{workload.namespace}/{name}"
-        files = installation.read_config_map(api, workload.namespace, name)
-        keys = sorted(filter(is_policy_file, files))
-        layers[folder] = {f"{folder}/{key}": files[key] for key in keys}
-    return InstalledPolicy(
-        policy=policy_in(layers),
-        origin=f"ConfigMap {' and '.join(layers)}",
-        cluster_name=workload.cluster_name,
-    )
+    return workload.read_policy()

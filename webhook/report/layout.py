@@ -115,7 +115,7 @@ class SharedFinding(NamedTuple):
         if not self.names_clusters:
             return finding_lines(self.result, self.finding)
         alike = list[str]()
-        # By what is added to their names: a size speaks for itself, where there is one.
+        # The clusters that differ: each with its finding's size or, if it has none, by headline.
         others: dict[str, list[str]] = {}
         for result, finding in self.occurrences:
             name = result.cluster or ""

@@ -28,7 +28,7 @@ _DEPENDS_ON = {
     kinds.RESOURCE_QUOTA: "quotas",
     kinds.SERVICE_ACCOUNT: "service accounts",
 }
-# To read these could block more pods, and so would not lift a denial.
+# These kinds can only block more pods, so reading them would not lift a denial.
 _ONLY_BLOCK = (kinds.POD, kinds.LIMIT_RANGE, kinds.RESOURCE_QUOTA, kinds.SERVICE_ACCOUNT)
 _READ_PODS = "give --pods, here or when you take the snapshot"
 _READ_ALL = "read the live cluster, or a file from `daemonguard snapshot`"

@@ -74,7 +74,7 @@ class Effect(NamedTuple):
         return self.lost_at_once | self.lost_at_rollout
 
     def fails_today(self, finding: RuleFinding) -> bool:
-        return (finding.rule.name, finding.code) in self.failing_today
+        return finding.key in self.failing_today
 
 
 class WhatIf(NamedTuple):

@@ -14,7 +14,7 @@ from webhook.cluster.api import Api, connect
 from webhook.cluster.api_object import ApiObject
 from webhook.cluster.deleted_store import DeletedStore
 from webhook.cluster.events import EventClient
-from webhook.cluster.live import ClusterSource, FixedCluster, LiveCluster
+from webhook.cluster.live import FixedCluster, LiveCluster
 from webhook.cluster.registration import REGISTRATIONS, secret_named
 from webhook.cluster.reports import REPORT_APIS, ReportClient
 from webhook.common.errors import InputError, Location
@@ -56,13 +56,14 @@ FIRST_CERTIFICATE_ATTEMPTS = 20
 
 def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     policy = PolicyFiles(*settings.policy, last_good=last_good_policy)
-    needs_api = settings.registration or not settings.snapshots
+    needs_api = settings.webhook_configuration or not settings.snapshots
     api = connect(settings.kubeconfig, settings.context) if needs_api else None
-    source = _cluster_source(settings, api)
+    live_api = None if settings.snapshots else api
+    source = LiveCluster(live_api, settings.max_staleness) if live_api else _snapshot(settings)
     policy.name_cluster(settings.cluster_name or source.cluster.name)
     registration = None
-    if api and settings.registration:
-        registration = ApiObject(api, REGISTRATIONS, settings.registration).follow()
+    if api and settings.webhook_configuration:
+        registration = ApiObject(api, REGISTRATIONS, settings.webhook_configuration).follow()
     keeper = _certificate_keeper(settings, api, registration)
     if keeper is None:
         ensure_certificates(settings.cert_dir)
@@ -74,7 +75,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     tls_reload.run_once()  # so that a certificate that is not valid yet shows at once
     auditor = Auditor(policy, source)
     report_keepers = []
-    if settings.audit:
+    if not settings.no_audit:
         repeat(AUDIT_SECONDS, PeriodicTask("audit the DaemonSets", auditor.step))
         if api and settings.policy_reports:
             report_keepers = [_start_reports(api, names, auditor) for names in REPORT_APIS]
@@ -92,7 +93,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
         if registration and registration.known:  # Unknown is not 0.
             meaning = "0 while the registration is deleted or has no webhook, so no review comes."
             yield gauge("registered", meaning, bool(field_at(registration.current, "webhooks")))
-        if settings.audit:
+        if not settings.no_audit:
             yield from audit_metrics(auditor.latest)
         if report_keepers:
             meaning = "0 while neither CRD is installed, or a report cannot be written."
@@ -100,9 +101,8 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
             yield gauge("policy_reports_success", meaning, outcomes == {True})
 
     metrics = Metrics(state_metrics)
-    denials = _start_events(api, auditor) if api and settings.events else None
+    denials = _start_events(live_api, auditor) if live_api and not settings.no_events else None
     recorder = DecisionRecorder(metrics, denials)
-    access = NodeAccess(api) if api and not settings.snapshots else None
     deleted = None
     if api and settings.deleted_config_map:
         deleted = DeletedStore(api, *settings.deleted_config_map.split("/", 1))
@@ -112,9 +112,9 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
         files=policy,
         source=source,
         recorder=recorder,
-        access=access,
+        access=NodeAccess(live_api) if live_api else None,
         deleted=deleted,
-        name_nodes=settings.name_nodes,
+        name_nodes=not settings.hide_node_names,
     )
     callers = _callers(settings, registration)
     app = webhook_app(reviewer, recorder, source.ready, metrics, callers)
@@ -128,10 +128,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     return Site(app, lambda: tls.context, metrics_app(metrics, recorder), policy.force_reload)
 
 
-def _cluster_source(settings: Settings, api: Api | None) -> ClusterSource:
-    if api and not settings.snapshots:
-        return LiveCluster(api, settings.max_staleness)
-
+def _snapshot(settings: Settings) -> FixedCluster:
     from webhook.inputs.snapshots.reading import read_snapshots
 
     state = read_snapshots(settings.snapshots)
@@ -147,12 +144,12 @@ def _certificate_keeper(
     settings: Settings, api: Api | None, registration: ApiObject | None
 ) -> PeriodicTask | None:
     """The task that renews our own certificates. Returns once the folder has a pair."""
-    if not (api and registration and settings.managed_certificates):
+    if not (api and registration and settings.cert_secret and settings.service):
         return None
 
-    namespace, _, name = settings.managed_certificates.secret.partition("/")
+    namespace, _, name = settings.cert_secret.partition("/")
     secret = secret_named(api, namespace, name)
-    host = service_host(namespace, settings.managed_certificates.service)
+    host = service_host(namespace, settings.service)
     keeper = CertificateKeeper(secret, registration, host, settings.cert_dir)
     task = PeriodicTask("keep the certificates", keeper.step)
     for _ in range(FIRST_CERTIFICATE_ATTEMPTS):
@@ -168,7 +165,7 @@ def _certificate_keeper(
 
 def _callers(settings: Settings, registration: ApiObject | None) -> Callers:
     paths = None
-    if registration and settings.managed_certificates:
+    if registration and settings.cert_secret:
         paths = RegisteredPaths(registration)
         repeat(RELOAD_SECONDS, PeriodicTask("follow the registration's path", paths.refresh))
     return Callers(

@@ -71,10 +71,10 @@ class Metrics(Collector):
         self._reviews[decision.verdict].inc()
         self._duration.observe(seconds)
         for finding in decision.findings:
-            self._findings(finding.rule, finding.action).inc()
+            self._findings(finding.rule.name, finding.action).inc()
             if finding.waived_by and not review.dry_run:
                 citation = finding.exemption.citation if finding.exemption else ""
-                self._waived.labels(finding.rule, citation, finding.waived_by).inc()
+                self._waived.labels(finding.rule.name, citation, finding.waived_by).inc()
         if decision.unchecked:
             self._unchecked.inc()
         if decision.verdict == "deny":
@@ -103,7 +103,7 @@ class DenialCounter:
         self._series: OrderedDict[tuple[str, str, str], tuple[int, float]] = OrderedDict()
 
     def count(self, review: Review, decision: Decision) -> None:
-        rules = {finding.rule for finding in decision.findings if finding.action == "deny"}
+        rules = {finding.rule.name for finding in decision.findings if finding.action == "deny"}
         name, now = review.stable_name, time.monotonic()
         with self._lock:
             for rule in rules or {NO_RULE}:

@@ -13,13 +13,10 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-class ManagedCertificates(NamedTuple):
-    secret: str  # NAMESPACE/NAME
-    service: str
-
-
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """Each field is the option of that name."""
+
     policy: tuple[Path, ...]
     cert_dir: Path
     snapshots: tuple[str, ...]
@@ -27,12 +24,13 @@ class Settings:
     context: str | None
     max_staleness: float
     client_ca: Path | None
-    name_nodes: bool
-    audit: bool
-    events: bool
-    managed_certificates: ManagedCertificates | None
-    registration: str | None  # the name of our ValidatingWebhookConfiguration
-    cluster_name: str | None = None
-    deleted_config_map: str | None = None  # NAMESPACE/NAME
-    policy_reports: bool = False
-    unverified_callers: bool = False
+    unverified_callers: bool
+    hide_node_names: bool
+    no_audit: bool
+    no_events: bool
+    policy_reports: bool
+    cluster_name: str | None
+    cert_secret: str | None  # NAMESPACE/NAME
+    service: str | None
+    webhook_configuration: str | None
+    deleted_config_map: str | None  # NAMESPACE/NAME

@@ -9,11 +9,14 @@ from tests.support.server import admission_review
 from tests.support.serving import daemon_set
 from webhook.cluster.events import EventClient
 from webhook.server import metrics
-from webhook.server.admission.review import Decision, RuleResult, parse_review
+from webhook.server.admission.review import Decision, parse_review
 from webhook.server.events.denials import CHANGE_SECONDS, MOST_WAITING, REPEAT_SECONDS, DenialEvents
 from webhook.server.events.writer import EventWriter
 
-FINDINGS = [RuleResult("strict", "deny", None), RuleResult("mild", "warn", None)]
+FINDINGS = [
+    SimpleNamespace(rule=SimpleNamespace(name=name), action=action)
+    for name, action in (("strict", "deny"), ("mild", "warn"))
+]
 DENIAL = Decision("deny", "it misses a node\n  details", findings=FINDINGS)
 
 

@@ -39,7 +39,7 @@ def losses_between(before: Audit, after: Audit) -> Iterator[Loss]:
 
 
 def _in_its_place(was: RequiredSet, later: Mapping[str, RequiredSet]) -> RequiredSet:
-    """A policy may regroup DaemonSets. If one has gone, the others succeed it, or none."""
+    """For an agent that was regrouped or has gone. If the rule misses one, it has no heir."""
     members = set(was.daemon_sets)
     regrouped = [required for required in later.values() if members & set(required.daemon_sets)]
     sets = regrouped or list(later.values())

@@ -12,7 +12,7 @@ from webhook.analysis.audit.required_sets import RequiredSets
 from webhook.analysis.audit.stuck_taints import StuckTaints
 from webhook.analysis.clusters import EvaluationOf
 from webhook.analysis.policy_observations import ExemptionUse, policy_observations_of
-from webhook.analysis.pools.coverage import pool_caveats, pool_coverage
+from webhook.analysis.pools.coverage import pool_caveats, pool_coverage, unjudged_pools
 from webhook.analysis.requirements import require_daemon_sets
 from webhook.checks.sdk.check import NO_READINESS
 from webhook.common.errors import InputError, Location, did_you_mean
@@ -55,7 +55,7 @@ def audit_report(
     )
 
     def judged_again(result: Result) -> Evaluation | None:
-        """To keep the evaluations of every cluster would take much memory."""
+        """Evaluations are not kept, as those of many clusters would take much memory."""
         if result.daemon_set.key not in cluster.daemon_sets:
             return None
         return judge(policy, cluster, DaemonSetChange.audited(result.daemon_set), now)
@@ -123,7 +123,8 @@ def audit(
             *_not_compared(cluster, audited),
             *dict.fromkeys(pod_notes),
             *(stuck.caveats if stuck else ()),
-            *pool_caveats(cluster, policy.settings, judging=True),
+            *pool_caveats(cluster, policy.settings),
+            *unjudged_pools(cluster, policy.settings),
         ],
         errors=lack_of_nodes(entry.result for entry in audited) + _lack_of_readiness(audited),
         rule_counts=_rule_counts(policy, audited),

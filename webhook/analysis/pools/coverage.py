@@ -95,7 +95,7 @@ def _delays(placed: JudgedPools, pool: str) -> list[PoolCause]:
     ]
 
 
-def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) -> Iterator[Note]:
+def pool_caveats(cluster: Cluster, settings: ClusterSettings) -> Iterator[Note]:
     """What is to be said of the pools as a whole."""
     if (missing := cluster.why_missing(kinds.NODE_POOL)) and missing.error:
         yield Note("no-pools", f"not evaluated: pools that could not be read: {missing.error}")
@@ -106,8 +106,6 @@ def pool_caveats(cluster: Cluster, settings: ClusterSettings, *, judging: bool) 
     if sampler and sampler.empty:
         message = f"no node can meet the requirements of the pool {some_of(sampler.empty)}"
         yield Note("empty-pool", message)
-    if judging:
-        yield from unjudged_pools(cluster, settings)
 
 
 def _has_nodes_of_karpenter(cluster: Cluster) -> bool:

@@ -62,7 +62,7 @@ class Survey:
             nodes = without(
                 context.nodes.runnable & self._real, other_system(daemon_set.pod, self.fleet)
             )
-            # So is GPU software on the nodes that have none.
+            # One that picks its nodes, or is for GPUs, is not meant for a whole fleet.
             if is_choosy(daemon_set.pod) or is_gpu_software(daemon_set):
                 groups = [
                     group for group in found if group not in self._wide and group.nodes == nodes
@@ -76,7 +76,7 @@ class Survey:
     def reservations(self) -> list[Reservation]:
         by_pattern: dict[TaintPattern, NodeSet] = {}
         for taint, nodes in self._dedicated_taints():
-            # That one keeps ordinary work off costly nodes, which need their agents all the same.
+            # A GPU taint keeps ordinary work off costly nodes, which still need their agents.
             if is_about_gpus(taint):
                 continue
             varies = taint.key in well_known.TAINTS_OF_VARYING_VALUE or not taint.value

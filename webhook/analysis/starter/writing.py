@@ -15,9 +15,9 @@ from webhook.kube.daemonset import DaemonSet
 from webhook.kube.objects import SYSTEM_NAMESPACE
 from webhook.placement.cluster import Cluster
 from webhook.placement.fleet import Fleet
-from webhook.policy.change import DaemonSetChange
+from webhook.policy.change import Change
+from webhook.policy.evaluate import evaluate
 from webhook.policy.evaluation import Ruling
-from webhook.policy.judge import judge
 from webhook.policy.loading import DEFAULT_POLICY, parse_policy
 from webhook.policy.policy import Policy
 
@@ -55,11 +55,12 @@ def starter_for(cluster: Cluster, fleet: Fleet, now: datetime) -> Starter:
         *rules,
         exemptions,
     )
-    if violations := _violations(_loaded(text), survey, now):
-        text += "\n" + _joined(*_exemptions(violations))
     policy = _loaded(text)
-    for rulings in _violations(policy, survey, now).values():
-        raise InputError(f"found no policy that the cluster passes: {rulings[0].finding.headline}")
+    if violations := _violations(policy, survey, now):
+        text += "\n" + _joined(*_exemptions(violations))
+        policy = _loaded(text)
+        for first, *_ in _violations(policy, survey, now).values():
+            raise InputError(f"found no policy that the cluster passes: {first.finding.headline}")
     return Starter(text, policy)
 
 
@@ -81,12 +82,11 @@ def _loaded(text: str) -> Policy:
 
 def _violations(policy: Policy, survey: Survey, now: datetime) -> dict[str, list[Ruling]]:
     violations = {}
-    for daemon_set in survey.daemon_sets:
-        evaluation = judge(policy, survey.cluster, DaemonSetChange.audited(daemon_set), now)
+    for evaluation in evaluate(policy, Change(before=None, after=survey.cluster), now):
         if rulings := [
             found for found in evaluation.rulings if found.action != "none" or found.error
         ]:
-            violations[str(daemon_set)] = rulings
+            violations[str(evaluation.change.daemon_set)] = rulings
     return violations
 
 
@@ -168,16 +168,15 @@ def _running_rules(
         if group.name not in _WHOLE_FLEET:
             continue
         fields = {"name": f"running-on-{group.name}", "check": "running", "nodes": group.name}
-        ready = [name for name in map(str, daemon_sets) if _is_met(fields, name, survey, now)]
-        if ready:
+        entry = _entry([], {**fields, "for": list(map(str, daemon_sets))})
+        trial = RequiredSets(_loaded(f"version: 1\nrules:\n{entry}"), survey.cluster, now)
+        if ready := [
+            required.agent
+            for required in trial.concerning(None)
+            if required.readiness and required.readiness.outcome == "met"
+        ]:
             comment = "These are Ready on each node of the set today. Audits fail if one stops."
             yield _entry([comment], {**fields, "for": ready})
-
-
-def _is_met(fields: Mapping[str, str], name: str, survey: Survey, now: datetime) -> bool:
-    policy = _loaded(f"version: 1\nrules:\n{_entry([], {**fields, 'for': [name]})}")
-    [required] = RequiredSets(policy, survey.cluster, now).concerning(None)
-    return required.readiness is not None and required.readiness.outcome == "met"
 
 
 def _reservation_rules(survey: Survey) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from webhook.common.text import counted, printable
-from webhook.placement.bitsets import NodeSet
+from webhook.placement.bitsets import NodeSet, union
 from webhook.report import audit_wording
 from webhook.report.findings import safe_line
 from webhook.report.html.data import PageData, remarks_of
@@ -94,11 +94,8 @@ def _digest(text: str) -> str:
 
 
 def _required_on(audit: Audit, absent: Audited) -> NodeSet:
-    nodes = 0
-    for required_set in audit.required_sets:
-        if absent.daemon_set.key in required_set.absent:
-            nodes |= required_set.counted
-    return nodes
+    key = absent.daemon_set.key
+    return union(required.counted for required in audit.required_sets if key in required.absent)
 
 
 def _totals(matrix: Matrix) -> Iterator[_Total]:

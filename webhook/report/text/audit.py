@@ -44,7 +44,7 @@ _ACTIONS = {"deny": "denied", "warn": "warned", "audit": "recorded", "none": "ex
 _MOST_NAMES = 4
 _MOST_GAPS = 8
 _MOST_POOL_GAPS = 3
-# It has the observations that pods are lost or down.
+# The short report keeps only the observations that pods are lost or down.
 _URGENT_NOTES = (
     "stranded",
     "stuck-taint",
@@ -55,7 +55,7 @@ _URGENT_NOTES = (
     "rollout-stuck",
 )
 _SHORT_OF_PODS = ("pods-missing", "pods-not-ready")
-# It leaves out the caveats that bear only on observations.
+# These caveats bear only on observations, so the short report leaves them out.
 _OF_OBSERVATIONS = ("no-pods", "no-status", "no-node-age")
 
 

@@ -36,9 +36,9 @@ from webhook.policy.waivers import must_be_checked
 from webhook.report.admission import NEEDS, denial_message, message_warnings, warning_lines
 from webhook.report.findings import message_lines
 from webhook.report.redaction import redacted
-from webhook.results.verdict import Result
+from webhook.results.verdict import Result, RuleFinding
 from webhook.server.admission.readers import Reader, sees_everything
-from webhook.server.admission.review import Decision, Review, RuleResult
+from webhook.server.admission.review import Decision, Review
 
 log = logging.getLogger(__name__)
 
@@ -192,12 +192,16 @@ def _of_pool(review: Review, state: ReviewState) -> Decision:
     return Decision("warn", warnings=warnings, findings=_findings(review, results))
 
 
-def _findings(review: Review, results: Sequence[Result]) -> list[RuleResult]:
-    """Once each, since a rule may find thousands of things. Our own faults are logged."""
+def _findings(review: Review, results: Sequence[Result]) -> list[RuleFinding]:
+    """One for each outcome of a rule, which may find thousands. Our own faults are logged."""
     for where, error in (fault for result in results for fault in result.faults):
         log.error("internal error in %s, judging %s", where, review, exc_info=error)
-    findings = (finding for result in results for finding in result.findings)
-    return list(dict.fromkeys(map(RuleResult.of, findings)))
+    by_outcome = {
+        (found.rule.name, found.action, found.because, found.exemption, found.waived_by): found
+        for result in results
+        for found in result.findings
+    }
+    return list(by_outcome.values())
 
 
 def _is_large(review: Review) -> bool:

@@ -10,7 +10,8 @@ from pydantic_core import to_json
 
 from webhook.common.text import shortened
 from webhook.kube.raw import field_at
-from webhook.server.admission.review import Decision, Review, RuleResult
+from webhook.results.verdict import RuleFinding
+from webhook.server.admission.review import Decision, Review
 from webhook.server.events.denials import DenialEvents
 from webhook.server.log import write_decision
 from webhook.server.metrics import Metrics
@@ -52,9 +53,9 @@ class DecisionRecorder:
             self._denials.add(review, decision)
 
 
-def _log_entry(finding: RuleResult, review: Review) -> dict[str, object]:
+def _log_entry(finding: RuleFinding, review: Review) -> dict[str, object]:
     entry: dict[str, object] = {
-        "rule": finding.rule,
+        "rule": finding.rule.name,
         "action": finding.action,
         "because": finding.because,
     }

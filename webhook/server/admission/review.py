@@ -9,7 +9,7 @@ from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 from webhook.common.deep_json import TooCrowdedError, parse_json
 from webhook.common.text import shortened
 from webhook.kube.raw import Json, field_at
-from webhook.results.verdict import ExemptionSummary, Result, RuleFinding
+from webhook.results.verdict import Result, RuleFinding
 
 API_VERSION = "admission.k8s.io/v1"
 _LONGEST_TEXT = 512  # above any name that Kubernetes allows; keeps the log's lines short
@@ -53,30 +53,11 @@ class Review(NamedTuple):
         return (str(prefix) if generated else self.name)[:_LONGEST_NAME]
 
 
-class RuleResult(NamedTuple):
-    """What the log, the metrics and the audit annotation keep of a ruling."""
-
-    rule: str
-    action: str
-    because: str | None
-    exemption: ExemptionSummary | None = None
-    waived_by: str | None = None
-
-    @classmethod
-    def of(cls, finding: RuleFinding) -> "RuleResult":
-        return cls(
-            finding.rule.name, finding.action, finding.because, finding.exemption, finding.waived_by
-        )
-
-    def __str__(self) -> str:
-        return f"{self.rule}={self.action}" + (f"({self.because})" if self.because else "")
-
-
 class Decision(NamedTuple):
     verdict: str  # admit, warn or deny
     denial: str = ""
     warnings: Sequence[str] = ()
-    findings: Sequence[RuleResult] = ()
+    findings: Sequence[RuleFinding] = ()
     unchecked: bool = False
     note: str = ""  # why the policy was not applied, when it was not
     result: Result | None = None  # whole, whatever the requester may see
@@ -129,7 +110,7 @@ def parse_review(body: bytes | bytearray, *, trusted: bool = True) -> Review:
 def answer(review: Review, decision: Decision) -> bytes:
     annotations = {"verdict": decision.verdict}
     if decision.findings:
-        annotations["findings"] = ",".join(map(str, decision.findings))
+        annotations["findings"] = ",".join(map(_outcome, decision.findings))
     exemptions = filter(None, (finding.exemption for finding in decision.findings))
     if used := dict.fromkeys(
         f"{exemption.citation}: {exemption.reason}" for exemption in exemptions
@@ -148,6 +129,11 @@ def answer(review: Review, decision: Decision) -> bytes:
     if decision.warnings:
         response["warnings"] = decision.warnings
     return to_json({"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response})
+
+
+def _outcome(finding: RuleFinding) -> str:
+    because = f"({finding.because})" if finding.because else ""
+    return f"{finding.rule.name}={finding.action}{because}"
 
 
 def _text(value: object) -> str:

@@ -10,8 +10,8 @@ import math
 from dataclasses import replace
 from http import HTTPStatus
 
-from webhook.cluster.api import ApiError
-from webhook.cluster.reports import ReportClient, is_our_key, key_of
+from webhook.cluster.api import ApiError, key_of
+from webhook.cluster.reports import ReportClient, is_our_key
 from webhook.kube.kinds import Key
 from webhook.kube.raw import Json
 from webhook.report.policyreport import OUR_LABELS, TAKEN_AT_ANNOTATION, reports_of

@@ -107,9 +107,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         self._plain_address = Address(*plain.getsockname()[:2]) if plain else None
         self._binds = [f"fd://{sock.detach()}" for sock in (secure, plain) if sock]
         self._master = os.getpid()
-        self._failure = b""
-        self._failure_reader, self._failure_writer = os.pipe()
-        os.set_blocking(self._failure_reader, False)
+        self._failure = SharedBytes()
         # After a failed boot we print the cause ourselves, so gunicorn's messages are dropped.
         logging.getLogger("gunicorn.error").addFilter(lambda _: not self.boot_failure())
         super().__init__()
@@ -124,8 +122,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         try:
             self._site = self._load()
         except InputError as error:
-            failure = json.dumps([error.cause[:4000], error.location])
-            os.write(self._failure_writer, failure.encode())
+            self._failure.store(json.dumps([error.cause, error.location]).encode())
             sys.exit(Master.WORKER_BOOT_ERROR)
         log.info("listening on https://%s", self._address)
         if self._plain_address:
@@ -133,13 +130,9 @@ class _Server(BaseApplication):  # type: ignore[misc]
         return self._dispatch
 
     def boot_failure(self) -> InputError | None:
-        if os.getpid() != self._master:
+        if os.getpid() != self._master or not (failure := self._failure.load()):
             return None
-        with suppress(BlockingIOError):
-            self._failure = self._failure or os.read(self._failure_reader, 2**16)
-        if not self._failure:
-            return None
-        cause, location = json.loads(self._failure)
+        cause, location = json.loads(failure)
         return InputError(cause, location and Location(*location))
 
     def on_sighup(self) -> None:
