@@ -171,4 +171,4 @@ def _remedies(context: Context, placed: JudgedPlacement) -> Iterator[PodSpec]:
         yield from edits.tolerating(pod, taints)
     elif pod is not original:
         yield pod
-    raise NoFixError(advice_on([*causes, *blockage.contests]))
+    raise NoFixError(advice_on(causes, blockage.contests))

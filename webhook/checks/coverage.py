@@ -99,9 +99,6 @@ class Coverage(GuardsDeletions):
         lower, _ = self._bounds
         return lower if lower and lower.numerator else None
 
-    def expected_nodes(self) -> str | None:
-        return self.nodes if self.minimum() else None
-
     def named_nodes(self) -> tuple[str | None, str | None]:
         return self.nodes, self.per
 
@@ -114,16 +111,16 @@ class Coverage(GuardsDeletions):
 
     def findings(self, context: Context) -> Iterator[Finding]:
         members = self._members(context.nodes)
-        lower, upper = self._bounds
-        if upper or not (lower and lower.is_everything):
+        lower, upper = self.minimum(), self._bounds[1]
+        if upper or not self.fully_expected_nodes():
             context.require_nodes()
         if not members and self._is_vacuous(context):
             context.require_nodes()
             headline = f"{context.daemon_set} must cover the set {self.nodes}, which has no nodes"
             yield Finding("empty-set", headline, advisory=True)
         per = _PerLabel(context, self, members, self.per) if self.per and members else None
-        if lower and lower.numerator:
-            # Every node of each group is every node, and that holds for the pools too.
+        if lower:
+            # At 100% the groups make no difference, and the pools can be judged as well.
             if per and not lower.is_everything:
                 yield from per.too_few(lower)
             else:
@@ -133,10 +130,9 @@ class Coverage(GuardsDeletions):
 
     def _is_vacuous(self, context: Context) -> bool:
         """Of a set with no nodes: whether the bounds then say nothing."""
-        lower, upper = self._bounds
-        if lower and lower.is_everything and context.pools and self._members(context.pools):
+        if self.fully_expected_nodes() and context.pools and self._members(context.pools):
             return False
-        return any(bound and bound.is_percentage for bound in (lower, upper))
+        return any(bound and bound.is_percentage for bound in self._bounds)
 
     def _members(self, placed: JudgedPlacement) -> NodeSet:
         return placed.in_set(self.nodes) & placed.real
@@ -145,8 +141,7 @@ class Coverage(GuardsDeletions):
         return without(self._members(placed), served(context, placed))
 
     def _too_few(self, context: Context, members: NodeSet, bound: Bound) -> Iterator[Finding]:
-        missed = without(members, served(context, context.nodes))
-        pools = 0
+        missed, pools = self._missed(context, context.nodes), 0
         if bound.is_everything:
             pools, unchecked = pools_where(context, partial(self._missed, context))
             yield from unchecked
@@ -199,7 +194,7 @@ def _contested(placed: JudgedPlacement, nodes: NodeSet, bound: Bound) -> tuple[N
     """The nodes that compete, as for a quota, and how many of them chance may leave out."""
     contested = losers = 0
     for contest in placed.sure_blockage.contests if placed.may_be_blocked else ():
-        # A bound of every node leaves nothing to the order of scheduling either.
+        # At 100%, a node that may lose by the order of scheduling counts as lost.
         most = contest.losers
         if bound.is_everything and not most:
             most = contest.nodes.bit_count() - contest.will_run
@@ -322,7 +317,7 @@ def missed_remedies(
     refusals = [cause for cause in blockage.causes if cause.code in codes.REFUSALS]
     refusals += (cause for cause in placed.obstacles if cause.holder and cause.nodes & missed)
     if refusals or not (missed or pools):
-        raise NoFixError(advice_on([*refusals, *blockage.contests]))
+        raise NoFixError(advice_on(refusals, blockage.contests))
     targets = targets_of(context, missed, pools)
     yield from reaching(pod, targets, spare=spare)
     if context.other_members or look_alike(context, check, missed):

@@ -41,7 +41,7 @@ class EmptyCoverage(Check):
     default_action: ClassVar[Action] = "warn"
 
     def findings(self, context: Context) -> Iterator[Finding]:
-        # No node is judged while all are joining, but it may be plain that none ever will be.
+        # Joining nodes are not judged, so report here that they will never finish joining.
         joining = placement_on_any_nodes(context) if context.why_no_nodes else None
         if joining and never_finish_joining(joining):
             yield from untolerated_startup_taints(context, taints_to_tolerate(context.daemon_set))
@@ -92,7 +92,7 @@ def _unless_held_back(context: Context) -> Iterator[Finding]:
 
 def _details(context: Context) -> Iterator[Detail]:
     placement = context.nodes.placement
-    # Where the selectors pass some nodes, the news is what stops the pods there.
+    # If the selectors match some nodes, explain only those.
     nodes = placement.selected & placement.judged or placement.judged
     if context.pools:
         yield from pools_by_cause(context.pools, context.pools.placement.selected, "missed")

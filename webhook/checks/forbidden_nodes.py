@@ -83,10 +83,8 @@ def _unwanted(query: NodeQuery, inside: bool, placed: JudgedPlacement) -> NodeSe
 
 def _behind_taints(query: NodeQuery, placed: JudgedPlacement) -> NodeSet:
     """The set's nodes, if the pods can keep to it only by tolerating a taint."""
-    members = untainted = query.select(placed.fleet) & placed.real
-    for tainted in placed.placement.taints.taints_in_use:
-        untainted = untainted if tainted.temporary else without(untainted, tainted.nodes)
-    return 0 if untainted else members
+    members = query.select(placed.fleet) & placed.real
+    return 0 if without(members, placed.closed_to(())) else members
 
 
 def _details(context: Context, nodes: NodeSet, inside: bool) -> Iterator[Detail]:

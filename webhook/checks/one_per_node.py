@@ -34,9 +34,6 @@ class OnePerNode(Check):
 
     nodes: NodeSetName = "all"
 
-    def decides_expected_nodes(self) -> bool:
-        return True
-
     def fully_expected_nodes(self) -> str | None:
         return self.nodes
 

@@ -38,7 +38,7 @@ class RequiredToleration(Check):
     )
 
     def required_taints(self) -> list[TaintPattern]:
-        return [TaintPattern(taint.key, taint.value, taint.effect) for taint in self.taints]
+        return [taint.pattern for taint in self.taints]
 
     def findings(self, context: Context) -> Iterator[Finding]:
         missing, tolerations = [], effective_tolerations(context.daemon_set.pod)

@@ -13,7 +13,7 @@ from webhook.placement.automatic_tolerations import effective_tolerations
 from webhook.placement.bitsets import NodeSet, union
 from webhook.placement.controller import Placement
 from webhook.placement.deadlocks import never_finish_joining
-from webhook.placement.pools.startup import pool_startup_keys
+from webhook.placement.pools.startup import pool_startup_taints
 from webhook.placement.startup_taints import AWAITED, nidhogg_key, roles_of, taints_to_tolerate
 
 
@@ -57,7 +57,8 @@ class StartupDeadlock(Check):
 def _of_nidhogg(context: Context) -> list[TaintPattern]:
     """Only a node or a pool that has the taint shows that nidhogg waits for this DaemonSet."""
     key, cluster = nidhogg_key(context.daemon_set), context.cluster
-    is_in_use = (cluster.fleet and key in cluster.fleet.taints) or key in pool_startup_keys(cluster)
+    declared = {startup.taint.key for startup in pool_startup_taints(cluster)}
+    is_in_use = (cluster.fleet and key in cluster.fleet.taints) or key in declared
     return [TaintPattern(key, None, None)] if is_in_use else []
 
 
@@ -94,17 +95,18 @@ def untolerated_startup_taints(
 
 
 def placement_on_any_nodes(context: Context) -> Placement | None:
-    """Also where rules judge none, as all are still joining."""
+    """Unlike `context.nodes`, this also works while every node is still joining."""
     if (fleet := context.cluster.fleet) is None:
         return None
     return context.even_if_joining(fleet).placement
 
 
 def _kept_off(placement: Placement, taint: TaintPattern) -> NodeSet:
-    nodes = 0
-    for tainted in placement.untolerated:
-        if tainted.taint.key == taint.key and taint.effect in (None, tainted.taint.effect):
-            nodes |= tainted.nodes
+    nodes = union(
+        tainted.nodes
+        for tainted in placement.untolerated
+        if tainted.taint.key == taint.key and taint.effect in (None, tainted.taint.effect)
+    )
     return nodes & placement.fleet.with_taint(taint) & placement.selected
 
 

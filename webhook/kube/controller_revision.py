@@ -1,11 +1,11 @@
 """The earlier pod templates of DaemonSets, as digests: the templates themselves hold env values."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import AwareDatetime, model_validator
 
+from webhook.common.grouping import group_by
 from webhook.kube.defaults import stored_spec
 from webhook.kube.labels import as_int64
 from webhook.kube.model import NamespacedObject, at
@@ -57,11 +57,9 @@ class ControllerRevision(NamespacedObject):
 
 def by_owner(objects: Mapping[Any, ControllerRevision]) -> dict[str, list[ControllerRevision]]:
     """By the DaemonSet's uid, oldest first."""
-    groups = defaultdict(list)
-    for revision in sorted(objects.values(), key=lambda made: (made.revision, made.name)):
-        if revision.owner_uid:
-            groups[revision.owner_uid].append(revision)
-    return dict(groups)
+    owned = (revision for revision in objects.values() if revision.owner_uid)
+    ordered = sorted(owned, key=lambda revision: (revision.revision, revision.name))
+    return group_by(ordered, lambda revision: revision.owner_uid)
 
 
 def _owner(metadata: Json) -> Any:

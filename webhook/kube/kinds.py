@@ -4,11 +4,11 @@ To read another, write its model, add a row here, and let the chart's ClusterRol
 The server, live reads, dumps and snapshots follow this table. `cluster.of(kind)` has the result.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from webhook.common.grouping import group_by
 from webhook.kube.controller_revision import DAEMON_SET_REVISIONS, ControllerRevision, by_owner
 from webhook.kube.daemonset import LABELS_FIELD, LEAVES_FIELD, ROLLOUT_FIELDS, DaemonSet
 from webhook.kube.node import Node
@@ -37,10 +37,7 @@ def _by_name(objects: Mapping[Key, Any]) -> dict[str, Any]:
 
 
 def _by_namespace(objects: Mapping[Key, Any]) -> dict[str, list[Any]]:
-    groups = defaultdict(list)
-    for key in sorted(objects):
-        groups[key[0]].append(objects[key])
-    return dict(groups)
+    return group_by((objects[key] for key in sorted(objects)), lambda model: model.namespace)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Labels, and the requirements that selectors and affinities place on them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from pydantic import Field
 
@@ -91,21 +91,19 @@ class Requirement(KubeModel):
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         """Whether one object's labels satisfy a requirement that has no flaw."""
-        value = labels.get(self.key)
-        match self.operator:
-            case "In":
-                return value in self.values
-            case "NotIn":
-                return value not in self.values
-            case "Exists":
-                return value is not None
-            case "DoesNotExist":
-                return value is None
-        number = as_int64(value or "")
-        if number is None:
-            return False
-        bound = int(self.values[0])
-        return number > bound if self.operator == "Gt" else number < bound
+        return holds(self.operator, self.values, labels.get(self.key))
+
+
+def holds(operator: str, values: Collection[str], value: str | None) -> bool:
+    """Whether a label meets a requirement. None stands for a label that is absent."""
+    if operator in ("In", "NotIn"):
+        return (value in values) == (operator == "In")
+    if operator in ("Exists", "DoesNotExist"):
+        return (value is not None) == (operator == "Exists")
+    number, bound = as_int64(value or ""), as_int64(min(values, default=""))
+    if number is None or bound is None:
+        return False
+    return number > bound if operator == "Gt" else number < bound
 
 
 class LabelSelector(KubeModel):

@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 from pydantic import PlainValidator
 
 from webhook.kube.model import KubeModel, at
+from webhook.kube.raw import field_at
 
 APP_ARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
 POD_SECCOMP_ANNOTATION = "seccomp.security.alpha.kubernetes.io/pod"
@@ -58,8 +59,8 @@ class Volume(NamedTuple):
     plugin_folder: str = ""
 
 
-def _plugin_folder(host_path: object) -> str:
-    path = host_path.get("path") if isinstance(host_path, dict) else None
+def _plugin_folder(volume: object) -> str:
+    path = field_at(volume, "hostPath", "path")
     path = path.replace("\\", "/").rstrip("/") if isinstance(path, str) else ""
     if path.endswith(("/cni/bin", "/cni/net.d", "/cni/conf", "/opt/cni", "/etc/cni")):
         return CNI_FOLDER
@@ -73,11 +74,8 @@ def _volumes(volumes: object) -> tuple[Volume, ...]:
     for volume in volumes:
         if not isinstance(volume, dict) or not isinstance(name := volume.get("name", ""), str):
             raise ValueError("must be a list of volumes")
-        source = "emptyDir"
-        for key in volume:
-            if key != "name":
-                source = key
-        found.append(Volume(name, source, _plugin_folder(volume.get("hostPath"))))
+        source = next((key for key in reversed(volume) if key != "name"), "emptyDir")
+        found.append(Volume(name, source, _plugin_folder(volume)))
     return tuple(found)
 
 

@@ -21,6 +21,10 @@ class Taint(KubeModel):
     def __str__(self) -> str:
         return f"{self.key}{self.value and '='}{self.value}:{self.effect}"
 
+    @property
+    def pattern(self) -> "TaintPattern":
+        return TaintPattern(self.key, self.value, self.effect)
+
 
 class TaintPattern(NamedTuple):
     """A written taint. A part that was left out is None."""

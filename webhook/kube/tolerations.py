@@ -36,7 +36,7 @@ class Toleration(KubeModel):
         return self.model_copy(update={"toleration_seconds": None})
 
     def tolerates(self, taint: Taint) -> bool:
-        return self.tolerates_some(TaintPattern(taint.key, taint.value, taint.effect))
+        return self.tolerates_some(taint.pattern)
 
     def tolerates_some(self, pattern: TaintPattern) -> bool:
         """Whether this tolerates any taint that fits the pattern."""
@@ -91,35 +91,22 @@ def first_match(tolerations: Iterable[Toleration], taint: Taint) -> Toleration |
 class Tolerations:
     """A pod's tolerations, indexed so that a look-up costs the same for ten or ten thousand."""
 
-    __slots__ = ("_comparisons", "_positions", "items")
-
     def __init__(self, items: Sequence[Toleration]) -> None:
         self.items = items
-        # key -> (effect, value or None for any) -> the first position
-        self._positions: dict[str, dict[tuple[str, str | None], int]] = {}
+        self._first_of: dict[TaintPattern, int] = {}
         self._comparisons: dict[str, list[int]] = {}
         for position, item in enumerate(items):
-            operator = item.operator
-            if operator in ("Exists", "Equal", ""):
-                shape = (item.effect, None if operator == "Exists" else item.value)
-                self._positions.setdefault(item.key, {}).setdefault(shape, position)
+            if item.operator in ("Exists", "Equal", ""):
+                self._first_of.setdefault(item.pattern, position)
             else:
                 self._comparisons.setdefault(item.key, []).append(position)
 
     def first(self, taint: Taint) -> Toleration | None:
         """As `first_match`."""
-        key = taint.key
-        keyed, keyless = self._positions.get(key), self._positions.get("")
-        if not (keyed or keyless or self._comparisons):
-            return None
-        effect, value = taint.effect, taint.value
         found = [
-            shapes[shape]
-            for shapes in (keyed, keyless)
-            if shapes
-            for shape in ((effect, None), (effect, value), ("", None), ("", value))
-            if shape in shapes
+            self._first_of[wide] for wide in taint.pattern.widenings() if wide in self._first_of
         ]
-        if key in self._comparisons:
-            found += [at for at in self._comparisons[key] if self.items[at].tolerates(taint)]
+        found += (
+            at for at in self._comparisons.get(taint.key, ()) if self.items[at].tolerates(taint)
+        )
         return self.items[min(found)] if found else None

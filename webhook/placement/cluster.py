@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from webhook.common.grouping import group_by
 from webhook.common.memo import Memo, lazy, memoized
 from webhook.kube import kinds
 from webhook.kube.controller_revision import ControllerRevision
@@ -45,7 +46,8 @@ class Cluster:
     daemon_sets: Mapping[Key, DaemonSet] = field(default_factory=dict)
     pods: Sequence[RunningPod] = ()
     other_kinds: Mapping[Kind, Mapping[Any, Any]] = field(default_factory=dict)
-    # These four are read through `why_missing`. First, the kinds of which every object is here.
+    # Ask `why_missing` instead of reading this field and the next three.
+    # The kinds of which every object is here.
     listed: frozenset[Kind] = frozenset()
     # Those among them that were listed only in some namespaces, as by `kubectl get` without -A.
     only_in: Mapping[Kind, Collection[str]] = field(default_factory=dict)
@@ -60,10 +62,10 @@ class Cluster:
     superseded: Mapping[Key, DaemonSet | None] = field(default_factory=dict)
     # Those that a change deletes. Helm and Argo CD do that last, so they still hold their ports.
     outgoing: Mapping[Key, DaemonSet] = field(default_factory=dict)
-    # The pools that a change brings. Rules judge them in any case, and not a policy's of that name.
+    # The pools that a change brings. Rules always judge them, in place of a policy's namesake.
     proposed_pools: frozenset[str] = frozenset()
-    # As its owners call it, and when a command or a stamped snapshot read it.
     name: str | None = None
+    # When a command read it, or when its snapshot was taken.
     taken_at: datetime | None = None
     memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
@@ -124,11 +126,8 @@ class Cluster:
 
     @memoized
     def _pods_by_owner(self) -> dict[Key, list[RunningPod]]:
-        pods: dict[Key, list[RunningPod]] = {}
-        for pod in self.pods:
-            if pod.daemon_set:
-                pods.setdefault((pod.namespace, pod.daemon_set), []).append(pod)
-        return pods
+        owned = (pod for pod in self.pods if pod.daemon_set)
+        return group_by(owned, lambda pod: (pod.namespace, pod.daemon_set))
 
     def standing(self, key: Key) -> DaemonSet | None:
         """The version whose pods are in the cluster now."""

@@ -4,11 +4,11 @@ The pods name their nodes. Without them there is only the DaemonSet's status, wh
 names no node, so the answers are bounds.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from webhook.common.grouping import group_by
 from webhook.common.memo import lazy, memoized
 from webhook.kube import kinds
 from webhook.kube.controller_revision import HASH_LABEL
@@ -138,15 +138,13 @@ class DaemonPods:
     @lazy
     def troubles(self) -> list[Cause]:
         """The nodes by what their kubelets say of a pod that is not Ready, the commonest first."""
-        groups = defaultdict(list)
-        for pod in self.all:
-            if pod.trouble and not pod.terminating:
-                code = POD_PENDING if pod.phase == "Pending" else POD_NOT_READY
-                groups[code, pod.trouble, pod.finished].append(pod)
-        # An unreachable node's last word is out of date.
+        troubled = (pod for pod in self.all if pod.trouble and not pod.terminating)
+        groups = group_by(troubled, lambda pod: (pod.trouble, pod.phase == "Pending", pod.finished))
+        # What an unreachable node last reported is out of date.
         silent, _ = down_nodes(self._fleet)
         causes = []
-        for (code, trouble, has_ended), pods in groups.items():
+        for (trouble, is_pending, has_ended), pods in groups.items():
+            code = POD_PENDING if is_pending else POD_NOT_READY
             nodes = without(self._nodes_of(pods), silent | (self.present if has_ended else 0))
             causes += [Cause(code, str(trouble), nodes)] if nodes else []
         causes.sort(key=lambda cause: -cause.nodes.bit_count())
@@ -168,9 +166,7 @@ class DaemonPods:
 
     @lazy
     def _by_revision(self) -> dict[str, NodeSet]:
-        groups = defaultdict(list)
-        for pod in self.active:
-            groups[pod.labels.get(HASH_LABEL, "")].append(pod)
+        groups = group_by(self.active, lambda pod: pod.labels.get(HASH_LABEL, ""))
         return {name: self._nodes_of(pods) for name, pods in groups.items() if name}
 
     @property

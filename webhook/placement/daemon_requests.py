@@ -4,9 +4,11 @@ import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from webhook.common import deadline
+from webhook.common.grouping import group_by
 from webhook.common.memo import Memo, lazy, memoized
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
@@ -42,7 +44,7 @@ _DECIDING_KINDS = (
 
 
 class Demand(NamedTuple):
-    """One DaemonSet's part."""
+    """What one DaemonSet asks for, and where."""
 
     key: Key
     # With the pod itself as one more resource.
@@ -154,9 +156,7 @@ class Totals:
     @lazy
     def _parts(self) -> list[tuple[list[int], list[Demand]]]:
         """The fleet cut into groups of nodes that have the same DaemonSets."""
-        alike = defaultdict(list)
-        for _, demand in sorted(self.demands.items()):
-            alike[demand.nodes].append(demand)
+        alike = group_by(map(self.demands.__getitem__, sorted(self.demands)), attrgetter("nodes"))
         parts: list[tuple[NodeSet, list[Demand]]] = [(self.fleet.everyone, [])]
         for nodes, demands in alike.items():
             deadline.check()

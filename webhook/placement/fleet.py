@@ -23,6 +23,7 @@ from webhook.placement.bitsets import (
     lowest_positions,
     positions_in,
     set_of,
+    union,
     without,
 )
 from webhook.placement.label_index import LabelIndex, as_set, label_index, relabelled
@@ -113,11 +114,9 @@ class Fleet:
         return nodes
 
     def with_taint_among(self, keys: Globs) -> NodeSet:
-        nodes = 0
-        for key in self.taints:
-            if key in keys:
-                nodes |= self.with_taint(TaintPattern(key, None, None))
-        return nodes
+        return union(
+            values.nodes for key in self.taints if key in keys for values in self.taints[key]
+        )
 
     def with_labels(self, labels: dict[str, str]) -> NodeSet:
         nodes = self.everyone
@@ -139,7 +138,7 @@ class Fleet:
         if operator == "Exists" or not nodes:
             return nodes
         ranking = self.memo.get(
-            ("label", key), lambda: self._ranking(lambda node: as_int64(node.labels.get(key, "")))
+            ("label", key), lambda: self.ranking(lambda node: as_int64(node.labels.get(key, "")))
         )
         bound = int(requirement.values[0])
         return ranking.above(bound) if operator == "Gt" else ranking.below(bound)
@@ -165,19 +164,23 @@ class Fleet:
                 groups[key].append(position)
         return groups
 
-    def indexed(self, keys_of: Callable[[Node], Iterable[K]]) -> dict[K, NodeSet]:
-        """The nodes that have each key. A node may have several."""
-        positions = defaultdict(list)
-        for position, node in enumerate(deadline.checking(self.nodes)):
-            for key in keys_of(node):
-                positions[key].append(position)
-        return {key: set_of(group) for key, group in positions.items()}
+    def by_status(self, field: str) -> dict[str, NodeSet]:
+        """The nodes by a field of their status: by its text, or by each text that it lists."""
+        return self.status_memo.get(field, lambda: self._indexed(field))
 
-    def _ranking(self, number_of: Callable[[Node], int | None]) -> Ranking:
+    def ranking(self, number_of: Callable[[Node], int | None]) -> Ranking:
         return Ranking(self.grouped(self.everyone, number_of))
 
+    def _indexed(self, field: str) -> dict[str, NodeSet]:
+        positions = defaultdict(list)
+        for position, node in enumerate(deadline.checking(self.nodes)):
+            found = getattr(node, field)
+            for text in [found] if isinstance(found, str) else found:
+                positions[text].append(position)
+        return {text: set_of(group) for text, group in positions.items()}
+
     def _by_allocatable(self, resource: str) -> Ranking:
-        return self._ranking(
+        return self.ranking(
             lambda node: node.allocatable.get(resource, 0) if node.allocatable else None
         )
 

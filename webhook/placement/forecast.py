@@ -24,6 +24,10 @@ class Contest(NamedTuple):
     def losers(self) -> int:
         return self.nodes.bit_count() - self.at_most
 
+    @property
+    def cause(self) -> Cause:
+        return Cause(self.code, self.message, self.nodes)
+
 
 # The code of the caveat that a manifest may be an update, of a version that is unknown.
 NO_OLD_VERSION = "no-old-version"

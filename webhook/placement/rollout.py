@@ -71,7 +71,7 @@ def stall_of(old: Placement, new: Placement, predicted: Forecast) -> Stall | Non
     causes = [cause.among(staying) for cause in _lasting(predicted)]
     blocked = [cause for cause in causes if not cause.unconfirmed]
     contested = [
-        (Cause(contest.code, contest.message, contest.nodes & staying), losers)
+        (contest.cause.among(staying), losers)
         for contest in predicted.contests
         if (losers := (contest.nodes & staying).bit_count() - contest.will_run) > 0
     ]

@@ -15,7 +15,7 @@ from webhook.kube.node import Node
 from webhook.kube.objects import Namespace
 from webhook.kube.pod import PodSpec
 from webhook.kube.well_known import OPENSHIFT_LABEL
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.causes import Cause
 from webhook.placement.cluster import Cluster
 from webhook.placement.conventions import Conventions
@@ -37,10 +37,7 @@ def selected_nodes(pod: PodSpec, fleet: Fleet) -> NodeSet:
 
 
 def _matching_any(terms: Sequence[NodeSelectorTerm], fleet: Fleet) -> NodeSet:
-    nodes = 0
-    for term in terms:
-        nodes |= matching_term(term, fleet)
-    return nodes
+    return union(matching_term(term, fleet) for term in terms)
 
 
 def matching_term(term: NodeSelectorTerm, fleet: Fleet) -> NodeSet:

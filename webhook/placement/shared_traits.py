@@ -1,4 +1,4 @@
-"""What the nodes on which a pod fails have in common, and no other node has. It is no cause."""
+"""What the nodes on which a pod fails have in common, and no other has: a hint, not a cause."""
 
 from collections.abc import Iterator, Mapping
 
@@ -50,13 +50,7 @@ def _traits(fleet: Fleet, failing: NodeSet, others: NodeSet) -> Iterator[tuple[s
     yield from (label(key) for key in _WELL_KNOWN if key in node.labels)
     for field, words in _SOFTWARE.items():
         if version := getattr(node, field):
-            yield f"with {words} {version}", _by_version(fleet, field)[version]
+            yield f"with {words} {version}", fleet.by_status(field)[version]
     yield from map(label, sorted(node.labels.keys() - DEPRECATED_LABELS.keys()))
     for key in sorted(healthy.labels.keys() - node.labels.keys()):
         yield f"without the label {key}", without(fleet.everyone, fleet.with_key(key))
-
-
-def _by_version(fleet: Fleet, field: str) -> Mapping[str, NodeSet]:
-    return fleet.status_memo.get(
-        (_by_version, field), lambda: fleet.indexed(lambda node: [getattr(node, field)])
-    )

@@ -5,7 +5,7 @@ import random
 from tests.support import generated_selection
 from webhook.kube.node import Node
 from webhook.placement.fleet import Fleet
-from webhook.placement.scheduler.kubelet import _declaring, older_than
+from webhook.placement.scheduler.kubelet import older_than
 
 
 def random_status(chance):
@@ -36,7 +36,8 @@ def all_about(fleet):
         for each in of_key
     ]
     sizes = [fleet.allocatable(name).above(1000) for name in ("cpu", "memory", "example.com/gpu")]
-    return fleet.nodes, labels, taints, sizes, older_than(34, fleet), _declaring(fleet)
+    features = fleet.by_status("declared_features")
+    return fleet.nodes, labels, taints, sizes, older_than(34, fleet), features
 
 
 def test_after_any_changes_it_is_as_if_built_anew_and_the_earlier_one_is_unharmed():

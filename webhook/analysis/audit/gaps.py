@@ -32,7 +32,8 @@ def coverage_under_policy(evaluation: Evaluation) -> Coverage:
 def _expected(evaluation: Evaluation) -> NodeSet:
     """What the rules' findings ask for or, if no rule decides that, what the template selects."""
     placed = evaluation.context.nodes
-    if not any(rule.check.decides_expected_nodes() for rule in evaluation.rules):
+    checks = (rule.check for rule in evaluation.rules)
+    if not any(check.expected_nodes() or check.fully_expected_nodes() for check in checks):
         # Windows nodes are tainted to stop the Linux pods that name no OS, and that is no gap.
         pod = evaluation.context.daemon_set.pod
         return without(placed.placement.selected, other_system(pod, placed.fleet))

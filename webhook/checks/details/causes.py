@@ -1,6 +1,7 @@
 """The lines under a headline: counts by cause, and hints at what the author meant."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from heapq import nsmallest
 
 from webhook.checks.details.near_misses import (
@@ -11,6 +12,7 @@ from webhook.checks.details.near_misses import (
 )
 from webhook.checks.sdk import Detail, JudgedPlacement
 from webhook.checks.sdk.placed import JudgedPools
+from webhook.common.grouping import group_by
 from webhook.common.private_text import HIDDEN, private
 from webhook.common.text import counted, named, some_of
 from webhook.kube.labels import Requirement, shown_value
@@ -60,9 +62,8 @@ def pools_by_cause(pools: JudgedPools | None, among: NodeSet, word: str) -> Iter
     if not (pools and among):
         return
     for group in pools.why_not_running(among)[:MOST_CAUSES]:
-        by_part: dict[str, list[str]] = {}
-        for name in pools.fleet.pools_of(group.nodes):
-            by_part.setdefault(part_of(pools.fleet, name, group), []).append(name)
+        names = pools.fleet.pools_of(group.nodes)
+        by_part = group_by(names, partial(part_of, pools.fleet, cause=group))
         for part, names in list(by_part.items())[:MOST_CAUSES]:
             which = named("pool", names) + (part and f" ({part})")
             which = private(which, counted(len(names), "pool"))

@@ -113,7 +113,7 @@ def toleration_miss(toleration: Toleration, taint: Taint) -> str | None:
 
 
 def is_misspelling(written: Toleration, meant: Toleration) -> bool:
-    """An older name or another effect is none: another cluster may have that taint."""
+    """An older name or another effect does not count: another cluster may have that taint."""
     if written.key != meant.key:
         return _are_related(written.key, meant.key) and is_typo_of(written.key, meant.key)
     if written.operator == "Exists" or written.value == meant.value:
@@ -122,10 +122,7 @@ def is_misspelling(written: Toleration, meant: Toleration) -> bool:
 
 
 def first_toleration_miss(tolerations: Iterable[Toleration], taint: Taint) -> str | None:
-    for toleration in tolerations:
-        if miss := toleration_miss(toleration, taint):
-            return miss
-    return None
+    return next(filter(None, (toleration_miss(written, taint) for written in tolerations)), None)
 
 
 @lru_cache(maxsize=4096)

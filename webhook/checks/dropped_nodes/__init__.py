@@ -114,7 +114,7 @@ class DroppedNodes(Check):
 
 
 def _to_no_node(context: Context, old: Context) -> Iterator[Finding]:
-    """A pool that it still covers is no comfort to the nodes that there are."""
+    """Only live nodes count here: it fires even if a pool is still covered."""
     left = served(context, context.nodes) & context.nodes.real
     if not left and (lost := losses(old, context, 0)).total:
         yield _dropped(context, old, lost, 0)
@@ -182,7 +182,7 @@ def _details(context: Context, old: Context, lost: Losses, objection: str | None
 
 
 def _lacks_what_a_mutation_adds(pod: PodSpec, live: PodSpec) -> bool:
-    """A selector that the live version lacks, or has alone, explains no loss."""
+    """Whether the live version has a toleration more, or another value in its nodeSelector."""
     overridden = any(
         live.node_selector.get(key, own) != own for key, own in pod.node_selector.items()
     )
@@ -190,7 +190,7 @@ def _lacks_what_a_mutation_adds(pod: PodSpec, live: PodSpec) -> bool:
 
 
 def _mistyped_keys(context: Context, old: Context, lost: NodeSet) -> Iterator[tuple[str, str]]:
-    """A short key such as nvidia.com/gup is no sure typo, unless it has just replaced its like."""
+    """Keys that this update adds, that no node has, and that resemble a lost node's taint."""
     tolerations, fleet = context.daemon_set.pod.tolerations[:MOST_HINTED], context.nodes.fleet
     had = {toleration.key for toleration in old.daemon_set.pod.tolerations}
     added = {toleration.key for toleration in tolerations} - had

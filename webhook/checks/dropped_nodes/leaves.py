@@ -10,7 +10,7 @@ from webhook.kube.labels import Requirement, Selector, is_label_value, parse_sel
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint, TaintPattern, parse_taint_pattern
 from webhook.kube.tolerations import first_match
-from webhook.placement.bitsets import NodeSet, without
+from webhook.placement.bitsets import NodeSet, union, without
 from webhook.placement.fleet import Fleet
 
 Entry = Selector | TaintPattern
@@ -85,13 +85,10 @@ def _text(entry: Entry) -> str:
 
 
 def _matching(entries: Sequence[Entry], fleet: Fleet) -> NodeSet:
-    nodes = 0
-    for entry in entries:
-        deadline.check()
-        nodes |= (
-            fleet.with_taint(entry) if isinstance(entry, TaintPattern) else fleet.matching(entry)
-        )
-    return nodes
+    return union(
+        fleet.with_taint(entry) if isinstance(entry, TaintPattern) else fleet.matching(entry)
+        for entry in deadline.checking(entries)
+    )
 
 
 def _is_covered(entry: Entry, context: Context) -> bool:
@@ -124,7 +121,7 @@ def _deselected(old: PodSpec, new: PodSpec) -> Iterator[Selector]:
 def _no_longer_tolerated(
     old: PodSpec, placed: JudgedPlacement, lost: NodeSet, context: Context
 ) -> Iterator[TaintPattern]:
-    """Each as widely as the old toleration had it."""
+    """The taints that now keep it off. One names no value if the old toleration named none."""
     for cause in placed.why_not_running(lost & placed.placement.selected):
         if isinstance(taint := cause.subject, Taint):
             # The one cause for a taint with a different value on each node has no legal value.

@@ -133,7 +133,7 @@ def _pods_on(stranded: Bounds, *, surely: bool) -> str:
 
 def _details(context: Context, nodes: NodeSet) -> Iterator[Detail]:
     yield from counts(context.nodes.why_not_running(nodes), "would get no new pod")
-    # A policy that has no rule for stalls should not leave the worse half of this untold.
+    # Say that the rollout stalls too, since the policy may have no rule for that.
     stall = stall_in(context) if nodes & context.nodes.covered else None
     if stall and nodes & nodes_of(stall.causes):
         yield Detail(f"the rollout {stall_text(stall, context)}")

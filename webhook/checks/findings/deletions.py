@@ -27,8 +27,11 @@ class GuardsDeletions(Check):
     @abstractmethod
     def minimum(self) -> Bound | None: ...
 
+    def expected_nodes(self) -> str | None:
+        return self.named_nodes()[0] if self.minimum() else None
+
     def deletion_action(self, own: Action, *, on_admission: bool) -> Action:
-        # A manifest that is pruned has no other review than this, so `running` keeps its action.
+        # `running` judges no manifest, so in `check` this finding is where its action applies.
         keeps_own = own == "audit" or (self.audit_only and not on_admission)
         return self.deletion or (own if keeps_own else "warn")
 

@@ -47,29 +47,29 @@ def unless_foreign_scheduler(context: Context) -> Iterator[Finding]:
 
 
 def nodes_or_pools(context: Context) -> JudgedPlacement:
-    """The nodes or, where they stand in for those, the pools."""
+    """The nodes or, if only pools are known, the pools."""
     return context.pools if context.pools and context.pools_stand_in else context.nodes
 
 
 def doubts_unless_told(context: Context) -> Iterator[Finding]:
+    """A `blocked-nodes` rule reports them itself."""
     if all(check.check != "blocked-nodes" for check in context.checks):
         yield from doubts(context)
 
 
 def doubts(context: Context) -> Iterator[Finding]:
-    """Each under its cause's code, so that it excuses no later denial."""
+    """Warnings. Each has its cause's code, so that a later denial is not taken for an old one."""
     placed = nodes_or_pools(context)
     for code, cause in {cause.code: cause for cause in reversed(placed.doubts)}.items():
         if placed.may_follow(cause):
             news = "gets no pods for now"
-        elif isinstance(cause, Cause) and placed.is_own_agents(cause):
+        elif placed.is_own_agents(cause):
             news = f"has to wait until {cause.holder} leaves its nodes, or is deleted"
         else:
             news = f"may have new pods {'refused' if code in codes.REFUSALS else 'blocked'}"
-        why = message_of(cause) if isinstance(cause, Cause) else cause.message
         yield Finding(
             code,
-            f"{context.daemon_set} {news}: {why}",
+            f"{context.daemon_set} {news}: {message_of(cause)}",
             nodes=0 if placed is context.pools else cause.nodes & placed.reached,
             # It holds wherever the pods go, so a fix that wins nodes makes it no worse.
             items=frozenset([code]),
@@ -80,12 +80,12 @@ def doubts(context: Context) -> Iterator[Finding]:
         )
 
 
-def advice_on(causes: Iterable[Cause | Contest]) -> str:
+def advice_on(causes: Iterable[Cause], contests: Iterable[Contest] = ()) -> str:
     """For causes that no edit of ours cures."""
-    for cause in causes:
-        if isinstance(cause, Cause) and cause.unconfirmed:
+    for cause in (*causes, *(contest.cause for contest in contests)):
+        if cause.unconfirmed:
             return "give the namespace a ResourceQuota whose scopeSelector names that class"
-        if isinstance(cause, Cause) and cause.holder:
+        if cause.holder:
             return (
                 f"{cause.holder} must leave those nodes first, or be deleted; "
                 "if this replaces it, have both listed under `agents` in the policy"

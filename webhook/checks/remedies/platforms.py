@@ -19,7 +19,7 @@ _GPU_LABELS = ("nvidia.com/gpu.present", "cloud.google.com/gke-accelerator")
 
 
 def other_system(pod: PodSpec, fleet: Fleet) -> NodeSet:
-    """The nodes that its image is taken not to be for, though its selectors may let it on them."""
+    """The nodes of the other OS, if the template selects no OS and has nodes of its own."""
     own, other = _systems(pod)
     if OS_LABEL in pod.node_selector or not (others := fleet.with_label(OS_LABEL, other)):
         return 0

@@ -69,9 +69,6 @@ class Running(GuardsDeletions, AuditCheck):
             raise ValueError("must be above 0, or the rule holds even where nothing runs")
         return bound
 
-    def expected_nodes(self) -> str | None:
-        return self.nodes
-
     def assess(
         self,
         daemon_sets: Sequence[DaemonSet],

@@ -104,10 +104,6 @@ class Check(PolicyModel):
         """The node set of which this rule wants every node covered, if any."""
         return None
 
-    def decides_expected_nodes(self) -> bool:
-        """If no rule does, an audit expects a pod on each node that the template selects."""
-        return self.expected_nodes() is not None
-
     def required_taints(self) -> Sequence[TaintPattern]:
         """The taints that this rule wants tolerated, whether or not a node has them."""
         return ()
@@ -117,7 +113,7 @@ class Check(PolicyModel):
         return False
 
     def keeps_pods_off(self, finding: Finding) -> bool:
-        """Whether this guards nodes or taints. Then an old revision must not revive a violation."""
+        """Whether the finding is about nodes or taints to avoid. Few waivers apply to those."""
         return self.is_boundary
 
     def gates(self) -> Sequence[Gate]:

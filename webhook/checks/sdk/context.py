@@ -1,4 +1,4 @@
-"""One DaemonSet in its surroundings: all that a check may look at."""
+"""One DaemonSet in its cluster: all that a check may look at."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -55,8 +55,8 @@ class Context:
     # The names of node sets that an exemption takes out of the judgement.
     unjudged_sets: Sequence[str] = ()
 
-    # Stands for the discovered pools too. Shared with the old version and with candidate
-    # fixes, so that their sets can be compared.
+    # The policy's pools and the discovered ones. The old version and candidate fixes share it,
+    # so that their sets can be compared.
     pool_fleet: PoolFleet | None = None
     # `pool_fleet` was made for other templates, so it may not tell apart all that this one does.
     borrows_pool_fleet: bool = False
@@ -108,7 +108,7 @@ class Context:
 
     @lazy
     def pools(self) -> JudgedPools | None:
-        """None if rules judge none."""
+        """None if no pool is judged."""
         fleet = self.pool_fleet or self.settings.pools
         if not fleet.everyone:
             return None

@@ -45,8 +45,9 @@ class Finding:
     reach: Callable[[JudgedPlacement], NodeSet] | None = None
     # It is also worse if this number is larger.
     amount: float = 0
-    # For audits: the nodes that should get a pod, and whether it tells of the blocked `nodes`.
+    # For audits: the nodes that should get a pod.
     expected: NodeSet = 0
+    # For audits: the blocked ones among `nodes` count against the rule too.
     reports_blocked: bool = False
     details: Callable[[], Iterable[Detail]] = tuple
     # Pod specs that may clear the finding, narrowest first. Each is verified before it is offered.
@@ -59,7 +60,7 @@ class Finding:
     path: tuple[str | int, ...] = POD_SPEC
     # Warns at most, whatever the rule's action.
     advisory: bool = False
-    # As a warning, it is a smaller evil than a denial, and so does not hold back that one's fix.
+    # If it only warns, a fix for a denial is offered even though it brings this finding.
     yields_to_fixes: bool = False
     # Not a violation: the rule could not be judged.
     unchecked: bool = False

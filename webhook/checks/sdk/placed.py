@@ -19,7 +19,7 @@ from webhook.placement.scheduler.predict import blocking, blocking_in_pools, wit
 from webhook.placement.scheduler.template_causes import template_causes
 from webhook.results.coverage import Coverage, Covered
 
-# A snapshot that is `abridged` lacks the fields behind these.
+# The causes that cannot be seen in a DaemonSet that is `abridged`.
 _BY_SECURITY = (codes.POD_SECURITY, codes.MISSING_SERVICE_ACCOUNT)
 
 
@@ -46,12 +46,14 @@ class JudgedPlacement:
         return bool(self.covered and (self._blocking.causes or self._blocking.contests))
 
     @lazy
-    def doubts(self) -> list[Cause | Contest]:
+    def doubts(self) -> list[Cause]:
         """What may block the pods but may not hold, and so only warns."""
         if not self.may_be_blocked:
             return []
-        found: list[Cause | Contest] = [*self._blocking.causes, *self._blocking.contests]
-        return list(filter(self._is_doubtful, found))
+        contests = (
+            contest.cause for contest in self._blocking.contests if self._is_belied(contest)
+        )
+        return [*filter(self._is_doubtful, self._blocking.causes), *contests]
 
     @lazy
     def sure_blockage(self) -> Blockage:
@@ -61,7 +63,7 @@ class JudgedPlacement:
         return Blockage(
             self.reached,
             [cause for cause in self._blocking.causes if not self._is_doubtful(cause)],
-            [contest for contest in self._blocking.contests if not self._is_doubtful(contest)],
+            [contest for contest in self._blocking.contests if not self._is_belied(contest)],
         )
 
     @lazy
@@ -201,34 +203,47 @@ class JudgedPlacement:
         taints = self.placement.taints.untolerated(pod)
         return union(tainted.nodes for tainted in taints if not tainted.temporary)
 
-    def may_follow(self, cause: Cause | Contest) -> bool:
+    def may_follow(self, cause: Cause) -> bool:
         """The rest of a release may yet create what is missing. `check` sees the whole of it."""
         return self._on_admission and cause.code in codes.MAY_FOLLOW
 
-    def is_own_agents(self, cause: Cause | Contest) -> bool:
+    def is_own_agents(self, cause: Cause) -> bool:
         """Whether it is a host port that another member of the same agent holds."""
-        holder = cause.holder if isinstance(cause, Cause) else ""
-        return bool(holder) and self._settings.agents.are_one(self.placement.daemon_set, holder)
+        own = self.placement.daemon_set
+        return bool(cause.holder) and self._settings.agents.are_one(own, cause.holder)
 
-    def _is_mid_move(self, cause: Cause | Contest) -> bool:
+    def _is_mid_move(self, cause: Cause) -> bool:
         """The member that holds the port goes in this change or, on admission, may go next."""
-        if not (isinstance(cause, Cause) and self.is_own_agents(cause)):
+        if not self.is_own_agents(cause):
             return False
         if not self._on_admission:
             return cause.holder in map(str, self.placement.cluster.outgoing.values())
-        # An update may reach for the other's nodes, but a new port would cost it its own pods.
+        # An update may add the other's nodes. One that adds the port would lose the pods it has.
         old, new = self._old and self._old.placement.daemon_set, self.placement.daemon_set
         return not old or set(host_ports(new.pod)) <= set(host_ports(old.pod))
 
-    def _is_doubtful(self, cause: Cause | Contest) -> bool:
+    def _is_doubtful(self, cause: Cause) -> bool:
+        is_pending = self.may_follow(cause) or self._is_mid_move(cause)
+        return is_pending or cause.unconfirmed or self._is_belied(cause)
+
+    def _is_belied(self, cause: Cause | Contest) -> bool:
+        """Whether the installed version has this cause too, and all its pods nonetheless.
+
+        An exemption that no object shows may be at work, or its pods came before their rivals.
+        """
         # With no old version, only an installed DaemonSet has a status.
         installed = self._old or self
-        return (
-            self.may_follow(cause)
-            or (isinstance(cause, Cause) and cause.unconfirmed)
-            or self._is_mid_move(cause)
-            or _is_belied(cause, installed.placement, installed._blocking)
-        )
+        daemon_set = installed.placement.daemon_set
+        if daemon_set.abridged and cause.code in _BY_SECURITY:
+            return True
+        if not ((status := daemon_set.status) and status.desired_number_scheduled):
+            return False
+        if cause.code in codes.REFUSALS:
+            has_its_pods = status.current_number_scheduled >= status.desired_number_scheduled
+        else:
+            desired = max(installed.placement.desired.bit_count(), status.desired_number_scheduled)
+            has_its_pods = cause.code in codes.RIVALRIES and status.number_ready >= desired
+        return has_its_pods and _has(installed._blocking, cause)
 
     @lazy
     def lasting_taints(self) -> list[Cause]:
@@ -255,7 +270,7 @@ class JudgedPools(JudgedPlacement):
 
     @lazy
     def incomplete(self) -> NodeSet:
-        """The pools of which these nodes may not show every side."""
+        """The pools that may also launch nodes which fare differently from these."""
         placement = self.placement
         repelled = placement.desired & self.fleet.may_repel(placement.tolerations)
         return self.fleet.incomplete | repelled
@@ -286,24 +301,6 @@ class JudgedPools(JudgedPlacement):
     @lazy
     def _tainted(self) -> NodeSet:
         return nodes_of(self.lasting_taints)
-
-
-def _is_belied(cause: Cause | Contest, installed: Placement, forecast: Forecast) -> bool:
-    """Whether the installed version has this cause too, and all its pods nonetheless.
-
-    An exemption that no object shows may be at work, or its pods were there before their rivals.
-    """
-    if installed.daemon_set.abridged and cause.code in _BY_SECURITY:
-        return True
-    status = installed.daemon_set.status
-    if not (status and status.desired_number_scheduled):
-        return False
-    if cause.code in codes.REFUSALS:
-        has_its_pods = status.current_number_scheduled >= status.desired_number_scheduled
-    else:
-        desired = max(installed.desired.bit_count(), status.desired_number_scheduled)
-        has_its_pods = cause.code in codes.RIVALRIES and status.number_ready >= desired
-    return has_its_pods and _has(forecast, cause)
 
 
 def _has(forecast: Forecast, cause: Cause | Contest) -> bool:

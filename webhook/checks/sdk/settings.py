@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from webhook.common.globs import Globs
+from webhook.common.grouping import group_by
 from webhook.kube import kinds
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.labels import Requirement
@@ -37,14 +38,10 @@ class Agents:
         """The cluster's other DaemonSets of the same agent, but for those being deleted."""
         if (name := self.name_of(daemon_set)) is None:
             return []
-        members = cluster.memo.get(self, lambda: self._members(cluster)).get(name, ())
-        return [member for member in members if member.key != daemon_set.key]
-
-    def _members(self, cluster: Cluster) -> dict[str | None, list[DaemonSet]]:
-        members: dict[str | None, list[DaemonSet]] = {}
-        for daemon_set in cluster.active_daemon_sets():
-            members.setdefault(self.name_of(daemon_set), []).append(daemon_set)
-        return members
+        agents = cluster.memo.get(
+            self, lambda: group_by(cluster.active_daemon_sets(), self.name_of)
+        )
+        return [member for member in agents.get(name, ()) if member.key != daemon_set.key]
 
 
 class ClusterSettings(NamedTuple):

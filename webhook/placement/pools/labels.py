@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webhook.common import deadline
 from webhook.common.memo import lazy
-from webhook.kube.labels import Requirement, as_int64
+from webhook.kube.labels import Requirement, as_int64, holds
 from webhook.kube.node_pool import NodePool, PoolRequirement
 from webhook.kube.providers import (
     CLOUD_DOMAINS,
@@ -60,7 +60,7 @@ def live_nodes(pools: Iterable[NodePool], fleet: Fleet) -> list[LiveNodes]:
 
 
 class Condition(NamedTuple):
-    """A requirement, without its key. None stands for a label that is absent."""
+    """A requirement, without its key."""
 
     operator: str
     values: frozenset[str] = frozenset()
@@ -75,15 +75,7 @@ class Condition(NamedTuple):
         return Condition(_OPPOSITES.get(self.operator, self.operator), self.values)
 
     def holds(self, value: str | None) -> bool:
-        operator = self.operator
-        if operator in ("In", "NotIn"):
-            return (value in self.values) == (operator == "In")
-        if operator in ("Exists", "DoesNotExist"):
-            return (value is not None) == (operator == "Exists")
-        number, bound = as_int64(value or ""), as_int64(min(self.values, default=""))
-        if number is None or bound is None:
-            return False
-        return number > bound if operator == "Gt" else number < bound
+        return holds(self.operator, self.values, value)
 
 
 _PRESENT, _ABSENT = Condition("Exists"), Condition("DoesNotExist")
@@ -158,7 +150,7 @@ class PoolLabels:
         return self.provider.aliases.get(key, key)
 
     def possible(self, key: str) -> Possible:
-        """The key must be no alias."""
+        """Resolve an alias with `stable` first."""
         declared = tuple(self._declared.get(key, ()))
         # A NodePool that allows both architectures may list machines of only one.
         is_open = key == ARCH_LABEL and self.provider.is_karpenter and self._listed.get(key, [])[1:]
@@ -176,7 +168,7 @@ class PoolLabels:
         return Possible((), known=False) if in_cloud or self.is_on_live_nodes(key) else _NO_LABEL
 
     def is_hidden(self, key: str) -> bool:
-        """Whether a plan leaves it open. The cloud's own keys are no pool's to set."""
+        """Whether a Terraform plan hides its value. A pool cannot set the cloud's own keys."""
         is_clouds = key in CLOUD_DOMAINS and key not in self.pool.unknown_labels
         return self.pool.hides_label(key) and not is_clouds
 

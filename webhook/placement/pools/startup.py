@@ -38,10 +38,6 @@ def pool_startup_taints(cluster: Cluster) -> frozenset[PoolStartupTaint]:
     return frozenset(found)
 
 
-def pool_startup_keys(cluster: Cluster) -> list[str]:
-    return sorted({startup.taint.key for startup in pool_startup_taints(cluster)})
-
-
 @memoized
 def startup_taints_of(pools: PoolFleet) -> Mapping[Taint, NodeSet]:
     """The possible nodes that are launched with each startup taint."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 
+from webhook.common.grouping import group_by
 from webhook.common.memo import lazy, memoized
 from webhook.kube.daemonset import DaemonSet
 from webhook.kube.requests import PODS
@@ -48,9 +49,8 @@ class ExistingPods:
 
     def _replicas(self, field_of: Callable[[RunningPod], object]) -> list[Replicas]:
         # Replicas share one object for the field, so its identity is a cheap key.
-        groups = defaultdict(list)
-        for pod in chain.from_iterable(self.on):
-            groups[pod.namespace, id(field_of(pod))].append(pod)
+        pods = chain.from_iterable(self.on)
+        groups = group_by(pods, lambda pod: (pod.namespace, id(field_of(pod))))
         return list(groups.values())
 
     def owned_by(self, daemon_set: DaemonSet) -> Mapping[int, list[RunningPod]]:

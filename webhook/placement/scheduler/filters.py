@@ -44,6 +44,8 @@ class IncomingPod:
         self.existing = existing_pods_of(placement.cluster, placement.fleet)
         # With nodeName the pod never meets the scheduler.
         self.preempts = admitted.priority.preempts and not self.spec.node_name
+        taken = self.existing.by_port
+        self._contended = [port for port in host_ports(self.spec) if port.slot in taken]
 
     def owns(self, pod: RunningPod) -> bool:
         """The DaemonSet's old pods are replaced by the new ones, so filters ignore them."""
@@ -64,6 +66,17 @@ class IncomingPod:
         here = pod.node == self.fleet.nodes[position].name
         return not (preempting and here and self.can_preempt(pod))
 
+    def port_holders(
+        self, position: int, preempting: bool
+    ) -> Iterator[tuple[HostPort, RunningPod]]:
+        for port in self._contended:
+            deadline.check()
+            for pod in self.existing.by_port[port.slot].get(position, ()):
+                stays = not self.owns(pod) and self.survives(pod, position, preempting)
+                if stays and any(map(port.conflicts_with, pod.host_ports)):
+                    yield port, pod
+                    break
+
     def merged_selector(
         self, selector: LabelSelector | None, same: Sequence[str], different: Sequence[str] = ()
     ) -> LabelSelector | None:
@@ -83,7 +96,6 @@ class IncomingPod:
 class NodeResourcesFit:
     def __init__(self, incoming: IncomingPod) -> None:
         self._incoming = incoming
-        self._ports = NodePorts(incoming)
         self._own = incoming.existing.owned_by(incoming.placement.daemon_set)
         priority = incoming.admitted.priority
         value = f" ({priority.value})" if priority.known else ""
@@ -116,7 +128,7 @@ class NodeResourcesFit:
 
     def _usage(self, position: int, preempting: bool) -> Mapping[str, int]:
         # A pod that holds one of its ports has to go first, and then frees its room as well.
-        holders = [pod for _, pod in self._ports.holders(position, preempting)]
+        holders = [pod for _, pod in self._incoming.port_holders(position, preempting)]
         if preempting or holders:
             others = self._incoming.others_on(position, preempting)
             return usage_of([pod for pod in others if pod not in holders])
@@ -127,29 +139,11 @@ class NodeResourcesFit:
         return {name: amount - own.get(name, 0) for name, amount in usage.items()}
 
 
-class NodePorts:
-    def __init__(self, incoming: IncomingPod) -> None:
-        self._incoming = incoming
-        taken = incoming.existing.by_port
-        self._contended = [
-            (port, taken[port.slot]) for port in host_ports(incoming.spec) if port.slot in taken
-        ]
-
-    def __call__(self, position: int, preempting: bool) -> Iterator[Unschedulable]:
-        for port, pod in self.holders(position, preempting):
-            held = f"host port {port} is held by"
-            holder = f"{pod.namespace}/{pod.daemon_set}" if pod.daemon_set else ""
-            owner = holder and f"{held} {holder}"
-            message, detail = owner or f"{held} another pod", owner or f"{held} pod {pod}"
-            yield Unschedulable(codes.HOST_PORT, message, detail, holder)
-
-    def holders(self, position: int, preempting: bool) -> Iterator[tuple[HostPort, RunningPod]]:
-        incoming = self._incoming
-        for port, holders in self._contended:
-            deadline.check()
-            for pod in holders.get(position, ()):
-                if incoming.owns(pod) or not incoming.survives(pod, position, preempting):
-                    continue
-                if any(map(port.conflicts_with, pod.host_ports)):
-                    yield port, pod
-                    break
+def node_ports(incoming: IncomingPod, position: int, preempting: bool) -> Iterator[Unschedulable]:
+    for port, pod in incoming.port_holders(position, preempting):
+        held = f"host port {port} is held by"
+        if pod.daemon_set:
+            holder = f"{pod.namespace}/{pod.daemon_set}"
+            yield Unschedulable(codes.HOST_PORT, f"{held} {holder}", f"{held} {holder}", holder)
+        else:
+            yield Unschedulable(codes.HOST_PORT, f"{held} another pod", f"{held} pod {pod}")

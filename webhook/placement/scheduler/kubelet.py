@@ -24,8 +24,7 @@ def kubelet_causes(placement: Placement, priority: Priority) -> Iterator[Cause]:
         yield Cause(codes.VIRTUAL_NODE, "a virtual node runs no daemon pods", virtual)
     if priority.critical:
         return
-    index = fleet.status_memo.get("pressures", lambda: fleet.indexed(lambda node: node.pressures))
-    for pressure, pressed in sorted(index.items()):
+    for pressure, pressed in sorted(fleet.by_status("pressures").items()):
         if nodes := pressed & placement.covered:
             message = f"under {pressure} the kubelet admits only pods of a system priority class"
             yield Cause(codes.NODE_PRESSURE, message, nodes)
@@ -38,7 +37,7 @@ def missing_features(placement: Placement) -> Iterator[Cause | Note]:
     """
     if not (needed := _needed_features(placement.daemon_set.pod)):
         return
-    if not (declaring := _declaring(placement.fleet)):
+    if not (declaring := placement.fleet.by_status("declared_features")):
         what = f"whether the nodes support {some_of(list(needed))}"
         message = f"not evaluated: {what}; none is known to declare its features"
         yield Note("declared-features", message)
@@ -62,10 +61,6 @@ def _needed_features(pod: PodSpec) -> dict[str, str]:
     return needed
 
 
-def _declaring(fleet: Fleet) -> dict[str, NodeSet]:
-    return fleet.status_memo.get(_declaring, lambda: fleet.indexed(attrgetter("declared_features")))
-
-
 def newest_minor(fleet: Fleet) -> int | None:
     """The 34 of 1.34. No kubelet is newer than its control plane, and most are as new."""
     return max(_by_minor(fleet).values, default=None)
@@ -77,6 +72,4 @@ def older_than(minor: int, fleet: Fleet) -> NodeSet:
 
 
 def _by_minor(fleet: Fleet) -> Ranking:
-    return fleet.status_memo.get(
-        _by_minor, lambda: Ranking(fleet.grouped(fleet.everyone, lambda node: node.kubelet_minor))
-    )
+    return fleet.status_memo.get(_by_minor, lambda: fleet.ranking(attrgetter("kubelet_minor")))

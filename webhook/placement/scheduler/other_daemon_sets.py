@@ -85,7 +85,10 @@ def _left_to_chance(others: Totals, requests: Amounts, own: Key) -> NodeSet:
 
 
 def _left_to_pods(placement: Placement) -> NodeSet:
-    """Where pods were read, templates add only the DaemonSets that have no pod on a node yet."""
+    """The nodes on which the pods that were read decide, and the templates do not.
+
+    There every other DaemonSet has its pod, or ours is bound already, or another's is Pending.
+    """
     cluster, fleet = placement.cluster, placement.fleet
     if not cluster.knows(POD):
         return 0
@@ -160,7 +163,7 @@ def _holder(other: DaemonSet, ours: Placement) -> _PortHolder:
     admitted = admit(theirs)
     nodes = without(theirs.covered, nodes_of(admitted.causes))
     if ours.cluster.knows(POD):
-        # Where it has a pod, the NodePorts filter looks at that pod instead.
+        # Where it has a pod, `node_ports` looks at that pod instead.
         pods = existing_pods_of(ours.cluster, ours.fleet).owned_by(other)
         nodes = without(nodes, set_of(list(pods)))
     return _PortHolder(admitted.priority, nodes & theirs.desired, without(nodes, theirs.desired))

@@ -47,7 +47,7 @@ class _Standard(NamedTuple):
         return f"Pod Security {self.level}{pinned}{self.source}"
 
     def version_on(self, server: int) -> int:
-        """The plugin reads a version that it does not know as its own."""
+        """The plugin reads a version that it does not know as the latest."""
         pinned = _VERSION.fullmatch(self.version)
         return min(int(pinned[1]), server) if pinned else server
 
@@ -137,7 +137,7 @@ def _standard(placement: Placement) -> _Standard | None:
         return None
     if _LEVEL_LABEL not in labels:
         return _Standard(defaults.enforce, version, ", the cluster's default,")
-    # So does the plugin read a level that it does not know.
+    # The plugin takes a level that it does not know for restricted.
     return _Standard(level if level in LEVELS else "restricted", version, "")
 
 

@@ -90,6 +90,7 @@ class _Subject:
 
 
 _Found = Iterator[Violation]
+_Rule = Callable[[_Subject], _Found]
 
 
 def _host_namespaces(subject: _Subject) -> _Found:
@@ -98,15 +99,15 @@ def _host_namespaces(subject: _Subject) -> _Found:
     return (Violation(f"{field}: true") for field, value in shared.items() if value)
 
 
-def _privileged(subject: _Subject) -> _Found:
-    return (
-        Violation("privileged: true", at) for at, c in subject.container_contexts if c.privileged
-    )
+def _only(field: str, attribute: str, *allowed: object, in_pod: bool = True) -> _Rule:
+    """For a field of a securityContext. Some exist only in a container's."""
 
+    def found(subject: _Subject) -> _Found:
+        for where, context in subject.contexts if in_pod else subject.container_contexts:
+            if (value := getattr(context, attribute)) not in allowed:
+                yield Violation(f"{field}: {'true' if value is True else value}", where)
 
-def _host_process(subject: _Subject) -> _Found:
-    setting = "windowsOptions.hostProcess: true"
-    return (Violation(setting, at) for at, context in subject.contexts if context.host_process)
+    return found
 
 
 def _host_path(subject: _Subject) -> _Found:
@@ -124,7 +125,7 @@ def _host_ports(subject: _Subject) -> _Found:
                 yield Violation(f"port {port.container_port} on the host's network", where)
 
 
-def _added_capabilities(allowed: frozenset[str]) -> Callable[[_Subject], _Found]:
+def _added_capabilities(allowed: frozenset[str]) -> _Rule:
     return lambda subject: (
         Violation(f"capabilities.add: {name}", where)
         for where, context in subject.container_contexts
@@ -142,9 +143,7 @@ def _handler_hosts(subject: _Subject) -> _Found:
 
 
 def _app_armor(subject: _Subject) -> _Found:
-    for where, context in subject.contexts:
-        if context.app_armor_profile not in _PROFILES:
-            yield Violation(f"appArmorProfile.type: {context.app_armor_profile}", where)
+    yield from _only("appArmorProfile.type", "app_armor_profile", *_PROFILES)(subject)
     for key, value in subject.annotations.items():
         is_confined = value in ("", "runtime/default") or value.startswith("localhost/")
         if key.startswith(APP_ARMOR_ANNOTATION) and not is_confined:
@@ -155,16 +154,9 @@ def _seccomp_annotations(subject: _Subject) -> _Found:
     names = [CONTAINER_SECCOMP_ANNOTATION + container.name for _, container in subject.containers]
     for key in (POD_SECCOMP_ANNOTATION, *names):
         value = subject.annotations.get(key, "runtime/default")
-        if value not in ("runtime/default", "docker/default") and not value.startswith(
-            "localhost/"
-        ):
+        is_default = value in ("runtime/default", "docker/default")
+        if not (is_default or value.startswith("localhost/")):
             yield Violation(f"the annotation {key}: {value}")
-
-
-def _seccomp(subject: _Subject) -> _Found:
-    for where, context in subject.contexts:
-        if context.seccomp_profile not in _PROFILES:
-            yield Violation(f"seccompProfile.type: {context.seccomp_profile}", where)
 
 
 def _se_linux(subject: _Subject) -> _Found:
@@ -174,12 +166,6 @@ def _se_linux(subject: _Subject) -> _Found:
                 yield Violation(f"seLinuxOptions.type: {options.type}", where)
             if options.user or options.role:
                 yield Violation(f"seLinuxOptions.{'user' if options.user else 'role'}", where)
-
-
-def _proc_mount(subject: _Subject) -> _Found:
-    for where, context in subject.container_contexts:
-        if context.proc_mount != "Default":
-            yield Violation(f"procMount: {context.proc_mount}", where)
 
 
 def _sysctls(subject: _Subject) -> _Found:
@@ -206,11 +192,7 @@ def _run_as_non_root(subject: _Subject) -> _Found:
     for where, context in subject.contexts:
         if context.run_as_non_root is False:
             yield Violation("runAsNonRoot: false", where)
-        elif (
-            where
-            and context.run_as_non_root is None
-            and subject.pod_context.run_as_non_root is None
-        ):
+        elif where and context.run_as_non_root is subject.pod_context.run_as_non_root is None:
             yield Violation("runAsNonRoot: true", where, is_missing=True)
 
 
@@ -238,7 +220,7 @@ class Row(NamedTuple):
     name: str
     # Restricted includes baseline's rows.
     level: PodSecurityLevel
-    violations: Callable[[_Subject], _Found]
+    violations: _Rule
     # The policy versions in which it holds.
     since: int = 0
     before: int | None = None
@@ -248,6 +230,10 @@ class Row(NamedTuple):
     host_users_only: bool = False
 
 
+_privileged = _only("privileged", "privileged", False, in_pod=False)
+_host_process = _only("windowsOptions.hostProcess", "host_process", False)
+_seccomp = _only("seccompProfile.type", "seccomp_profile", *_PROFILES)
+_proc_mount = _only("procMount", "proc_mount", "Default", in_pod=False)
 _ONLY_BINDING = _added_capabilities(frozenset(["NET_BIND_SERVICE"]))
 
 TABLE = (

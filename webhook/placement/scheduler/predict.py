@@ -18,10 +18,7 @@ from webhook.placement.scheduler.kubelet import kubelet_causes, missing_features
 from webhook.placement.scheduler.other_daemon_sets import daemon_fit, host_port_conflicts
 from webhook.placement.scheduler.pod_security import pod_security, pod_security_caveats
 from webhook.placement.scheduler.quota import resource_quotas
-from webhook.placement.scheduler.resources import (
-    pod_level_caveats,
-    pod_level_refusal,
-)
+from webhook.placement.scheduler.resources import pod_level_caveats, pod_level_refusal
 from webhook.placement.scheduler.scheduling import schedule
 from webhook.placement.scheduler.spread import hard_constraints
 
@@ -50,8 +47,6 @@ def blocking(placement: Placement) -> Forecast:
     found += _refusals(placement)
     if placement.covered:
         found += list(resource_quotas(placement, found))
-    if not found:
-        return Forecast([], [], [])
     return Forecast(
         [cause for cause in found if isinstance(cause, Cause)],
         [contest for contest in found if isinstance(contest, Contest)],
@@ -78,9 +73,9 @@ def with_unknowns(predicted: Forecast, placement: Placement) -> Forecast:
 
 
 def _refusals(placement: Placement) -> Iterator[Cause | Note]:
-    """Not in `admit`, whose causes also free the ports and room of other DaemonSets.
+    """Kept out of `admit`, because a DaemonSet with a cause from there holds no port or room.
 
-    A hidden exemption may undo these, and then their pods hold both.
+    An exemption that we cannot see may lift these refusals, and then its pods hold both.
     """
     if placement.covered:
         yield from missing_service_account(placement)

@@ -5,6 +5,7 @@ Where a DaemonSet's own pods exclude each other, we can count those that run, no
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from webhook.common import deadline
@@ -17,9 +18,9 @@ from webhook.placement.scheduler import codes
 from webhook.placement.scheduler.filters import (
     Filter,
     IncomingPod,
-    NodePorts,
     NodeResourcesFit,
     Unschedulable,
+    node_ports,
 )
 from webhook.placement.scheduler.pod_affinity import PodAffinity, PodAntiAffinity
 from webhook.placement.scheduler.spread import PodTopologySpread, hard_constraints
@@ -102,7 +103,7 @@ class Schedule(NamedTuple):
 
 def schedule(incoming: IncomingPod, candidates: NodeSet) -> Schedule:
     """`candidates` are the desired nodes that nothing else blocks."""
-    filters: list[Filter] = [NodeResourcesFit(incoming), NodePorts(incoming)]
+    filters: list[Filter] = [NodeResourcesFit(incoming), partial(node_ports, incoming)]
     if incoming.spec.node_name:
         # It skips the scheduler, and the kubelet checks no more than these.
         return Schedule(_FilterResults(incoming, filters).causes(), [], 0)
