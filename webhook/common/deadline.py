@@ -1,6 +1,7 @@
 """A time limit for a computation, which its loops look at by calling `check`."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
 from time import perf_counter, thread_time
@@ -20,21 +21,18 @@ class OutOfTime(BaseException):
 _limit: ContextVar[tuple[float, float] | None] = ContextVar("deadline", default=None)
 
 
-class until:  # noqa: N801 (a context manager)
+@contextmanager
+def until(moment: float | None, *, after_using: float = 0) -> Iterator[None]:
     """After `moment`, `check` raises OutOfTime in this thread. None lifts an enclosing limit.
 
-    The block may run on until it has had `after_using` seconds of the processor.
+    Even then, the block may run on until it has had `after_using` seconds of the processor.
     """
-
-    def __init__(self, moment: float | None, *, after_using: float = 0) -> None:
-        used_up_at = after_using and thread_time() + after_using
-        self._limit = None if moment is None else (moment, used_up_at)
-
-    def __enter__(self) -> None:
-        self._token = _limit.set(self._limit)
-
-    def __exit__(self, *_error: object) -> None:
-        _limit.reset(self._token)
+    used_up_at = after_using and thread_time() + after_using
+    token = _limit.set(None if moment is None else (moment, used_up_at))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def check() -> None:

@@ -35,7 +35,8 @@ class _Splice(NamedTuple):
 def spliced(text: str, changes: Mapping[int, tuple[Any, Any]]) -> tuple[str, dict[int, str]]:
     """The text in which the object at each position, now the first value, is the second.
 
-    Also says why for each that could not be changed. The text is then of no use. Read it back.
+    Also says why for each that could not be changed, and the text is then of no use. Even with
+    no refusal, the caller must check that it parses to the new values.
     """
     refused = {}
     # The text is parsed once for the first step of every object, once for the second, and so on.

@@ -72,7 +72,7 @@ def steps(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Step]:
         runs = SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_opcodes()
         removals: list[Step] = []
         for _, start, end, new_start, new_end in runs:
-            # All that precedes this run is in place by now, with the items to remove among it.
+            # Removals come last, so the items that await theirs still shift this index.
             at, left = new_start + len(removals), old[start:end]
             for item in new[new_start:new_end]:
                 if left and _is_edit(left[0], item):

@@ -42,7 +42,7 @@ def with_companions(
 ) -> Cluster:
     """As kubectl would leave it. Those of `replacing` that are not applied again are deleted.
 
-    They are only some of their kind, so no kind becomes known.
+    A kind that the cluster has not listed stays unlisted, as these are only some of its objects.
     """
     earlier = {companion.identity: companion.model for companion in replacing}
     deleted = earlier.keys() - {companion.identity for companion in applied}

@@ -21,7 +21,7 @@ from webhook.kube.taints import EFFECTS
 _KINDS = {kind.name: kind for kind in kinds.ALL}
 _NEEDED = [kind for kind in kinds.ALL if not kind.optional]
 _LOWER_CASE = {kind.name.lower() + ending for kind in _NEEDED for ending in ("", "s", "es")}
-# Most charts have these. Knowing them spares `check` the import of the spelling library.
+# Most charts have these, and they are no typos: `check` need not import rapidfuzz to know.
 _COMMON = ("ConfigMap", "Deployment", "Secret", "Service", "ServiceAccount", "StatefulSet")
 
 _NODE_SECTIONS = {"labels": "metadata", "taints": "spec", "allocatable": "status"}

@@ -1,6 +1,6 @@
 import json
 import tracemalloc
-from typing import Annotated, Literal
+from typing import Literal
 
 import pytest
 from pydantic import BaseModel, Field
@@ -102,6 +102,7 @@ REFUSED = [
     ('{"a": 1\n"b": 2}', 2, "not valid JSON"),
     ('{"items": [\n{"a": "b', 2, "cut short"),
     ('{"a": {"b": "NaN",\n"c": NaN}}', 2, "a number that Kubernetes cannot"),
+    ('{"items": [{"a": 1,\n"b": 1e999}]}', 2, "a number that Kubernetes cannot"),
     ('{"a": ' + "9" * 5000 + "}", 1, "a number that Kubernetes cannot"),
     ("a: 1\nb: *star", 2, "needs quotes"),
     (BOMB, 16, "aliases expand to more than 1 MiB"),
@@ -177,18 +178,13 @@ def test_an_empty_file_has_no_documents():
     assert list(parse_documents(b"", "empty")) == []
 
 
-class Square(BaseModel, extra="forbid"):
-    shape: Literal["square"]
-    side_length: int = Field(1, alias="sideLength")
-
-
 class Circle(BaseModel, extra="forbid"):
-    shape: Literal["circle"]
     radius: int
+    line_width: int = Field(1, alias="lineWidth")
 
 
 class Drawing(BaseModel, extra="forbid"):
-    shapes: list[Annotated[Square | Circle, Field(discriminator="shape")]] = Field([], min_length=1)
+    shapes: list[Circle] = Field([], min_length=1)
     colour: Literal["red", "green"] = "red"
     title: str | list[str] = ""
 
@@ -204,14 +200,14 @@ class Drawing(BaseModel, extra="forbid"):
         ),
         ("shapes: []", "1: shapes: must not be empty"),
         ("shapes: round", '1: shapes: expected a list, found "round"'),
-        ("shapes:\n- shape: circle", "2: shapes[0]: radius is required"),
+        ("shapes:\n- lineWidth: 2", "2: shapes[0]: radius is required"),
         (
-            "shapes:\n- shape: circle\n  raduis: 1",
+            "shapes:\n- lineWidth: 2\n  raduis: 1",
             "3: shapes[0]: unknown key raduis; did you mean radius?",
         ),
         (
-            "shapes:\n- shape: square\n  radius: 1",
-            "3: shapes[0]: unknown key radius; the keys here are shape, sideLength",
+            "shapes:\n- radius: 1\n  side: 1",
+            "3: shapes[0]: unknown key side; the keys here are radius, lineWidth",
         ),
         (
             "title:\n- a\n- no",

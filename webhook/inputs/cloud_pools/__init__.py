@@ -35,7 +35,7 @@ class CloudPools(NamedTuple):
 def cloud_pools_in(document: Document, *, may_be_values: bool = False) -> CloudPools | None:
     """None if the document is of no format that defines pools.
 
-    A chart's values may look like a cloud's JSON. Where they may be about, a fault is only a note.
+    A chart's values can look like a cloud's JSON, so with `may_be_values` a fault is only a note.
     """
     value = document.value
     if not isinstance(value, dict):
@@ -45,7 +45,7 @@ def cloud_pools_in(document: Document, *, may_be_values: bool = False) -> CloudP
         name = document.child("metadata", "name").value
         message = f"not judged: {kind} {name} is a kind of pool that is not read; {DECLARE_IT}"
         return CloudPools(notes=[unread_pool(message, document.locate())])
-    # `az aks show` prints a kind too, so that says nothing.
+    # A Kubernetes object is told by its apiVersion, since `az aks show` prints a kind too.
     if "apiVersion" in value and group != "eksctl.io":
         return None
     # Most commands meet only Kubernetes objects, and need not wait for these models.

@@ -20,16 +20,16 @@ class PoolOwners:
         self._owner_of: Mapping[str | None, str | None] = {
             name: self._owner_called(name or "") for name in judged
         }
-        # A context's name is the user's own choice, so one of each is taken to be a pair.
+        # Users rename contexts, so a single owner and a single cluster match whatever their names.
         if len(self._files) == len(judged) == 1:
             self._owner_of = {judged[0]: next(iter(self._files))}
 
     def of_cluster(self, name: str | None, documents: Iterable[Document]) -> list[Document]:
-        """With those that name no cluster."""
+        """The cluster's own documents, and those that name no cluster."""
         return [found for found in documents if _owner(found) in ("", self._owner_of[name])]
 
     def error(self) -> InputError | None:
-        """If no pool has found its cluster."""
+        """An error if documents name clusters, and none of those is being judged."""
         if not self._files or any(self._owner_of.values()):
             return None
         owners = sorted(self._files)

@@ -267,11 +267,9 @@ Description = EksNodeGroup | GkeNodePool | AksNodePool
 
 def described_pools(document: Document) -> list[tuple[type[Description], Document]]:
     """The parts of a cloud's JSON that are pools. None, if it is no such JSON."""
-    parts = [document, document.child("nodegroup")]
     # A description of a whole cluster has its pools in one of these.
-    for key in ("nodePools", "agentPoolProfiles"):
-        if isinstance(listed := document.value.get(key), list):
-            parts += (document.child(key, index) for index in range(len(listed)))
+    listed = [*document.items("nodePools"), *document.items("agentPoolProfiles")]
+    parts = [document, document.child("nodegroup"), *listed]
     return [(model, part) for part in parts if (model := _model_of(part.value))]
 
 

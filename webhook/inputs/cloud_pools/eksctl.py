@@ -67,11 +67,9 @@ class _NodeGroup(KubeModel):
 def node_groups(config: Document) -> Iterator[tuple[NodePool, Document]]:
     cluster = str(config.child("metadata", "name").value or "")
     for key in ("nodeGroups", "managedNodeGroups"):
-        groups = config.child(key).value or []
-        if not isinstance(groups, list):
+        if not isinstance(config.child(key).value or [], list):
             raise wrong_type("a list", config, key)
-        for index in range(len(groups)):
-            written = config.child(key, index)
+        for written in config.items(key):
             fields = without_nulls(written.value)
             if isinstance(taints := written.child("taints").value, dict):
                 fields["taints"] = [_mapped_taint(*entry) for entry in taints.items()]

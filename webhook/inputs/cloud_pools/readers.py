@@ -18,6 +18,7 @@ from webhook.inputs.snapshots.items import raw_object
 from webhook.kube import kinds
 from webhook.kube.defaults import without_nulls
 from webhook.kube.node_pool import UNKNOWN, NodePool
+from webhook.kube.raw import Json
 from webhook.placement.notes import Note
 
 _UNREAD_RESOURCES = frozenset(
@@ -32,18 +33,21 @@ _DAEMON_SET_RESOURCES = frozenset(("kubernetes_daemonset", "kubernetes_daemon_se
 def of_eksctl(document: Document) -> CloudPools:
     if document.value.get("kind") != "ClusterConfig":
         raise document.error("expected ClusterConfig, the only kind that eksctl has", "kind")
-    return CloudPools([_as_document(pool, place) for pool, place in node_groups(document)])
+    return CloudPools([at.with_value(_as_manifest(pool)) for pool, at in node_groups(document)])
 
 
 def of_json(document: Document, *, may_be_values: bool) -> CloudPools | None:
     """Terraform's, or a cloud's."""
     if terraform.is_terraform(document.value):
-        return _terraform_pools(document)
+        try:
+            return _terraform_pools(document.value, document.source)
+        except InputError as error:
+            raise InputError(error.cause, Location(document.source)) from None
     try:
-        pools = [
-            _as_document(validated(model, part.with_value(without_nulls(part.value))).pool(), part)
-            for model, part in described_pools(document)
-        ]
+        pools = []
+        for model, part in described_pools(document):
+            description = validated(model, part.with_value(without_nulls(part.value)))
+            pools.append(part.with_value(_as_manifest(description.pool())))
     except InputError as error:
         if not may_be_values:
             raise
@@ -51,21 +55,16 @@ def of_json(document: Document, *, may_be_values: bool) -> CloudPools | None:
     return CloudPools(pools) if pools else None
 
 
-def _terraform_pools(document: Document) -> CloudPools:
-    file = document.source
+def _terraform_pools(shown: Json, file: str) -> CloudPools:
     types = terraform_pools.TYPES | terraform_manifests.TYPES
-    everything = terraform.resources(
-        document.value, types | _UNREAD_RESOURCES | _DAEMON_SET_RESOURCES, file
-    )
+    everything = terraform.resources(shown, types | _UNREAD_RESOURCES | _DAEMON_SET_RESOURCES)
     of_clouds = [resource for resource in everything if resource.type in terraform_pools.TYPES]
     clusters = terraform_pools.cluster_modules(of_clouds)
 
     def pools(side: terraform.Side) -> list[Document]:
-        managed = terraform_pools.pools_on(side, of_clouds, file)
-        return [
-            *(_as_document(pool, Document(None, file)) for pool in managed),
-            *terraform_manifests.pools_on(side, everything, clusters, file),
-        ]
+        managed = terraform_pools.pools_on(side, of_clouds)
+        applied = terraform_manifests.pools_on(side, everything, clusters)
+        return [Document(pool, file) for pool in (*map(_as_manifest, managed), *applied)]
 
     return CloudPools(pools("after"), pools("before"), list(_unread_resources(everything, file)))
 
@@ -86,6 +85,6 @@ def _unread_resources(resources: Sequence[terraform.Resource], file: str) -> Ite
         yield unread_pool(f"not judged: {terraform.about(resource, why)}", Location(file))
 
 
-def _as_document(pool: NodePool, place: Document) -> Document:
+def _as_manifest(pool: NodePool) -> Json:
     identity = {"apiVersion": kinds.NODE_POOL.api_version, "kind": kinds.NODE_POOL.name}
-    return place.with_value(identity | raw_object(pool))
+    return identity | raw_object(pool)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Container, Iterator
 from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import InputError
 from webhook.common.text import shortened
 from webhook.kube.node_pool import UNKNOWN
 from webhook.kube.raw import Json, field_at
@@ -44,16 +44,16 @@ def is_terraform(value: Json) -> bool:
     return is_shown or keys >= {"lineage", "serial"} or value.get("@module") == "terraform.ui"
 
 
-def resources(shown: Json, types: Container[str], file: str) -> list[Resource]:
+def resources(shown: Json, types: Container[str]) -> list[Resource]:
     """Those that Terraform manages, of these types."""
     if "format_version" not in shown:
         what = "a raw Terraform state" if "lineage" in shown else "the log of `terraform plan`"
-        raise InputError(f"this is {what}; {_SHOW}", Location(file))
+        raise InputError(f"this is {what}; {_SHOW}")
     if not str(shown["format_version"]).startswith(("0.", "1.")):
         cause = "this daemonguard reads Terraform's JSON of format_version 0.x and 1.x only"
-        raise InputError(cause, Location(file))
+        raise InputError(cause)
     if shown.get("errored"):
-        raise InputError("Terraform could not finish this plan, so it is not whole", Location(file))
+        raise InputError("Terraform could not finish this plan, so it is not whole")
     try:
         if "resource_changes" in shown:
             changes = _wanted(shown["resource_changes"], types)
@@ -63,9 +63,7 @@ def resources(shown: Json, types: Container[str], file: str) -> list[Resource]:
         root = field_at(shown, "planned_values" if "planned_values" in shown else "values")
         return list(_in_module(field_at(root, "root_module") or {}, types))
     except (AttributeError, KeyError, TypeError):
-        raise InputError(
-            f"this is not laid out as Terraform does it; {_SHOW}", Location(file)
-        ) from None
+        raise InputError(f"this is not laid out as Terraform does it; {_SHOW}") from None
 
 
 def attribute(values: Any, *path: str | int) -> Any:
@@ -81,7 +79,7 @@ def attribute(values: Any, *path: str | int) -> Any:
 
 
 def nearest_cluster(resource: Resource, clusters: Collection[tuple[str, str]]) -> str:
-    """Of these names, each with a module. If none is nearest, a name that no real cluster has."""
+    """The cluster whose module is nearest to the resource's, or on a tie a made-up name."""
     steps = resource.module.split(".")[1::2]
     by_depth: dict[int, set[str]] = {}
     for name, module in clusters:

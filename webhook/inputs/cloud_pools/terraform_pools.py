@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from webhook.common.errors import InputError, Location
+from webhook.common.errors import InputError
 from webhook.inputs.cloud_pools.descriptions import (
     GKE_SANDBOX,
     AksNodePool,
@@ -47,7 +47,7 @@ class _Found(NamedTuple):
     awaits_taints: bool = False
 
 
-def pools_on(side: Side, resources: Sequence[Resource], file: str) -> list[NodePool]:
+def pools_on(side: Side, resources: Sequence[Resource]) -> list[NodePool]:
     clusters = _clusters_among(resources)
     # A GKE cluster repeats the pools that are resources of their own, as they last were.
     separate = {
@@ -58,7 +58,7 @@ def pools_on(side: Side, resources: Sequence[Resource], file: str) -> list[NodeP
     found: dict[tuple[str, str], tuple[_Found, NodePool]] = {}
     for resource in resources:
         try:
-            for entry in _described(resource, side, clusters, file):
+            for entry in _described(resource, side, clusters):
                 pool = entry.description.pool()
                 key = entry.cluster, pool.name
                 if resource.type == _GKE_CLUSTER and key in separate:
@@ -68,7 +68,7 @@ def pools_on(side: Side, resources: Sequence[Resource], file: str) -> list[NodeP
                     raise InputError(f"{other} has the same pool name and cluster name")
                 found[key] = entry, pool.model_copy(update={"cluster": entry.cluster})
         except InputError as error:
-            raise InputError(about(resource, error.cause), Location(file)) from None
+            raise InputError(about(resource, error.cause)) from None
     with_plain_pools = {
         entry.cluster
         for entry, _ in found.values()
@@ -96,16 +96,14 @@ def _clusters_among(resources: Sequence[Resource]) -> list[Resource]:
     return [resource for resource in resources if resource.type not in _CLUSTER_OF]
 
 
-def _described(
-    resource: Resource, side: Side, clusters: Sequence[Resource], file: str
-) -> Iterator[_Found]:
+def _described(resource: Resource, side: Side, clusters: Sequence[Resource]) -> Iterator[_Found]:
     values = getattr(resource, side)
     if values is None or resource.type == _EKS_CLUSTER:
         return
     cluster = _cluster_of(resource, values, clusters)
 
     def read(model: type[Description], fields: Json) -> Description:
-        return validated(model, Document(without_nulls(fields), file))
+        return validated(model, Document(without_nulls(fields), resource.address))
 
     if resource.type == _EKS_POOL:
         yield _Found(resource, cluster, read(EksNodeGroup, _eks(resource, values)))

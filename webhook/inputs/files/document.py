@@ -1,7 +1,7 @@
 """A parsed value that can say where each of its parts was written."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -98,13 +98,9 @@ class Document:
         """Those at any depth, in the order of their lines."""
         found: set[DuplicateKey] = set()
         pending = [self.written()] if self._lines.may_have_duplicates else []
-        while pending:
-            _, detail = pending.pop()
-            if isinstance(detail, dict):
-                found.update(key for key in detail if isinstance(key, DuplicateKey))
-                pending += detail.values()
-            elif isinstance(detail, list):
-                pending += detail
+        for _, detail in pending:
+            found.update(key for key, _ in members(detail) if isinstance(key, DuplicateKey))
+            pending += (child for _, child in members(detail))
         return sorted(found)
 
     def refuse_duplicate_keys(self) -> None:
@@ -117,6 +113,12 @@ class Document:
         for step in path:
             value = value[step] if has_step(value, step) else None
         return self._with(value, self._path + path, self._relocate)
+
+    def items(self, *path: str | int) -> list["Document"]:
+        """Those of the list at the path, or none if anything else is there."""
+        parent = self.child(*path)
+        count = len(parent.value) if isinstance(parent.value, list) else 0
+        return [parent.child(index) for index in range(count)]
 
     def with_value(self, value: Any) -> "Document":
         """The same place in the same file, holding a tidied value."""
@@ -134,6 +136,13 @@ def has_step(value: Any, step: str | int) -> bool:
     if isinstance(value, list):
         return isinstance(step, int) and 0 <= step < len(value)
     return isinstance(value, dict) and step in value
+
+
+def members(value: Any) -> Iterable[tuple[Any, Any]]:
+    """Each key or index of a mapping or list, with its value. A scalar has none."""
+    if isinstance(value, dict):
+        return value.items()
+    return enumerate(value) if isinstance(value, list) else ()
 
 
 def dotted(path: Sequence[str | int]) -> str:

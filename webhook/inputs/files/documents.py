@@ -9,7 +9,7 @@ from typing import Any
 from webhook.common.errors import InputError
 from webhook.inputs.files.builder import Builder, Part, parse_yaml
 from webhook.inputs.files.disk import decode, read_bytes, source_name
-from webhook.inputs.files.document import Document
+from webhook.inputs.files.document import Document, DuplicateKey, members
 from webhook.inputs.files.json_events import JsonParser
 from webhook.inputs.files.limits import MIB
 from webhook.inputs.files.syntax_errors import json_syntax_error, refuse_kubectl_text
@@ -61,20 +61,18 @@ def parse_objects(
 
 def _objects_in(document: Document, on_list: ListListener | None) -> Iterator[Document]:
     """The document itself or, if it is a List or an array, the objects in it."""
-    pending = [document]
-    while pending:
-        current = pending.pop()
-        value = current.value
-        if isinstance(value, list):
-            pending += (current.child(index) for index in reversed(range(len(value))))
-        elif _is_list(value):
-            _refuse_merged_list(current)
-            if on_list:
-                on_list(current)
-            indexes = reversed(range(len(value["items"] or ())))
-            pending += (_typed(current.child("items", index), value) for index in indexes)
-        elif value is not None:
-            yield current
+    value = document.value
+    if isinstance(value, list):
+        for item in document.items():
+            yield from _objects_in(item, on_list)
+    elif _is_list(value):
+        _refuse_merged_list(document)
+        if on_list:
+            on_list(document)
+        for item in document.items("items"):
+            yield from _objects_in(_typed(item, value), on_list)
+    elif value is not None:
+        yield document
 
 
 def _parse(text: str, source: str, *, split_lists: bool) -> Iterator[Part]:
@@ -124,12 +122,10 @@ def _unwrapped(parts: Iterable[Part], on_list: ListListener | None) -> Iterator[
 
 def _refuse_merged_list(fields: Document) -> None:
     """A List's own fields say what its items are, so none of them may be lost."""
-    if duplicates := fields.duplicate_keys():
-        items = range(len(fields.value["items"] or ()))
-        inside = {key for at in items for key in fields.child("items", at).duplicate_keys()}
-        for duplicate in duplicates:
-            if duplicate not in inside and duplicate.key in _LIST_KEYS:
-                raise duplicate.error(fields.source)
+    _, detail = fields.written()
+    for key, _ in members(detail):
+        if isinstance(key, DuplicateKey) and key.key in _LIST_KEYS:
+            raise key.error(fields.source)
 
 
 def _is_list(value: Any) -> bool:

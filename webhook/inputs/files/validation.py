@@ -90,7 +90,7 @@ def wrong_type(expected: str, document: Document, *path: str | int) -> InputErro
 
 
 def _rank(error: ErrorDetails, first: ErrorDetails, document: Document) -> tuple[bool, int]:
-    """Unknown keys first, as a typo also causes "missing". Then a union's deepest error."""
+    """Unknown keys first, as a typo also causes "missing". Of a union's errors, the deepest."""
     path, first_path = _path(error, document.value), _path(first, document.value)
     is_within_first = path[: len(first_path)] == first_path and first["type"] != "missing"
     return error["type"] != "extra_forbidden", -len(path) if is_within_first else 0
@@ -140,18 +140,14 @@ def _unknown_key(
     return InputError(f"{parent}unknown key {shortened(key, 80)}{hint}", document.locate(*path))
 
 
-def _keys_at(root: type[BaseModel], steps: Sequence[str | int]) -> list[str]:
-    models = [root]
+def _keys_at(model: type[BaseModel], steps: Sequence[str | int]) -> list[str]:
+    """A step that is no field, such as an index, stays with its model."""
     for step in steps:
-        fields = [_annotations(model)[step] for model in models if step in _annotations(model)]
-        if fields:
-            models = [model for annotation in fields for model in _models_in(annotation)]
-        else:
-            models = [model for model in models if _is_tagged(model, step)] or models
-    return list(dict.fromkeys(str(key) for model in models for key in _annotations(model)))
+        model = next(_models_in(_annotations(model).get(str(step))), model)
+    return list(_annotations(model))
 
 
-def _annotations(model: type[BaseModel]) -> dict[str | int, Any]:
+def _annotations(model: type[BaseModel]) -> dict[str, Any]:
     return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
 
 
@@ -160,8 +156,3 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield annotation
     for argument in get_args(annotation):
         yield from _models_in(argument)
-
-
-def _is_tagged(model: type[BaseModel], tag: str | int) -> bool:
-    annotations = _annotations(model).values()
-    return tag == model.__name__ or any(get_args(hint) == (tag,) for hint in annotations)

@@ -1,9 +1,9 @@
 """One DaemonSet as it is written, and as the API server would take it."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
+from webhook.common.memo import lazy
 from webhook.inputs.files.documents import Document
 from webhook.inputs.files.validation import described, wrong_type
 from webhook.inputs.manifests.server_rules import accepted_daemon_set
@@ -32,7 +32,7 @@ class Manifest:
     # The fields of `--source` that its placement may have been rendered from.
     source_fields: Fits = field(default_factory=dict)
 
-    @cached_property
+    @lazy
     def is_too_large(self) -> bool:
         return too_large({"metadata": {"labels": self.daemon_set.labels}, "spec": self.spec})
 

@@ -55,7 +55,7 @@ def read_manifests(
 ) -> ManifestSet:
     """Files, folders or `-`. The namespace is for the objects that name none.
 
-    Inside a folder, snapshots and the `other_inputs` are passed over: they tell of the past.
+    Inside a folder, snapshots and the `other_inputs` (`--old`, `--snapshot`) are passed over.
     """
     fields = SourceFields(_source_documents(_files_in(source_paths, other_inputs, exclude, [])))
     found, sources = ManifestSet(source_fields=fields), Sources()
@@ -109,7 +109,7 @@ def _source_documents(files: Sequence[_File]) -> Iterator[Document]:
 
 
 def _in_named_file(path: str) -> Iterator[Document]:
-    """A tool's chatter may stand beside manifests, but nothing except text is the wrong file."""
+    """A renderer may print plain text beside its manifests. Text alone is an error."""
     text, has_objects = None, False
     for document in read_objects(path):
         if isinstance(document.value, str):

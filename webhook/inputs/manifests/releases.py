@@ -12,11 +12,11 @@ from typing import Any
 
 from webhook.common.errors import InputError, Location
 from webhook.common.text import some_of
-from webhook.inputs.files.document import Document, FieldPath, dotted
+from webhook.inputs.files.document import Document, FieldPath, canonical, dotted, members
 from webhook.inputs.files.documents import parse_objects
 from webhook.inputs.manifests.rendered import marks_of_rendering
 from webhook.inputs.manifests.unrendered import NOT_RENDERED, PLACEMENT_KEY
-from webhook.kube.raw import field_at, items_at
+from webhook.kube.raw import field_at
 from webhook.placement.notes import Note
 
 _RELEASE_LABELS = ("app.kubernetes.io/instance", "release")
@@ -43,7 +43,7 @@ class _Release:
 
     @property
     def marks(self) -> list[_Mark]:
-        """Some charts put no release's name on their objects. Then the chart's name has to do."""
+        """The chart's name stands in where a chart puts no release name on its objects."""
         return [("release", self.name), *([("chart", self.chart)] if self.chart else [])]
 
 
@@ -58,7 +58,7 @@ class Releases:
         self._charts_with_release_names: set[_Mark] = set()
 
     def add(self, document: Document) -> None:
-        """Takes any object."""
+        """Records the object if it defines a release, or was rendered from one."""
         value = document.value
         group, kind = str(field_at(value, "apiVersion")).partition("/")[0], field_at(value, "kind")
         namespace = str(field_at(value, "metadata", "namespace") or "")
@@ -109,7 +109,7 @@ class Releases:
                 self._charts_with_release_names.add(chart)
 
     def _is_rendered(self, release: _Release, bearers: Counter[_Mark]) -> bool:
-        """Where several releases bear one mark, only an object's namespace tells whose it is."""
+        """If releases share a name or a chart, an object counts only for that of its namespace."""
         return any(
             bearers[mark] == 1 or release.namespace in self._rendered[mark]
             for mark in release.marks
@@ -133,16 +133,14 @@ def _of_flux(document: Document) -> _Release:
 
 def _of_argo(document: Document) -> Iterator[_Release]:
     value = document.value
-    indexes = range(len(items_at(value, "spec", "sources")))
-    sources = [document.child("spec", "sources", index) for index in indexes]
-    for source in sources or [document.child("spec", "source")]:
+    for source in document.items("spec", "sources") or [document.child("spec", "source")]:
         helm = source.child("helm")
         placement = dict(_placement_in(helm.child("valuesObject")))
         if isinstance(text := field_at(helm.value, "values"), str):
             placement = _placement_in_text(text, helm.locate("values")) | placement
-        for index, parameter in enumerate(items_at(helm.value, "parameters")):
-            if PLACEMENT_KEY.search(name := str(field_at(parameter, "name"))):
-                placement[name] = json.dumps(parameter), helm.locate("parameters", index)
+        for parameter in helm.items("parameters"):
+            if PLACEMENT_KEY.search(name := str(field_at(parameter.value, "name"))):
+                placement[name] = json.dumps(parameter.value), parameter.locate()
         yield _Release(
             owner=_owner(document),
             name=str(field_at(helm.value, "releaseName") or field_at(value, "metadata", "name")),
@@ -154,17 +152,12 @@ def _of_argo(document: Document) -> Iterator[_Release]:
 
 
 def _placement_in(values: Document, path: FieldPath = ()) -> Iterator[tuple[str, Any]]:
-    part = values.child(*path).value
-    if isinstance(part, list):
-        for index in range(len(part)):
-            yield from _placement_in(values, (*path, index))
-    for key in part if isinstance(part, dict) else ():
+    for key, value in members(values.child(*path).value):
         # A key with a slash is an annotation, such as an Ingress's session affinity.
-        if "/" in key or not PLACEMENT_KEY.search(key):
+        if isinstance(key, int) or "/" in key or not PLACEMENT_KEY.search(key):
             yield from _placement_in(values, (*path, key))
         else:
-            setting = json.dumps(part[key], sort_keys=True), values.locate(*path, key)
-            yield dotted((*path, key)), setting
+            yield dotted((*path, key)), (canonical(value), values.locate(*path, key))
 
 
 def _placement_in_text(text: str, location: Location) -> dict[str, tuple[str, Location]]:

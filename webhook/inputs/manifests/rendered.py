@@ -32,7 +32,7 @@ def marks_of_rendering(document: Document) -> tuple[re.Match[str] | None, Any]:
 
 
 class Sources:
-    """Searches only when a message needs a location, and only once."""
+    """The charts and kustomizations on disk. They are sought when a message needs a location."""
 
     def traced(self, document: Document) -> Document:
         """The document, with locations in its source if it names one."""
@@ -98,7 +98,7 @@ class Sources:
 
 
 def _path_in_base(base: Document, rendered: Document, path: FieldPath) -> FieldPath:
-    """kustomize does not name a patch, so what one has set gets the mapping that holds it."""
+    """kustomize does not say which patch set a value, so that gets its parent in the base."""
     found: list[str | int] = []
     for step in path:
         rendered = rendered.child(step)

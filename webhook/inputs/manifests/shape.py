@@ -7,7 +7,7 @@ from typing import Any
 from webhook.common.errors import InputError, did_you_mean
 from webhook.common.spelling import most_similar
 from webhook.common.text import shortened
-from webhook.inputs.files.document import Document, FieldPath, dotted
+from webhook.inputs.files.document import Document, FieldPath, dotted, members
 from webhook.inputs.files.validation import wrong_type
 from webhook.kube.affinity import PREFERRED_KEY, REQUIRED_KEY
 from webhook.kube.defaults import TEXT_MAPS
@@ -208,13 +208,8 @@ def _near_miss(key: str, struct: str) -> str | None:
 
 
 def _refuse_misplaced_within(value: Any, document: Document, path: FieldPath) -> None:
-    if path[-1] == "managedFields":
-        return
-    if isinstance(value, list):
-        for index, item in enumerate(value):
-            _refuse_misplaced_within(item, document, (*path, index))
-    elif isinstance(value, dict):
-        for key, item in value.items():
+    if path[-1] != "managedFields":
+        for key, item in members(value):
             _refuse_misplaced(key, item, document, path)
             _refuse_misplaced_within(item, document, (*path, key))
 
@@ -246,6 +241,7 @@ _PLACES = tuple(_places("DaemonSet", ()))
 
 
 def _distance(one: FieldPath, other: FieldPath) -> int:
+    """How many steps up and down lead from one to the other."""
     shared = 0
     while shared < min(len(one), len(other)) and one[shared] == other[shared]:
         shared += 1

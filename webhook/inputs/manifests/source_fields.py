@@ -11,7 +11,7 @@ from os.path import realpath
 from typing import Any
 
 from webhook.common.errors import Location
-from webhook.inputs.files.document import Document, FieldPath, dotted
+from webhook.inputs.files.document import Document, FieldPath, dotted, members
 from webhook.kube.raw import field_at, without_empty
 
 POD_SPEC = ("spec", "template", "spec")
@@ -64,7 +64,7 @@ class SourceFields:
             value = content_of(name, field_at(pod, *path))
             fields = [pair for pair in self._fields[name] if _may_render(pair[0], rendered)]
             equal = [field for field, content in fields if content and content == value]
-            # A base of this name is no coincidence, as another chart's equal list may be.
+            # Prefer a kustomize base of this name: another chart's values may be equal by chance.
             bases = [field for field in equal if _is_daemon_set(field.document)]
             fits[name] = (
                 bases
@@ -73,7 +73,7 @@ class SourceFields:
             )
             if not fits[name]:
                 empty += [(name, field) for field, content in fields if not content]
-        # An empty field has no content to be known by, so what stands beside it must tell.
+        # An empty field fits if one beside it does, or if the pod's image is named beside it.
         known = {
             (id(found[0].document), found[0].parent) for found in fits.values() if len(found) == 1
         }
@@ -127,20 +127,16 @@ def _fields_in(document: Document) -> Iterator[tuple[str, SourceField]]:
     pending: list[tuple[FieldPath, Any]] = [((), document.value)]
     while pending:
         parent, value = pending.pop()
-        if isinstance(value, list):
-            pending += (((*parent, index), item) for index, item in enumerate(value))
-        elif isinstance(value, dict):
-            for key, child in value.items():
-                # An operation of a JSON Patch names its field in `path`.
-                word = str(value.get("path")) if key == "value" else str(key)
-                word = word.lower().replace("_", "")
-                if names := [name for name in PLACEMENT if word.endswith(name.lower())]:
-                    yield names[0], SourceField(document, (*parent, key), parent)
-                elif word.endswith("affinity") and "pod" not in word:
-                    inner = (*parent, key, "nodeAffinity")
-                    yield "nodeAffinity", SourceField(document, inner, parent)
-                else:
-                    pending.append(((*parent, key), child))
+        for key, child in members(value):
+            # An operation of a JSON Patch names its field in `path`.
+            word = str(value.get("path")) if key == "value" else str(key)
+            word = word.lower().replace("_", "")
+            if names := [name for name in PLACEMENT if word.endswith(name.lower())]:
+                yield names[0], SourceField(document, (*parent, key), parent)
+            elif word.endswith("affinity") and "pod" not in word:
+                yield "nodeAffinity", SourceField(document, (*parent, key, "nodeAffinity"), parent)
+            else:
+                pending.append(((*parent, key), child))
 
 
 def _is_daemon_set(document: Document) -> bool:

@@ -63,7 +63,7 @@ def is_kustomize_patch(file: str) -> bool:
 
 
 class Unrendered:
-    """Gathers those that may hold a kind that we read, by what renders them."""
+    """The templates and patches that may hold a kind that we read, by the command to run."""
 
     def __init__(self, files: Sequence[str], exclude: Sequence[str]) -> None:
         self._exclude = exclude
@@ -99,12 +99,12 @@ class Unrendered:
         """For Flux's Kustomization, which holds its patches."""
         value = document.value
         if str(field_at(value, "apiVersion")).startswith("kustomize.toolkit.fluxcd.io/"):
-            for index, patch in enumerate(items_at(value, "spec", "patches")):
-                if _patches_our_kinds(patch, b""):
+            for patch in document.items("spec", "patches"):
+                if _patches_our_kinds(patch.value, b""):
                     name, path = field_at(value, "metadata", "name"), value["spec"].get("path", ".")
                     words = name, "--path", path, "--kustomization-file", document.source
                     renderer = _output_of("flux", "build", "kustomization", *words)
-                    self._places[renderer].append(document.locate("spec", "patches", index))
+                    self._places[renderer].append(patch.locate())
 
     def notes(self) -> Iterator[Note]:
         for renderer, (first, *others) in self._places.items():
@@ -135,7 +135,7 @@ class Unrendered:
                 # With a target, a patch's own kind means nothing.
                 if is_file and may_hold_our_kinds(content):
                     self.patches.add(os.path.realpath(file))
-        # Without its patches, a base would be denied, or fixed, for what they put right.
+        # A base is not judged alone: it would be denied, or fixed, for faults that patches remove.
         for file in _resource_files(kustomization, set()) if patches_daemon_sets else ():
             if b"DaemonSet" in read_bytes(file) and not is_excluded(Path(file), self._exclude):
                 self._places[renderer].append(Location(file))

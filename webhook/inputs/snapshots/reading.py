@@ -28,7 +28,7 @@ _PARTIAL = (
 # Of the kinds that we read, `kubectl cluster-info dump` writes these one namespace at a time.
 _BY_NAMESPACE = frozenset((kinds.DAEMON_SET, kinds.EVENT, kinds.POD))
 
-# Every cluster has these. Nobody asks for the last two by name, so they show --all-namespaces.
+# Every cluster has these. A dump with the last two was made with --all-namespaces.
 _BUILT_IN_NAMESPACES = frozenset(("default", "kube-system", "kube-node-lease", "kube-public"))
 
 
