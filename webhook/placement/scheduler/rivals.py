@@ -1,7 +1,7 @@
 """DaemonSets whose pods cannot share a node, for a host port or by anti-affinity."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from webhook.common import deadline
 from webhook.common.memo import memoized
@@ -15,18 +15,25 @@ from webhook.placement.fleet import Fleet
 
 # DaemonSets by port number and protocol, and then by address.
 _Claims = dict[tuple[int, str], dict[str, list[DaemonSet]]]
+# A key and a value. None stands for a label that every pod has.
+_Label = tuple[str, str] | None
 _ANY = LabelSelector()
 
 
 def rivals_of(own: DaemonSet, cluster: Cluster, fleet: Fleet) -> dict[Key, NodeSet]:
     """Each with the nodes that cannot have both. Anti-affinity holds only where its label is."""
-    rivals = {}
-    avoids = own.pod.required_pod_anti_affinity
-    for other in cluster.daemon_sets.values() if avoids else _with_anti_affinity(cluster):
-        if other.key != own.key and (
-            nodes := union(map(fleet.with_key, repelling_keys(own, other)))
-        ):
-            rivals[other.key] = nodes
+    # Comparing each DaemonSet with every other would take a second for a few hundred.
+    candidates = {
+        other.key: other
+        for ours, theirs in ((_avoided_labels, _pod_labels), (_pod_labels, _avoided_labels))
+        for label in ours(own)
+        for other in _by_label(cluster, theirs).get(label, ())
+    }
+    rivals = {
+        key: nodes
+        for key, other in candidates.items()
+        if key != own.key and (nodes := union(map(fleet.with_key, repelling_keys(own, other))))
+    }
     return rivals | {other.key: fleet.everyone for other, _ in port_rivals(own, cluster)}
 
 
@@ -72,5 +79,30 @@ def _claims(cluster: Cluster) -> _Claims:
 
 
 @memoized
-def _with_anti_affinity(cluster: Cluster) -> list[DaemonSet]:
-    return [found for found in cluster.daemon_sets.values() if found.pod.required_pod_anti_affinity]
+def _by_label(
+    cluster: Cluster, labels_of: Callable[[DaemonSet], Iterable[_Label]]
+) -> dict[_Label, list[DaemonSet]]:
+    index = defaultdict(list)
+    for daemon_set in cluster.daemon_sets.values():
+        for label in labels_of(daemon_set):
+            index[label].append(daemon_set)
+    return index
+
+
+def _pod_labels(daemon_set: DaemonSet) -> list[_Label]:
+    return [None, *daemon_set.pod_labels.items()]
+
+
+def _avoided_labels(daemon_set: DaemonSet) -> set[_Label]:
+    """A pod that its anti-affinity selects has at least one of these."""
+    labels: set[_Label] = set()
+    for term in daemon_set.pod.required_pod_anti_affinity:
+        selector = term.label_selector or _ANY
+        listed = (
+            (requirement.key, value)
+            for requirement in selector.match_expressions
+            if requirement.operator == "In"
+            for value in requirement.values
+        )
+        labels.update([*selector.match_labels.items(), *listed] or [None])
+    return labels

@@ -151,6 +151,17 @@ class TestDaemonSetsThatExcludeEachOther:
         subject, racked = avoiding("agent", "700Mi", "shipper", key), node("racked", {"rack": "1"})
         assert Outlook(subject, *FLEET, racked, SHIPPER).codes == codes
 
+    @pytest.mark.parametrize(
+        ("operator", "values", "codes"),
+        [("In", ["x", "old"], []), ("Exists", [], []), ("NotIn", ["old"], ["no-room"])],
+    )
+    def test_an_expression_finds_its_rivals_from_either_side(self, operator, values, codes):
+        old, new = daemon_set("old", **asking(memory="900Mi")), avoiding("new", "900Mi", "old")
+        (terms,) = new["spec"]["template"]["spec"]["affinity"]["podAntiAffinity"].values()
+        expression = {"key": "app", "operator": operator, "values": values}
+        terms[0]["labelSelector"] = {"matchExpressions": [expression]}
+        assert Outlook(new, *FLEET, old).codes == Outlook(old, *FLEET, new).codes == codes
+
     def test_who_they_are_outlives_a_cluster_but_not_a_change_of_ports(self):
         cluster = cluster_of(*FLEET, with_port("a", "1Mi"), with_port("b", "1Mi"))
         conventions = Conventions()
