@@ -162,3 +162,14 @@ def test_pods_that_a_finding_counts_as_not_ready_get_no_note(tmp_path, check, is
     text = audit(tmp_path, [WEB, daemon_set(status=(1, 1, 0, 0))], policy(rule))
     assert ("has 0 of 1 pod ready" in text) == is_noted
     assert ("runs on 0 of 1 node" in text) != is_noted
+
+
+def test_rules_that_could_not_be_judged_are_told_once_and_not_as_broken(tmp_path):
+    rules = policy(EVERYWHERE, {"name": "start", "check": "blocked-nodes"})
+    assert audit(tmp_path, AGENTS, rules).split("\n\n")[0].splitlines() == [
+        "warning: 4 DaemonSets were not checked by rules everywhere, start",
+        "  default/a was not checked: the nodes are unknown",
+        "  default/b was not checked: the nodes are unknown",
+        "  default/c was not checked: the nodes are unknown",
+        "  and default/d",
+    ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from click import style
 
-from webhook.common.text import counted, printable
+from webhook.common.text import counted, named, printable
 from webhook.report.findings import citation, detail_lines, safe_line
 from webhook.report.fixes import fix_lines
 from webhook.report.layout import finding_blocks
@@ -18,7 +18,7 @@ COLOURS = {"deny": "red", "warn": "yellow", "audit": "cyan", "none": "cyan", "ad
 _MOST_HEADLINES = 3
 _MOST_DETAILS = 5
 
-# A finding of one rule and one cause, in each DaemonSet that has it.
+# The findings of one cause, in each DaemonSet that has it.
 _Alike = Sequence[tuple[Result, RuleFinding]]
 
 
@@ -69,16 +69,22 @@ def _alike(results: Sequence[Result]) -> list[_Alike]:
     for result in results:
         for finding in _loud(result):
             cause = finding.details[0].text if finding.details else None
-            key = finding.action, citation(finding), finding.code, cause
+            # Most rules go unchecked for one and the same reason, such as that there are no nodes.
+            rule = None if finding.because == "unchecked" else citation(finding)
+            key = finding.action, rule, finding.code, cause
             by_cause.setdefault(key, []).append((result, finding))
-    return [found for found in by_cause.values() if len(found) > 1]
+    return [found for found in by_cause.values() if len(dict(found)) > 1]
 
 
 def _alike_lines(found: _Alike) -> Iterator[str]:
     _, first = found[0]
-    names = [str(result.daemon_set) for result, _ in found]
-    yield _opening(first) + safe_line(f"{len(found)} DaemonSets break one rule {citation(first)}")
-    yield from (f"  {safe_line(finding.headline)}" for _, finding in found[:_MOST_HEADLINES])
+    headlines = {str(result.daemon_set): finding.headline for result, finding in found}
+    names, fate = list(headlines), f"break one rule {citation(first)}"
+    if first.because == "unchecked":
+        rules = list(dict.fromkeys(finding.rule.name for _, finding in found))
+        fate = f"were not checked by {named('rule', rules, limit=len(rules))}"
+    yield _opening(first) + safe_line(f"{len(names)} DaemonSets {fate}")
+    yield from (f"  {safe_line(headlines[name])}" for name in names[:_MOST_HEADLINES])
     if others := names[_MOST_HEADLINES:]:
         yield printable(f"  and {', '.join(others)}")
 
