@@ -135,9 +135,12 @@ def no_failed_review(cluster):
             done.set()
     calls = client.result()
     print(f"{len(calls)} reviews, the slowest in {max(seconds for _, seconds in calls):.1f} s")
-    assert [
-        f"unanswered after {seconds:.1f} s" for answered, seconds in calls if not answered
-    ] == []
+    if not all(answered for answered, _ in calls):
+        # The guest is gone when a failure is read.
+        print(cluster.shell("grep 'Failed calling webhook' /var/log/kube-apiserver.log || true"))
+        columns = "--output=custom-columns=:lastTimestamp,:involvedObject.name,:count,:message"
+        print(cluster.kubectl("get", "events", "-ndaemonguard", columns).stdout)
+    assert [seconds for answered, seconds in calls if not answered] == []
 
 
 class TestANewInstall:

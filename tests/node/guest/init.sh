@@ -5,9 +5,12 @@ export PATH=/opt/bin:/usr/sbin:/usr/bin HOME=/root
 address=10.0.0.1 pki=/opt/kubernetes/pki
 
 mount -t cgroup2 none /sys/fs/cgroup
-# As on any node, the system's programs together get one share of the processor, and the pods another.
-# The API server gets a third, in place of a machine of its own.
+# One processor stands for several machines. The control plane and kube-proxy go first, and the
+# runtime gets the weight that the kubelet gives the pods, so that starting one starves no other.
+echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/system /sys/fs/cgroup/control-plane
+echo 39 >/sys/fs/cgroup/system/cpu.weight
+echo 1000 >/sys/fs/cgroup/control-plane/cpu.weight
 echo $$ >/sys/fs/cgroup/system/cgroup.procs
 mount --make-rshared /
 modprobe --all virtio_console overlay br_netfilter dummy
@@ -51,7 +54,6 @@ start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address=$a
     --kubelet-preferred-address-types=InternalIP --feature-gates=SizeBasedListCostEstimate=false \
     --service-account-issuer=https://kubernetes.default.svc \
     --service-account-key-file=$pki/sa.pub --service-account-signing-key-file=$pki/sa.key
-echo $$ >/sys/fs/cgroup/system/cgroup.procs
 admin=--kubeconfig=/opt/kubernetes/super-admin.conf
 until kubectl $admin get --raw=/readyz; do sleep 10; done
 kubectl $admin create clusterrolebinding logs-and-exec --clusterrole=system:kubelet-api-admin \
@@ -63,6 +65,7 @@ start kube-controller-manager $admin --leader-elect=false --secure-port=0 \
     --controllers=garbagecollector,namespace,serviceaccount,root-ca-certificate-publisher-controller \
     --controllers=nodelifecycle,taint-eviction-controller,disruption
 start kube-scheduler $admin --leader-elect=false --secure-port=0
-start kubelet --kubeconfig=/opt/kubernetes/kubelet.conf --config=/opt/kubelet.yaml --node-ip=$address
 start kube-proxy $admin --cluster-cidr=10.244.0.0/24
+echo $$ >/sys/fs/cgroup/system/cgroup.procs
+start kubelet --kubeconfig=/opt/kubernetes/kubelet.conf --config=/opt/kubelet.yaml --node-ip=$address
 wait
