@@ -40,7 +40,8 @@ while sleep 1; do
         -o AuthorizedKeysFile=/opt/key.pub -o LoginGraceTime=0 <>/dev/vport0p1 >&0 || true
 done &
 
-ctr --connect-timeout=300s --namespace=k8s.io images import /opt/images.tar
+until ctr version; do sleep 1; done
+ctr --namespace=k8s.io images import /opt/images.tar
 
 echo $$ >/sys/fs/cgroup/control-plane/cgroup.procs
 # The feature that is turned off needs a newer etcd, and would retry without end.
