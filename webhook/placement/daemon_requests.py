@@ -215,6 +215,7 @@ def requests_around(placement: Placement) -> Totals:
     return daemon_requests(placement.cluster, placement.fleet, placement.conventions)
 
 
+@memoized
 def sure_beside(placement: Placement) -> Totals:
     """What is sure to share a node with this pod. It costs more, so first ask `requests_around`."""
     own, sure = placement.daemon_set, sure_part(requests_around(placement), placement.cluster)

@@ -124,7 +124,7 @@ def assemble(settings: Settings, last_good_policy: SharedBytes) -> Site:
     repeat(RELOAD_SECONDS, policy_reload)
     # On one thread, so that a reload never meets a pair that is half written.
     repeat(RELOAD_SECONDS, *filter(None, [keeper, tls_reload]))
-    Thread(target=_once_ready, args=[source.ready], daemon=True).start()
+    Thread(target=_tend_heap, args=[source.ready], daemon=True).start()
     return Site(app, lambda: tls.context, metrics_app(metrics, recorder), policy.force_reload)
 
 
@@ -205,7 +205,7 @@ def _reload(tls: ServingContext) -> None:
         log.info("reloaded the certificate, which expires on %s", f"{tls.not_after:%Y-%m-%d}")
 
 
-def _once_ready(ready: Event) -> None:
+def _tend_heap(ready: Event) -> None:
     ready.wait()
     return_free_memory()  # that of the first lists' pages
     # What exists now mostly stays. Frozen, it no longer lengthens the collector's pauses.

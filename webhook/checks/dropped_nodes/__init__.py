@@ -39,6 +39,7 @@ from webhook.kube.daemonset import LEAVES_ANNOTATION
 from webhook.kube.labels import Requirement
 from webhook.kube.pod import PodSpec
 from webhook.kube.taints import Taint, TaintPattern
+from webhook.kube.tolerations import added_to
 from webhook.placement.bitsets import NodeSet, without
 from webhook.placement.forecast import NO_OLD_VERSION, Blockage
 from webhook.placement.notes import Note
@@ -186,7 +187,7 @@ def _lacks_what_a_mutation_adds(pod: PodSpec, live: PodSpec) -> bool:
     overridden = any(
         live.node_selector.get(key, own) != own for key, own in pod.node_selector.items()
     )
-    return overridden or any(toleration not in pod.tolerations for toleration in live.tolerations)
+    return overridden or bool(added_to(pod.tolerations, live.tolerations))
 
 
 def _mistyped_keys(context: Context, old: Context, lost: NodeSet) -> Iterator[tuple[str, str]]:
